@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Builds the producer, the BPF programs, libtracer and the command, all into $(O).
+
+VERSION := 0.1.0
+O ?= build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+OBJCOPY ?= objcopy
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstrict-prototypes \
+	$(if $(WERROR),-Werror)
+ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
+	$(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
+LIBS = $(shell $(PKG_CONFIG) --libs libbpf libelf libzstd) -lm -pthread
+
+objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
+PROBE_OBJS := $(call objects,probe)
+LIB_OBJS := $(call objects,base counters format capture cursor export)
+APP_OBJS := $(call objects,analysis report)
+CLI_OBJS := $(call objects,cli)
+
+Q := $(if $(V),,@)
+say = $(if $(V),@,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(O)/tracer $(O)/libtracer-probe.a $(O)/libtracer.a $(O)/libtracer.so
+
+$(O)/%.o: %.c
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# An archive holds one object with only the API global, so that no name clashes with its user's.
+$(O)/libtracer.o: $(LIB_OBJS)
+	$(call say,LINK)
+	$(Q)$(CC) -r -nostdlib $^ -o $@
+	$(Q)$(OBJCOPY) --localize-hidden $@
+
+$(O)/libtracer-probe.o: $(PROBE_OBJS)
+	$(call say,LINK)
+	$(Q)$(CC) -r -nostdlib $^ -o $@
+	$(Q)$(OBJCOPY) --wildcard --keep-global-symbol='tracer_*' \
+		--keep-global-symbol='_.stapsdt.base' $@
+
+$(O)/%.a: $(O)/%.o
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $<
+
+$(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtracer.so.1 \
+		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(LIBS) -o $@
+	$(Q)ln -sf libtracer.so $@.1
+
+clean:
+	rm -rf $(O) skel/*/
+
+-include $(patsubst %.o,%.d,$(PROBE_OBJS) $(LIB_OBJS) $(APP_OBJS) $(CLI_OBJS))

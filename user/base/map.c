@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Open addressing with linear probing, at most half full. */
+#include "base/map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int map_grow(struct map *map)
+{
+	struct map grown = { .capacity = map->capacity ? map->capacity * 2 : 16,
+			     .size = map->size };
+
+	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+	if (!grown.slots)
+		return -ENOMEM;
+	map_for_each(map, slot)
+		*map_slot(&grown, slot->key) = *slot;
+	free(map->slots);
+	*map = grown;
+	return 0;
+}
+
+int map_put(struct map *map, uint64_t key, void *value)
+{
+	struct map_slot *slot;
+
+	if (map->size >= map->capacity / 2 && map_grow(map))
+		return -ENOMEM;
+	slot = map_slot(map, key);
+	map->size += !slot->value;
+	*slot = (struct map_slot){ key, value };
+	return 0;
+}
+
+void *map_remove(struct map *map, uint64_t key)
+{
+	size_t mask = map->capacity - 1;
+	void *value = map_get(map, key);
+	size_t hole;
+
+	if (!value)
+		return NULL;
+	/* Move back each entry that the hole would cut off from its home. */
+	hole = (size_t)(map_slot(map, key) - map->slots);
+	for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask) {
+		if (((i - map_home(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
+			map->slots[hole] = map->slots[i];
+			hole = i;
+		}
+	}
+	map->slots[hole].value = NULL;
+	map->size--;
+	return value;
+}
+
+void map_release(struct map *map)
+{
+	free(map->slots);
+	*map = (struct map){ 0 };
+}
+
+struct map_slot *map_next(const struct map *map, struct map_slot *slot)
+{
+	for (; slot && slot < map->slots + map->capacity; slot++)
+		if (slot->value)
+			return slot;
+	return NULL;
+}
+
+uint64_t hash_bytes(const void *data, size_t size)
+{
+	const char *bytes = data;
+	uint64_t hash = size;
+
+	for (size_t i = 0; i < size; i += 8) {
+		uint64_t word = 0;
+
+		memcpy(&word, bytes + i, size - i < 8 ? size - i : 8);
+		hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 29;
+	}
+	return hash;
+}

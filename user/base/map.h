@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A hash map from 64-bit keys to pointers. Lookups are inline: there is one for each event. */
+#ifndef BASE_MAP_H
+#define BASE_MAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_slot {
+	uint64_t key;
+	void *value; /* NULL in a free slot */
+};
+
+/* Zeroed is empty. */
+struct map {
+	struct map_slot *slots;
+	size_t capacity; /* 0 or a power of two */
+	size_t size;
+};
+
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+	return (key * 0x9e3779b97f4a7c15ULL >> 32) & (map->capacity - 1);
+}
+
+/* The slot that holds @key, or the free one where it would go. The map has a capacity. */
+static inline struct map_slot *map_slot(const struct map *map, uint64_t key)
+{
+	size_t i = map_home(map, key);
+
+	while (map->slots[i].value && map->slots[i].key != key)
+		i = (i + 1) & (map->capacity - 1);
+	return &map->slots[i];
+}
+
+static inline void *map_get(const struct map *map, uint64_t key)
+{
+	return map->size ? map_slot(map, key)->value : NULL;
+}
+
+/* Adds or replaces. @value is not NULL. Returns 0 or -ENOMEM. */
+int map_put(struct map *map, uint64_t key, void *value);
+/* Returns the value that was removed, or NULL. */
+void *map_remove(struct map *map, uint64_t key);
+/* Frees the map's own memory, not the values, and leaves it empty. */
+void map_release(struct map *map);
+
+/* The first used slot from @slot on, or NULL. */
+struct map_slot *map_next(const struct map *map, struct map_slot *slot);
+
+/* The body must not add or remove. */
+#define map_for_each(map, slot)                                         \
+	for (struct map_slot *slot = map_next(map, (map)->slots); slot; \
+	     slot = map_next(map, slot + 1))
+
+uint64_t hash_bytes(const void *data, size_t size);
+
+#endif /* BASE_MAP_H */

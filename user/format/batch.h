@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Building the records of abi/stream.h: a thread's batches, sites and the trace's info. */
+#ifndef FORMAT_BATCH_H
+#define FORMAT_BATCH_H
+
+#include "base/array.h"
+#include "format/source.h"
+
+/* A builder sends its batch by itself once it is this large. */
+#define BATCH_FULL_BYTES (32 * KIB)
+
+/* Zero it, then set header.pid, header.tid and header.flags. */
+struct batch_builder {
+	struct batch_header header;
+	struct buffer buffer; /* room for the header, then the events */
+};
+
+/*
+ * For callers that pack events themselves with event_put(): returns where up to @bytes of them go,
+ * or NULL. Deltas count from header.last_ns, which the caller keeps current, as it does nr_events.
+ */
+uint8_t *batch_room(struct batch_builder *batch, uint64_t first_ns, size_t bytes);
+int batch_commit(struct batch_builder *batch, struct record_sink *sink, const uint8_t *end);
+
+/* A time before the thread's last event is moved up to it. These all return 0 or -ENOMEM. */
+int batch_add(struct batch_builder *batch, struct record_sink *sink, uint32_t number,
+	      uint64_t ts_ns, const void *payload, size_t payload_bytes);
+int batch_add_lifecycle(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
+			const struct tracer_lifecycle *lifecycle, const char *thread_name);
+int batch_add_loss(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
+		   const struct tracer_loss *loss, const char *name);
+/* Sends the events added so far, if there are any. */
+int batch_flush(struct batch_builder *batch, struct record_sink *sink);
+void batch_release(struct batch_builder *batch);
+
+/* Defines a site under the sink's next number, and returns that, or -errno. */
+int record_put_site(struct record_sink *sink, const char *text, size_t size);
+int record_put_info(struct record_sink *sink, const struct tracer_info *info);
+
+#endif /* FORMAT_BATCH_H */
