@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The call tree: count, total and self time for each path of nested spans. */
+#ifndef ANALYSIS_CALLTREE_H
+#define ANALYSIS_CALLTREE_H
+
+#include <tracer/consumer.h>
+
+#include "base/map.h"
+
+/* A span past either limit counts as self time of the nearest span around it that has a node. */
+#define CALL_TREE_MAX_DEPTH 64
+#define CALL_TREE_MAX_NODES 65536
+
+/* A node with a count of 0 is the path to others: its own span is still open, or filtered out. */
+struct call_node {
+	uint64_t count;
+	uint64_t total_ns;
+	uint64_t self_ns;
+	struct call_node *parent; /* NULL for the root */
+	uint32_t name_id;
+	uint32_t depth; /* as tracer_span.depth */
+	uint32_t id;
+	const char *name;
+	struct call_node *first_child;
+	struct call_node *next_sibling;
+};
+
+/* Zeroed is empty. */
+struct call_tree {
+	struct call_node root; /* it has no name or figures; its children are the outermost spans */
+	struct map nodes;      /* by their parent's id and their name's */
+	bool cut;	       /* a limit was passed */
+};
+
+/* Adds a complete span, and leaves its node, or NULL, in @node. Returns 0 or -ENOMEM. */
+int call_tree_add(struct call_tree *tree, const struct tracer_cursor *cursor,
+		  const struct tracer_event *event, struct call_node **node);
+/* Puts each node's children in order, the most total time first. Returns 0 or -ENOMEM. */
+int call_tree_sort(struct call_tree *tree);
+/* The node after @node, parents before their children, or NULL. Start from the root. */
+const struct call_node *call_tree_next(const struct call_node *node);
+void call_tree_release(struct call_tree *tree);
+
+#endif /* ANALYSIS_CALLTREE_H */

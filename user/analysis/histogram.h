@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A histogram whose percentiles are within 1%. Values below 128 have a bucket each; above, each
+ * power of two has 64, so a bucket's middle is at most 1/128 from any value in it.
+ *
+ * Only the powers of two from the least value to the greatest take memory, 128 bytes each: counts
+ * are 16 bits wide, and only a histogram that overflows one gets an array for the upper bits.
+ */
+#ifndef ANALYSIS_HISTOGRAM_H
+#define ANALYSIS_HISTOGRAM_H
+
+#include "base/util.h"
+
+#define HISTOGRAM_STEP_BITS 6
+
+/* Zeroed is empty. */
+struct histogram {
+	uint16_t *low;
+	uint32_t first; /* the number of the bucket in low[0] */
+	uint32_t size;
+	uint64_t count;
+	uint64_t total;
+	uint64_t min; /* exact, as is @max; both are 0 while it is empty */
+	uint64_t max;
+	uint64_t *high; /* what to add to each of @low, or NULL */
+};
+
+struct histogram_bucket {
+	uint64_t min;
+	uint64_t max; /* inclusive */
+	uint64_t count;
+};
+
+static inline uint32_t histogram_bucket_number(uint64_t value)
+{
+	uint32_t shift = 63 - HISTOGRAM_STEP_BITS -
+			 (uint32_t)__builtin_clzll(value | 1U << HISTOGRAM_STEP_BITS);
+
+	return (shift << HISTOGRAM_STEP_BITS) + (uint32_t)(value >> shift);
+}
+
+int histogram_add_slow(struct histogram *histogram, uint64_t value);
+
+/* Returns 0, or -ENOMEM with nothing changed. */
+static inline int histogram_add(struct histogram *histogram, uint64_t value)
+{
+	uint32_t i = histogram_bucket_number(value) - histogram->first;
+
+	if (unlikely(value < histogram->min || value > histogram->max || i >= histogram->size ||
+		     histogram->low[i] == UINT16_MAX))
+		return histogram_add_slow(histogram, value);
+	histogram->low[i]++;
+	histogram->count++;
+	histogram->total += value;
+	return 0;
+}
+
+/* The @rank-th least value, from 1 to the count. The first and the last are exact. */
+uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank);
+/* The rank of the least value that @share (0 to 1) of @count values do not exceed. */
+uint64_t histogram_rank(uint64_t count, double share);
+/* The value of that rank: 0.99 gives the p99. TRACER_UNKNOWN if the histogram is empty. */
+uint64_t histogram_quantile(const struct histogram *histogram, double share);
+/* Bucket @i of histogram.size, in ascending order. It may be empty. */
+struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i);
+/* Frees the histogram's memory and leaves it empty. */
+void histogram_release(struct histogram *histogram);
+
+#endif /* ANALYSIS_HISTOGRAM_H */

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The statistics of a whole trace, live or recorded, gathered from a cursor's callbacks.
+ *
+ *	summary = summary_new(cursor, NULL);		sets the cursor's callbacks
+ *	tracer_cursor_poll(cursor, summary, 0) ...	until the cursor is done
+ *	summary_update(summary);			fills in the lists, for a report to read
+ *
+ * A caller with callbacks of its own passes each event on to summary_add(). No figure depends on
+ * the order between threads, so the cursor may be unordered. Names belong to the cursor, which has
+ * to outlive the summary.
+ */
+#ifndef ANALYSIS_SUMMARY_H
+#define ANALYSIS_SUMMARY_H
+
+#include <tracer/consumer.h>
+
+#include "analysis/calltree.h"
+#include "analysis/flows.h"
+#include "analysis/histogram.h"
+#include "base/intern.h"
+
+/* Values past either limit share one group for each span. */
+#define SUMMARY_MAX_GROUPS_PER_SPAN 1000
+#define SUMMARY_MAX_GROUPS 10000
+/* Values that agree in this many bytes share a group. */
+#define SUMMARY_MAX_GROUP_BYTES 1024
+/* Only the oldest are listed. */
+#define SUMMARY_MAX_OPEN_SPANS 1000
+#define SUMMARY_LOSS_CAUSES (TRACER_LOSS_NOT_KEPT + 1)
+
+struct counter_total {
+	uint64_t total;
+	uint64_t spans; /* those in which it was measured */
+};
+
+/* Sums over the complete instances of a span. */
+struct span_figures {
+	struct histogram wall_ns;
+	uint64_t self_ns;
+	uint64_t incomplete;
+	struct tracer_off_cpu off_cpu;
+	uint64_t counted; /* instances at which counters were read, with or without success */
+	struct counter_total counters[TRACER_MAX_COUNTERS];
+	uint64_t ipc_instructions; /* these two cover the same instances */
+	uint64_t ipc_cycles;
+};
+
+/* The instances of a span that have one value in the field of summary_opts.group_by. */
+struct span_group {
+	struct span_figures figures;
+	struct tracer_field value; /* TRACER_FIELD_NULL for the instances that have none */
+	bool overflow;		   /* it stands for all the values past the limit */
+};
+
+struct span_stats {
+	struct span_figures figures;
+	struct call_node *last_node;
+	const char *name;
+	uint32_t name_id;
+	bool partial;		    /* its probes were off for some of the run */
+	uint64_t open;		    /* instances that have not ended */
+	struct span_group **groups; /* by total time; none if no instance had the field */
+	size_t nr_groups;
+	struct group_table *group_table;
+};
+
+/* Of a mark, or of a TRACER_EVENT(). */
+struct mark_stats {
+	const char *name;
+	uint32_t name_id;
+	bool partial;
+	uint64_t count;
+};
+
+/* Of a TRACER_COUNTER(). */
+struct track_stats {
+	const char *name;
+	uint64_t count;
+	int64_t min;
+	int64_t max;
+	int64_t last;
+	uint64_t last_ns;
+	__int128 sum;
+};
+
+struct alloc_stats {
+	const char *name;
+	uint64_t count;
+	uint64_t total_bytes;
+	struct tracer_alloc_bucket *buckets; /* in order of size */
+	size_t nr_buckets;
+	size_t capacity;
+};
+
+struct open_span {
+	const char *name;
+	pid_t pid;
+	pid_t tid;
+	char thread[64];
+	uint32_t depth;
+	uint64_t age_ns;
+};
+
+struct loss_stats {
+	uint64_t gaps;
+	uint64_t uncounted_gaps; /* those of which it is not known how many events they hid */
+	uint64_t events;
+	uint64_t sched_events;
+};
+
+struct summary_opts {
+	const char *group_by;		    /* a field's name, or NULL */
+	const struct tracer_filter *filter; /* the cursor's, so that rates are of its window */
+};
+
+/* What reports read. All but @loss is as of the last summary_update(). */
+struct summary {
+	const struct tracer_info *info;
+	const char *group_by;
+	uint64_t duration_ns;
+	struct span_stats **spans; /* the most total time first */
+	size_t nr_spans;
+	struct mark_stats **marks; /* these lists are by name */
+	size_t nr_marks;
+	struct mark_stats **user_events;
+	size_t nr_user_events;
+	struct track_stats **tracks;
+	size_t nr_tracks;
+	struct flow_stats **flows;
+	size_t nr_flows;
+	struct alloc_stats **allocs;
+	size_t nr_allocs;
+	struct open_span *open_spans; /* the oldest first */
+	size_t nr_open_spans;
+	uint64_t open_spans_total;
+	struct call_tree tree;
+	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
+	uint64_t pauses;
+	uint64_t cut_events; /* seen with TRACER_EVENT_CUT */
+	uint64_t flushes;    /* of a program that recorded itself */
+	uint64_t flush_ns;
+	bool out_of_memory; /* it stopped the poll; the figures cannot be used */
+};
+
+/* A span's wall time in parts. Those of the scheduler are TRACER_UNKNOWN if none was measured. */
+struct breakdown {
+	uint64_t on_cpu_ns;
+	struct tracer_off_cpu off_cpu;
+};
+
+/* @opts may be NULL; what it points to outlives the summary. Returns NULL when out of memory. */
+struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_opts *opts);
+void summary_free(struct summary *summary);
+/* A tracer_event_fn for events of any kind; @ctx is the summary. */
+int summary_add(const struct tracer_event *event, void *ctx);
+/* Not for use from a callback. More events may be added afterwards. Returns 0 or -ENOMEM. */
+int summary_update(struct summary *summary);
+
+const struct span_stats *summary_find_span(const struct summary *summary, const char *name);
+/* Those that the program emitted and the trace lacks; TRACER_UNKNOWN if no gap could be counted. */
+uint64_t summary_lost_events(const struct summary *summary);
+
+struct breakdown span_breakdown(const struct summary *summary, const struct span_figures *figures);
+/* Instructions per cycle, or NaN. */
+double span_ipc(const struct span_figures *figures);
+
+#endif /* ANALYSIS_SUMMARY_H */
