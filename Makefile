@@ -62,6 +62,8 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(LIBS) -o $@
 	$(Q)ln -sf libtracer.so $@.1
 
+include tests/tests.mk
+
 clean:
 	rm -rf $(O) skel/*/
 

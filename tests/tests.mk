@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Finds, builds and runs the tests; docs/testing.md says what goes where.
+
+programs = $(addprefix $(O)/,$(basename $(wildcard $(1))))
+helpers = $(patsubst %.c,$(O)/%.o,$(filter-out %_test.c,$(wildcard $(1)/*.c)))
+
+UNIT_TESTS := $(call programs,tests/unit/*_test.c)
+E2E_TESTS := $(call programs,tests/e2e/*_test.c)
+HOST_PROGRAMS := $(call programs,tests/host/*/*_test.c)
+HOST_TESTS := $(HOST_PROGRAMS) $(wildcard tests/host/*/*_test.sh)
+TEST_PROGRAMS := $(UNIT_TESTS) $(E2E_TESTS) $(HOST_PROGRAMS)
+
+TARGET_LIBS := $(addsuffix .so,$(call programs,tests/targets/lib*.c))
+C_TARGETS := $(filter-out $(TARGET_LIBS:.so=),$(call programs,tests/targets/*.c))
+CXX_TARGETS := $(call programs,tests/targets/*.cc)
+TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS)
+
+TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
+TEST_JOBS ?= $(shell nproc)
+RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS)
+# Keeps the tests whose path holds one of the words in $(T).
+chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \
+	$(foreach word,$(T),$(findstring $(word),$(test)))),$(test))),$(1))
+
+$(O)/tests/%.o: ALL_CPPFLAGS += -Itests
+$(O)/tests/%.o: WARNINGS += -Wno-unused-parameter
+$(O)/tests/targets/%.o: WARNINGS += -fno-omit-frame-pointer -fno-optimize-sibling-calls
+
+$(O)/%.o: %.cc
+	$(call say,CXX)
+	$(Q)$(CXX) $(ALL_CPPFLAGS) -std=c++17 -fPIC $(filter-out %-prototypes,$(WARNINGS)) \
+		$(CFLAGS) -MMD -MP -c $< -o $@
+
+# Archives, so that a test takes only what it uses and may stand in for the rest.
+$(O)/tests/libproduct.a: $(APP_OBJS) $(filter-out %/main.o,$(CLI_OBJS)) $(LIB_OBJS)
+$(O)/tests/libtest.a: $(call helpers,tests/lib)
+$(O)/tests/libproduct.a $(O)/tests/libtest.a:
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcsT $@ $^
+
+TEST_ARCHIVES := $(O)/tests/libtest.a $(O)/tests/libproduct.a \
+	$(if $(PROBE_OBJS),$(O)/libtracer-probe.a)
+$(foreach test,$(TEST_PROGRAMS),$(eval $(test): $(call helpers,$(patsubst $(O)/%/,%,$(dir $(test))))))
+$(TEST_PROGRAMS): %: %.o $(TEST_ARCHIVES)
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(TEST_ARCHIVES) $(TEST_LIBS) $(LIBS) -o $@
+
+$(C_TARGETS): %: %.o $(O)/libtracer-probe.a
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+
+$(CXX_TARGETS): %: %.o $(O)/libtracer-probe.a
+	$(call say,LINK)
+	$(Q)$(CXX) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+
+$(TARGET_LIBS): %.so: %.o $(O)/libtracer-probe.a
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@
+
+.PHONY: test test-build test-unit test-quick test-host
+
+test-build: all $(TEST_PROGRAMS) $(TARGETS)
+
+test-unit: $(call chosen,$(UNIT_TESTS))
+	$(Q)$(RUN_TESTS) $^
+
+test-quick: $(call chosen,$(E2E_TESTS) $(UNIT_TESTS)) | $(O)/tracer $(TARGETS)
+	$(Q)$(RUN_TESTS) $^
+
+test test-host: $(call chosen,$(E2E_TESTS) $(HOST_TESTS) $(UNIT_TESTS)) | all $(TARGETS)
+	$(Q)$(RUN_TESTS) $^
+
+-include $(wildcard $(O)/tests/*/*.d $(O)/tests/host/*/*.d)
