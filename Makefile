@@ -8,8 +8,9 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-print-directory
 
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstrict-prototypes \
 	$(if $(WERROR),-Werror)
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
@@ -26,7 +27,7 @@ CLI_OBJS := $(call objects,cli)
 Q := $(if $(V),,@)
 say = $(if $(V),@,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 
-.PHONY: all clean
+.PHONY: all clean deps FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -62,7 +63,19 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(LIBS) -o $@
 	$(Q)ln -sf libtracer.so $@.1
 
+include user/install.mk
 include tests/tests.mk
+include .ci/lint.mk
+
+# Make brings included files up to date before anything else, and then reads the Makefile again. So
+# in `make -j deps test` the packages come first, and the other goals find the tools.
+ifeq ($(filter deps,$(MAKECMDGOALS))$(MAKE_RESTARTS)$(findstring n,$(firstword -$(MAKEFLAGS))),deps)
+include $(O)/deps.mk
+$(O)/deps.mk: FORCE
+	$(Q).ci/deps && mkdir -p $(@D) && touch $@
+endif
+deps:
+	@:
 
 clean:
 	rm -rf $(O) skel/*/

@@ -17,7 +17,7 @@ TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
 TEST_JOBS ?= $(shell nproc)
-RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS)
+RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS) $(if $(LABEL),-l $(LABEL))
 # Keeps the tests whose path holds one of the words in $(T).
 chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \
 	$(foreach word,$(T),$(findstring $(word),$(test)))),$(test))),$(1))
@@ -57,17 +57,30 @@ $(TARGET_LIBS): %.so: %.o $(O)/libtracer-probe.a
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@
 
-.PHONY: test test-build test-unit test-quick test-host
+include tests/vm/vm.mk
+
+.PHONY: test test-build test-unit test-quick test-host test-vm
 
 test-build: all $(TEST_PROGRAMS) $(TARGETS)
 
 test-unit: $(call chosen,$(UNIT_TESTS))
 	$(Q)$(RUN_TESTS) $^
 
-test-quick: $(call chosen,$(E2E_TESTS) $(UNIT_TESTS)) | $(O)/tracer $(TARGETS)
-	$(Q)$(RUN_TESTS) $^
+$(O)/results/host: $(call chosen,$(HOST_TESTS)) | all
+$(O)/results/host $(O)/results/quick: $(call chosen,$(E2E_TESTS) $(UNIT_TESTS)) FORCE | \
+		$(O)/tracer $(TARGETS)
+	$(Q)mkdir -p $(@D) && $(RUN_TESTS) -o $@ $(filter-out FORCE,$^)
 
-test test-host: $(call chosen,$(E2E_TESTS) $(HOST_TESTS) $(UNIT_TESTS)) | all $(TARGETS)
-	$(Q)$(RUN_TESTS) $^
+test-host test-quick: test-%: $(O)/results/%
+	$(Q)tests/run -t $^
+
+test-vm: $(GUEST_RESULTS)
+	$(Q)tests/run -t $^ </dev/null
+
+# Builds first, then gives the host's tests the machine, and only then boots the guests.
+test: test-build vm-build
+	$(Q)$(MAKE) $(O)/results/host
+	$(if $(GUEST_RESULTS),$(Q)$(MAKE) $(GUEST_RESULTS))
+	$(Q)tests/run -t $(O)/results/host $(GUEST_RESULTS)
 
 -include $(wildcard $(O)/tests/*/*.d $(O)/tests/host/*/*.d)

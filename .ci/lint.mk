@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# `make lint` and `make format`, over every source file in the tree.
+
+sources = $(shell find bpf examples include tests user -type f \( $(1) \) 2>/dev/null | sort)
+C_FILES = $(call sources,-name '*.[ch]' -o -name '*.cc' -o -name '*.hpp')
+SCRIPTS = $(shell grep -rlIE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' .ci examples tests user \
+	2>/dev/null)
+TIDY_FILES := $(call chosen,$(call sources,-name '*.c' -o -name '*.cc'))
+
+TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests $(if $(filter %.cc,$<),-std=c++17,-std=gnu11) \
+	$(WARNINGS) $(if $(filter tests/%,$<),-Wno-unused-parameter)
+$(O)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
+
+.PHONY: lint lint-format lint-shell lint-tidy format
+
+lint: lint-format lint-shell lint-tidy
+
+lint-format:
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
+
+lint-shell:
+	$(Q)shellcheck $(sort $(SCRIPTS) $(COMPLETION))
+
+lint-tidy: $(TIDY_FILES:%=$(O)/tidy/%.ok)
+
+# The library comes first for the sake of the skeletons that its sources include.
+$(O)/tidy/%.ok: % .clang-tidy $(call sources,-name '*.h' -o -name '*.hpp') | $(LIB_OBJS)
+	$(call say,TIDY)
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(Q)touch $@
+
+format:
+	$(Q)clang-format -i $(C_FILES)

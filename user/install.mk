@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# `make install` and `make uninstall`, under $(DESTDIR)$(PREFIX).
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+
+dest_prefix = $(DESTDIR)$(abspath $(PREFIX))
+dest_lib = $(DESTDIR)$(abspath $(LIBDIR))
+dest_man = $(dest_prefix)/share/man/man$(patsubst .%,%,$(suffix $(1)))/$(notdir $(1))
+dest_completion = $(dest_prefix)/share/bash-completion/completions/tracer
+
+HEADERS := $(wildcard include/tracer/*)
+MAN_PAGES := $(wildcard docs/man/*.[1-8])
+COMPLETION := $(wildcard user/cli/*.bash)
+PC_NAMES := tracer tracer-probe
+# Outside /usr the loader would not find libtracer.so by itself.
+RPATH = $(if $(filter-out /usr,$(abspath $(PREFIX))), -Wl$(comma)-rpath$(comma)$${libdir})
+comma := ,
+
+.PHONY: install uninstall
+
+install: all
+	$(Q)install -D $(O)/tracer '$(dest_prefix)/bin/tracer'
+	$(Q)install -Dm644 -t '$(dest_prefix)/include/tracer' $(HEADERS)
+	$(Q)install -Dm644 -t '$(dest_lib)' $(O)/libtracer.a $(O)/libtracer-probe.a
+	$(Q)install -m644 $(O)/libtracer.so '$(dest_lib)/libtracer.so.1'
+	$(Q)ln -sf libtracer.so.1 '$(dest_lib)/libtracer.so'
+	$(Q)for name in $(PC_NAMES); do \
+		sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
+			-e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' user/$$name.pc.in | \
+		install -Dm644 /dev/stdin '$(dest_lib)'/pkgconfig/$$name.pc || exit; done
+	$(Q)$(foreach page,$(MAN_PAGES),install -Dm644 $(page) '$(call dest_man,$(page))' &&) :
+	$(if $(COMPLETION),$(Q)install -Dm644 $(COMPLETION) '$(dest_completion)')
+
+uninstall:
+	$(Q)rm -f '$(dest_prefix)/bin/tracer' $(HEADERS:%='$(dest_prefix)/%') '$(dest_completion)' \
+		$(patsubst %,'$(dest_lib)/libtracer%',.a .so .so.1 -probe.a) \
+		$(PC_NAMES:%='$(dest_lib)/pkgconfig/%.pc') \
+		$(foreach page,$(MAN_PAGES),'$(call dest_man,$(page))')
