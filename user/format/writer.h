@@ -9,20 +9,41 @@
 
 struct writer;
 
-/*
- * Writes the file header, and then calls @sink from a thread of its own, so that a slow disk does
- * not hold up the caller. Returns NULL and sets errno on failure.
- */
-struct writer *writer_new(const struct tracer_sink *sink);
+struct writer_opts {
+	uint64_t max_bytes; /* batches that would make the file larger are left out; 0 for no cap */
+	bool patient;	    /* wait for a stalled sink, where a live trace leaves batches out */
+};
 
-/* These return 0 or -errno. After the first failure nothing more is written. */
+struct writer_state {
+	uint64_t written_bytes;
+	uint64_t queued_bytes; /* not yet compressed */
+	bool full;	       /* it reached the cap */
+	bool stalled;	       /* it has left batches out for a stalled sink */
+};
+
+/*
+ * @sink is called from a thread of the writer's own, so that a slow disk does not hold up the
+ * caller. @opts may be NULL. Returns NULL and sets errno on failure.
+ */
+struct writer *writer_open(const struct tracer_sink *sink, const struct writer_opts *opts);
+
+static inline struct writer *writer_new(const struct tracer_sink *sink)
+{
+	return writer_open(sink, NULL);
+}
+
+/* These return 0 or -errno. After the sink has failed, nothing more is written. */
 int writer_put(struct writer *writer, enum record_type type, const void *body, size_t size);
 /* Sends on what has waited long enough. @now_ns is CLOCK_MONOTONIC. */
 int writer_tick(struct writer *writer, uint64_t now_ns);
 /* Writes the rest and the end marker, and waits until the sink has them. */
 int writer_finish(struct writer *writer);
+/* Writes a CHUNK_ATTACHMENT. After the finish it waits, and gives -EFBIG if the cap refused it. */
+int writer_attach(struct writer *writer, const void *data, size_t size);
 
-/* Accepts NULL. */
+struct writer_state writer_state(struct writer *writer);
+
+/* An unfinished recording gets what was put so far, and reads as cut short. Accepts NULL. */
 void writer_free(struct writer *writer);
 
 #endif /* FORMAT_WRITER_H */

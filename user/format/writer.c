@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Gathering records a chunk at a time, and queueing them for the thread that runs the encoder. */
+#include "format/writer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "format/encoder.h"
+#include "format/loss.h"
+
+/* Small chunks lose little to damage. They grow where repeating the sites would cost too much. */
+#define MIN_CHUNK_BYTES (64 * KIB)
+#define MAX_CHUNK_BYTES MIB
+#define CHUNK_BYTES_PER_SITE_BYTE 8
+#define MAX_CHUNK_AGE_NS (250 * NS_PER_MS)
+#define MAX_QUEUED_BYTES (16 * MIB)
+/* A sink that frees no room in a full queue for this long has stalled. */
+#define STALL_NS (200 * NS_PER_MS)
+
+struct job {
+	struct job *next;
+	enum chunk_kind kind;
+	size_t size;
+	uint8_t data[];
+};
+
+struct writer {
+	/* The caller's side. */
+	struct buffer records;
+	uint64_t records_since_ns; /* the first tick that saw them, or 0 */
+	size_t site_bytes;
+	bool patient;
+	bool finished;
+	bool dropping;
+	uint64_t dropped_events;
+	uint64_t dropped_since_ns;
+
+	pthread_t thread;
+	struct encoder *encoder; /* the thread's */
+
+	pthread_mutex_t lock;
+	pthread_cond_t job_added;
+	pthread_cond_t job_done;
+	struct job *first; /* stays in the queue until it is done */
+	struct job *last;
+	bool closing;
+	bool attachment_refused;
+	int err;
+	struct writer_state state;
+};
+
+static int run_job(struct encoder *encoder, const struct job *job)
+{
+	if (job->kind == CHUNK_RECORDS)
+		return encoder_write_records(encoder, bytes_of(job->data, job->size));
+	if (job->kind == CHUNK_ATTACHMENT)
+		return encoder_write_attachment(encoder, bytes_of(job->data, job->size));
+	return encoder_end(encoder);
+}
+
+static void *run_jobs(void *arg)
+{
+	struct writer *writer = arg;
+	int err = encoder_start(writer->encoder);
+
+	pthread_mutex_lock(&writer->lock);
+	writer->err = err;
+	while (writer->first || !writer->closing) {
+		struct job *job = writer->first;
+		int ret;
+
+		if (!job) {
+			pthread_cond_wait(&writer->job_added, &writer->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&writer->lock);
+		ret = err ? err : run_job(writer->encoder, job);
+		pthread_mutex_lock(&writer->lock);
+		writer->err = err = ret < 0 ? ret : 0;
+		writer->attachment_refused = ret == ENCODER_NO_ROOM;
+		writer->state.written_bytes = encoder_written_bytes(writer->encoder);
+		writer->state.full = encoder_full(writer->encoder);
+		writer->state.queued_bytes -= job->size;
+		writer->first = job->next;
+		free(job);
+		pthread_cond_signal(&writer->job_done);
+	}
+	pthread_mutex_unlock(&writer->lock);
+	return NULL;
+}
+
+/* With every signal blocked, SIGPIPE and SIGXFSZ become errors, and the rest go to the caller. */
+static int start_thread(struct writer *writer)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(&writer->thread, NULL, run_jobs, writer);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return -err;
+}
+
+struct writer *writer_open(const struct tracer_sink *sink, const struct writer_opts *opts)
+{
+	struct writer *writer = malloc(sizeof(*writer));
+	int err;
+
+	if (!writer)
+		return NULL;
+	*writer = (struct writer){
+		.patient = opts && opts->patient,
+		.encoder = encoder_new(sink, opts ? opts->max_bytes : 0),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.job_added = PTHREAD_COND_INITIALIZER,
+		.job_done = PTHREAD_COND_INITIALIZER,
+	};
+	err = writer->encoder ? start_thread(writer) : -ENOMEM;
+	if (!err)
+		return writer;
+	encoder_free(writer->encoder);
+	free(writer);
+	errno = -err;
+	return NULL;
+}
+
+static int add_job(struct writer *writer, enum chunk_kind kind, const void *data, size_t size)
+{
+	struct job *job = malloc(sizeof(*job) + size);
+	int err;
+
+	if (!job)
+		return -ENOMEM;
+	*job = (struct job){ .kind = kind, .size = size };
+	memcpy(job->data, data, size);
+	pthread_mutex_lock(&writer->lock);
+	*(writer->first ? &writer->last->next : &writer->first) = job;
+	writer->last = job;
+	writer->state.queued_bytes += size;
+	err = writer->err;
+	pthread_mutex_unlock(&writer->lock);
+	pthread_cond_signal(&writer->job_added);
+	return err;
+}
+
+static int append_record(struct writer *writer, enum record_type type, const void *body,
+			 size_t size)
+{
+	uint8_t *out = buffer_room(&writer->records, RECORD_HEADER_MAX_BYTES + size);
+
+	if (!out)
+		return -ENOMEM;
+	writer->records.size += (size_t)(record_put(out, type, body, size) - out);
+	return 0;
+}
+
+static void wait_for_room(struct writer *writer)
+{
+	uint64_t until_ns = monotonic_ns() + STALL_NS;
+	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+
+	pthread_mutex_lock(&writer->lock);
+	while (writer->state.queued_bytes > MAX_QUEUED_BYTES && !writer->dropping) {
+		if (writer->patient)
+			pthread_cond_wait(&writer->job_done, &writer->lock);
+		else if (pthread_cond_clockwait(&writer->job_done, &writer->lock, CLOCK_MONOTONIC,
+						&until))
+			writer->dropping = writer->state.stalled = true;
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static int send_records(struct writer *writer)
+{
+	int err = 0;
+
+	if (writer->records.size)
+		err = add_job(writer, CHUNK_RECORDS, writer->records.data, writer->records.size);
+	writer->records.size = 0;
+	writer->records_since_ns = 0;
+	return err;
+}
+
+static void drop_batch(struct writer *writer, struct bytes body)
+{
+	struct batch_header batch;
+
+	batch_header_get(&body, &batch);
+	if (!writer->dropped_since_ns)
+		writer->dropped_since_ns = batch.first_ns;
+	writer->dropped_events += batch.nr_events;
+}
+
+static int stop_dropping(struct writer *writer)
+{
+	struct tracer_loss loss = { TRACER_LOSS_OVERFLOW, writer->dropped_events, 0 };
+	uint64_t since_ns = writer->dropped_since_ns;
+	uint8_t batch[LOSS_BATCH_MAX_BYTES];
+
+	writer->dropping = false;
+	writer->dropped_events = writer->dropped_since_ns = 0;
+	if (!since_ns)
+		return 0;
+	return append_record(writer, RECORD_BATCH, batch, loss_batch_make(batch, since_ns, &loss));
+}
+
+int writer_put(struct writer *writer, enum record_type type, const void *body, size_t size)
+{
+	size_t chunk_bytes;
+	int err;
+
+	if (writer->finished || size > STREAM_MAX_RECORD_BYTES)
+		return -EINVAL;
+	if (writer->dropping && type == RECORD_BATCH) {
+		drop_batch(writer, bytes_of(body, size));
+		return 0;
+	}
+	if (type == RECORD_SITE)
+		writer->site_bytes += size;
+	chunk_bytes = max_u64(writer->site_bytes * CHUNK_BYTES_PER_SITE_BYTE, MIN_CHUNK_BYTES);
+	err = append_record(writer, type, body, size);
+	if (err || writer->records.size < min_u64(chunk_bytes, MAX_CHUNK_BYTES))
+		return err;
+	err = send_records(writer);
+	wait_for_room(writer);
+	return err;
+}
+
+int writer_tick(struct writer *writer, uint64_t now_ns)
+{
+	uint64_t queued_bytes;
+	int err;
+
+	pthread_mutex_lock(&writer->lock);
+	queued_bytes = writer->state.queued_bytes;
+	err = writer->err;
+	pthread_mutex_unlock(&writer->lock);
+
+	if (!err && writer->dropping && queued_bytes <= MAX_QUEUED_BYTES / 2)
+		err = stop_dropping(writer);
+	if (err || !writer->records.size)
+		return err;
+	if (!writer->records_since_ns)
+		writer->records_since_ns = now_ns;
+	if (now_ns - writer->records_since_ns < MAX_CHUNK_AGE_NS)
+		return 0;
+	err = send_records(writer);
+	wait_for_room(writer);
+	return err;
+}
+
+static int wait_until_written(struct writer *writer)
+{
+	int err;
+
+	pthread_mutex_lock(&writer->lock);
+	while (writer->first)
+		pthread_cond_wait(&writer->job_done, &writer->lock);
+	err = writer->err;
+	if (!err && writer->attachment_refused)
+		err = -EFBIG;
+	pthread_mutex_unlock(&writer->lock);
+	return err;
+}
+
+int writer_finish(struct writer *writer)
+{
+	int err;
+
+	if (writer->finished)
+		return 0;
+	writer->finished = true;
+	err = stop_dropping(writer);
+	if (!err)
+		err = send_records(writer);
+	if (!err)
+		err = add_job(writer, CHUNK_END, "", 0);
+	return err ? err : wait_until_written(writer);
+}
+
+int writer_attach(struct writer *writer, const void *data, size_t size)
+{
+	int err;
+
+	if (size > CHUNK_MAX_BYTES)
+		return -E2BIG;
+	if (writer->dropping)
+		return -EAGAIN;
+	err = add_job(writer, CHUNK_ATTACHMENT, data, size);
+	if (err)
+		return err;
+	if (writer->finished)
+		return wait_until_written(writer);
+	wait_for_room(writer);
+	return 0;
+}
+
+struct writer_state writer_state(struct writer *writer)
+{
+	struct writer_state state;
+
+	pthread_mutex_lock(&writer->lock);
+	state = writer->state;
+	pthread_mutex_unlock(&writer->lock);
+	return state;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	send_records(writer);
+	pthread_mutex_lock(&writer->lock);
+	writer->closing = true;
+	pthread_cond_signal(&writer->job_added);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+	encoder_free(writer->encoder);
+	buffer_release(&writer->records);
+	free(writer);
+}
