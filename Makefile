@@ -65,6 +65,7 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 
 include user/install.mk
 include tests/tests.mk
+include examples/demo.mk
 include .ci/lint.mk
 
 # Make brings included files up to date before anything else, and then reads the Makefile again. So
