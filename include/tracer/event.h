@@ -125,6 +125,7 @@ struct tracer_span {
 	const struct tracer_off_cpu *off_cpu; /**< never NULL */
 	/** In the order of tracer_info.counters; NULL unless counters were read at this span. */
 	const uint64_t *counters;
+	const uint32_t *path; /**< the name ids of the @depth spans around it, outermost first */
 };
 
 struct tracer_alloc_bucket {

@@ -216,7 +216,11 @@ tracer__leave(const tracer__end_fn *end)
  * digits. They reach the assembler as numbers, because a name may hold '%', quotes or anything else.
  */
 #define TRACER__PADDING "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
-#define TRACER__BYTE(s, i) ((*&s)[i] & 255) /* without "*&", gcc -O0 does not fold it */
+#if defined(__clang__) || defined(__cplusplus) || defined(__OPTIMIZE__)
+#define TRACER__BYTE(s, i) (s[i] & 255)
+#else /* This is the one spelling that gcc -O0 folds to a constant. */
+#define TRACER__BYTE(s, i) __builtin_strncmp(&s[i], "", 1)
+#endif
 #define TRACER__BYTES(s, i) \
 	"n"(TRACER__BYTE(s, i) | TRACER__BYTE(s, i + 1) << 8 | TRACER__BYTE(s, i + 2) << 16)
 #define TRACER__NAME_OPERANDS(s) \
