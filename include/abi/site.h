@@ -13,6 +13,7 @@
 #ifndef ABI_SITE_H
 #define ABI_SITE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,6 +36,18 @@ enum site_kind {
 	SITE_ALLOC = 'a',	/* adds to a histogram, and makes no event */
 	SITE_ALLOC_FLUSH = 'A', /* its payload is varints: total bytes, then { bucket, count } */
 };
+
+static inline bool site_opens_span(enum site_kind kind)
+{
+	return kind == SITE_PARENT_BEGIN || kind == SITE_SCOPE_BEGIN || kind == SITE_NAMED_BEGIN ||
+	       kind == SITE_BEGIN;
+}
+
+static inline bool site_closes_span(enum site_kind kind)
+{
+	return kind == SITE_PARENT_END || kind == SITE_SCOPE_END || kind == SITE_NAMED_END ||
+	       kind == SITE_END;
+}
 
 enum value_tag {
 	VALUE_NULL = '0', /* its varint is an enum null_reason */

@@ -50,16 +50,21 @@ int batch_add_lifecycle(struct batch_builder *batch, struct record_sink *sink, u
 	return batch_add(batch, sink, EVENT_LIFECYCLE, ts_ns, payload, (size_t)(out - payload));
 }
 
-int batch_add_loss(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
-		   const struct tracer_loss *loss, const char *name)
+uint8_t *loss_put(uint8_t *out, const struct tracer_loss *loss, const char *name)
 {
-	uint8_t payload[4 * VARINT_MAX_BYTES + SITE_MAX_NAME_BYTES], *out = payload;
-
 	out = varint_put(out, loss->cause);
 	out = varint_put(out, loss->events);
 	out = varint_put(out, loss->sched_events);
-	out = name_put(out, name);
-	return batch_add(batch, sink, EVENT_LOSS, ts_ns, payload, (size_t)(out - payload));
+	return name_put(out, name);
+}
+
+int batch_add_loss(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
+		   const struct tracer_loss *loss, const char *name)
+{
+	uint8_t payload[4 * VARINT_MAX_BYTES + SITE_MAX_NAME_BYTES];
+	uint8_t *end = loss_put(payload, loss, name);
+
+	return batch_add(batch, sink, EVENT_LOSS, ts_ns, payload, (size_t)(end - payload));
 }
 
 int batch_flush(struct batch_builder *batch, struct record_sink *sink)

@@ -33,6 +33,9 @@ int batch_add_loss(struct batch_builder *batch, struct record_sink *sink, uint64
 int batch_flush(struct batch_builder *batch, struct record_sink *sink);
 void batch_release(struct batch_builder *batch);
 
+/* Writes the payload of an EVENT_LOSS, and returns its end. @name may be NULL. */
+uint8_t *loss_put(uint8_t *out, const struct tracer_loss *loss, const char *name);
+
 /* Defines a site under the sink's next number, and returns that, or -errno. */
 int record_put_site(struct record_sink *sink, const char *text, size_t size);
 int record_put_info(struct record_sink *sink, const struct tracer_info *info);

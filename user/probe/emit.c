@@ -114,14 +114,6 @@ OUT_OF_LINE static void bypass(struct bin *bin, uint64_t word, const struct payl
 	bin_bypass(bin, &whole.event);
 }
 
-static bool opens_span(const struct tracer__site *site)
-{
-	char kind = site ? site_text(site)[0] : 0;
-
-	return kind == SITE_PARENT_BEGIN || kind == SITE_SCOPE_BEGIN || kind == SITE_NAMED_BEGIN ||
-	       kind == SITE_BEGIN;
-}
-
 /* Writes any event in any state of the bin. @word counts only without a @site. */
 OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t word,
 				    const struct payload *payload)
@@ -154,7 +146,9 @@ OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t wo
 	event = bin_at(bin, bin->head.cursor);
 	size = put_payload((uint8_t *)(event + 1), payload);
 	/* Mapping and flushing are kept outside the span, at whichever end they happen. */
-	event->ticks = delayed && opens_span(site) ? ticks_now() : ticks;
+	if (delayed && site && site_opens_span((uint8_t)site_text(site)[0]))
+		ticks = ticks_now();
+	event->ticks = ticks;
 	event->word = word | size;
 	bin_publish(bin, bin->head.cursor, BIN_EVENT_BYTES(size));
 }

@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The inside of a cursor.
+ *
+ *	sources --> intake.c --> a queue of batches for each thread --> merge.c --> decode.c
+ *	               |                                                             |   |
+ *	               +--> recording                                          spans.c   sched.c
+ *
+ * Batches wait packed, at a few bytes an event, so the queues also absorb bursts.
+ */
+#ifndef CURSOR_CURSOR_H
+#define CURSOR_CURSOR_H
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "format/descriptor.h"
+#include "format/source.h"
+
+#define CURSOR_MAX_SOURCES 64
+#define CURSOR_MAX_THREADS 65536
+#define CURSOR_MAX_NAMES 65536
+#define CURSOR_MAX_DEPTH 1024
+#define CURSOR_MAX_FIELDS 64
+#define CURSOR_MAX_QUEUED_BYTES (32 * MIB)
+/* For the open spans of all threads together, and again for the descriptors of all sites. */
+#define CURSOR_MAX_TABLE_BYTES (32 * MIB)
+
+#define NR_EVENT_KINDS (TRACER_KIND_LOST + 1)
+#define NR_LIFECYCLE_KINDS (TRACER_FLUSH + 1)
+
+struct site {
+	struct tracer_site public;
+	const struct interned *name;
+	uint32_t pair_key; /* equal for a begin and the ends that close it */
+	uint32_t flags;	   /* of its events */
+	struct descriptor descriptor;
+};
+
+/* The running totals of a thread's counters. They compare only within an epoch. */
+struct sample {
+	uint64_t epoch;
+	uint32_t known;
+	uint64_t values[TRACER_MAX_COUNTERS];
+};
+
+/* An open span. Most use only the members before @off_cpu. */
+struct frame {
+	const struct site *site;
+	const struct interned *name;
+	uint64_t start_ns;
+	uint64_t children_ns;
+	uint32_t pair_key;
+	uint32_t flags;
+	uint32_t fields_at; /* in thread.fields */
+	bool left_cpu;	    /* @off_cpu is set */
+	bool sampled_begin; /* @sample holds the totals at the begin */
+	bool sampled_end;   /* @sample holds the span's own counts */
+	struct tracer_off_cpu off_cpu;
+	struct sample sample;
+};
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_PREEMPTED,
+	THREAD_BLOCKED,
+	THREAD_UNKNOWN,
+};
+
+struct batch {
+	struct batch *next;
+	struct batch_header header;
+	size_t size;
+	uint8_t events[];
+};
+
+struct thread {
+	struct tracer_thread public;
+
+	/* The event that is next, and the rest of the first batch after it. */
+	struct packed_event event;
+	uint64_t event_ns;
+	struct bytes rest;
+	struct batch *first_batch;
+	struct batch *last_batch;
+	bool batch_begun;
+	uint64_t last_seq;
+	uint64_t last_ns; /* of the batch before */
+	size_t heap_slot; /* valid while there are batches */
+
+	struct frame *frames;
+	uint32_t *path; /* the frames' name ids */
+	size_t frames_capacity;
+	size_t path_capacity;
+	uint32_t depth;
+	struct buffer fields; /* of the open spans: { site id, blob payload } */
+
+	enum thread_state state;
+	enum tracer_wait wait;
+	uint64_t state_since_ns;
+	bool has_sched;
+
+	bool exited;
+	uint64_t key;
+	char name[64];
+};
+
+struct filter {
+	bool active;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	uint64_t slower_than_ns;
+	pid_t *tids;
+	size_t nr_tids;
+	char **globs;
+	size_t nr_globs;
+	uint8_t *verdicts; /* by name id; enum verdict */
+	size_t verdicts_capacity;
+};
+
+struct tracer_cursor {
+	struct record_sink sink;
+	struct source *sources[CURSOR_MAX_SOURCES];
+	size_t nr_sources;
+	int epoll_fd; /* over the sources and @ready_fd; -1 for a file */
+	int ready_fd;
+	bool ready; /* @ready_fd is readable */
+	struct writer *writer;
+	int record_status;
+	struct buffer early_records; /* those before the first poll: { type, blob body } */
+	struct tracer_error error;
+	bool polled;
+	bool polling;
+	bool unordered;
+
+	struct tracer_info info;
+	struct intern_set info_strings;
+	bool has_info;
+
+	struct intern_set names;
+	const struct interned *no_name;
+	const struct interned *overflow_name;
+	const struct interned *lifecycle_names[NR_LIFECYCLE_KINDS];
+	const struct interned *sched_names[TRACER_SCHED_RESUMED + 1];
+	struct intern_set site_texts;
+	struct intern_set places; /* where the scopes with run-time names are */
+	struct site **sites;	  /* by id */
+	size_t sites_capacity;
+	struct site **numbered_sites;
+	size_t numbered_capacity;
+	size_t site_bytes;
+
+	struct map threads; /* by thread.key */
+	uint32_t *free_indexes;
+	size_t nr_free_indexes;
+	size_t free_indexes_capacity;
+	uint64_t last_serial;
+	size_t open_span_bytes;
+
+	/* The threads that have batches, as a heap on event_ns. */
+	struct thread **heap;
+	size_t heap_size;
+	size_t heap_capacity;
+	size_t queued_bytes;
+	uint64_t newest_ns; /* of the events delivered */
+	uint64_t since_fill;
+
+	/* The poll in progress. */
+	tracer_event_fn callbacks[NR_EVENT_KINDS];
+	struct filter filter;
+	void *ctx;
+	size_t consumed;
+	size_t budget; /* a callback that asks to stop brings it down to @consumed */
+	uint32_t late; /* TRACER_EVENT_LATE or 0 */
+	struct tracer_field fields[CURSOR_MAX_FIELDS];
+	struct buffer stacks;
+};
+
+/* cursor.c */
+struct tracer_cursor *cursor_new(const struct tracer_cursor_opts *opts, struct tracer_error *error);
+/* Takes @source over, even on failure. It was made with &cursor->sink as its sink. */
+int cursor_add_source(struct tracer_cursor *cursor, struct source *source,
+		      struct tracer_error *error);
+/* Warns of a recording that cannot be written, and carries on without it. @err may be 0. */
+void cursor_check_recording(struct tracer_cursor *cursor, int err);
+
+/* intake.c */
+int intake_put(struct record_sink *sink, enum record_type type, const void *body, size_t size);
+
+/* Gives a new writer the records that came in while the cursor was being opened. */
+int intake_replay(struct tracer_cursor *cursor);
+
+/* names.c */
+int names_init(struct tracer_cursor *cursor);
+/* Never NULL: past the limit it gives a stand-in, and says so in @flags as it does for a cut. */
+const struct interned *name_get(struct tracer_cursor *cursor, const void *text, size_t size,
+				uint32_t *flags);
+/* A definition that is malformed or past a limit is left out, and its events count as lost. */
+int site_define(struct tracer_cursor *cursor, uint64_t number, struct bytes text);
+void names_release(struct tracer_cursor *cursor);
+
+/* threads.c */
+/* Finds or makes the thread of a batch. NULL past the limit, or out of memory. */
+struct thread *thread_get(struct tracer_cursor *cursor, const struct batch_header *header);
+/* After an exit: whatever comes under the same ids is another thread. */
+void thread_reset(struct tracer_cursor *cursor, struct thread *thread);
+void thread_free(struct tracer_cursor *cursor, struct thread *thread);
+void threads_release(struct tracer_cursor *cursor);
+
+/* merge.c */
+/* Takes @batch over. */
+void merge_add(struct tracer_cursor *cursor, struct thread *thread, struct batch *batch);
+bool merge_ready(const struct tracer_cursor *cursor, uint64_t watermark_ns);
+/* Delivers events from before @watermark_ns until @limit have been consumed in this poll. */
+void merge_deliver(struct tracer_cursor *cursor, uint64_t watermark_ns, size_t limit);
+
+/*
+ * decode.c. Events that merge.c makes up, with numbers that no stream can hold, and then the step.
+ * A step makes at most one callback, so that a poll can end after any. It returns false if the
+ * event needs another step, as an end does that has spans to abandon first.
+ */
+#define EVENT_TOO_DEEP (UINT64_MAX - 2)
+#define EVENT_MISSING_BATCH (UINT64_MAX - 1)
+#define EVENT_DAMAGE UINT64_MAX
+
+bool decode_step(struct tracer_cursor *cursor, struct thread *thread);
+/* Appends the values in @payload to the event's fields. */
+void decode_fields(struct tracer_cursor *cursor, struct tracer_event *event,
+		   const struct site *site, struct bytes payload);
+/* The name that the next value of @payload holds. */
+const struct interned *decode_name(struct tracer_cursor *cursor, struct bytes *payload,
+				   uint32_t *flags);
+
+/* spans.c */
+bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
+bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
+void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
+void span_sample(struct tracer_cursor *cursor, struct thread *thread);
+/* Ends the innermost span, if there is one, and then returns false: use it as a step. */
+bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,
+		  enum tracer_span_status status);
+int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,
+		    void *ctx);
+void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *off_cpu);
+
+/* sched.c */
+/* For an event that shows the thread running: what it did since its last is unknown. */
+void sched_catch_up(struct thread *thread);
+void sched_step(struct tracer_cursor *cursor, struct thread *thread);
+
+/* filter.c */
+int filter_init(struct filter *filter, const struct tracer_filter *given,
+		struct tracer_error *error);
+bool filter_passes(struct tracer_cursor *cursor, const struct tracer_event *event);
+void filter_release(struct filter *filter);
+
+static inline const struct site *site_numbered(const struct tracer_cursor *cursor, uint64_t number)
+{
+	return number < cursor->numbered_capacity ? cursor->numbered_sites[number] : NULL;
+}
+
+/* Counts an event as consumed, and says whether anybody wants it. */
+static inline bool event_wanted(struct tracer_cursor *cursor, enum tracer_event_kind kind)
+{
+	cursor->consumed++;
+	return cursor->callbacks[kind];
+}
+
+static inline struct tracer_event event_now(const struct tracer_cursor *cursor,
+					    const struct thread *thread,
+					    enum tracer_event_kind kind,
+					    const struct interned *name)
+{
+	return (struct tracer_event){ .kind = kind,
+				      .flags = cursor->late,
+				      .ts_ns = thread->event_ns,
+				      .thread = &thread->public,
+				      .name = name->text,
+				      .name_id = name->id,
+				      .fields = cursor->fields };
+}
+
+static inline void event_deliver(struct tracer_cursor *cursor, const struct tracer_event *event)
+{
+	if (unlikely(cursor->filter.active) && !filter_passes(cursor, event))
+		return;
+	if (cursor->callbacks[event->kind](event, cursor->ctx))
+		cursor->budget = cursor->consumed;
+}
+
+#endif /* CURSOR_CURSOR_H */

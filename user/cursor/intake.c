@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Taking records from the sources: checking them, queueing batches, and copying all to a recording.
+ */
+#include <stdlib.h>
+
+#include "cursor/cursor.h"
+#include "format/batch.h"
+#include "format/writer.h"
+
+static const char *info_string(struct tracer_cursor *cursor, struct bytes *in)
+{
+	struct bytes text = blob_get(in);
+	const struct interned *kept =
+		intern_add(&cursor->info_strings, text.pos, bytes_left(&text));
+
+	return kept ? kept->text : "";
+}
+
+/* Every chunk of a recording repeats the info, and the first one counts. */
+static void take_info(struct tracer_cursor *cursor, struct bytes in)
+{
+	struct tracer_info *info = &cursor->info;
+
+	if (cursor->has_info)
+		return;
+	cursor->has_info = true;
+	info->origin = (enum tracer_origin)varint_get(&in);
+	info->started_at_ns = varint_get(&in);
+	info->start_ns = info->end_ns = varint_get(&in);
+	info->target = info_string(cursor, &in);
+	info->counter_choice = (enum tracer_counter_choice)varint_get(&in);
+	info->probe_cost_ns = varint_get(&in);
+	info->empty_span_ns = varint_get(&in);
+	info->nr_counters = (uint32_t)min_u64(varint_get(&in), TRACER_MAX_COUNTERS);
+	for (uint32_t i = 0; i < info->nr_counters; i++) {
+		info->counters[i] = info_string(cursor, &in);
+		info->empty_span_counters[i] = varint_get(&in);
+	}
+	if (in.bad) {
+		info->nr_counters = 0;
+		info->probe_cost_ns = info->empty_span_ns = TRACER_UNKNOWN;
+	}
+}
+
+static int enqueue(struct tracer_cursor *cursor, struct thread *thread,
+		   const struct batch_header *header, struct bytes events)
+{
+	size_t size = bytes_left(&events);
+	struct batch *batch = thread ? malloc(sizeof(*batch) + size) : NULL;
+
+	if (!batch)
+		return -ENOMEM;
+	*batch = (struct batch){ .header = *header, .size = size };
+	memcpy(batch->events, events.pos, size);
+	merge_add(cursor, thread, batch);
+	return 0;
+}
+
+/* Queues, for the trace as a whole, the news that a batch could not be taken. */
+static int refuse(struct tracer_cursor *cursor, uint64_t ts_ns, enum tracer_loss_cause cause,
+		  uint64_t nr_events)
+{
+	struct batch_header header = { .first_ns = ts_ns, .last_ns = ts_ns };
+	uint8_t payload[4 * VARINT_MAX_BYTES], event[EVENT_HEADER_MAX_BYTES + sizeof(payload)];
+	uint8_t *end = loss_put(payload, &(struct tracer_loss){ cause, nr_events, 0 }, NULL);
+
+	end = event_put(event, EVENT_LOSS, 0, payload, (size_t)(end - payload));
+	return enqueue(cursor, thread_get(cursor, &header), &header,
+		       bytes_of(event, (size_t)(end - event)));
+}
+
+static int take_batch(struct tracer_cursor *cursor, struct bytes in)
+{
+	struct batch_header header;
+	struct thread *thread;
+
+	batch_header_get(&in, &header);
+	if (in.bad || header.last_ns < header.first_ns || header.last_ns > INT64_MAX)
+		return refuse(cursor, cursor->newest_ns, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN);
+	if (!bytes_left(&in))
+		return 0;
+	thread = thread_get(cursor, &header);
+	if (!thread)
+		return refuse(cursor, header.first_ns, TRACER_LOSS_LIMIT, header.nr_events);
+	return enqueue(cursor, thread, &header, in);
+}
+
+static int keep_early(struct tracer_cursor *cursor, enum record_type type, const void *body,
+		      size_t size)
+{
+	uint8_t *out = buffer_room(&cursor->early_records, 2 * VARINT_MAX_BYTES + size);
+
+	if (!out)
+		return -ENOMEM;
+	out = blob_put(varint_put(out, type), body, size);
+	cursor->early_records.size = (size_t)(out - cursor->early_records.data);
+	return 0;
+}
+
+int intake_replay(struct tracer_cursor *cursor)
+{
+	struct bytes in = bytes_of(cursor->early_records.data, cursor->early_records.size);
+	int err = 0;
+
+	while (!err && bytes_left(&in)) {
+		enum record_type type = (enum record_type)varint_get(&in);
+		struct bytes body = blob_get(&in);
+
+		err = writer_put(cursor->writer, type, body.pos, bytes_left(&body));
+	}
+	return err;
+}
+
+int intake_put(struct record_sink *sink, enum record_type type, const void *body, size_t size)
+{
+	struct tracer_cursor *cursor = container_of(sink, struct tracer_cursor, sink);
+	struct bytes in = bytes_of(body, size);
+	uint64_t number;
+
+	if (cursor->writer)
+		cursor_check_recording(cursor, writer_put(cursor->writer, type, body, size));
+	else if (!cursor->polled && keep_early(cursor, type, body, size))
+		return -ENOMEM;
+
+	switch (type) {
+	case RECORD_INFO:
+		take_info(cursor, in);
+		return 0;
+	case RECORD_SITE:
+		number = varint_get(&in);
+		return site_define(cursor, number, blob_get(&in));
+	case RECORD_BATCH:
+		return take_batch(cursor, in);
+	default:
+		return 0;
+	}
+}

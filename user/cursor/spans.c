@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Pairing a thread's begins and ends, and gathering each span's fields, counters and times. */
+#include "cursor/cursor.h"
+
+/* The most that one span keeps of its fields, those added late included. */
+#define FRAME_MAX_FIELD_BYTES (32 * KIB)
+
+static const struct tracer_off_cpu never_off_cpu;
+
+void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *more)
+{
+	struct tracer_off_cpu *sum = &frame->off_cpu;
+
+	if (!frame->left_cpu) {
+		frame->left_cpu = true;
+		*sum = *more;
+		return;
+	}
+	sum->run_queue_ns += more->run_queue_ns;
+	sum->throttled_ns += more->throttled_ns;
+	sum->blocked_ns += more->blocked_ns;
+	for (size_t i = 0; i < TRACER_MAX_WAITS; i++)
+		sum->blocked_by_ns[i] += more->blocked_by_ns[i];
+	sum->unknown_ns += more->unknown_ns;
+}
+
+/* Adds the current event's values to those of the innermost span. */
+static void keep_fields(struct tracer_cursor *cursor, struct thread *thread,
+			const struct site *site)
+{
+	struct frame *frame = &thread->frames[thread->depth - 1];
+	struct buffer *fields = &thread->fields;
+	size_t size = bytes_left(&thread->event.payload), before = fields->capacity;
+	size_t most = 2 * VARINT_MAX_BYTES + size;
+	uint8_t *out = NULL;
+
+	if (fields->size - frame->fields_at + most <= FRAME_MAX_FIELD_BYTES &&
+	    (fields->size + most < before || cursor->open_span_bytes < CURSOR_MAX_TABLE_BYTES))
+		out = buffer_room(fields, most);
+	if (!out) {
+		frame->flags |= TRACER_EVENT_CUT;
+		return;
+	}
+	out = blob_put(varint_put(out, site->public.id), thread->event.payload.pos, size);
+	fields->size = (size_t)(out - fields->data);
+	cursor->open_span_bytes += fields->capacity - before;
+}
+
+static void add_kept_fields(struct tracer_cursor *cursor, struct tracer_event *event,
+			    const struct thread *thread, size_t from, size_t to)
+{
+	struct bytes kept = bytes_of(thread->fields.data + from, to - from);
+
+	while (bytes_left(&kept)) {
+		const struct site *site = cursor->sites[varint_get(&kept)];
+
+		decode_fields(cursor, event, site, blob_get(&kept));
+	}
+}
+
+/* Describes the span at @depth as it is now, with no figures. */
+static inline void describe(struct tracer_cursor *cursor, const struct thread *thread,
+			    uint32_t depth, struct tracer_event *event, struct tracer_span *span)
+{
+	const struct frame *frame = &thread->frames[depth];
+	size_t fields_end = depth + 1 < thread->depth ? frame[1].fields_at : thread->fields.size;
+
+	event->flags |= frame->flags;
+	event->site = &frame->site->public;
+	event->span = span;
+	*span = (struct tracer_span){
+		.status = TRACER_SPAN_OPEN,
+		.depth = depth,
+		.parent_name_id = depth ? thread->path[depth - 1] : TRACER_NO_NAME,
+		.start_ns = frame->start_ns,
+		.off_cpu = &never_off_cpu,
+		.path = thread->path,
+	};
+	if (fields_end > frame->fields_at)
+		add_kept_fields(cursor, event, thread, frame->fields_at, fields_end);
+}
+
+static bool frames_grow(struct tracer_cursor *cursor, struct thread *thread)
+{
+	size_t before = thread->frames_capacity;
+
+	if (thread->depth == CURSOR_MAX_DEPTH || cursor->open_span_bytes > CURSOR_MAX_TABLE_BYTES ||
+	    array_reserve(thread->path, thread->path_capacity, max_u64(2 * before, 4)) ||
+	    array_reserve(thread->frames, thread->frames_capacity, before + 1))
+		return false;
+	cursor->open_span_bytes += (thread->frames_capacity - before) * sizeof(struct frame);
+	return true;
+}
+
+bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+{
+	struct frame *frame;
+
+	if (unlikely(thread->depth == thread->frames_capacity) && !frames_grow(cursor, thread)) {
+		/* Begins that never end are the likely cause, so all the open spans make way. */
+		thread->event.number = EVENT_TOO_DEEP;
+		return false;
+	}
+	if (unlikely(thread->state != THREAD_RUNNING))
+		sched_catch_up(thread);
+	frame = &thread->frames[thread->depth];
+	frame->site = site;
+	frame->name = site->name;
+	frame->start_ns = thread->event_ns;
+	frame->children_ns = 0;
+	frame->pair_key = site->pair_key;
+	frame->flags = site->flags;
+	frame->fields_at = (uint32_t)thread->fields.size;
+	frame->left_cpu = frame->sampled_begin = frame->sampled_end = false;
+	thread->depth++;
+	if (site->descriptor.kind == SITE_NAMED_BEGIN)
+		frame->name = decode_name(cursor, &thread->event.payload, &frame->flags);
+	else if (site->descriptor.nr_fields)
+		keep_fields(cursor, thread, site);
+	thread->path[thread->depth - 1] = frame->name->id;
+
+	cursor->info.events++;
+	if (event_wanted(cursor, TRACER_KIND_SPAN_BEGIN)) {
+		struct tracer_event event =
+			event_now(cursor, thread, TRACER_KIND_SPAN_BEGIN, frame->name);
+		struct tracer_span span;
+
+		describe(cursor, thread, thread->depth - 1, &event, &span);
+		event_deliver(cursor, &event);
+	}
+	return true;
+}
+
+void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+{
+	cursor->info.events++;
+	if (thread->depth)
+		keep_fields(cursor, thread, site);
+}
+
+static inline void add_figures(const struct frame *frame, struct tracer_span *span)
+{
+	const struct tracer_off_cpu *off = &frame->off_cpu;
+
+	span->self_ns = span->dur_ns - frame->children_ns;
+	span->on_cpu_ns = span->dur_ns;
+	if (frame->left_cpu) {
+		span->off_cpu = off;
+		span->on_cpu_ns -= off->run_queue_ns + off->blocked_ns + off->unknown_ns;
+	}
+	if (frame->sampled_begin || frame->sampled_end) {
+		span->counters = frame->sample.values;
+		span->counters_known = frame->sampled_end ? frame->sample.known : 0;
+	}
+}
+
+static inline void close_innermost(struct tracer_cursor *cursor, struct thread *thread,
+				   enum tracer_span_status status)
+{
+	struct frame *frame = &thread->frames[thread->depth - 1];
+	uint64_t dur_ns = max_u64(thread->event_ns, frame->start_ns) - frame->start_ns;
+	bool complete = status == TRACER_SPAN_COMPLETE;
+
+	if (event_wanted(cursor, TRACER_KIND_SPAN_END)) {
+		struct tracer_event event =
+			event_now(cursor, thread, TRACER_KIND_SPAN_END, frame->name);
+		struct tracer_off_cpu unknown;
+		struct tracer_span span;
+
+		describe(cursor, thread, thread->depth - 1, &event, &span);
+		span.status = status;
+		span.dur_ns = dur_ns;
+		if (complete) {
+			add_figures(frame, &span);
+		} else {
+			unknown = (struct tracer_off_cpu){ .unknown_ns = dur_ns };
+			span.off_cpu = &unknown;
+		}
+		event_deliver(cursor, &event);
+	}
+	thread->fields.size = frame->fields_at;
+	if (!--thread->depth)
+		return;
+	frame[-1].children_ns += complete ? dur_ns : frame->children_ns;
+	if (frame->left_cpu)
+		frame_add_off_cpu(&frame[-1], &frame->off_cpu);
+}
+
+bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,
+		  enum tracer_span_status status)
+{
+	if (!thread->depth)
+		return true;
+	close_innermost(cursor, thread, status);
+	return false;
+}
+
+static inline struct frame *find_open(struct thread *thread, const struct site *end)
+{
+	for (uint32_t depth = thread->depth; depth--;)
+		if (thread->frames[depth].pair_key == end->pair_key)
+			return &thread->frames[depth];
+	return NULL;
+}
+
+static void end_without_begin(struct tracer_cursor *cursor, struct thread *thread,
+			      const struct site *site)
+{
+	struct tracer_event event = event_now(cursor, thread, TRACER_KIND_SPAN_END, site->name);
+	struct tracer_span span = { .status = TRACER_SPAN_NO_BEGIN,
+				    .parent_name_id = TRACER_NO_NAME,
+				    .start_ns = thread->event_ns,
+				    .off_cpu = &never_off_cpu,
+				    .path = thread->path };
+
+	event.site = &site->public;
+	event.span = &span;
+	decode_fields(cursor, &event, site, thread->event.payload);
+	if (event_wanted(cursor, TRACER_KIND_SPAN_END))
+		event_deliver(cursor, &event);
+}
+
+bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+{
+	struct frame *frame = find_open(thread, site);
+
+	if (unlikely(thread->state != THREAD_RUNNING))
+		sched_catch_up(thread);
+	if (unlikely(frame && frame != &thread->frames[thread->depth - 1]))
+		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
+	cursor->info.events++;
+	if (unlikely(!frame)) {
+		end_without_begin(cursor, thread, site);
+		return true;
+	}
+	if (site->descriptor.nr_fields)
+		keep_fields(cursor, thread, site);
+	close_innermost(cursor, thread, TRACER_SPAN_COMPLETE);
+	return true;
+}
+
+/* A begin's sample comes just after it, and an end's just before. */
+void span_sample(struct tracer_cursor *cursor, struct thread *thread)
+{
+	struct bytes in = thread->event.payload;
+	const struct site *site = site_numbered(cursor, varint_get(&in));
+	struct frame *frame = site ? find_open(thread, site) : NULL;
+	struct sample now = { .epoch = varint_get(&in) };
+	struct sample *then;
+
+	now.known = (uint32_t)varint_get(&in) & ((1U << cursor->info.nr_counters) - 1);
+	for (uint32_t i = 0; i < cursor->info.nr_counters; i++)
+		now.values[i] = now.known & 1U << i ? varint_get(&in) : 0;
+	if (!frame || in.bad || frame->sampled_end)
+		return;
+	then = &frame->sample;
+	if (site_opens_span(site->descriptor.kind)) {
+		if (!frame->sampled_begin && frame == &thread->frames[thread->depth - 1]) {
+			frame->sampled_begin = true;
+			*then = now;
+		}
+		return;
+	}
+	frame->sampled_end = true;
+	then->known =
+		frame->sampled_begin && then->epoch == now.epoch ? then->known & now.known : 0;
+	for (uint32_t i = 0; i < cursor->info.nr_counters; i++) {
+		if (now.values[i] < then->values[i])
+			then->known &= ~(1U << i);
+		then->values[i] = then->known & 1U << i ? now.values[i] - then->values[i] : 0;
+	}
+}
+
+int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,
+		    void *ctx)
+{
+	for (uint32_t depth = 0; depth < thread->depth; depth++) {
+		const struct frame *frame = &thread->frames[depth];
+		struct tracer_event event =
+			event_now(cursor, thread, TRACER_KIND_SPAN_BEGIN, frame->name);
+		struct tracer_off_cpu unknown = { 0 };
+		struct tracer_span span;
+
+		event.ts_ns = frame->start_ns;
+		event.flags = 0;
+		describe(cursor, thread, depth, &event, &span);
+		span.dur_ns = max_u64(cursor->info.end_ns, frame->start_ns) - frame->start_ns;
+		unknown.unknown_ns = span.dur_ns;
+		span.off_cpu = &unknown;
+		if ((!cursor->filter.active || filter_passes(cursor, &event)) && fn(&event, ctx))
+			return 1;
+	}
+	return 0;
+}
