@@ -6,6 +6,7 @@
 #include <tracer/consumer.h>
 
 #include "base/map.h"
+#include "base/util.h"
 
 /* A span past either limit counts as self time of the nearest span around it that has a node. */
 #define CALL_TREE_MAX_DEPTH 64
@@ -32,9 +33,41 @@ struct call_tree {
 	bool cut;	       /* a limit was passed */
 };
 
-/* Adds a complete span, and leaves its node, or NULL, in @node. Returns 0 or -ENOMEM. */
-int call_tree_add(struct call_tree *tree, const struct tracer_cursor *cursor,
-		  const struct tracer_event *event, struct call_node **node);
+int call_tree_add_slow(struct call_tree *tree, const struct tracer_cursor *cursor,
+		       const struct tracer_event *event, struct call_node **last);
+
+static inline void call_node_add(struct call_node *node, const struct tracer_span *span)
+{
+	node->count++;
+	node->total_ns += span->dur_ns;
+	node->self_ns += span->self_ns;
+}
+
+static inline bool call_node_is_at(const struct call_node *node, const struct tracer_span *span)
+{
+	if (node->depth != span->depth)
+		return false;
+	for (uint32_t depth = span->depth; depth--;) {
+		node = node->parent;
+		if (node->name_id != span->path[depth])
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Adds a complete span. The caller keeps a @last for each name, NULL at first: a span is nearly
+ * always where the last one of its name was. Returns 0 or -ENOMEM.
+ */
+static inline int call_tree_add(struct call_tree *tree, const struct tracer_cursor *cursor,
+				const struct tracer_event *event, struct call_node **last)
+{
+	if (unlikely(!*last || !call_node_is_at(*last, event->span)))
+		return call_tree_add_slow(tree, cursor, event, last);
+	call_node_add(*last, event->span);
+	return 0;
+}
+
 /* Puts each node's children in order, the most total time first. Returns 0 or -ENOMEM. */
 int call_tree_sort(struct call_tree *tree);
 /* The node after @node, parents before their children, or NULL. Start from the root. */

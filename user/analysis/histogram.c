@@ -112,6 +112,24 @@ uint64_t histogram_quantile(const struct histogram *histogram, double share)
 	return histogram_value_at(histogram, histogram_rank(histogram->count, share));
 }
 
+static void *duplicate(const void *data, size_t size)
+{
+	void *copy = data ? malloc(size) : NULL;
+
+	return copy ? memcpy(copy, data, size) : NULL;
+}
+
+int histogram_copy(struct histogram *copy, const struct histogram *histogram)
+{
+	*copy = *histogram;
+	copy->low = duplicate(histogram->low, histogram->size * sizeof(*copy->low));
+	copy->high = duplicate(histogram->high, histogram->size * sizeof(*copy->high));
+	if (!copy->low == !histogram->low && !copy->high == !histogram->high)
+		return 0;
+	histogram_release(copy);
+	return -ENOMEM;
+}
+
 void histogram_release(struct histogram *histogram)
 {
 	free(histogram->low);

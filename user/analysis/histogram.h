@@ -63,6 +63,8 @@ uint64_t histogram_rank(uint64_t count, double share);
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
 /* Bucket @i of histogram.size, in ascending order. It may be empty. */
 struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i);
+/* Makes @copy, which is empty, the same as @histogram. Returns 0 or -ENOMEM. */
+int histogram_copy(struct histogram *copy, const struct histogram *histogram);
 /* Frees the histogram's memory and leaves it empty. */
 void histogram_release(struct histogram *histogram);
 

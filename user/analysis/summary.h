@@ -17,58 +17,23 @@
 
 #include "analysis/calltree.h"
 #include "analysis/flows.h"
-#include "analysis/histogram.h"
-#include "base/intern.h"
+#include "analysis/groups.h"
 
-/* Values past either limit share one group for each span. */
-#define SUMMARY_MAX_GROUPS_PER_SPAN 1000
-#define SUMMARY_MAX_GROUPS 10000
-/* Values that agree in this many bytes share a group. */
-#define SUMMARY_MAX_GROUP_BYTES 1024
-/* Only the oldest are listed. */
-#define SUMMARY_MAX_OPEN_SPANS 1000
+#define SUMMARY_MAX_OPEN_SPANS 1000 /* that are listed */
 #define SUMMARY_LOSS_CAUSES (TRACER_LOSS_NOT_KEPT + 1)
 
-struct counter_total {
-	uint64_t total;
-	uint64_t spans; /* those in which it was measured */
-};
-
-/* Sums over the complete instances of a span. */
-struct span_figures {
-	struct histogram wall_ns;
-	uint64_t self_ns;
-	uint64_t incomplete;
-	struct tracer_off_cpu off_cpu;
-	uint64_t counted; /* instances at which counters were read, with or without success */
-	struct counter_total counters[TRACER_MAX_COUNTERS];
-	uint64_t ipc_instructions; /* these two cover the same instances */
-	uint64_t ipc_cycles;
-};
-
-/* The instances of a span that have one value in the field of summary_opts.group_by. */
-struct span_group {
-	struct span_figures figures;
-	struct tracer_field value; /* TRACER_FIELD_NULL for the instances that have none */
-	bool overflow;		   /* it stands for all the values past the limit */
-};
-
 struct span_stats {
-	struct span_figures figures;
 	struct call_node *last_node;
+	struct span_figures figures;
 	const char *name;
-	uint32_t name_id;
-	bool partial;		    /* its probes were off for some of the run */
-	uint64_t open;		    /* instances that have not ended */
-	struct span_group **groups; /* by total time; none if no instance had the field */
-	size_t nr_groups;
-	struct group_table *group_table;
+	bool partial;		   /* its probes were off for some of the run */
+	uint64_t open;		   /* instances that have not ended */
+	struct span_groups groups; /* none if no instance had the field */
 };
 
 /* Of a mark, or of a TRACER_EVENT(). */
 struct mark_stats {
 	const char *name;
-	uint32_t name_id;
 	bool partial;
 	uint64_t count;
 };
@@ -117,8 +82,9 @@ struct summary_opts {
 /* What reports read. All but @loss is as of the last summary_update(). */
 struct summary {
 	const struct tracer_info *info;
-	const char *group_by;
+	struct grouping grouping;
 	uint64_t duration_ns;
+	uint64_t recent_ns;	   /* the part of that since the update before */
 	struct span_stats **spans; /* the most total time first */
 	size_t nr_spans;
 	struct mark_stats **marks; /* these lists are by name */
@@ -137,16 +103,9 @@ struct summary {
 	struct call_tree tree;
 	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
 	uint64_t pauses;
-	uint64_t cut_events; /* seen with TRACER_EVENT_CUT */
-	uint64_t flushes;    /* of a program that recorded itself */
+	uint64_t flushes; /* of a program that recorded itself */
 	uint64_t flush_ns;
 	bool out_of_memory; /* it stopped the poll; the figures cannot be used */
-};
-
-/* A span's wall time in parts. Those of the scheduler are TRACER_UNKNOWN if none was measured. */
-struct breakdown {
-	uint64_t on_cpu_ns;
-	struct tracer_off_cpu off_cpu;
 };
 
 /* @opts may be NULL; what it points to outlives the summary. Returns NULL when out of memory. */
@@ -160,9 +119,5 @@ int summary_update(struct summary *summary);
 const struct span_stats *summary_find_span(const struct summary *summary, const char *name);
 /* Those that the program emitted and the trace lacks; TRACER_UNKNOWN if no gap could be counted. */
 uint64_t summary_lost_events(const struct summary *summary);
-
-struct breakdown span_breakdown(const struct summary *summary, const struct span_figures *figures);
-/* Instructions per cycle, or NaN. */
-double span_ipc(const struct span_figures *figures);
 
 #endif /* ANALYSIS_SUMMARY_H */

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of which the text summary and the live view are made. One with no rows adds nothing. */
+#ifndef REPORT_SECTIONS_H
+#define REPORT_SECTIONS_H
+
+#include "analysis/summary.h"
+#include "report/page.h"
+
+typedef void (*section_fn)(struct page *page, const struct summary *summary, size_t max_rows);
+
+/* span_tables.c */
+void section_spans(struct page *page, const struct summary *summary, size_t max_rows);
+void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows);
+void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows);
+void section_counters(struct page *page, const struct summary *summary, size_t max_rows);
+
+/* event_tables.c */
+void section_call_tree(struct page *page, const struct summary *summary, size_t max_rows);
+void section_open_spans(struct page *page, const struct summary *summary, size_t max_rows);
+void section_flows(struct page *page, const struct summary *summary, size_t max_rows);
+void section_marks(struct page *page, const struct summary *summary, size_t max_rows);
+void section_tracks(struct page *page, const struct summary *summary, size_t max_rows);
+void section_allocs(struct page *page, const struct summary *summary, size_t max_rows);
+
+/* @count in @duration_ns, for each second. */
+static inline struct text_figure rate_text(uint64_t count, uint64_t duration_ns)
+{
+	return duration_ns ? text_amount((double)count * NS_PER_S / (double)duration_ns)
+			   : text_count(TRACER_UNKNOWN);
+}
+
+#endif /* REPORT_SECTIONS_H */

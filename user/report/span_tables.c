@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The tables that have a row for each span, and under it for each of its groups. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "report/sections.h"
+
+/* A span with many groups leaves room for the other spans. */
+#define MIN_GROUP_ROWS 3
+
+struct row {
+	const struct summary *summary;
+	const struct span_stats *span;
+	const struct span_group *group; /* NULL in the span's own row */
+	const struct span_figures *figures;
+};
+
+struct span_table {
+	struct table table;
+	bool (*includes)(const struct row *row); /* NULL for all */
+	void (*put_cells)(struct table *table, const struct row *row);
+};
+
+static int put_value(struct buffer *out, const struct tracer_field *value)
+{
+	int err = 0;
+
+	switch (value->type) {
+	case TRACER_FIELD_I64:
+		return buffer_printf(out, "%" PRId64, value->i64);
+	case TRACER_FIELD_U64:
+		return buffer_printf(out, "%" PRIu64, value->u64);
+	case TRACER_FIELD_F64:
+		return buffer_printf(out, "%.15g", value->f64);
+	case TRACER_FIELD_STR:
+		/* It may hold a NUL, so it is escaped before it becomes a cell. */
+		err = text_append_safe(out, value->data, value->size, SIZE_MAX) < 0;
+		break;
+	case TRACER_FIELD_BYTES:
+		for (size_t i = 0; i < value->size; i++)
+			err |= buffer_printf(out, "%02x", (uint8_t)value->data[i]);
+		break;
+	default:
+		return buffer_printf(out, "(none)");
+	}
+	return err | buffer_printf(out, "%s", value->cut ? "…" : value->size ? "" : "\"\"");
+}
+
+static void put_name(struct table *table, const struct row *row)
+{
+	struct buffer value = { 0 };
+
+	if (!row->group)
+		table_cellf(table, "%s%s", row->span->partial ? "*" : "", row->span->name);
+	else if (row->group->overflow)
+		table_cell(table, "  (other values)");
+	else if (put_value(&value, &row->group->value))
+		table->failed = true;
+	else
+		table_cellf(table, "  %s", (const char *)value.data);
+	buffer_release(&value);
+}
+
+static void put_row(struct span_table *table, const struct row *row, size_t max_rows)
+{
+	if ((table->includes && !table->includes(row)) || !table_wants_row(&table->table, max_rows))
+		return;
+	put_name(&table->table, row);
+	table->put_cells(&table->table, row);
+}
+
+static void put_rows(struct page *page, struct span_table *table, const struct summary *summary,
+		     size_t max_rows)
+{
+	size_t grouped = 0, group_rows;
+
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		grouped += summary->spans[i]->groups.size != 0;
+	group_rows = (max_rows - min_u64(max_rows, summary->nr_spans)) / max_u64(grouped, 1);
+	group_rows = max_u64(group_rows, MIN_GROUP_ROWS);
+	for (size_t i = 0; i < summary->nr_spans; i++) {
+		const struct span_stats *span = summary->spans[i];
+		struct row row = { summary, span, NULL, &span->figures };
+
+		put_row(table, &row, max_rows);
+		for (size_t g = 0; g < span->groups.size; g++) {
+			row.group = span->groups.items[g];
+			row.figures = &row.group->figures;
+			put_row(table, &row, g < group_rows ? max_rows : 0);
+		}
+	}
+	page_add_table(page, &table->table);
+}
+
+static void put_quantile(struct table *table, const struct row *row, double share)
+{
+	table_cell(table, text_duration(histogram_quantile(&row->figures->wall_ns, share)).s);
+}
+
+static void put_sum(struct table *table, const struct row *row, uint64_t ns)
+{
+	table_cell(table, text_duration(row->figures->wall_ns.count ? ns : TRACER_UNKNOWN).s);
+}
+
+static void put_latency(struct table *table, const struct row *row)
+{
+	const struct span_figures *figures = row->figures;
+	uint64_t incomplete = figures->incomplete + (row->group ? 0 : row->span->open);
+
+	table_cell(table, text_count(figures->wall_ns.count).s);
+	table_cell(table, rate_text(figures->wall_ns.count, row->summary->duration_ns).s);
+	put_quantile(table, row, 0.5);
+	put_quantile(table, row, 0.9);
+	put_quantile(table, row, 0.99);
+	put_quantile(table, row, 0.999);
+	put_quantile(table, row, 1);
+	put_sum(table, row, figures->wall_ns.total);
+	put_sum(table, row, figures->self_ns);
+	table_cell(table, incomplete ? text_count(incomplete).s : "");
+}
+
+void section_spans(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	static const struct table_column columns[] = {
+		{ "span", 0, true },   { "count", 0, false },	   { "per s", 5, false },
+		{ "p50", 0, false },   { "p90", 7, false },	   { "p99", 0, false },
+		{ "p99.9", 6, false }, { "max", 1, false },	   { "total", 4, false },
+		{ "self", 2, false },  { "incomplete", 3, false },
+	};
+	struct span_table table = { .put_cells = put_latency };
+
+	table_columns(&table.table, columns, ARRAY_SIZE(columns));
+	put_rows(page, &table, summary, max_rows);
+}
+
+static bool has_breakdown(const struct row *row)
+{
+	return row->figures->wall_ns.total &&
+	       span_breakdown(row->summary->info, row->figures).on_cpu_ns != TRACER_UNKNOWN;
+}
+
+static void put_share(struct table *table, const struct row *row, uint64_t ns, bool if_zero)
+{
+	if (has_breakdown(row) && (ns || if_zero))
+		table_cell(table, text_percent((double)ns / (double)row->figures->wall_ns.total).s);
+	else
+		table_cell(table, "");
+}
+
+static void put_breakdown(struct table *table, const struct row *row)
+{
+	struct breakdown breakdown = span_breakdown(row->summary->info, row->figures);
+	const struct tracer_off_cpu *off_cpu = &breakdown.off_cpu;
+
+	put_share(table, row, breakdown.on_cpu_ns, true);
+	put_share(table, row, off_cpu->run_queue_ns, true);
+	put_share(table, row, off_cpu->throttled_ns, false);
+	put_share(table, row, off_cpu->blocked_ns, true);
+	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_IO], false);
+	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX], false);
+	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP], false);
+	put_share(table, row, off_cpu->unknown_ns, false);
+}
+
+void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	static const struct table_column columns[] = {
+		{ "time in", 0, true },	     { "on CPU", 0, false },  { "run queue", 0, false },
+		{ "(throttled)", 2, false }, { "blocked", 0, false }, { "(I/O)", 3, false },
+		{ "(futex)", 3, false },     { "(sleep)", 3, false }, { "unknown", 1, false },
+	};
+	struct span_table table = { .includes = has_breakdown, .put_cells = put_breakdown };
+
+	table_columns(&table.table, columns, ARRAY_SIZE(columns));
+	put_rows(page, &table, summary, max_rows);
+}
+
+static void put_live(struct table *table, const struct row *row)
+{
+	struct breakdown breakdown = span_breakdown(row->summary->info, row->figures);
+	const struct span_figures *figures = row->figures;
+
+	table_cell(table, text_amount((double)figures->wall_ns.count).s);
+	table_cell(table, rate_text(figures->recent, row->summary->recent_ns).s);
+	put_quantile(table, row, 0.5);
+	put_quantile(table, row, 0.99);
+	put_quantile(table, row, 1);
+	put_sum(table, row, figures->wall_ns.total);
+	put_sum(table, row, figures->self_ns);
+	put_share(table, row, breakdown.on_cpu_ns, true);
+	put_share(table, row, breakdown.off_cpu.run_queue_ns, true);
+	put_share(table, row, breakdown.off_cpu.blocked_ns, true);
+	put_share(table, row, breakdown.off_cpu.unknown_ns, false);
+}
+
+void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	static const struct table_column columns[] = {
+		{ "span", 0, true },   { "count", 0, false }, { "per s", 2, false },
+		{ "p50", 0, false },   { "p99", 0, false },   { "max", 1, false },
+		{ "total", 8, false }, { "self", 3, false },  { "cpu", 4, false },
+		{ "runq", 5, false },  { "blk", 6, false },   { "unknown", 7, false },
+	};
+	struct span_table table = { .put_cells = put_live };
+
+	table_columns(&table.table, columns, ARRAY_SIZE(columns));
+	put_rows(page, &table, summary, max_rows);
+}
+
+static bool has_counters(const struct row *row)
+{
+	return row->figures->counted && row->summary->info->nr_counters;
+}
+
+static void put_counters(struct table *table, const struct row *row)
+{
+	const struct span_figures *figures = row->figures;
+	uint64_t covered = figures->wall_ns.count;
+	double ipc = span_ipc(figures);
+
+	for (uint32_t i = 0; i < row->summary->info->nr_counters; i++) {
+		table_cell(table, text_amount(span_counter_mean(figures, i)).s);
+		if (figures->counters[i].spans)
+			covered = min_u64(covered, figures->counters[i].spans);
+	}
+	if (isnan(ipc))
+		table_cell(table, "");
+	else
+		table_cellf(table, "%.2f", ipc);
+	table_cell(table,
+		   covered == figures->wall_ns.count
+			   ? ""
+			   : text_percent((double)covered / (double)figures->wall_ns.count).s);
+}
+
+void section_counters(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	static const struct table_column first = { "mean for one", 0, true };
+	static const struct table_column last[] = { { "IPC", 0, false }, { "measured", 1, false } };
+	struct span_table table = { .includes = has_counters, .put_cells = put_counters };
+
+	table_columns(&table.table, &first, 1);
+	for (uint32_t i = 0; i < summary->info->nr_counters; i++)
+		table_columns(&table.table,
+			      &(struct table_column){ summary->info->counters[i], 2 * i, false },
+			      1);
+	table_columns(&table.table, last, ARRAY_SIZE(last));
+	put_rows(page, &table, summary, max_rows);
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A summary as JSON. docs/results.md describes the keys, which only ever grow in number. */
+#include <time.h>
+
+#include "report/report.h"
+
+#define JSON_VERSION 1
+
+static void put_histogram(struct json *json, const struct histogram *histogram)
+{
+	json_object(json, "wall_ns");
+	json_u64(json, "total", histogram->total);
+	json_measured(json, "min", histogram_quantile(histogram, 0));
+	json_measured(json, "p50", histogram_quantile(histogram, 0.5));
+	json_measured(json, "p90", histogram_quantile(histogram, 0.9));
+	json_measured(json, "p99", histogram_quantile(histogram, 0.99));
+	json_measured(json, "p999", histogram_quantile(histogram, 0.999));
+	json_measured(json, "max", histogram_quantile(histogram, 1));
+	json_object_end(json);
+}
+
+static void put_breakdown(struct json *json, const struct breakdown *breakdown)
+{
+	const struct tracer_off_cpu *off_cpu = &breakdown->off_cpu;
+
+	json_measured(json, "on_cpu_ns", breakdown->on_cpu_ns);
+	json_measured(json, "run_queue_ns", off_cpu->run_queue_ns);
+	json_measured(json, "blocked_ns", off_cpu->blocked_ns);
+	json_u64(json, "unknown_ns", off_cpu->unknown_ns);
+	json_measured(json, "throttled_ns", off_cpu->throttled_ns);
+	json_object(json, "blocked_by_ns");
+	json_measured(json, "io", off_cpu->blocked_by_ns[TRACER_WAIT_IO]);
+	json_measured(json, "futex", off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX]);
+	json_measured(json, "sleep", off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP]);
+	json_measured(json, "other", off_cpu->blocked_by_ns[TRACER_WAIT_OTHER]);
+	json_object_end(json);
+}
+
+static void put_figures(struct json *json, const struct tracer_info *info,
+			const struct span_figures *figures)
+{
+	struct breakdown breakdown = span_breakdown(info, figures);
+
+	put_histogram(json, &figures->wall_ns);
+	json_u64(json, "self_ns", figures->self_ns);
+	put_breakdown(json, &breakdown);
+	json_object(json, "counters");
+	for (uint32_t i = 0; figures->counted && i < info->nr_counters; i++) {
+		const struct counter_total *counter = &figures->counters[i];
+
+		json_object(json, info->counters[i]);
+		json_measured(json, "total", counter->spans ? counter->total : TRACER_UNKNOWN);
+		json_u64(json, "spans", counter->spans);
+		json_object_end(json);
+	}
+	json_object_end(json);
+	json_double(json, "ipc", span_ipc(figures));
+}
+
+static void put_value(struct json *json, const char *key, const struct tracer_field *field)
+{
+	switch (field->type) {
+	case TRACER_FIELD_I64:
+		json_i64(json, key, field->i64);
+		break;
+	case TRACER_FIELD_U64:
+		json_u64(json, key, field->u64);
+		break;
+	case TRACER_FIELD_F64:
+		json_double(json, key, field->f64);
+		break;
+	case TRACER_FIELD_STR:
+		json_stringn(json, key, field->data, field->size);
+		break;
+	case TRACER_FIELD_BYTES:
+		json_hex(json, key, field->data, field->size);
+		break;
+	default:
+		json_null(json, key);
+	}
+}
+
+static void put_span(struct json *json, const struct summary *summary,
+		     const struct span_stats *span)
+{
+	json_object(json, NULL);
+	json_string(json, "name", span->name);
+	json_u64(json, "count", span->figures.wall_ns.count);
+	json_u64(json, "incomplete", span->figures.incomplete + span->open);
+	json_u64(json, "open", span->open);
+	json_bool(json, "partial", span->partial);
+	put_figures(json, summary->info, &span->figures);
+	json_array(json, "groups");
+	for (size_t i = 0; i < span->groups.size; i++) {
+		const struct span_group *group = span->groups.items[i];
+
+		json_object(json, NULL);
+		put_value(json, "value", &group->value);
+		json_bool(json, "cut", group->value.cut);
+		json_bool(json, "overflow", group->overflow);
+		json_u64(json, "count", group->figures.wall_ns.count);
+		json_u64(json, "incomplete", group->figures.incomplete);
+		put_figures(json, summary->info, &group->figures);
+		json_object_end(json);
+	}
+	json_array_end(json);
+	json_object_end(json);
+}
+
+static void put_marks(struct json *json, const char *key, struct mark_stats *const *marks,
+		      size_t count)
+{
+	json_array(json, key);
+	for (size_t i = 0; i < count; i++) {
+		json_object(json, NULL);
+		json_string(json, "name", marks[i]->name);
+		json_u64(json, "count", marks[i]->count);
+		json_bool(json, "partial", marks[i]->partial);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_flow(struct json *json, const struct flow_stats *flow)
+{
+	json_object(json, NULL);
+	json_string(json, "name", flow->name);
+	json_u64(json, "count", flow->wall_ns.count);
+	put_histogram(json, &flow->wall_ns);
+	json_u64(json, "unended", flow->unended);
+	json_u64(json, "unbegun", flow->unbegun);
+	json_u64(json, "forgotten", flow->forgotten);
+	json_object_end(json);
+}
+
+static void put_track(struct json *json, const struct track_stats *track)
+{
+	json_object(json, NULL);
+	json_string(json, "name", track->name);
+	json_u64(json, "count", track->count);
+	json_i64(json, "min", track->min);
+	json_double(json, "mean", (double)track->sum / (double)track->count);
+	json_i64(json, "max", track->max);
+	json_i64(json, "last", track->last);
+	json_object_end(json);
+}
+
+static void put_alloc(struct json *json, const struct alloc_stats *alloc)
+{
+	json_object(json, NULL);
+	json_string(json, "name", alloc->name);
+	json_u64(json, "count", alloc->count);
+	json_u64(json, "total_bytes", alloc->total_bytes);
+	json_array(json, "buckets");
+	for (size_t i = 0; i < alloc->nr_buckets; i++) {
+		json_object(json, NULL);
+		json_u64(json, "min_bytes", alloc->buckets[i].min_bytes);
+		json_u64(json, "max_bytes", alloc->buckets[i].max_bytes);
+		json_u64(json, "count", alloc->buckets[i].count);
+		json_object_end(json);
+	}
+	json_array_end(json);
+	json_object_end(json);
+}
+
+/* CALL_TREE_MAX_DEPTH bounds the recursion. NOLINTNEXTLINE(misc-no-recursion) */
+static void put_children(struct json *json, const char *key, const struct call_node *parent)
+{
+	json_array(json, key);
+	for (const struct call_node *node = parent->first_child; node; node = node->next_sibling) {
+		json_object(json, NULL);
+		json_string(json, "name", node->name);
+		json_u64(json, "count", node->count);
+		json_u64(json, "total_ns", node->total_ns);
+		json_u64(json, "self_ns", node->self_ns);
+		put_children(json, "children", node);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_open_span(struct json *json, const struct open_span *span)
+{
+	json_object(json, NULL);
+	json_string(json, "name", span->name);
+	json_i64(json, "pid", span->pid);
+	json_measured(json, "tid", span->tid ? (uint64_t)span->tid : TRACER_UNKNOWN);
+	json_string(json, "thread", span->thread);
+	json_u64(json, "depth", span->depth);
+	json_u64(json, "age_ns", span->age_ns);
+	json_object_end(json);
+}
+
+static void put_loss(struct json *json, const struct summary *summary)
+{
+	static const char *const causes[SUMMARY_LOSS_CAUSES] = {
+		[TRACER_LOSS_OVERFLOW] = "overflow", [TRACER_LOSS_LIMIT] = "limit",
+		[TRACER_LOSS_DAMAGE] = "damage",     [TRACER_LOSS_PROBES_OFF] = "probes_off",
+		[TRACER_LOSS_NOT_KEPT] = "not_kept",
+	};
+
+	json_measured(json, "lost_events", summary_lost_events(summary));
+	json_array(json, "loss");
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
+		const struct loss_stats *loss = &summary->loss[cause];
+
+		if (!loss->gaps)
+			continue;
+		json_object(json, NULL);
+		json_string(json, "cause", causes[cause]);
+		json_u64(json, "gaps", loss->gaps);
+		json_u64(json, "uncounted_gaps", loss->uncounted_gaps);
+		json_measured(json, "events",
+			      loss->events || !loss->uncounted_gaps ? loss->events
+								    : TRACER_UNKNOWN);
+		json_u64(json, "sched_events", loss->sched_events);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_counter_set(struct json *json, const struct tracer_info *info)
+{
+	const char *choice = info->counter_choice == TRACER_COUNTERS_HARDWARE	? "hardware"
+			     : info->counter_choice == TRACER_COUNTERS_SOFTWARE ? "software"
+										: "given";
+
+	json_object(json, "counter_set");
+	json_string(json, "choice", info->origin == TRACER_ORIGIN_SELF ? NULL : choice);
+	json_array(json, "names");
+	for (uint32_t i = 0; i < info->nr_counters; i++)
+		json_string(json, NULL, info->counters[i]);
+	json_array_end(json);
+	json_object_end(json);
+	json_object(json, "probe_cost");
+	json_measured(json, "counted_probe_ns", info->probe_cost_ns);
+	json_measured(json, "empty_span_ns", info->empty_span_ns);
+	json_object(json, "empty_span_counters");
+	for (uint32_t i = 0; i < info->nr_counters; i++)
+		json_measured(json, info->counters[i], info->empty_span_counters[i]);
+	json_object_end(json);
+	json_object_end(json);
+}
+
+static void put_trace(struct json *json, const struct summary *summary)
+{
+	const struct tracer_info *info = summary->info;
+	bool self = info->origin == TRACER_ORIGIN_SELF;
+	time_t seconds = (time_t)(info->started_at_ns / NS_PER_S);
+	char started_at[32];
+	struct tm utc;
+
+	json_u64(json, "version", JSON_VERSION);
+	if (info->started_at_ns && gmtime_r(&seconds, &utc) &&
+	    strftime(started_at, sizeof(started_at), "%Y-%m-%dT%H:%M:%SZ", &utc))
+		json_string(json, "started_at", started_at);
+	else
+		json_null(json, "started_at");
+	json_string(json, "target", info->target);
+	json_string(json, "origin", self ? "self" : "bpf");
+	json_u64(json, "duration_ns", summary->duration_ns);
+	json_u64(json, "events", info->events);
+	json_measured(json, "sched_events", self ? TRACER_UNKNOWN : info->sched_events);
+	put_loss(json, summary);
+	json_u64(json, "pauses", summary->pauses);
+	json_measured(json, "flushes", self ? summary->flushes : TRACER_UNKNOWN);
+	json_measured(json, "flush_ns", self ? summary->flush_ns : TRACER_UNKNOWN);
+	put_counter_set(json, info);
+	json_string(json, "group_by", summary->grouping.field);
+}
+
+void report_json_members(const struct summary *summary, struct json *json)
+{
+	put_trace(json, summary);
+	json_array(json, "spans");
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		put_span(json, summary, summary->spans[i]);
+	json_array_end(json);
+	put_marks(json, "marks", summary->marks, summary->nr_marks);
+	put_marks(json, "user_events", summary->user_events, summary->nr_user_events);
+	json_array(json, "flows");
+	for (size_t i = 0; i < summary->nr_flows; i++)
+		put_flow(json, summary->flows[i]);
+	json_array_end(json);
+	json_array(json, "counter_tracks");
+	for (size_t i = 0; i < summary->nr_tracks; i++)
+		put_track(json, summary->tracks[i]);
+	json_array_end(json);
+	json_array(json, "allocations");
+	for (size_t i = 0; i < summary->nr_allocs; i++)
+		put_alloc(json, summary->allocs[i]);
+	json_array_end(json);
+	put_children(json, "call_tree", &summary->tree.root);
+	json_bool(json, "call_tree_cut", summary->tree.cut);
+	json_array(json, "open_spans");
+	for (size_t i = 0; i < summary->nr_open_spans; i++)
+		put_open_span(json, &summary->open_spans[i]);
+	json_array_end(json);
+}
+
+int report_json(const struct summary *summary, struct buffer *out)
+{
+	struct json json = { .out = out, .pretty_depth = 3 };
+
+	json_object(&json, NULL);
+	report_json_members(summary, &json);
+	json_object_end(&json);
+	return json_finish(&json);
+}

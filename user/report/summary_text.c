@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A summary as text: the final one, and a screen of the live view. */
+#include <string.h>
+
+#include "report/report.h"
+#include "report/sections.h"
+
+/* Of each table, on a terminal. */
+#define MAX_ROWS 100
+#define MAX_TITLE_COLUMNS 60
+/* An empty line, the titles, and the line that says how many rows were left out. */
+#define TABLE_FRAME_ROWS 3
+
+static void put_title(struct page *page, const struct summary *summary)
+{
+	const char *target = summary->info->target;
+	uint64_t lost = summary_lost_events(summary);
+	struct buffer figures = { 0 }, name = { 0 };
+	size_t room = MAX_TITLE_COLUMNS;
+
+	page->failed |= buffer_printf(&figures, "%s, %s events, %s lost",
+				      text_duration(summary->duration_ns).s,
+				      text_count(summary->info->events).s,
+				      lost == TRACER_UNKNOWN ? "some" : text_count(lost).s) != 0;
+	if (page->columns)
+		room = page->columns - min_u64(page->columns, figures.size + strlen(": "));
+	if (room > 1 && text_append_safe(&name, target, strlen(target), room) > 0)
+		page->failed |= buffer_append(&name, ": ", 2) != 0;
+	if (!page->failed)
+		page_say(page, "%.*s%s", (int)name.size, name.size ? (const char *)name.data : "",
+			 (const char *)figures.data);
+	buffer_release(&figures);
+	buffer_release(&name);
+}
+
+static void put_loss(struct page *page, const struct summary *summary)
+{
+	static const char *const causes[SUMMARY_LOSS_CAUSES] = {
+		[TRACER_LOSS_OVERFLOW] = "the tracer fell behind; try a larger --buffer-size",
+		[TRACER_LOSS_LIMIT] = "a limit was passed",
+		[TRACER_LOSS_DAMAGE] = "a buffer or the file was damaged",
+		[TRACER_LOSS_PROBES_OFF] = "probes were off for a time",
+		[TRACER_LOSS_NOT_KEPT] = "the flight recorder kept only some moments",
+	};
+
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
+		const struct loss_stats *loss = &summary->loss[cause];
+		bool unknown = loss->uncounted_gaps && !loss->events;
+
+		if (!loss->gaps)
+			continue;
+		page_say(page, "Missing: %s%s events%s%s%s, in %s gap%s: %s.",
+			 loss->uncounted_gaps && loss->events ? "over " : "",
+			 unknown ? "uncounted" : text_count(loss->events).s,
+			 loss->sched_events ? " and " : "",
+			 loss->sched_events ? text_count(loss->sched_events).s : "",
+			 loss->sched_events ? " of the scheduler's" : "", text_count(loss->gaps).s,
+			 loss->gaps == 1 ? "" : "s", causes[cause]);
+	}
+	if (summary->pauses || summary->loss[TRACER_LOSS_PROBES_OFF].gaps ||
+	    summary->loss[TRACER_LOSS_NOT_KEPT].gaps)
+		page_say(page, "Names marked * are partial: they cover only some of the run%s.",
+			 summary->pauses ? ", which the program paused" : "");
+}
+
+static bool any_counted(const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		if (summary->spans[i]->figures.counted)
+			return true;
+	return false;
+}
+
+/* Lists the counters by name, or with @values those that have one. */
+static void list_counters(struct page *page, const struct tracer_info *info, const uint64_t *values,
+			  struct buffer *list)
+{
+	int err = buffer_printf(list, "%s", "");
+
+	for (uint32_t i = 0; i < info->nr_counters; i++) {
+		if (!values)
+			err |= buffer_printf(list, "%s%s", i ? ", " : "", info->counters[i]);
+		else if (values[i] && values[i] != TRACER_UNKNOWN)
+			err |= buffer_printf(list, ", %s %s", text_count(values[i]).s,
+					     info->counters[i]);
+	}
+	page->failed |= err != 0;
+}
+
+static void put_method(struct page *page, const struct summary *summary)
+{
+	const struct tracer_info *info = summary->info;
+	struct buffer names = { 0 }, costs = { 0 };
+
+	if (info->origin == TRACER_ORIGIN_SELF) {
+		page_gap(page);
+		page_say(
+			page,
+			"The program recorded itself, so there are no counters and no time breakdown. It spent %s in %s flush%s.",
+			text_duration(summary->flush_ns).s, text_count(summary->flushes).s,
+			summary->flushes == 1 ? "" : "es");
+		return;
+	}
+	if (!info->nr_counters || !summary->nr_spans)
+		return;
+	list_counters(page, info, NULL, &names);
+	list_counters(page, info, info->empty_span_counters, &costs);
+	page_gap(page);
+	if (!page->failed)
+		page_say(page, "Counters: %s%s.%s", (const char *)names.data,
+			 info->counter_choice == TRACER_COUNTERS_HARDWARE ? " (the hardware set)"
+			 : info->counter_choice == TRACER_COUNTERS_SOFTWARE
+				 ? " (the software set: there is no hardware PMU)"
+				 : "",
+			 any_counted(summary) ? "" : " No span read them; see --count.");
+	if (!page->failed && any_counted(summary) && info->probe_cost_ns != TRACER_UNKNOWN)
+		page_say(page,
+			 "Probe cost: %s at each end of a counted span. An empty one reports %s%s.",
+			 text_duration(info->probe_cost_ns).s, text_duration(info->empty_span_ns).s,
+			 (const char *)costs.data);
+	buffer_release(&names);
+	buffer_release(&costs);
+}
+
+int report_text(const struct summary *summary, size_t columns, struct buffer *out)
+{
+	static const section_fn sections[] = {
+		section_spans,	   section_breakdown, section_counters,
+		section_call_tree, section_flows,     section_marks,
+		section_tracks,	   section_allocs,    section_open_spans,
+	};
+	struct page page = { .out = out, .columns = columns };
+
+	put_title(&page, summary);
+	put_loss(&page, summary);
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		sections[i](&page, summary, columns ? MAX_ROWS : SIZE_MAX);
+	put_method(&page, summary);
+	return page_status(&page);
+}
+
+/* The rows that a table may have if it is to leave @reserved lines for those after it. */
+static size_t rows_for(const struct page *page, size_t reserved)
+{
+	size_t left = page_rows_left(page);
+
+	return left - min_u64(left, reserved + TABLE_FRAME_ROWS);
+}
+
+int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
+{
+	static const section_fn others[] = { section_flows, section_marks, section_tracks,
+					     section_open_spans };
+	struct page page = { .out = out, .columns = columns, .rows = rows };
+	size_t counted = 0;
+
+	for (size_t i = 0; i < summary->nr_spans && summary->info->nr_counters; i++)
+		counted += summary->spans[i]->figures.counted != 0;
+	counted = min_u64(counted, page_rows_left(&page) / 6);
+	put_title(&page, summary);
+	put_loss(&page, summary);
+	if (!summary->info->events) {
+		page_gap(&page);
+		page_say(&page, "No probe has fired yet.");
+	}
+	section_live_spans(&page, summary,
+			   max_u64(rows_for(&page, counted ? counted + TABLE_FRAME_ROWS : 0), 1));
+	section_counters(&page, summary,
+			 min_u64(rows_for(&page, 0), max_u64(counted, page_rows_left(&page) / 2)));
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		others[i](&page, summary, rows_for(&page, 0));
+	return page_status(&page);
+}
