@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Warnings about names that were asked for and never seen. */
+#include "cli/hints.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "cli/cli.h"
+
+static void warn(const char *option, const char *what, const struct suggestion *suggestion)
+{
+	if (suggestion->best)
+		cli_say("warning: %s: %s \"%s\"; did you mean \"%s\"?", option, what,
+			suggestion->typed, suggestion->best);
+	else
+		cli_say("warning: %s: %s \"%s\"", option, what, suggestion->typed);
+}
+
+void hint_names(const struct tracer_cursor *cursor, const char *option, const char *const *globs,
+		size_t nr_globs)
+{
+	for (size_t i = 0; i < nr_globs; i++) {
+		struct suggestion suggestion = { .typed = globs[i] };
+		const char *name;
+
+		for (uint32_t id = 0; (name = tracer_cursor_name(cursor, id)); id++) {
+			if (!strcmp(globs[i], name) || !fnmatch(globs[i], name, 0))
+				break;
+			suggestion_offer(&suggestion, name);
+		}
+		if (!name)
+			warn(option, "nothing in the trace is called", &suggestion);
+	}
+}
+
+void hint_group_by(const struct summary *summary)
+{
+	struct suggestion suggestion = { .typed = summary->grouping.field };
+
+	if (!summary->grouping.field || !summary->nr_spans || summary->grouping.nr_groups)
+		return;
+	for (size_t i = 0; i < summary->grouping.other_fields.size; i++)
+		suggestion_offer(&suggestion, summary->grouping.other_fields.by_id[i]->text);
+	warn("--group-by", "no span has a field called", &suggestion);
+}

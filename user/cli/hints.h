@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Warnings about names that were asked for and never seen, with the likely spelling. */
+#ifndef CLI_HINTS_H
+#define CLI_HINTS_H
+
+#include "analysis/summary.h"
+
+/* Warns of each of @globs, the values of @option, that matches no name which @cursor has seen. */
+void hint_names(const struct tracer_cursor *cursor, const char *option, const char *const *globs,
+		size_t nr_globs);
+/* Warns if no span had the field that the summary groups by. */
+void hint_group_by(const struct summary *summary);
+
+#endif /* CLI_HINTS_H */

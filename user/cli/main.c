@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The tracer command: finds the subcommand, parses its options and runs it. */
+#include <fcntl.h>
+#include <locale.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/signals.h"
+
+/* clang-format off */
+static const struct command *const commands[] = {
+	&report_command,
+};
+/* clang-format on */
+
+static int put_overview(struct buffer *out)
+{
+	int err = buffer_printf(out, "tracer tells why a span in a running program was slow.\n\n"
+				     "Usage:\n");
+
+	err |= buffer_printf(out, "  %-28s%s\n  %-28s%s\n", "tracer -p PID [options]",
+			     "trace a running process and its children",
+			     "tracer [options] -- CMD...", "launch a command and trace it");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		err |= buffer_printf(out, "  tracer %s %-*s%s\n", commands[i]->name,
+				     20 - (int)strlen(commands[i]->name), commands[i]->operands,
+				     commands[i]->summary);
+	return err;
+}
+
+static int print_help(const struct command *command, struct tracer_error *error)
+{
+	struct buffer out = { 0 };
+	int err;
+
+	if (command == &trace_command)
+		err = put_overview(&out);
+	else
+		err = buffer_printf(&out, "Usage: tracer %s %s [options]\n  %s\n", command->name,
+				    command->operands, command->summary);
+	err |= buffer_printf(&out, "\nOptions:\n");
+	err |= options_help(command, &out);
+	if (command == &trace_command)
+		err |= buffer_printf(&out,
+				     "\nSee also tracer SUBCOMMAND --help, and man tracer.\n");
+	err = err ? error_no_memory(error) : output_put(NULL, &out, error);
+	buffer_release(&out);
+	return err;
+}
+
+static const struct command *find_command(const char *word, struct tracer_error *error)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(commands[i]->name, word))
+			return commands[i];
+		suggestion_offer(&suggestion, commands[i]->name);
+	}
+	error_usage(error, "unknown subcommand \"%s\"", word);
+	if (*word && !word[strspn(word, "0123456789")])
+		error_remedy(error, "to trace that process: tracer -p %s", word);
+	else if (suggestion.best)
+		error_remedy(error, "did you mean \"%s\"?", suggestion.best);
+	else
+		error_remedy(error, "to launch a command: tracer -- %s; or see tracer --help",
+			     word);
+	return NULL;
+}
+
+static int dispatch(char **argv, struct tracer_error *error)
+{
+	const struct command *command = &trace_command;
+	bool help = *argv && !strcmp(*argv, "help");
+	struct invocation call;
+	int status;
+
+	argv += help;
+	if (*argv && **argv != '-')
+		command = find_command(*argv++, error);
+	if (!command)
+		return -EINVAL;
+	if (help)
+		return print_help(command, error);
+	status = options_parse(command, argv, &call, error);
+	if (!status)
+		status = call.help ? print_help(command, error) : command->run(&call, error);
+	invocation_release(command, &call);
+	return status;
+}
+
+/* A file that got the number of a closed stream would receive that stream's messages. */
+static void occupy_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+	struct tracer_error error = { 0 };
+	int status;
+
+	occupy_closed_streams();
+	signals_survive_failed_writes();
+	/* Output is UTF-8 whatever the environment says, and wcwidth() has to know it. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	status = dispatch(argv + (argc > 0), &error);
+	return status < 0 ? cli_print_error(&error) : status;
+}

@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Opening and writing output files safely. */
+#include "cli/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/invoker.h"
+
+#define FILE_MODE 0600
+#define DIRECTORY_MODE 0700
+
+static int refuse(struct tracer_error *error, int code, const char *path, const char *reason)
+{
+	error_set(error, code, "will not write to %s: %s", path, reason);
+	error_remedy(error, "choose another name");
+	return -code;
+}
+
+static int cannot_write(struct tracer_error *error, int code, const char *path)
+{
+	code = error_system(error, code, "cannot write to %s", path);
+	if (code == -ENOSPC || code == -EDQUOT)
+		error_remedy(error, "free some space, or write somewhere else");
+	else if (code == -EFBIG)
+		error_remedy(error, "raise the limit on file size (ulimit -f)");
+	else if (code == -ENOENT)
+		error_remedy(error, "create the directory first");
+	else if (code == -EPIPE)
+		error_remedy(error, "the program that was reading it has gone");
+	else
+		error_remedy(error, "write somewhere else");
+	return code;
+}
+
+/* Opens the directory @name in @dir. It may be a link only if that is root's or our own. */
+static int open_directory(int dir, const char *name, const char *path, struct tracer_error *error)
+{
+	int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0)
+		return cannot_write(error, errno, path);
+	if (!fstat(fd, &st) && S_ISDIR(st.st_mode))
+		return fd;
+	if (fstat(fd, &st) || (S_ISLNK(st.st_mode) && st.st_uid && st.st_uid != geteuid())) {
+		close(fd);
+		return refuse(error, ELOOP, path, "it leads through another user's symbolic link");
+	}
+	close(fd);
+	fd = openat(dir, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? cannot_write(error, errno, path) : fd;
+}
+
+/* Returns the directory that holds @path, and leaves the rest in @leaf, of NAME_MAX + 1 bytes. */
+static int open_parent(const char *path, char *leaf, struct tracer_error *error)
+{
+	int dir = open_directory(AT_FDCWD, *path == '/' ? "/" : ".", path, error);
+	const char *rest = path + strspn(path, "/");
+
+	while (dir >= 0) {
+		size_t size = strcspn(rest, "/");
+		int parent = dir;
+
+		snprintf(leaf, NAME_MAX + 1, "%.*s", (int)min_u64(size, NAME_MAX), rest);
+		rest += size + strspn(rest + size, "/");
+		if (size > NAME_MAX)
+			dir = cannot_write(error, ENAMETOOLONG, path);
+		else if (*rest)
+			dir = open_directory(parent, leaf, path, error);
+		else
+			break;
+		close(parent);
+	}
+	return dir;
+}
+
+static int check_existing(struct output *output, struct tracer_error *error)
+{
+	struct stat st;
+
+	if (fstat(output->fd, &st))
+		return cannot_write(error, errno, output->name);
+	output->regular = S_ISREG(st.st_mode);
+	if (S_ISCHR(st.st_mode))
+		return 0;
+	if (!output->regular && !S_ISFIFO(st.st_mode))
+		return refuse(error, EINVAL, output->name, "it is not a file");
+	if (st.st_uid != geteuid())
+		return refuse(error, EPERM, output->name, "it belongs to another user");
+	if (st.st_nlink > 1)
+		return refuse(error, EMLINK, output->name, "it is a hard link to another file");
+	return 0;
+}
+
+static int open_file(void *ctx, struct tracer_error *error)
+{
+	const int flags = O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
+	struct output *output = ctx;
+	char leaf[NAME_MAX + 1];
+	int dir = open_parent(output->name, leaf, error), err = 0;
+
+	if (dir < 0)
+		return dir;
+	output->fd = openat(dir, leaf, flags | O_CREAT | O_EXCL, FILE_MODE);
+	output->created = output->regular = output->fd >= 0;
+	if (!output->created && errno == EEXIST)
+		output->fd = openat(dir, leaf, flags);
+	if (output->fd < 0 && errno == ELOOP)
+		err = refuse(error, ELOOP, output->name, "it is a symbolic link");
+	else if (output->fd < 0)
+		err = cannot_write(error, errno, output->name);
+	else if (!output->created)
+		err = check_existing(output, error);
+	close(dir);
+	return err;
+}
+
+static int remove_file(void *ctx, struct tracer_error *error)
+{
+	const struct output *output = ctx;
+	char leaf[NAME_MAX + 1];
+	int dir = open_parent(output->name, leaf, error);
+
+	if (dir < 0)
+		return dir;
+	unlinkat(dir, leaf, 0);
+	close(dir);
+	return 0;
+}
+
+static int make_directory(void *ctx, struct tracer_error *error)
+{
+	const char *path = ctx;
+	char leaf[NAME_MAX + 1];
+	int dir = open_parent(path, leaf, error), err = 0;
+	struct stat st;
+
+	if (dir < 0)
+		return dir;
+	if ((mkdirat(dir, leaf, DIRECTORY_MODE) && errno != EEXIST) ||
+	    fstatat(dir, leaf, &st, AT_SYMLINK_NOFOLLOW))
+		err = cannot_write(error, errno, path);
+	else if (!S_ISDIR(st.st_mode))
+		err = refuse(error, ENOTDIR, path,
+			     S_ISLNK(st.st_mode) ? "it is a symbolic link"
+						 : "it is not a directory");
+	close(dir);
+	return err;
+}
+
+int output_mkdir(const char *path, struct tracer_error *error)
+{
+	return invoker_call(make_directory, (void *)path, error);
+}
+
+/* The descriptor that @path stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+	char *end;
+	long fd;
+
+	if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return STDOUT_FILENO;
+	if (!strcmp(path, "/dev/stderr"))
+		return STDERR_FILENO;
+	if (!strncmp(path, "/dev/fd/", strlen("/dev/fd/")))
+		path += strlen("/dev/fd/");
+	else if (!strncmp(path, "/proc/self/fd/", strlen("/proc/self/fd/")))
+		path += strlen("/proc/self/fd/");
+	else
+		return -1;
+	fd = strtol(path, &end, 10);
+	return end != path && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
+}
+
+static bool same_file(int fd, const char *path)
+{
+	struct stat ours, theirs;
+
+	return !fstat(fd, &ours) && !stat(path, &theirs) && S_ISREG(ours.st_mode) &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+static int sink_write(const void *data, size_t size, void *ctx)
+{
+	return output_write(ctx, data, size);
+}
+
+int output_open(struct output *output, const char *path, const char *input,
+		struct tracer_error *error)
+{
+	int given = named_descriptor(path), err = 0;
+
+	*output = (struct output){ .sink = { sizeof(output->sink), sink_write, output }, .fd = -1 };
+	output->name = strdup(given == STDOUT_FILENO ? "standard output" : path);
+	if (!output->name)
+		return error_no_memory(error);
+	if (given < 0) {
+		err = invoker_call(open_file, output, error);
+	} else {
+		/* Every descriptor that we opened ourselves is close-on-exec. */
+		if (fcntl(given, F_GETFD) == 0)
+			output->fd = fcntl(given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (output->fd < 0)
+			err = cannot_write(error, EBADF, output->name);
+	}
+	if (!err && input && same_file(output->fd, input))
+		err = refuse(error, EINVAL, output->name, "it holds the recording");
+	if (err)
+		output_close(output, NULL);
+	return err;
+}
+
+int output_write(struct output *output, const void *data, size_t size)
+{
+	const char *bytes = data;
+
+	if (!output->written && output->regular) {
+		/* This fails on file systems that keep no modes. */
+		fchmod(output->fd, FILE_MODE);
+		if (ftruncate(output->fd, 0))
+			output->err = -errno;
+	}
+	output->written = true;
+	while (size && !output->err) {
+		ssize_t done = write(output->fd, bytes, size);
+
+		if (done > 0) {
+			bytes += done;
+			size -= (size_t)done;
+		} else if (done < 0 && errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
+		} else if (done == 0 || errno != EINTR) {
+			output->err = done ? -errno : -ENOSPC;
+		}
+	}
+	return output->err;
+}
+
+int output_close(struct output *output, struct tracer_error *error)
+{
+	int err = output->err;
+
+	if (!output->name)
+		return 0;
+	if (output->fd >= 0 && close(output->fd) && errno != EINTR && !err)
+		err = -errno;
+	if (output->created && !output->written)
+		invoker_call(remove_file, output, NULL);
+	if (err)
+		cannot_write(error, err, output->name);
+	free(output->name);
+	*output = (struct output){ 0 };
+	return err;
+}
+
+int output_put(const char *path, const struct buffer *text, struct tracer_error *error)
+{
+	struct output output;
+	int err = output_open(&output, path, NULL, error);
+
+	if (err)
+		return err;
+	output_write(&output, text->data, text->size);
+	return output_close(&output, error);
+}
+
+size_t terminal_size(int fd, size_t *rows)
+{
+	struct winsize size;
+
+	if (ioctl(fd, TIOCGWINSZ, &size))
+		return 0;
+	/* A serial line does not know its size. */
+	if (rows)
+		*rows = size.ws_row ? size.ws_row : 24;
+	return size.ws_col ? size.ws_col : 80;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reading a recording to its end, with a progress bar on a terminal when that takes long. */
+#ifndef CLI_REPLAY_H
+#define CLI_REPLAY_H
+
+#include "analysis/summary.h"
+#include "base/error.h"
+
+/* Set @label and zero the rest. */
+struct progress {
+	const char *label;
+	uint64_t due_ns;
+	bool shown;
+};
+
+/* Cheap enough to call after each poll. @done is from 0 to 1. */
+void progress_update(struct progress *progress, double done);
+void progress_clear(struct progress *progress);
+
+/* Zero it. Set @quiet for a further pass over a file, whose notices the user has seen. */
+struct replay {
+	struct tracer_cursor *cursor;
+	struct progress progress;
+	const struct tracer_filter *filter;
+	bool quiet;
+};
+
+/* @filter may be NULL. Notices are printed. Set the cursor's callbacks before running it. */
+int replay_open(struct replay *replay, const char *path, const struct tracer_filter *filter,
+		bool unordered, struct tracer_error *error);
+/* Polls with @ctx until the cursor is done, then warns of --name globs that matched nothing. */
+int replay_run(struct replay *replay, void *ctx, struct tracer_error *error);
+/* Runs it into a new summary, which the caller frees before closing. NULL on failure. */
+struct summary *replay_summarize(struct replay *replay, const char *group_by,
+				 struct tracer_error *error);
+void replay_close(struct replay *replay);
+
+#endif /* CLI_REPLAY_H */

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Running a live trace: attach, poll until something ends it, print the summary, detach. */
+#include "cli/session.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/hints.h"
+#include "cli/launch.h"
+#include "cli/output.h"
+#include "cli/screen.h"
+#include "report/report.h"
+
+/* How often keys and the launched command are looked at. */
+#define TICK_NS (50 * NS_PER_MS)
+#define FIRST_FRAME_NS (200 * NS_PER_MS)
+#define FRAME_NS NS_PER_S
+/* How long a command that was told to stop, or the children that it left, are still traced. */
+#define GRACE_NS NS_PER_S
+#define NEVER UINT64_MAX
+
+struct session {
+	const struct trace_args *args;
+	char **argv; /* of the launched command, or NULL */
+	struct launch launch;
+	struct output recording;
+	struct output results;
+	struct screen screen;
+	struct tracer_cursor *cursor;
+	struct summary *summary;
+	uint64_t end_ns; /* when to stop; this and the next two are CLOCK_MONOTONIC, or NEVER */
+	uint64_t frame_ns;
+	uint64_t tick_ns;
+	bool interrupted; /* a signal asked to stop */
+	bool stopped;
+};
+
+static bool same_file(int fd, int other_fd)
+{
+	struct stat a, b;
+
+	return !fstat(fd, &a) && !fstat(other_fd, &b) && !S_ISCHR(a.st_mode) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Files are opened first, so that a bad name is refused before anything is probed or launched. */
+static int open_outputs(struct session *session, struct tracer_error *error)
+{
+	const struct trace_args *args = session->args;
+	bool stdout_taken = session->argv;
+	int err;
+
+	if (args->output) {
+		err = output_open(&session->recording, args->output, NULL, error);
+		if (err)
+			return err;
+		if (isatty(session->recording.fd) ||
+		    (session->argv && same_file(session->recording.fd, STDOUT_FILENO))) {
+			error_usage(error, "will not record to %s: it is %s",
+				    session->recording.name,
+				    isatty(session->recording.fd) ? "a terminal" : "the command's");
+			error_remedy(error, "give -o the name of a file");
+			return -EINVAL;
+		}
+		stdout_taken |= same_file(session->recording.fd, STDOUT_FILENO);
+	}
+	session->screen.fd = stdout_taken ? STDERR_FILENO : STDOUT_FILENO;
+	session->screen.keys = !session->argv;
+	err = output_open(&session->results,
+			  args->summary	 ? args->summary
+			  : stdout_taken ? "/dev/stderr"
+					 : "-",
+			  NULL, error);
+	if (!err && args->output && same_file(session->recording.fd, session->results.fd)) {
+		error_usage(error, "the recording and the summary would both go to %s",
+			    session->recording.name);
+		error_remedy(error, "give -o and --summary different files");
+		return -EINVAL;
+	}
+	/* A script reads JSON, and must find nothing else with it. */
+	if (args->json && !args->summary && !isatty(session->screen.fd))
+		session->screen.fd = STDERR_FILENO;
+	return err;
+}
+
+static int attach(struct session *session, struct tracer_error *error)
+{
+	const struct trace_args *args = session->args;
+	TRACER_OPTS(tracer_attach_opts, target, .pids = args->pids.items,
+		    .nr_pids = args->pids.size, .argv = session->argv,
+		    .child_setup = launch_child_setup, .child_ctx = &session->launch,
+		    .counters = args->counters, .count = args->count.items,
+		    .buffer_bytes = args->buffer_bytes, .no_follow = args->no_follow,
+		    .no_fields = args->no_fields);
+	TRACER_OPTS(tracer_cursor_opts, opts, .notice = screen_notice,
+		    .notice_ctx = &session->screen, .unordered = true);
+
+	session->cursor = tracer_cursor_attach(&target, &opts, error);
+	if (!session->cursor)
+		return -error->code;
+	session->launch.child = tracer_cursor_info(session->cursor)->child;
+	session->summary =
+		summary_new(session->cursor, &(struct summary_opts){ .group_by = args->group_by });
+	if (!session->summary)
+		return error_no_memory(error);
+	if (args->output)
+		return tracer_cursor_record(session->cursor, &session->recording.sink, error);
+	return 0;
+}
+
+static void announce(const struct session *session)
+{
+	const struct trace_args *args = session->args;
+	const char *target = session->summary->info->target;
+
+	if (session->launch.priority_error)
+		cli_say("warning: cannot raise the tracer's priority, so a busy target may make it lose events; CAP_SYS_NICE allows it");
+	if (args->pids.size > 1)
+		cli_say("attached to %zu processes", args->pids.size);
+	else if (args->pids.size)
+		cli_say("attached to pid %d%s%s%s", args->pids.items[0], *target ? " (" : "",
+			target, *target ? ")" : "");
+}
+
+/* A launched command keeps the terminal for itself, unless the user says otherwise. */
+static bool shows_live(const struct session *session)
+{
+	const struct trace_args *args = session->args;
+
+	return args->live || (!args->no_live && !session->argv && screen_possible(STDOUT_FILENO));
+}
+
+static void handle_signals(struct session *session, uint64_t now_ns)
+{
+	struct signal_notes notes = signals_take();
+
+	if (notes.stop) {
+		launch_forward(&session->launch, &notes);
+		session->end_ns =
+			min_u64(session->end_ns,
+				now_ns + (launch_running(&session->launch) ? GRACE_NS : 0));
+		session->interrupted = true;
+	}
+	if (notes.suspend) {
+		screen_leave(&session->screen);
+		signals_suspend();
+	}
+	/* The shell has had the terminal since a SIGSTOP, so it has to be taken anew. */
+	if (notes.resumed)
+		screen_leave(&session->screen);
+	if ((notes.resized || notes.suspend || notes.resumed) && session->frame_ns != NEVER &&
+	    screen_possible(session->screen.fd))
+		session->frame_ns = now_ns;
+}
+
+static void tick(struct session *session, uint64_t now_ns)
+{
+	session->tick_ns = now_ns + TICK_NS;
+	if (screen_quit_requested(&session->screen))
+		session->end_ns = now_ns;
+	if (session->argv && session->end_ns == NEVER && !launch_running(&session->launch))
+		session->end_ns = now_ns + GRACE_NS;
+}
+
+static int draw(struct session *session, uint64_t now_ns, struct tracer_error *error)
+{
+	session->frame_ns = now_ns + FRAME_NS;
+	if (summary_update(session->summary))
+		return error_no_memory(error);
+	screen_draw(&session->screen, session->summary);
+	return 0;
+}
+
+static int wait_ms(const struct session *session, uint64_t now_ns)
+{
+	uint64_t due_ns = min_u64(min_u64(session->end_ns, session->frame_ns), session->tick_ns);
+
+	return (int)((due_ns - min_u64(due_ns, now_ns) + NS_PER_MS - 1) / NS_PER_MS);
+}
+
+static int poll_until_done(struct session *session, struct tracer_error *error)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	session->end_ns = session->args->duration_ns ? now_ns + session->args->duration_ns : NEVER;
+	session->frame_ns = shows_live(session) ? now_ns + FIRST_FRAME_NS : NEVER;
+	while (!tracer_cursor_done(session->cursor)) {
+		ssize_t count = tracer_cursor_poll(session->cursor, session->summary, 0);
+
+		if (count < 0) {
+			*error = *tracer_cursor_error(session->cursor);
+			return (int)count;
+		}
+		if (session->summary->out_of_memory)
+			return error_no_memory(error);
+		now_ns = monotonic_ns();
+		handle_signals(session, now_ns);
+		if (now_ns >= session->tick_ns)
+			tick(session, now_ns);
+		if (now_ns >= session->end_ns && !session->stopped) {
+			tracer_cursor_stop(session->cursor);
+			session->stopped = true;
+			session->end_ns = session->frame_ns = NEVER;
+			continue;
+		}
+		if (now_ns >= session->frame_ns && draw(session, now_ns, error))
+			return -error->code;
+		if (!count && !tracer_cursor_done(session->cursor))
+			tracer_cursor_wait(session->cursor, wait_ms(session, now_ns));
+	}
+	return 0;
+}
+
+static void print_hints(const struct session *session)
+{
+	const struct summary *summary = session->summary;
+
+	if (session->argv && session->stopped && !session->interrupted &&
+	    !session->args->duration_ns)
+		cli_say("the command has exited; children that it left running are no longer traced (-d keeps tracing them)");
+	if (summary->info->events || summary_lost_events(summary)) {
+		hint_group_by(summary);
+		return;
+	}
+	if (!session->argv) {
+		cli_say("warning: no probe fired: the process was idle, or paused its tracing");
+		return;
+	}
+	cli_say("warning: no probe fired in %s%s: it has none, or never reached one",
+		session->argv[0], session->args->no_follow ? "" : " or its children");
+	cli_say("tracer list FILE shows a program's probes; add some with <tracer/probe.h>, or choose its own with --usdt");
+}
+
+static int print_summary(struct session *session, struct tracer_error *error)
+{
+	struct buffer text = { 0 };
+	int err = summary_update(session->summary);
+
+	if (!err) {
+		print_hints(session);
+		err = session->args->json
+			      ? report_json(session->summary, &text)
+			      : report_text(session->summary,
+					    terminal_size(session->results.fd, NULL), &text);
+	}
+	if (err) {
+		err = error_no_memory(error);
+	} else {
+		output_write(&session->results, text.data, text.size);
+		err = output_close(&session->results, error);
+	}
+	buffer_release(&text);
+	return err;
+}
+
+/* Prints the failure, if @err is one, and tells whether it is. */
+static bool report_failure(int err, const struct tracer_error *error)
+{
+	if (err)
+		cli_print_error(error);
+	return err;
+}
+
+/* From here on each failure is printed as it comes, and the rest is still done. */
+static int trace(struct session *session, struct tracer_error *error)
+{
+	int err, status;
+	bool failed;
+
+	announce(session);
+	err = poll_until_done(session, error);
+	screen_leave(&session->screen);
+	failed = report_failure(err, error);
+	if (!session->summary->out_of_memory)
+		failed |= report_failure(print_summary(session, error), error);
+	if (session->stopped && !session->interrupted)
+		launch_terminate(&session->launch);
+	/* Detaching can take seconds, which is why the summary came first. */
+	err = session->args->output ? tracer_cursor_record_status(session->cursor) : 0;
+	summary_free(session->summary);
+	session->summary = NULL;
+	tracer_cursor_free(session->cursor);
+	session->cursor = NULL;
+	if (!session->recording.err)
+		session->recording.err = err;
+	failed |= report_failure(output_close(&session->recording, error), error);
+	status = launch_finish(&session->launch);
+	return status == STATUS_OK && failed ? STATUS_FAILURE : status;
+}
+
+int session_run(const struct trace_args *args, char **argv, struct tracer_error *error)
+{
+	struct session session = { .args = args, .argv = argv };
+	int status = open_outputs(&session, error);
+
+	if (status)
+		goto out;
+	status = launch_prepare(&session.launch, error);
+	if (status)
+		goto out;
+	signals_catch();
+	status = attach(&session, error);
+	if (!status)
+		status = trace(&session, error);
+out:
+	summary_free(session.summary);
+	tracer_cursor_free(session.cursor);
+	launch_terminate(&session.launch);
+	launch_finish(&session.launch);
+	launch_release(&session.launch);
+	output_close(&session.recording, NULL);
+	output_close(&session.results, NULL);
+	return status;
+}

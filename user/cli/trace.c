@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* tracer -p PID and tracer -- COMMAND: the options of a live trace. */
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/session.h"
+
+#define AT(member) offsetof(struct trace_args, member)
+
+/* clang-format off */
+static const struct cli_option options[] = {
+	{ "pid", 'p', "PID", parse_pids, AT(pids), "the process to attach to; may repeat" },
+	{ "duration", 'd', "TIME", parse_duration, AT(duration_ns),
+	  "stop after TIME: 10, 10s, 500ms, 2m" },
+	{ "output", 'o', "FILE", parse_string, AT(output), "also record to FILE" },
+	{ "counters", 'e', "LIST|none", parse_string, AT(counters),
+	  "by perf's names: cycles,instructions:u,r01c2" },
+	{ "count", 0, "GLOB", parse_list, AT(count),
+	  "read counters at these spans too; may repeat" },
+	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
+	  "split each span's statistics by a field" },
+	{ "buffer-size", 0, "SIZE", parse_size, AT(buffer_bytes),
+	  "of the kernel's ring buffer: 16M, 256M" },
+	{ "no-follow", 0, NULL, parse_flag, AT(no_follow), "leave child processes alone" },
+	{ "no-fields", 0, NULL, parse_flag, AT(no_fields),
+	  "capture no payloads: they may hold customer data" },
+	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
+	{ "summary", 0, "FILE", parse_string, AT(summary), "write the summary to FILE" },
+	{ "live", 0, NULL, parse_flag, AT(live), "show the live table in a pipe, or over a command" },
+	{ "no-live", 0, NULL, parse_flag, AT(no_live), "never show the live table" },
+	{ "version", 'V', NULL, parse_flag, AT(version), "show the version" },
+	{ 0 },
+};
+/* clang-format on */
+
+static int print_version(struct tracer_error *error)
+{
+	struct buffer text = { 0 };
+	int err = buffer_printf(&text, "tracer %s\n", tracer_version())
+			  ? error_no_memory(error)
+			  : output_put(NULL, &text, error);
+
+	buffer_release(&text);
+	return err;
+}
+
+static int run_trace(const struct invocation *call, struct tracer_error *error)
+{
+	const struct trace_args *args = call->args;
+
+	if (args->version)
+		return print_version(error);
+	if (args->live && args->no_live)
+		return error_usage(error, "--live and --no-live contradict each other");
+	if (args->pids.size && call->launch)
+		error_usage(error, "both -p and a command were given");
+	else if (!args->pids.size && (!call->launch || !call->launch[0]))
+		error_usage(error, "nothing to trace");
+	else
+		return session_run(args, call->launch, error);
+	error_remedy(error, "use either tracer -p PID or tracer -- COMMAND; see tracer --help");
+	return -EINVAL;
+}
+
+const struct command trace_command = {
+	.name = "",
+	.options = options,
+	.args_bytes = sizeof(struct trace_args),
+	.launches = true,
+	.run = run_trace,
+};
