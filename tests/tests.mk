@@ -38,8 +38,7 @@ $(O)/tests/libproduct.a $(O)/tests/libtest.a:
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcsT $@ $^
 
-TEST_ARCHIVES := $(O)/tests/libtest.a $(O)/tests/libproduct.a \
-	$(if $(PROBE_OBJS),$(O)/libtracer-probe.a)
+TEST_ARCHIVES := $(O)/tests/libtest.a $(O)/tests/libproduct.a $(O)/libtracer-probe.a
 $(foreach test,$(TEST_PROGRAMS),$(eval $(test): $(call helpers,$(patsubst $(O)/%/,%,$(dir $(test))))))
 $(TEST_PROGRAMS): %: %.o $(TEST_ARCHIVES)
 	$(call say,LINK)

@@ -2,7 +2,9 @@
 /* Runs workloads and the tracer command. */
 #include "lib/e2e.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -49,6 +51,49 @@ void target_step(struct process *target)
 {
 	process_send(target, "go");
 	process_expect(target, "done");
+}
+
+static bool same_bytes(int memory, unsigned long address, int file, unsigned long offset)
+{
+	char loaded[4 * KIB], stored[4 * KIB];
+	ssize_t size = pread(file, stored, sizeof(stored), offset);
+
+	assert_true(size >= 0 && pread(memory, loaded, size, address) == size);
+	return !memcmp(loaded, stored, size);
+}
+
+bool target_patched(const struct process *target)
+{
+	char *maps = read_file(format("/proc/%d/maps", target->pid), NULL);
+	int memory = open(format("/proc/%d/mem", target->pid), O_RDONLY | O_CLOEXEC);
+	int file = open(format("/proc/%d/exe", target->pid), O_RDONLY | O_CLOEXEC);
+	unsigned long start, end, offset, compared = 0;
+	bool patched = false;
+
+	for (char *line; (line = strsep(&maps, "\n"));) {
+		if (!strstr(line, target->name) ||
+		    sscanf(line, "%lx-%lx r-xp %lx", &start, &end, &offset) != 3)
+			continue;
+		for (unsigned long at = 0; at < end - start; at += 4 * KIB, compared++)
+			patched |= !same_bytes(memory, start + at, file, offset + at);
+	}
+	close(memory);
+	close(file);
+	assert_true(compared > 0);
+	return patched;
+}
+
+void target_await_release(struct process *target)
+{
+	for (uint64_t deadline_ns = test_deadline_ns();; test_retry(deadline_ns, "the release")) {
+		bool active;
+
+		process_send(target, "go");
+		active = process_number(target, "active");
+		process_expect(target, "done");
+		if (!active && !target_patched(target))
+			return;
+	}
 }
 
 struct process *cli_start(const char *const *args)

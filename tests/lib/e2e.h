@@ -18,6 +18,12 @@ struct process *target_start(const char *name, const char *const *args);
 /* Lets it pass one await() and waits for its "done" line. */
 void target_step(struct process *target);
 
+/* Whether the code of its executable differs from the file, as it does where a probe is attached.
+ */
+bool target_patched(const struct process *target);
+/* Waits until its code is whole and its semaphore 0. It must answer each step with "active N". */
+void target_await_release(struct process *target);
+
 /* @first, then @rest, as one vector. */
 const char *const *argv_join(const char *const *first, const char *const *rest);
 

@@ -2,6 +2,7 @@
 /* Skips, failures, files, and the clean-up after each test. */
 #include "lib/test.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -106,6 +107,12 @@ void need_guest(void)
 {
 	if (!in_guest())
 		skip_because("runs in the guests only");
+}
+
+void need_plain_build(void)
+{
+	if (dlsym(RTLD_DEFAULT, "__asan_init"))
+		skip_because("a sanitizer would upset it");
 }
 
 bool in_guest(void)

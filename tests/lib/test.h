@@ -35,6 +35,8 @@ _Noreturn void skip_because(const char *fmt, ...) PRINTF_LIKE(1, 2);
 void need_root(void);
 /* For a test that changes the kernel's settings or watches the whole system. */
 void need_guest(void);
+/* For a test that a sanitizer's own memory or system calls would upset. */
+void need_plain_build(void);
 
 bool in_guest(void);
 /* A workload's size: @full on the host, a hundredth of it (at least 1) in a guest. */

@@ -4,9 +4,11 @@
 #define TARGETS_TARGET_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Prints a line at once. */
@@ -51,6 +53,35 @@ static inline bool done(void)
 static inline unsigned long number(const char *text)
 {
 	return strtoul(text, NULL, 0);
+}
+
+static inline pthread_t thread_start(void *(*fn)(void *), void *arg)
+{
+	pthread_t thread;
+
+	must(!pthread_create(&thread, NULL, fn, arg));
+	return thread;
+}
+
+static inline void thread_join(pthread_t thread)
+{
+	must(!pthread_join(thread, NULL));
+}
+
+/* One of the things that a workload can do. It gets the arguments that follow its name. */
+struct scenario {
+	const char *name;
+	void (*run)(char **args);
+};
+
+/* Runs the one that argv[1] names. The table ends with an empty entry. */
+static inline int run_scenario(char **argv, const struct scenario *scenario)
+{
+	while (argv[1] && scenario->name && strcmp(scenario->name, argv[1]) != 0)
+		scenario++;
+	must(argv[1] && scenario->name);
+	scenario->run(argv + 2);
+	return 0;
 }
 
 #endif /* TARGETS_TARGET_H */

@@ -25,7 +25,8 @@ sysroot = $(abspath $(VM_CACHE))/root-$(1)
 build_for = $(if $(call is_cross,$(1)),$(O)/$(1),$(O))
 
 GUEST_TESTS := $(call chosen,$(E2E_TESTS))
-GUEST_BUILT := $(if $(CLI_OBJS),$(O)/tracer) $(TARGETS) $(GUEST_TESTS)
+GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
+GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
 
 $(VM_CACHE)/lists-%:
 	$(call say,APT)
@@ -62,7 +63,7 @@ vm-build: $(foreach guest,$(GUEST),$(VM_CACHE)/kernel-$(guest) \
 boot = $(call boot_arch,$(1),$(2),$(call guest_arch,$(1)))
 boot_arch = mkdir -p $(O)/vm/$(1) && \
 	tests/vm/pack $(3)-linux-gnu $(call sysroot,$(3)) $(call build_for,$(3)) $(2) \
-		$(GUEST_BUILT:$(O)/%=$(call build_for,$(3))/%) $(wildcard tests/fixtures) $(FILES) \
+		$(GUEST_BUILT:$(O)/%=$(call build_for,$(3))/%) $(GUEST_DATA) \
 		>$(O)/vm/$(1)/initramfs && \
 	tests/vm/boot $(3) $(VM_CACHE)/kernel-$(1) $(O)/vm/$(1) TEST_GUEST=$(1) \
 		$(wordlist 3,99,$(guest_$(1)))

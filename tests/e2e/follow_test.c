@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Which threads, processes and objects a trace covers as they come and go. */
+#include <string.h>
+
+#include "lib/trace.h"
+
+#define WORK(who) "begin work who='" who "'\nend work who='" who "'\n"
+
+static const struct seen *lifecycle_in(const struct trace *trace, const char *kind, pid_t pid)
+{
+	const char *text = format("lifecycle %s", kind);
+	const struct seen *seen = NULL;
+
+	do
+		seen = trace_next(trace, seen, text);
+	while (seen && seen->pid != pid);
+	if (!seen)
+		FAIL("no %s in process %d", kind, pid);
+	return seen;
+}
+
+/* The mark is still in the parent's bin at the fork, and so in the child's copy too. */
+static void forked_children_are_followed(void **state)
+{
+	struct process *target = target_start("family", ARGV("forks"));
+	struct trace *trace = trace_run(target, NULL);
+	pid_t child = process_number(target, "child");
+
+	assert_trace(trace, target->pid, "mark before-fork\n" WORK("parent"));
+	assert_trace(trace, child, WORK("child"));
+	assert_trace(trace, lifecycle_in(trace, "fork_parent", child)->lifecycle.value,
+		     WORK("grandchild"));
+	assert_int_equal(lifecycle_in(trace, "fork_parent", target->pid)->lifecycle.value, child);
+	assert_int_equal(lifecycle_in(trace, "fork_child", child)->lifecycle.value, target->pid);
+}
+
+static void no_follow_leaves_children_out(void **state)
+{
+	struct process *target = target_start("family", ARGV("forks"));
+
+	assert_trace(trace_run(target, TRACE_OPTS(.attach.no_follow = true)), 0,
+		     "mark before-fork\n" WORK("parent"));
+}
+
+static void an_exec_is_followed(void **state)
+{
+	struct process *target = target_start("family", ARGV("execs"));
+	struct trace *trace = trace_run(target, NULL);
+
+	assert_trace(trace, 0, WORK("before-exec") WORK("after-exec"));
+	lifecycle_in(trace, "exec", target->pid);
+}
+
+static void a_spawned_program_is_followed(void **state)
+{
+	const char *other = temp_path("other");
+	struct process *target;
+	struct trace *trace;
+
+	copy_file(target_path("plugins"), other);
+	target = target_start(
+		"family", ARGV("spawns", other, "late", target_path("libplugin.so"), "waiting"));
+	trace = trace_run(target, NULL);
+	assert_int_not_equal(trace_one(trace, "end plugin who='late'")->pid, target->pid);
+}
+
+/* Neither the shell nor the first program tells which files with probes will come. */
+static void a_launched_command_is_traced_from_its_first_instruction(void **state)
+{
+	const char *script = format("%s works first; %s late %s; exit 5", target_path("family"),
+				    target_path("plugins"), target_path("libplugin.so"));
+	json_t *summary;
+
+	copy_file("/bin/sh", temp_path("sh"));
+	summary =
+		cli_launch(NO_ARGS, ARGV(temp_path("sh"), "-c", format("exec <&-; %s", script)), 5);
+	assert_int_equal(json_int(summary, "spans/work/count"), 1);
+	assert_int_equal(json_int(summary, "spans/plugin/count"), 1);
+	assert_int_equal(json_int(summary, "lost_events"), 0);
+}
+
+static void a_library_that_is_loaded_later_is_traced(void **state)
+{
+	struct process *target =
+		target_start("plugins", ARGV("late", target_path("libplugin.so"), "waiting"));
+	struct trace *trace = trace_start(target, NULL);
+
+	target_step(target);
+	assert_exits(target, 0);
+	assert_int_equal(trace_one(trace_finish(trace), "end plugin who='late'")->span.status,
+			 TRACER_SPAN_COMPLETE);
+}
+
+static void threads_are_seen_after_the_first_has_exited(void **state)
+{
+	struct process *before = target_start("threads", ARGV("orphans", "before"));
+	struct process *after, *cli;
+	json_t *summary;
+
+	/* Another file, so that neither process gains by how the other is attached. */
+	copy_file(target_path("threads"), temp_path("copy"));
+	after = target_start("copy", ARGV("orphans", "after"));
+	cli = cli_attach(before, ARGV("-p", after->pid_text, "-e", "page-faults"));
+	target_step(after);
+	assert_exits(before, 0);
+	assert_exits(after, 0);
+	summary = cli_json(cli);
+	assert_int_equal(json_int(summary, "spans/job/count"), 2 * 101);
+	assert_int_equal(json_int(summary, "spans/step/count"), 2 * 101);
+	assert_int_equal(json_int(summary, "lost_events"), 0);
+}
+
+static void thousands_of_short_lived_threads_are_all_seen(void **state)
+{
+	uint64_t rounds = scaled(500);
+	struct process *target = target_start("threads", ARGV("brief", format("%lu", rounds)));
+	struct trace *trace = trace_run(target, NULL);
+
+	assert_int_equal(trace->nr_gaps, 0);
+	assert_int_equal(trace_count(trace, "begin job"), 10 * rounds);
+	assert_int_equal(trace_count(trace, "lifecycle thread_exit"), 10 * rounds + 1);
+	assert_int_equal(trace_count(trace, "end "), 20 * rounds);
+	assert_null(strchr(trace_text(trace, 0), '('));
+}
+
+/* A third process runs the same file, and even passes the same probes for another tracer. */
+static void several_targets_are_traced_and_no_other_process(void **state)
+{
+	struct process *first = target_start("spans", ARGV("1", "100"));
+	struct process *second = target_start("spans", ARGV("2", "1000"));
+	struct process *other = target_start("spans", ARGV("1", "7"));
+	struct process *ours = cli_attach(first, ARGV("-p", second->pid_text));
+	struct trace *theirs = trace_start(other, NULL);
+	json_t *summary;
+
+	target_step(other);
+	assert_exits(first, 0);
+	target_step(other);
+	assert_exits(second, 0);
+	summary = cli_json(ours);
+	assert_int_equal(json_int(summary, "spans/batch/count"), 3);
+	assert_int_equal(json_int(summary, "spans/inner/count"), 2100);
+	assert_int_equal(trace_count(trace_stop(theirs), "end inner"), 14);
+	for (size_t i = 0; i < theirs->nr_events; i++)
+		assert_true(!theirs->events[i].pid || theirs->events[i].pid == other->pid);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(forked_children_are_followed),
+		TEST(no_follow_leaves_children_out),
+		TEST(an_exec_is_followed),
+		TEST(a_spawned_program_is_followed),
+		TEST(a_launched_command_is_traced_from_its_first_instruction),
+		TEST(a_library_that_is_loaded_later_is_traced),
+		TEST(threads_are_seen_after_the_first_has_exited),
+		TEST(thousands_of_short_lived_threads_are_all_seen),
+		TEST(several_targets_are_traced_and_no_other_process),
+	};
+
+	return RUN_TESTS(tests);
+}

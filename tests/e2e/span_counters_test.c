@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What the kernel measures at a span is its own thread's, exactly, and on the program's clock. */
+#include <unistd.h>
+
+#include "lib/trace.h"
+
+/* What runs between a parent scope's two probes besides its body, as docs/testing.md states. */
+#define MOST_PROBE_INSTRUCTIONS 8
+
+#define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
+
+struct tally {
+	uint64_t exact;
+	uint64_t unknown;
+	uint64_t interrupted;
+};
+
+/* Fails at a span whose count is neither exact nor unknown. */
+static struct tally tally_faults(const struct trace *trace, pid_t pid)
+{
+	struct tally tally = { 0 };
+
+	assert_int_equal(trace->nr_gaps, 0);
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end touch"));) {
+		assert_int_equal(end->pid, pid);
+		assert_int_equal(end->span.status, TRACER_SPAN_COMPLETE);
+		if (!end->fields[0].u64)
+			continue;
+		tally.interrupted += end->off_cpu.run_queue_ns > 0;
+		if (!(end->span.counters_known & 1))
+			tally.unknown++;
+		else if (end->counters[0] == end->fields[0].u64)
+			tally.exact++;
+		else
+			FAIL("%s has %lu faults, after %lu exact spans", end->text,
+			     end->counters[0], tally.exact);
+	}
+	return tally;
+}
+
+static void page_faults_are_exact_across_preemption_migration_and_neighbours(void **state)
+{
+	const uint64_t count = in_guest() ? 1100 : 10000;
+	struct process *target;
+	struct tally tally;
+
+	need_plain_build();
+	target = target_start("counted", ARGV("faults", format("%lu", count)));
+	target_start("counted", ARGV("neighbour", "0"));
+	target_start("counted", ARGV("neighbour", "1"));
+	tally = tally_faults(trace_run(target, TRACE_OPTS(.attach.counters = "page-faults")),
+			     target->pid);
+	print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact, tally.unknown,
+		      tally.interrupted);
+	assert_int_equal(tally.exact + tally.unknown, count);
+	assert_true(tally.unknown * 1000 < count);
+	assert_true(tally.interrupted >= count / 32);
+}
+
+static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
+{
+	struct process *target = target_start("counted", ARGV("starved"));
+	uint64_t waited_ns, rest_ns;
+	const struct seen *end;
+
+	target_start("counted", ARGV("neighbour", "0"));
+	end = trace_one(trace_run(target, TRACE_OPTS(.attach.counters = "cpu-clock")),
+			"end starved");
+	waited_ns = end->fields[0].u64;
+	rest_ns = end->span.dur_ns - waited_ns * 9 / 10;
+	assert_true(waited_ns < end->span.dur_ns);
+	assert_in_range(end->span.on_cpu_ns, 0, rest_ns);
+	assert_in_range(end->off_cpu.run_queue_ns + end->off_cpu.unknown_ns, waited_ns * 9 / 10,
+			end->span.dur_ns);
+	assert_true(end->span.counters_known & 1 || end->off_cpu.unknown_ns);
+	assert_in_range(end->counters[0], 0, rest_ns);
+}
+
+static void second_cpu_on(void *unused)
+{
+	write_file(SECOND_CPU, "1", 1);
+}
+
+static void second_cpu_off(void)
+{
+	write_file(SECOND_CPU, "0", 1);
+	test_defer(second_cpu_on, NULL);
+}
+
+static void instructions_are_exact_up_to_a_constant(void **state)
+{
+	const struct seen *end = NULL;
+	struct trace *trace;
+	uint64_t constant = 0;
+
+	if (!in_guest() || access("/sys/bus/event_source/devices/armv8_pmuv3", F_OK))
+		skip_because("only the arm64 guest has an exact PMU");
+	/* QEMU has one count of instructions for all its CPUs. */
+	second_cpu_off();
+	trace = trace_run(target_start("counted", ARGV("loops")),
+			  TRACE_OPTS(.attach.counters = "instructions:u"));
+	assert_int_equal(trace_count(trace, "end loop"), 24);
+	for (int i = 0; (end = trace_next(trace, end, "end loop")); i++) {
+		assert_true(end->span.counters_known & 1);
+		if (!i)
+			constant = end->counters[0] - end->fields[0].u64;
+		assert_int_equal(end->counters[0], end->fields[0].u64 + constant);
+	}
+	print_message("the constant is %lu\n", constant);
+	assert_in_range(constant, 0, MOST_PROBE_INSTRUCTIONS);
+}
+
+static void cpus_that_come_and_go_give_no_wrong_count(void **state)
+{
+	const uint64_t count = 64, steps = 4;
+	struct process *target;
+	struct trace *trace;
+	struct tally tally;
+
+	need_guest();
+	target = target_start("counted", ARGV("faults", format("%lu", count)));
+	second_cpu_off();
+	trace = trace_start(target, TRACE_OPTS(.attach.counters = "page-faults"));
+	for (uint64_t step = 0; step < steps; step++) {
+		write_file(SECOND_CPU, step % 2 ? "1" : "0", 1);
+		target_step(target);
+	}
+	assert_exits(target, 0);
+	tally = tally_faults(trace_finish(trace), target->pid);
+	assert_int_equal(tally.exact + tally.unknown, steps * count);
+	/* All of the steps on the first CPU alone. */
+	assert_true(tally.exact >= steps / 2 * count);
+}
+
+static void event_times_are_within_a_microsecond_of_the_programs_clock(void **state)
+{
+	struct trace *trace = trace_run(target_start("counted", ARGV("clock", "100")), NULL);
+
+	assert_int_equal(trace_count(trace, "mark moment"), 300);
+	for (const struct seen *mark = NULL; (mark = trace_next(trace, mark, "mark moment"));) {
+		const struct tracer_field *readings =
+			trace_next(trace, mark, "event readings")->fields;
+
+		assert_in_range(mark->ts_ns, readings[0].u64 - NS_PER_US,
+				readings[1].u64 + NS_PER_US);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(page_faults_are_exact_across_preemption_migration_and_neighbours),
+		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),
+		TEST(instructions_are_exact_up_to_a_constant),
+		TEST(cpus_that_come_and_go_give_no_wrong_count),
+		TEST(event_times_are_within_a_microsecond_of_the_programs_clock),
+	};
+
+	return RUN_TESTS(tests);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One program built in many ways, all of which must give the same events. */
+#ifndef BUILD_BUILDS_H
+#define BUILD_BUILDS_H
+
+#include "lib/trace.h"
+
+#define STRICT "-Wall -Wextra -Wpedantic -Werror -Iinclude -Itests"
+
+struct builds {
+	struct process *targets[32];
+	size_t count;
+};
+
+/* Runs a shell command, which must succeed and print nothing. $PROBE is the producer's library. */
+void build(const char *command);
+/* Starts a program that was built. */
+void builds_add(struct builds *builds, const char *path);
+/* Traces them all at once, with every span counted. */
+void builds_check(const struct builds *builds, const char *expected);
+
+#endif /* BUILD_BUILDS_H */

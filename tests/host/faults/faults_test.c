@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Whatever befalls the tracer, the target survives; whatever the target does, the tracer does. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/trace.h"
+
+#define KILLS 10
+
+static void a_stopped_consumer_holds_nobody_up_and_counts_its_loss(void **state)
+{
+	const uint64_t count = 200000;
+	struct process *target = target_start("spans", ARGV("2", format("%lu", count)));
+	struct process *cli = cli_attach(target, ARGV("--buffer-size", "1M"));
+	json_t *summary;
+
+	process_signal(cli, SIGSTOP);
+	assert_exits(target, 0);
+	process_signal(cli, SIGCONT);
+	summary = cli_json(cli);
+	assert_true(json_int(summary, "lost_events") > 0);
+	assert_int_equal(json_int(summary, "events") + json_int(summary, "lost_events"),
+			 2 * (4 * count + 2));
+}
+
+/* How long the tracer takes to attach here, so that the kills spread over all of its start-up. */
+static uint64_t attach_time_ns(struct process *target)
+{
+	uint64_t started_ns = monotonic_ns();
+	struct process *cli = cli_attach(target, NO_ARGS);
+	uint64_t took_ns = monotonic_ns() - started_ns;
+
+	cli_stop(cli);
+	return took_ns;
+}
+
+static void sleep_some_of(uint64_t most_ns, unsigned int *seed)
+{
+	usleep(most_ns / NS_PER_US * (rand_r(seed) % 1000) / 1000);
+}
+
+static void the_target_survives_sigkill_of_the_tracer_at_any_moment(void **state)
+{
+	struct process *target = target_start("steady", ARGV("2"));
+	uint64_t window_ns = attach_time_ns(target) * 3 / 2;
+	unsigned int seed = 1;
+
+	for (int i = 0; i < KILLS; i++) {
+		struct process *cli = cli_start(ARGV("-p", target->pid_text, "--json"));
+
+		sleep_some_of(window_ns, &seed);
+		process_signal(cli, SIGKILL);
+		assert_exits(cli, 128 + SIGKILL);
+		target_await_release(target);
+	}
+	assert_exits(target, 0);
+}
+
+static void the_tracer_survives_sigkill_of_the_target_at_any_moment(void **state)
+{
+	struct process *target = target_start("steady", ARGV("2"));
+	uint64_t window_ns = attach_time_ns(target) * 3 / 2;
+	unsigned int seed = 2;
+
+	assert_exits(target, 0);
+	for (int i = 0; i < KILLS; i++) {
+		struct process *cli;
+
+		target = target_start("steady", ARGV("2"));
+		cli = cli_start(ARGV("-p", target->pid_text, "--json"));
+		sleep_some_of(window_ns, &seed);
+		process_signal(target, SIGKILL);
+		if (process_wait(cli) == 1 && !strstr(process_err(cli), "attached"))
+			assert_contains(process_err(cli), target->pid_text);
+		else
+			assert_int_equal(json_int(cli_json(cli), "lost_events"), 0);
+	}
+}
+
+static void a_launched_command_outlives_a_killed_tracer(void **state)
+{
+	struct process *cli;
+
+	need_root();
+	cli = cli_start(ARGV("--", target_path("spans"), "1", "100000"));
+	process_expect(cli, "ready");
+	process_signal(cli, SIGKILL);
+	/* The command holds the input and the output now, and the tracer's end says nothing of it.
+	 */
+	process_send(cli, "go");
+	for (uint64_t deadline_ns = test_deadline_ns(); !strstr(process_out(cli), "done");)
+		test_retry(deadline_ns, "the command to go on");
+}
+
+static int close_the_reader(void *unused)
+{
+	int ends[2];
+
+	return pipe(ends) || close(ends[0]) || dup2(ends[1], STDOUT_FILENO) < 0 ? -1 : 0;
+}
+
+static void a_closed_pipe_is_a_failure_that_spares_the_target(void **state)
+{
+	struct process *target = target_start("steady", ARGV("2")), *cli;
+
+	need_root();
+	cli = process_start_with(ARGV(build_path("tracer"), "-p", target->pid_text, "-d", "100ms"),
+				 close_the_reader, NULL);
+	if (process_wait(cli) != 128 + SIGPIPE)
+		assert_exits(cli, 1);
+	assert_contains(process_err(cli), "attached");
+	target_await_release(target);
+	assert_exits(target, 0);
+}
+
+static void a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events(void **state)
+{
+	struct process *target = target_start("bins", ARGV("scribbles", "400"));
+	struct process *other = target_start("spans", ARGV("1", "1000"));
+	struct process *cli = cli_attach(target, ARGV("-p", other->pid_text));
+	json_t *summary;
+
+	process_send(target, "go");
+	assert_exits(other, 0);
+	assert_exits(target, 0);
+	summary = cli_json(cli);
+	assert_int_equal(json_int(summary, "spans/sound/count"), 400 * 100);
+	assert_int_equal(json_int(summary, "spans/inner/count"), 1000);
+	/* The damage must show, though its size may not be known. */
+	assert_false(json_is_integer(json_at(summary, "lost_events")) &&
+		     !json_int(summary, "lost_events"));
+}
+
+static void a_list_of_bins_that_loops_does_not_hang_the_attach(void **state)
+{
+	struct process *target = target_start("bins", ARGV("loops-list"));
+	struct trace *trace = trace_start(target, NULL);
+
+	target_step(target);
+	trace_stop(trace);
+	trace = trace_start(target, NULL);
+	target_step(target);
+	assert_trace(trace_stop(trace), 0, "mark step\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_stopped_consumer_holds_nobody_up_and_counts_its_loss),
+		TEST(the_target_survives_sigkill_of_the_tracer_at_any_moment),
+		TEST(the_tracer_survives_sigkill_of_the_target_at_any_moment),
+		TEST(a_launched_command_outlives_a_killed_tracer),
+		TEST(a_closed_pipe_is_a_failure_that_spares_the_target),
+		TEST(a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events),
+		TEST(a_list_of_bins_that_loops_does_not_hang_the_attach),
+	};
+
+	return RUN_TESTS(tests);
+}

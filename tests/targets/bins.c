@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Scenarios that are hard on the path from a bin to the consumer. */
+#include <tracer/probe.h>
+
+#include "abi/loaded.h"
+#include "target.h"
+
+/* pairs COUNT: at each step, COUNT spans whose two ends carry the same number. */
+static void pairs(char **args)
+{
+	unsigned long count = number(args[0]), serial = 0;
+
+	for (bool more = ready(); more; more = done()) {
+		for (unsigned long i = 0; i < count; i++) {
+			serial++;
+			TRACER_BEGIN("pair", TRACER_U64("begin", serial));
+			TRACER_END("pair", TRACER_U64("end", serial));
+		}
+	}
+}
+
+static int find_process(struct dl_phdr_info *info, size_t size, void *process)
+{
+	const struct object_head *object = object_head_of(info);
+
+	if (object)
+		*(uint64_t *)process = object->process;
+	return object != NULL;
+}
+
+static struct bin_head *own_bin(void)
+{
+	struct process_head *process = NULL;
+	struct bin_head *bin;
+
+	must(dl_iterate_phdr(find_process, &process));
+	for (bin = (void *)process->bins; bin && bin->tid != (__u32)gettid();)
+		bin = (void *)bin->next;
+	must(bin);
+	return bin;
+}
+
+static uint64_t next_random(uint64_t *state)
+{
+	*state ^= *state << 13;
+	*state ^= *state >> 7;
+	return *state ^= *state << 17;
+}
+
+/* Overwrites its events or the head of its bin, as a stray pointer would, and sleeps to be drained.
+ */
+static void *scribble(void *rounds)
+{
+	uint64_t state = 0x9e3779b97f4a7c15;
+
+	for (unsigned long round = 0; round < *(unsigned long *)rounds; round++) {
+		struct bin_head *bin, good;
+		uint64_t *words;
+
+		for (int i = 0; i < 20; i++)
+			TRACER_EVENT("spoilt", TRACER_STR("text", "some text"));
+		bin = own_bin();
+		good = *bin;
+		words = (uint64_t *)bin->data;
+		if (round % 4 == 0)
+			bin->cursor = next_random(&state);
+		else if (round % 4 == 1)
+			bin->data = next_random(&state) >> next_random(&state) % 64;
+		else
+			for (size_t i = 0; i < (good.cursor & BIN_OFFSET_MASK) / 8; i++)
+				words[i] ^= next_random(&state) >> (round % 4 == 2 ? 0 : 56);
+		usleep(100);
+		*bin = good;
+	}
+	return NULL;
+}
+
+/* scribbles ROUNDS: while one thread does that, another runs 100 times as many "sound" spans. */
+static void scribbles(char **args)
+{
+	unsigned long rounds = number(args[0]);
+	pthread_t thread;
+
+	ready();
+	thread = thread_start(scribble, &rounds);
+	for (unsigned long i = 0; i < 100 * rounds; i++) {
+		TRACER_SCOPE("sound");
+
+		if (i % 100 == 0)
+			usleep(100);
+	}
+	thread_join(thread);
+}
+
+/* At the first step, it bends its list of bins into a loop. One mark at each step. */
+static void loops_list(char **args)
+{
+	struct bin_head *bin;
+
+	ready();
+	TRACER_MARK("step");
+	bin = own_bin();
+	bin->next = (uintptr_t)bin;
+	while (done())
+		TRACER_MARK("step");
+	_exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "pairs", pairs },
+		{ "scribbles", scribbles },
+		{ "loops-list", loops_list },
+		{ 0 },
+	};
+
+	return run_scenario(argv, scenarios);
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Scenarios whose spans say, in a field, what a counter or a clock should find. */
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <tracer/probe.h>
+
+#include "base/util.h"
+#include "target.h"
+
+#define MOST_PAGES 16
+
+static size_t page_bytes;
+static char *pages;
+static cpu_set_t allowed;
+
+/* Moves to the @index-th CPU that the process may use, of the first two. */
+static void move_to(unsigned long index)
+{
+	cpu_set_t one;
+	int cpu = -1;
+
+	for (index %= min_u64(CPU_COUNT(&allowed), 2); !CPU_ISSET(++cpu, &allowed) || index--;)
+		;
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	/* It may be offline. */
+	must(!sched_setaffinity(0, sizeof(one), &one) || errno == EINVAL);
+}
+
+__attribute__((noinline)) static void touch(unsigned long count, unsigned long round, bool yield,
+					    bool move)
+{
+	must(!madvise(pages, MOST_PAGES * page_bytes, MADV_DONTNEED));
+	TRACER_PARENT_SCOPE("touch", TRACER_U64("pages", count));
+
+	for (unsigned long i = 0; i < count / 2; i++)
+		pages[i * page_bytes] = 1;
+	if (yield)
+		sched_yield();
+	if (move)
+		move_to(round / 16);
+	for (unsigned long i = count / 2; i < count; i++)
+		pages[i * page_bytes] = 1;
+}
+
+/*
+ * faults COUNT: at each step, COUNT spans that touch fresh pages, some of which give up the CPU or
+ * change it halfway. One with no pages comes first, to take the faults of the code and the stack.
+ */
+static void faults(char **args)
+{
+	ready();
+	do {
+		touch(0, 0, true, true);
+		for (unsigned long i = 0; i < number(args[0]); i++)
+			touch(i % (MOST_PAGES - 1) + 1, i, i % 16 == 8, i % 16 == 0);
+	} while (done());
+}
+
+/* neighbour INDEX: faults on that CPU for good, passing the same probes. */
+static void neighbour(char **args)
+{
+	move_to(number(args[0]));
+	say("ready");
+	for (;;)
+		touch(MOST_PAGES, 0, true, false);
+}
+
+static uint64_t waited_for_cpu_ns(int schedstat)
+{
+	char text[128] = "";
+
+	must(pread(schedstat, text, sizeof(text) - 1, 0) > 0);
+	return number(strchr(text, ' '));
+}
+
+/* One span on the first CPU, which lasts until the kernel says that it has waited 50 ms for it. */
+static void starved(char **args)
+{
+	int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	move_to(0);
+	ready();
+	TRACER_PARENT_SCOPE("starved");
+	uint64_t before_ns = waited_for_cpu_ns(schedstat), waited_ns;
+
+	do {
+		sched_yield();
+		waited_ns = waited_for_cpu_ns(schedstat) - before_ns;
+	} while (waited_ns < 50 * NS_PER_MS);
+	TRACER_ANNOTATE(TRACER_U64("waited_ns", waited_ns));
+}
+
+/* A loop of two instructions a turn. */
+__attribute__((noinline)) static void loop(unsigned long turns)
+{
+	TRACER_PARENT_SCOPE("loop", TRACER_U64("instructions", 2 * turns));
+
+#ifdef __aarch64__
+	__asm__ __volatile__("1: subs %0, %0, 1\nb.ne 1b" : "+r"(turns) : : "cc");
+#else
+	__asm__ __volatile__("1: dec %0\njnz 1b" : "+r"(turns) : : "cc");
+#endif
+}
+
+/* The longest lasts for many timer ticks. */
+static void loops(char **args)
+{
+	ready();
+	for (unsigned long turns = 1; turns <= 10000000; turns *= 10)
+		for (int i = 0; i < 3; i++)
+			loop(turns + i);
+}
+
+/* clock COUNT: COUNT moments over a second, each followed by the clock's readings around it. */
+static void moments(char **args)
+{
+	unsigned long count = number(args[0]);
+
+	ready();
+	for (unsigned long i = 0; i < count; i++) {
+		uint64_t before_ns, after_ns, now_ns;
+
+		usleep(1000000 / count);
+		/* The first readings after a sleep are slow, which would make the test easy. */
+		for (int warm = 0; warm < 3; warm++) {
+			before_ns = monotonic_ns();
+			TRACER_MARK("moment");
+			after_ns = monotonic_ns();
+			TRACER_EVENT("readings", TRACER_U64("before_ns", before_ns),
+				     TRACER_U64("after_ns", after_ns));
+		}
+		now_ns = tracer_now_ns();
+		must(after_ns <= now_ns && now_ns <= monotonic_ns());
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "faults", faults }, { "neighbour", neighbour }, { "starved", starved },
+		{ "loops", loops },   { "clock", moments },	  { 0 },
+	};
+
+	page_bytes = sysconf(_SC_PAGESIZE);
+	pages = mmap(NULL, MOST_PAGES * page_bytes, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	must(pages != MAP_FAILED);
+	madvise(pages, MOST_PAGES * page_bytes, MADV_NOHUGEPAGE);
+	must(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	return run_scenario(argv, scenarios);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Scenarios that load and unload the copies of libplugin.so that their arguments name. */
+#include <dlfcn.h>
+
+#include <tracer/probe.h>
+
+#include "plugin.h"
+#include "target.h"
+
+static const struct plugin *second;
+
+static const struct plugin *load(const char *path, void **handle)
+{
+	*handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	must(*handle);
+	return dlsym(*handle, "plugin");
+}
+
+static void unload(const char *path, void *handle)
+{
+	must(!dlclose(handle) && !dlopen(path, RTLD_NOW | RTLD_NOLOAD));
+}
+
+static void mark(void)
+{
+	TRACER_MARK("innermost");
+}
+
+static void call_second(void)
+{
+	second->call("second", mark);
+}
+
+/* nested A B: one thread's spans nest through three objects. */
+static void nested(char **args)
+{
+	void *handle;
+	const struct plugin *first = load(args[0], &handle);
+
+	second = load(args[1], &handle);
+	ready();
+	TRACER_BEGIN("handed-over");
+	first->call("first", call_second);
+	second->end_span();
+}
+
+static pthread_barrier_t barrier;
+
+static void *outlive_plugin(void *unused)
+{
+	second->call("thread", NULL);
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
+	return NULL;
+}
+
+/* unloads A: a thread that used it ends after it has gone, and then it comes back. */
+static void unloads(char **args)
+{
+	pthread_t thread;
+	void *handle;
+
+	second = load(args[0], &handle);
+	pthread_barrier_init(&barrier, NULL, 2);
+	ready();
+	thread = thread_start(outlive_plugin, NULL);
+	pthread_barrier_wait(&barrier);
+	second->call("main", NULL);
+	unload(args[0], handle);
+	pthread_barrier_wait(&barrier);
+	thread_join(thread);
+	TRACER_MARK("unloaded");
+	load(args[0], &handle)->call("reloaded", NULL);
+}
+
+/* late A: loads it after the attach. With a second argument it waits for its probes to be live. */
+static void late(char **args)
+{
+	const struct plugin *plugin;
+	void *handle;
+
+	ready();
+	plugin = load(args[0], &handle);
+	while (args[1] && !plugin->traced())
+		usleep(1000);
+	if (args[1])
+		done();
+	plugin->call("late", NULL);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "nested", nested },
+		{ "unloads", unloads },
+		{ "late", late },
+		{ 0 },
+	};
+
+	return run_scenario(argv, scenarios);
+}
