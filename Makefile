@@ -25,7 +25,8 @@ APP_OBJS := $(call objects,analysis report)
 CLI_OBJS := $(call objects,cli)
 
 Q := $(if $(V),,@)
-say = $(if $(V),@,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
+has_flag = $(findstring $(1),$(firstword -$(MAKEFLAGS)))
+say = $(if $(V)$(call has_flag,s),@,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 
 .PHONY: all clean deps FORCE
 .DELETE_ON_ERROR:
@@ -70,7 +71,7 @@ include .ci/lint.mk
 
 # Make brings included files up to date before anything else, and then reads the Makefile again. So
 # in `make -j deps test` the packages come first, and the other goals find the tools.
-ifeq ($(filter deps,$(MAKECMDGOALS))$(MAKE_RESTARTS)$(findstring n,$(firstword -$(MAKEFLAGS))),deps)
+ifeq ($(filter deps,$(MAKECMDGOALS))$(MAKE_RESTARTS)$(call has_flag,n),deps)
 include $(O)/deps.mk
 $(O)/deps.mk: FORCE
 	$(Q).ci/deps && mkdir -p $(@D) && touch $@

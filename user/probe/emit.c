@@ -79,7 +79,7 @@ static inline size_t put_payload(uint8_t *start, const struct payload *payload)
 	uint8_t *out = start;
 
 	if (!payload->args) {
-		if (payload->size)
+		if (payload->data)
 			memcpy(out, payload->data, payload->size);
 		return payload->size;
 	}

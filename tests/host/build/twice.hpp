@@ -18,5 +18,6 @@ __attribute__((always_inline)) inline void inlined(int site)
 }
 
 void second_object();
+void never_called();
 
 #endif /* BUILD_TWICE_HPP */
