@@ -42,6 +42,7 @@ struct command {
 
 extern const struct command trace_command;
 extern const struct command report_command;
+extern const struct command explain_command;
 
 /* Prints "tracer: " and a line on standard error, made safe for a terminal. */
 void cli_say(const char *fmt, ...) PRINTF_LIKE(1, 2);

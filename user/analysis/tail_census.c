@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The first reading: how long the instances of each name take, and which names to explain. */
+#include <fnmatch.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/histogram.h"
+#include "analysis/tail_sample.h"
+#include "base/error.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+/* The histogram's percentiles are within this factor. */
+#define SLACK 1.01
+
+struct population {
+	const char *name;
+	bool journey;
+	bool partial;
+	struct histogram wall_ns;
+	uint64_t incomplete;
+	struct population *parent; /* the span around its latest instance */
+	const char *flow;	   /* the journeys that a span last took part in */
+	uint64_t fence_ns;
+	uint64_t threshold_ns;
+	double excess_ns; /* of all its slow instances over the median; 0 with no tail */
+};
+
+struct census {
+	struct journeys journeys;
+	struct inquiry *inquiry;
+	struct map populations[2]; /* by name: of spans, and of journeys */
+};
+
+static struct population *population_of(struct census *census, const char *name, bool journey)
+{
+	struct population *population = map_get(&census->populations[journey], (uintptr_t)name);
+
+	if (population)
+		return population;
+	population = calloc(1, sizeof(*population));
+	if (!population || map_put(&census->populations[journey], (uintptr_t)name, population)) {
+		free(population);
+		census->inquiry->store.out_of_memory = true;
+		return NULL;
+	}
+	population->name = name;
+	population->journey = journey;
+	return population;
+}
+
+bool sighting_passes(const struct inquiry *inquiry, const struct sighting *sighting)
+{
+	const struct tracer_filter *filter = inquiry->opts->filter;
+	uint64_t from_ns = sub_or_zero(sighting->start_ns, inquiry->tail.start_ns);
+
+	if (!filter)
+		return true;
+	if (from_ns + sighting->dur_ns < filter->from_ns ||
+	    (filter->to_ns && from_ns > filter->to_ns))
+		return false;
+	for (size_t i = 0; i < filter->nr_tids; i++)
+		if (filter->tids[i] == sighting->walker->tid)
+			return true;
+	return !filter->nr_tids;
+}
+
+static void sighted(struct journeys *journeys, const struct sighting *sighting)
+{
+	struct census *census = container_of(journeys, struct census, journeys);
+	struct population *population = population_of(census, sighting->name, sighting->journey);
+	uint32_t depth = sighting->walker->depth;
+
+	if (!population || !sighting_passes(census->inquiry, sighting))
+		return;
+	if (histogram_add(&population->wall_ns, sighting->dur_ns))
+		census->inquiry->store.out_of_memory = true;
+	if (!sighting->journey && depth >= 2 && depth <= TAIL_MAX_DEPTH) {
+		const char *parent = sighting->walker->frames[depth - 2].name;
+
+		if (!population->parent || population->parent->name != parent)
+			population->parent = population_of(census, parent, false);
+	}
+}
+
+static void linked(struct journeys *journeys, const char *span, const char *flow)
+{
+	struct population *population =
+		population_of(container_of(journeys, struct census, journeys), span, false);
+
+	if (population)
+		population->flow = flow;
+}
+
+static void count_loss(struct census *census, const struct tracer_event *event)
+{
+	struct tail_coverage *coverage = &census->inquiry->tail.coverage;
+	const struct tracer_loss *loss = event->loss;
+	struct population *population;
+
+	if (loss->cause == TRACER_LOSS_NOT_KEPT) {
+		coverage->excerpts = true;
+	} else if (loss->cause == TRACER_LOSS_PROBES_OFF) {
+		coverage->probes_off = true;
+		population = population_of(census, walk_name(&census->journeys.walk, event), false);
+		if (population)
+			population->partial = true;
+	} else {
+		coverage->gaps++;
+		if (loss->events == TRACER_UNKNOWN)
+			coverage->uncounted_gaps++;
+		else
+			coverage->lost_events += loss->events;
+		if (loss->sched_events != TRACER_UNKNOWN)
+			coverage->lost_sched_events += loss->sched_events;
+	}
+}
+
+static void observe(struct journeys *journeys, const struct tracer_event *event)
+{
+	struct census *census = container_of(journeys, struct census, journeys);
+	struct tail *tail = &census->inquiry->tail;
+	struct population *population;
+
+	tail->start_ns = journeys->walk.info->start_ns;
+	tail->coverage.no_sched = journeys->walk.info->origin == TRACER_ORIGIN_SELF;
+	if (event->kind == TRACER_KIND_LOST) {
+		count_loss(census, event);
+	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
+		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
+	} else if (event->kind == TRACER_KIND_SPAN_END &&
+		   event->span->status != TRACER_SPAN_COMPLETE) {
+		population = population_of(census, walk_name(&journeys->walk, event), false);
+		if (population)
+			population->incomplete++;
+	}
+}
+
+uint64_t tail_quorum(uint64_t count)
+{
+	return min_u64(max_u64(count / 200, 3), 25);
+}
+
+static uint64_t scale_ns(uint64_t ns, double factor)
+{
+	return (uint64_t)fmin((double)ns * factor, 0x1p63);
+}
+
+/*
+ * The fence takes the spread from below the median, where no tail can widen it. Slow instances are
+ * those beyond it that are among the slowest 1%, or the slowest ten if that is more.
+ */
+static void measure_tail(struct population *population, uint64_t slower_than_ns)
+{
+	const struct histogram *wall = &population->wall_ns;
+	uint64_t p25, p50, slow = 0;
+	double excess_ns = 0;
+
+	if (!wall->count)
+		return;
+	p25 = histogram_quantile(wall, 0.25);
+	p50 = histogram_quantile(wall, 0.5);
+	population->fence_ns = scale_ns(p50, fmax(1.5, 5 - 4.0 * (double)p25 / (double)(p50 ?: 1)));
+	population->threshold_ns = histogram_value_at(
+		wall, wall->count + 1 - min_u64(max_u64(wall->count / 100, 10), wall->count));
+	population->threshold_ns =
+		max_u64(scale_ns(population->threshold_ns, 1 / SLACK), population->fence_ns);
+	if (slower_than_ns)
+		population->threshold_ns = population->fence_ns = slower_than_ns;
+
+	for (uint32_t i = 0; i < wall->size; i++) {
+		struct histogram_bucket bucket = histogram_bucket(wall, i);
+
+		if (bucket.max > population->threshold_ns) {
+			slow += bucket.count;
+			excess_ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
+		}
+	}
+	if (wall->count >= TAIL_MIN_INSTANCES &&
+	    slow >= (slower_than_ns ? 1 : tail_quorum(wall->count)))
+		population->excess_ns = excess_ns;
+}
+
+static bool name_passes(const struct tracer_filter *filter, const char *name)
+{
+	for (size_t i = 0; filter && i < filter->nr_names; i++)
+		if (!fnmatch(filter->names[i], name, 0))
+			return true;
+	return !filter || !filter->nr_names;
+}
+
+static int add_subject(struct inquiry *inquiry, const struct population *population)
+{
+	const struct tracer_filter *filter = inquiry->opts->filter;
+	const struct histogram *wall = &population->wall_ns;
+	struct subject *subject = calloc(1, sizeof(*subject));
+
+	if (!subject)
+		return -ENOMEM;
+	inquiry->subjects[inquiry->nr_subjects++] = subject;
+	subject->result = (struct tail_explanation){
+		.name = population->name,
+		.journey = population->journey,
+		.count = wall->count,
+		.incomplete = population->incomplete,
+		.partial = population->partial,
+		.p50_ns = histogram_quantile(wall, 0.5),
+		.p99_ns = histogram_quantile(wall, 0.99),
+		.max_ns = wall->count ? wall->max : TRACER_UNKNOWN,
+		.threshold_ns = wall->count ? population->threshold_ns : TRACER_UNKNOWN,
+		.slow_ns = TRACER_UNKNOWN,
+	};
+	subject->fence_ns = population->fence_ns;
+	subject->chosen_by_user = filter && filter->slower_than_ns;
+	subject->typical_min_ns = scale_ns(histogram_quantile(wall, 0.25), 1 / SLACK);
+	subject->typical_max_ns =
+		min_u64(scale_ns(histogram_quantile(wall, 0.75), SLACK) + 1, population->fence_ns);
+	if (population->fence_ns < subject->result.p50_ns)
+		subject->typical_min_ns = 0;
+	return 0;
+}
+
+/* The worst tail first; then, with none, enough instances, and the most time. */
+static int by_tail(const void *a, const void *b)
+{
+	const struct population *left = *(void *const *)a, *right = *(void *const *)b;
+	bool left_enough = left->wall_ns.count >= TAIL_MIN_INSTANCES;
+	bool right_enough = right->wall_ns.count >= TAIL_MIN_INSTANCES;
+
+	if (left->excess_ns != right->excess_ns)
+		return left->excess_ns < right->excess_ns ? 1 : -1;
+	if (left_enough != right_enough)
+		return right_enough - left_enough;
+	if (left->journey != right->journey)
+		return left->journey - right->journey;
+	if (left->wall_ns.total != right->wall_ns.total)
+		return left->wall_ns.total < right->wall_ns.total ? 1 : -1;
+	return strcmp(left->name, right->name);
+}
+
+/* Whether the explanation of a span around it would tell the same story. */
+static bool told_by_parent(const struct population *population, const struct tracer_filter *filter)
+{
+	const struct population *parent = population->parent;
+
+	for (int i = 0; parent && parent != population && i < TAIL_MAX_DEPTH; i++) {
+		if (parent->excess_ns >= population->excess_ns / 2 && parent->excess_ns > 0 &&
+		    parent->parent != population && name_passes(filter, parent->name))
+			return true;
+		parent = parent->parent;
+	}
+	return false;
+}
+
+static int choose_worst(struct inquiry *inquiry, struct population **all, size_t count)
+{
+	const struct tracer_filter *filter = inquiry->opts->filter;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < count && inquiry->nr_subjects < MAX_SUBJECTS; i++) {
+		if (!all[i]->wall_ns.count || !name_passes(filter, all[i]->name) ||
+		    told_by_parent(all[i], filter))
+			continue;
+		if (inquiry->nr_subjects && all[i]->excess_ns == 0)
+			break;
+		err = add_subject(inquiry, all[i]);
+	}
+	return err;
+}
+
+static bool is_real(const struct population *population)
+{
+	return population->wall_ns.count || population->incomplete || *population->name;
+}
+
+static int choose_named(struct census *census, struct population **all, size_t count,
+			struct tracer_error *error)
+{
+	struct inquiry *inquiry = census->inquiry;
+	struct suggestion suggestion = { .typed = inquiry->opts->name };
+	const struct population *span = NULL, *journey = NULL;
+	int err = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!is_real(all[i]))
+			continue;
+		if (!strcmp(all[i]->name, inquiry->opts->name))
+			*(all[i]->journey ? &journey : &span) = all[i];
+		suggestion_offer(&suggestion, all[i]->name);
+	}
+	if (!span && !journey) {
+		err = error_set(error, ENOENT, "the recording has no span called \"%s\"",
+				text_safe(inquiry->opts->name).s);
+		if (suggestion.best)
+			error_remedy(error, "did you mean \"%s\"?", text_safe(suggestion.best).s);
+		else
+			error_remedy(error, "`tracer report` lists the spans that it has");
+		return err;
+	}
+	if (span && span->flow)
+		journey = map_get(&census->populations[true], (uintptr_t)span->flow);
+	if (span)
+		err = add_subject(inquiry, span);
+	if (!err && journey && (!span || journey->excess_ns > 0))
+		err = add_subject(inquiry, journey);
+	return err ? error_no_memory(error) : 0;
+}
+
+static int choose(struct census *census, struct tracer_error *error)
+{
+	const struct tail_opts *opts = census->inquiry->opts;
+	struct population **all = calloc(
+		census->populations[0].size + census->populations[1].size + 1, sizeof(void *));
+	size_t count = 0;
+	int err;
+
+	if (!all)
+		return error_no_memory(error);
+	for (size_t i = 0; i < ARRAY_SIZE(census->populations); i++) {
+		map_for_each(&census->populations[i], slot) {
+			measure_tail(slot->value, opts->filter ? opts->filter->slower_than_ns : 0);
+			all[count++] = slot->value;
+		}
+	}
+	qsort(all, count, sizeof(void *), by_tail);
+	if (opts->name)
+		err = choose_named(census, all, count, error);
+	else
+		err = choose_worst(census->inquiry, all, count) ? error_no_memory(error) : 0;
+	free(all);
+	return err;
+}
+
+int take_census(struct inquiry *inquiry, struct tracer_error *error)
+{
+	struct census census = {
+		.journeys = { .sighted = sighted, .linked = linked, .observe = observe },
+		.inquiry = inquiry,
+	};
+	int err;
+
+	journeys_init(&census.journeys, &inquiry->store);
+	err = walk_run(&census.journeys.walk, inquiry->opts, 0, error);
+	inquiry->tail.coverage.flows_given_up = census.journeys.given_up;
+	journeys_release(&census.journeys);
+	err = err ?: choose(&census, error);
+	for (size_t i = 0; i < ARRAY_SIZE(census.populations); i++) {
+		map_for_each(&census.populations[i], slot) {
+			histogram_release(&((struct population *)slot->value)->wall_ns);
+			free(slot->value);
+		}
+		map_release(&census.populations[i]);
+	}
+	return err;
+}

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* tracer explain: why the slowest instances of a span were slow. */
+#include "cli/explain.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/replay.h"
+#include "report/explain.h"
+
+struct explain_args {
+	bool json;
+};
+
+static const struct cli_option options[] = {
+	{ "json", 0, NULL, parse_flag, offsetof(struct explain_args, json),
+	  "the explanation as JSON" },
+	{ 0 },
+};
+
+static struct tracer_cursor *open_again(const struct tracer_cursor_opts *opts, void *ctx,
+					struct tracer_error *error)
+{
+	const struct progress *progress = ctx;
+
+	return tracer_cursor_open(progress->label, opts, error);
+}
+
+static void on_progress(double done, void *ctx)
+{
+	progress_update(ctx, done);
+}
+
+static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)
+{
+	progress_clear(ctx);
+	cli_notice(level, message, NULL);
+}
+
+struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
+			  struct tracer_error *error)
+{
+	struct progress progress = { .label = path };
+	struct stat status;
+	struct tail *tail;
+
+	if (!stat(path, &status) && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
+		error_set(error, ESPIPE,
+			  "%s is a pipe, and explaining reads a recording three times", path);
+		error_remedy(error, "save it to a file first");
+		return NULL;
+	}
+	opts.open = open_again;
+	opts.progress = on_progress;
+	opts.notice = quiet ? NULL : on_notice;
+	opts.ctx = &progress;
+	tail = tail_explain(&opts, error);
+	progress_clear(&progress);
+	return tail;
+}
+
+static int run_explain(const struct invocation *call, struct tracer_error *error)
+{
+	const struct explain_args *args = call->args;
+	struct tail_opts opts = { .name = call->nr_operands > 1 ? call->operands[1] : NULL,
+				  .filter = &call->filter };
+	struct tail *tail = explain_file(call->operands[0], opts, false, error);
+	struct buffer text = { 0 };
+	int err;
+
+	if (!tail)
+		return -error->code;
+	if (args->json ? explain_json(tail, &text)
+		       : explain_text(tail, terminal_size(STDOUT_FILENO, NULL), &text))
+		err = error_no_memory(error);
+	else
+		err = output_put(NULL, &text, error);
+	buffer_release(&text);
+	tail_free(tail);
+	return err;
+}
+
+const struct command explain_command = {
+	.name = "explain",
+	.operands = "FILE [SPAN]",
+	.summary = "say why the slowest instances of a span were slow",
+	.options = options,
+	.args_bytes = sizeof(struct explain_args),
+	.min_operands = 1,
+	.max_operands = 2,
+	.filters = true,
+	.run = run_explain,
+};

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Explaining a recording, for `explain` and for `report --html`. */
+#ifndef CLI_EXPLAIN_H
+#define CLI_EXPLAIN_H
+
+#include "analysis/tail.h"
+
+/* Fills in how @opts reads the file and shows progress. Notices are printed unless @quiet. */
+struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
+			  struct tracer_error *error);
+
+#endif /* CLI_EXPLAIN_H */

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* An explanation as JSON. docs/explain.md lists the keys. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "report/explain.h"
+#include "report/phrase.h"
+
+/* The part of a span's breakdown that a state belongs to. */
+static const char *kind_of(enum tail_state state)
+{
+	switch (state) {
+	case TAIL_ON_CPU:
+		return "on_cpu";
+	case TAIL_RUN_QUEUE:
+	case TAIL_THROTTLED:
+		return "run_queue";
+	case TAIL_FLUSH:
+	case TAIL_UNKNOWN:
+		return NULL;
+	default:
+		return "blocked";
+	}
+}
+
+static void put_path(struct json *json, const char *key, const struct tail_path *path)
+{
+	const char *names[TAIL_MAX_DEPTH];
+	size_t count = 0;
+
+	for (; path && !path->flow; path = path->parent, count++)
+		names[count] = path->name;
+	json_array(json, key);
+	while (count)
+		json_string(json, NULL, names[--count]);
+	json_array_end(json);
+}
+
+static void put_tid(struct json *json, pid_t tid)
+{
+	json_measured(json, "tid", tid ? (uint64_t)tid : TRACER_UNKNOWN);
+}
+
+static void put_frames(struct json *json, const char *key, const char *frames)
+{
+	if (!frames) {
+		json_null(json, key);
+		return;
+	}
+	json_array(json, key);
+	for (size_t size; *frames; frames += size + (frames[size] != '\0')) {
+		size = strcspn(frames, "\n");
+		json_stringn(json, NULL, frames, size);
+	}
+	json_array_end(json);
+}
+
+static void put_stack(struct json *json, const struct tail_stack *stack)
+{
+	if (!stack->user && !stack->kernel) {
+		json_null(json, "stack");
+		return;
+	}
+	json_object(json, "stack");
+	put_frames(json, "user", stack->user);
+	put_frames(json, "kernel", stack->kernel);
+	json_bool(json, "cut", stack->cut);
+	json_object_end(json);
+}
+
+static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t count)
+{
+	static const char *const kinds[] = {
+		[TAIL_CLUE_VALUE] = "value",	 [TAIL_CLUE_NUMBER] = "number",
+		[TAIL_CLUE_MARK] = "mark",	 [TAIL_CLUE_CALLS] = "calls",
+		[TAIL_CLUE_COUNTER] = "counter", [TAIL_CLUE_OVERLAP] = "overlap",
+	};
+
+	json_array(json, "clues");
+	for (const struct tail_clue *clue = clues; clue < clues + count; clue++) {
+		json_object(json, NULL);
+		json_string(json, "kind", kinds[clue->kind]);
+		json_string(json, "name", clue->name);
+		if (clue->owner)
+			json_string(json, clue->kind == TAIL_CLUE_OVERLAP ? "thread" : "span",
+				    clue->owner);
+		if (clue->kind == TAIL_CLUE_OVERLAP) {
+			put_tid(json, clue->tid);
+		} else if (clue->kind == TAIL_CLUE_VALUE) {
+			json_string(json, "value", clue->value);
+		} else {
+			json_double(json, "slow", clue->slow);
+			json_double(json, "typical", clue->typical);
+		}
+		json_double(json, "slow_rate", (double)clue->slow_hits / clue->slow_total);
+		json_double(json, "typical_rate", (double)clue->typical_hits / clue->typical_total);
+		json_string(json, "text", phrase_clue(clue).s);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_culprits(struct json *json, const struct tail_cause *cause)
+{
+	json_array(json, "culprits");
+	for (uint32_t i = 0; i < cause->nr_culprits; i++) {
+		json_object(json, NULL);
+		json_string(json, "name", cause->culprits[i].name);
+		put_tid(json, cause->culprits[i].tid);
+		json_u64(json, "threads", cause->culprits[i].nr_threads);
+		json_double(json, "share", cause->culprits[i].share);
+		json_object_end(json);
+	}
+	json_array_end(json);
+	put_path(json, "culprit_path", cause->culprit_span);
+}
+
+static void put_counters(struct json *json, const struct tail_cause *cause)
+{
+	json_object(json, "counters");
+	for (uint32_t i = 0; i < cause->nr_counters; i++) {
+		json_object(json, cause->counters[i].name);
+		json_double(json, "slow", cause->counters[i].slow);
+		json_double(json, "typical", cause->counters[i].typical);
+		json_bool(json, "moved", cause->counters[i].moved);
+		json_object_end(json);
+	}
+	json_object_end(json);
+	put_path(json, "counted_path", cause->counted_at);
+}
+
+static void put_cause(struct json *json, const char *key, const struct tail_cause *cause)
+{
+	char text[sizeof(struct phrase) + 64];
+
+	snprintf(text, sizeof(text), "%s%s", state_words(cause->state), phrase_cause(cause).s);
+	json_object(json, key);
+	json_string(json, "kind", kind_of(cause->state));
+	json_double(json, "share", cause->share);
+	json_string(json, "text", text);
+	json_string(json, "state", state_key(cause->state));
+	json_u64(json, "extra_ns", cause->extra_ns);
+	json_u64(json, "instances", cause->instances);
+	put_path(json, "path", cause->path);
+	json_string(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
+	put_culprits(json, cause);
+	put_stack(json, &cause->stack);
+	put_counters(json, cause);
+	put_clues(json, cause->clues, cause->nr_clues);
+	json_object_end(json);
+}
+
+static void put_stages(struct json *json, const struct tail_explanation *explanation)
+{
+	json_array(json, "hops");
+	for (uint32_t i = 0; i < explanation->nr_stages; i++) {
+		const struct tail_stage *stage = &explanation->stages[i];
+
+		json_object(json, NULL);
+		json_string(json, "name", stage->name);
+		json_string(json, "kind", stage->queue ? "queue" : "service");
+		json_measured(json, "typical_ns",
+			      explanation->typical_sampled ? stage->typical_ns : TRACER_UNKNOWN);
+		json_measured(json, "slow_ns",
+			      explanation->slow_sampled ? stage->slow_ns : TRACER_UNKNOWN);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_worst(struct json *json, const struct tail *tail,
+		      const struct tail_explanation *explanation)
+{
+	json_array(json, "worst");
+	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
+		const struct tail_instance *worst = &explanation->worst[i];
+
+		json_object(json, NULL);
+		json_u64(json, "dur_ns", worst->dur_ns);
+		json_u64(json, "ts_ns", worst->start_ns);
+		json_u64(json, "offset_ns",
+			 worst->start_ns - min_u64(worst->start_ns, tail->start_ns));
+		json_i64(json, "pid", worst->pid);
+		put_tid(json, worst->tid);
+		json_string(json, "thread", worst->thread);
+		if (worst->has_cause)
+			put_cause(json, "cause", &worst->cause);
+		else
+			json_null(json, "cause");
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_members(struct json *json, const struct tail *tail,
+			const struct tail_explanation *explanation)
+{
+	static const char *const verdicts[] = {
+		[TAIL_EXPLAINED] = "explained",
+		[TAIL_TOO_FEW] = "too_few",
+		[TAIL_NO_DIFFERENCE] = "no_difference",
+	};
+
+	json_string(json, "name", explanation->name);
+	json_bool(json, "from_flow", explanation->journey);
+	json_string(json, "verdict", verdicts[explanation->verdict]);
+	json_u64(json, "count", explanation->count);
+	json_u64(json, "incomplete", explanation->incomplete);
+	json_bool(json, "partial",
+		  explanation->partial || tail->coverage.pauses || tail->coverage.excerpts);
+	json_object(json, "wall_ns");
+	json_measured(json, "p50", explanation->p50_ns);
+	json_measured(json, "p99", explanation->p99_ns);
+	json_measured(json, "max", explanation->max_ns);
+	json_object_end(json);
+	json_object(json, "slow");
+	json_u64(json, "count", explanation->slow_count);
+	json_u64(json, "compared", explanation->slow_sampled);
+	json_measured(json, "above_ns", explanation->threshold_ns);
+	json_measured(json, "p50_ns", explanation->slow_ns);
+	json_object_end(json);
+	json_array(json, "causes");
+	for (uint32_t i = 0; i < explanation->nr_causes; i++)
+		put_cause(json, NULL, &explanation->causes[i]);
+	json_array_end(json);
+	put_clues(json, explanation->clues, explanation->nr_clues);
+	put_stages(json, explanation);
+	put_worst(json, tail, explanation);
+}
+
+int explain_json(const struct tail *tail, struct buffer *out)
+{
+	static const struct tail_explanation nothing = {
+		.verdict = TAIL_TOO_FEW,
+		.p50_ns = TRACER_UNKNOWN,
+		.p99_ns = TRACER_UNKNOWN,
+		.max_ns = TRACER_UNKNOWN,
+		.threshold_ns = TRACER_UNKNOWN,
+		.slow_ns = TRACER_UNKNOWN,
+	};
+	const struct tail_coverage *coverage = &tail->coverage;
+	struct json json = { .out = out, .pretty_depth = 3 };
+	struct phrase caveats[MAX_CAVEATS];
+	size_t nr_caveats = phrase_caveats(tail, caveats);
+
+	json_object(&json, NULL);
+	json_u64(&json, "version", 1);
+	put_members(&json, tail, tail->nr_explanations ? tail->explanations[0] : &nothing);
+	json_array(&json, "others");
+	for (size_t i = 1; i < tail->nr_explanations; i++) {
+		json_object(&json, NULL);
+		put_members(&json, tail, tail->explanations[i]);
+		json_object_end(&json);
+	}
+	json_array_end(&json);
+	json_measured(&json, "lost_events",
+		      coverage->uncounted_gaps && !coverage->lost_events ? TRACER_UNKNOWN
+									 : coverage->lost_events);
+	json_array(&json, "caveats");
+	for (size_t i = 0; i < nr_caveats; i++)
+		json_string(&json, NULL, caveats[i].s);
+	json_array_end(&json);
+	json_object_end(&json);
+	return json_finish(&json);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The sentences of an explanation, which the text, the JSON and the HTML all share. */
+#ifndef REPORT_PHRASE_H
+#define REPORT_PHRASE_H
+
+#include "analysis/tail.h"
+#include "base/text.h"
+
+/* One line that is safe on a terminal, returned by value. Empty if there is nothing to say. */
+struct phrase {
+	char s[2048];
+};
+
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2)
+#define MAX_CAVEATS 8
+
+/* A name for programs: on_cpu, run_queue, throttled, io, futex, ... */
+const char *state_key(enum tail_state state);
+const char *state_words(enum tail_state state);
+
+struct phrase phrase_path(const struct tail_path *path);
+struct phrase phrase_subject(const struct tail_explanation *explanation);
+/* What follows the subject and a colon. */
+struct phrase phrase_headline(const struct tail_explanation *explanation);
+/* Why no cause is given. */
+struct phrase phrase_verdict(const struct tail_explanation *explanation);
+/* What follows state_words(): where, behind whom, and with which counters. */
+struct phrase phrase_cause(const struct tail_cause *cause);
+struct phrase phrase_clue(const struct tail_clue *clue);
+struct phrase phrase_stage(const struct tail_stage *stage);
+struct phrase phrase_thread(const char *name, pid_t tid);
+/* The offset into the trace, as --from takes it. */
+struct phrase phrase_offset(const struct tail *tail, uint64_t ts_ns);
+
+/* These three fill in lines and return their number. */
+size_t phrase_details(const struct tail_cause *cause, struct phrase lines[MAX_DETAILS]);
+/* The clues that belong to no one cause. */
+size_t phrase_other_clues(const struct tail_explanation *explanation,
+			  struct phrase lines[MAX_DETAILS]);
+size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS]);
+
+#endif /* REPORT_PHRASE_H */
