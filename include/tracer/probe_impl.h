@@ -194,9 +194,19 @@ tracer__leave(const tracer__end_fn *end)
 	"995: .balign 4\n" \
 	".popsection\n"
 
+/*
+ * With --gc-sections, gold drops a dead function and then refuses the notes that point into it. It
+ * keeps whatever a section of this name points to, while other linkers collect that section too.
+ */
+#define TRACER__KEEP_FOR_GOLD \
+	".pushsection .gcc_except_table.tracer,\"a?\",\"progbits\"\n" \
+	".4byte 990b - .\n" \
+	".popsection\n"
+
 /* A USDT, and the note by which the tracer knows what it is. */
 #define TRACER__PROBE(name, args, note_type, descriptor) \
 	"990: " TRACER__NOP \
+	TRACER__KEEP_FOR_GOLD \
 	TRACER__NOTE(".note.stapsdt", "stapsdt", "3", \
 		     ".8byte 990b, _.stapsdt.base, tracer__armed\n" \
 		     ".asciz \"tracer\"\n" name ".byte 0\n" args ".byte 0\n") \
