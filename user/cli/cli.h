@@ -42,6 +42,7 @@ struct command {
 
 extern const struct command trace_command;
 extern const struct command report_command;
+extern const struct command diff_command;
 extern const struct command explain_command;
 
 /* Prints "tracer: " and a line on standard error, made safe for a terminal. */

@@ -14,6 +14,7 @@
 /* clang-format off */
 static const struct command *const commands[] = {
 	&report_command,
+	&diff_command,
 	&explain_command,
 };
 /* clang-format on */

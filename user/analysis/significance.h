@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Whether two series differ by more than noise. A run's spans are not independent: a busy
+ * neighbour slows hundreds in a row, and a test that counts each as evidence finds a change in any
+ * two long runs. So a series is cut into a few consecutive batches, whose means are compared.
+ */
+#ifndef ANALYSIS_SIGNIFICANCE_H
+#define ANALYSIS_SIGNIFICANCE_H
+
+#include <stdint.h>
+
+/* Zeroed is empty. */
+struct series {
+	double batch_sum;
+	uint64_t batch_count;
+	double sum; /* this and the rest are of the batches that have ended */
+	uint64_t count;
+	uint32_t batches;
+	double mean;	/* of their means */
+	double squares; /* of their means' distances from that */
+};
+
+static inline void series_add(struct series *series, double value)
+{
+	series->batch_sum += value;
+	series->batch_count++;
+}
+
+void series_end_batch(struct series *series);
+
+/*
+ * These give the chance that noise alone makes two series differ as much, in either direction, or
+ * NaN if one has fewer than two batches.
+ */
+/* Welch's test on the batches' means. */
+double series_p_value(const struct series *a, const struct series *b);
+/* For series of 0 and 1, which have the noise of counting even where all batches agree. */
+double series_share_p_value(const struct series *a, const struct series *b);
+
+/* The chance that Student's t with @freedom >= 1 is further from 0 than @t. */
+double student_tails(double t, uint32_t freedom);
+
+#endif /* ANALYSIS_SIGNIFICANCE_H */

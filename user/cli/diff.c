@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* tracer diff: what changed between two recordings, and whether that passes the user's limits. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/suggest.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/replay.h"
+#include "counters/set.h"
+#include "report/diff.h"
+
+#define SPACES " \t"
+#define FIGURES "p50, p90, p99, p999, max, mean, self, on_cpu, run_queue, blocked, count, total"
+
+struct diff_args {
+	struct string_list fail_above;
+	bool json;
+};
+
+#define AT(member) offsetof(struct diff_args, member)
+
+/* clang-format off */
+static const struct cli_option options[] = {
+	{ "fail-above", 0, "LIMIT", parse_list, AT(fail_above),
+	  "exit with 3 past 'request p99 +5%'; may repeat" },
+	{ "json", 0, NULL, parse_flag, AT(json), "the comparison as JSON" },
+	{ 0 },
+};
+/* clang-format on */
+
+struct limit {
+	struct gate gate;
+	char *text; /* which the gate points into */
+};
+
+struct comparison {
+	struct limit *limits;
+	size_t nr_limits;
+	struct replay replays[DIFF_SIDES];
+	struct summary *summaries[DIFF_SIDES];
+	struct diff *diff;
+	struct gate_checks checks;
+};
+
+static size_t trimmed_size(const char *text, size_t size)
+{
+	while (size && strchr(SPACES, text[size - 1]))
+		size--;
+	return size;
+}
+
+/* Splits off the last word of @text and returns it, or NULL if that is the only one. */
+static char *take_last_word(char *text)
+{
+	size_t size = trimmed_size(text, strlen(text));
+	char *word;
+
+	text[size] = '\0';
+	while (size && !strchr(SPACES, text[size - 1]))
+		size--;
+	if (!size)
+		return NULL;
+	word = text + size;
+	text[trimmed_size(text, size)] = '\0';
+	return word;
+}
+
+/* It is read from its end, since a span's name may hold spaces. */
+static int parse_limit(const char *given, struct limit *limit, struct tracer_error *error)
+{
+	char *text = limit->text = strdup(given + strspn(given, SPACES));
+	const char *percent = NULL;
+	size_t size;
+
+	if (!text)
+		return error_no_memory(error);
+	size = trimmed_size(text, strlen(text));
+	if (size && text[size - 1] == '%') {
+		text[size - 1] = '\0';
+		percent = take_last_word(text);
+	}
+	limit->gate.figure = percent ? take_last_word(text) : NULL;
+	limit->gate.span = text;
+	if (limit->gate.figure &&
+	    !parse_percent(percent + (*percent == '+'), &limit->gate.limit, NULL))
+		return 0;
+	error_usage(error, "--fail-above: \"%s\" is not a span, a figure and a percentage", given);
+	error_remedy(error, "write it as 'request p99 +5%%' or 'request instructions +1%%'");
+	return -EINVAL;
+}
+
+static int parse_limits(struct comparison *comparison, const struct string_list *texts,
+			struct tracer_error *error)
+{
+	int err = 0;
+
+	comparison->limits = calloc(texts->size + 1, sizeof(*comparison->limits));
+	if (!comparison->limits)
+		return error_no_memory(error);
+	comparison->nr_limits = texts->size;
+	for (size_t i = 0; i < texts->size && !err; i++)
+		err = parse_limit(texts->items[i], &comparison->limits[i], error);
+	return err;
+}
+
+/* Tells a misspelt figure from a counter that was not recorded. Returns 0 if it is not misspelt. */
+static int check_spelling(const char *figure, const struct diff *diff, struct tracer_error *error)
+{
+	struct suggestion suggestion = { .typed = figure };
+	struct counter_set set;
+
+	if (!counter_set_parse(&set, figure, NULL))
+		return 0;
+	for (int kind = 0; kind < FIGURE_COUNTER; kind++)
+		suggestion_offer(&suggestion, figure_kind_name((enum figure_kind)kind));
+	for (int side = 0; side < DIFF_SIDES; side++)
+		for (uint32_t i = 0; i < diff->summaries[side]->info->nr_counters; i++)
+			suggestion_offer(&suggestion, diff->summaries[side]->info->counters[i]);
+	if (gate_figure_kind(figure) != FIGURE_COUNTER || (suggestion.best && !suggestion.distance))
+		return 0;
+	error_usage(error, "--fail-above: unknown figure \"%s\"", figure);
+	if (suggestion.best)
+		error_remedy(error, "did you mean \"%s\"?", suggestion.best);
+	else
+		error_remedy(error, "choose a counter, or one of " FIGURES);
+	return -EINVAL;
+}
+
+static int apply_limits(struct comparison *comparison, struct tracer_error *error)
+{
+	for (size_t i = 0; i < comparison->nr_limits; i++) {
+		const struct gate *gate = &comparison->limits[i].gate;
+		int err = gate_apply(gate, comparison->diff, &comparison->checks, error);
+
+		if (err)
+			return check_spelling(gate->figure, comparison->diff, error) ? -EINVAL
+										     : err;
+	}
+	return 0;
+}
+
+static int measure_noise(struct diff *diff, enum diff_side side, const char *path,
+			 const struct tracer_filter *filter, struct tracer_error *error)
+{
+	struct replay replay = { .quiet = true };
+	int err = replay_open(&replay, path, filter, true, error);
+
+	if (!err && diff_begin_pass(diff, side, replay.cursor))
+		err = error_no_memory(error);
+	if (!err)
+		err = replay_run(&replay, diff, error);
+	replay_close(&replay);
+	return err;
+}
+
+static int compare(struct comparison *comparison, const struct invocation *call,
+		   struct tracer_error *error)
+{
+	struct summary **summaries = comparison->summaries;
+
+	for (int side = 0; side < DIFF_SIDES; side++)
+		if (replay_open(&comparison->replays[side], call->operands[side], &call->filter,
+				true, error))
+			return -error->code;
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		summaries[side] = replay_summarize(&comparison->replays[side], NULL, error);
+		if (!summaries[side])
+			return -error->code;
+	}
+	comparison->diff = diff_new(summaries[DIFF_BEFORE], summaries[DIFF_AFTER]);
+	if (!comparison->diff)
+		return error_no_memory(error);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		if (measure_noise(comparison->diff, (enum diff_side)side, call->operands[side],
+				  &call->filter, error))
+			return -error->code;
+	return diff_judge(comparison->diff) ? error_no_memory(error) : 0;
+}
+
+static int print(const struct comparison *comparison, const struct invocation *call,
+		 struct tracer_error *error)
+{
+	const struct diff_args *args = call->args;
+	struct diff_report report = { { call->operands[DIFF_BEFORE], call->operands[DIFF_AFTER] },
+				      comparison->diff,
+				      &comparison->checks };
+	struct buffer text = { 0 };
+	int err = args->json ? report_diff_json(&report, &text)
+			     : report_diff_text(&report, terminal_size(STDOUT_FILENO, NULL), &text);
+
+	err = err ? error_no_memory(error) : output_put(NULL, &text, error);
+	buffer_release(&text);
+	return err;
+}
+
+static int run_diff(const struct invocation *call, struct tracer_error *error)
+{
+	const struct diff_args *args = call->args;
+	struct comparison comparison = { 0 };
+	int status = parse_limits(&comparison, &args->fail_above, error);
+
+	if (!status)
+		status = compare(&comparison, call, error);
+	if (!status)
+		status = apply_limits(&comparison, error);
+	if (!status)
+		status = print(&comparison, call, error);
+	if (!status && comparison.checks.failed)
+		status = STATUS_REGRESSION;
+	free(comparison.checks.items);
+	diff_free(comparison.diff);
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		summary_free(comparison.summaries[side]);
+		replay_close(&comparison.replays[side]);
+	}
+	for (size_t i = 0; i < comparison.nr_limits; i++)
+		free(comparison.limits[i].text);
+	free(comparison.limits);
+	return status;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.operands = "BEFORE AFTER",
+	.summary = "compare two recordings, telling change from noise",
+	.options = options,
+	.args_bytes = sizeof(struct diff_args),
+	.min_operands = DIFF_SIDES,
+	.max_operands = DIFF_SIDES,
+	.filters = true,
+	.run = run_diff,
+};
