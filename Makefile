@@ -25,7 +25,7 @@ APP_OBJS := $(call objects,analysis report)
 CLI_OBJS := $(call objects,cli)
 
 Q := $(if $(V),,@)
-has_flag = $(findstring $(1),$(firstword -$(MAKEFLAGS)))
+has_flag = $(findstring $(1),$(filter-out --%,$(firstword -$(MAKEFLAGS))))
 say = $(if $(V)$(call has_flag,s),@,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 
 .PHONY: all clean deps FORCE

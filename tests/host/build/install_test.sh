@@ -65,7 +65,7 @@ test_deps_comes_first_even_in_a_parallel_make() {
 		case "\$*" in *" install "*libbpf-dev*) ln -s "$(command -v gcc)" $TMP/bin/new-cc ;; esac
 	END
 	chmod +x "$TMP"/bin/*
-	PATH=$TMP/bin:$PATH MAKEFLAGS='' make -s -j4 CC=new-cc O="$TMP/build" deps \
+	PATH=$TMP/bin:$PATH MAKEFLAGS='' make -j4 CC=new-cc O="$TMP/build" deps \
 		"$TMP/build/user/base/version.o"
 	[ -s "$TMP/build/user/base/version.o" ] || fail "nothing was built"
 }
