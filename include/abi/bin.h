@@ -53,7 +53,15 @@ enum bin_event_id {
 	BIN_ID_RESUME = 2,
 	BIN_ID_SKIPPED = 3, /* see EVENT_SKIPPED */
 	BIN_ID_DROPPED = 4, /* one event was beyond a limit of the producer */
+	/*
+	 * Only while the process records itself: its payload is CLOCK_MONOTONIC at its ticks, in 8
+	 * bytes. A reader with a clock of its own skips it.
+	 */
+	BIN_ID_ANCHOR = 5,
 };
+
+#define BIN_ANCHOR_WORD (BIN_ID_ANCHOR << BIN_ID_SHIFT | sizeof(__u64))
+#define BIN_ANCHOR_BYTES BIN_EVENT_BYTES(sizeof(__u64))
 
 _Static_assert(sizeof(struct bin_head) == 32, "released layout");
 _Static_assert(sizeof(struct bin_event) == 16, "released layout");

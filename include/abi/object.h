@@ -42,6 +42,7 @@ struct object_head {
 	__u16 recording; /* the process's own */
 	__u32 reserved;
 	__u64 process; /* address of the process_head; 0 until the constructor has run */
+	__u64 tap_fn;  /* see abi/tap.h */
 };
 
 struct process_head {
@@ -56,6 +57,6 @@ struct process_head {
 
 _Static_assert(sizeof(struct object_note) == 8, "released layout");
 _Static_assert(sizeof(struct site_note) == 16, "released layout");
-_Static_assert(sizeof(struct object_head) == 16, "released layout");
+_Static_assert(sizeof(struct object_head) == 24, "released layout");
 
 #endif /* ABI_OBJECT_H */

@@ -103,6 +103,31 @@ TRACER__HIDDEN uint64_t tracer_now_ns(void);
  */
 TRACER__HIDDEN int tracer_reserve(unsigned int threads);
 
+/*
+ * Recording without root or a tracer. TRACER_OUTPUT=FILE in the environment does the same from
+ * before main() until exit(). While it records, a probe that fills its thread's buffer writes it
+ * out, and so makes system calls and waits for the disk. If a write fails, one line goes to
+ * standard error and recording stops. All of these keep errno and may be used in a signal handler.
+ */
+
+/**
+ * Starts recording to @path, in which "%p" stands for the process id. A child of fork() goes on in
+ * a file of its own. Returns 0 or -errno: -EBUSY if it is recording already.
+ */
+TRACER__HIDDEN int tracer_start(const char *path);
+
+/**
+ * Writes out the events of every thread so far. Call it before _exit() or exec, which do not.
+ * Returns 0, also when not recording, or the -errno with which the recording failed.
+ */
+TRACER__HIDDEN int tracer_flush(void);
+
+/** Flushes, and ends the recording. Returns as tracer_flush() does. */
+TRACER__HIDDEN int tracer_stop(void);
+
+/** The file being recorded to, or NULL. The string does not change until the next start. */
+TRACER__HIDDEN const char *tracer_output_path(void);
+
 #ifdef __cplusplus
 }
 #endif
@@ -131,6 +156,27 @@ TRACER__INLINE int tracer_reserve(unsigned int threads)
 {
 	(void)threads;
 	return 0;
+}
+
+TRACER__INLINE int tracer_start(const char *path)
+{
+	(void)path;
+	return 0;
+}
+
+TRACER__INLINE int tracer_flush(void)
+{
+	return 0;
+}
+
+TRACER__INLINE int tracer_stop(void)
+{
+	return 0;
+}
+
+TRACER__INLINE const char *tracer_output_path(void)
+{
+	return TRACER__NULL;
 }
 
 #endif /* TRACER_DISABLE */

@@ -115,6 +115,7 @@ static struct bin *slab_add(struct process *process, uint32_t tid)
 		return NULL;
 	for (size_t i = 0; i < HEADS_PER_SLAB; i++) {
 		slab[i].process = process;
+		slab[i].index = __atomic_fetch_add(&process->nr_bins, 1, __ATOMIC_RELAXED);
 		slab[i].head.next = (uintptr_t)&slab[i + 1];
 	}
 	slab->head.tid = tid;
@@ -183,22 +184,22 @@ struct bin *bin_get(void)
 	return bin;
 }
 
-void bin_flush(struct bin *bin)
+void bin_flush(struct bin *bin, uint64_t ticks)
 {
-	uint64_t now = ticks_now();
-
 	fire_flush(bin, NULL);
+	record_bin_full(bin, ticks);
 	bin_rewind(bin);
-	if (bin->capacity < bin->mapped_bytes && now - bin->lap_ticks < BUSY_LAP_TICKS &&
+	if (bin->capacity < bin->mapped_bytes && ticks - bin->lap_ticks < BUSY_LAP_TICKS &&
 	    !load_relaxed(bin->process->sealed))
 		bin_populate(bin,
 			     (uint32_t)min_u64((uint64_t)bin->capacity * GROWTH, BIN_FULL_BYTES));
-	bin->lap_ticks = now;
+	bin->lap_ticks = ticks;
 }
 
 void bin_bypass(struct bin *bin, const struct bin_event *event)
 {
 	fire_flush(bin, event);
+	record_bypass(bin, event);
 }
 
 void bin_thread_ended(void *ended)
@@ -212,6 +213,7 @@ void bin_thread_ended(void *ended)
 		return;
 	bin->busy = 1;
 	fire_flush(bin, NULL);
+	record_thread_ended(bin);
 	bin_give_back(bin);
 }
 

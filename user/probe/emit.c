@@ -31,6 +31,12 @@ static inline bool bin_has_room(const struct bin *bin, uint64_t cursor, size_t b
 	return (cursor & BIN_OFFSET_MASK) + bytes <= bin->capacity;
 }
 
+/* Never true for long unless the process records itself. */
+static inline bool bin_needs_anchor(const struct bin *bin, uint64_t ticks)
+{
+	return ticks - bin->anchor_ticks >= load_relaxed(bin->anchor_window_ticks);
+}
+
 static inline struct bin_event *bin_at(const struct bin *bin, uint64_t cursor)
 {
 	return (struct bin_event *)(uintptr_t)(bin->head.data + (cursor & BIN_OFFSET_MASK));
@@ -122,7 +128,7 @@ OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t wo
 	struct bin *bin = thread_bin;
 	uint64_t ticks = ticks_now();
 	struct bin_event *event;
-	bool delayed = false;
+	bool delayed = false, needs_anchor;
 
 	if (unlikely(load_relaxed(bin->busy))) {
 		bin = bin_get();
@@ -134,8 +140,10 @@ OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t wo
 		bypass(bin, word, payload);
 		return;
 	}
+	needs_anchor = bin_needs_anchor(bin, ticks);
+	most += needs_anchor ? BIN_ANCHOR_BYTES : 0;
 	if (unlikely(!bin_has_room(bin, bin->head.cursor, most))) {
-		bin_flush(bin);
+		bin_flush(bin, ticks);
 		delayed = true;
 		if (!bin_has_room(bin, bin->head.cursor, most)) {
 			bin_leave(bin);
@@ -143,6 +151,8 @@ OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t wo
 			return;
 		}
 	}
+	if (unlikely(needs_anchor) && record_anchor(bin, ticks))
+		delayed = true;
 	event = bin_at(bin, bin->head.cursor);
 	size = put_payload((uint8_t *)(event + 1), payload);
 	/* Mapping and flushing are kept outside the span, at whichever end they happen. */
@@ -186,18 +196,19 @@ static inline bool write_bare(const struct tracer__site *site)
 {
 	struct bin *bin = thread_bin;
 	struct bin_event *event;
-	uint64_t cursor;
+	uint64_t cursor, ticks;
 
 	if (unlikely(!bin_enter(bin)))
 		return write_bare_slowly(site);
 	cursor = bin->head.cursor;
-	if (unlikely(!bin_has_room(bin, cursor, sizeof(*event)))) {
+	ticks = ticks_now();
+	if (unlikely(!bin_has_room(bin, cursor, sizeof(*event)) || bin_needs_anchor(bin, ticks))) {
 		bin_leave(bin);
 		return write_bare_slowly(site);
 	}
 	event = bin_at(bin, cursor);
 	event->word = load_relaxed(site->word);
-	event->ticks = ticks_now();
+	event->ticks = ticks;
 	bin_publish(bin, cursor, sizeof(*event));
 	return true;
 }

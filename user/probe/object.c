@@ -53,8 +53,11 @@ static struct process *process_join(void)
 	if (dl_iterate_phdr(find_process, &process))
 		return process;
 	process = calloc(1, sizeof(*process));
+	if (!process)
+		return NULL;
+	record_lock_init(process);
 	paused = secure_getenv("TRACER_PAUSED");
-	if (process && paused && paused[0] && strcmp(paused, "0") != 0)
+	if (paused && paused[0] && strcmp(paused, "0") != 0)
 		process->pause = process->nr_pauses = 1;
 	return process;
 }
@@ -80,6 +83,7 @@ static void after_fork_in_child(void)
 	process->fork_handled = true;
 	bins_after_fork(process, forking_tid);
 	allocs_after_fork(process);
+	record_fork_in_child(process);
 }
 
 /* It runs before the program's own constructors, which may have probes. The loader serialises it.
@@ -97,8 +101,10 @@ __attribute__((constructor(101))) static void object_load(void)
 			pthread_key_delete(this_object.key);
 	}
 	store_release(this_object.head.process, (uintptr_t)process);
-	pthread_atfork(before_fork, NULL, after_fork_in_child);
+	pthread_atfork(before_fork, record_fork_in_parent, after_fork_in_child);
 	launcher_wait();
+	if (process)
+		record_object_loaded(process);
 	errno = saved_errno;
 }
 
@@ -109,15 +115,19 @@ __attribute__((constructor(101))) static void object_load(void)
 __attribute__((destructor(101))) static void object_unload(void)
 {
 	struct process *process = this_process();
-	uint64_t bit = __atomic_exchange_n(&this_object.bit, 0, __ATOMIC_RELAXED);
+	uint64_t bit;
 
+	if (process)
+		record_object_unloading(process);
+	bit = __atomic_exchange_n(&this_object.bit, 0, __ATOMIC_RELAXED);
 	if (!bit)
 		return;
 	pthread_key_delete(this_object.key);
 	for (struct bin *bin = bin_first(process); bin; bin = bin_next(bin))
 		__atomic_and_fetch(&bin->users, ~bit, __ATOMIC_RELAXED);
 	process->objects &= ~bit;
-	if (!process->objects && !bin_first(process) && !process->allocs && !tracer__armed) {
+	if (!process->objects && !process->first_object && !bin_first(process) &&
+	    !process->allocs && !process->file && !tracer__armed) {
 		store_release(this_object.head.process, 0);
 		free(process);
 	}

@@ -43,10 +43,14 @@ struct bin {
 	uint32_t capacity;
 	/* A probe is writing. One in a signal handler that finds it so must leave the bin alone. */
 	uint32_t busy;
+	/* An event that is this many ticks or more after the last anchor needs a new one. */
+	uint64_t anchor_window_ticks;
+	uint64_t anchor_ticks;
 	uint64_t users;	       /* the bits of the objects whose thread_bin points here */
 	uint64_t lap_ticks;    /* when this lap began */
 	uint32_t mapped_bytes; /* address space at head.data; @capacity of it is populated */
 	uint32_t skipped_in;   /* the pause in which BIN_ID_SKIPPED was last written */
+	uint32_t index;	       /* small and dense */
 	bool reserved;	       /* by tracer_reserve(): it stays mapped when its thread ends */
 } __attribute__((aligned(128)));
 
@@ -58,6 +62,16 @@ struct process {
 	struct alloc_table *allocs;
 	bool fork_handled; /* the first object's handler in the child does the work for all */
 	bool sealed;	   /* tracer_reserve() was called: probes make no system calls */
+	uint32_t nr_bins;
+
+	/* For recording without BPF: see record.h. */
+	pthread_mutex_t lock;
+	struct object *first_object;
+	struct recorder *recorders;
+	struct record_file *file;
+	uint64_t flush_due_ns; /* 0 unless it records to a file */
+	uint64_t anchor_window_ticks;
+	pid_t recording_pid; /* 0 until it first records */
 };
 
 struct object {
@@ -65,6 +79,9 @@ struct object {
 	uint64_t bit;	   /* in process.objects; 0 if this object cannot use bins */
 	pthread_key_t key; /* for its destructor, which tells of a thread's end */
 	bool sites_ready;
+	struct object *next; /* in process.first_object */
+	const struct tracer__site *sites;
+	size_t nr_sites;
 };
 
 /* object.c */
@@ -90,6 +107,7 @@ static inline const char *site_text(const struct tracer__site *site)
 uint64_t site_name_id(const struct tracer__site *site);
 /* Works out the ids of this object's sites, unless that was done. */
 void sites_prepare(void);
+const struct tracer__site *sites_of_this_object(size_t *nr_sites);
 
 /* bin.c */
 /* Never NULL: a thread without a bin has one that is always busy. */
@@ -111,8 +129,9 @@ pid_t thread_id(void);
 void *map_populated(void *address, size_t bytes);
 /* The calling thread's bin, which is set up on first use, or NULL if it cannot have one. */
 struct bin *bin_get(void);
-/* Hands the bin's events over and empties it. The caller has set it busy. */
-void bin_flush(struct bin *bin);
+/* Hands the bin's events over and empties it, for an event at @ticks. The caller has set it busy.
+ */
+void bin_flush(struct bin *bin, uint64_t ticks);
 /* Hands over one event that cannot go into a bin, after those that are in @bin, if any. */
 void bin_bypass(struct bin *bin, const struct bin_event *event);
 void bin_thread_ended(void *bin);
@@ -135,6 +154,18 @@ void flows_after_fork(void);
 /* The process's histograms, mapped on first use, or NULL. */
 struct alloc_table *allocs_get(struct process *process);
 void allocs_after_fork(struct process *process);
+
+/* record_hooks.c. Unless the process records itself, these make no system call. */
+void record_lock_init(struct process *process);
+void record_object_loaded(struct process *process);
+void record_object_unloading(struct process *process);
+/* Renews the bin's window. Returns true if it wrote an anchor, for which the bin must have room. */
+bool record_anchor(struct bin *bin, uint64_t ticks);
+void record_bin_full(const struct bin *bin, uint64_t ticks);
+void record_bypass(const struct bin *bin, const struct bin_event *event);
+void record_thread_ended(const struct bin *bin);
+void record_fork_in_parent(void);
+void record_fork_in_child(struct process *process);
 
 /* launcher.c */
 void launcher_wait(void);

@@ -13,6 +13,12 @@ extern struct tracer__site sites_stop[] __asm__("__stop_tracer_sites")
 /* GCC forgets the visibility of a declaration that is renamed. */
 __asm__(".hidden __start_tracer_sites, __stop_tracer_sites");
 
+const struct tracer__site *sites_of_this_object(size_t *nr_sites)
+{
+	*nr_sites = ((uintptr_t)sites_stop - (uintptr_t)sites_start) / sizeof(*sites_start);
+	return sites_start;
+}
+
 uint64_t site_name_id(const struct tracer__site *site)
 {
 	const char *name = site_text(site) + 1;
