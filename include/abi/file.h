@@ -33,8 +33,8 @@ struct file_header {
 /* Readers skip kinds they do not know. */
 enum chunk_kind {
 	CHUNK_RECORDS = 1,
-	CHUNK_END = 2,	      /* no body; no records follow. A file without one was cut short */
-	CHUNK_ATTACHMENT = 3, /* the recording program's own bytes; the last one counts */
+	CHUNK_END = 2,	/* no body; no records follow. A file without one was cut short */
+	CHUNK_NOTE = 3, /* the recording program's own bytes; the last one counts */
 };
 
 enum chunk_codec {

@@ -95,6 +95,13 @@ static inline void batch_header_get(struct bytes *in, struct batch_header *heade
 	header->nr_events = varint_get(in);
 }
 
+/* Equal for the batches of one thread, and 0 for those about the whole trace. */
+static inline uint64_t batch_thread_key(const struct batch_header *header)
+{
+	return (uint64_t)(header->pid & INT32_MAX) << 32 | (header->tid & INT32_MAX) |
+	       (header->flags & BATCH_DOMAIN ? 1ULL << 63 : 0);
+}
+
 static inline uint8_t *event_put(uint8_t *out, uint32_t number, uint64_t delta_ns,
 				 const void *payload, size_t payload_bytes)
 {

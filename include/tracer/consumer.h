@@ -109,6 +109,28 @@ struct tracer_attach_opts {
 	bool no_fields;		  /**< capture no field values */
 };
 
+/** Makes the flight recorder keep a span that takes, or has been open for, too long. */
+struct tracer_trigger {
+	const char *span; /**< a name or a glob */
+	uint64_t slower_than_ns;
+};
+
+/** What a recording keeps. The cursor copies what it needs. */
+struct tracer_record_opts {
+	size_t sz;
+	/** The file never grows past this, and says what it lacks. With triggers 0 is 1 GiB. */
+	uint64_t max_bytes;
+	/**
+	 * With any, it is a flight recorder: it keeps only the moments around these spans, a crash,
+	 * and tracer_cursor_record_keep(). Callbacks still see every event.
+	 */
+	const struct tracer_trigger *triggers;
+	size_t nr_triggers;
+	/** Kept before and after each. 0 is the shortest trigger's time, within 1 to 100 ms. */
+	uint64_t margin_ns;
+	size_t history_bytes; /**< the memory for events that may yet be kept; 0 is 32 MiB */
+};
+
 enum tracer_origin {
 	TRACER_ORIGIN_BPF = 0,	/**< a tracer attached to the program */
 	TRACER_ORIGIN_SELF = 1, /**< the program itself; there are no kernel-side figures */
@@ -154,7 +176,11 @@ TRACER_API struct tracer_cursor *tracer_cursor_open(const char *path,
 						    const struct tracer_cursor_opts *opts,
 						    struct tracer_error *error);
 
-/** Reads the calling process's own probes from now on. It needs no privileges. */
+/**
+ * Reads the calling process's own probes from now on. It needs no privileges. A poll finds every
+ * event made before it; 16 MiB of them, some millions, can wait for one, and more are counted as
+ * lost. In a child of fork() the cursor can only be freed.
+ */
 TRACER_API struct tracer_cursor *tracer_cursor_self(const struct tracer_cursor_opts *opts,
 						    struct tracer_error *error);
 
@@ -215,13 +241,36 @@ TRACER_API int tracer_cursor_open_spans(struct tracer_cursor *cursor, tracer_eve
 
 /**
  * Also writes the whole trace to @sink, unfiltered, as a recording that tracer_cursor_open() reads.
- * Call it before the first poll. If the sink fails, the cursor warns once and goes on without it.
+ * Call it before the first poll. A thread of the library's own calls the sink, and has finished
+ * when the cursor is done. If the sink fails, the cursor warns once and goes on without it.
  */
 TRACER_API int tracer_cursor_record(struct tracer_cursor *cursor, const struct tracer_sink *sink,
 				    struct tracer_error *error);
 
-/** 0 while the recording is whole, or the -errno with which its sink failed. */
+/** The same, with a cap on its size or as a flight recorder. */
+TRACER_API int tracer_cursor_record_with(struct tracer_cursor *cursor,
+					 const struct tracer_sink *sink,
+					 const struct tracer_record_opts *opts,
+					 struct tracer_error *error);
+
+/** Has the flight recorder keep the last second. Returns 0, or -EINVAL if none is running. */
+TRACER_API int tracer_cursor_record_keep(struct tracer_cursor *cursor);
+
+/**
+ * Stores up to 8 MiB of the caller's own in the recording, also once the cursor is done. A reader
+ * gets the last note. Returns 0 or -errno.
+ */
+TRACER_API int tracer_cursor_record_note(struct tracer_cursor *cursor, const void *data,
+					 size_t size);
+
+/**
+ * 0 while the recording has all that it should, or the -errno with which its sink failed. -ENOBUFS
+ * says that the sink of a live cursor stalled, so that the recording has a gap.
+ */
 TRACER_API int tracer_cursor_record_status(const struct tracer_cursor *cursor);
+
+/** The note in the recording that the cursor reads, or NULL. It lives as long as the cursor. */
+TRACER_API const void *tracer_cursor_note(const struct tracer_cursor *cursor, size_t *size);
 
 #ifdef __cplusplus
 }

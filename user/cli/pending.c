@@ -11,12 +11,3 @@ tracer_cursor_attach(const struct tracer_attach_opts *attach, const struct trace
 	error_set(error, ENOSYS, "this build cannot attach");
 	return NULL;
 }
-
-__attribute__((weak)) struct tracer_cursor *
-tracer_cursor_open(const char *path, const struct tracer_cursor_opts *opts,
-		   struct tracer_error *error)
-{
-	(void)opts;
-	error_set(error, ENOSYS, "this build cannot read %s", path);
-	return NULL;
-}

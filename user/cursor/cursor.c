@@ -9,8 +9,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "format/writer.h"
-
 #define DEFAULT_POLL_EVENTS 65536
 /* Live sources are filled at least this often, since their own buffers overflow first. */
 #define EVENTS_BETWEEN_FILLS 32768
@@ -33,6 +31,7 @@ struct tracer_cursor *cursor_new(const struct tracer_cursor_opts *given, struct 
 	cursor->sink.notifier = (struct notifier){ opts.notice, opts.notice_ctx };
 	cursor->epoll_fd = cursor->ready_fd = -1;
 	cursor->unordered = opts.unordered;
+	cursor->trigger_ns = UINT64_MAX;
 	cursor->info.target = "";
 	cursor->info.probe_cost_ns = cursor->info.empty_span_ns = TRACER_UNKNOWN;
 
@@ -54,9 +53,7 @@ void tracer_cursor_free(struct tracer_cursor *cursor)
 
 	if (!cursor)
 		return;
-	if (cursor->writer)
-		writer_finish(cursor->writer);
-	writer_free(cursor->writer);
+	recording_release(cursor);
 	while (cursor->nr_sources) {
 		struct source *source = cursor->sources[--cursor->nr_sources];
 
@@ -72,6 +69,7 @@ void tracer_cursor_free(struct tracer_cursor *cursor)
 	intern_release(&cursor->info_strings);
 	buffer_release(&cursor->stacks);
 	buffer_release(&cursor->early_records);
+	buffer_release(&cursor->note);
 	free(cursor);
 	errno = saved_errno;
 }
@@ -157,16 +155,13 @@ static uint64_t horizon(const struct tracer_cursor *cursor)
 	return sources_watermark(cursor);
 }
 
-void cursor_check_recording(struct tracer_cursor *cursor, int err)
+/* Every event before this has been delivered, but for stragglers. */
+static uint64_t delivered_until(const struct tracer_cursor *cursor)
 {
-	if (!err)
-		return;
-	cursor->record_status = err;
-	notify_warning(&cursor->sink.notifier,
-		       "cannot write the recording: %s; it ends here, and tracing goes on",
-		       strerror(-err));
-	writer_free(cursor->writer);
-	cursor->writer = NULL;
+	uint64_t watermark_ns =
+		sources_done(cursor) ? cursor->newest_ns : sources_watermark(cursor);
+
+	return cursor->heap_size ? min_u64(cursor->heap[0]->event_ns, watermark_ns) : watermark_ns;
 }
 
 static int fill(struct tracer_cursor *cursor)
@@ -179,15 +174,6 @@ static int fill(struct tracer_cursor *cursor)
 		if (err)
 			return err;
 	}
-	if (!cursor->writer)
-		return 0;
-	if (!sources_done(cursor)) {
-		cursor_check_recording(cursor, writer_tick(cursor->writer, monotonic_ns()));
-		return 0;
-	}
-	cursor_check_recording(cursor, writer_finish(cursor->writer));
-	writer_free(cursor->writer);
-	cursor->writer = NULL;
 	return 0;
 }
 
@@ -243,6 +229,10 @@ ssize_t tracer_cursor_poll(struct tracer_cursor *cursor, void *ctx, size_t max_e
 	cursor->consumed = 0;
 	cursor->budget = max_events ? min_u64(max_events, SSIZE_MAX) : DEFAULT_POLL_EVENTS;
 	err = deliver(cursor);
+	if (tracer_cursor_done(cursor))
+		recording_finish(cursor);
+	else if (cursor->writer)
+		recording_tick(cursor, delivered_until(cursor));
 	cursor->polling = false;
 
 	more = merge_ready(cursor, horizon(cursor));
@@ -316,34 +306,4 @@ int tracer_cursor_open_spans(struct tracer_cursor *cursor, tracer_event_fn fn, v
 			break;
 	cursor->polling = false;
 	return 0;
-}
-
-int tracer_cursor_record(struct tracer_cursor *cursor, const struct tracer_sink *given,
-			 struct tracer_error *error)
-{
-	struct tracer_sink sink;
-	int err = opts_copy(&sink, sizeof(sink), given, error);
-
-	if (err)
-		return err;
-	if (!sink.write)
-		return error_usage(error, "the sink has no write function");
-	if (cursor->polled || cursor->writer)
-		return error_usage(error,
-				   "a cursor makes one recording, from before its first poll");
-	cursor->writer = writer_new(&sink);
-	if (!cursor->writer)
-		return error_system(error, errno, "cannot start the recording");
-	err = intake_replay(cursor);
-	if (err) {
-		writer_free(cursor->writer);
-		cursor->writer = NULL;
-		return error_system(error, err, "cannot start the recording");
-	}
-	return 0;
-}
-
-int tracer_cursor_record_status(const struct tracer_cursor *cursor)
-{
-	return cursor->record_status;
 }

@@ -99,6 +99,7 @@ struct thread {
 	uint64_t state_since_ns;
 	bool has_sched;
 
+	uint64_t followed_ns; /* the start of the open span that the flight recorder keeps, or 0 */
 	bool exited;
 	uint64_t key;
 	char name[64];
@@ -124,13 +125,19 @@ struct tracer_cursor {
 	int epoll_fd; /* over the sources and @ready_fd; -1 for a file */
 	int ready_fd;
 	bool ready; /* @ready_fd is readable */
-	struct writer *writer;
-	int record_status;
-	struct buffer early_records; /* those before the first poll: { type, blob body } */
 	struct tracer_error error;
 	bool polled;
 	bool polling;
 	bool unordered;
+
+	struct writer *writer;
+	struct flight *flight;
+	uint64_t trigger_ns; /* no shorter span interests @flight */
+	bool recording;	     /* @writer takes records */
+	bool warned_full;
+	int record_status;
+	struct buffer early_records; /* those before the first poll, framed as in a chunk */
+	struct buffer note;	     /* of the recording that it reads */
 
 	struct tracer_info info;
 	struct intern_set info_strings;
@@ -180,14 +187,22 @@ struct tracer_cursor *cursor_new(const struct tracer_cursor_opts *opts, struct t
 /* Takes @source over, even on failure. It was made with &cursor->sink as its sink. */
 int cursor_add_source(struct tracer_cursor *cursor, struct source *source,
 		      struct tracer_error *error);
-/* Warns of a recording that cannot be written, and carries on without it. @err may be 0. */
-void cursor_check_recording(struct tracer_cursor *cursor, int err);
 
 /* intake.c */
 int intake_put(struct record_sink *sink, enum record_type type, const void *body, size_t size);
 
-/* Gives a new writer the records that came in while the cursor was being opened. */
-int intake_replay(struct tracer_cursor *cursor);
+/* record.c. A recording that fails is warned of, and the cursor carries on without it. */
+/* Returns 0, or -ENOMEM if it cannot hold a record for a recording that may yet be asked for. */
+int recording_put(struct tracer_cursor *cursor, enum record_type type, const void *body,
+		  size_t size);
+void recording_tick(struct tracer_cursor *cursor, uint64_t delivered_ns);
+void recording_finish(struct tracer_cursor *cursor);
+void recording_release(struct tracer_cursor *cursor);
+
+/* flight.c; only while there is a cursor->flight. The span is the thread's innermost. */
+void flight_span_ended(struct tracer_cursor *cursor, struct thread *thread, uint64_t dur_ns);
+void flight_thread_exited(struct tracer_cursor *cursor, const struct thread *thread,
+			  uint64_t status);
 
 /* names.c */
 int names_init(struct tracer_cursor *cursor);

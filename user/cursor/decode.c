@@ -98,6 +98,8 @@ static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
 		event_deliver(cursor, &event);
 	}
 	thread->exited = kind == TRACER_THREAD_EXIT;
+	if (thread->exited && cursor->flight)
+		flight_thread_exited(cursor, thread, value);
 	if (thread->exited)
 		thread_reset(cursor, thread);
 	return true;

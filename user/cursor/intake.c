@@ -5,7 +5,6 @@
 
 #include "cursor/cursor.h"
 #include "format/batch.h"
-#include "format/writer.h"
 
 static const char *info_string(struct tracer_cursor *cursor, struct bytes *in)
 {
@@ -85,41 +84,13 @@ static int take_batch(struct tracer_cursor *cursor, struct bytes in)
 	return enqueue(cursor, thread, &header, in);
 }
 
-static int keep_early(struct tracer_cursor *cursor, enum record_type type, const void *body,
-		      size_t size)
-{
-	uint8_t *out = buffer_room(&cursor->early_records, 2 * VARINT_MAX_BYTES + size);
-
-	if (!out)
-		return -ENOMEM;
-	out = blob_put(varint_put(out, type), body, size);
-	cursor->early_records.size = (size_t)(out - cursor->early_records.data);
-	return 0;
-}
-
-int intake_replay(struct tracer_cursor *cursor)
-{
-	struct bytes in = bytes_of(cursor->early_records.data, cursor->early_records.size);
-	int err = 0;
-
-	while (!err && bytes_left(&in)) {
-		enum record_type type = (enum record_type)varint_get(&in);
-		struct bytes body = blob_get(&in);
-
-		err = writer_put(cursor->writer, type, body.pos, bytes_left(&body));
-	}
-	return err;
-}
-
 int intake_put(struct record_sink *sink, enum record_type type, const void *body, size_t size)
 {
 	struct tracer_cursor *cursor = container_of(sink, struct tracer_cursor, sink);
 	struct bytes in = bytes_of(body, size);
 	uint64_t number;
 
-	if (cursor->writer)
-		cursor_check_recording(cursor, writer_put(cursor->writer, type, body, size));
-	else if (!cursor->polled && keep_early(cursor, type, body, size))
+	if (recording_put(cursor, type, body, size))
 		return -ENOMEM;
 
 	switch (type) {

@@ -161,6 +161,8 @@ static inline void close_innermost(struct tracer_cursor *cursor, struct thread *
 	uint64_t dur_ns = max_u64(thread->event_ns, frame->start_ns) - frame->start_ns;
 	bool complete = status == TRACER_SPAN_COMPLETE;
 
+	if (unlikely(dur_ns > cursor->trigger_ns))
+		flight_span_ended(cursor, thread, dur_ns);
 	if (event_wanted(cursor, TRACER_KIND_SPAN_END)) {
 		struct tracer_event event =
 			event_now(cursor, thread, TRACER_KIND_SPAN_END, frame->name);

@@ -4,8 +4,6 @@
 
 #include "cursor/cursor.h"
 
-#define DOMAIN_KEY_BIT (1ULL << 63)
-
 void thread_reset(struct tracer_cursor *cursor, struct thread *thread)
 {
 	thread->public.serial = ++cursor->last_serial;
@@ -18,7 +16,7 @@ struct thread *thread_get(struct tracer_cursor *cursor, const struct batch_heade
 {
 	bool is_domain = header->flags & BATCH_DOMAIN;
 	uint32_t pid = header->pid & INT32_MAX, tid = header->tid & INT32_MAX;
-	uint64_t key = (uint64_t)pid << 32 | tid | (is_domain ? DOMAIN_KEY_BIT : 0);
+	uint64_t key = batch_thread_key(header);
 	struct thread *thread = map_get(&cursor->threads, key);
 	size_t count = cursor->threads.size;
 

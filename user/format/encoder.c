@@ -6,14 +6,15 @@
 #include <zstd.h>
 
 #include "format/loss.h"
+#include "format/records.h"
 
 /* Up to this, every chunk holds all the sites: that is cheaper than finding the ones in use. */
 #define FEW_SITES_BYTES (2 * KIB)
 /* Past this, sites go ahead in a chunk of their own, so that none is too large. */
 #define MANY_SITES_BYTES (2 * MIB)
-/* Under a cap, room is kept for the last chunks, and a share of it for an attachment. */
+/* Under a cap, room is kept for the last chunks, and a share of it for a note. */
 #define TAIL_BYTES 512
-#define ATTACHMENT_SHARE 16
+#define NOTE_SHARE 16
 
 struct stored_site {
 	size_t offset; /* of its record in encoder.site_records */
@@ -40,21 +41,6 @@ struct encoder {
 	struct buffer body;
 	struct buffer stored;
 };
-
-struct record {
-	uint64_t type;
-	struct bytes body;
-	struct bytes whole; /* with its type and length */
-};
-
-static bool next_record(struct bytes *records, struct record *record)
-{
-	record->whole = *records;
-	record->type = varint_get(records);
-	record->body = blob_get(records);
-	record->whole.end = records->pos;
-	return !records->bad;
-}
 
 static int append_bytes(struct buffer *buffer, struct bytes bytes)
 {
@@ -142,7 +128,7 @@ static int write_chunk(struct encoder *encoder, struct chunk_header chunk, const
 /* Writes the body that was built, or counts it if the file is full. */
 static int write_body(struct encoder *encoder, const struct chunk_header *chunk)
 {
-	uint64_t spare_bytes = TAIL_BYTES + min_u64(encoder->max_bytes / ATTACHMENT_SHARE, MIB);
+	uint64_t spare_bytes = TAIL_BYTES + min_u64(encoder->max_bytes / NOTE_SHARE, MIB);
 	size_t size = encoder->body.size;
 	int ret = ENCODER_NO_ROOM;
 
@@ -182,7 +168,7 @@ static int survey(struct encoder *encoder, struct bytes records, struct chunk_he
 	struct record record;
 	int err = 0;
 
-	while (!err && next_record(&records, &record)) {
+	while (!err && record_next(&records, &record)) {
 		if (record.type == RECORD_INFO) {
 			encoder->info_record.size = 0;
 			err = append_bytes(&encoder->info_record, record.whole);
@@ -227,7 +213,7 @@ static int add_sites_in_use(struct encoder *encoder, struct bytes records, uint6
 		return buffer_append(&encoder->body, encoder->site_records.data,
 				     encoder->site_records.size);
 	encoder->round++;
-	while (!err && next_record(&records, &record)) {
+	while (!err && record_next(&records, &record)) {
 		struct bytes events = record.body;
 
 		if (record.type != RECORD_BATCH)
@@ -254,17 +240,17 @@ int encoder_write_records(struct encoder *encoder, struct bytes records)
 	err = buffer_append(&encoder->body, encoder->info_record.data, encoder->info_record.size);
 	if (!err)
 		err = add_sites_in_use(encoder, records, chunk.first_ns);
-	while (!err && next_record(&records, &record))
+	while (!err && record_next(&records, &record))
 		if (record.type != RECORD_INFO && record.type != RECORD_SITE)
 			err = append_bytes(&encoder->body, record.whole);
 	return err ? err : write_body(encoder, &chunk);
 }
 
-int encoder_write_attachment(struct encoder *encoder, struct bytes attachment)
+int encoder_write_note(struct encoder *encoder, struct bytes note)
 {
-	struct chunk_header chunk = { .kind = CHUNK_ATTACHMENT };
+	struct chunk_header chunk = { .kind = CHUNK_NOTE };
 
-	return write_chunk(encoder, chunk, attachment.pos, bytes_left(&attachment), TAIL_BYTES);
+	return write_chunk(encoder, chunk, note.pos, bytes_left(&note), TAIL_BYTES);
 }
 
 static int write_what_was_left_out(struct encoder *encoder)

@@ -21,7 +21,7 @@ int encoder_start(struct encoder *encoder);
 int encoder_write_records(struct encoder *encoder, struct bytes records);
 int encoder_end(struct encoder *encoder);
 /* This one gives ENCODER_NO_ROOM if the cap refuses it. */
-int encoder_write_attachment(struct encoder *encoder, struct bytes attachment);
+int encoder_write_note(struct encoder *encoder, struct bytes note);
 
 uint64_t encoder_written_bytes(const struct encoder *encoder);
 /* The cap was reached, so batches are counted and left out. */

@@ -93,8 +93,8 @@ static int add_chunk(struct walk *walk, uint64_t offset, const struct chunk_head
 
 	if (chunk->kind == CHUNK_END)
 		index->has_end = true;
-	if (chunk->kind == CHUNK_ATTACHMENT)
-		index->attachment_offset = offset;
+	if (chunk->kind == CHUNK_NOTE)
+		index->note_offset = offset;
 	if (chunk->kind != CHUNK_RECORDS)
 		return 0;
 	if (chunk->last_ns)

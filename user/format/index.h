@@ -20,9 +20,9 @@ struct file_index {
 	uint64_t file_bytes;
 	uint64_t last_ns;
 	bool has_end;
-	uint64_t good_bytes;	    /* where the last chunk with a header and all its bytes ends */
-	uint64_t stray_bytes;	    /* between chunks, with no chunk missing */
-	uint64_t attachment_offset; /* of the last one, or 0 */
+	uint64_t good_bytes;  /* where the last chunk with a header and all its bytes ends */
+	uint64_t stray_bytes; /* between chunks, with no chunk missing */
+	uint64_t note_offset; /* of the last one, or 0 */
 };
 
 /* @index is zeroed but for its file_bytes. Returns 0 or -errno. */

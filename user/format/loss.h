@@ -14,12 +14,8 @@ static inline size_t loss_batch_make(uint8_t body[LOSS_BATCH_MAX_BYTES], uint64_
 				     const struct tracer_loss *loss)
 {
 	struct batch_header header = { .first_ns = ts_ns, .last_ns = ts_ns };
-	uint8_t payload[LOSS_PAYLOAD_MAX_BYTES], *out = payload;
+	uint8_t payload[LOSS_PAYLOAD_MAX_BYTES], *out = loss_put(payload, loss, NULL);
 
-	out = varint_put(out, loss->cause);
-	out = varint_put(out, loss->events);
-	out = varint_put(out, loss->sched_events);
-	out = blob_put(out, "", 0);
 	out = event_put(batch_header_put(body, &header), EVENT_LOSS, 0, payload,
 			(size_t)(out - payload));
 	return (size_t)(out - body);

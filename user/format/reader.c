@@ -14,6 +14,7 @@
 #include "format/index.h"
 #include "format/input.h"
 #include "format/loss.h"
+#include "format/records.h"
 
 #define MAX_DAMAGE_WARNINGS 10
 
@@ -27,10 +28,8 @@ struct reader {
 	struct buffer stored;
 	struct buffer unpacked;
 	uint64_t start_ns;
-	uint64_t info_offset; /* of the chunk whose info the sink has */
-	uint64_t info_hash;
 	uint64_t nr_damaged;
-	uint64_t sites_seen[STREAM_MAX_SITES / 64];
+	struct repeats repeats;
 };
 
 enum load_result {
@@ -80,59 +79,6 @@ static int load(struct reader *reader, uint64_t offset, struct chunk_header *chu
 	return unpack(reader, chunk, body);
 }
 
-static bool info_is_new(struct reader *reader, struct bytes info, uint64_t offset)
-{
-	uint64_t hash = file_checksum(info.pos, bytes_left(&info));
-
-	if (reader->info_offset && (offset <= reader->info_offset || hash == reader->info_hash))
-		return false;
-	reader->info_offset = offset;
-	reader->info_hash = hash;
-	varint_get(&info); /* origin */
-	varint_get(&info); /* started_at_ns */
-	reader->start_ns = varint_get(&info);
-	return true;
-}
-
-static bool site_is_new(struct reader *reader, struct bytes site)
-{
-	uint64_t number = varint_get(&site), bit = 1ULL << number % 64;
-
-	if (number >= STREAM_MAX_SITES)
-		return true;
-	if (reader->sites_seen[number / 64] & bit)
-		return false;
-	reader->sites_seen[number / 64] |= bit;
-	return true;
-}
-
-/* Passes on a chunk's records, but for repeats. Returns an enum load_result or -errno. */
-static int put_records(struct reader *reader, struct bytes records, uint64_t offset, bool info_only)
-{
-	struct record_sink *sink = reader->source.sink;
-
-	while (bytes_left(&records)) {
-		uint64_t type = varint_get(&records);
-		struct bytes body = blob_get(&records);
-		bool wanted;
-		int err;
-
-		if (records.bad || bytes_left(&body) > STREAM_MAX_RECORD_BYTES)
-			return LOAD_DAMAGED;
-		if (type == RECORD_INFO)
-			wanted = info_is_new(reader, body, offset);
-		else if (type == RECORD_SITE)
-			wanted = !info_only && site_is_new(reader, body);
-		else
-			wanted = !info_only && type <= INT32_MAX;
-		err = wanted ? sink->put(sink, (enum record_type)type, body.pos, bytes_left(&body))
-			     : 0;
-		if (err)
-			return err;
-	}
-	return LOAD_WHOLE;
-}
-
 static double seconds_in(const struct reader *reader, uint64_t ts_ns)
 {
 	return ts_ns > reader->start_ns ? (double)(ts_ns - reader->start_ns) / NS_PER_S : 0;
@@ -161,6 +107,15 @@ static int report_damage(struct reader *reader, const struct index_entry *hole)
 	return put_loss(reader, hole->first_ns, hole->lost_events);
 }
 
+static bool is_well_formed(struct bytes records)
+{
+	struct record record;
+
+	while (record_next(&records, &record))
+		;
+	return !records.bad;
+}
+
 static int read_entry(struct reader *reader, struct index_entry entry)
 {
 	struct chunk_header chunk;
@@ -170,12 +125,12 @@ static int read_entry(struct reader *reader, struct index_entry entry)
 	if (entry.lost_chunks)
 		return report_damage(reader, &entry);
 	ret = load(reader, entry.offset, &chunk, &body);
-	if (ret == LOAD_WHOLE)
-		ret = put_records(reader, body, entry.offset, false);
-	if (ret != LOAD_DAMAGED)
-		return ret < 0 ? ret : 0;
+	if (ret < 0)
+		return ret;
 	entry.lost_chunks = 1;
 	entry.lost_events = chunk.nr_events;
+	if (ret == LOAD_WHOLE && is_well_formed(body))
+		return records_put(reader->source.sink, body, &reader->repeats);
 	return report_damage(reader, &entry);
 }
 
@@ -242,6 +197,18 @@ static void reader_free(struct source *source)
 	free(reader);
 }
 
+static int put_info(struct reader *reader, struct bytes records)
+{
+	struct record record;
+
+	if (!record_next(&records, &record) || record.type != RECORD_INFO)
+		return 0;
+	varint_get(&record.body); /* origin */
+	varint_get(&record.body); /* started_at_ns */
+	reader->start_ns = varint_get(&record.body);
+	return records_put(reader->source.sink, record.whole, &reader->repeats);
+}
+
 /* Damage that this meets is reported when its turn comes. */
 static int read_info(struct reader *reader)
 {
@@ -249,33 +216,33 @@ static int read_info(struct reader *reader)
 	struct bytes body;
 	int ret = 0;
 
-	for (size_t i = 0; i < reader->index.size && !reader->info_offset && ret >= 0; i++) {
+	for (size_t i = 0; i < reader->index.size && !reader->repeats.info && ret >= 0; i++) {
 		const struct index_entry *entry = &reader->index.entries[i];
 
 		ret = entry->lost_chunks ? LOAD_DAMAGED
 					 : load(reader, entry->offset, &chunk, &body);
 		if (ret == LOAD_WHOLE)
-			ret = put_records(reader, body, entry->offset, true);
+			ret = put_info(reader, body);
 	}
 	return ret < 0 ? ret : 0;
 }
 
-static int read_attachment(struct reader *reader, struct buffer *attachment)
+static int read_note(struct reader *reader, struct buffer *note)
 {
 	struct chunk_header chunk;
 	struct bytes body;
-	int ret = load(reader, reader->index.attachment_offset, &chunk, &body);
+	int ret = load(reader, reader->index.note_offset, &chunk, &body);
 
 	if (ret == LOAD_WHOLE)
-		return buffer_append(attachment, body.pos, bytes_left(&body));
+		return buffer_append(note, body.pos, bytes_left(&body));
 	if (ret == LOAD_DAMAGED)
 		notify_warning(&reader->source.sink->notifier,
-			       "%s is damaged at byte %" PRIu64 ": its attachment is missing",
-			       reader->path, reader->index.attachment_offset);
+			       "%s is damaged at byte %" PRIu64 ": its note is missing",
+			       reader->path, reader->index.note_offset);
 	return ret;
 }
 
-struct source *reader_open(const char *path, struct record_sink *sink, struct buffer *attachment,
+struct source *reader_open(const char *path, struct record_sink *sink, struct buffer *note,
 			   struct tracer_error *error)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
@@ -299,8 +266,8 @@ struct source *reader_open(const char *path, struct record_sink *sink, struct bu
 	err = file_index_build(&reader->index, reader->fd);
 	if (!err)
 		err = read_info(reader);
-	if (!err && attachment && reader->index.attachment_offset)
-		err = read_attachment(reader, attachment);
+	if (!err && note && reader->index.note_offset)
+		err = read_note(reader, note);
 	if (!err)
 		return &reader->source;
 	read_failed(reader, err, error);

@@ -7,10 +7,10 @@
 #include "format/source.h"
 
 /*
- * Opens the file, and puts its info into @sink. Its attachment, if it has one, is added to
- * @attachment, which may be NULL. Returns NULL on failure.
+ * Opens the file, and puts its info into @sink. Its note, if it has one, is added to
+ * @note, which may be NULL. Returns NULL on failure.
  */
-struct source *reader_open(const char *path, struct record_sink *sink, struct buffer *attachment,
+struct source *reader_open(const char *path, struct record_sink *sink, struct buffer *note,
 			   struct tracer_error *error);
 
 #endif /* FORMAT_READER_H */

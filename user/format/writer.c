@@ -13,6 +13,7 @@
 #define MIN_CHUNK_BYTES (64 * KIB)
 #define MAX_CHUNK_BYTES MIB
 #define CHUNK_BYTES_PER_SITE_BYTE 8
+#define MIN_CHUNKS_IN_CAP 16
 #define MAX_CHUNK_AGE_NS (250 * NS_PER_MS)
 #define MAX_QUEUED_BYTES (16 * MIB)
 /* A sink that frees no room in a full queue for this long has stalled. */
@@ -30,6 +31,7 @@ struct writer {
 	struct buffer records;
 	uint64_t records_since_ns; /* the first tick that saw them, or 0 */
 	size_t site_bytes;
+	size_t max_chunk_bytes;
 	bool patient;
 	bool finished;
 	bool dropping;
@@ -45,7 +47,7 @@ struct writer {
 	struct job *first; /* stays in the queue until it is done */
 	struct job *last;
 	bool closing;
-	bool attachment_refused;
+	bool note_refused;
 	int err;
 	struct writer_state state;
 };
@@ -54,8 +56,8 @@ static int run_job(struct encoder *encoder, const struct job *job)
 {
 	if (job->kind == CHUNK_RECORDS)
 		return encoder_write_records(encoder, bytes_of(job->data, job->size));
-	if (job->kind == CHUNK_ATTACHMENT)
-		return encoder_write_attachment(encoder, bytes_of(job->data, job->size));
+	if (job->kind == CHUNK_NOTE)
+		return encoder_write_note(encoder, bytes_of(job->data, job->size));
 	return encoder_end(encoder);
 }
 
@@ -78,7 +80,7 @@ static void *run_jobs(void *arg)
 		ret = err ? err : run_job(writer->encoder, job);
 		pthread_mutex_lock(&writer->lock);
 		writer->err = err = ret < 0 ? ret : 0;
-		writer->attachment_refused = ret == ENCODER_NO_ROOM;
+		writer->note_refused = ret == ENCODER_NO_ROOM;
 		writer->state.written_bytes = encoder_written_bytes(writer->encoder);
 		writer->state.full = encoder_full(writer->encoder);
 		writer->state.queued_bytes -= job->size;
@@ -103,7 +105,7 @@ static int start_thread(struct writer *writer)
 	return -err;
 }
 
-struct writer *writer_open(const struct tracer_sink *sink, const struct writer_opts *opts)
+struct writer *writer_new(const struct tracer_sink *sink, const struct writer_opts *opts)
 {
 	struct writer *writer = malloc(sizeof(*writer));
 	int err;
@@ -111,8 +113,11 @@ struct writer *writer_open(const struct tracer_sink *sink, const struct writer_o
 	if (!writer)
 		return NULL;
 	*writer = (struct writer){
-		.patient = opts && opts->patient,
-		.encoder = encoder_new(sink, opts ? opts->max_bytes : 0),
+		.patient = opts->patient,
+		.max_chunk_bytes = opts->max_bytes ? min_u64(opts->max_bytes / MIN_CHUNKS_IN_CAP,
+							     MAX_CHUNK_BYTES)
+						   : MAX_CHUNK_BYTES,
+		.encoder = encoder_new(sink, opts->max_bytes),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.job_added = PTHREAD_COND_INITIALIZER,
 		.job_done = PTHREAD_COND_INITIALIZER,
@@ -221,7 +226,7 @@ int writer_put(struct writer *writer, enum record_type type, const void *body, s
 		writer->site_bytes += size;
 	chunk_bytes = max_u64(writer->site_bytes * CHUNK_BYTES_PER_SITE_BYTE, MIN_CHUNK_BYTES);
 	err = append_record(writer, type, body, size);
-	if (err || writer->records.size < min_u64(chunk_bytes, MAX_CHUNK_BYTES))
+	if (err || writer->records.size < min_u64(chunk_bytes, writer->max_chunk_bytes))
 		return err;
 	err = send_records(writer);
 	wait_for_room(writer);
@@ -259,7 +264,7 @@ static int wait_until_written(struct writer *writer)
 	while (writer->first)
 		pthread_cond_wait(&writer->job_done, &writer->lock);
 	err = writer->err;
-	if (!err && writer->attachment_refused)
+	if (!err && writer->note_refused)
 		err = -EFBIG;
 	pthread_mutex_unlock(&writer->lock);
 	return err;
@@ -280,7 +285,7 @@ int writer_finish(struct writer *writer)
 	return err ? err : wait_until_written(writer);
 }
 
-int writer_attach(struct writer *writer, const void *data, size_t size)
+int writer_put_note(struct writer *writer, const void *data, size_t size)
 {
 	int err;
 
@@ -288,7 +293,7 @@ int writer_attach(struct writer *writer, const void *data, size_t size)
 		return -E2BIG;
 	if (writer->dropping)
 		return -EAGAIN;
-	err = add_job(writer, CHUNK_ATTACHMENT, data, size);
+	err = add_job(writer, CHUNK_NOTE, data, size);
 	if (err)
 		return err;
 	if (writer->finished)

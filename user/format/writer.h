@@ -23,14 +23,9 @@ struct writer_state {
 
 /*
  * @sink is called from a thread of the writer's own, so that a slow disk does not hold up the
- * caller. @opts may be NULL. Returns NULL and sets errno on failure.
+ * caller. Returns NULL and sets errno on failure.
  */
-struct writer *writer_open(const struct tracer_sink *sink, const struct writer_opts *opts);
-
-static inline struct writer *writer_new(const struct tracer_sink *sink)
-{
-	return writer_open(sink, NULL);
-}
+struct writer *writer_new(const struct tracer_sink *sink, const struct writer_opts *opts);
 
 /* These return 0 or -errno. After the sink has failed, nothing more is written. */
 int writer_put(struct writer *writer, enum record_type type, const void *body, size_t size);
@@ -38,8 +33,8 @@ int writer_put(struct writer *writer, enum record_type type, const void *body, s
 int writer_tick(struct writer *writer, uint64_t now_ns);
 /* Writes the rest and the end marker, and waits until the sink has them. */
 int writer_finish(struct writer *writer);
-/* Writes a CHUNK_ATTACHMENT. After the finish it waits, and gives -EFBIG if the cap refused it. */
-int writer_attach(struct writer *writer, const void *data, size_t size);
+/* Writes a CHUNK_NOTE. After the finish it waits, and gives -EFBIG if the cap refused it. */
+int writer_put_note(struct writer *writer, const void *data, size_t size);
 
 struct writer_state writer_state(struct writer *writer);
 

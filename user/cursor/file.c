@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A cursor on a recording. */
+#include "cursor/cursor.h"
+#include "format/reader.h"
+
+struct tracer_cursor *tracer_cursor_open(const char *path, const struct tracer_cursor_opts *opts,
+					 struct tracer_error *error)
+{
+	struct tracer_cursor *cursor;
+	struct source *source;
+
+	if (!path) {
+		error_usage(error, "no recording was named");
+		return NULL;
+	}
+	cursor = cursor_new(opts, error);
+	if (!cursor)
+		return NULL;
+	source = reader_open(path, &cursor->sink, &cursor->note, error);
+	if (source && !cursor_add_source(cursor, source, error))
+		return cursor;
+	tracer_cursor_free(cursor);
+	return NULL;
+}
+
+const void *tracer_cursor_note(const struct tracer_cursor *cursor, size_t *size)
+{
+	*size = cursor->note.size;
+	return cursor->note.size ? cursor->note.data : NULL;
+}

@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Holding the latest pieces in bounded memory, and writing those in the times that are kept. */
+#include "format/history.h"
+
+#include <stdlib.h>
+
+#include "base/map.h"
+#include "format/loss.h"
+#include "format/piece.h"
+
+/* A straggler is still written if it falls in one of this many latest windows. */
+#define MAX_WINDOWS 64
+#define MAX_OWNERS 65536
+#define SPARED_SHARE 4
+#define MALLOC_OVERHEAD_BYTES 48
+#define ALL_THREADS 0
+
+struct window {
+	uint64_t from_ns;
+	uint64_t to_ns;
+};
+
+struct piece_list {
+	struct piece *oldest;
+	struct piece *newest;
+	size_t bytes;
+};
+
+struct history {
+	struct writer *writer;
+	struct history_opts opts;
+	int err;
+	struct map owners; /* of running threads, by batch_thread_key() */
+	struct piece_list recent;
+	struct piece_list spared;
+	struct window windows[MAX_WINDOWS]; /* a ring */
+	uint64_t nr_windows;
+	uint64_t kept_until_ns; /* no window ends later */
+	uint64_t newest_ns;
+	uint64_t dropped_events;
+	struct buffer scratch;
+};
+
+struct history *history_new(struct writer *writer, const struct history_opts *opts)
+{
+	struct history *history = calloc(1, sizeof(*history));
+
+	if (history) {
+		history->writer = writer;
+		history->opts = *opts;
+	}
+	return history;
+}
+
+static size_t piece_bytes(const struct piece *piece)
+{
+	return sizeof(*piece) + piece->size + MALLOC_OVERHEAD_BYTES +
+	       (piece->has_exit ? sizeof(*piece->owner) : 0);
+}
+
+static void list_add(struct piece_list *list, struct piece *piece)
+{
+	piece->older = list->newest;
+	piece->newer = NULL;
+	*(list->newest ? &list->newest->newer : &list->oldest) = piece;
+	list->newest = piece;
+	list->bytes += piece_bytes(piece);
+}
+
+static struct piece *list_take(struct piece_list *list, struct piece *piece)
+{
+	*(piece == list->oldest ? &list->oldest : &piece->older->newer) = piece->newer;
+	*(piece == list->newest ? &list->newest : &piece->newer->older) = piece->older;
+	list->bytes -= piece_bytes(piece);
+	return piece;
+}
+
+static void piece_free(struct piece *piece)
+{
+	if (!--piece->owner->nr_pieces && piece->owner->exited)
+		free(piece->owner);
+	free(piece);
+}
+
+static void write_piece(struct history *history, struct piece *piece)
+{
+	if (!history->err)
+		history->err = piece_write(piece, history->writer, &history->scratch);
+	piece_free(piece);
+}
+
+static void drop_piece(struct history *history, struct piece *piece)
+{
+	/* A reader that has met the thread has to learn of its end. */
+	if (piece->has_exit && piece->owner->written_seq) {
+		write_piece(history, piece);
+		return;
+	}
+	history->dropped_events += piece->header.nr_events;
+	piece_free(piece);
+}
+
+static void make_room(struct history *history)
+{
+	const struct history_opts *opts = &history->opts;
+	size_t spared_bytes = opts->max_bytes / SPARED_SHARE;
+
+	while (history->recent.oldest && history->recent.bytes > opts->max_bytes - spared_bytes) {
+		struct piece *piece = list_take(&history->recent, history->recent.oldest);
+
+		if (piece->header.last_ns >=
+		    opts->needed_from_ns(batch_thread_key(&piece->header), opts->ctx))
+			list_add(&history->spared, piece);
+		else
+			drop_piece(history, piece);
+	}
+	while (history->spared.oldest && history->spared.bytes > spared_bytes)
+		drop_piece(history, list_take(&history->spared, history->spared.oldest));
+}
+
+static bool overlaps(const struct piece *piece, struct window window)
+{
+	return piece->header.first_ns <= window.to_ns && piece->header.last_ns >= window.from_ns;
+}
+
+static bool is_kept(const struct history *history, const struct piece *piece)
+{
+	if (piece->owner->followed)
+		return true;
+	if (piece->header.first_ns > history->kept_until_ns)
+		return false;
+	for (size_t i = 0; i < min_u64(history->nr_windows, MAX_WINDOWS); i++)
+		if (overlaps(piece, history->windows[i]))
+			return true;
+	return false;
+}
+
+static struct piece_owner *owner_of(struct history *history, uint64_t thread)
+{
+	struct piece_owner *owner = map_get(&history->owners, thread);
+
+	if (owner || history->owners.size >= MAX_OWNERS)
+		return owner;
+	owner = calloc(1, sizeof(*owner));
+	if (owner && !map_put(&history->owners, thread, owner))
+		return owner;
+	free(owner);
+	history->err = -ENOMEM;
+	return NULL;
+}
+
+static void add_piece(struct history *history, struct piece *piece)
+{
+	piece->owner->nr_pieces++;
+	piece->newest_ns = history->newest_ns = max_u64(history->newest_ns, piece->header.last_ns);
+	if (piece->has_exit)
+		map_remove(&history->owners, batch_thread_key(&piece->header));
+	if (is_kept(history, piece))
+		write_piece(history, piece);
+	else
+		list_add(&history->recent, piece);
+}
+
+static void add_batch(struct history *history, struct batch_header header, struct bytes events)
+{
+	for (bool first = true; bytes_left(&events) && !history->err; first = false) {
+		struct piece_owner *owner = owner_of(history, batch_thread_key(&header));
+		struct piece *piece;
+
+		if (!owner) {
+			history->dropped_events += header.nr_events;
+			break;
+		}
+		/* A hole in the source's count stays one. */
+		if (first && header.seq && owner->source_seq && header.seq != owner->source_seq + 1)
+			owner->last.seq++;
+		if (header.seq)
+			owner->source_seq = header.seq;
+		piece = piece_cut(owner, &header, &events, history->opts.piece_ns);
+		if (piece)
+			add_piece(history, piece);
+		else
+			history->err = -ENOMEM;
+	}
+	make_room(history);
+}
+
+void history_put(struct history *history, enum record_type type, const void *body, size_t size)
+{
+	struct bytes events = bytes_of(body, size);
+	struct batch_header header = { 0 };
+
+	if (history->err)
+		return;
+	if (type == RECORD_BATCH)
+		batch_header_get(&events, &header);
+	/* The info, the sites and the events about the whole trace are always written. */
+	if (header.pid && !events.bad)
+		add_batch(history, header, events);
+	else
+		history->err = writer_put(history->writer, type, body, size);
+}
+
+static void write_from_list(struct history *history, struct piece_list *list, struct window window,
+			    uint64_t thread)
+{
+	struct piece *piece = NULL, *newer;
+
+	for (struct piece *older = list->newest; older && older->newest_ns >= window.from_ns;
+	     older = older->older)
+		piece = older;
+	for (; piece; piece = newer) {
+		newer = piece->newer;
+		if (overlaps(piece, window) &&
+		    (thread == ALL_THREADS || thread == batch_thread_key(&piece->header)))
+			write_piece(history, list_take(list, piece));
+	}
+}
+
+static void write_held(struct history *history, struct window window, uint64_t thread)
+{
+	write_from_list(history, &history->spared, window, thread);
+	write_from_list(history, &history->recent, window, thread);
+}
+
+void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns)
+{
+	struct window *last = &history->windows[(history->nr_windows - 1) % MAX_WINDOWS];
+	struct window fresh = { from_ns, to_ns };
+
+	if (!history->nr_windows || from_ns > last->to_ns || to_ns < last->from_ns) {
+		history->windows[history->nr_windows++ % MAX_WINDOWS] = fresh;
+	} else if (from_ns >= last->from_ns && to_ns <= last->to_ns) {
+		return;
+	} else {
+		if (from_ns >= last->from_ns)
+			fresh.from_ns = last->to_ns;
+		*last = (struct window){ min_u64(from_ns, last->from_ns),
+					 max_u64(to_ns, last->to_ns) };
+	}
+	history->kept_until_ns = max_u64(history->kept_until_ns, to_ns);
+	write_held(history, fresh, ALL_THREADS);
+}
+
+void history_follow(struct history *history, uint64_t thread, uint64_t from_ns)
+{
+	struct piece_owner *owner = map_get(&history->owners, thread);
+
+	if (owner)
+		owner->followed = true;
+	write_held(history, (struct window){ from_ns, UINT64_MAX }, thread);
+}
+
+void history_unfollow(struct history *history, uint64_t thread)
+{
+	struct piece_owner *owner = map_get(&history->owners, thread);
+
+	if (owner)
+		owner->followed = false;
+}
+
+static void drop_all(struct history *history)
+{
+	while (history->spared.oldest)
+		drop_piece(history, list_take(&history->spared, history->spared.oldest));
+	while (history->recent.oldest)
+		drop_piece(history, list_take(&history->recent, history->recent.oldest));
+}
+
+void history_finish(struct history *history)
+{
+	struct tracer_loss loss = { .cause = TRACER_LOSS_NOT_KEPT };
+	uint8_t batch[LOSS_BATCH_MAX_BYTES];
+
+	drop_all(history);
+	map_for_each(&history->owners, slot)
+		if (!history->err)
+			history->err = piece_owner_close(slot->value, history->writer);
+	loss.events = history->dropped_events;
+	if (loss.events)
+		history_put(history, RECORD_BATCH, batch,
+			    loss_batch_make(batch, history->newest_ns, &loss));
+}
+
+int history_status(const struct history *history)
+{
+	return history->err;
+}
+
+void history_free(struct history *history)
+{
+	if (!history)
+		return;
+	history->err = -ECANCELED;
+	drop_all(history);
+	map_for_each(&history->owners, slot)
+		free(slot->value);
+	map_release(&history->owners);
+	buffer_release(&history->scratch);
+	free(history);
+}

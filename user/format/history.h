@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The flight recorder's memory. It stands in front of a writer, holds the latest batches, and lets
+ * through only the times that it is told to keep.
+ *
+ *	batch --> pieces --> recent --(oldest)--> spared --(oldest)--> counted and dropped
+ *	            |           |                    |
+ *	            +-----------+-- in a kept time --+--> writer
+ *
+ * Each piece has its own place in its thread's count of batches, so a reader sees the gaps.
+ */
+#ifndef FORMAT_HISTORY_H
+#define FORMAT_HISTORY_H
+
+#include "format/writer.h"
+
+#define HISTORY_NOT_NEEDED UINT64_MAX
+
+struct history;
+
+struct history_opts {
+	size_t max_bytes;
+	uint64_t piece_ns; /* batches are cut into pieces no longer than this */
+	/*
+	 * From when on a thread's events may still be wanted, or HISTORY_NOT_NEEDED. They are
+	 * spared longer than others. @thread is a batch_thread_key().
+	 */
+	uint64_t (*needed_from_ns)(uint64_t thread, void *ctx);
+	void *ctx;
+};
+
+/* @writer outlives it. Returns NULL when out of memory. */
+struct history *history_new(struct writer *writer, const struct history_opts *opts);
+void history_free(struct history *history);
+
+void history_put(struct history *history, enum record_type type, const void *body, size_t size);
+/* Writes every thread's events between these times, both those it holds and those to come. */
+void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
+/* Writes what it holds of one thread since @from_ns, and all that comes until history_unfollow().
+ */
+void history_follow(struct history *history, uint64_t thread, uint64_t from_ns);
+void history_unfollow(struct history *history, uint64_t thread);
+/* Drops the rest, and writes how much was left out. */
+void history_finish(struct history *history);
+
+/* 0, or the first -errno of any call. After that they do nothing more. */
+int history_status(const struct history *history);
+
+#endif /* FORMAT_HISTORY_H */

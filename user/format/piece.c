@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Cutting batches into pieces, and making a batch of a piece again. */
+#include "format/piece.h"
+
+#include <stdlib.h>
+
+#include "format/loss.h"
+
+/* Keeps track of what a later piece has to restate. */
+static void observe(struct piece_owner *owner, struct packed_event event)
+{
+	struct bytes name;
+
+	if (event.number == EVENT_SCHED_UNKNOWN || event.number == EVENT_SCHED_KNOWN)
+		owner->sched_unknown = event.number == EVENT_SCHED_UNKNOWN;
+	if (event.number != EVENT_LIFECYCLE)
+		return;
+	owner->exited = varint_get(&event.payload) == TRACER_THREAD_EXIT;
+	varint_get(&event.payload);
+	name = blob_get(&event.payload);
+	if (bytes_left(&name)) {
+		owner->name_bytes = (uint8_t)min_u64(bytes_left(&name), sizeof(owner->name));
+		memcpy(owner->name, name.pos, owner->name_bytes);
+	}
+}
+
+/* Adds @event and those that follow it within @span_ns to @header. Returns where they end. */
+static const uint8_t *measure(struct piece_owner *owner, struct batch_header *header,
+			      struct packed_event event, struct bytes rest, uint64_t span_ns)
+{
+	for (;;) {
+		const uint8_t *end = rest.pos;
+
+		if (likely(event.number >= EVENT_FIRST_SITE))
+			header->nr_events++;
+		else
+			observe(owner, event);
+		if (!bytes_left(&rest) || owner->exited)
+			return end;
+		event_get(&rest, &event);
+		/* What is malformed stays in the piece, for its reader to report. */
+		if (rest.bad)
+			return rest.end;
+		if (event.delta_ns > span_ns - (header->last_ns - header->first_ns))
+			return end;
+		header->last_ns += event.delta_ns;
+	}
+}
+
+struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
+			struct bytes *events, uint64_t span_ns)
+{
+	struct piece head = { .owner = owner,
+			      .header = *header,
+			      .sched_unknown = owner->sched_unknown };
+	struct packed_event first;
+	struct piece *piece;
+	const uint8_t *end;
+	uint8_t *out;
+	size_t size;
+
+	event_get(events, &first);
+	head.header.first_ns = head.header.last_ns = header->first_ns + first.delta_ns;
+	head.header.nr_events = 0;
+	end = events->bad ? events->end : measure(owner, &head.header, first, *events, span_ns);
+	size = (size_t)(end - events->pos);
+	piece = malloc(sizeof(*piece) + EVENT_HEADER_MAX_BYTES + bytes_left(&first.payload) + size);
+	if (!piece)
+		return NULL;
+	head.has_exit = owner->exited;
+	head.header.seq = owner->last.seq + 1;
+	*piece = head;
+	out = event_put(piece->events, (uint32_t)min_u64(first.number, STREAM_MAX_SITES), 0,
+			first.payload.pos, bytes_left(&first.payload));
+	piece->size = (uint32_t)((uint8_t *)mempcpy(out, events->pos, size) - piece->events);
+
+	owner->last = head.header;
+	header->first_ns = head.header.last_ns;
+	events->pos = end;
+	return piece;
+}
+
+#define NAME_PAYLOAD_BYTES (3 * VARINT_MAX_BYTES + PIECE_MAX_NAME_BYTES)
+#define RESTATED_MAX_BYTES (2 * EVENT_HEADER_MAX_BYTES + NAME_PAYLOAD_BYTES)
+
+static uint8_t *restate(uint8_t *out, const struct piece *piece)
+{
+	const struct piece_owner *owner = piece->owner;
+	uint8_t payload[NAME_PAYLOAD_BYTES], *end = payload;
+
+	end = varint_put(end, TRACER_THREAD_RENAME);
+	end = varint_put(end, 0);
+	end = blob_put(end, owner->name, owner->name_bytes);
+	if (owner->name_bytes)
+		out = event_put(out, EVENT_LIFECYCLE, 0, payload, (size_t)(end - payload));
+	return piece->sched_unknown ? event_put(out, EVENT_SCHED_UNKNOWN, 0, NULL, 0) : out;
+}
+
+int piece_write(const struct piece *piece, struct writer *writer, struct buffer *scratch)
+{
+	uint8_t *body =
+		buffer_room(scratch, BATCH_HEADER_MAX_BYTES + RESTATED_MAX_BYTES + piece->size);
+	struct piece_owner *owner = piece->owner;
+	uint8_t *out;
+
+	if (!body)
+		return -ENOMEM;
+	out = batch_header_put(body, &piece->header);
+	if (piece->header.seq != owner->written_seq + 1)
+		out = restate(out, piece);
+	out = mempcpy(out, piece->events, piece->size);
+	owner->written_seq = piece->header.seq;
+	owner->highest_written_seq = max_u64(owner->highest_written_seq, piece->header.seq);
+	return writer_put(writer, RECORD_BATCH, body, (size_t)(out - body));
+}
+
+int piece_owner_close(const struct piece_owner *owner, struct writer *writer)
+{
+	struct batch_header header = owner->last;
+	uint8_t body[BATCH_HEADER_MAX_BYTES + EVENT_HEADER_MAX_BYTES], *out;
+
+	if (!owner->highest_written_seq || owner->highest_written_seq == header.seq)
+		return 0;
+	/* It is the hole before this batch that does it. */
+	header.seq++;
+	header.first_ns = header.last_ns;
+	header.nr_events = 0;
+	out = event_put(batch_header_put(body, &header), EVENT_SKIPPED, 0, NULL, 0);
+	return writer_put(writer, RECORD_BATCH, body, (size_t)(out - body));
+}

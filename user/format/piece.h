@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Short runs of one thread's events, each of which can be written without those before it. */
+#ifndef FORMAT_PIECE_H
+#define FORMAT_PIECE_H
+
+#include "base/array.h"
+#include "format/writer.h"
+
+#define PIECE_MAX_NAME_BYTES 63
+
+/* A thread, for as long as it runs or has pieces. */
+struct piece_owner {
+	struct batch_header last; /* of its latest piece */
+	uint64_t source_seq;	  /* of the latest batch that was cut up */
+	uint64_t written_seq;	  /* of the piece that was written last, or 0 */
+	uint64_t highest_written_seq;
+	size_t nr_pieces;
+	bool sched_unknown;
+	bool followed;
+	bool exited;
+	uint8_t name_bytes;
+	char name[PIECE_MAX_NAME_BYTES];
+};
+
+struct piece {
+	struct piece *older;
+	struct piece *newer;
+	struct piece_owner *owner;
+	uint64_t newest_ns; /* no piece that came before it has a later event */
+	struct batch_header header;
+	uint32_t size;
+	bool sched_unknown; /* at its start */
+	bool has_exit;
+	uint8_t events[];
+};
+
+/*
+ * Takes at most @span_ns of events off a batch, whose @header moves on with them, and never goes
+ * past the thread's exit. Returns NULL when out of memory.
+ */
+struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
+			struct bytes *events, uint64_t span_ns);
+
+/* After a gap, this first restates the thread's name and state. Returns 0 or -errno. */
+int piece_write(const struct piece *piece, struct writer *writer, struct buffer *scratch);
+
+/* Ends the spans that the owner's written pieces leave open, if it went on. Returns 0 or -errno. */
+int piece_owner_close(const struct piece_owner *owner, struct writer *writer);
+
+#endif /* FORMAT_PIECE_H */
