@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reading /proc. */
+#include "capture/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+ssize_t read_text(char *text, size_t size, const char *path_fmt, ...)
+{
+	char path[128];
+	va_list args;
+	ssize_t got;
+	int fd;
+
+	va_start(args, path_fmt);
+	vsnprintf(path, sizeof(path), path_fmt, args);
+	va_end(args);
+	text[0] = '\0';
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	got = read(fd, text, size - 1);
+	if (got < 0)
+		got = -errno;
+	else
+		text[got] = '\0';
+	close(fd);
+	return got;
+}
+
+/* The state letter and the parent, which follow a name that may hold anything. */
+static bool read_stat(pid_t tid, char *state, pid_t *parent)
+{
+	char text[256];
+	const char *rest =
+		read_text(text, sizeof(text), "/proc/%d/stat", tid) > 0 ? strrchr(text, ')') : NULL;
+
+	if (!rest || strlen(rest) < sizeof(") S 1") - 1)
+		return false;
+	*state = rest[2];
+	*parent = (pid_t)strtol(rest + 3, NULL, 10);
+	return true;
+}
+
+/* Calls @fn for each entry of @folder that is a number. */
+static int each_id(const char *folder, int (*fn)(pid_t id, void *ctx), void *ctx)
+{
+	DIR *dir = opendir(folder);
+	struct dirent *entry;
+	int result = 0;
+
+	if (!dir)
+		return errno == ENOENT ? -ESRCH : -errno;
+	while (!result && (entry = readdir(dir))) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		result = id > 0 ? fn(id, ctx) : 0;
+	}
+	closedir(dir);
+	return result;
+}
+
+static int each_thread(pid_t pid, int (*fn)(pid_t tid, void *ctx), void *ctx)
+{
+	char folder[32];
+
+	snprintf(folder, sizeof(folder), "/proc/%d/task", pid);
+	return each_id(folder, fn, ctx);
+}
+
+static int if_alive(pid_t tid, void *ctx)
+{
+	pid_t parent;
+	char state;
+
+	(void)ctx;
+	return read_stat(tid, &state, &parent) && state != 'Z' && state != 'X' ? tid : 0;
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+	pid_t tid = if_alive(pid, NULL) ? pid : each_thread(pid, if_alive, NULL);
+
+	return tid > 0 ? tid : -ESRCH;
+}
+
+pid_t proc_find(pid_t tid, struct tracer_error *error)
+{
+	char status[1024];
+	const char *line = read_text(status, sizeof(status), "/proc/%d/status", tid) > 0
+				   ? strstr(status, "\nTgid:")
+				   : NULL;
+	pid_t pid = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+
+	if (pid > 0 && proc_live_thread(pid) > 0)
+		return pid;
+	error_set(error, ESRCH, "no such process: %d%s", tid, pid > 0 ? " has exited" : "");
+	error_remedy(
+		error,
+		"find its id with `pgrep NAME`; for a process in a container, give the id that it has outside");
+	return -ESRCH;
+}
+
+void proc_command(pid_t pid, char *text, size_t size)
+{
+	ssize_t got = read_text(text, size, "/proc/%d/cmdline", proc_live_thread(pid));
+
+	while (got > 0 && !text[got - 1])
+		got--;
+	for (ssize_t i = 0; i < got; i++)
+		if (!text[i])
+			text[i] = ' ';
+}
+
+struct child_search {
+	pid_t pid;
+	int (*fn)(pid_t child, void *ctx);
+	void *ctx;
+};
+
+static int children_of_thread(pid_t tid, void *ctx)
+{
+	struct child_search *search = ctx;
+	char path[64], *word = NULL;
+	size_t capacity = 0;
+	int result = 0;
+	FILE *list;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", search->pid, tid);
+	list = fopen(path, "re");
+	if (!list)
+		return 0;
+	while (!result && getdelim(&word, &capacity, ' ', list) > 0)
+		result = search->fn((pid_t)strtol(word, NULL, 10), search->ctx);
+	free(word);
+	fclose(list);
+	return result;
+}
+
+static int if_child(pid_t pid, void *ctx)
+{
+	struct child_search *search = ctx;
+	pid_t parent;
+	char state;
+
+	return read_stat(pid, &state, &parent) && parent == search->pid
+		       ? search->fn(pid, search->ctx)
+		       : 0;
+}
+
+int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx)
+{
+	struct child_search search = { pid, fn, ctx };
+
+	/* Not every kernel is built with these lists. */
+	if (!access("/proc/thread-self/children", R_OK))
+		return each_thread(pid, children_of_thread, &search);
+	return each_id("/proc", if_child, &search);
+}
+
+/* "start-end perms offset major:minor inode path" */
+static bool parse_mapping(char *line, struct proc_mapping *mapping)
+{
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < sizeof(" r-xp") || line[3] != 'x')
+		return false;
+	mapping->offset = strtoull(line + 5, &line, 16);
+	line = strchr(line + 1, ' ');
+	if (!line)
+		return false;
+	mapping->inode = strtoull(line, &line, 10);
+	line[strcspn(line, "\n")] = '\0';
+	mapping->path = line + strspn(line, " ");
+	return mapping->inode && mapping->path[0] == '/';
+}
+
+int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
+		      void *ctx)
+{
+	struct proc_mapping mapping = { .tid = proc_live_thread(pid) };
+	char path[32], *line = NULL;
+	size_t capacity = 0;
+	int result = 0;
+	FILE *maps;
+
+	if (mapping.tid < 0)
+		return mapping.tid;
+	snprintf(path, sizeof(path), "/proc/%d/maps", mapping.tid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return errno == ENOENT ? -ESRCH : -errno;
+	while (!result && getline(&line, &capacity, maps) > 0)
+		result = parse_mapping(line, &mapping) ? fn(&mapping, ctx) : 0;
+	free(line);
+	fclose(maps);
+	return result;
+}
+
+/*
+ * The process chooses what its paths lead to, and opening a device or a FIFO has effects. So the
+ * file is looked at before it is opened. @inode is 0 for a path that cannot lead to the wrong file.
+ */
+static int open_regular(const char *path, uint64_t inode)
+{
+	int handle = open(path, O_PATH | O_CLOEXEC), fd = -ENOENT;
+	struct stat status;
+	char again[32];
+
+	if (handle < 0)
+		return -errno;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
+	    (!inode || status.st_ino == inode)) {
+		snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
+		fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = fd < 0 ? -errno : fd;
+	}
+	close(handle);
+	return fd;
+}
+
+int proc_open_mapped(const struct proc_mapping *mapping)
+{
+	char path[PATH_MAX + 64];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
+		 mapping->end);
+	fd = open_regular(path, 0);
+	if (fd != -EPERM && fd != -EACCES)
+		return fd;
+	/* That takes CAP_CHECKPOINT_RESTORE. These do not, but miss a deleted library. */
+	snprintf(path, sizeof(path), "/proc/%d/exe", mapping->tid);
+	fd = open_regular(path, mapping->inode);
+	if (fd < 0)
+		fd = open_regular(mapping->path, mapping->inode);
+	if (fd >= 0)
+		return fd;
+	snprintf(path, sizeof(path), "/proc/%d/root%s", mapping->tid, mapping->path);
+	fd = open_regular(path, mapping->inode);
+	return fd == -ENOENT ? -EPERM : fd;
+}
+
+int proc_open_memory(pid_t tid)
+{
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}

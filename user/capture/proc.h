@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What /proc says about a process. Ids are those of the caller's PID namespace. */
+#ifndef CAPTURE_PROC_H
+#define CAPTURE_PROC_H
+
+#include "base/error.h"
+
+struct proc_mapping {
+	pid_t tid; /* the live thread through which the process is read */
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t inode;
+	const char *path; /* as the process sees it; valid during the callback */
+};
+
+/* The process that thread @tid belongs to, or -errno with a message for the user. */
+pid_t proc_find(pid_t tid, struct tracer_error *error);
+/* A thread that has not exited, the first if possible, or -ESRCH. /proc shows no memory of others.
+ */
+pid_t proc_live_thread(pid_t pid);
+/* The command line with spaces between its words, cut to fit; empty if it cannot be read. */
+void proc_command(pid_t pid, char *text, size_t size);
+
+/* These call @fn until it returns nonzero, and return that, or 0, or -errno. */
+int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
+/* The executable mappings of files. */
+int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
+		      void *ctx);
+
+/* Opens the very file that is mapped, though it be deleted or in another mount namespace. */
+int proc_open_mapped(const struct proc_mapping *mapping);
+/* A descriptor on which pread() reads the process's memory, or -errno. */
+int proc_open_memory(pid_t tid);
+
+/* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
+ssize_t read_text(char *text, size_t size, const char *path_fmt, ...) PRINTF_LIKE(3, 4);
+
+#endif /* CAPTURE_PROC_H */
