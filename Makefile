@@ -64,6 +64,7 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(LIBS) -o $@
 	$(Q)ln -sf libtracer.so $@.1
 
+include user/report/report.mk
 include user/install.mk
 include tests/tests.mk
 include examples/demo.mk

@@ -88,6 +88,13 @@ static bool is_queued(const struct account *account, const struct leg *leg,
 	       stretch->resumed->sched->waker.tid != leg->sender;
 }
 
+/* Whether the receiver of a queue holds it up, rather than waits for it. */
+static bool is_busy(const struct leg *leg, const struct tail_path *path, enum tail_state state)
+{
+	return path ||
+	       (leg->base < TAIL_MAX_DEPTH && (state == TAIL_ON_CPU || state == TAIL_SLEEP));
+}
+
 static void charge(struct ledger *ledger, struct account *account, struct stretch stretch)
 {
 	struct store *store = ledger->walk.store;
@@ -110,9 +117,11 @@ static void charge(struct ledger *ledger, struct account *account, struct stretc
 		cell.path = cell.path ?: store_path(store, NULL, leg->flow ?: leg->name, leg->flow);
 		if (is_queued(account, leg, &stretch)) {
 			cell.state = TAIL_QUEUED;
-			cell.tid = bar.tid;
-			cell.culprit = bar.thread;
-			cell.culprit_span = path;
+			if (is_busy(leg, path, stretch.state)) {
+				cell.tid = bar.tid;
+				cell.culprit = bar.thread;
+				cell.culprit_span = path;
+			}
 		} else if (stretch.resumed) {
 			name_culprit(ledger, &stretch, &cell);
 		}

@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/explain.h"
 #include "cli/output.h"
 #include "cli/replay.h"
+#include "report/html.h"
 #include "report/report.h"
 
 struct report_args {
 	const char *group_by;
+	const char *html;
 	bool json;
 };
 
@@ -17,11 +20,48 @@ struct report_args {
 /* clang-format off */
 static const struct cli_option options[] = {
 	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
+	{ "html", 0, "OUT", parse_string, AT(html),
+	  "write one page with charts and the explanation to OUT" },
 	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
 	  "split each span's statistics by a field" },
 	{ 0 },
 };
 /* clang-format on */
+
+static int run_html(const struct invocation *call, struct tracer_error *error)
+{
+	const struct report_args *args = call->args;
+	const struct tail_opts opts = { .filter = &call->filter, .timelines = true };
+	const char *path = call->operands[0];
+	struct summary *summary = NULL;
+	struct output output = { 0 };
+	struct replay replay = { 0 };
+	struct buffer page = { 0 };
+	struct tail *tail;
+	int err;
+
+	if (args->json)
+		return error_usage(error, "--json and --html cannot be used together");
+	err = output_open(&output, args->html, path, error);
+	if (err)
+		return err;
+	tail = explain_file(path, opts, true, error);
+	if (tail && !replay_open(&replay, path, &call->filter, true, error))
+		summary = replay_summarize(&replay, args->group_by, error);
+	if (!summary)
+		err = -error->code;
+	else if (report_html(summary, tail, &page))
+		err = error_no_memory(error);
+	else
+		output_write(&output, page.data, page.size);
+	if (output_close(&output, err ? NULL : error) && !err)
+		err = -error->code;
+	buffer_release(&page);
+	summary_free(summary);
+	replay_close(&replay);
+	tail_free(tail);
+	return err;
+}
 
 static int run_report(const struct invocation *call, struct tracer_error *error)
 {
@@ -31,6 +71,8 @@ static int run_report(const struct invocation *call, struct tracer_error *error)
 	struct summary *summary;
 	int err;
 
+	if (args->html)
+		return run_html(call, error);
 	err = replay_open(&replay, call->operands[0], &call->filter, true, error);
 	if (err)
 		return err;

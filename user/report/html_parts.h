@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Writing markup, and the parts of which the HTML report is made. */
+#ifndef REPORT_HTML_PARTS_H
+#define REPORT_HTML_PARTS_H
+
+#include "report/html.h"
+#include "report/phrase.h"
+
+struct html {
+	struct buffer *out;
+	const struct summary *summary;
+	bool failed; /* out of memory */
+};
+
+/*
+ * Only @fmt can be markup: every %s is escaped, for use as text or in a quoted attribute. The other
+ * conversions are %u, %.3f and %%.
+ */
+void html_put(struct html *html, const char *fmt, ...) PRINTF_LIKE(2, 3);
+
+/* @part of @whole in percent, from 0 to 100. */
+double html_percent(double part, double whole);
+/* A name always has the same colour, from 0 to 359. */
+unsigned int html_hue(const struct html *html, const char *name);
+/* The colours of the states whose bits are in @states. */
+void html_legend(struct html *html, unsigned int states);
+
+void html_explanations(struct html *html, const struct tail *tail);
+void html_timelines(struct html *html, const struct tail *tail,
+		    const struct tail_explanation *explanation);
+void html_span_table(struct html *html, const struct summary *summary);
+void html_histograms(struct html *html, const struct summary *summary);
+void html_flame_graph(struct html *html, const struct summary *summary);
+
+#endif /* REPORT_HTML_PARTS_H */
