@@ -8,7 +8,8 @@
 
 #include "analysis/summary.h"
 #include "base/array.h"
-#include "base/json.h"
+
+struct json;
 
 int report_text(const struct summary *summary, size_t columns, struct buffer *out);
 /* One screen of the live view, in at most @rows lines; 0 is no limit. */

@@ -2,6 +2,7 @@
 /* A summary as JSON. docs/results.md describes the keys, which only ever grow in number. */
 #include <time.h>
 
+#include "base/json.h"
 #include "report/report.h"
 
 #define JSON_VERSION 1
