@@ -14,6 +14,7 @@ TARGET_LIBS := $(addsuffix .so,$(call programs,tests/targets/lib*.c))
 C_TARGETS := $(filter-out $(TARGET_LIBS:.so=),$(call programs,tests/targets/*.c))
 CXX_TARGETS := $(call programs,tests/targets/*.cc)
 TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS)
+TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
 TEST_JOBS ?= $(shell nproc)
@@ -40,7 +41,7 @@ $(O)/tests/libproduct.a $(O)/tests/libtest.a:
 
 TEST_ARCHIVES := $(O)/tests/libtest.a $(O)/tests/libproduct.a $(O)/libtracer-probe.a
 $(foreach test,$(TEST_PROGRAMS),$(eval $(test): $(call helpers,$(patsubst $(O)/%/,%,$(dir $(test))))))
-$(TEST_PROGRAMS): %: %.o $(TEST_ARCHIVES)
+$(TEST_PROGRAMS) $(TEST_TOOLS): %: %.o $(TEST_ARCHIVES)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(TEST_ARCHIVES) $(TEST_LIBS) $(LIBS) -o $@
 
@@ -60,12 +61,12 @@ include tests/vm/vm.mk
 
 .PHONY: test test-build test-unit test-quick test-host test-vm
 
-test-build: all $(TEST_PROGRAMS) $(TARGETS)
+test-build: all $(TEST_PROGRAMS) $(TEST_TOOLS) $(TARGETS)
 
 test-unit: $(call chosen,$(UNIT_TESTS))
 	$(Q)$(RUN_TESTS) $^
 
-$(O)/results/host: $(call chosen,$(HOST_TESTS)) | all
+$(O)/results/host: $(call chosen,$(HOST_TESTS)) | all $(TEST_TOOLS)
 $(O)/results/host $(O)/results/quick: $(call chosen,$(E2E_TESTS) $(UNIT_TESTS)) FORCE | \
 		$(O)/tracer $(TARGETS)
 	$(Q)mkdir -p $(@D) && $(RUN_TESTS) -o $@ $(filter-out FORCE,$^)

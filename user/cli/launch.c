@@ -46,6 +46,8 @@ int launch_child_setup(void *ctx)
 	const struct launch *launch = ctx;
 
 	signals_restore();
+	if (launch->stdout_taken && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return -errno;
 	/* Ambient capabilities were given to the tracer, not to what it traces. */
 	if (setrlimit(RLIMIT_NOFILE, &launch->files) ||
 	    (!launch->priority_error && setpriority(PRIO_PROCESS, 0, launch->nice)) ||

@@ -15,6 +15,7 @@ struct launch {
 	int nice;
 	int priority_error; /* why it could not be raised, as an errno value, or 0 */
 	pid_t child;	    /* 0 if there is none, or no longer */
+	bool stdout_taken;  /* the command's output goes to standard error */
 	bool terminated;    /* by us, because the trace ended first */
 };
 

@@ -16,6 +16,7 @@ static const struct command *const commands[] = {
 	&report_command,
 	&diff_command,
 	&explain_command,
+	&export_command,
 };
 /* clang-format on */
 

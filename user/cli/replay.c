@@ -70,8 +70,7 @@ int replay_open(struct replay *replay, const char *path, const struct tracer_fil
 	return replay->cursor ? 0 : -error->code;
 }
 
-/* Polls until the cursor is done, or until *@stop, which may be NULL, is true. */
-static int drain(struct replay *replay, void *ctx, const bool *stop, struct tracer_error *error)
+int replay_run_until(struct replay *replay, void *ctx, const bool *stop, struct tracer_error *error)
 {
 	const struct tracer_filter *filter = replay->filter;
 	ssize_t count = 0;
@@ -92,7 +91,7 @@ static int drain(struct replay *replay, void *ctx, const bool *stop, struct trac
 
 int replay_run(struct replay *replay, void *ctx, struct tracer_error *error)
 {
-	return drain(replay, ctx, NULL, error);
+	return replay_run_until(replay, ctx, NULL, error);
 }
 
 struct summary *replay_summarize(struct replay *replay, const char *group_by,
@@ -100,7 +99,7 @@ struct summary *replay_summarize(struct replay *replay, const char *group_by,
 {
 	struct summary_opts opts = { .group_by = group_by, .filter = replay->filter };
 	struct summary *summary = summary_new(replay->cursor, &opts);
-	int err = summary ? drain(replay, summary, &summary->out_of_memory, error)
+	int err = summary ? replay_run_until(replay, summary, &summary->out_of_memory, error)
 			  : error_no_memory(error);
 
 	if (!err && summary_update(summary))

@@ -30,6 +30,9 @@ int replay_open(struct replay *replay, const char *path, const struct tracer_fil
 		bool unordered, struct tracer_error *error);
 /* Polls with @ctx until the cursor is done, then warns of --name globs that matched nothing. */
 int replay_run(struct replay *replay, void *ctx, struct tracer_error *error);
+/* The same, but it ends early if a callback stops the poll and sets *@stop. */
+int replay_run_until(struct replay *replay, void *ctx, const bool *stop,
+		     struct tracer_error *error);
 /* Runs it into a new summary, which the caller frees before closing. NULL on failure. */
 struct summary *replay_summarize(struct replay *replay, const char *group_by,
 				 struct tracer_error *error);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/feed.h"
 #include "cli/hints.h"
 #include "cli/launch.h"
 #include "cli/output.h"
@@ -28,6 +29,7 @@ struct session {
 	struct launch launch;
 	struct output recording;
 	struct output results;
+	struct feed feed;
 	struct screen screen;
 	struct tracer_cursor *cursor;
 	struct summary *summary;
@@ -50,7 +52,7 @@ static bool same_file(int fd, int other_fd)
 static int open_outputs(struct session *session, struct tracer_error *error)
 {
 	const struct trace_args *args = session->args;
-	bool stdout_taken = session->argv;
+	bool stdout_taken = session->argv || args->ndjson;
 	int err;
 
 	if (args->output) {
@@ -58,10 +60,12 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 		if (err)
 			return err;
 		if (isatty(session->recording.fd) ||
-		    (session->argv && same_file(session->recording.fd, STDOUT_FILENO))) {
+		    (stdout_taken && same_file(session->recording.fd, STDOUT_FILENO))) {
 			error_usage(error, "will not record to %s: it is %s",
 				    session->recording.name,
-				    isatty(session->recording.fd) ? "a terminal" : "the command's");
+				    isatty(session->recording.fd) ? "a terminal"
+				    : args->ndjson		  ? "taken by --ndjson"
+								  : "the command's");
 			error_remedy(error, "give -o the name of a file");
 			return -EINVAL;
 		}
@@ -69,6 +73,7 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 	}
 	session->screen.fd = stdout_taken ? STDERR_FILENO : STDOUT_FILENO;
 	session->screen.keys = !session->argv;
+	session->launch.stdout_taken = args->ndjson;
 	err = output_open(&session->results,
 			  args->summary	 ? args->summary
 			  : stdout_taken ? "/dev/stderr"
@@ -96,7 +101,7 @@ static int attach(struct session *session, struct tracer_error *error)
 		    .buffer_bytes = args->buffer_bytes, .no_follow = args->no_follow,
 		    .no_fields = args->no_fields);
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = screen_notice,
-		    .notice_ctx = &session->screen, .unordered = true);
+		    .notice_ctx = &session->screen, .unordered = !args->ndjson);
 
 	session->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!session->cursor)
@@ -106,6 +111,8 @@ static int attach(struct session *session, struct tracer_error *error)
 		summary_new(session->cursor, &(struct summary_opts){ .group_by = args->group_by });
 	if (!session->summary)
 		return error_no_memory(error);
+	if (args->ndjson && feed_start(&session->feed, session->cursor, session->summary, error))
+		return -error->code;
 	if (args->output)
 		return tracer_cursor_record(session->cursor, &session->recording.sink, error);
 	return 0;
@@ -130,7 +137,8 @@ static bool shows_live(const struct session *session)
 {
 	const struct trace_args *args = session->args;
 
-	return args->live || (!args->no_live && !session->argv && screen_possible(STDOUT_FILENO));
+	return args->live || (!args->no_live && !args->ndjson && !session->argv &&
+			      screen_possible(STDOUT_FILENO));
 }
 
 static void handle_signals(struct session *session, uint64_t now_ns)
@@ -183,12 +191,13 @@ static int wait_ms(const struct session *session, uint64_t now_ns)
 
 static int poll_until_done(struct session *session, struct tracer_error *error)
 {
+	void *ctx = session->args->ndjson ? (void *)&session->feed : session->summary;
 	uint64_t now_ns = monotonic_ns();
 
 	session->end_ns = session->args->duration_ns ? now_ns + session->args->duration_ns : NEVER;
 	session->frame_ns = shows_live(session) ? now_ns + FIRST_FRAME_NS : NEVER;
 	while (!tracer_cursor_done(session->cursor)) {
-		ssize_t count = tracer_cursor_poll(session->cursor, session->summary, 0);
+		ssize_t count = tracer_cursor_poll(session->cursor, ctx, 0);
 
 		if (count < 0) {
 			*error = *tracer_cursor_error(session->cursor);
@@ -197,6 +206,8 @@ static int poll_until_done(struct session *session, struct tracer_error *error)
 		if (session->summary->out_of_memory)
 			return error_no_memory(error);
 		now_ns = monotonic_ns();
+		if (!feed_flush(&session->feed) && !session->stopped)
+			session->end_ns = now_ns;
 		handle_signals(session, now_ns);
 		if (now_ns >= session->tick_ns)
 			tick(session, now_ns);
@@ -274,6 +285,7 @@ static int trace(struct session *session, struct tracer_error *error)
 	err = poll_until_done(session, error);
 	screen_leave(&session->screen);
 	failed = report_failure(err, error);
+	failed |= report_failure(feed_finish(&session->feed, error), error);
 	if (!session->summary->out_of_memory)
 		failed |= report_failure(print_summary(session, error), error);
 	if (session->stopped && !session->interrupted)
@@ -306,6 +318,7 @@ int session_run(const struct trace_args *args, char **argv, struct tracer_error 
 	if (!status)
 		status = trace(&session, error);
 out:
+	feed_finish(&session.feed, NULL);
 	summary_free(session.summary);
 	tracer_cursor_free(session.cursor);
 	launch_terminate(&session.launch);

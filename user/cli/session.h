@@ -17,6 +17,7 @@ struct trace_args {
 	bool no_follow;
 	bool no_fields;
 	bool json;
+	bool ndjson;
 	bool live;
 	bool no_live;
 	bool version;

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The exporters as a program uses them: its own live events, its own sinks, and their failures. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <tracer/consumer.h>
+#include <tracer/probe.h>
+
+#include "lib/e2e.h"
+#include "lib/script.h"
+
+struct memory {
+	char text[1 << 16];
+	size_t size;
+	unsigned int writes;
+	int result;
+};
+
+static int to_memory(const void *data, size_t size, void *ctx)
+{
+	struct memory *memory = ctx;
+
+	memory->writes++;
+	if (memory->result)
+		return memory->result;
+	assert_true(size < sizeof(memory->text) - memory->size);
+	memcpy(memory->text + memory->size, data, size);
+	memory->size += size;
+	return 0;
+}
+
+static size_t count_of(const char *text, const char *part)
+{
+	size_t count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+static void a_program_exports_its_own_events(void **state)
+{
+	struct tracer_cursor *cursor = tracer_cursor_self(NULL, NULL);
+	struct memory memory = { 0 };
+	TRACER_OPTS(tracer_sink, sink, .write = to_memory, .ctx = &memory);
+	TRACER_OPTS(tracer_export_opts, opts, .format = TRACER_EXPORT_NDJSON, .sink = &sink);
+
+	assert_non_null(cursor);
+	for (int i = 0; i < 10; i++) {
+		TRACER_SCOPE("work", TRACER_I64("i", i));
+	}
+	TRACER_BEGIN("unfinished");
+	tracer_cursor_stop(cursor);
+	assert_int_equal(tracer_export(cursor, &opts, NULL), 0);
+	tracer_cursor_free(cursor);
+	assert_int_equal(count_of(memory.text, "\"name\":\"work\""), 10);
+	assert_contains(memory.text, "\"fields\":{\"i\":9}");
+	assert_contains(memory.text, "\"name\":\"unfinished\",\"dur_ns\":null,\"status\":\"open\"");
+	/* Nothing watched the scheduler. */
+	assert_int_equal(count_of(memory.text, "\"on_cpu_ns\":null"), 11);
+}
+
+/* Each thread has one span, inside that of the thread before. */
+static struct tracer_cursor *overlapping_threads(pid_t count, bool unordered)
+{
+	TRACER_OPTS(tracer_cursor_opts, opts, .unordered = unordered);
+	struct script *script = script_new(NULL);
+	struct tracer_cursor *cursor;
+
+	for (pid_t tid = 1; tid <= count; tid++) {
+		script_begin(script, tid, (uint64_t)tid, "span");
+		script_end(script, tid, 100000 - (uint64_t)tid, "span");
+	}
+	cursor = script_cursor(script, &opts);
+	script_free(script);
+	return cursor;
+}
+
+static void a_sink_that_fails_ends_the_export(void **state)
+{
+	struct tracer_cursor *cursor = overlapping_threads(2000, false);
+	struct memory memory = { .result = -ENOSPC };
+	TRACER_OPTS(tracer_sink, sink, .write = to_memory, .ctx = &memory);
+	TRACER_OPTS(tracer_export_opts, opts, .format = TRACER_EXPORT_CHROME, .sink = &sink);
+	struct tracer_error error;
+
+	assert_int_equal(tracer_export(cursor, &opts, &error), -ENOSPC);
+	assert_contains(error.cause, "No space left");
+	assert_int_equal(memory.writes, 1);
+	/* The cursor is still good, and no longer calls the exporter that was freed. */
+	assert_true(tracer_cursor_poll(cursor, NULL, 0) > 0);
+	tracer_cursor_free(cursor);
+}
+
+static void options_are_checked(void **state)
+{
+	struct tracer_cursor *cursor = overlapping_threads(1, false);
+	struct memory memory = { 0 };
+	TRACER_OPTS(tracer_sink, sink, .write = to_memory, .ctx = &memory);
+	TRACER_OPTS(tracer_export_opts, opts, .format = TRACER_EXPORT_CTF, .sink = &sink);
+	struct tracer_exporter *exporter;
+	struct tracer_error error;
+
+	assert_int_equal(tracer_export(cursor, NULL, &error), -EINVAL);
+	assert_contains(error.remedy, "sink");
+	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
+	assert_contains(error.remedy, "open function");
+	opts.format = (enum tracer_export_format)4;
+	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
+	assert_true(error.bad_usage);
+
+	opts.format = TRACER_EXPORT_CHROME;
+	exporter = tracer_exporter_new(cursor, &opts, NULL);
+	assert_int_equal(tracer_exporter_finish(exporter, NULL), 0);
+	assert_int_equal(tracer_exporter_finish(exporter, NULL), -EINVAL);
+	assert_int_equal(json_array_size(json_at(json_parse(memory.text), "traceEvents")), 0);
+	tracer_exporter_free(exporter);
+	tracer_exporter_free(NULL);
+	tracer_cursor_free(cursor);
+}
+
+static int append_to_file(const void *data, size_t size, void *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+	assert_int_equal(write(fd, data, size), size);
+	return close(fd);
+}
+
+static int open_in_directory(const char *name, struct tracer_sink *sink, void *nr_files)
+{
+	++*(int *)nr_files;
+	sink->write = append_to_file;
+	sink->ctx = format("%s/%s", temp_path("ctf"), name);
+	return 0;
+}
+
+static void ctf_takes_events_that_are_out_of_order(void **state)
+{
+	int nr_files = 0;
+	TRACER_OPTS(tracer_export_opts, opts, .format = TRACER_EXPORT_CTF,
+		    .open = open_in_directory, .open_ctx = &nr_files);
+	struct tracer_cursor *cursor;
+	struct process *reader;
+
+	if (process_wait(process_start(ARGV("sh", "-c", "command -v babeltrace2"))))
+		skip_because("babeltrace2 is not installed");
+	assert_int_equal(mkdir(temp_path("ctf"), 0700), 0);
+	cursor = overlapping_threads(70, true);
+	assert_int_equal(tracer_export(cursor, &opts, NULL), 0);
+	tracer_cursor_free(cursor);
+	assert_int_equal(nr_files, TRACER_EXPORT_MAX_FILES);
+	reader = process_run(ARGV("babeltrace2", temp_path("ctf")));
+	assert_exits(reader, 0);
+	assert_string_equal(process_err(reader), "");
+	assert_int_equal(count_of(process_out(reader), " span_end:span: "), 64);
+	assert_int_equal(count_of(process_out(reader), "\n"), 2 * 70);
+	assert_contains(process_out(reader), "tid = 70 }, { ts_ns = 99930, kind = \"span_end\"");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_program_exports_its_own_events),
+		TEST(a_sink_that_fails_ends_the_export),
+		TEST(options_are_checked),
+		TEST(ctf_takes_events_that_are_out_of_order),
+	};
+
+	return RUN_TESTS(tests);
+}

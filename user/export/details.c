@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Listing an event's fields, counters and figures. The names here are those of every export. */
+#include "export/details.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+/* More than any kind of event has. */
+#define MAX_OWN_DETAILS 32
+#define RENAMED_PREFIX "field."
+
+#define name_in(names, index) ((size_t)(index) < ARRAY_SIZE(names) ? (names)[index] : "unknown")
+
+static const char *const kind_names[] = {
+	[TRACER_KIND_SPAN_BEGIN] = "span_begin",
+	[TRACER_KIND_SPAN_END] = "span_end",
+	[TRACER_KIND_MARK] = "mark",
+	[TRACER_KIND_USER] = "event",
+	[TRACER_KIND_COUNTER] = "counter",
+	[TRACER_KIND_FLOW_BEGIN] = "flow_begin",
+	[TRACER_KIND_FLOW_END] = "flow_end",
+	[TRACER_KIND_ALLOC] = "alloc",
+	[TRACER_KIND_LIFECYCLE] = "lifecycle",
+	[TRACER_KIND_SCHED] = "sched",
+	[TRACER_KIND_LOST] = "lost",
+};
+
+static const char *const status_names[] = {
+	[TRACER_SPAN_COMPLETE] = "complete",   [TRACER_SPAN_OPEN] = "open",
+	[TRACER_SPAN_NO_BEGIN] = "no_begin",   [TRACER_SPAN_GAP] = "gap",
+	[TRACER_SPAN_ABANDONED] = "abandoned",
+};
+
+static const char *const wait_names[] = {
+	[TRACER_WAIT_OTHER] = "other",
+	[TRACER_WAIT_IO] = "io",
+	[TRACER_WAIT_FUTEX] = "futex",
+	[TRACER_WAIT_SLEEP] = "sleep",
+};
+
+static const char *const cause_names[] = {
+	[TRACER_LOSS_OVERFLOW] = "overflow", [TRACER_LOSS_LIMIT] = "limit",
+	[TRACER_LOSS_DAMAGE] = "damage",     [TRACER_LOSS_PROBES_OFF] = "probes_off",
+	[TRACER_LOSS_NOT_KEPT] = "not_kept",
+};
+
+const char *kind_name(enum tracer_event_kind kind)
+{
+	return name_in(kind_names, kind);
+}
+
+const char *loss_cause_name(enum tracer_loss_cause cause)
+{
+	return name_in(cause_names, cause);
+}
+
+static struct detail *add(struct details *details, const char *name, enum detail_type type)
+{
+	struct detail *detail = &details->items[details->size++];
+
+	*detail = (struct detail){ .name = name, .type = type };
+	return detail;
+}
+
+static void add_figure(struct details *details, const char *name, uint64_t value, bool known)
+{
+	if (known)
+		add(details, name, DETAIL_U64)->u64 = value;
+	else
+		add(details, name, DETAIL_NULL);
+}
+
+static void add_measured(struct details *details, const char *name, uint64_t value)
+{
+	add_figure(details, name, value, value != TRACER_UNKNOWN);
+}
+
+static void add_nonzero(struct details *details, const char *name, uint64_t value)
+{
+	if (value)
+		add_figure(details, name, value, true);
+}
+
+static void add_text(struct details *details, const char *name, const char *text, size_t limit)
+{
+	struct detail *detail;
+
+	if (!text)
+		return;
+	detail = add(details, name, DETAIL_STR);
+	detail->data = text;
+	detail->size = limit ? strnlen(text, limit) : strlen(text);
+}
+
+static bool is_repeated(const struct tracer_event *event, uint32_t index)
+{
+	for (uint32_t i = index + 1; i < event->nr_fields; i++)
+		if (!strcmp(event->fields[i].name, event->fields[index].name))
+			return true;
+	return false;
+}
+
+static void add_field(struct details *details, const struct tracer_field *field)
+{
+	struct detail *detail = add(details, field->name, DETAIL_NULL);
+
+	switch (field->type) {
+	case TRACER_FIELD_NULL:
+		detail->reason = field->reason ? field->reason : "";
+		break;
+	case TRACER_FIELD_I64:
+		detail->type = DETAIL_I64;
+		detail->i64 = field->i64;
+		break;
+	case TRACER_FIELD_U64:
+		detail->type = DETAIL_U64;
+		detail->u64 = field->u64;
+		break;
+	case TRACER_FIELD_F64:
+		detail->type = DETAIL_F64;
+		detail->f64 = field->f64;
+		break;
+	case TRACER_FIELD_STR:
+	case TRACER_FIELD_BYTES:
+		detail->type = field->type == TRACER_FIELD_STR ? DETAIL_STR : DETAIL_BYTES;
+		detail->data = field->data;
+		detail->size = field->size;
+		detail->cut = field->cut;
+		break;
+	}
+}
+
+static void add_counters(struct details *details, const struct tracer_span *span,
+			 const struct tracer_info *info)
+{
+	if (!span->counters)
+		return;
+	for (uint32_t i = 0; i < info->nr_counters; i++)
+		add_figure(details, info->counters[i], span->counters[i],
+			   span->status == TRACER_SPAN_COMPLETE && span->counters_known >> i & 1);
+	details->nr_counters = info->nr_counters;
+}
+
+static void add_span(struct details *details, const struct tracer_event *event,
+		     const struct tracer_info *info)
+{
+	const struct tracer_span *span = event->span;
+	const struct tracer_off_cpu *off = span->off_cpu;
+	bool complete = span->status == TRACER_SPAN_COMPLETE;
+	bool watched = info->origin == TRACER_ORIGIN_BPF && event->thread->tid;
+	bool known = complete && watched && (off->unknown_ns < span->dur_ns || !span->dur_ns);
+
+	add_figure(details, "dur_ns", span->dur_ns, complete);
+	add_text(details, "status", name_in(status_names, span->status), 0);
+	add_figure(details, "depth", span->depth, true);
+	add_figure(details, "self_ns", span->self_ns, complete);
+	add_figure(details, "on_cpu_ns", span->on_cpu_ns, known);
+	add_figure(details, "run_queue_ns", off->run_queue_ns, known);
+	add_figure(details, "blocked_ns", off->blocked_ns, known);
+	if (span->status == TRACER_SPAN_OPEN)
+		add_figure(details, "age_ns", span->dur_ns, true);
+	if (!known)
+		return;
+	add_nonzero(details, "unknown_ns", off->unknown_ns);
+	add_nonzero(details, "throttled_ns", off->throttled_ns);
+	add_nonzero(details, "io_ns", off->blocked_by_ns[TRACER_WAIT_IO]);
+	add_nonzero(details, "futex_ns", off->blocked_by_ns[TRACER_WAIT_FUTEX]);
+	add_nonzero(details, "sleep_ns", off->blocked_by_ns[TRACER_WAIT_SLEEP]);
+}
+
+static void add_task(struct details *details, const struct tracer_task *task, const char *name_key,
+		     const char *pid_key, const char *tid_key)
+{
+	add_text(details, name_key, task->name[0] ? task->name : NULL, sizeof(task->name));
+	add_nonzero(details, pid_key, (uint32_t)task->pid);
+	add_nonzero(details, tid_key, (uint32_t)task->tid);
+}
+
+static void add_sched(struct details *details, const struct tracer_sched *sched)
+{
+	const struct tracer_off_cpu *off = &sched->off_cpu;
+	bool known = off->run_queue_ns || off->blocked_ns;
+
+	add_figure(details, "cpu", sched->cpu, true);
+	if (sched->kind == TRACER_SCHED_BLOCKED || off->blocked_ns)
+		add_text(details, "wait", name_in(wait_names, sched->wait), 0);
+	if (sched->kind != TRACER_SCHED_RESUMED)
+		return;
+	add_figure(details, "run_queue_ns", off->run_queue_ns, known);
+	add_figure(details, "blocked_ns", off->blocked_ns, known);
+	add_nonzero(details, "unknown_ns", off->unknown_ns);
+	add_nonzero(details, "throttled_ns", off->throttled_ns);
+	add_task(details, &sched->waker, "waker", "waker_pid", "waker_tid");
+	add_task(details, &sched->holder, "holder", "holder_pid", "holder_tid");
+	add_text(details, "kernel_stack", sched->kernel_stack, 0);
+	add_text(details, "user_stack", sched->user_stack, 0);
+	if (sched->user_stack_cut)
+		add(details, "user_stack_cut", DETAIL_TRUE);
+}
+
+static void add_lifecycle(struct details *details, const struct tracer_event *event)
+{
+	uint64_t value = event->lifecycle->value;
+
+	switch (event->lifecycle->kind) {
+	case TRACER_THREAD_START:
+	case TRACER_THREAD_RENAME:
+	case TRACER_EXEC:
+		add_text(details, "thread", event->thread->name, 0);
+		break;
+	case TRACER_THREAD_EXIT:
+		add_measured(details, "wait_status", value);
+		break;
+	case TRACER_FORK_PARENT:
+		add_measured(details, "child_pid", value);
+		break;
+	case TRACER_FORK_CHILD:
+		add_measured(details, "parent_pid", value);
+		break;
+	case TRACER_FLUSH:
+		add_measured(details, "flush_ns", value);
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_alloc(struct details *details, const struct tracer_alloc *alloc)
+{
+	struct detail *buckets;
+
+	add_figure(details, "count", alloc->count, true);
+	add_measured(details, "total_bytes", alloc->total_bytes);
+	buckets = add(details, "buckets", DETAIL_BUCKETS);
+	buckets->buckets = alloc->buckets;
+	buckets->size = alloc->nr_buckets;
+}
+
+static void add_own(struct details *details, const struct tracer_event *event,
+		    const struct tracer_info *info, unsigned int flags)
+{
+	switch (event->kind) {
+	case TRACER_KIND_SPAN_BEGIN:
+		if (flags & DETAILS_OPEN)
+			add_span(details, event, info);
+		else
+			add_figure(details, "depth", event->span->depth, true);
+		break;
+	case TRACER_KIND_SPAN_END:
+		add_counters(details, event->span, info);
+		add_span(details, event, info);
+		break;
+	case TRACER_KIND_COUNTER:
+		add(details, "value", DETAIL_I64)->i64 = event->value;
+		break;
+	case TRACER_KIND_FLOW_BEGIN:
+	case TRACER_KIND_FLOW_END:
+		add(details, "id", DETAIL_ID)->u64 = event->flow_id;
+		break;
+	case TRACER_KIND_ALLOC:
+		add_alloc(details, event->alloc);
+		break;
+	case TRACER_KIND_LIFECYCLE:
+		add_lifecycle(details, event);
+		break;
+	case TRACER_KIND_SCHED:
+		add_sched(details, event->sched);
+		break;
+	case TRACER_KIND_LOST:
+		add_text(details, "cause", loss_cause_name(event->loss->cause), 0);
+		add_measured(details, "events", event->loss->events);
+		add_measured(details, "sched_events", event->loss->sched_events);
+		break;
+	case TRACER_KIND_MARK:
+	case TRACER_KIND_USER:
+		break;
+	}
+}
+
+static void drop_unmeasured(struct details *details)
+{
+	size_t first_own = details->nr_fields + details->nr_counters, kept = first_own;
+
+	for (size_t i = first_own; i < details->size; i++)
+		if (details->items[i].type != DETAIL_NULL)
+			details->items[kept++] = details->items[i];
+	details->size = kept;
+}
+
+static bool clashes(const struct details *details, const char *name)
+{
+	for (size_t i = details->nr_fields; i < details->size; i++)
+		if (details->items[i].name[0] == name[0] && !strcmp(details->items[i].name, name))
+			return true;
+	return false;
+}
+
+static int rename_clashes(struct details *details)
+{
+	size_t bytes = 0;
+	char *next;
+
+	for (size_t i = 0; i < details->nr_fields; i++)
+		if (clashes(details, details->items[i].name))
+			bytes += sizeof(RENAMED_PREFIX) + strlen(details->items[i].name);
+	if (!bytes)
+		return 0;
+	next = (char *)buffer_room(&details->renamed, bytes);
+	if (!next)
+		return -ENOMEM;
+	for (size_t i = 0; i < details->nr_fields; i++) {
+		const char *name = details->items[i].name;
+
+		if (!clashes(details, name))
+			continue;
+		details->items[i].name = next;
+		next = stpcpy(stpcpy(next, RENAMED_PREFIX), name) + 1;
+	}
+	return 0;
+}
+
+int details_collect(struct details *details, const struct tracer_event *event,
+		    const struct tracer_info *info, unsigned int flags)
+{
+	if (array_reserve(details->items, details->capacity,
+			  (size_t)event->nr_fields + TRACER_MAX_COUNTERS + MAX_OWN_DETAILS))
+		return -ENOMEM;
+	details->size = details->nr_counters = 0;
+	for (uint32_t i = 0; i < event->nr_fields; i++)
+		if (!is_repeated(event, i))
+			add_field(details, &event->fields[i]);
+	details->nr_fields = details->size;
+	add_own(details, event, info, flags);
+	if (event->thread->domain >= 0)
+		add_figure(details, "domain", (uint32_t)event->thread->domain, true);
+	if (event->flags & TRACER_EVENT_CUT)
+		add(details, "cut", DETAIL_TRUE);
+	if (event->flags & TRACER_EVENT_LATE)
+		add(details, "late", DETAIL_TRUE);
+	if (flags & DETAILS_SITE && event->site && event->site->file[0]) {
+		add_text(details, "file", event->site->file, 0);
+		add_nonzero(details, "line", event->site->line);
+	}
+	if (!(flags & DETAILS_FLAT))
+		return 0;
+	drop_unmeasured(details);
+	return rename_clashes(details);
+}
+
+void details_release(struct details *details)
+{
+	free(details->items);
+	buffer_release(&details->renamed);
+}

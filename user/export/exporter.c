@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The exporters' public functions, and their buffered files. */
+#include "export/exporter.h"
+
+#include <stdlib.h>
+
+static const struct export_format *const formats[] = {
+	[TRACER_EXPORT_PERFETTO] = &perfetto_format,
+	[TRACER_EXPORT_CHROME] = &chrome_format,
+	[TRACER_EXPORT_CTF] = &ctf_format,
+	[TRACER_EXPORT_NDJSON] = &ndjson_format,
+};
+
+/* A caller's function should fail with -errno, but any other number must not pass for success. */
+static int as_errno(int result)
+{
+	return result > 0 ? -EIO : result;
+}
+
+int export_file_init(struct export_file *output, const struct tracer_sink *sink,
+		     struct tracer_error *error)
+{
+	int err = opts_copy(&output->sink, sizeof(output->sink), sink, error);
+
+	if (err || output->sink.write)
+		return err;
+	error_usage(error, "the export has nowhere to go");
+	error_remedy(error, "give it a sink with a write function");
+	return -EINVAL;
+}
+
+int export_file_flush(struct export_file *output)
+{
+	size_t size = output->buffer.size;
+
+	output->buffer.size = 0;
+	return size ? as_errno(output->sink.write(output->buffer.data, size, output->sink.ctx)) : 0;
+}
+
+int exporter_open(struct tracer_exporter *exporter, const char *name, struct export_file *output)
+{
+	TRACER_OPTS(tracer_sink, sink, .write = NULL);
+	int err = as_errno(exporter->opts.open(name, &sink, exporter->opts.open_ctx));
+
+	return err ? err : export_file_init(output, &sink, NULL);
+}
+
+static int open_main_file(struct tracer_exporter *exporter, struct tracer_error *error)
+{
+	const char *name = exporter->format->main_file;
+	int err;
+
+	if (!name)
+		return export_file_init(&exporter->output, exporter->opts.sink, error);
+	if (!exporter->opts.open) {
+		error_usage(error, "this format has several files");
+		error_remedy(error, "give tracer_export_opts an open function");
+		return -EINVAL;
+	}
+	err = exporter_open(exporter, name, &exporter->output);
+	return err ? error_system(error, err, "cannot create the export's %s", name) : 0;
+}
+
+struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cursor,
+					    const struct tracer_export_opts *opts,
+					    struct tracer_error *error)
+{
+	struct tracer_exporter *exporter;
+	struct tracer_export_opts ours;
+	int err;
+
+	if (opts_copy(&ours, sizeof(ours), opts, error))
+		return NULL;
+	if ((size_t)ours.format >= ARRAY_SIZE(formats)) {
+		error_usage(error, "libtracer %s has no export format %d", tracer_version(),
+			    (int)ours.format);
+		return NULL;
+	}
+	exporter = calloc(1, formats[ours.format]->size);
+	if (!exporter) {
+		error_no_memory(error);
+		return NULL;
+	}
+	exporter->format = formats[ours.format];
+	exporter->cursor = cursor;
+	exporter->info = tracer_cursor_info(cursor);
+	exporter->opts = ours;
+	err = open_main_file(exporter, error);
+	if (!err)
+		return exporter;
+	free(exporter);
+	errno = -err;
+	return NULL;
+}
+
+/* Returns 0 if more may be written. */
+static int get_ready(struct tracer_exporter *exporter)
+{
+	if (!exporter->started && exporter->format->start)
+		exporter->err = exporter->format->start(exporter);
+	exporter->started = true;
+	return exporter->finished && !exporter->err ? -EINVAL : exporter->err;
+}
+
+static int after_event(struct tracer_exporter *exporter, int err)
+{
+	if (!err && exporter->output.buffer.size >= EXPORT_FULL_BYTES)
+		err = export_file_flush(&exporter->output);
+	return exporter->err = err;
+}
+
+int tracer_exporter_add(const struct tracer_event *event, void *ctx)
+{
+	struct tracer_exporter *exporter = ctx;
+	int err = get_ready(exporter);
+
+	return err ? err : after_event(exporter, exporter->format->event(exporter, event));
+}
+
+static int add_open_span(const struct tracer_event *event, void *ctx)
+{
+	struct tracer_exporter *exporter = ctx;
+
+	return after_event(exporter, exporter->format->open_span(exporter, event));
+}
+
+int tracer_exporter_flush(struct tracer_exporter *exporter)
+{
+	if (!exporter->err)
+		exporter->err = export_file_flush(&exporter->output);
+	if (!exporter->err && exporter->format->flush)
+		exporter->err = exporter->format->flush(exporter);
+	return exporter->err;
+}
+
+int tracer_exporter_finish(struct tracer_exporter *exporter, struct tracer_error *error)
+{
+	int err;
+
+	if (exporter->finished)
+		return error_usage(error, "the export is finished already");
+	if (!get_ready(exporter) && exporter->format->open_span) {
+		err = tracer_cursor_open_spans(exporter->cursor, add_open_span, exporter);
+		if (err < 0 && !exporter->err)
+			return error_system(error, err, "cannot list the spans that are open");
+	}
+	exporter->finished = true;
+	if (!exporter->err && exporter->format->finish)
+		exporter->err = exporter->format->finish(exporter);
+	err = tracer_exporter_flush(exporter);
+	return err ? error_system(error, err, "cannot write the export") : 0;
+}
+
+void tracer_exporter_free(struct tracer_exporter *exporter)
+{
+	if (!exporter)
+		return;
+	if (exporter->format->release)
+		exporter->format->release(exporter);
+	details_release(&exporter->details);
+	buffer_release(&exporter->output.buffer);
+	free(exporter);
+}
+
+/* Returns 0, or the error of the cursor. The exporter keeps its own. */
+static int add_all(struct tracer_exporter *exporter)
+{
+	struct tracer_cursor *cursor = exporter->cursor;
+
+	while (!exporter->err && !tracer_cursor_done(cursor)) {
+		ssize_t count = tracer_cursor_poll(cursor, exporter, 0);
+
+		if (count < 0)
+			return (int)count;
+		if (count || tracer_cursor_done(cursor) || tracer_cursor_fd(cursor) < 0)
+			continue;
+		if (!tracer_exporter_flush(exporter))
+			tracer_cursor_wait(cursor, -1);
+	}
+	return 0;
+}
+
+int tracer_export(struct tracer_cursor *cursor, const struct tracer_export_opts *opts,
+		  struct tracer_error *error)
+{
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = tracer_exporter_add);
+	struct tracer_exporter *exporter = tracer_exporter_new(cursor, opts, error);
+	int read_err, err;
+
+	if (!exporter)
+		return -errno;
+	tracer_cursor_set_callbacks(cursor, &callbacks);
+	read_err = add_all(exporter);
+	callbacks.other = NULL;
+	tracer_cursor_set_callbacks(cursor, &callbacks);
+	/* What was read before a failure still makes a valid file. */
+	err = tracer_exporter_finish(exporter, error);
+	tracer_exporter_free(exporter);
+	if (!err && read_err) {
+		if (error)
+			*error = *tracer_cursor_error(cursor);
+		err = read_err;
+	}
+	if (err)
+		errno = -err;
+	return err;
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Tracks, labels and thread states. */
+#include "export/timeline.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "export/details.h"
+
+static const char running[] = "Running";
+static const char runnable[] = "Runnable";
+
+bool track_update(struct track *track, const struct tracer_thread *thread)
+{
+	if (track->serial != thread->serial)
+		*track = (struct track){ .serial = thread->serial };
+	else if (!strncmp(track->name, thread->name, sizeof(track->name) - 1))
+		return false;
+	snprintf(track->name, sizeof(track->name), "%s", thread->name);
+	return true;
+}
+
+static const char *blocked_name(enum tracer_wait wait)
+{
+	switch (wait) {
+	case TRACER_WAIT_IO:
+		return "Blocked: I/O";
+	case TRACER_WAIT_FUTEX:
+		return "Blocked: futex";
+	case TRACER_WAIT_SLEEP:
+		return "Blocked: sleep";
+	default:
+		return "Blocked";
+	}
+}
+
+/* The stretches that lead up to a thread getting a CPU. */
+static size_t off_cpu_slices(const struct tracer_event *event, struct state_slice *slices)
+{
+	const struct tracer_off_cpu *off = &event->sched->off_cpu;
+	const struct {
+		const char *name;
+		uint64_t ns;
+	} parts[MAX_STATE_SLICES] = {
+		{ "Unknown", off->unknown_ns },
+		{ blocked_name(event->sched->wait), off->blocked_ns },
+		{ off->throttled_ns ? "Runnable: throttled" : runnable, off->run_queue_ns },
+	};
+	uint64_t at_ns = event->ts_ns - off->unknown_ns - off->blocked_ns - off->run_queue_ns;
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); at_ns += parts[i++].ns)
+		if (parts[i].ns)
+			slices[count++] = (struct state_slice){ parts[i].name, at_ns,
+								at_ns + parts[i].ns, false };
+	return count;
+}
+
+/* A stretch on a CPU is known only if both its ends were seen. */
+static size_t leave_cpu(struct track *track, uint64_t ts_ns, const char *next,
+			struct state_slice *slices)
+{
+	bool was_running = track->state == running;
+
+	slices[0] = (struct state_slice){ running, track->state_ns, ts_ns, true };
+	track->state = next;
+	track->state_ns = ts_ns;
+	return was_running;
+}
+
+size_t track_states(struct track *track, const struct tracer_event *event,
+		    struct state_slice slices[MAX_STATE_SLICES])
+{
+	const struct tracer_sched *sched;
+
+	if (event->kind == TRACER_KIND_LOST && !event->name[0])
+		track->state = NULL;
+	if (event->kind == TRACER_KIND_LIFECYCLE && event->lifecycle->kind == TRACER_THREAD_EXIT)
+		return leave_cpu(track, event->ts_ns, NULL, slices);
+	if (event->kind != TRACER_KIND_SCHED)
+		return 0;
+	sched = event->sched;
+	if (sched->kind == TRACER_SCHED_RESUMED) {
+		track->state = running;
+		track->state_ns = event->ts_ns;
+		track->cpu = sched->cpu;
+		return off_cpu_slices(event, slices);
+	}
+	/* It cannot leave another CPU than the one it got, unless a switch was missed. */
+	if (sched->cpu != track->cpu)
+		track->state = NULL;
+	return leave_cpu(track, event->ts_ns,
+			 sched->kind == TRACER_SCHED_BLOCKED ? blocked_name(sched->wait) : runnable,
+			 slices);
+}
+
+const char *span_label(const char *name, enum tracer_span_status status, struct label *label)
+{
+	if (status == TRACER_SPAN_COMPLETE)
+		return name;
+	snprintf(label->text, sizeof(label->text), "%s (%s)", name,
+		 status == TRACER_SPAN_OPEN ? "open" : "incomplete");
+	return label->text;
+}
+
+const char *event_label(const struct tracer_event *event, struct label *label)
+{
+	if (event_is_span(event))
+		return span_label(event->name, event->span->status, label);
+	if (event->kind != TRACER_KIND_LOST)
+		return event->name;
+	snprintf(label->text, sizeof(label->text), "gap (%s)%s%s",
+		 loss_cause_name(event->loss->cause), event->name[0] ? ": " : "", event->name);
+	return label->text;
+}
+
+const char *counter_label(const struct tracer_event *event, struct label *label)
+{
+	if (event->thread->domain < 0)
+		return event->name;
+	snprintf(label->text, sizeof(label->text), "%s (domain %d)", event->name,
+		 event->thread->domain);
+	return label->text;
+}
