@@ -115,6 +115,8 @@ struct tracer_trigger {
 	uint64_t slower_than_ns;
 };
 
+#define TRACER_MIN_RECORDING_BYTES 4096
+
 /** What a recording keeps. The cursor copies what it needs. */
 struct tracer_record_opts {
 	size_t sz;

@@ -114,7 +114,8 @@ static int attach(struct session *session, struct tracer_error *error)
 	if (args->ndjson && feed_start(&session->feed, session->cursor, session->summary, error))
 		return -error->code;
 	if (args->output)
-		return tracer_cursor_record(session->cursor, &session->recording.sink, error);
+		return recording_start(&args->keep, session->cursor, &session->recording.sink,
+				       error);
 	return 0;
 }
 
@@ -152,6 +153,8 @@ static void handle_signals(struct session *session, uint64_t now_ns)
 				now_ns + (launch_running(&session->launch) ? GRACE_NS : 0));
 		session->interrupted = true;
 	}
+	if (notes.user)
+		tracer_cursor_record_keep(session->cursor);
 	if (notes.suspend) {
 		screen_leave(&session->screen);
 		signals_suspend();
@@ -252,6 +255,7 @@ static int print_summary(struct session *session, struct tracer_error *error)
 
 	if (!err) {
 		print_hints(session);
+		recording_conclude(&session->args->keep, session->cursor, session->summary);
 		err = session->args->json
 			      ? report_json(session->summary, &text)
 			      : report_text(session->summary,

@@ -3,12 +3,14 @@
 #ifndef CLI_SESSION_H
 #define CLI_SESSION_H
 
+#include "cli/recording.h"
 #include "cli/values.h"
 
 struct trace_args {
 	struct pid_list pids;
 	uint64_t duration_ns;
 	const char *output;
+	struct recording_args keep;
 	const char *counters;
 	struct string_list count;
 	const char *group_by;

@@ -13,6 +13,10 @@ static const struct cli_option options[] = {
 	{ "duration", 'd', "TIME", parse_duration, AT(duration_ns),
 	  "stop after TIME: 10, 10s, 500ms, 2m" },
 	{ "output", 'o', "FILE", parse_string, AT(output), "also record to FILE" },
+	{ "trigger", 0, "SPAN=TIME", parse_trigger, AT(keep.triggers),
+	  "record only around slower spans; may repeat" },
+	{ "max-size", 0, "SIZE", parse_size, AT(keep.max_bytes),
+	  "of the recording; 1G by default with --trigger" },
 	{ "counters", 'e', "LIST|none", parse_string, AT(counters),
 	  "by perf's names: cycles,instructions:u,r01c2" },
 	{ "count", 0, "GLOB", parse_list, AT(count),
@@ -54,6 +58,8 @@ static int run_trace(const struct invocation *call, struct tracer_error *error)
 		return print_version(error);
 	if (args->live && args->no_live)
 		return error_usage(error, "--live and --no-live contradict each other");
+	if (recording_check(&args->keep, args->output, error))
+		return -EINVAL;
 	if (args->pids.size && call->launch)
 		error_usage(error, "both -p and a command were given");
 	else if (!args->pids.size && (!call->launch || !call->launch[0]))

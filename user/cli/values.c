@@ -168,9 +168,38 @@ int parse_percent(const char *text, void *dest, struct tracer_error *error)
 	return 0;
 }
 
+int parse_trigger(const char *text, void *dest, struct tracer_error *error)
+{
+	const char *name = text + strspn(text, " "), *equals = strrchr(text, '=');
+	size_t size = equals ? (size_t)(equals - name) : 0;
+	struct trigger_list *list = dest;
+	int err;
+
+	while (size && name[size - 1] == ' ')
+		size--;
+	if (!size || size >= sizeof(list->items->span)) {
+		error_usage(error, "\"%s\" is not a span's name and a time", text);
+		error_remedy(error, "write SPAN=TIME, as in request=5ms");
+		return -EINVAL;
+	}
+	if (list->size == MAX_TRIGGERS) {
+		error_usage(error, "there may be %d triggers at most", MAX_TRIGGERS);
+		error_remedy(error, "name several spans with one glob, as in 'db-*=5ms'");
+		return -EINVAL;
+	}
+	err = parse_duration(equals + 1, &list->items[list->size].slower_than_ns, error);
+	if (!err)
+		*(char *)mempcpy(list->items[list->size++].span, name, size) = '\0';
+	return err;
+}
+
 bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *), const char *number,
 		      const char *word)
 {
+	if (parse == parse_trigger && strchr(number, '=')) {
+		number = strrchr(number, '=') + 1;
+		parse = parse_duration;
+	}
 	if (!*number || number[strspn(number, DIGITS ".")])
 		return false;
 	if (parse == parse_time || parse == parse_duration)

@@ -20,6 +20,16 @@ struct pid_list {
 	size_t size;
 };
 
+#define MAX_TRIGGERS 32
+
+struct trigger_list {
+	struct {
+		char span[256];
+		uint64_t slower_than_ns;
+	} items[MAX_TRIGGERS];
+	size_t size;
+};
+
 /* bool */
 int parse_flag(const char *text, void *dest, struct tracer_error *error);
 /* const char *, which points into @text. It is not empty. */
@@ -38,6 +48,8 @@ int parse_duration(const char *text, void *dest, struct tracer_error *error);
 int parse_size(const char *text, void *dest, struct tracer_error *error);
 /* double, as a share of 1: both 5 and 5% give 0.05 */
 int parse_percent(const char *text, void *dest, struct tracer_error *error);
+/* struct trigger_list: request=5ms */
+int parse_trigger(const char *text, void *dest, struct tracer_error *error);
 
 /* Whether @number is a bare number, and @word a unit that @parse takes after it. */
 bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *), const char *number,

@@ -2,9 +2,9 @@
 /* Copying a cursor's records to a recording, straight or through the flight recorder. */
 #include "abi/file.h"
 #include "cursor/flight.h"
+#include "format/loss.h"
 #include "format/records.h"
 
-#define MIN_RECORDING_BYTES (4 * KIB)
 #define DEFAULT_FLIGHT_BYTES (1024 * MIB)
 
 /* @err may be 0. The flight recorder may be on the stack, so it is freed at the next tick. */
@@ -111,6 +111,16 @@ static int put_early_records(struct tracer_cursor *cursor)
 	return err;
 }
 
+/* The count comes at the end. This is so that a file without its end does not pass as complete. */
+static int put_flight_warning(struct tracer_cursor *cursor)
+{
+	struct tracer_loss loss = { .cause = TRACER_LOSS_NOT_KEPT };
+	uint8_t batch[LOSS_BATCH_MAX_BYTES];
+
+	return put(cursor, RECORD_BATCH, batch,
+		   loss_batch_make(batch, cursor->info.start_ns, &loss));
+}
+
 int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_sink *given_sink,
 			      const struct tracer_record_opts *given_opts,
 			      struct tracer_error *error)
@@ -127,9 +137,9 @@ int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_
 	if (cursor->polled || cursor->writer)
 		return error_usage(error,
 				   "a cursor makes one recording, from before its first poll");
-	if (opts.max_bytes && opts.max_bytes < MIN_RECORDING_BYTES)
-		return error_usage(error, "a recording needs a maximum size of at least %zu KiB",
-				   MIN_RECORDING_BYTES / KIB);
+	if (opts.max_bytes && opts.max_bytes < TRACER_MIN_RECORDING_BYTES)
+		return error_usage(error, "a recording needs a maximum size of at least %d bytes",
+				   TRACER_MIN_RECORDING_BYTES);
 	if (opts.nr_triggers && !opts.max_bytes)
 		opts.max_bytes = DEFAULT_FLIGHT_BYTES;
 
@@ -146,6 +156,8 @@ int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_
 	}
 	cursor->recording = true;
 	check(cursor, put_early_records(cursor));
+	if (cursor->flight)
+		check(cursor, put_flight_warning(cursor));
 	return 0;
 }
 
@@ -162,6 +174,7 @@ int tracer_cursor_record_keep(struct tracer_cursor *cursor)
 	if (!cursor->flight || !cursor->recording)
 		return -EINVAL;
 	flight_keep_moment(cursor->flight, live ? monotonic_ns() : cursor->newest_ns);
+	notify_info(&cursor->sink.notifier, "keeping the last second in the recording");
 	return 0;
 }
 

@@ -40,7 +40,7 @@ static void put_loss(struct page *page, const struct summary *summary)
 		[TRACER_LOSS_LIMIT] = "a limit was passed",
 		[TRACER_LOSS_DAMAGE] = "a buffer or the file was damaged",
 		[TRACER_LOSS_PROBES_OFF] = "probes were off for a time",
-		[TRACER_LOSS_NOT_KEPT] = "the flight recorder kept only some moments",
+		[TRACER_LOSS_NOT_KEPT] = "--trigger or --max-size left them out",
 	};
 
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
