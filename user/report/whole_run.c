@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/json.h"
 #include "base/json_check.h"
 #include "report/page.h"
 
