@@ -84,8 +84,9 @@ static void flow_begins(struct journeys *journeys, struct traveller *self,
 	const char *name = walk_name(&journeys->walk, event);
 	struct hop *hop;
 
-	/* The first flow again, after others, is a client's next request. */
-	if (self->hop && name == self->hop->first_flow && name != self->hop->flow)
+	/* The first flow again is new work, unless it links one poll of a task to the next. */
+	if (self->hop && name == self->hop->first_flow &&
+	    (name != self->hop->flow || self->finished))
 		put_down(journeys, self);
 	if (self->hop && self->hop->length == TAIL_MAX_HOPS) {
 		journeys->given_up++;

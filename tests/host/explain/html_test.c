@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The HTML report as a browser sees it. inspect.js runs in the page, and says what it finds. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/scene.h"
+
+/* Each would add an element or an attribute, or end the one it is in, if it were not escaped. */
+#define MARKUP "</script></title></pre><img src=x onerror=\"document.title='hacked'\">&amp;"
+#define ATTRIBUTE "\" onclick=\"hacked\" x='"
+#define BYTES "a\x1b[31m\xff\n"
+#define BYTES_SHOWN "a\\x1b[31m\\xff\\n"
+
+/* 1,000 requests of 100 µs, of which 10 wait 5 ms more for a lock. */
+static const char *record(void)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "<b>server"),
+		     *other = actor_new(scene, 11, "<i>\"");
+	const char *file = temp_path("trace");
+
+	server->stack = "operator<<\n<img src=x>";
+	for (int i = 0; i < 1000; i++) {
+		enter(at(server, (i + 1) * 10000.0), MARKUP);
+		work(server, BYTES, 75);
+		enter(server, ATTRIBUTE);
+		run(server, 25);
+		if (i % 100 == 50) {
+			annotate_text(server, "<u>", "<script>document.title='hacked'</script>");
+			work(at(other, server->now), "compact", 5000);
+			block(server, TRACER_WAIT_FUTEX, 5000, other, 0);
+		}
+		leave(server);
+		leave(server);
+	}
+	script_save(scene->script, file);
+	return file;
+}
+
+static char *report(const char *file)
+{
+	struct process *cli = cli_run(ARGV("report", file, "--html", temp_path("report.html")));
+
+	assert_exits(cli, 0);
+	assert_string_equal(process_out(cli), "");
+	return read_file(temp_path("report.html"), NULL);
+}
+
+static json_t *inspect(const char *page, const char *flag)
+{
+	const char *browser = getenv("CHROMIUM") ?: "chromium", *path = temp_path("inspected.html");
+	const char *both = format("%s<script>%s</script>", page,
+				  read_file("tests/host/explain/inspect.js", NULL));
+	struct process *chromium;
+	const char *found;
+
+	if (process_wait(process_start(ARGV("sh", "-c", "command -v \"$0\"", browser))))
+		skip_because("%s is not installed", browser);
+	write_file(path, both, strlen(both));
+	chromium = process_run(ARGV(
+		"env", format("HOME=%s", temp_path("")), browser, "--headless", "--disable-gpu",
+		"--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--window-size=1280,900",
+		format("--user-data-dir=%s", temp_path("profile")), flag, "--dump-dom",
+		format("file://%s", path), geteuid() ? NULL : "--no-sandbox"));
+	assert_exits(chromium, 0);
+	found = strstr(process_out(chromium), "<output>");
+	if (!found)
+		FAIL("the page did not run: %s", process_err(chromium));
+	found += strlen("<output>");
+	return json_parse(format("%.*s", (int)strcspn(found, "<"), found));
+}
+
+static void assert_near(json_t *json, const char *path, double expected)
+{
+	if (fabs(json_num(json, path) - expected) > 0.01)
+		FAIL("%s is %g, not %g", path, json_num(json, path), expected);
+}
+
+static void the_page_shows_the_trace_and_names_stay_text(void **state)
+{
+	json_t *page = inspect(report(record()), "--blink-settings=preferredColorScheme=1");
+
+	assert_string_equal(json_text(page, "title"), "trace: tracer report");
+	assert_string_equal(json_text(page, "foreign"), "");
+	assert_int_equal(json_int(page, "scripts"), 2);
+	assert_int_equal(json_int(page, "fetched"), 0);
+	assert_true(json_is_false(json_at(page, "overflows")));
+	assert_true(json_num(page, "lightness") > 0.8);
+
+	assert_string_equal(json_text(page, "rows/0/0"), MARKUP);
+	assert_string_equal(json_text(page, "rows/0/1"), "1,000");
+	assert_string_equal(json_text(page, "rows/0/6"), "5.10 ms");
+	assert_string_equal(json_text(page, "byName/0"), ATTRIBUTE);
+	assert_string_equal(json_text(page, "byName/2"), BYTES_SHOWN);
+	assert_near(page, "breakdown/on_cpu", 2.0 / 3);
+	assert_near(page, "breakdown/futex", 1.0 / 3);
+	assert_int_equal(json_int(page, "histogramBars"), 2);
+
+	assert_contains(json_text(page, "cause"), "behind \"<i>\"\" (tid 11) in compact");
+	assert_contains(json_text(page, "cause"), "stack: operator<< < <img src=x>");
+	assert_contains(json_text(page, "cause"), "<script>document.title='hacked'</script>");
+	assert_near(page, "worst/compact", 5000.0 / 5100);
+	assert_near(page, "worst/futex", 5000.0 / 5100);
+	assert_near(page, format("typical/%s", BYTES_SHOWN), 0.75);
+	assert_null(json_find(page, "typical/compact"));
+	assert_true(json_is_true(json_at(page, "sideBySide")));
+
+	assert_near(page, "flame/compact", 0.25);
+	assert_near(page, format("flame/%s", BYTES_SHOWN), 0.375);
+	assert_near(page, "zoomed/compact", 1);
+	assert_near(page, format("zoomed/%s", BYTES_SHOWN), 0);
+}
+
+static void an_empty_trace_has_a_page_and_it_can_be_dark(void **state)
+{
+	json_t *page;
+
+	script_save(scene_new(TRACER_ORIGIN_SELF)->script, temp_path("empty"));
+	page = inspect(report(temp_path("empty")), "--blink-settings=preferredColorScheme=0");
+	assert_true(json_num(page, "lightness") < 0.2);
+	assert_contains(json_text(page, "text"), "no complete span");
+}
+
+static void mistakes_are_refused_and_harm_nothing(void **state)
+{
+	const char *file = record(), *page = temp_path("page.html");
+	size_t before, after;
+	struct process *cli;
+
+	read_file(file, &before);
+	assert_int_not_equal(process_wait(cli_start(ARGV("report", file, "--html", file))), 0);
+	read_file(file, &after);
+	assert_int_equal(after, before);
+	assert_exits(cli_start(ARGV("report", file, "--json", "--html", page)), 2);
+	assert_exits(cli_start(ARGV("report", temp_path("missing"), "--html", page)), 1);
+	assert_int_not_equal(access(page, F_OK), 0);
+	assert_exits(cli_start(ARGV("report", file, "--html", "/dev/full")), 1);
+
+	cli = cli_run(ARGV("explain", file, "compcat"));
+	assert_exits(cli, 1);
+	assert_contains(process_err(cli), "did you mean \"compact\"?");
+	cli = cli_run(ARGV("explain", file, BYTES));
+	assert_contains(process_out(cli), BYTES_SHOWN ": p99");
+	assert_lacks(process_out(cli), "\x1b");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(the_page_shows_the_trace_and_names_stay_text),
+		TEST(an_empty_trace_has_a_page_and_it_can_be_dark),
+		TEST(mistakes_are_refused_and_harm_nothing),
+	};
+
+	return RUN_TESTS(tests);
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// Measures a report as it was laid out, uses its controls, and leaves the findings as JSON.
+"use strict";
+
+const all = (selector, root = document) => Array.from(root ? root.querySelectorAll(selector) : []);
+const width = (element) => element.getBoundingClientRect().width;
+const nameOf = (element) => element.firstChild?.textContent.trim() ?? element.className;
+const shares = (elements, whole) =>
+	Object.fromEntries(elements.map((each) => [nameOf(each), width(each) / width(whole(each))]));
+const lanes = (figure) => shares(all(".lane > *", figure), (each) => each.parentElement);
+const flame = () => shares(all(".frame > button"), (each) => each.closest(".flame"));
+const rows = () => all("#spans tbody tr").map((row) => all("td", row).map((td) => td.textContent));
+const [worst, typical] = all(".timeline");
+
+const found = {
+	title: document.title,
+	text: document.querySelector("main").textContent,
+	foreign: all("img, u, [src], [href], [onclick], [onerror], [x], .thread *, .detail *")
+		.map((each) => each.outerHTML).join(),
+	scripts: document.scripts.length,
+	fetched: performance.getEntriesByType("resource").length,
+	overflows: document.documentElement.scrollWidth > innerWidth,
+	lightness: getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] / 255,
+	rows: rows(),
+	breakdown: shares(all("i", all(".breakdown")[0] ?? null), (each) => each.parentElement),
+	histogramBars: all("i", all(".histogram")[0] ?? null).length,
+	cause: all(".causes li")[0]?.textContent,
+	worst: lanes(worst ?? null),
+	typical: lanes(typical ?? null),
+	sideBySide: worst?.offsetTop === typical?.offsetTop,
+	flame: flame(),
+};
+
+all("#spans th")[0]?.click();
+found.byName = rows().map((row) => row[0]);
+all(".frame > button").find((each) => nameOf(each) === "compact")?.click();
+found.zoomed = flame();
+
+// Escaped so that it reads the same in the dumped markup.
+document.body.appendChild(document.createElement("output")).textContent = JSON.stringify(found)
+	.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Scripts told as threads that each keep their own clock. */
+#include "lib/scene.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/explain.h"
+
+static void free_script(void *script)
+{
+	script_free(script);
+}
+
+struct scene *scene_new(enum tracer_origin origin)
+{
+	struct scene *scene = test_defer(free, calloc(1, sizeof(*scene)));
+	const struct tracer_info info = {
+		.origin = origin,
+		.probe_cost_ns = TRACER_UNKNOWN,
+		.empty_span_ns = TRACER_UNKNOWN,
+		.nr_counters = origin == TRACER_ORIGIN_BPF ? SCENE_COUNTERS : 0,
+		.counters = { "cycles", "instructions", "page-faults" },
+	};
+
+	scene->script = test_defer(free_script, script_new(&info));
+	return scene;
+}
+
+struct actor *actor_new(struct scene *scene, pid_t tid, const char *name)
+{
+	struct actor *actor = test_defer(free, calloc(1, sizeof(*actor)));
+	const struct tracer_lifecycle start = { TRACER_THREAD_START, 0 };
+
+	*actor = (struct actor){ .scene = scene, .tid = tid, .name = name, .now = 1 };
+	batch_add_lifecycle(script_thread(scene->script, tid), script_sink(scene->script), 0,
+			    &start, name);
+	return actor;
+}
+
+double scene_random(struct scene *scene)
+{
+	return erand48(scene->random);
+}
+
+static uint64_t in_ns(double time)
+{
+	return (uint64_t)(time * 1000);
+}
+
+static uint32_t site(struct actor *actor, enum site_kind kind, const char *name, const char *fields)
+{
+	return script_site(actor->scene->script, kind, name, fields);
+}
+
+static void emit(struct actor *actor, uint32_t number, const uint8_t *payload, const uint8_t *end)
+{
+	script_event(actor->scene->script, actor->tid, in_ns(actor->now), number, payload,
+		     payload ? (size_t)(end - payload) : 0);
+}
+
+#define EMIT_VARINTS(actor, number, ...)                                                  \
+	SCRIPT_VARINTS((actor)->scene->script, (actor)->tid, in_ns((actor)->now), number, \
+		       __VA_ARGS__)
+
+struct actor *at(struct actor *actor, double time)
+{
+	if (time > actor->now)
+		actor->now = time;
+	return actor;
+}
+
+void run(struct actor *actor, double time)
+{
+	actor->now += time;
+	actor->counters[SCENE_CYCLES] += in_ns(time);
+	actor->counters[SCENE_INSTRUCTIONS] += 2 * in_ns(time);
+}
+
+static void sample(struct actor *actor, uint32_t number)
+{
+	EMIT_VARINTS(actor, EVENT_SAMPLE, number, 0, (1 << SCENE_COUNTERS) - 1, actor->counters[0],
+		     actor->counters[1], actor->counters[2]);
+}
+
+void enter(struct actor *actor, const char *span)
+{
+	assert_true(actor->depth < ARRAY_SIZE(actor->open));
+	actor->open[actor->depth++] = span;
+	emit(actor, site(actor, SITE_BEGIN, span, NULL), NULL, NULL);
+}
+
+void enter_counted(struct actor *actor, const char *span)
+{
+	enter(actor, span);
+	actor->counted |= 1ULL << (actor->depth - 1);
+	sample(actor, site(actor, SITE_BEGIN, span, NULL));
+}
+
+void leave(struct actor *actor)
+{
+	uint32_t number = site(actor, SITE_END, actor->open[--actor->depth], NULL);
+
+	if (actor->counted >> actor->depth & 1)
+		sample(actor, number);
+	actor->counted &= ~(1ULL << actor->depth);
+	emit(actor, number, NULL, NULL);
+}
+
+void work(struct actor *actor, const char *span, double time)
+{
+	enter(actor, span);
+	run(actor, time);
+	leave(actor);
+}
+
+static uint32_t annotation(struct actor *actor, enum value_tag tag, const char *field)
+{
+	char fields[256];
+
+	snprintf(fields, sizeof(fields), "%c%s", tag, field);
+	return site(actor, SITE_ANNOTATE, "annotate", fields);
+}
+
+void annotate(struct actor *actor, const char *field, uint64_t value)
+{
+	EMIT_VARINTS(actor, annotation(actor, VALUE_U64, field), VALUE_U64, value);
+}
+
+static uint8_t *put_text(uint8_t *out, const char *text)
+{
+	return blob_put(out, text, strlen(text));
+}
+
+void annotate_text(struct actor *actor, const char *field, const char *value)
+{
+	uint8_t payload[1024] = { VALUE_STR };
+
+	emit(actor, annotation(actor, VALUE_STR, field), payload, put_text(payload + 1, value));
+}
+
+void mark(struct actor *actor, const char *name)
+{
+	emit(actor, site(actor, SITE_MARK, name, NULL), NULL, NULL);
+}
+
+uint64_t flow_send(struct actor *actor, const char *flow)
+{
+	uint64_t id = ++actor->scene->last_flow;
+
+	EMIT_VARINTS(actor, site(actor, SITE_FLOW_BEGIN, flow, "uid"), VALUE_U64, id);
+	return id;
+}
+
+void flow_take(struct actor *actor, const char *flow, uint64_t id)
+{
+	EMIT_VARINTS(actor, site(actor, SITE_FLOW_END, flow, "uid"), VALUE_U64, id);
+}
+
+static uint8_t *put_task(uint8_t *out, const struct actor *task)
+{
+	out = varint_put(varint_put(out, task ? SCRIPT_PID : 0), task ? task->tid : 0);
+	return put_text(out, task ? task->name : "");
+}
+
+void block(struct actor *actor, enum tracer_wait wait, double time, const struct actor *waker,
+	   double delay)
+{
+	uint8_t payload[1024] = { 0 }, *out = payload + 1;
+
+	EMIT_VARINTS(actor, EVENT_SWITCH_OUT, 0, 1 + wait);
+	actor->now += time + delay;
+	out = varint_put(varint_put(out, 1 + in_ns(delay)), 0);
+	out = put_task(put_task(out, waker), NULL);
+	if (actor->stack) {
+		out = put_text(put_text(out, "__schedule\nschedule\npipe_read\nvfs_read"),
+			       actor->stack);
+		out = varint_put(out, actor->stack_cut);
+	}
+	emit(actor, EVENT_SWITCH_IN, payload, out);
+}
+
+void preempt(struct actor *actor, double time, const struct actor *holder)
+{
+	uint8_t payload[1024] = { 0 }, *out = payload + 2;
+
+	EMIT_VARINTS(actor, EVENT_SWITCH_OUT, 0, 0);
+	actor->now += time;
+	out = varint_put(out, holder ? 0 : in_ns(time));
+	emit(actor, EVENT_SWITCH_IN, payload, put_task(put_task(out, NULL), holder));
+}
+
+static struct tracer_cursor *open_script(const struct tracer_cursor_opts *opts, void *script,
+					 struct tracer_error *error)
+{
+	return script_cursor(script, opts);
+}
+
+json_t *scene_explain(struct scene *scene, const char *span, const struct tracer_filter *filter)
+{
+	const struct tail_opts opts = { .open = open_script,
+					.ctx = scene->script,
+					.name = span,
+					.filter = filter,
+					.timelines = true };
+	struct buffer text = { 0 }, json = { 0 };
+	struct tracer_error error;
+	struct tail *tail = tail_explain(&opts, &error);
+
+	if (!tail)
+		FAIL("%s", error.cause);
+	assert_int_equal(explain_text(tail, 0, &text) | buffer_append(&text, "", 1), 0);
+	assert_int_equal(explain_json(tail, &json) | buffer_append(&json, "", 1), 0);
+	tail_free(tail);
+	scene->text = test_defer(free, text.data);
+	return json_parse(test_defer(free, json.data));
+}
