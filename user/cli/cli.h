@@ -45,6 +45,8 @@ extern const struct command report_command;
 extern const struct command diff_command;
 extern const struct command explain_command;
 extern const struct command export_command;
+extern const struct command list_command;
+extern const struct command check_command;
 
 /* Prints "tracer: " and a line on standard error, made safe for a terminal. */
 void cli_say(const char *fmt, ...) PRINTF_LIKE(1, 2);

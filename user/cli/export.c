@@ -63,7 +63,7 @@ static int parse_format(const char *text, void *dest, struct tracer_error *error
 static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", parse_format, AT(format), FORMAT_NAMES },
 	{ "output", 'o', "OUT", parse_string, AT(output),
-	  "a file, or for ctf a directory; standard output by default" },
+	  "a file, or for ctf a directory; else stdout" },
 	{ 0 },
 };
 /* clang-format on */
@@ -242,7 +242,7 @@ static int run_export(const struct invocation *call, struct tracer_error *error)
 const struct command export_command = {
 	.name = "export",
 	.operands = "FILE",
-	.summary = "convert a recording to Perfetto, Chrome JSON, CTF or NDJSON",
+	.summary = "convert to Perfetto, Chrome JSON, CTF or NDJSON",
 	.options = options,
 	.args_bytes = sizeof(struct export_args),
 	.min_operands = 1,

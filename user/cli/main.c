@@ -14,9 +14,11 @@
 /* clang-format off */
 static const struct command *const commands[] = {
 	&report_command,
-	&diff_command,
 	&explain_command,
+	&diff_command,
 	&export_command,
+	&list_command,
+	&check_command,
 };
 /* clang-format on */
 

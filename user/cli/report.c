@@ -21,7 +21,7 @@ struct report_args {
 static const struct cli_option options[] = {
 	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
 	{ "html", 0, "OUT", parse_string, AT(html),
-	  "write one page with charts and the explanation to OUT" },
+	  "write a page with charts and the explanation" },
 	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
 	  "split each span's statistics by a field" },
 	{ 0 },

@@ -30,7 +30,7 @@ static const struct cli_option options[] = {
 	  "capture no payloads: they may hold customer data" },
 	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
 	{ "ndjson", 0, NULL, parse_flag, AT(ndjson),
-	  "each event on standard output as it comes, as a JSON line" },
+	  "print each event as it comes, as a JSON line" },
 	{ "summary", 0, "FILE", parse_string, AT(summary), "write the summary to FILE" },
 	{ "live", 0, NULL, parse_flag, AT(live), "show the live table in a pipe, or over a command" },
 	{ "no-live", 0, NULL, parse_flag, AT(no_live), "never show the live table" },

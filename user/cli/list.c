@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* tracer list: the probes in a process or a binary. */
+#include <string.h>
+
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "report/probes.h"
+
+struct list_args {
+	bool json;
+};
+
+/* clang-format off */
+static const struct cli_option options[] = {
+	{ "json", 0, NULL, parse_flag, offsetof(struct list_args, json), "the probes as JSON" },
+	{ 0 },
+};
+/* clang-format on */
+
+static int run_list(const struct invocation *call, struct tracer_error *error)
+{
+	TRACER_OPTS(tracer_list_opts, opts, .notice = cli_notice);
+	const struct list_args *args = call->args;
+	const char *target = call->operands[0];
+	struct buffer text = { 0 };
+	struct probe_report report;
+	int err;
+
+	if (target[strspn(target, "0123456789")])
+		opts.path = target;
+	else if (parse_pid(target, &opts.pid, error))
+		return -EINVAL;
+	probe_report_begin(&report, args->json, &text);
+	err = tracer_list(&opts, probe_report_add, &report, error);
+	if (probe_report_end(&report))
+		err = error_no_memory(error);
+	if (!err && !report.count)
+		cli_say("%s%s has no probes; add some with <tracer/probe.h>",
+			opts.pid ? "process " : "", target);
+	if (!err)
+		err = output_put(NULL, &text, error);
+	buffer_release(&text);
+	return err;
+}
+
+const struct command list_command = {
+	.name = "list",
+	.operands = "PID|FILE",
+	.summary = "list the probes in a process or a binary",
+	.options = options,
+	.args_bytes = sizeof(struct list_args),
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run_list,
+};
