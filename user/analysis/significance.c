@@ -4,19 +4,28 @@
 
 #include <math.h>
 
+/*
+ * Drift tends to be as strong on every time scale. Twenty batches show about four octaves of it,
+ * and the mean of the whole run is left with about one octave's worth.
+ */
+#define DRIFT_OCTAVES 4
+
 void series_end_batch(struct series *series)
 {
-	double mean, distance;
+	double count = (double)series->batch_count, offset, mean, distance;
 
 	if (!series->batch_count)
 		return;
-	mean = series->batch_sum / (double)series->batch_count;
+	offset = series->batch_sum / count;
+	mean = series->batch_first + offset;
 	distance = mean - series->mean;
 	series->mean += distance / ++series->batches;
 	series->squares += distance * (mean - series->mean);
-	series->sum += series->batch_sum;
+	if (count > 1)
+		series->sampling += (series->batch_squares / count - offset * offset) / (count - 1);
+	series->sum += series->batch_first * count + series->batch_sum;
 	series->count += series->batch_count;
-	series->batch_sum = 0;
+	series->batch_sum = series->batch_squares = 0;
 	series->batch_count = 0;
 }
 
@@ -36,7 +45,14 @@ double student_tails(double t, uint32_t freedom)
 
 static double variance_of_mean(const struct series *series)
 {
-	return series->squares / (series->batches - 1) / series->batches;
+	double between = series->squares / (series->batches - 1);
+	/* What sampling alone gives, and two standard errors of that. */
+	double expected =
+		series->sampling / series->batches * (1 + 2 * sqrt(2.0 / (series->batches - 1)));
+	/* Batches of one value cannot tell drift from sampling. */
+	double drift = series->count < 2ULL * series->batches ? 0 : fmax(between - expected, 0);
+
+	return (between - drift) / series->batches + drift / fmin(series->batches, DRIFT_OCTAVES);
 }
 
 double series_p_value(const struct series *a, const struct series *b)

@@ -3,6 +3,10 @@
  * Whether two series differ by more than noise. A run's spans are not independent: a busy
  * neighbour slows hundreds in a row, and a test that counts each as evidence finds a change in any
  * two long runs. So a series is cut into a few consecutive batches, whose means are compared.
+ *
+ * Where the batches differ more than their own values explain, the machine is drifting, and what
+ * drifts within a run drifts between runs too. That part of the noise shrinks only a little with
+ * the number of batches.
  */
 #ifndef ANALYSIS_SIGNIFICANCE_H
 #define ANALYSIS_SIGNIFICANCE_H
@@ -11,19 +15,25 @@
 
 /* Zeroed is empty. */
 struct series {
+	double batch_first; /* sums are of the distances from this, which keeps them precise */
 	double batch_sum;
+	double batch_squares;
 	uint64_t batch_count;
 	double sum; /* this and the rest are of the batches that have ended */
 	uint64_t count;
 	uint32_t batches;
-	double mean;	/* of their means */
-	double squares; /* of their means' distances from that */
+	double mean;	 /* of their means */
+	double squares;	 /* of their means' distances from that */
+	double sampling; /* the sum of the variances that their means would have without drift */
 };
 
 static inline void series_add(struct series *series, double value)
 {
+	if (!series->batch_count++)
+		series->batch_first = value;
+	value -= series->batch_first;
 	series->batch_sum += value;
-	series->batch_count++;
+	series->batch_squares += value * value;
 }
 
 void series_end_batch(struct series *series);
