@@ -63,6 +63,13 @@ enum null_reason {
 	NULL_POINTER = 0,
 	NULL_NOT_CAPTURED = 1,
 	NULL_UNREADABLE = 2,
+	/* Arguments of other projects' USDTs. */
+	NULL_VECTOR_REGISTER = 3,
+	NULL_NO_SYMBOL = 4,
+	NULL_ODD_SIZE = 5,
+	NULL_UNKNOWN_FORM = 6,
+	NULL_NO_ARGUMENT = 7,
+	NULL_NOT_RESIDENT = 8,
 };
 
 #define SITE_MAX_FIELDS 16

@@ -135,3 +135,41 @@ bool elf_uses_function(const struct elf_file *file, const char *const *names)
 	}
 	return false;
 }
+
+int elf_each_symbol(const struct elf_file *file,
+		    int (*fn)(const char *name, const GElf_Sym *symbol, void *ctx), void *ctx)
+{
+	static const uint32_t types[] = { SHT_SYMTAB, SHT_DYNSYM };
+	int result = 0;
+
+	for (size_t table = 0; table < ARRAY_SIZE(types); table++) {
+		Elf_Scn *section = NULL;
+		GElf_Shdr header;
+		GElf_Sym symbol;
+		Elf_Data *data = next_section(file, &section, types[table], &header);
+
+		for (int i = 1; !result && data && gelf_getsym(data, i, &symbol); i++) {
+			const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+
+			result = name ? fn(name, &symbol, ctx) : 0;
+		}
+	}
+	return result;
+}
+
+uint64_t elf_section_address(const struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return 0;
+	while ((section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header)) {
+		const char *found = elf_strptr(file->elf, names, header.sh_name);
+
+		if (found && !strcmp(found, name))
+			return header.sh_addr;
+	}
+	return 0;
+}

@@ -43,4 +43,11 @@ bool elf_load_bias(const GElf_Phdr *segments, size_t nr_segments, uint64_t start
 /* Whether the object calls, or being static contains, one of @names, a list that ends with NULL. */
 bool elf_uses_function(const struct elf_file *file, const char *const *names);
 
+/* Calls @fn for each entry of both symbol tables until it returns nonzero, and returns that. */
+int elf_each_symbol(const struct elf_file *file,
+		    int (*fn)(const char *name, const GElf_Sym *symbol, void *ctx), void *ctx);
+
+/* The link-time address of the section called @name, or 0. */
+uint64_t elf_section_address(const struct elf_file *file, const char *name);
+
 #endif /* CAPTURE_ELF_H */

@@ -33,12 +33,18 @@ size_t descriptor_parse(struct descriptor *descriptor, const char *text, size_t 
 	return size;
 }
 
-static const char *null_reason_words(uint64_t reason)
+const char *null_reason_words(uint64_t reason)
 {
 	static const char *const words[] = {
 		[NULL_POINTER] = "null pointer",
 		[NULL_NOT_CAPTURED] = "not captured",
 		[NULL_UNREADABLE] = "unreadable",
+		[NULL_VECTOR_REGISTER] = "in a floating-point register",
+		[NULL_NO_SYMBOL] = "its symbol is stripped or not unique",
+		[NULL_ODD_SIZE] = "of a size that is not supported",
+		[NULL_UNKNOWN_FORM] = "in a form that is not supported",
+		[NULL_NO_ARGUMENT] = "the probe has no such argument",
+		[NULL_NOT_RESIDENT] = "not in memory",
 	};
 
 	return reason < ARRAY_SIZE(words) ? words[reason] : words[NULL_UNREADABLE];

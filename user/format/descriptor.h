@@ -24,6 +24,9 @@ struct descriptor {
 /* Returns the size of the descriptor at @text, or 0 if there is no valid one in @limit bytes. */
 size_t descriptor_parse(struct descriptor *descriptor, const char *text, size_t limit);
 
+/* An enum null_reason in words. */
+const char *null_reason_words(uint64_t reason);
+
 /* Takes the next value of a payload. One that is missing or malformed is null, with the reason. */
 void value_get(struct bytes *payload, struct tracer_field *field);
 
