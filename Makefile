@@ -65,6 +65,7 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 	$(Q)ln -sf libtracer.so $@.1
 
 include user/report/report.mk
+include bpf/bpf.mk
 include user/install.mk
 include tests/tests.mk
 include examples/demo.mk

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Copying events from the current thread's bin (abi/bin.h) into the ring. The thread is not running
+ * its own code meanwhile, so nothing races, and nothing here writes to its memory.
+ */
+#include "common.h"
+
+#define PAGE_BYTES 4096
+#define SMALLEST_COPY_BYTES 32
+
+/* The bins that were in use before the attach, which their threads have no reason to announce. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RING_MAX_THREADS);
+	__type(key, struct bin_owner);
+	__type(value, __u64);
+} known_bins SEC(".maps");
+
+struct copy {
+	__u64 from;
+	__u32 size;
+	__u32 count;
+	__u32 site;
+	__u32 flags;
+};
+
+/* A reservation's size must be known to the verifier, so it is the next power of two. */
+static __always_inline struct ring_events *reserve_and_copy(const struct copy *copy, int *err)
+{
+	__u64 size = copy->size;
+	struct ring_events *record;
+
+	*err = -ENOSPC;
+#pragma unroll
+	for (__u64 room = SMALLEST_COPY_BYTES; room <= BIN_MAX_BYTES; room *= 2) {
+		if (size > room)
+			continue;
+		record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+		if (!record || !bpf_probe_read_user(record + 1, size, (void *)copy->from))
+			return record;
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		*err = -EFAULT;
+		break;
+	}
+	return NULL;
+}
+
+static __noinline int send_events(struct thread *thread, const struct copy *copy)
+{
+	int err;
+	struct ring_events *record = reserve_and_copy(copy, &err);
+
+	if (!record)
+		return err;
+	ring_describe(&record->header, thread, RING_EVENTS, bpf_ktime_get_ns());
+	record->header.flags = (record->header.flags & ~RING_BEHIND) | copy->flags;
+	record->size = copy->size;
+	record->count = copy->count;
+	record->site = copy->site;
+	return ring_submit(record, false);
+}
+
+/* Reads from the start of the lap. The consumer drops what is older than the trace or the thread.
+ */
+static __always_inline void take_bin(struct thread *thread, __u64 bin, const struct bin_head *head)
+{
+	thread->bin = bin;
+	thread->owner = head->tid;
+	thread->cursor = head->cursor & ~BIN_OFFSET_MASK;
+	thread->uncounted = head->cursor & BIN_OFFSET_MASK;
+}
+
+static __always_inline void find_known_bin(struct thread *thread)
+{
+	__u32 generation = shared.known_bins_generation;
+	struct bin_owner owner = { .pid = thread->pid };
+	struct bin_head head;
+	__u64 *bin;
+
+	if (thread->known_bins_generation == generation)
+		return;
+	owner.inner_tid = task_inner_tid(bpf_get_current_task_btf());
+	bin = bpf_map_lookup_elem(&known_bins, &owner);
+	if (bin) {
+		if (bpf_probe_read_user(&head, sizeof(head), (void *)*bin))
+			return;
+		if (head.tid == owner.inner_tid)
+			take_bin(thread, *bin, &head);
+		bpf_map_delete_elem(&known_bins, &owner);
+	}
+	thread->known_bins_generation = generation;
+}
+
+/* With @finally, a failure is a loss; without, the events stay for the next try. */
+static __always_inline int drain_to(struct thread *thread, const struct bin_head *head, __u32 site,
+				    bool finally)
+{
+	bool same_lap = !((head->cursor ^ thread->cursor) & BIN_LAP_MASK);
+	__u32 start = same_lap ? thread->cursor & BIN_OFFSET_MASK : 0;
+	__u32 end = head->cursor & BIN_OFFSET_MASK;
+	struct copy copy = {
+		.from = head->data + start,
+		.size = end - start,
+		.count = (head->cursor >> BIN_COUNT_SHIFT) - (thread->cursor >> BIN_COUNT_SHIFT),
+		.site = site,
+		.flags = thread->uncounted ? RING_UNCOUNTED : 0,
+	};
+	int err = 0;
+
+	if (end < start || end > BIN_MAX_BYTES) {
+		ring_lose_some(thread);
+	} else if (copy.size || copy.count) {
+		err = send_events(thread, &copy);
+		if (err && !finally)
+			return err;
+		if (err && thread->uncounted)
+			ring_lose_some(thread);
+		else if (err)
+			ring_lose(thread, copy.count, 0);
+	}
+	thread->cursor = head->cursor;
+	thread->uncounted = false;
+	return 0;
+}
+
+/* An exchange keeps the count right when programs nest. */
+static __always_inline void set_behind(struct thread *thread, __u32 behind)
+{
+	if (READ_ONCE(thread->behind) != behind &&
+	    __sync_lock_test_and_set(&thread->behind, behind) != behind)
+		__sync_fetch_and_add(&shared.nr_behind, behind ? 1 : -1);
+}
+
+static __noinline int drain(struct thread *thread, __u32 site, bool finally)
+{
+	struct bin_head head;
+	int err = 0;
+
+	/* The program that this one interrupted is about to copy the same events. */
+	if (READ_ONCE(thread->draining)) {
+		set_behind(thread, true);
+		return -EBUSY;
+	}
+	READ_ONCE(thread->draining) = true;
+	barrier();
+	if (!thread->bin)
+		find_known_bin(thread);
+	if (!thread->bin)
+		err = 0;
+	else if (bpf_probe_read_user(&head, sizeof(head), (void *)thread->bin))
+		err = finally ? ring_lose_some(thread) : -EFAULT;
+	else if (head.tid != thread->owner)
+		thread->bin = 0;
+	else
+		err = drain_to(thread, &head, site, finally);
+	barrier();
+	READ_ONCE(thread->draining) = false;
+	set_behind(thread, err != 0);
+	return err;
+}
+
+__hidden int bin_drain(struct thread *thread, __u32 site)
+{
+	return drain(thread, site, false);
+}
+
+__hidden int bin_drain_finally(struct thread *thread)
+{
+	return drain(thread, RING_NO_SITE, true);
+}
+
+/* Swap and NUMA balancing take pages away, and only a program that may sleep can get them back. */
+static __always_inline void fault_in(__u64 start, __u64 size)
+{
+	char byte;
+
+	for (__u64 at = 0; at < size && at < BIN_MAX_BYTES; at += PAGE_BYTES)
+		bpf_copy_from_user(&byte, 1, (void *)(start + at));
+}
+
+static __always_inline void flush_bin(struct thread *thread, __u64 bin)
+{
+	struct bin_head head;
+	int err;
+
+	if (bpf_copy_from_user(&head, sizeof(head), (void *)bin))
+		return;
+	if (bin != thread->bin || head.tid != thread->owner) {
+		/* The old one is a library's that was unloaded, or the thread's own before a fork.
+		 */
+		bin_drain_finally(thread);
+		if (bin != thread->bin) {
+			READ_ONCE(thread->draining) = true;
+			barrier();
+			take_bin(thread, bin, &head);
+			barrier();
+			READ_ONCE(thread->draining) = false;
+		}
+	}
+	err = bin_drain(thread, RING_NO_SITE);
+	if (err == -EFAULT)
+		fault_in(head.data, head.cursor & BIN_OFFSET_MASK);
+	if (err)
+		bin_drain_finally(thread);
+}
+
+static __always_inline void send_lone_event(struct thread *thread, __u64 address)
+{
+	struct copy copy = { .from = address, .count = 1, .site = RING_NO_SITE };
+	struct bin_event event = {};
+
+	bpf_copy_from_user(&event, sizeof(event), (void *)address);
+	copy.size = BIN_EVENT_BYTES(event.word & BIN_PAYLOAD_MASK);
+	if (send_events(thread, &copy))
+		ring_lose(thread, 1, 0);
+}
+
+SEC("uprobe.s")
+int on_flush(struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 bin = REGS_FIRST_ARG(regs), event = REGS_SECOND_ARG(regs);
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return 0;
+	thread_observe(thread, task, false);
+	if (bin)
+		flush_bin(thread, bin);
+	else if (bin_drain(thread, RING_NO_SITE))
+		bin_drain_finally(thread);
+	if (event && thread_takes_probe(thread, bpf_get_attach_cookie(regs)))
+		send_lone_event(thread, event);
+	return 0;
+}
+
+/*
+ * The consumer's timer runs this on each CPU, in an interrupt. When the call returns, all that the
+ * CPU's threads wrote before it is in the ring.
+ */
+SEC("raw_tp")
+int on_tick(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+
+	shared.cpu_in_use[bpf_get_smp_processor_id() % RING_MAX_CPUS] = thread != NULL;
+	if (!thread)
+		return 0;
+	thread_observe(thread, task, false);
+	return -bin_drain(thread, RING_NO_SITE);
+}

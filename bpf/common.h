@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the BPF files share. They are linked into one object.
+ *
+ * A thread's state is written only on the CPU that the thread is on, wake-ups aside, so there are
+ * no locks. Programs do nest, though: a uprobe's can be preempted, or interrupted by the tick.
+ */
+#ifndef BPF_COMMON_H
+#define BPF_COMMON_H
+
+#include "abi/bin.h"
+#include "abi/ring.h"
+#include "kernel.h"
+
+#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+
+struct thread {
+	__u32 pid;
+	__u32 tid;
+	/* What its next record will report. */
+	__u32 flags;
+	__u32 lost_events;
+	__u32 lost_records;
+
+	/* bin.bpf.c */
+	__u32 known_bins_generation;
+	__u64 bin;    /* the address of its bin_head, or 0 */
+	__u64 cursor; /* how far that has been read */
+	__u32 owner;  /* its tid when it was found; another means that it was given back */
+	__u32 behind; /* the last drain failed */
+	bool uncounted;
+	bool draining;
+	bool drained_for_exec;
+
+	/* thread.bpf.c */
+	__u64 name[RING_NAME_BYTES / 8];
+	__u64 code_pages;
+	__u32 switches;	  /* the kernel's count when last seen */
+	__u32 generation; /* changes at each switch, so that a preempted program can tell */
+	__u32 cpu;
+	enum {
+		NOT_SEEN_YET,
+		ON_CPU,
+		OFF_CPU
+	} place;
+
+	/* counters.bpf.c */
+	__u32 epoch;
+	bool has_base;
+	__u64 base[RING_MAX_COUNTERS]; /* the CPU's counts when the thread got it */
+	__u64 total[RING_MAX_COUNTERS];
+
+	/* sched.bpf.c */
+	bool throttled;
+	__s32 waker_syscall;
+	__u64 left_ns;
+	__u64 woken_ns;
+	__u64 run_queue; /* the address of its cfs_rq, and how long that had been throttled */
+	__u64 run_queue_throttled_ns;
+	struct ring_task waker;
+	struct ring_task successor;
+};
+
+/* Every file defines the maps, weakly, and the linker keeps one of each. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 20);
+} ring __weak SEC(".maps");
+
+/* The traced pids, with their enum process_flags. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RING_MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, __u32);
+} processes __weak SEC(".maps");
+
+/* By the kernel's own tid. Task storage can fail to look up when programs nest, and a hash cannot.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RING_MAX_THREADS);
+	__type(key, __u32);
+	__type(value, struct thread);
+} threads __weak SEC(".maps");
+
+/* ring.bpf.c */
+extern const volatile struct ring_settings settings;
+extern struct ring_shared shared;
+
+/* Fills in a record's header, and moves what the thread had to report into it. */
+__hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
+			   __u64 ns);
+__hidden int ring_submit(void *record, bool urgent);
+__hidden int ring_lose(struct thread *thread, __u32 events, __u32 records);
+__hidden int ring_lose_some(struct thread *thread);
+__hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
+
+/* A record of the kernel's own, or NULL after counting the loss. @size is a constant. */
+static __always_inline void *ring_begin(struct thread *thread, enum ring_type type, __u64 size,
+					__u64 ns)
+{
+	void *record = bpf_ringbuf_reserve(&ring, size, 0);
+
+	if (record)
+		ring_describe(record, thread, type, ns);
+	else
+		ring_lose(thread, 0, 1);
+	return record;
+}
+
+/* thread.bpf.c */
+/* Ids as the tracer sees them; 0 for a task outside its PID namespace. */
+__hidden __u32 task_pid(struct task_struct *task);
+__hidden __u32 task_tid(struct task_struct *task);
+/* The id that a task has in its own namespace. */
+__hidden __u32 task_inner_tid(struct task_struct *task);
+/* NULL unless the task is traced. */
+__hidden struct thread *thread_of(struct task_struct *task);
+/* Makes its state. @born_ns is 0 for a thread that is not new. */
+__hidden struct thread *thread_adopt(struct task_struct *task, __u64 born_ns);
+/* For the current task: notices missed switches, a new name and new code. */
+__hidden int thread_observe(struct thread *thread, struct task_struct *task, bool leaving);
+__hidden int thread_missed_switch(struct thread *thread);
+/* Of a probe that is attached twice, by PID and for all, each process takes only one. */
+__hidden bool thread_takes_probe(struct thread *thread, __u64 cookie);
+
+static __always_inline __u32 task_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/* bin.bpf.c. These act on the current thread, and return 0 or -errno. */
+__hidden int bin_drain(struct thread *thread, __u32 site);
+/* For when there will be no other chance: what cannot be read is lost. */
+__hidden int bin_drain_finally(struct thread *thread);
+
+/* counters.bpf.c */
+__hidden int counters_switch_out(struct thread *thread);
+__hidden int counters_switch_in(struct thread *thread);
+
+/* The thread's totals no longer compare with those from before. */
+static __always_inline void counters_break(struct thread *thread)
+{
+	thread->has_base = false;
+	thread->epoch++;
+}
+
+#endif /* BPF_COMMON_H */

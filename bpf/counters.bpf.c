@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Counters for each thread, out of one group for each CPU: what the CPU counts while a thread has
+ * it is added to that thread's totals. A counted site sends the totals as they stand.
+ */
+#include "common.h"
+
+#define SAMPLE_TRIES 3
+
+/* RING_MAX_COUNTERS slots for each CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+#define for_each_counter(i) \
+	for (__u32 i = 0; i < RING_MAX_COUNTERS && i < settings.nr_counters; i++)
+
+/*
+ * Some kernels refuse bpf_perf_event_read_value() here. Its times are not needed: the group is
+ * pinned, so it is never multiplexed, and once it has lost the PMU a read fails.
+ */
+static __noinline bool read_cpu(__u64 *values)
+{
+	__u64 first = (__u64)bpf_get_smp_processor_id() * RING_MAX_COUNTERS;
+
+	for_each_counter(i)
+	{
+		values[i] = bpf_perf_event_read(&counters, first + i);
+		if ((__s64)values[i] < 0)
+			return false;
+	}
+	return true;
+}
+
+__hidden int counters_switch_in(struct thread *thread)
+{
+	thread->has_base = read_cpu(thread->base);
+	if (!thread->has_base)
+		counters_break(thread);
+	return 0;
+}
+
+__hidden int counters_switch_out(struct thread *thread)
+{
+	__u64 now[RING_MAX_COUNTERS] = {};
+
+	if (!thread->has_base || !read_cpu(now)) {
+		counters_break(thread);
+		return 0;
+	}
+	for_each_counter(i) thread->total[i] += now[i] - thread->base[i];
+	return 0;
+}
+
+/* If it is preempted, the totals and the base change under it, and it has to start again. */
+static __noinline bool try_sample(struct thread *thread, struct ring_sample *sample)
+{
+	__u32 generation = READ_ONCE(thread->generation);
+	bool rebased = !READ_ONCE(thread->has_base);
+
+	barrier();
+	if (rebased)
+		counters_switch_in(thread);
+	sample->valid = thread->has_base && read_cpu(sample->values);
+	sample->epoch = thread->epoch;
+	for_each_counter(i) sample->values[i] += thread->total[i] - thread->base[i];
+	barrier();
+	if (generation == READ_ONCE(thread->generation) &&
+	    task_switches(bpf_get_current_task_btf()) == READ_ONCE(thread->switches))
+		return true;
+	if (rebased)
+		counters_break(thread);
+	sample->valid = false;
+	return false;
+}
+
+static __noinline int take_sample(struct thread *thread, struct ring_sample *sample)
+{
+	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, sample); i++)
+		;
+	return 0;
+}
+
+/* The counters are read last at a begin and first at an end, to leave out most of the probe's work.
+ */
+SEC("uprobe")
+int on_counted(struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	__u64 cookie = bpf_get_attach_cookie(regs), ns;
+	struct ring_sample sample = { .site = cookie }, *record;
+
+	if (!thread || !thread_takes_probe(thread, cookie))
+		return 0;
+	thread_observe(thread, task, false);
+	if (!(cookie & COOKIE_END))
+		bin_drain(thread, sample.site);
+	take_sample(thread, &sample);
+	ns = bpf_ktime_get_ns();
+	if (cookie & COOKIE_END)
+		bin_drain(thread, RING_NO_SITE);
+
+	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), ns);
+	if (!record)
+		return 0;
+	sample.header = record->header;
+	*record = sample;
+	ring_submit(record, false);
+	return 0;
+}

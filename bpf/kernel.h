@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The few kernel types that the programs read. libbpf relocates each access against the kernel's
+ * BTF. */
+#ifndef BPF_KERNEL_H
+#define BPF_KERNEL_H
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define PF_EXITING 0x00000004
+#define PF_KTHREAD 0x00200000
+#define SIGNAL_GROUP_EXIT 0x00000004
+#define MAX_PID_NS_LEVEL 32
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#ifdef __TARGET_ARCH_x86
+struct pt_regs {
+	unsigned long di;
+	unsigned long si;
+	unsigned long orig_ax;
+};
+
+#define REGS_FIRST_ARG(r) ((r)->di)
+#define REGS_SECOND_ARG(r) ((r)->si)
+#define REGS_SYSCALL(r) ((__s32)(r)->orig_ax)
+#else
+struct pt_regs {
+	__u64 regs[31];
+	__s32 syscallno;
+};
+
+#define REGS_FIRST_ARG(r) ((r)->regs[0])
+#define REGS_SECOND_ARG(r) ((r)->regs[1])
+#define REGS_SYSCALL(r) ((r)->syscallno)
+#endif
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	unsigned long exec_vm;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+	unsigned int flags;
+};
+
+struct cfs_rq {
+	int throttle_count;
+	__u64 throttled_clock_pelt_time;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+	__u64 prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct task_struct {
+	unsigned int __state;
+	unsigned int flags;
+	struct sched_entity se;
+	struct mm_struct *mm;
+	int exit_code;
+	unsigned int in_iowait : 1;
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	char comm[16];
+	struct signal_struct *signal;
+};
+
+#pragma clang attribute pop
+
+#endif /* BPF_KERNEL_H */

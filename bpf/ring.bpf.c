@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The ring buffer: record headers, loss, and waking the consumer. */
+#include "common.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct ring_settings settings;
+struct ring_shared shared;
+
+/* Exchanges, since a nested program may add to these at any point. */
+#define TAKE(var) (READ_ONCE(var) ? __sync_lock_test_and_set(&(var), 0) : 0)
+
+__hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
+			   __u64 ns)
+{
+	header->type = type;
+	header->flags = TAKE(thread->flags) | (thread->behind ? RING_BEHIND : 0);
+	header->cpu = bpf_get_smp_processor_id();
+	header->pid = thread->pid;
+	header->tid = thread->tid;
+	header->ns = ns;
+	header->lost_events = TAKE(thread->lost_events);
+	header->lost_records = TAKE(thread->lost_records);
+	return 0;
+}
+
+/* A wake-up costs more than a probe does. Short of a good batch, the consumer's timer will do. */
+__hidden int ring_submit(void *record, bool urgent)
+{
+	__u64 flags = BPF_RB_NO_WAKEUP;
+
+	if (shared.consumer_waiting &&
+	    (urgent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wakeup_bytes)) {
+		shared.consumer_waiting = 0;
+		flags = BPF_RB_FORCE_WAKEUP;
+	}
+	bpf_ringbuf_submit(record, flags);
+	return 0;
+}
+
+__hidden int ring_lose(struct thread *thread, __u32 events, __u32 records)
+{
+	__sync_fetch_and_add(&thread->lost_events, events);
+	__sync_fetch_and_add(&thread->lost_records, records);
+	__sync_fetch_and_add(&shared.lost_events, events);
+	__sync_fetch_and_add(&shared.lost_records, records);
+	return 0;
+}
+
+__hidden int ring_lose_some(struct thread *thread)
+{
+	if (!(__sync_fetch_and_or(&thread->flags, RING_LOST_SOME) & RING_LOST_SOME))
+		__sync_fetch_and_add(&shared.lost_some, 1);
+	return 0;
+}
+
+__hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value)
+{
+	struct ring_news *news = ring_begin(thread, type, sizeof(*news), ns);
+
+	if (!news)
+		return -ENOSPC;
+	news->value = value;
+	__builtin_memcpy(news->name, thread->name, sizeof(news->name));
+	/* Probes are missing until the consumer has acted on these. */
+	return ring_submit(news, type == RING_EXEC || type == RING_NEW_CODE || type == RING_WIDEN);
+}

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Traced threads leaving and getting CPUs. For any other task this is two failed lookups. */
+#include "common.h"
+
+/* A wake-up can overtake the switch that it answers, but not by this much. */
+#define STALE_WAKEUP_NS 1000000
+
+struct task_struct___deferred_throttle {
+	bool throttled;
+} __attribute__((preserve_access_index));
+
+static __noinline int describe_task(struct ring_task *out, struct task_struct *task)
+{
+	out->pid = task_pid(task);
+	out->tid = task_tid(task);
+	*(__u64 *)&out->name[0] = task->pid ? *(__u64 *)&task->comm[0] : 0;
+	*(__u64 *)&out->name[8] = task->pid ? *(__u64 *)&task->comm[8] : 0;
+	return 0;
+}
+
+static __always_inline __s32 syscall_of(struct task_struct *task)
+{
+	if (task->flags & PF_KTHREAD)
+		return RING_KERNEL_THREAD;
+	return REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task));
+}
+
+static __always_inline bool kernel_throttles(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->se.cfs_rq) &&
+	       bpf_core_field_exists(task->se.cfs_rq->throttled_clock_pelt_time);
+}
+
+/* Called when the thread starts to wait for a CPU. */
+static __noinline int note_throttling(struct thread *thread, struct task_struct *task)
+{
+	struct task_struct___deferred_throttle *newer = (void *)task;
+	struct cfs_rq *queue;
+
+	if (!kernel_throttles(task))
+		return 0;
+	queue = task->se.cfs_rq;
+	thread->run_queue = (__u64)queue;
+	thread->run_queue_throttled_ns = queue->throttled_clock_pelt_time;
+	thread->throttled = queue->throttle_count > 0 ||
+			    (bpf_core_field_exists(newer->throttled) && newer->throttled);
+	return 0;
+}
+
+/* The cursor caps this at the time for which the thread waited. */
+static __always_inline __u64 throttled_ns(struct thread *thread, struct task_struct *task,
+					  __u64 now)
+{
+	if (!kernel_throttles(task))
+		return 0;
+	if (thread->throttled)
+		return now - thread->left_ns;
+	if (thread->run_queue != (__u64)task->se.cfs_rq)
+		return 0;
+	return task->se.cfs_rq->throttled_clock_pelt_time - thread->run_queue_throttled_ns;
+}
+
+static __noinline int switch_out(struct thread *thread, struct task_struct *task,
+				 struct task_struct *next, bool blocked, __u64 now)
+{
+	struct ring_switch_out *record;
+
+	thread_observe(thread, task, true);
+	counters_switch_out(thread);
+	thread->generation++;
+	thread->switches = task_switches(task);
+	thread->place = OFF_CPU;
+	thread->left_ns = now;
+	if (!blocked || (__s64)(now - thread->woken_ns) > STALE_WAKEUP_NS)
+		thread->woken_ns = 0;
+	if (blocked) {
+		__builtin_memset(&thread->successor, 0, sizeof(thread->successor));
+	} else {
+		describe_task(&thread->successor, next);
+		note_throttling(thread, task);
+	}
+
+	bin_drain(thread, RING_NO_SITE);
+	record = ring_begin(thread, RING_SWITCH_OUT, sizeof(*record), now);
+	if (!record)
+		return 0;
+	record->blocked = blocked;
+	record->syscall = syscall_of(task);
+	record->first_arg = REGS_FIRST_ARG((struct pt_regs *)bpf_task_pt_regs(task)) != 0;
+	record->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	return ring_submit(record, false);
+}
+
+/* Of the task that took the CPU and the one that gives it up, the one that had it for longer. */
+static __always_inline void name_holder(struct ring_task *holder, struct thread *thread,
+					struct task_struct *prev, __u64 now)
+{
+	__u64 slice_ns = prev->se.sum_exec_runtime - prev->se.prev_sum_exec_runtime;
+	bool prev_held_it = prev->pid && thread->cpu == bpf_get_smp_processor_id() &&
+			    2 * slice_ns >= now - thread->left_ns;
+
+	if (thread->successor.name[0] && !prev_held_it)
+		*holder = thread->successor;
+	else
+		describe_task(holder, prev);
+}
+
+static __noinline int switch_in(struct thread *thread, struct task_struct *task,
+				struct task_struct *prev, __u64 now)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct ring_switch_in *record;
+
+	if (thread->place != OFF_CPU || thread->switches != task_switches(task))
+		thread_missed_switch(thread);
+	record = ring_begin(thread, RING_SWITCH_IN, sizeof(*record), now);
+	if (record) {
+		record->woken_ns = thread->woken_ns;
+		record->throttled_ns = throttled_ns(thread, task, now);
+		record->waker = thread->waker;
+		record->waker_syscall = thread->waker_syscall;
+		name_holder(&record->holder, thread, prev, now);
+		ring_submit(record, false);
+	}
+	thread->woken_ns = 0;
+	thread->throttled = false;
+	thread->generation++;
+	thread->switches = task_switches(task);
+	thread->cpu = cpu;
+	thread->place = ON_CPU;
+	if (!shared.cpu_in_use[cpu % RING_MAX_CPUS])
+		shared.cpu_in_use[cpu % RING_MAX_CPUS] = 1;
+	return counters_switch_in(thread);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	bool preempted = ctx[0];
+	struct thread *thread = thread_of(prev);
+	__u64 now = 0;
+
+	/* Its state is "running" again if a signal came before it slept. */
+	if (thread) {
+		now = bpf_ktime_get_ns();
+		switch_out(thread, prev, next, !preempted && prev->__state, now);
+	}
+	thread = thread_of(next);
+	if (thread)
+		switch_in(thread, next, prev, now ?: bpf_ktime_get_ns());
+	return 0;
+}
+
+/* This runs as the waker, or in an interrupt, which the consumer tells by the waker's system call.
+ */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0], *waker = bpf_get_current_task_btf();
+	__u32 key = task->pid;
+	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+
+	if (!thread)
+		return 0;
+	thread->woken_ns = bpf_ktime_get_ns();
+	thread->waker_syscall = syscall_of(waker);
+	describe_task(&thread->waker, waker);
+	note_throttling(thread, task);
+	return 0;
+}

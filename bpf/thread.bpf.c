@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Which tasks are traced, and their state. A thread of a traced process is adopted when first seen.
+ */
+#include "common.h"
+
+/* Too large for the stack. */
+static const struct thread blank_thread;
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+static __noinline __u32 id_in_our_namespace(struct pid *pid)
+{
+	__u32 levels = BPF_CORE_READ(pid, level);
+
+	/* Level 0 is the initial namespace, for which this is not called. */
+	for (__u32 level = 1; level <= levels && level <= MAX_PID_NS_LEVEL; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+__hidden __u32 task_pid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->tgid;
+	return id_in_our_namespace(BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+__hidden __u32 task_tid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->pid;
+	return id_in_our_namespace(BPF_CORE_READ(task, thread_pid));
+}
+
+__hidden __u32 task_inner_tid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *upid = upid_at(pid, BPF_CORE_READ(pid, level));
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+/* Returns whether it changed. */
+static __always_inline bool take_name(struct thread *thread, struct task_struct *task)
+{
+	__u64 first = *(__u64 *)&task->comm[0], second = *(__u64 *)&task->comm[8];
+
+	if (first == thread->name[0] && second == thread->name[1])
+		return false;
+	thread->name[0] = first;
+	thread->name[1] = second;
+	return true;
+}
+
+__hidden struct thread *thread_adopt(struct task_struct *task, __u64 born_ns)
+{
+	__u32 key = task->pid, pid = task_pid(task);
+	struct thread *thread;
+	long err;
+
+	/* An exiting task's state was deleted, but it still switches. */
+	if (!bpf_map_lookup_elem(&processes, &pid) || task->flags & PF_EXITING)
+		return NULL;
+	err = bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
+	thread = bpf_map_lookup_elem(&threads, &key);
+	if (!thread) {
+		__sync_fetch_and_add(&shared.untracked, 1);
+		return NULL;
+	}
+	/* A nested program may have added it, or may find it before these are set. */
+	thread->pid = pid;
+	thread->tid = task_tid(task);
+	if (!err) {
+		take_name(thread, task);
+		thread->code_pages = task->mm->exec_vm;
+		ring_send_news(thread, RING_START, born_ns, 0);
+	}
+	return thread;
+}
+
+__hidden struct thread *thread_of(struct task_struct *task)
+{
+	__u32 key = task->pid;
+	struct thread *thread;
+
+	if (!key || shared.stopped)
+		return NULL;
+	thread = bpf_map_lookup_elem(&threads, &key);
+	return thread && thread->tid ? thread : thread_adopt(task, 0);
+}
+
+__hidden int thread_missed_switch(struct thread *thread)
+{
+	if (thread->place != NOT_SEEN_YET)
+		__sync_fetch_and_or(&thread->flags, RING_SCHED_GAP);
+	counters_break(thread);
+	return 0;
+}
+
+/*
+ * Some kernels skip a sched_switch now and then. The task's own count of switches shows that at no
+ * cost to other tasks. When it is @leaving, the count includes the switch in progress.
+ */
+__hidden int thread_observe(struct thread *thread, struct task_struct *task, bool leaving)
+{
+	__u32 generation = READ_ONCE(thread->generation), cpu = bpf_get_smp_processor_id();
+	__u32 switches;
+	__u64 code_pages;
+
+	barrier();
+	switches = task_switches(task) - leaving;
+	if (thread->place != ON_CPU || thread->cpu != cpu || thread->switches != switches) {
+		barrier();
+		/* Unless a switch came in between, which has done all this. */
+		if (generation == READ_ONCE(thread->generation)) {
+			thread_missed_switch(thread);
+			thread->switches = switches;
+			thread->cpu = cpu;
+			thread->place = ON_CPU;
+		}
+	}
+	/* With no time of their own, these go before the events that are in the bin. */
+	if (take_name(thread, task))
+		ring_send_news(thread, RING_RENAME, 0, 0);
+	code_pages = task->mm->exec_vm;
+	if (code_pages != thread->code_pages && !ring_send_news(thread, RING_NEW_CODE, 0, 0))
+		thread->code_pages = code_pages;
+	return 0;
+}
+
+__hidden bool thread_takes_probe(struct thread *thread, __u64 cookie)
+{
+	__u32 *flags;
+
+	if (!(cookie & (COOKIE_NARROW | COOKIE_WIDENED)))
+		return true;
+	flags = bpf_map_lookup_elem(&processes, &thread->pid);
+	return cookie & (flags && *flags & PROCESS_NARROW ? COOKIE_NARROW : COOKIE_WIDENED);
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the BPF programs and user/capture agree on: the ring buffer's records, the maps and the
+ * cookies. The two are built together, so none of it is fixed across releases.
+ */
+#ifndef ABI_RING_H
+#define ABI_RING_H
+
+#include <linux/types.h>
+
+#define RING_MAX_COUNTERS 8
+#define RING_MAX_CPUS 8192
+#define RING_MAX_PROCESSES 8192
+#define RING_MAX_THREADS 16384
+#define RING_NAME_BYTES 16
+
+enum ring_type {
+	RING_EVENTS,
+	RING_SAMPLE,
+	RING_SWITCH_OUT,
+	RING_SWITCH_IN,
+	/* These are all struct ring_news. */
+	RING_START,
+	RING_RENAME,
+	RING_EXIT,	  /* value: the wait(2) status */
+	RING_FORK_PARENT, /* value: the child */
+	RING_FORK_CHILD,  /* value: the parent */
+	RING_EXEC,
+	RING_NEW_CODE, /* the process mapped or unmapped code */
+	RING_WIDEN,    /* probes that are filtered by PID no longer see all that they should */
+};
+
+enum ring_flags {
+	/* The thread's bin could not be read: events from before this record are still to come. */
+	RING_BEHIND = 1 << 0,
+	/* Since its last record, the thread left or got a CPU unseen. */
+	RING_SCHED_GAP = 1 << 1,
+	/* Since then, events were lost that could not be counted. */
+	RING_LOST_SOME = 1 << 2,
+	/* ring_events.count is unknown: this is the first look at a bin that was in use. */
+	RING_UNCOUNTED = 1 << 3,
+};
+
+/* Every record is about one thread, and a thread's records are in order. */
+struct ring_header {
+	__u16 type;
+	__u16 flags;
+	__u32 cpu;
+	__u32 pid; /* in the tracer's PID namespace, as all ids here are */
+	__u32 tid;
+	__u64 ns; /* 0 for news that has no time of its own */
+	/* Since the thread's last record. */
+	__u32 lost_events;
+	__u32 lost_records;
+};
+
+#define RING_NO_SITE 0xffffffffU
+
+/* A copy of part of a bin: @size bytes of struct bin_event follow. */
+struct ring_events {
+	struct ring_header header;
+	__u32 size;
+	__u32 count; /* how many events the thread wrote since the last copy */
+	__u32 site;  /* the counted begin whose probe made this copy, or RING_NO_SITE */
+	__u32 unused;
+};
+
+struct ring_sample {
+	struct ring_header header;
+	__u32 site;
+	__u32 epoch;
+	__u32 valid;
+	__u32 unused;
+	__u64 values[RING_MAX_COUNTERS];
+};
+
+struct ring_task {
+	__u32 pid;
+	__u32 tid;
+	char name[RING_NAME_BYTES];
+} __attribute__((aligned(8)));
+
+#define RING_NO_SYSCALL (-1)
+#define RING_KERNEL_THREAD (-2)
+
+struct ring_switch_out {
+	struct ring_header header;
+	__s32 syscall;
+	__u8 first_arg; /* whether that is nonzero: select() on no descriptors is a sleep */
+	__u8 blocked;
+	__u8 in_iowait;
+};
+
+struct ring_switch_in {
+	struct ring_header header;
+	__u64 woken_ns; /* 0 if no wake-up was seen */
+	__u64 throttled_ns;
+	struct ring_task waker;
+	struct ring_task holder;
+	__s32 waker_syscall;
+};
+
+struct ring_news {
+	struct ring_header header;
+	__u64 value;
+	char name[RING_NAME_BYTES];
+};
+
+/* The value of the map "processes", whose keys are the traced pids. */
+enum process_flags {
+	/* It has probes filtered by its PID, so it ignores those with COOKIE_WIDENED. */
+	PROCESS_NARROW = 1 << 0,
+};
+
+/* The key of the map "known_bins", whose values are the addresses of bin heads. */
+struct bin_owner {
+	__u32 pid;
+	__u32 inner_tid; /* as bin_head has it */
+};
+
+/* A uprobe's cookie is the index of its site, and these. */
+#define COOKIE_END (1ULL << 32)	    /* the site ends a span */
+#define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
+#define COOKIE_WIDENED (1ULL << 34) /* it is not, but has a twin that is */
+
+/* Set before loading. */
+struct ring_settings {
+	__u64 wakeup_bytes;  /* how much must be waiting before the consumer is woken */
+	__u32 pid_namespace; /* the inode of the tracer's, or 0 for the initial one */
+	__u32 nr_counters;
+	__u32 follow;
+};
+
+/* Memory that the two share while tracing. */
+struct ring_shared {
+	__u32 stopped;
+	__u32 known_bins_generation;
+	__u64 untracked; /* times that a thread or a process found its map full */
+	/* Totals of what the headers report, since a thread's last record may be lost too. */
+	__u64 lost_events;
+	__u64 lost_records;
+	__u64 lost_some;
+	__u64 nr_behind; /* threads whose last drain failed */
+	__u32 consumer_waiting __attribute__((aligned(64)));
+	/* Nonzero if a traced thread has been on the CPU since the last tick there. */
+	__u8 cpu_in_use[RING_MAX_CPUS] __attribute__((aligned(64)));
+};
+
+#endif /* ABI_RING_H */

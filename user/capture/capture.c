@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Setting a capture up, and taking it down. */
+#include "capture/capture.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "capture/proc.h"
+#include "tracer.skel.h"
+
+#define DEFAULT_RING_BYTES (32 * MIB)
+/* A full bin must fit with room to spare. */
+#define MIN_RING_BYTES (256 * KIB)
+#define MAX_RING_BYTES (1024 * MIB)
+#define MAX_WAKEUP_BYTES MIB
+
+static void capture_free(struct source *source)
+{
+	struct capture *capture = container_of(source, struct capture, source);
+
+	launch_close(&capture->launch);
+	if (capture->shared)
+		capture->shared->stopped = 1;
+	objects_release(capture);
+	ring_buffer__free(capture->ring);
+	tracer_bpf__destroy(capture->bpf);
+	for (uint32_t cpu = 0; cpu < capture->nr_counted_cpus; cpu++)
+		if (capture->counter_fds[cpu][0] >= 0)
+			counter_set_close(&capture->counters, capture->counter_fds[cpu]);
+	free(capture->counter_fds);
+	for (size_t i = 0; capture->root_fds && i < capture->roots.size; i++)
+		if (capture->root_fds[i] >= 0)
+			close(capture->root_fds[i]);
+	free(capture->root_fds);
+	free(capture->roots.pids);
+	free(capture->scans_due.pids);
+	for (char **glob = capture->count_globs; glob && *glob; glob++)
+		free(*glob);
+	free(capture->count_globs);
+	if (capture->timer_fd >= 0)
+		close(capture->timer_fd);
+	if (source->fd >= 0)
+		close(source->fd);
+	transcode_release(&capture->coder);
+	clock_release(&capture->clock);
+	free(capture);
+}
+
+static int take_options(struct capture *capture, const struct tracer_attach_opts *opts,
+			struct tracer_error *error)
+{
+	size_t wanted = opts->buffer_bytes ? opts->buffer_bytes : DEFAULT_RING_BYTES, nr_globs = 0;
+
+	if (!opts->nr_pids == !(opts->argv && opts->argv[0]))
+		return error_usage(error,
+				   "give either processes to attach to or a command to launch");
+	if (wanted > MAX_RING_BYTES)
+		return error_usage(error, "the buffer can be at most %zu MiB",
+				   MAX_RING_BYTES / MIB);
+	for (capture->ring_bytes = MIN_RING_BYTES; capture->ring_bytes < wanted;)
+		capture->ring_bytes *= 2;
+	capture->follow = !opts->no_follow;
+	capture->coder.no_fields = opts->no_fields;
+
+	while (opts->count && opts->count[nr_globs])
+		nr_globs++;
+	capture->count_globs = calloc(nr_globs + 1, sizeof(char *));
+	if (!capture->count_globs)
+		return error_no_memory(error);
+	for (size_t i = 0; i < nr_globs; i++) {
+		capture->count_globs[i] = strdup(opts->count[i]);
+		if (!capture->count_globs[i])
+			return error_no_memory(error);
+	}
+	return counter_set_parse(&capture->counters, opts->counters, error);
+}
+
+static int find_roots(struct capture *capture, const struct tracer_attach_opts *opts,
+		      struct tracer_error *error)
+{
+	for (size_t i = 0; i < opts->nr_pids; i++) {
+		pid_t pid = proc_find(opts->pids[i], error);
+
+		if (pid < 0)
+			return pid;
+		if (pid_list_add(&capture->roots, pid))
+			return error_no_memory(error);
+	}
+	if (opts->nr_pids)
+		proc_command(capture->roots.pids[0], capture->target, sizeof(capture->target));
+	return 0;
+}
+
+static int hold_command(struct capture *capture, const struct tracer_attach_opts *opts,
+			struct tracer_error *error)
+{
+	int err = launch_hold(&capture->launch, opts, error);
+	size_t used = 0;
+
+	for (char *const *word = opts->argv; *word && used < sizeof(capture->target); word++)
+		used += (size_t)snprintf(capture->target + used, sizeof(capture->target) - used,
+					 "%s%s", used ? " " : "", *word);
+	if (!err && pid_list_add(&capture->roots, capture->launch.pid))
+		return error_no_memory(error);
+	return err;
+}
+
+static int watch_roots(struct capture *capture, struct tracer_error *error)
+{
+	int err = 0;
+
+	capture->root_fds = calloc(capture->roots.size, sizeof(*capture->root_fds));
+	if (!capture->root_fds)
+		return error_no_memory(error);
+	for (size_t i = 0; i < capture->roots.size; i++) {
+		capture->root_fds[i] = pidfd_open(capture->roots.pids[i], 0);
+		if (capture->root_fds[i] < 0)
+			err = error_system(error, errno, "cannot watch process %d",
+					   capture->roots.pids[i]);
+	}
+	return err;
+}
+
+static int load_programs(struct capture *capture, struct tracer_error *error)
+{
+	struct ring_settings settings = {
+		.wakeup_bytes = min_u64(capture->ring_bytes / 8, MAX_WAKEUP_BYTES),
+		.nr_counters = capture->counters.size,
+		.follow = capture->follow,
+	};
+	int nr_cpus = libbpf_num_possible_cpus();
+
+	if (nr_cpus < 0)
+		return error_system(error, nr_cpus, "cannot count the CPUs");
+	capture->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
+	if (clock_init(&capture->clock, capture->nr_cpus))
+		return error_no_memory(error);
+	capture->bpf = kernel_load(&capture->features, &settings, capture->ring_bytes, error);
+	if (!capture->bpf)
+		return -errno;
+	capture->shared = &capture->bpf->bss->shared;
+	return 0;
+}
+
+/* Spans on a CPU that comes online later have unknown counters. */
+static int open_counters(struct capture *capture, struct tracer_error *error)
+{
+	int map = bpf_map__fd(capture->bpf->maps.counters);
+	const struct counter_set *set = &capture->counters;
+
+	capture->counter_fds = calloc(capture->nr_cpus, sizeof(*capture->counter_fds));
+	if (!capture->counter_fds)
+		return error_no_memory(error);
+	for (uint32_t cpu = 0; set->size && cpu < capture->nr_cpus; cpu++) {
+		int *fds = capture->counter_fds[cpu];
+		int err = counter_set_open_cpu(set, (int)cpu, fds, error);
+
+		if (err && err != -ENODEV)
+			return err;
+		capture->nr_counted_cpus++;
+		if (err)
+			fds[0] = -1;
+		for (uint32_t i = 0; !err && i < set->size; i++) {
+			uint32_t slot = cpu * RING_MAX_COUNTERS + i;
+
+			if (bpf_map_update_elem(map, &slot, &fds[i], BPF_ANY))
+				return error_system(error, errno, "BPF cannot read the counter %s",
+						    set->counters[i].name);
+		}
+	}
+	capture->info.counter_choice = set->choice;
+	capture->info.nr_counters = capture->coder.nr_counters = set->size;
+	for (uint32_t i = 0; i < set->size; i++)
+		capture->info.counters[i] = set->counters[i].name;
+	return 0;
+}
+
+static int set_up(struct capture *capture, const struct tracer_attach_opts *opts,
+		  struct tracer_error *error)
+{
+	int err = take_options(capture, opts, error);
+
+	err = err ?: find_roots(capture, opts, error);
+	err = err ?: kernel_probe(&capture->features, error);
+	/* Before there is more for the child to inherit. */
+	if (!err && !opts->nr_pids)
+		err = hold_command(capture, opts, error);
+	err = err ?: watch_roots(capture, error);
+	err = err ?: load_programs(capture, error);
+	err = err ?: open_counters(capture, error);
+	if (err)
+		return err;
+	calibrate(capture);
+	err = kernel_attach_hooks(capture->bpf, error);
+	err = err ?: targets_attach(capture, error);
+	err = err ?: stream_start(capture, error);
+	if (!err && capture->launch.pid)
+		err = launch_let_go(&capture->launch, opts->argv[0], error);
+	return err;
+}
+
+struct capture *capture_open(const struct tracer_attach_opts *opts, struct record_sink *sink,
+			     struct tracer_error *error)
+{
+	struct capture *capture = calloc(1, sizeof(*capture));
+	struct tracer_error own;
+
+	if (!capture) {
+		error_no_memory(error);
+		return NULL;
+	}
+	capture->source = (struct source){ .fill = stream_fill,
+					   .stop = stream_stop,
+					   .free = capture_free,
+					   .sink = sink,
+					   .fd = -1 };
+	capture->timer_fd = capture->launch.child_fd = capture->launch.listen_fd = -1;
+	capture->info.target = capture->target;
+	capture->coder.sink = sink;
+	capture->coder.clock = &capture->clock;
+	capture->coder.stop_ns = UINT64_MAX;
+	error = error ? error : &own;
+	if (!set_up(capture, opts, error))
+		return capture;
+	capture_free(&capture->source);
+	errno = error->code;
+	return NULL;
+}

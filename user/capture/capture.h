@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The source that traces other processes with BPF. */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include "capture/kernel.h"
+#include "capture/launch.h"
+#include "capture/sites.h"
+#include "capture/transcode.h"
+#include "capture/uprobe.h"
+#include "counters/set.h"
+
+/* A file that some target has mapped as code. Most have no probes, and are kept only to say so. */
+struct object {
+	dev_t device;
+	ino_t inode;
+	int fd; /* -1 without probes */
+	char *path;
+	GElf_Phdr segments[ELF_MAX_SEGMENTS];
+	size_t nr_segments;
+	struct file_sites sites;
+	bool starts_processes;
+	bool attached_narrow;
+	bool attached_wide;
+	struct links links;
+	struct object *next; /* among those with probes */
+};
+
+struct pid_list {
+	pid_t *pids;
+	size_t size;
+	size_t capacity;
+};
+
+struct capture {
+	struct source source;
+	struct tracer_info info;
+	char target[256];
+	bool follow;
+	char **count_globs; /* ends with NULL */
+
+	struct kernel_features features;
+	struct tracer_bpf *bpf;
+	struct ring_shared *shared;
+	struct ring_buffer *ring;
+	size_t ring_bytes;
+	size_t consumed_bytes; /* in this fill */
+	uint32_t nr_cpus;
+	int timer_fd;
+	uint64_t nr_ticks;
+	uint64_t ticked_ns;
+	uint64_t give_up_ns; /* after a stop, on records that are still being written */
+	struct tick_clock clock;
+	struct transcoder coder;
+
+	struct counter_set counters;
+	int (*counter_fds)[TRACER_MAX_COUNTERS]; /* by CPU; -1 first for one that is offline */
+	uint32_t nr_counted_cpus;
+	uint32_t nop_offset; /* where in a site's NOPs a probe is quickest */
+	struct links calibration;
+
+	struct launch launch;
+	struct pid_list roots; /* the processes that were asked for */
+	int *root_fds;	       /* their pidfds; -1 once they have exited */
+	bool wide;	       /* probes are not filtered by PID */
+	bool widen_due;
+	struct pid_list scans_due;
+	uint64_t scan_after_ns;
+	pid_t last_rescanned;
+	struct map objects; /* those without probes, by a hash of the file's identity */
+	struct object *probed;
+};
+
+/* capture.c */
+/* The new source has put the trace's info into @sink. */
+struct capture *capture_open(const struct tracer_attach_opts *opts, struct record_sink *sink,
+			     struct tracer_error *error);
+
+/* stream.c */
+int stream_start(struct capture *capture, struct tracer_error *error);
+int stream_fill(struct source *source, struct tracer_error *error);
+void stream_stop(struct source *source);
+
+/* calibrate.c */
+/* Sets @nop_offset and the probe costs in @info, which stay unknown if it fails. */
+void calibrate(struct capture *capture);
+
+/* targets.c */
+int pid_list_add(struct pid_list *list, pid_t pid);
+/* Adds the roots, and their descendants if those are followed, and attaches to their objects. */
+int targets_attach(struct capture *capture, struct tracer_error *error);
+/* Acts on what the records of the last fill asked for, and on the launcher's callers. */
+void targets_update(struct capture *capture);
+/* For a slow round of all the targets: BPF sees new code only as a change in its size. */
+void targets_rescan_next(struct capture *capture);
+bool targets_gone(struct capture *capture);
+
+/* objects.c */
+/* The object in the file @fd, which this closes or keeps. NULL with @error set on failure. */
+struct object *object_get(struct capture *capture, int fd, const char *path,
+			  struct tracer_error *error);
+/* Attaches as capture->wide says, unless it has. Returns 1 if it did, 0, or -errno. */
+int object_attach(struct capture *capture, struct object *object, struct tracer_error *error);
+/* Records that the object's probes were missing for a time. */
+void object_mark_gap(struct capture *capture, const struct object *object);
+/* Warns of each --count that no span matches. */
+void objects_check_globs(struct capture *capture);
+void objects_release(struct capture *capture);
+
+#endif /* CAPTURE_CAPTURE_H */

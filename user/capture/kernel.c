@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Features are found by trying them: distributions backport too much for a version to tell. */
+#include "capture/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "capture/uprobe.h"
+#include "tracer.skel.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+/* libbpf prints unless told otherwise, and has one setting for the whole process. */
+static libbpf_print_fn_t quiet_libbpf(void)
+{
+	libbpf_print_fn_t usual = libbpf_set_print(NULL);
+
+	if (secure_getenv("TRACER_DEBUG"))
+		libbpf_set_print(usual);
+	return usual;
+}
+
+static int load_empty_program(enum bpf_prog_type type, int attach_type, int btf_id)
+{
+	const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					     { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, opts, .expected_attach_type = attach_type,
+		    .attach_btf_id = (uint32_t)btf_id);
+
+	return bpf_prog_load(type, NULL, "Dual BSD/GPL", return_0, ARRAY_SIZE(return_0), &opts);
+}
+
+int kernel_check_rights(struct tracer_error *error)
+{
+	int fd = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
+
+	if (fd >= 0)
+		return close(fd);
+	if (fd != -EPERM && fd != -EACCES) {
+		error_system(error, fd, "this kernel cannot load BPF tracing programs");
+		error_remedy(
+			error,
+			"use Linux 6.1 or later built with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS");
+	} else if (geteuid()) {
+		error_set(error, fd, "no permission to load BPF programs");
+		error_remedy(
+			error,
+			"run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE; a program can also record itself with TRACER_OUTPUT=FILE");
+	} else {
+		error_set(error, fd, "no permission to load BPF programs, even as root");
+		error_remedy(
+			error,
+			"in a container, add CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE and let seccomp pass bpf() and perf_event_open(); elsewhere, look at /sys/kernel/security/lockdown");
+	}
+	return fd;
+}
+
+int kernel_check_btf(struct tracer_error *error)
+{
+	if (!access(BTF_PATH, R_OK))
+		return 0;
+	error_system(error, errno, "the kernel has no BTF type information: " BTF_PATH);
+	error_remedy(
+		error,
+		"mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of Debian, Ubuntu and Fedora are");
+	return -ENOENT;
+}
+
+static bool has_uprobe_multi(void)
+{
+	int fd = load_empty_program(BPF_PROG_TYPE_KPROBE, UPROBE_MULTI_ATTACH_TYPE, 0);
+	bool works = fd >= 0 && uprobe_multi_works(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return works;
+}
+
+/* How many arguments a tracepoint has, or 0 if there is none of that name. */
+static int tracepoint_args(const struct btf *btf, const char *name)
+{
+	const struct btf_type *type;
+	char type_name[64];
+	int id;
+
+	snprintf(type_name, sizeof(type_name), "btf_trace_%s", name);
+	id = btf__find_by_name_kind(btf, type_name, BTF_KIND_TYPEDEF);
+	if (id <= 0)
+		return 0;
+	/* It names a pointer to a function, whose first parameter is not the tracepoint's. */
+	type = btf__type_by_id(btf, btf__type_by_id(btf, (uint32_t)id)->type);
+	return btf_vlen(btf__type_by_id(btf, type->type)) - 1;
+}
+
+static enum kernel_hook function_hook(const struct btf *btf, const char *function)
+{
+	int id = btf__find_by_name_kind(btf, function, BTF_KIND_FUNC);
+	int program = id > 0 ? load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id) : -1;
+	int link = program >= 0 ? bpf_raw_tracepoint_open(NULL, program) : -1;
+
+	if (program >= 0)
+		close(program);
+	if (link >= 0) {
+		close(link);
+		return HOOK_FENTRY;
+	}
+	return access("/sys/bus/event_source/devices/kprobe", F_OK) ? HOOK_NONE : HOOK_KPROBE;
+}
+
+int kernel_probe(struct kernel_features *features, struct tracer_error *error)
+{
+	libbpf_print_fn_t usual;
+	struct btf *btf;
+	int err = kernel_check_rights(error);
+
+	if (!err)
+		err = kernel_check_btf(error);
+	if (err)
+		return err;
+	usual = quiet_libbpf();
+	btf = btf__parse_raw(BTF_PATH);
+	err = -errno;
+	libbpf_set_print(usual);
+	if (!btf) {
+		error_system(error, err, "cannot read the kernel's BTF, " BTF_PATH);
+		error_remedy(error, "build tracer with a newer libbpf");
+		return err;
+	}
+	features->uprobe_multi = has_uprobe_multi();
+	/* The change that gave this tracepoint a second argument also moved it before exit_mm(). */
+	features->exit_hook = tracepoint_args(btf, "sched_process_exit") > 1
+				      ? HOOK_TRACEPOINT
+				      : function_hook(btf, "do_exit");
+	features->exec_hook = tracepoint_args(btf, "sched_prepare_exec")
+				      ? HOOK_TRACEPOINT
+				      : function_hook(btf, "begin_new_exec");
+	btf__free(btf);
+	return 0;
+}
+
+static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features *features)
+{
+	struct bpf_program *program;
+
+	bpf_program__set_autoload(bpf->progs.exec_tracepoint,
+				  features->exec_hook == HOOK_TRACEPOINT);
+	bpf_program__set_autoload(bpf->progs.exec_fentry, features->exec_hook == HOOK_FENTRY);
+	bpf_program__set_autoload(bpf->progs.exec_kprobe, features->exec_hook == HOOK_KPROBE);
+	bpf_program__set_autoload(bpf->progs.exit_fentry, features->exit_hook == HOOK_FENTRY);
+	bpf_program__set_autoload(bpf->progs.exit_kprobe, features->exit_hook == HOOK_KPROBE);
+	bpf_object__for_each_program(program, bpf->obj)
+	{
+		if (features->uprobe_multi &&
+		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
+			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
+	}
+}
+
+static uint32_t pid_namespace(void)
+{
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE)
+		return 0;
+	return (uint32_t) namespace.st_ino;
+}
+
+static int explain_failure(struct tracer_error *error, int err, const char *what)
+{
+	error_system(error, err, "cannot %s the BPF programs", what);
+	if (err == -ENOMEM)
+		error_remedy(error, "try a smaller --buffer-size");
+	else if (err == -EPERM)
+		error_remedy(error, "run it with sudo; `tracer check` says what is missing");
+	else
+		error_remedy(
+			error,
+			"tracer needs Linux 6.1 or later; TRACER_DEBUG=1 shows the kernel's reasons");
+	return err;
+}
+
+struct tracer_bpf *kernel_load(const struct kernel_features *features,
+			       struct ring_settings *settings, size_t ring_bytes,
+			       struct tracer_error *error)
+{
+	libbpf_print_fn_t usual = quiet_libbpf();
+	struct tracer_bpf *bpf = tracer_bpf__open();
+	int err = -errno;
+
+	if (bpf) {
+		settings->pid_namespace = pid_namespace();
+		bpf->rodata->settings = *settings;
+		choose_programs(bpf, features);
+		bpf_map__set_max_entries(bpf->maps.ring, (uint32_t)ring_bytes);
+		bpf_map__set_max_entries(bpf->maps.counters,
+					 (uint32_t)libbpf_num_possible_cpus() * RING_MAX_COUNTERS);
+		err = tracer_bpf__load(bpf);
+	}
+	libbpf_set_print(usual);
+	if (bpf && !err)
+		return bpf;
+	tracer_bpf__destroy(bpf);
+	explain_failure(error, err, "load");
+	return NULL;
+}
+
+int kernel_attach_hooks(struct tracer_bpf *bpf, struct tracer_error *error)
+{
+	libbpf_print_fn_t usual = quiet_libbpf();
+	int err = tracer_bpf__attach(bpf);
+
+	libbpf_set_print(usual);
+	return err ? explain_failure(error, err, "attach") : 0;
+}

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The files that the targets have mapped, and the uprobes on them. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "abi/bin.h"
+#include "base/suggest.h"
+#include "capture/capture.h"
+#include "tracer.skel.h"
+
+/* Beyond this, files without probes are read anew each time that they are met. */
+#define MAX_OBJECTS 4096
+
+static void object_free(struct object *object)
+{
+	if (object->fd >= 0)
+		close(object->fd);
+	links_close(&object->links);
+	file_sites_release(&object->sites);
+	free(object->path);
+	free(object);
+}
+
+static void forget_plain_objects(struct capture *capture)
+{
+	map_for_each(&capture->objects, slot)
+
+		object_free(slot->value);
+	map_release(&capture->objects);
+}
+
+static int object_read(struct capture *capture, struct object *object, int fd,
+		       struct tracer_error *error)
+{
+	static const char *const starters[] = { "fork",	       "vfork",	       "clone", "daemon",
+						"posix_spawn", "posix_spawnp", NULL };
+	struct elf_file file;
+	int err;
+
+	if (elf_open(&file, fd))
+		return 0;
+	err = file_sites_read(&object->sites, &file, &capture->coder.descriptors);
+	object->starts_processes = object->sites.flush_offset && elf_uses_function(&file, starters);
+	object->nr_segments = file.nr_segments;
+	memcpy(object->segments, file.segments, sizeof(file.segments));
+	elf_close(&file);
+	if (err == -E2BIG)
+		return error_set(error, err, "%s has too many probes: the limit is %d in a file",
+				 object->path, FILE_MAX_PROBES);
+	if (err || transcode_learn_sites(&capture->coder))
+		return error_no_memory(error);
+	if (object->sites.version > BIN_ABI_VERSION)
+		notify_warning(&capture->source.sink->notifier,
+			       "%s was built for a newer tracer, so its probes are left out",
+			       object->path);
+	return 0;
+}
+
+static bool same_file(const struct object *object, const struct stat *status)
+{
+	return object->device == status->st_dev && object->inode == status->st_ino;
+}
+
+/* An inode's number may be used again, unless it is held open as those with probes are. */
+static struct object *object_find(struct capture *capture, const struct stat *status, uint64_t *key)
+{
+	const uint64_t identity[] = { status->st_dev, status->st_ino,
+				      (uint64_t)status->st_ctim.tv_sec,
+				      (uint64_t)status->st_ctim.tv_nsec };
+
+	for (struct object *object = capture->probed; object; object = object->next)
+		if (same_file(object, status))
+			return object;
+	*key = hash_bytes(identity, sizeof(identity));
+	return map_get(&capture->objects, *key);
+}
+
+struct object *object_get(struct capture *capture, int fd, const char *path,
+			  struct tracer_error *error)
+{
+	struct object *object = NULL;
+	struct stat status;
+	uint64_t key = 0;
+	int err;
+
+	if (fstat(fd, &status)) {
+		error_system(error, errno, "cannot read %s", path);
+		goto out;
+	}
+	object = object_find(capture, &status, &key);
+	if (object)
+		goto out;
+	if (capture->objects.size >= MAX_OBJECTS)
+		forget_plain_objects(capture);
+	object = calloc(1, sizeof(*object));
+	if (!object) {
+		error_no_memory(error);
+		goto out;
+	}
+	*object = (struct object){
+		.device = status.st_dev, .inode = status.st_ino, .fd = -1, .path = strdup(path)
+	};
+	err = object->path ? object_read(capture, object, fd, error) : error_no_memory(error);
+	if (!err && object->sites.flush_offset) {
+		object->fd = fd;
+		object->next = capture->probed;
+		capture->probed = object;
+		return object;
+	}
+	/* One that could not be read is kept too, to complain of it only once. */
+	if (map_put(&capture->objects, key, object)) {
+		object_free(object);
+		err = error_no_memory(error);
+	}
+	if (err)
+		object = NULL;
+out:
+	close(fd);
+	return object;
+}
+
+static bool name_matches(const char *glob, const char *name)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
+}
+
+static bool is_span_site(const char *descriptor)
+{
+	return site_opens_span((uint8_t)descriptor[0]) || site_closes_span((uint8_t)descriptor[0]);
+}
+
+static bool is_counted(const struct capture *capture, const char *descriptor)
+{
+	if (!capture->counters.size || !is_span_site(descriptor))
+		return false;
+	for (char **glob = capture->count_globs; *glob; glob++)
+		if (name_matches(*glob, descriptor + 1))
+			return true;
+	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
+}
+
+/* Attaches for @pid, or for all if that is 0. The flush probe goes first: it arms the sites. */
+static int attach_for(struct capture *capture, struct object *object, pid_t pid)
+{
+	const struct file_sites *sites = &object->sites;
+	struct uprobe *probes = calloc(sites->nr_probes + 1, sizeof(*probes));
+	struct uprobe_request request = {
+		.multi = capture->features.uprobe_multi,
+		.program_fd = bpf_program__fd(capture->bpf->progs.on_flush),
+		.file_fd = object->fd,
+		.pid = pid,
+		.cookie_flags = pid			  ? COOKIE_NARROW
+				: object->attached_narrow ? COOKIE_WIDENED
+							  : 0,
+		.probes = probes,
+		.nr_probes = 1,
+	};
+	int err;
+
+	if (!probes)
+		return -ENOMEM;
+	probes[0] = (struct uprobe){ sites->flush_offset + capture->nop_offset,
+				     sites->semaphore_offset, 0 };
+	err = uprobes_attach(&object->links, &request);
+
+	request.program_fd = bpf_program__fd(capture->bpf->progs.on_counted);
+	request.nr_probes = 0;
+	for (const struct site_probe *site = sites->probes; site < sites->probes + sites->nr_probes;
+	     site++) {
+		const char *text = site->descriptor->text;
+
+		if (is_counted(capture, text))
+			probes[request.nr_probes++] = (struct uprobe){
+				site->offset + capture->nop_offset, sites->semaphore_offset,
+				site->descriptor->id |
+					(site_closes_span((uint8_t)text[0]) ? COOKIE_END : 0)
+			};
+	}
+	if (!err)
+		err = uprobes_attach(&object->links, &request);
+	free(probes);
+	return err;
+}
+
+static int attach_failed(const struct object *object, int err, struct tracer_error *error)
+{
+	error_system(error, err, "cannot attach to the probes of %s", object->path);
+	if (err == -EMFILE)
+		error_remedy(
+			error,
+			"this kernel takes a descriptor for each counted site: raise `ulimit -n`, or count fewer spans");
+	else if (err == -EPERM || err == -EACCES)
+		error_remedy(
+			error,
+			"run it with sudo; without uprobe_multi, some kernels want CAP_SYS_ADMIN");
+	else
+		error_remedy(error, "see `tracer check`");
+	return err;
+}
+
+int object_attach(struct capture *capture, struct object *object, struct tracer_error *error)
+{
+	int err = 0;
+
+	if (object->fd < 0 || object->attached_wide || (!capture->wide && object->attached_narrow))
+		return 0;
+	if (capture->wide) {
+		err = attach_for(capture, object, 0);
+		object->attached_wide = true;
+	} else {
+		/* For every root, since a process cannot have only some of the twins of wide
+		 * probes. */
+		for (size_t i = 0; (!err || err == -ESRCH) && i < capture->roots.size; i++)
+			err = attach_for(capture, object, capture->roots.pids[i]);
+		object->attached_narrow = true;
+	}
+	return err && err != -ESRCH ? attach_failed(object, err, error) : 1;
+}
+
+void object_mark_gap(struct capture *capture, const struct object *object)
+{
+	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
+	struct transcoder *coder = &capture->coder;
+	uint64_t now_ns = min_u64(monotonic_ns(), coder->stop_ns);
+	struct intern_set marked = { 0 };
+
+	for (size_t i = 0; i < object->sites.nr_probes; i++) {
+		const char *text = object->sites.probes[i].descriptor->text, *name = text + 1;
+		size_t known = marked.size;
+
+		/* A name made at run time could be any, and the empty one stands for all. */
+		if (text[0] != SITE_ANNOTATE && intern_add(&marked, name, strlen(name)) &&
+		    marked.size > known)
+			batch_add_loss(&coder->whole, coder->sink, now_ns, &gap, name);
+	}
+	intern_release(&marked);
+}
+
+void objects_check_globs(struct capture *capture)
+{
+	const struct intern_set *descriptors = &capture->coder.descriptors;
+
+	for (char **glob = capture->count_globs; *glob; glob++) {
+		struct suggestion suggestion = { .typed = *glob };
+		bool matched = false;
+
+		for (size_t i = 0; i < descriptors->size && !matched; i++) {
+			const char *text = descriptors->by_id[i]->text;
+
+			if (!is_span_site(text))
+				continue;
+			matched = name_matches(*glob, text + 1);
+			suggestion_offer(&suggestion, text + 1);
+		}
+		if (!matched)
+			notify_warning(&capture->source.sink->notifier,
+				       "no span matches --count '%s'%s%s%s", *glob,
+				       suggestion.best ? "; did you mean '" : "",
+				       suggestion.best ? suggestion.best : "",
+				       suggestion.best ? "'?" : "");
+	}
+}
+
+void objects_release(struct capture *capture)
+{
+	for (struct object *object = capture->probed; object; object = object->next)
+		links_move(&capture->calibration, &object->links);
+	links_close(&capture->calibration);
+	while (capture->probed) {
+		struct object *object = capture->probed;
+
+		capture->probed = object->next;
+		object_free(object);
+	}
+	forget_plain_objects(capture);
+}

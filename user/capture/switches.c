@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Packing context switches, and telling from system calls what a thread waited for and who woke it.
+ */
+#include <sys/syscall.h>
+
+#include "capture/transcode.h"
+
+/* Newer than some headers, and the same on every architecture. */
+#define NR_FUTEX_WAITV 449
+#define NR_FUTEX_WAKE 454
+#define NR_FUTEX_WAIT 455
+
+static enum tracer_wait wait_in(int syscall)
+{
+	switch (syscall) {
+	case SYS_futex:
+	case NR_FUTEX_WAITV:
+	case NR_FUTEX_WAKE:
+	case NR_FUTEX_WAIT:
+		return TRACER_WAIT_FUTEX;
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+		return TRACER_WAIT_SLEEP;
+#ifdef __x86_64__
+	case SYS_poll:
+	case SYS_select:
+	case SYS_epoll_wait:
+	case SYS_open:
+#endif
+	case SYS_ppoll:
+	case SYS_pselect6:
+	case SYS_epoll_pwait:
+	case SYS_epoll_pwait2:
+	case SYS_openat:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_pread64:
+	case SYS_preadv:
+	case SYS_preadv2:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_pwrite64:
+	case SYS_pwritev:
+	case SYS_pwritev2:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_recvmmsg:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_sendfile:
+	case SYS_splice:
+	case SYS_copy_file_range:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_fsync:
+	case SYS_fdatasync:
+	case SYS_sync_file_range:
+	case SYS_msync:
+	case SYS_io_getevents:
+	case SYS_io_uring_enter:
+		return TRACER_WAIT_IO;
+	default:
+		return TRACER_WAIT_OTHER;
+	}
+}
+
+static bool only_sleeps(const struct ring_switch_out *record)
+{
+	int syscall = record->syscall;
+
+#ifdef __x86_64__
+	if (syscall == SYS_select)
+		return !record->first_arg;
+#endif
+	return syscall == SYS_pselect6 && !record->first_arg;
+}
+
+int transcode_switch_out(struct transcoder *coder, struct track *track,
+			 const struct ring_switch_out *record)
+{
+	uint8_t payload[2 * VARINT_MAX_BYTES], *out = varint_put(payload, record->header.cpu);
+
+	if (record->in_iowait)
+		track->wait = TRACER_WAIT_IO;
+	else
+		track->wait = only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
+	out = varint_put(out, record->blocked ? 1 + track->wait : 0);
+	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_OUT, record->header.ns, payload,
+			 (size_t)(out - payload));
+}
+
+/*
+ * A wake-up from an interrupt shows whichever task was interrupted, and BPF cannot ask which it is.
+ * So a waker counts only if it was doing something that ends this kind of wait.
+ */
+static bool is_real_waker(enum tracer_wait wait, int syscall)
+{
+	switch (wait) {
+	case TRACER_WAIT_FUTEX:
+		return wait_in(syscall) == TRACER_WAIT_FUTEX || syscall == SYS_exit;
+	case TRACER_WAIT_SLEEP:
+		return false;
+	case TRACER_WAIT_IO:
+		return wait_in(syscall) == TRACER_WAIT_IO || syscall == SYS_close ||
+		       syscall == SYS_shutdown || syscall == SYS_kill || syscall == SYS_tgkill;
+	default:
+		return syscall != RING_NO_SYSCALL;
+	}
+}
+
+static uint8_t *task_put(uint8_t *out, const struct ring_task *task)
+{
+	out = varint_put(varint_put(out, task->pid), task->tid);
+	return blob_put(out, task->name, strnlen(task->name, sizeof(task->name)));
+}
+
+int transcode_switch_in(struct transcoder *coder, struct track *track,
+			const struct ring_switch_in *record)
+{
+	static const struct ring_task nobody;
+	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES], *out;
+	uint64_t ns = record->header.ns;
+	bool has_waker = record->woken_ns && is_real_waker(track->wait, record->waker_syscall);
+
+	out = varint_put(payload, record->header.cpu);
+	out = varint_put(out, record->woken_ns ? 1 + ns - min_u64(record->woken_ns, ns) : 0);
+	out = varint_put(out, record->throttled_ns);
+	out = task_put(out, has_waker ? &record->waker : &nobody);
+	out = task_put(out, &record->holder);
+	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_IN, ns, payload,
+			 (size_t)(out - payload));
+}

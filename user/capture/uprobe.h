@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Attaching a program to places in a file: by one uprobe_multi link, or by a perf event for each.
+ */
+#ifndef CAPTURE_UPROBE_H
+#define CAPTURE_UPROBE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* BPF_TRACE_UPROBE_MULTI, which the headers of libbpf 1.1 do not have. */
+#define UPROBE_MULTI_ATTACH_TYPE 48
+
+struct uprobe {
+	uint64_t offset;
+	/* Always give it if there is one: the kernel refuses two attachments that differ in it. */
+	uint64_t semaphore_offset;
+	uint64_t cookie;
+};
+
+struct uprobe_request {
+	bool multi;
+	int program_fd;
+	int file_fd;
+	pid_t pid;	       /* 0 for every process that maps the file */
+	uint64_t cookie_flags; /* added to each probe's */
+	const struct uprobe *probes;
+	size_t nr_probes;
+};
+
+/* Zeroed is empty. */
+struct links {
+	int *fds;
+	size_t size;
+	size_t capacity;
+};
+
+/* Adds to @links, on failure too. Returns 0 or -errno. */
+int uprobes_attach(struct links *links, const struct uprobe_request *request);
+/* Hands all of @from over to @to, or closes them if there is no memory. */
+void links_move(struct links *to, struct links *from);
+void links_close(struct links *links);
+
+/* @program_fd was loaded with UPROBE_MULTI_ATTACH_TYPE. */
+bool uprobe_multi_works(int program_fd);
+
+#endif /* CAPTURE_UPROBE_H */
