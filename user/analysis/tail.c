@@ -77,7 +77,7 @@ static uint64_t typical_time_in(const struct subject *subject, const struct tail
 		for (size_t j = 0; j < subject->typical.samples[i].nr_cells; j++)
 			if (subject->typical.samples[i].cells[j].path == path)
 				ns += subject->typical.samples[i].cells[j].ns;
-	return ns / subject->typical.size;
+	return ns / max_u64(subject->typical.size, 1);
 }
 
 bool tail_counter_is_time(const char *name)

@@ -156,26 +156,24 @@ enum tail_verdict {
 
 struct tail_explanation {
 	const char *name;
-	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
 	enum tail_verdict verdict;
-	bool jitter; /* there is no difference but a little more time on the CPU */
+	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
+	bool jitter;  /* there is no difference but a little more time on the CPU */
+	bool partial; /* its probes were off for some of the run */
 	uint64_t count;
 	uint64_t incomplete;
-	bool partial;				   /* its probes were off for some of the run */
-	uint64_t p50_ns, p99_ns, max_ns;	   /* TRACER_UNKNOWN with no instances */
-	uint64_t threshold_ns;			   /* slow instances take longer than this */
-	uint64_t slow_count;			   /* how many do */
-	uint64_t slow_ns;			   /* their median, or TRACER_UNKNOWN */
-	uint32_t slow_sampled, typical_sampled;	   /* how many were compared */
-	uint32_t blind;				   /* the slow ones that lack scheduler events */
+	uint64_t p50_ns, p99_ns, max_ns;	/* TRACER_UNKNOWN with no instances */
+	uint64_t threshold_ns;			/* slow instances take longer than this */
+	uint64_t slow_count;			/* how many do */
+	uint64_t slow_ns;			/* their median, or TRACER_UNKNOWN */
+	uint32_t slow_sampled, typical_sampled; /* how many were compared */
+	uint32_t blind;				/* the slow ones that lack scheduler events */
+
+	uint32_t nr_causes, nr_clues, nr_stages, nr_worst;
 	struct tail_cause causes[TAIL_MAX_CAUSES]; /* the largest first */
-	uint32_t nr_causes;
-	struct tail_clue clues[TAIL_MAX_CLUES]; /* for the slow instances as a whole */
-	uint32_t nr_clues;
+	struct tail_clue clues[TAIL_MAX_CLUES];	   /* for the slow instances as a whole */
 	struct tail_stage stages[TAIL_MAX_STAGES]; /* none unless flows were followed */
-	uint32_t nr_stages;
 	struct tail_instance worst[TAIL_MAX_WORST];
-	uint32_t nr_worst;
 	struct tail_timeline worst_timeline, typical_timeline; /* if asked for */
 };
 

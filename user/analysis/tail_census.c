@@ -147,39 +147,72 @@ static uint64_t scale_ns(uint64_t ns, double factor)
 	return (uint64_t)fmin((double)ns * factor, 0x1p63);
 }
 
-/*
- * The fence takes the spread from below the median, where no tail can widen it. Slow instances are
- * those beyond it that are among the slowest 1%, or the slowest ten if that is more.
- */
-static void measure_tail(struct population *population, uint64_t slower_than_ns)
-{
-	const struct histogram *wall = &population->wall_ns;
-	uint64_t p25, p50, slow = 0;
-	double excess_ns = 0;
+struct excess {
+	uint64_t count;
+	double ns;
+};
 
-	if (!wall->count)
-		return;
-	p25 = histogram_quantile(wall, 0.25);
-	p50 = histogram_quantile(wall, 0.5);
-	population->fence_ns = scale_ns(p50, fmax(1.5, 5 - 4.0 * (double)p25 / (double)(p50 ?: 1)));
-	population->threshold_ns = histogram_value_at(
-		wall, wall->count + 1 - min_u64(max_u64(wall->count / 100, 10), wall->count));
-	population->threshold_ns =
-		max_u64(scale_ns(population->threshold_ns, 1 / SLACK), population->fence_ns);
-	if (slower_than_ns)
-		population->threshold_ns = population->fence_ns = slower_than_ns;
+/* Of the instances that take longer than @threshold_ns, over the median. */
+static struct excess excess_above(const struct histogram *wall, uint64_t threshold_ns)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+	struct excess excess = { 0 };
 
 	for (uint32_t i = 0; i < wall->size; i++) {
 		struct histogram_bucket bucket = histogram_bucket(wall, i);
 
-		if (bucket.max > population->threshold_ns) {
-			slow += bucket.count;
-			excess_ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
+		if (bucket.max > threshold_ns) {
+			excess.count += bucket.count;
+			excess.ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
 		}
 	}
+	return excess;
+}
+
+/* What the @count slowest instances take at least. */
+static uint64_t least_of_slowest(const struct histogram *wall, uint64_t count)
+{
+	return histogram_value_at(wall, wall->count + 1 - min_u64(count, wall->count));
+}
+
+/* It takes the spread from below the median, where no tail can widen it. */
+static uint64_t find_fence(const struct histogram *wall)
+{
+	uint64_t p25 = histogram_quantile(wall, 0.25), p50 = histogram_quantile(wall, 0.5);
+
+	return scale_ns(p50, fmax(1.5, 5 - 4.0 * (double)p25 / (double)(p50 ?: 1)));
+}
+
+/*
+ * Slow instances are beyond the fence and among the slowest 1%, or the slowest ten if that is more.
+ * Those with under a tenth of the extra time of the others would only crowd them out of the sample.
+ */
+static uint64_t find_threshold(const struct histogram *wall, uint64_t fence_ns)
+{
+	uint64_t p99 = least_of_slowest(wall, max_u64(wall->count / 100, 10));
+	uint64_t threshold_ns = max_u64(scale_ns(p99, 1 / SLACK), fence_ns);
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+	uint64_t recurring = least_of_slowest(wall, max_u64(tail_quorum(wall->count), 10));
+	struct excess excess = excess_above(wall, threshold_ns);
+	double usual_ns =
+		fmin(excess.ns / (double)(excess.count ?: 1), (double)sub_or_zero(recurring, p50));
+
+	return max_u64(threshold_ns, p50 + (uint64_t)(usual_ns / 10));
+}
+
+static void measure_tail(struct population *population, uint64_t slower_than_ns)
+{
+	const struct histogram *wall = &population->wall_ns;
+	struct excess excess;
+
+	if (!wall->count)
+		return;
+	population->fence_ns = slower_than_ns ?: find_fence(wall);
+	population->threshold_ns = slower_than_ns ?: find_threshold(wall, population->fence_ns);
+	excess = excess_above(wall, population->threshold_ns);
 	if (wall->count >= TAIL_MIN_INSTANCES &&
-	    slow >= (slower_than_ns ? 1 : tail_quorum(wall->count)))
-		population->excess_ns = excess_ns;
+	    excess.count >= (slower_than_ns ? 1 : tail_quorum(wall->count)))
+		population->excess_ns = excess.ns;
 }
 
 static bool name_passes(const struct tracer_filter *filter, const char *name)

@@ -257,8 +257,9 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 				*copy = *feature;
 		}
 	}
-	if (size)
-		qsort(all, size, sizeof(*all), by_feature);
+	if (!all)
+		return 0;
+	qsort(all, size, sizeof(*all), by_feature);
 	for (size_t i = 0; i < size; i++)
 		candidates += !i || feature_compare(&all[i - 1], &all[i]);
 	for (size_t i = 0, end = 0; i < size; i = end) {

@@ -30,7 +30,8 @@ const char *store_text(struct store *store, const char *text, size_t size)
 const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
 				   const char *name, bool flow)
 {
-	uint64_t key = (uintptr_t)name ^ (uint64_t)(parent ? parent->id : 0) << 47;
+	const void *parts[] = { parent, name };
+	uint64_t key = hash_bytes(parts, sizeof(parts));
 	struct tail_path *path;
 
 	for (; (path = map_get(&store->paths, key)); key++)
