@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What the scheduler did to a span: how long, why, behind whom and where, as the kernel has it. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/trace.h"
+
+#define SHARED_SPANS 9
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static void assert_median_near_one(double *ratios, size_t count, const char *what)
+{
+	qsort(ratios, count, sizeof(*ratios), by_value);
+	if (fabs(ratios[count / 2] - 1) > 0.05)
+		FAIL("%s is %.3f times the kernel's (from %.3f to %.3f)", what, ratios[count / 2],
+		     ratios[0], ratios[count - 1]);
+}
+
+/* By the median: the thread's clock leaves out the time that a hypervisor now and then takes. */
+static void the_breakdown_agrees_with_the_kernel(void **state)
+{
+	struct process *target = target_start("waits", ARGV("share", format("%d", SHARED_SPANS)));
+	struct trace *trace = trace_run(target, NULL);
+	double on_cpu[SHARED_SPANS], run_queue[SHARED_SPANS];
+	const struct seen *end = NULL;
+
+	for (size_t i = 0; i < SHARED_SPANS; i++) {
+		char *figures = strchr(process_expect(target, "figures"), ' ');
+
+		end = trace_next(trace, end, "end shared");
+		assert_non_null(end);
+		on_cpu[i] = (double)end->span.on_cpu_ns / strtod(figures, &figures);
+		run_queue[i] = (double)end->off_cpu.run_queue_ns / strtod(figures, NULL);
+		assert_int_equal(end->span.on_cpu_ns + end->off_cpu.run_queue_ns +
+					 end->off_cpu.blocked_ns + end->off_cpu.unknown_ns,
+				 end->span.dur_ns);
+	}
+	assert_median_near_one(on_cpu, SHARED_SPANS, "time on the CPU");
+	assert_median_near_one(run_queue, SHARED_SPANS, "time waiting for a CPU");
+}
+
+/* The longest block in each span of the first thread. */
+struct blocks {
+	struct block {
+		char span[32];
+		struct tracer_sched sched;
+		char user[1024];
+		char kernel[2048];
+	} items[8], *open;
+	size_t size;
+};
+
+static int keep_blocks(const struct tracer_event *event, void *ctx)
+{
+	struct blocks *blocks = ctx;
+	struct block *block = blocks->open;
+
+	if (event->thread->tid != event->thread->pid)
+		return 0;
+	if (event->kind == TRACER_KIND_SPAN_BEGIN && blocks->size < ARRAY_SIZE(blocks->items)) {
+		blocks->open = &blocks->items[blocks->size++];
+		snprintf(blocks->open->span, sizeof(block->span), "%s", event->name);
+	} else if (event->kind == TRACER_KIND_SPAN_END) {
+		blocks->open = NULL;
+	} else if (event->kind == TRACER_KIND_SCHED && block &&
+		   event->sched->off_cpu.blocked_ns > block->sched.off_cpu.blocked_ns) {
+		block->sched = *event->sched;
+		snprintf(block->user, sizeof(block->user), "%s", event->sched->user_stack ?: "");
+		snprintf(block->kernel, sizeof(block->kernel), "%s",
+			 event->sched->kernel_stack ?: "");
+	}
+	return 0;
+}
+
+static void blocks_have_their_reason_waker_and_stacks(void **state)
+{
+	static const struct {
+		const char *function;
+		const char *in_kernel;
+		enum tracer_wait wait;
+		bool cut;
+	} expected[] = {
+		{ "in_sleep", "nanosleep", TRACER_WAIT_SLEEP, false },
+		{ "in_read", "pipe_read", TRACER_WAIT_IO, false },
+		{ "in_futex", "futex", TRACER_WAIT_FUTEX, false },
+		{ "in_broken_frame", "nanosleep", TRACER_WAIT_SLEEP, true },
+	};
+	struct blocks *blocks = test_defer(free, calloc(1, sizeof(*blocks)));
+	struct process *target = target_start("waits", ARGV("kinds"));
+	uint64_t waker;
+
+	trace_run(target, TRACE_OPTS(.fn = keep_blocks, .ctx = blocks));
+	waker = process_number(target, "waker");
+	assert_int_equal(blocks->size, ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		const struct block *block = &blocks->items[i];
+		bool by_timer = expected[i].wait == TRACER_WAIT_SLEEP;
+
+		assert_string_equal(block->span, expected[i].function);
+		assert_int_equal(block->sched.wait, expected[i].wait);
+		assert_int_equal(block->sched.waker.tid, by_timer ? 0 : waker);
+		assert_string_equal(block->sched.waker.name, by_timer ? "" : "waker");
+		assert_contains(block->kernel, expected[i].in_kernel);
+		assert_contains(block->user, format("%s\nkinds%s", expected[i].function,
+						    expected[i].cut ? "" : "\nmain"));
+		assert_int_equal(block->sched.user_stack_cut, expected[i].cut);
+	}
+}
+
+struct switches {
+	bool counting;
+	uint64_t seen;
+	uint64_t rounds;
+	uint64_t gaps;
+	uint64_t dur_ns;
+};
+
+static int count_switches(const struct tracer_event *event, void *ctx)
+{
+	struct switches *switches = ctx;
+
+	switches->gaps += event->kind == TRACER_KIND_LOST;
+	if (event->thread->tid != event->thread->pid)
+		return 0;
+	if (event->kind == TRACER_KIND_SCHED) {
+		switches->seen += switches->counting && event->sched->kind != TRACER_SCHED_RESUMED;
+	} else if (!strcmp(event->name, "switching")) {
+		switches->counting = event->kind == TRACER_KIND_SPAN_BEGIN;
+		switches->dur_ns = event->span->dur_ns;
+	} else if (event->kind == TRACER_KIND_SPAN_END) {
+		switches->rounds += event->span->status == TRACER_SPAN_COMPLETE;
+	}
+	return 0;
+}
+
+/* The target switches as fast as the machine lets it: several times 100,000 a second on a host. */
+static void a_target_that_only_switches_loses_nothing(void **state)
+{
+	uint64_t rounds = scaled(100000), counted;
+	struct process *target = target_start("waits", ARGV("switch", format("%lu", rounds)));
+	struct switches *switches = test_defer(free, calloc(1, sizeof(*switches)));
+
+	trace_run(target, TRACE_OPTS(.fn = count_switches, .ctx = switches));
+	counted = process_number(target, "switches");
+	print_message("%.0f switches a second\n", 2e9 * (double)counted / (double)switches->dur_ns);
+	assert_int_equal(switches->gaps, 0);
+	assert_int_equal(switches->rounds, rounds);
+	assert_true(counted >= rounds);
+	/* The kernel itself skips the tracepoint for about one switch in 10,000. */
+	assert_in_range(switches->seen, counted - counted / 1000, counted + 4);
+}
+
+static void remove_cgroup(void *path)
+{
+	rmdir(path);
+}
+
+static void throttling_is_ranked_first(void **state)
+{
+	static char cgroup[] = "/sys/fs/cgroup/planted";
+	const char *file = temp_path("trace");
+	struct process *target, *cli;
+	json_t *json;
+
+	need_guest();
+	write_file("/sys/fs/cgroup/cgroup.subtree_control", "+cpu", 4);
+	assert_int_equal(mkdir(test_defer(remove_cgroup, cgroup), 0700), 0);
+	target = target_start("planted", ARGV("throttle", "500", "100000", cgroup));
+	write_file(format("%s/cgroup.procs", cgroup), target->pid_text, strlen(target->pid_text));
+	cli = cli_attach(target, ARGV("-e", "none", "-o", file));
+	target_step(target);
+	cli_stop(cli);
+	json = cli_json(cli_start(ARGV("explain", file, "request", "--json")));
+	assert_string_equal(json_text(json, "causes/0/state"), "throttled");
+	assert_string_equal(json_text(json, "causes/0/kind"), "run_queue");
+	assert_contains(json_text(json, "causes/0/text"), "cgroup");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(the_breakdown_agrees_with_the_kernel),
+		TEST(blocks_have_their_reason_waker_and_stacks),
+		TEST(a_target_that_only_switches_loses_nothing),
+		TEST(throttling_is_ranked_first),
+	};
+
+	return RUN_TESTS(tests);
+}
