@@ -78,15 +78,17 @@ void recording_tick(struct tracer_cursor *cursor, uint64_t delivered_ns)
 
 void recording_finish(struct tracer_cursor *cursor)
 {
+	uint64_t not_kept = 0;
+
 	if (cursor->recording && cursor->flight) {
 		flight_check(cursor, cursor->newest_ns, true);
-		history_finish(flight_history(cursor->flight));
+		not_kept = history_finish(flight_history(cursor->flight));
 		check(cursor, history_status(flight_history(cursor->flight)));
 	}
 	flight_free(cursor);
 	if (!cursor->recording)
 		return;
-	check(cursor, writer_finish(cursor->writer));
+	check(cursor, writer_finish(cursor->writer, not_kept));
 	warn_of_gaps(cursor);
 	cursor->recording = false;
 }

@@ -268,11 +268,13 @@ static int write_what_was_left_out(struct encoder *encoder)
 	return write_chunk(encoder, chunk, record, size, sizeof(chunk));
 }
 
-int encoder_end(struct encoder *encoder)
+int encoder_end(struct encoder *encoder, uint64_t not_kept)
 {
 	struct chunk_header end = { .kind = CHUNK_END };
-	int ret = encoder->full ? write_what_was_left_out(encoder) : 0;
+	int ret;
 
+	encoder->events_left_out += not_kept;
+	ret = encoder->full || not_kept ? write_what_was_left_out(encoder) : 0;
 	if (!ret)
 		ret = write_chunk(encoder, end, "", 0, 0);
 	return ret == ENCODER_NO_ROOM ? -EFBIG : ret;

@@ -19,7 +19,7 @@ void encoder_free(struct encoder *encoder);
 int encoder_start(struct encoder *encoder);
 /* @records are framed as in a chunk, with each site defined once. */
 int encoder_write_records(struct encoder *encoder, struct bytes records);
-int encoder_end(struct encoder *encoder);
+int encoder_end(struct encoder *encoder, uint64_t not_kept);
 /* This one gives ENCODER_NO_ROOM if the cap refuses it. */
 int encoder_write_note(struct encoder *encoder, struct bytes note);
 

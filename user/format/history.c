@@ -2,10 +2,11 @@
 /* Holding the latest pieces in bounded memory, and writing those in the times that are kept. */
 #include "format/history.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "format/loss.h"
+#include "base/util.h"
 #include "format/piece.h"
 
 /* A straggler is still written if it falls in one of this many latest windows. */
@@ -267,19 +268,13 @@ static void drop_all(struct history *history)
 		drop_piece(history, list_take(&history->recent, history->recent.oldest));
 }
 
-void history_finish(struct history *history)
+uint64_t history_finish(struct history *history)
 {
-	struct tracer_loss loss = { .cause = TRACER_LOSS_NOT_KEPT };
-	uint8_t batch[LOSS_BATCH_MAX_BYTES];
-
 	drop_all(history);
 	map_for_each(&history->owners, slot)
 		if (!history->err)
 			history->err = piece_owner_close(slot->value, history->writer);
-	loss.events = history->dropped_events;
-	if (loss.events)
-		history_put(history, RECORD_BATCH, batch,
-			    loss_batch_make(batch, history->newest_ns, &loss));
+	return history->dropped_events;
 }
 
 int history_status(const struct history *history)

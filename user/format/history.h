@@ -40,8 +40,8 @@ void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
  */
 void history_follow(struct history *history, uint64_t thread, uint64_t from_ns);
 void history_unfollow(struct history *history, uint64_t thread);
-/* Drops the rest, and writes how much was left out. */
-void history_finish(struct history *history);
+/* Drops the rest. Returns how many of the program's events it has left out in all. */
+uint64_t history_finish(struct history *history);
 
 /* 0, or the first -errno of any call. After that they do nothing more. */
 int history_status(const struct history *history);

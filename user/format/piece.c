@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "format/loss.h"
+#include "base/error.h"
 
 /* Keeps track of what a later piece has to restate. */
 static void observe(struct piece_owner *owner, struct packed_event event)

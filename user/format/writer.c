@@ -13,9 +13,10 @@
 #define MIN_CHUNK_BYTES (64 * KIB)
 #define MAX_CHUNK_BYTES MIB
 #define CHUNK_BYTES_PER_SITE_BYTE 8
-#define MIN_CHUNKS_IN_CAP 16
 #define MAX_CHUNK_AGE_NS (250 * NS_PER_MS)
 #define MAX_QUEUED_BYTES (16 * MIB)
+/* Neither a chunk nor the queue holds more of a cap, so that the size so far can be steered by. */
+#define CAP_SHARE 16
 /* A sink that frees no room in a full queue for this long has stalled. */
 #define STALL_NS (200 * NS_PER_MS)
 
@@ -31,7 +32,7 @@ struct writer {
 	struct buffer records;
 	uint64_t records_since_ns; /* the first tick that saw them, or 0 */
 	size_t site_bytes;
-	size_t max_chunk_bytes;
+	size_t max_queued_bytes;
 	bool patient;
 	bool finished;
 	bool dropping;
@@ -54,11 +55,14 @@ struct writer {
 
 static int run_job(struct encoder *encoder, const struct job *job)
 {
+	uint64_t not_kept;
+
 	if (job->kind == CHUNK_RECORDS)
 		return encoder_write_records(encoder, bytes_of(job->data, job->size));
 	if (job->kind == CHUNK_NOTE)
 		return encoder_write_note(encoder, bytes_of(job->data, job->size));
-	return encoder_end(encoder);
+	memcpy(&not_kept, job->data, sizeof(not_kept));
+	return encoder_end(encoder, not_kept);
 }
 
 static void *run_jobs(void *arg)
@@ -107,6 +111,7 @@ static int start_thread(struct writer *writer)
 
 struct writer *writer_new(const struct tracer_sink *sink, const struct writer_opts *opts)
 {
+	uint64_t share_bytes = opts->max_bytes ? opts->max_bytes / CAP_SHARE : UINT64_MAX;
 	struct writer *writer = malloc(sizeof(*writer));
 	int err;
 
@@ -114,9 +119,7 @@ struct writer *writer_new(const struct tracer_sink *sink, const struct writer_op
 		return NULL;
 	*writer = (struct writer){
 		.patient = opts->patient,
-		.max_chunk_bytes = opts->max_bytes ? min_u64(opts->max_bytes / MIN_CHUNKS_IN_CAP,
-							     MAX_CHUNK_BYTES)
-						   : MAX_CHUNK_BYTES,
+		.max_queued_bytes = min_u64(share_bytes, MAX_QUEUED_BYTES),
 		.encoder = encoder_new(sink, opts->max_bytes),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.job_added = PTHREAD_COND_INITIALIZER,
@@ -167,7 +170,7 @@ static void wait_for_room(struct writer *writer)
 	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
 
 	pthread_mutex_lock(&writer->lock);
-	while (writer->state.queued_bytes > MAX_QUEUED_BYTES && !writer->dropping) {
+	while (writer->state.queued_bytes > writer->max_queued_bytes && !writer->dropping) {
 		if (writer->patient)
 			pthread_cond_wait(&writer->job_done, &writer->lock);
 		else if (pthread_cond_clockwait(&writer->job_done, &writer->lock, CLOCK_MONOTONIC,
@@ -225,8 +228,9 @@ int writer_put(struct writer *writer, enum record_type type, const void *body, s
 	if (type == RECORD_SITE)
 		writer->site_bytes += size;
 	chunk_bytes = max_u64(writer->site_bytes * CHUNK_BYTES_PER_SITE_BYTE, MIN_CHUNK_BYTES);
+	chunk_bytes = min_u64(chunk_bytes, min_u64(writer->max_queued_bytes, MAX_CHUNK_BYTES));
 	err = append_record(writer, type, body, size);
-	if (err || writer->records.size < min_u64(chunk_bytes, writer->max_chunk_bytes))
+	if (err || writer->records.size < chunk_bytes)
 		return err;
 	err = send_records(writer);
 	wait_for_room(writer);
@@ -243,7 +247,7 @@ int writer_tick(struct writer *writer, uint64_t now_ns)
 	err = writer->err;
 	pthread_mutex_unlock(&writer->lock);
 
-	if (!err && writer->dropping && queued_bytes <= MAX_QUEUED_BYTES / 2)
+	if (!err && writer->dropping && queued_bytes <= writer->max_queued_bytes / 2)
 		err = stop_dropping(writer);
 	if (err || !writer->records.size)
 		return err;
@@ -270,7 +274,7 @@ static int wait_until_written(struct writer *writer)
 	return err;
 }
 
-int writer_finish(struct writer *writer)
+int writer_finish(struct writer *writer, uint64_t not_kept)
 {
 	int err;
 
@@ -281,7 +285,7 @@ int writer_finish(struct writer *writer)
 	if (!err)
 		err = send_records(writer);
 	if (!err)
-		err = add_job(writer, CHUNK_END, "", 0);
+		err = add_job(writer, CHUNK_END, &not_kept, sizeof(not_kept));
 	return err ? err : wait_until_written(writer);
 }
 

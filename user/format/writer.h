@@ -31,8 +31,11 @@ struct writer *writer_new(const struct tracer_sink *sink, const struct writer_op
 int writer_put(struct writer *writer, enum record_type type, const void *body, size_t size);
 /* Sends on what has waited long enough. @now_ns is CLOCK_MONOTONIC. */
 int writer_tick(struct writer *writer, uint64_t now_ns);
-/* Writes the rest and the end marker, and waits until the sink has them. */
-int writer_finish(struct writer *writer);
+/*
+ * Writes the rest and the end marker, and waits until the sink has them. The file will say that it
+ * lacks @not_kept events, besides any that the cap left out.
+ */
+int writer_finish(struct writer *writer, uint64_t not_kept);
 /* Writes a CHUNK_NOTE. After the finish it waits, and gives -EFBIG if the cap refused it. */
 int writer_put_note(struct writer *writer, const void *data, size_t size);
 

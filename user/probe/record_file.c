@@ -75,10 +75,19 @@ static int write_quietly(int fd, const void *data, size_t size)
 	return err;
 }
 
+static const char *describe(int err)
+{
+	if (err == -ELOOP)
+		return "it is a symbolic link";
+	if (err == -ETIMEDOUT)
+		return "its reader has stalled";
+	/* strerror() may load a translation, which a signal handler must not. */
+	return strerrordesc_np(-err);
+}
+
 void warn_recording_off(const char *path, int err)
 {
-	/* strerror() may load a translation, which a signal handler must not. */
-	const char *why = err == -ELOOP ? "it is a symbolic link" : strerrordesc_np(-err);
+	const char *why = describe(err);
 	char line[512], *out = stpcpy(line, "tracer: cannot write ");
 
 	out = mempcpy(out, path, strnlen(path, sizeof(line) / 2));
