@@ -12,8 +12,6 @@ static struct process *start_recording(const char *name, const char *const *args
 
 static void event_times_are_within_a_microsecond_of_the_clock(void **state)
 {
-	/* An emulated clock takes microseconds to read, and cannot be compared more closely. */
-	const uint64_t slack_ns = in_guest() ? 20 * NS_PER_US : NS_PER_US;
 	const struct seen *now, *next;
 	struct trace *trace;
 
@@ -22,7 +20,7 @@ static void event_times_are_within_a_microsecond_of_the_clock(void **state)
 	assert_int_equal(trace_count(trace, "counter now"), 4000);
 	for (now = trace_next(trace, NULL, "counter"); (next = trace_next(trace, now, "counter"));
 	     now = next)
-		assert_in_range(now->ts_ns, now->value - slack_ns, next->value + slack_ns);
+		assert_in_range(now->ts_ns, now->value - NS_PER_US, next->value + NS_PER_US);
 }
 
 static void a_tracer_sees_the_same_events_as_the_programs_own_file(void **state)

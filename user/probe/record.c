@@ -31,7 +31,9 @@ bool recorders_lock(struct process *process, struct held_lock *lock)
 		for (struct recorder *recorder = process->recorders; recorder;
 		     recorder = recorder->next) {
 			recorder->now = now;
-			tick_rate_update(&recorder->rate, now);
+			/* With no window the rate stays 0, so an event takes its anchor's time. */
+			if (process->anchor_window_ticks)
+				tick_rate_update(&recorder->rate, now);
 		}
 	}
 	return true;
