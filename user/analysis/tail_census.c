@@ -13,6 +13,8 @@
 
 /* The histogram's percentiles are within this factor. */
 #define SLACK 1.01
+/* A tail that costs this many times less than the worst is explained only on request. */
+#define MINOR_TAIL 20
 
 struct population {
 	const char *name;
@@ -289,14 +291,16 @@ static bool told_by_parent(const struct population *population, const struct tra
 static int choose_worst(struct inquiry *inquiry, struct population **all, size_t count)
 {
 	const struct tracer_filter *filter = inquiry->opts->filter;
+	double worst_ns = 0;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < count && inquiry->nr_subjects < MAX_SUBJECTS; i++) {
 		if (!all[i]->wall_ns.count || !name_passes(filter, all[i]->name) ||
 		    told_by_parent(all[i], filter))
 			continue;
-		if (inquiry->nr_subjects && all[i]->excess_ns == 0)
+		if (inquiry->nr_subjects && all[i]->excess_ns <= worst_ns / MINOR_TAIL)
 			break;
+		worst_ns = fmax(worst_ns, all[i]->excess_ns);
 		err = add_subject(inquiry, all[i]);
 	}
 	return err;
