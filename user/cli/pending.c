@@ -4,16 +4,6 @@
 
 #include "base/error.h"
 
-__attribute__((weak)) struct tracer_cursor *
-tracer_cursor_attach(const struct tracer_attach_opts *attach, const struct tracer_cursor_opts *opts,
-		     struct tracer_error *error)
-{
-	(void)attach;
-	(void)opts;
-	error_set(error, ENOSYS, "this build cannot attach");
-	return NULL;
-}
-
 __attribute__((weak)) int tracer_list(const struct tracer_list_opts *opts, tracer_probe_fn fn,
 				      void *ctx, struct tracer_error *error)
 {
