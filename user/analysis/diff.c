@@ -33,7 +33,7 @@ static double summary_value(const struct span_figures *figures, enum figure_kind
 	static const double shares[] = { 1, 0.5, 0.9, 0.99, 0.999 };
 	const struct histogram *wall = &figures->wall_ns;
 
-	if (kind == FIGURE_MAX || is_percentile(kind))
+	if (kind >= FIGURE_MAX && kind <= FIGURE_P999)
 		return (double)histogram_quantile(wall, shares[kind - FIGURE_MAX]);
 	return kind == FIGURE_COUNT   ? (double)wall->count
 	       : kind == FIGURE_TOTAL ? (double)wall->total

@@ -15,11 +15,11 @@
 #include "cli/screen.h"
 #include "report/report.h"
 
-/* How often keys and the launched command are looked at. */
+/* How often keys are looked at; a signal that just misses a wait is also seen by then. */
 #define TICK_NS (50 * NS_PER_MS)
 #define FIRST_FRAME_NS (200 * NS_PER_MS)
 #define FRAME_NS NS_PER_S
-/* How long a command that was told to stop, or the children that it left, are still traced. */
+/* How long a command that was told to stop is still traced. */
 #define GRACE_NS NS_PER_S
 #define NEVER UINT64_MAX
 
@@ -33,13 +33,11 @@ struct session {
 	struct screen screen;
 	struct tracer_cursor *cursor;
 	struct summary *summary;
-	uint64_t end_ns; /* when to stop; this and the next three are CLOCK_MONOTONIC, or NEVER */
+	uint64_t end_ns; /* when to stop; this and the next two are CLOCK_MONOTONIC, or NEVER */
 	uint64_t frame_ns;
 	uint64_t tick_ns;
-	uint64_t exit_ns; /* of the launched command */
 	bool interrupted; /* a signal asked to stop */
 	bool stopped;
-	bool orphans; /* the command has exited, and left children that run on */
 };
 
 static bool same_file(int fd, int other_fd)
@@ -174,14 +172,6 @@ static void tick(struct session *session, uint64_t now_ns)
 	session->tick_ns = now_ns + TICK_NS;
 	if (screen_quit_requested(&session->screen))
 		session->end_ns = now_ns;
-	if (!session->argv || session->stopped || session->end_ns != NEVER ||
-	    launch_running(&session->launch))
-		return;
-	/* A trace that is only behind would end by itself, so it has to be seen to go on. */
-	session->exit_ns = min_u64(session->exit_ns, now_ns);
-	session->orphans = session->summary->info->end_ns > session->exit_ns + GRACE_NS;
-	if (session->orphans)
-		session->end_ns = now_ns;
 }
 
 static int draw(struct session *session, uint64_t now_ns, struct tracer_error *error)
@@ -240,8 +230,6 @@ static void print_hints(const struct session *session)
 {
 	const struct summary *summary = session->summary;
 
-	if (session->orphans)
-		cli_say("the command has exited; children that it left running are no longer traced (-d keeps tracing them)");
 	if (summary->info->events || summary_lost_events(summary)) {
 		hint_group_by(summary);
 		return;
@@ -252,7 +240,7 @@ static void print_hints(const struct session *session)
 	}
 	cli_say("warning: no probe fired in %s%s: it has none, or never reached one",
 		session->argv[0], session->args->no_follow ? "" : " or its children");
-	cli_say("tracer list FILE shows a program's probes; add some with <tracer/probe.h>, or choose its own with --usdt");
+	cli_say("list its probes with: tracer list FILE; add some with <tracer/probe.h>, or choose its own with --usdt");
 }
 
 static int print_summary(struct session *session, struct tracer_error *error)
@@ -316,7 +304,7 @@ static int trace(struct session *session, struct tracer_error *error)
 
 int session_run(const struct trace_args *args, char **argv, struct tracer_error *error)
 {
-	struct session session = { .args = args, .argv = argv, .exit_ns = NEVER };
+	struct session session = { .args = args, .argv = argv };
 	int status = open_outputs(&session, error);
 
 	if (status)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A summary as text: the final one, and a screen of the live view. */
+#include <stdio.h>
 #include <string.h>
 
 #include "report/report.h"
@@ -7,6 +8,7 @@
 
 /* Of each table, on a terminal. */
 #define MAX_ROWS 100
+#define SMALL_SCREEN_ROWS 16
 #define MAX_TITLE_COLUMNS 60
 /* An empty line, the titles, and the line that says how many rows were left out. */
 #define TABLE_FRAME_ROWS 3
@@ -15,21 +17,19 @@ static void put_title(struct page *page, const struct summary *summary)
 {
 	const char *target = summary->info->target;
 	uint64_t lost = summary_lost_events(summary);
-	struct buffer figures = { 0 }, name = { 0 };
 	size_t room = MAX_TITLE_COLUMNS;
+	struct buffer name = { 0 };
+	char figures[128];
 
-	page->failed |= buffer_printf(&figures, "%s, %s events, %s lost",
-				      text_duration(summary->duration_ns).s,
-				      text_count(summary->info->events).s,
-				      lost == TRACER_UNKNOWN ? "some" : text_count(lost).s) != 0;
+	snprintf(figures, sizeof(figures), "%s, %s events, %s lost",
+		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
+		 lost == TRACER_UNKNOWN ? "some" : text_count(lost).s);
 	if (page->columns)
-		room = page->columns - min_u64(page->columns, figures.size + strlen(": "));
+		room = page->columns - min_u64(page->columns, strlen(figures) + strlen(" ()"));
 	if (room > 1 && text_append_safe(&name, target, strlen(target), room) > 0)
-		page->failed |= buffer_append(&name, ": ", 2) != 0;
-	if (!page->failed)
-		page_say(page, "%.*s%s", (int)name.size, name.size ? (const char *)name.data : "",
-			 (const char *)figures.data);
-	buffer_release(&figures);
+		page_say(page, "%.*s (%s)", (int)name.size, (const char *)name.data, figures);
+	else
+		page_say(page, "%s", figures);
 	buffer_release(&name);
 }
 
@@ -156,7 +156,10 @@ int report_live(const struct summary *summary, size_t columns, size_t rows, stru
 
 	for (size_t i = 0; i < summary->nr_spans && summary->info->nr_counters; i++)
 		counted += summary->spans[i]->figures.counted != 0;
-	counted = min_u64(counted, page_rows_left(&page) / 6);
+	/* The spans leave some room for their counters, but not on a small screen. */
+	counted = page_rows_left(&page) < SMALL_SCREEN_ROWS
+			  ? 0
+			  : min_u64(counted, page_rows_left(&page) / 6);
 	put_title(&page, summary);
 	put_loss(&page, summary);
 	if (!summary->info->events) {
