@@ -47,10 +47,12 @@ int kernel_check_rights(struct tracer_error *error)
 			error,
 			"use Linux 6.1 or later built with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS");
 	} else if (geteuid()) {
-		error_set(error, fd, "no permission to load BPF programs");
+		error_set(
+			error, fd,
+			"no permission to load BPF programs, which takes CAP_BPF and CAP_PERFMON");
 		error_remedy(
 			error,
-			"run it with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE; a program can also record itself with TRACER_OUTPUT=FILE");
+			"run it with sudo, or with those and CAP_SYS_PTRACE; a program can also record itself with TRACER_OUTPUT=FILE");
 	} else {
 		error_set(error, fd, "no permission to load BPF programs, even as root");
 		error_remedy(

@@ -12,6 +12,7 @@
 
 /* Beyond this, files without probes are read anew each time that they are met. */
 #define MAX_OBJECTS 4096
+#define LONG_NOP_BYTES 10
 
 static void object_free(struct object *object)
 {
@@ -141,6 +142,14 @@ static bool is_counted(const struct capture *capture, const char *descriptor)
 	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
 }
 
+/* The kernel cannot patch the long NOP across a page boundary, and then refuses it. */
+static uint64_t best_nop(const struct capture *capture, uint64_t offset)
+{
+	uint64_t long_nop = offset + capture->nop_offset;
+
+	return long_nop % (4 * KIB) > 4 * KIB - LONG_NOP_BYTES ? offset : long_nop;
+}
+
 /* Attaches for @pid, or for all if that is 0. The flush probe goes first: it arms the sites. */
 static int attach_for(struct capture *capture, struct object *object, pid_t pid)
 {
@@ -161,7 +170,7 @@ static int attach_for(struct capture *capture, struct object *object, pid_t pid)
 
 	if (!probes)
 		return -ENOMEM;
-	probes[0] = (struct uprobe){ sites->flush_offset + capture->nop_offset,
+	probes[0] = (struct uprobe){ best_nop(capture, sites->flush_offset),
 				     sites->semaphore_offset, 0 };
 	err = uprobes_attach(&object->links, &request);
 
@@ -173,7 +182,7 @@ static int attach_for(struct capture *capture, struct object *object, pid_t pid)
 
 		if (is_counted(capture, text))
 			probes[request.nr_probes++] = (struct uprobe){
-				site->offset + capture->nop_offset, sites->semaphore_offset,
+				best_nop(capture, site->offset), sites->semaphore_offset,
 				site->descriptor->id |
 					(site_closes_span((uint8_t)text[0]) ? COOKIE_END : 0)
 			};

@@ -104,7 +104,7 @@ pid_t proc_find(pid_t tid, struct tracer_error *error)
 	error_set(error, ESRCH, "no such process: %d%s", tid, pid > 0 ? " has exited" : "");
 	error_remedy(
 		error,
-		"find its id with `pgrep NAME`; for a process in a container, give the id that it has outside");
+		"find its id with `ps` or `pgrep NAME`; for a process in a container, give the id that it has outside");
 	return -ESRCH;
 }
 

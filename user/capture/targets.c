@@ -118,12 +118,14 @@ static int share_bins(struct capture *capture, const struct sighting *sighting)
 	struct process_head process = { 0 };
 	struct object_head object;
 	struct bin_head bin;
-	bool readable;
+	bool constructed;
 
 	if (fd < 0)
 		return fd;
-	readable = peek(fd, sighting->head_address, &object, sizeof(object));
-	if (readable && peek(fd, object.process, &process, sizeof(process))) {
+	/* While the loader is still mapping the object, the head is missing or holds anything. */
+	constructed = peek(fd, sighting->head_address, &object, sizeof(object)) &&
+		      peek(fd, object.process, &process, sizeof(process));
+	if (constructed) {
 		uint64_t address = process.bins;
 
 		/* The list is the target's, and may be a loop. */
@@ -138,8 +140,7 @@ static int share_bins(struct capture *capture, const struct sighting *sighting)
 		capture->shared->known_bins_generation++;
 	}
 	close(fd);
-	/* The loader maps an object's code before its data. */
-	return readable ? object.process != 0 : proc_live_thread(sighting->pid) < 0;
+	return constructed || proc_live_thread(sighting->pid) < 0;
 }
 
 static void widen(struct capture *capture, const char *because)

@@ -180,6 +180,7 @@ struct tracer_cursor {
 	uint32_t late; /* TRACER_EVENT_LATE or 0 */
 	struct tracer_field fields[CURSOR_MAX_FIELDS];
 	struct buffer stacks;
+	struct tracer_off_cpu all_unknown; /* only its unknown_ns is ever set */
 };
 
 /* cursor.c */

@@ -138,8 +138,7 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 	case EVENT_MISSING_BATCH:
 		if (!spans_unwind(cursor, thread, TRACER_SPAN_GAP))
 			return false;
-		if (thread->has_sched)
-			thread->state = THREAD_RUNNING;
+		thread->state = THREAD_RUNNING;
 		return true;
 	case EVENT_TOO_DEEP:
 		return decode_loss(cursor, thread, (struct tracer_loss){ TRACER_LOSS_LIMIT, 1, 0 },

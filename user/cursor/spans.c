@@ -138,15 +138,26 @@ void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const st
 		keep_fields(cursor, thread, site);
 }
 
-static inline void add_figures(const struct frame *frame, struct tracer_span *span)
+static inline void set_all_unknown(struct tracer_cursor *cursor, struct tracer_span *span)
+{
+	cursor->all_unknown.unknown_ns = span->dur_ns;
+	span->off_cpu = &cursor->all_unknown;
+}
+
+static inline void add_figures(struct tracer_cursor *cursor, const struct thread *thread,
+			       const struct frame *frame, struct tracer_span *span)
 {
 	const struct tracer_off_cpu *off = &frame->off_cpu;
 
 	span->self_ns = span->dur_ns - frame->children_ns;
-	span->on_cpu_ns = span->dur_ns;
-	if (frame->left_cpu) {
+	if (!thread->has_sched) {
+		set_all_unknown(cursor, span);
+	} else if (frame->left_cpu) {
 		span->off_cpu = off;
-		span->on_cpu_ns -= off->run_queue_ns + off->blocked_ns + off->unknown_ns;
+		span->on_cpu_ns =
+			span->dur_ns - off->run_queue_ns - off->blocked_ns - off->unknown_ns;
+	} else {
+		span->on_cpu_ns = span->dur_ns;
 	}
 	if (frame->sampled_begin || frame->sampled_end) {
 		span->counters = frame->sample.values;
@@ -166,18 +177,15 @@ static inline void close_innermost(struct tracer_cursor *cursor, struct thread *
 	if (event_wanted(cursor, TRACER_KIND_SPAN_END)) {
 		struct tracer_event event =
 			event_now(cursor, thread, TRACER_KIND_SPAN_END, frame->name);
-		struct tracer_off_cpu unknown;
 		struct tracer_span span;
 
 		describe(cursor, thread, thread->depth - 1, &event, &span);
 		span.status = status;
 		span.dur_ns = dur_ns;
-		if (complete) {
-			add_figures(frame, &span);
-		} else {
-			unknown = (struct tracer_off_cpu){ .unknown_ns = dur_ns };
-			span.off_cpu = &unknown;
-		}
+		if (complete)
+			add_figures(cursor, thread, frame, &span);
+		else
+			set_all_unknown(cursor, &span);
 		event_deliver(cursor, &event);
 	}
 	thread->fields.size = frame->fields_at;
@@ -280,15 +288,13 @@ int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_
 		const struct frame *frame = &thread->frames[depth];
 		struct tracer_event event =
 			event_now(cursor, thread, TRACER_KIND_SPAN_BEGIN, frame->name);
-		struct tracer_off_cpu unknown = { 0 };
 		struct tracer_span span;
 
 		event.ts_ns = frame->start_ns;
 		event.flags = 0;
 		describe(cursor, thread, depth, &event, &span);
 		span.dur_ns = max_u64(cursor->info.end_ns, frame->start_ns) - frame->start_ns;
-		unknown.unknown_ns = span.dur_ns;
-		span.off_cpu = &unknown;
+		set_all_unknown(cursor, &span);
 		if ((!cursor->filter.active || filter_passes(cursor, &event)) && fn(&event, ctx))
 			return 1;
 	}

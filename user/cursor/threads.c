@@ -9,7 +9,7 @@ void thread_reset(struct tracer_cursor *cursor, struct thread *thread)
 	thread->public.serial = ++cursor->last_serial;
 	thread->name[0] = '\0';
 	thread->last_seq = 0;
-	thread->state = thread->has_sched ? THREAD_RUNNING : THREAD_UNKNOWN;
+	thread->state = THREAD_RUNNING;
 }
 
 struct thread *thread_get(struct tracer_cursor *cursor, const struct batch_header *header)

@@ -23,7 +23,7 @@ void launcher_wait(void)
 	struct pollfd peer = { .events = POLLIN };
 	size_t size = name ? strlen(name) : 0;
 
-	if (!size || size >= sizeof(address.sun_path) || tracer__armed)
+	if (!size || size >= sizeof(address.sun_path))
 		return;
 	memcpy(address.sun_path + 1, name, size);
 	size += offsetof(struct sockaddr_un, sun_path) + 1;

@@ -91,8 +91,11 @@ static void after_fork_in_child(void)
 __attribute__((constructor(101))) static void object_load(void)
 {
 	int saved_errno = errno;
-	struct process *process = process_join();
+	struct process *process;
 
+	/* First, so that the tracer can tell from the head that no probe has run yet. */
+	launcher_wait();
+	process = process_join();
 	if (process && !pthread_key_create(&this_object.key, bin_thread_ended)) {
 		/* The lowest free bit, or none for the 65th object. */
 		this_object.bit = ~process->objects & (process->objects + 1);
@@ -102,7 +105,6 @@ __attribute__((constructor(101))) static void object_load(void)
 	}
 	store_release(this_object.head.process, (uintptr_t)process);
 	pthread_atfork(before_fork, record_fork_in_parent, after_fork_in_child);
-	launcher_wait();
 	if (process)
 		record_object_loaded(process);
 	errno = saved_errno;
