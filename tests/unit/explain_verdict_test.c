@@ -57,6 +57,21 @@ static void interrupts_are_no_cause(void **state)
 	assert_no_cause(spans(2000, 1000, 1700), "no_difference", "interrupts");
 }
 
+static void a_small_difference_counts_if_it_is_always_in_one_child(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server");
+
+	for (int i = 0; i < 2000; i++) {
+		enter(server, "request");
+		work(server, "parse", 300);
+		work(server, "render", i % 100 ? 700 : 1400);
+		leave(server);
+	}
+	assert_string_equal(json_text(scene_explain(scene, NULL, NULL), "causes/0/path/1"),
+			    "render");
+}
+
 static void a_few_accidents_are_listed_but_are_no_pattern(void **state)
 {
 	struct scene *scene = spans(2000, 100, 100);
@@ -243,6 +258,7 @@ int main(void)
 		TEST(even_instances_have_no_cause),
 		TEST(a_wide_spread_is_no_tail),
 		TEST(interrupts_are_no_cause),
+		TEST(a_small_difference_counts_if_it_is_always_in_one_child),
 		TEST(a_few_accidents_are_listed_but_are_no_pattern),
 		TEST(unrelated_fields_are_never_clues),
 		TEST(a_quantity_that_drives_the_time_is_a_clue),

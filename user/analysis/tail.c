@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Runs the three readings, and decides what may be concluded from them. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,17 @@ bool tail_counter_is_time(const char *name)
 	return strstr(name, "cycles") || strstr(name, "-clock");
 }
 
+/* Jitter falls on each span in proportion to its length, and not on the same one every time. */
+static bool is_concentrated(const struct subject *subject, const struct tail_cause *cause)
+{
+	double usual_share = (double)typical_time_in(subject, cause->path) /
+			     (double)max_u64(subject->result.p50_ns, 1);
+
+	return cause->share >= 0.9 && cause->instances >= 0.9 * subject->slow.size &&
+	       cause->extra_ns > 10 * NS_PER_US && usual_share < 0.75 &&
+	       pow(usual_share, cause->instances) < 0.001;
+}
+
 static bool is_jitter(const struct subject *subject, const struct tail_cause *cause)
 {
 	const struct tail_explanation *result = &subject->result;
@@ -94,13 +106,21 @@ static bool is_jitter(const struct subject *subject, const struct tail_cause *ca
 	for (uint32_t i = 0; i < cause->nr_counters; i++)
 		if (cause->counters[i].moved && !tail_counter_is_time(cause->counters[i].name))
 			return false;
-	/* Jitter falls on each span in proportion to its length. */
-	if (cause->share >= 0.9 && cause->instances >= 0.9 * subject->slow.size &&
-	    typical_time_in(subject, cause->path) < result->p50_ns / 2 &&
-	    cause->extra_ns > 10 * NS_PER_US)
+	if (is_concentrated(subject, cause))
 		return false;
 	return result->slow_ns < result->p50_ns + JITTER_NS ||
 	       result->slow_ns / JITTER_FACTOR < result->p50_ns;
+}
+
+static bool is_all_jitter(const struct subject *subject)
+{
+	const struct tail_explanation *result = &subject->result;
+	double real_share = 0;
+
+	for (uint32_t i = 0; i < result->nr_causes; i++)
+		if (!is_jitter(subject, &result->causes[i]))
+			real_share += result->causes[i].share;
+	return result->nr_causes && is_jitter(subject, result->causes) && real_share < 0.4;
 }
 
 static void list_worst(struct comparison *comparison, struct subject *subject, bool comparable)
@@ -150,7 +170,7 @@ static void conclude(struct store *store, struct subject *subject)
 	    result->slow_count < (subject->chosen_by_user ? 1 : tail_quorum(result->count)))
 		return;
 	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
-	if (result->nr_causes && !subject->chosen_by_user && is_jitter(subject, result->causes)) {
+	if (!subject->chosen_by_user && is_all_jitter(subject)) {
 		result->nr_causes = 0;
 		result->jitter = true;
 		return;

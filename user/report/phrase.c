@@ -129,6 +129,7 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 			    text_count(explanation->slow_count).s, count.s, threshold.s);
 		else
 			add(&phrase, "none of %s instances took over %s.", count.s, threshold.s);
+		add(&phrase, " Use --slower-than to draw the line yourself.");
 	}
 	return phrase;
 }

@@ -142,6 +142,8 @@ static void mistakes_are_refused_and_harm_nothing(void **state)
 	cli = cli_run(ARGV("explain", file, "compcat"));
 	assert_exits(cli, 1);
 	assert_contains(process_err(cli), "did you mean \"compact\"?");
+	cli = cli_run(ARGV("explain", file, "--name", "compcat"));
+	assert_contains(process_err(cli), "did you mean \"compact\"?");
 	cli = cli_run(ARGV("explain", file, BYTES));
 	assert_contains(process_out(cli), BYTES_SHOWN ": p99");
 	assert_lacks(process_out(cli), "\x1b");
