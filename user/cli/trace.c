@@ -58,6 +58,9 @@ static int run_trace(const struct invocation *call, struct tracer_error *error)
 		return print_version(error);
 	if (args->live && args->no_live)
 		return error_usage(error, "--live and --no-live contradict each other");
+	if (args->group_by && args->no_fields)
+		return error_usage(error,
+				   "--group-by needs the fields that --no-fields leaves out");
 	if (recording_check(&args->keep, args->output, error))
 		return -EINVAL;
 	if (args->pids.size && call->launch)

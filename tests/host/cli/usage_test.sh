@@ -53,6 +53,7 @@ test_wrong_usage_exits_with_2() {
 	refused 2 '"soon" is not a time' -d soon -- true
 	refused 2 "pidof" -p nginx
 	refused 2 "takes no value" --json=yes -- true
+	refused 2 "needs the fields" --group-by sql --no-fields -- true
 	refused 2 "report needs FILE" report
 	refused 2 'unexpected argument "b"' report a b
 	refused 2 "--from is not before --to" report a --from 2 --to 1
