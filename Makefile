@@ -20,7 +20,7 @@ LIBS = $(shell $(PKG_CONFIG) --libs libbpf libelf libzstd) -lm -pthread
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe)
-LIB_OBJS := $(call objects,base counters format capture cursor export)
+LIB_OBJS := $(call objects,base counters format capture ocaml cursor export)
 APP_OBJS := $(call objects,analysis report)
 CLI_OBJS := $(call objects,cli)
 

@@ -81,6 +81,8 @@ enum null_reason {
 
 /* Sizes below 10 have a bucket each, those below 100 one for each ten, the rest powers of two. */
 #define ALLOC_BUCKETS 77
+/* OCaml's buckets follow those. They are the first 20 again, in words, and the last has no end. */
+#define ALLOC_WORD_BUCKETS 20
 
 static inline unsigned int alloc_bucket(uint64_t size)
 {

@@ -107,6 +107,7 @@ struct tracer_attach_opts {
 	size_t buffer_bytes;	  /**< size of the BPF ring buffer */
 	bool no_follow;		  /**< leave children alone */
 	bool no_fields;		  /**< capture no field values */
+	bool no_ocaml; /**< neither read OCaml's runtime events, nor turn them on for a command */
 };
 
 /** Makes the flight recorder keep a span that takes, or has been open for, too long. */
@@ -173,7 +174,7 @@ TRACER_API struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach
 						      const struct tracer_cursor_opts *opts,
 						      struct tracer_error *error);
 
-/** Opens a recording. */
+/** Opens a recording, or the PID.events file of an OCaml 5 program. */
 TRACER_API struct tracer_cursor *tracer_cursor_open(const char *path,
 						    const struct tracer_cursor_opts *opts,
 						    struct tracer_error *error);

@@ -137,7 +137,7 @@ struct tracer_alloc_bucket {
 /** The allocations since the histogram was last flushed. */
 struct tracer_alloc {
 	uint64_t count;
-	uint64_t total_bytes;
+	uint64_t total_bytes;			   /**< or TRACER_UNKNOWN */
 	const struct tracer_alloc_bucket *buckets; /**< those that are not empty, in order */
 	uint32_t nr_buckets;
 };

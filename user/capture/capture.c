@@ -202,8 +202,8 @@ static int set_up(struct capture *capture, const struct tracer_attach_opts *opts
 	return err;
 }
 
-struct capture *capture_open(const struct tracer_attach_opts *opts, struct record_sink *sink,
-			     struct tracer_error *error)
+struct capture *capture_open(const struct tracer_attach_opts *opts, bool other_events,
+			     struct record_sink *sink, struct tracer_error *error)
 {
 	struct capture *capture = calloc(1, sizeof(*capture));
 	struct tracer_error own;
@@ -218,6 +218,7 @@ struct capture *capture_open(const struct tracer_attach_opts *opts, struct recor
 					   .sink = sink,
 					   .fd = -1 };
 	capture->timer_fd = capture->launch.child_fd = capture->launch.listen_fd = -1;
+	capture->other_events = other_events;
 	capture->info.target = capture->target;
 	capture->coder.sink = sink;
 	capture->coder.clock = &capture->clock;

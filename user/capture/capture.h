@@ -37,6 +37,7 @@ struct capture {
 	struct tracer_info info;
 	char target[256];
 	bool follow;
+	bool other_events;
 	char **count_globs; /* ends with NULL */
 
 	struct kernel_features features;
@@ -72,9 +73,12 @@ struct capture {
 };
 
 /* capture.c */
-/* The new source has put the trace's info into @sink. */
-struct capture *capture_open(const struct tracer_attach_opts *opts, struct record_sink *sink,
-			     struct tracer_error *error);
+/*
+ * The new source has put the trace's info into @sink. With @other_events, which come from another
+ * source, processes that have no probes are traced for what the scheduler does to them.
+ */
+struct capture *capture_open(const struct tracer_attach_opts *opts, bool other_events,
+			     struct record_sink *sink, struct tracer_error *error);
 
 /* stream.c */
 int stream_start(struct capture *capture, struct tracer_error *error);

@@ -166,11 +166,11 @@ int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx)
 }
 
 /* "start-end perms offset major:minor inode path" */
-static bool parse_mapping(char *line, struct proc_mapping *mapping)
+static bool parse_mapping(char *line, char permission, struct proc_mapping *mapping)
 {
 	mapping->start = strtoull(line, &line, 16);
 	mapping->end = strtoull(line + 1, &line, 16);
-	if (strlen(line) < sizeof(" r-xp") || line[3] != 'x')
+	if (strlen(line) < sizeof(" r-xp") || !memchr(line + 1, permission, 4))
 		return false;
 	mapping->offset = strtoull(line + 5, &line, 16);
 	line = strchr(line + 1, ' ');
@@ -182,8 +182,8 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping)
 	return mapping->inode && mapping->path[0] == '/';
 }
 
-int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
-		      void *ctx)
+static int each_mapping(pid_t pid, char permission,
+			int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
 {
 	struct proc_mapping mapping = { .tid = proc_live_thread(pid) };
 	char path[32], *line = NULL;
@@ -198,10 +198,22 @@ int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, v
 	if (!maps)
 		return errno == ENOENT ? -ESRCH : -errno;
 	while (!result && getline(&line, &capacity, maps) > 0)
-		result = parse_mapping(line, &mapping) ? fn(&mapping, ctx) : 0;
+		result = parse_mapping(line, permission, &mapping) ? fn(&mapping, ctx) : 0;
 	free(line);
 	fclose(maps);
 	return result;
+}
+
+int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
+		      void *ctx)
+{
+	return each_mapping(pid, 'x', fn, ctx);
+}
+
+int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
+			     void *ctx)
+{
+	return each_mapping(pid, 's', fn, ctx);
 }
 
 /*

@@ -24,9 +24,11 @@ void proc_command(pid_t pid, char *text, size_t size);
 
 /* These call @fn until it returns nonzero, and return that, or 0, or -errno. */
 int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
-/* The executable mappings of files. */
+/* The executable mappings of files, and the shared ones. */
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx);
+int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
+			     void *ctx);
 
 /* Opens the very file that is mapped, though it be deleted or in another mount namespace. */
 int proc_open_mapped(const struct proc_mapping *mapping);

@@ -225,7 +225,7 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 		err = scan_process(scan, all->pids[i]);
 	if (err)
 		return err;
-	if (!scan->nr_sightings)
+	if (!scan->nr_sightings && !capture->other_events)
 		return no_probes(capture, scan, scan->error);
 	if (scan->open_error)
 		notify_warning(

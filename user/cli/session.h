@@ -18,6 +18,7 @@ struct trace_args {
 	const char *summary;
 	bool no_follow;
 	bool no_fields;
+	bool no_ocaml;
 	bool json;
 	bool ndjson;
 	bool live;

@@ -28,6 +28,7 @@ static const struct cli_option options[] = {
 	{ "no-follow", 0, NULL, parse_flag, AT(no_follow), "leave child processes alone" },
 	{ "no-fields", 0, NULL, parse_flag, AT(no_fields),
 	  "capture no payloads: they may hold customer data" },
+	{ "no-ocaml", 0, NULL, parse_flag, AT(no_ocaml), "leave OCaml's runtime events alone" },
 	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
 	{ "ndjson", 0, NULL, parse_flag, AT(ndjson),
 	  "print each event as it comes, as a JSON line" },

@@ -72,6 +72,13 @@ static bool loss_step(struct tracer_cursor *cursor, struct thread *thread)
 		      : decode_loss(cursor, thread, loss, name);
 }
 
+static void tell_sources(const struct tracer_cursor *cursor, pid_t pid)
+{
+	for (size_t i = 0; i < cursor->nr_sources; i++)
+		if (cursor->sources[i]->saw_process)
+			cursor->sources[i]->saw_process(cursor->sources[i], pid);
+}
+
 static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
 {
 	struct bytes in = thread->event.payload;
@@ -89,6 +96,10 @@ static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
 		memcpy(thread->name, name.pos, name_bytes);
 		thread->name[name_bytes] = '\0';
 	}
+	/* What an OCaml domain says of a fork is the target's own word, and may name anybody. */
+	if (thread->public.tid &&
+	    (kind == TRACER_EXEC || (kind == TRACER_FORK_PARENT && value <= INT32_MAX)))
+		tell_sources(cursor, kind == TRACER_EXEC ? thread->public.pid : (pid_t)value);
 	if (event_wanted(cursor, TRACER_KIND_LIFECYCLE)) {
 		struct tracer_lifecycle lifecycle = { (enum tracer_lifecycle_kind)kind, value };
 
@@ -150,6 +161,20 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 	}
 }
 
+static struct tracer_alloc_bucket bucket_of(unsigned int bucket, uint64_t count)
+{
+	bool in_words = bucket >= ALLOC_BUCKETS;
+	unsigned int index = in_words ? bucket - ALLOC_BUCKETS : bucket;
+	bool last = index + 1 == (in_words ? ALLOC_WORD_BUCKETS : ALLOC_BUCKETS);
+	uint64_t unit = in_words ? sizeof(uint64_t) : 1;
+
+	return (struct tracer_alloc_bucket){
+		.min_bytes = alloc_bucket_min(index) * unit,
+		.max_bytes = last ? UINT64_MAX : (alloc_bucket_min(index + 1) - 1) * unit,
+		.count = count,
+	};
+}
+
 static bool decode_alloc(struct bytes in, struct tracer_alloc *alloc,
 			 struct tracer_alloc_bucket buckets[ALLOC_BUCKETS])
 {
@@ -157,15 +182,10 @@ static bool decode_alloc(struct bytes in, struct tracer_alloc *alloc,
 	while (bytes_left(&in) && !in.bad) {
 		uint64_t bucket = varint_get(&in), count = varint_get(&in);
 
-		if (bucket >= ALLOC_BUCKETS || alloc->nr_buckets == ALLOC_BUCKETS)
+		if (bucket >= ALLOC_BUCKETS + ALLOC_WORD_BUCKETS ||
+		    alloc->nr_buckets == ALLOC_BUCKETS)
 			return false;
-		buckets[alloc->nr_buckets++] = (struct tracer_alloc_bucket){
-			.min_bytes = alloc_bucket_min((unsigned int)bucket),
-			.max_bytes = bucket + 1 < ALLOC_BUCKETS
-					     ? alloc_bucket_min((unsigned int)bucket + 1) - 1
-					     : UINT64_MAX,
-			.count = count,
-		};
+		buckets[alloc->nr_buckets++] = bucket_of((unsigned int)bucket, count);
 		alloc->count += count;
 	}
 	return !in.bad;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A cursor on a recording. */
+/* A cursor on a file. */
+#include "ocaml/file.h"
 #include "cursor/cursor.h"
 #include "format/reader.h"
 
@@ -16,7 +17,8 @@ struct tracer_cursor *tracer_cursor_open(const char *path, const struct tracer_c
 	cursor = cursor_new(opts, error);
 	if (!cursor)
 		return NULL;
-	source = reader_open(path, &cursor->sink, &cursor->note, error);
+	source = ocaml_file_detect(path) ? ocaml_file_open(path, &cursor->sink, error)
+					 : reader_open(path, &cursor->sink, &cursor->note, error);
 	if (source && !cursor_add_source(cursor, source, error))
 		return cursor;
 	tracer_cursor_free(cursor);

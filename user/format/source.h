@@ -27,6 +27,8 @@ struct source {
 	/* Live sources only: take nothing that happens from now on, and be done after the rest. */
 	void (*stop)(struct source *source);
 	void (*free)(struct source *source);
+	/* May be NULL. Called when the events of any source show a new process, or an exec. */
+	void (*saw_process)(struct source *source, pid_t pid);
 	struct record_sink *sink;
 	/* Every event before this is in the sink. From a live source, a few may yet come late. */
 	uint64_t watermark_ns;

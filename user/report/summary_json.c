@@ -151,7 +151,7 @@ static void put_alloc(struct json *json, const struct alloc_stats *alloc)
 	json_object(json, NULL);
 	json_string(json, "name", alloc->name);
 	json_u64(json, "count", alloc->count);
-	json_u64(json, "total_bytes", alloc->total_bytes);
+	json_measured(json, "total_bytes", alloc->total_bytes);
 	json_array(json, "buckets");
 	for (size_t i = 0; i < alloc->nr_buckets; i++) {
 		json_object(json, NULL);

@@ -6,6 +6,8 @@
 #include "report/report.h"
 #include "report/sections.h"
 
+#define SELF_RECORDED "The program recorded itself, so there are no counters and no time breakdown."
+
 /* Of each table, on a terminal. */
 #define MAX_ROWS 100
 #define SMALL_SCREEN_ROWS 16
@@ -94,11 +96,12 @@ static void put_method(struct page *page, const struct summary *summary)
 
 	if (info->origin == TRACER_ORIGIN_SELF) {
 		page_gap(page);
-		page_say(
-			page,
-			"The program recorded itself, so there are no counters and no time breakdown. It spent %s in %s flush%s.",
-			text_duration(summary->flush_ns).s, text_count(summary->flushes).s,
-			summary->flushes == 1 ? "" : "es");
+		if (summary->flushes)
+			page_say(page, SELF_RECORDED " It spent %s in %s flush%s.",
+				 text_duration(summary->flush_ns).s, text_count(summary->flushes).s,
+				 summary->flushes == 1 ? "" : "es");
+		else
+			page_say(page, SELF_RECORDED);
 		return;
 	}
 	if (!info->nr_counters || !summary->nr_spans)
