@@ -1,9 +1,27 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Traced threads leaving and getting CPUs. For any other task this is two failed lookups. */
+/* Traced threads leaving and getting CPUs. For any other task this is two failed lookups, and a
+ * note of its turn. */
 #include "common.h"
 
 /* A wake-up can overtake the switch that it answers, but not by this much. */
 #define STALE_WAKEUP_NS 1000000
+
+#define LONG_TURN_NS 200000
+
+/* Who has had a CPU, traced or not. */
+struct turns {
+	struct ring_task long_task; /* the latest to have a long turn */
+	__u64 long_ended_ns;
+	__u64 runtime_before_ns; /* of the running task, when it got the CPU */
+	int running;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct turns);
+} turns SEC(".maps");
 
 struct task_struct___deferred_throttle {
 	bool throttled;
@@ -91,22 +109,48 @@ static __noinline int switch_out(struct thread *thread, struct task_struct *task
 	return ring_submit(record, false);
 }
 
-/* Of the task that took the CPU and the one that gives it up, the one that had it for longer. */
-static __always_inline void name_holder(struct ring_task *holder, struct thread *thread,
-					struct task_struct *prev, __u64 now)
+/* Notes every switch, and returns this CPU's turns. It reads the clock only after a long turn. */
+static __always_inline struct turns *end_turn(struct task_struct *prev, struct task_struct *next)
 {
-	__u64 slice_ns = prev->se.sum_exec_runtime - prev->se.prev_sum_exec_runtime;
-	bool prev_held_it = prev->pid && thread->cpu == bpf_get_smp_processor_id() &&
-			    2 * slice_ns >= now - thread->left_ns;
+	__u32 zero = 0;
+	struct turns *cpu = bpf_map_lookup_elem(&turns, &zero);
+	__u64 turn_ns;
 
-	if (thread->successor.name[0] && !prev_held_it)
+	if (!cpu)
+		return NULL;
+	turn_ns = prev->pid && prev->pid == cpu->running
+			  ? prev->se.sum_exec_runtime - cpu->runtime_before_ns
+			  : 0;
+	cpu->running = next->pid;
+	cpu->runtime_before_ns = next->se.sum_exec_runtime;
+	if (turn_ns >= LONG_TURN_NS) {
+		describe_task(&cpu->long_task, prev);
+		cpu->long_ended_ns = bpf_ktime_get_ns();
+	}
+	return cpu;
+}
+
+/*
+ * The latest task to have a long turn while the thread waited for this CPU. Failing that, the one
+ * that took its CPU, or else the one that gives this one up: either may have had only a moment.
+ */
+static __always_inline void name_holder(struct ring_task *holder, struct thread *thread,
+					struct task_struct *prev, const struct turns *cpu)
+{
+	bool preempted = thread->successor.name[0];
+	__u64 ready_ns = preempted ? thread->left_ns : thread->woken_ns;
+
+	if (cpu && prev->pid && ready_ns && cpu->long_ended_ns > ready_ns + LONG_TURN_NS &&
+	    (!preempted || thread->cpu == bpf_get_smp_processor_id()))
+		*holder = cpu->long_task;
+	else if (preempted)
 		*holder = thread->successor;
 	else
 		describe_task(holder, prev);
 }
 
 static __noinline int switch_in(struct thread *thread, struct task_struct *task,
-				struct task_struct *prev, __u64 now)
+				struct task_struct *prev, const struct turns *turn, __u64 now)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct ring_switch_in *record;
@@ -119,7 +163,7 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 		record->throttled_ns = throttled_ns(thread, task, now);
 		record->waker = thread->waker;
 		record->waker_syscall = thread->waker_syscall;
-		name_holder(&record->holder, thread, prev, now);
+		name_holder(&record->holder, thread, prev, turn);
 		ring_submit(record, false);
 	}
 	thread->woken_ns = 0;
@@ -138,6 +182,7 @@ int on_switch(__u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	bool preempted = ctx[0];
+	const struct turns *turn = end_turn(prev, next);
 	struct thread *thread = thread_of(prev);
 	__u64 now = 0;
 
@@ -148,7 +193,7 @@ int on_switch(__u64 *ctx)
 	}
 	thread = thread_of(next);
 	if (thread)
-		switch_in(thread, next, prev, now ?: bpf_ktime_get_ns());
+		switch_in(thread, next, prev, turn, now ?: bpf_ktime_get_ns());
 	return 0;
 }
 

@@ -32,7 +32,7 @@ static unsigned long delay_us;
 static pthread_t server;
 static sem_t wanted, answered;
 static pthread_mutex_t store = PTHREAD_MUTEX_INITIALIZER;
-static int channel[2];
+static int channel[2], to_hog[2];
 static volatile sig_atomic_t stopped, resumed;
 static uint64_t flow;
 static bool backlog;
@@ -67,23 +67,33 @@ static void set_priority(int priority)
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ priority });
 }
 
-/* Another process, which outranks the server on its CPU. */
-static void start_hog(void)
+/* Another process on the server's CPU, which outranks it. It runs whenever @input has a byte. */
+static pid_t start_rival(const char *name, int priority, int input, void (*run)(void))
 {
 	pid_t pid = fork();
 	char byte;
 
 	must(pid >= 0);
 	if (pid) {
-		say("culprit %d", pid);
-		must(sched_setscheduler(pid, SCHED_FIFO, &(struct sched_param){ 2 }) == 0);
-		return;
+		must(!sched_setscheduler(pid, SCHED_FIFO, &(struct sched_param){ priority }));
+		return pid;
 	}
-	prctl(PR_SET_NAME, "hog");
-	close(channel[1]);
-	while (read(channel[0], &byte, 1) == 1)
-		spin(CLOCK_MONOTONIC, delay_us);
+	prctl(PR_SET_NAME, name);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (read(input, &byte, 1) == 1)
+		run();
 	_exit(0);
+}
+
+static void hog(void)
+{
+	spin(CLOCK_MONOTONIC, delay_us);
+}
+
+/* It has a moment on the CPU just before the hog and just after, and is not to blame. */
+static void blip(void)
+{
+	must(write(to_hog[1], "", 1) == 1);
 }
 
 static void compact(void)
@@ -267,7 +277,9 @@ static void set_up(void)
 		CPU_ZERO(&cpus);
 		CPU_SET(sched_getcpu(), &cpus);
 		must(!sched_setaffinity(0, sizeof(cpus), &cpus));
-		start_hog();
+		must(!pipe(to_hog));
+		say("culprit %d", start_rival("hog", 3, to_hog[0], hog));
+		start_rival("blip", 2, channel[0], blip);
 	}
 	for (size_t i = 0; i < sizeof(helpers) / sizeof(*helpers); i++) {
 		if (!is(helpers[i].cause))

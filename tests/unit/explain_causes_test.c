@@ -92,27 +92,6 @@ static void several_hogs_are_one_cause(void **state)
 			"behind \"third\" (tid 12) for 70% of it and \"second\" (tid 11) for 30%");
 }
 
-/* A traced thread slips in for a moment between an outsider's long turn and ours. */
-static void slip_in(struct server *server)
-{
-	const struct actor outsider = { .tid = 99, .name = "outsider" };
-	struct actor *second = at(server->second, server->main->now - 10);
-
-	block(second, TRACER_WAIT_SLEEP, 1, NULL, 0);
-	preempt(second, EXTRA + 4, &outsider);
-	run(second, 5);
-	block(second, TRACER_WAIT_SLEEP, 1000, NULL, 0);
-	preempt(server->main, EXTRA, second);
-}
-
-static void the_cpu_is_blamed_on_who_had_it_longest(void **state)
-{
-	struct server server;
-
-	serve(&server, TRACER_ORIGIN_BPF, "parse", slip_in);
-	assert_contains(server.scene->text, "in request > parse, behind \"outsider\" (tid 99)\n");
-}
-
 static void throttle(struct server *server)
 {
 	preempt(server->main, EXTRA, NULL);
@@ -358,7 +337,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_hog_is_named),
 		TEST(several_hogs_are_one_cause),
-		TEST(the_cpu_is_blamed_on_who_had_it_longest),
 		TEST(throttling_is_told_apart),
 		TEST(a_lock_wait_names_the_wakers_span),
 		TEST(a_line_at_a_lock_leads_to_its_holder),

@@ -2,11 +2,7 @@
 /* Who a thread waited for, and what that one was doing. */
 #include "analysis/tail_blame.h"
 
-#include <stdio.h>
-
 #define SHORTEST_BITS 10
-#define LONG_TURN_NS (20 * NS_PER_US)
-#define MAX_CPUS 4096
 
 static void remember_span(struct witness *witness, const struct tracer_event *event)
 {
@@ -60,70 +56,6 @@ struct blame blame_block(const struct walk *walk, const struct tracer_event *eve
 		    covers_most(wait->from_ns, wait->to_ns, &blame))
 			return (struct blame){ wait->task, max_u64(wait->from_ns, blame.from_ns),
 					       min_u64(wait->to_ns, blame.to_ns) };
-	}
-	return blame;
-}
-
-void cpu_logs_note(struct walk *walk, struct cpu_logs *cpus, const struct tracer_event *event)
-{
-	const struct tracer_sched *sched = event->sched;
-	struct blame turn = { .task = sched->holder, .to_ns = event->ts_ns };
-	struct cpu_log *log;
-
-	if (sched->cpu >= MAX_CPUS)
-		return;
-	if (array_reserve(cpus->logs, cpus->capacity, sched->cpu + 1)) {
-		walk->store->out_of_memory = true;
-		return;
-	}
-	log = &cpus->logs[sched->cpu];
-	turn.from_ns = log->switched_ns;
-	log->switched_ns = event->ts_ns;
-	if (turn.to_ns < turn.from_ns + LONG_TURN_NS)
-		return;
-	if (sched->kind != TRACER_SCHED_RESUMED) {
-		turn.task = (struct tracer_task){ .pid = event->thread->pid,
-						  .tid = event->thread->tid };
-		snprintf(turn.task.name, sizeof(turn.task.name), "%.15s", event->thread->name);
-	} else if (!*turn.task.name || walk_find(walk, turn.task.tid)) {
-		return;
-	}
-	log->turns[log->next_turn++ % PAST_TURNS] = turn;
-}
-
-static uint64_t time_on_cpu(const struct cpu_log *log, pid_t tid, const struct blame *wait)
-{
-	uint64_t ns = 0;
-
-	for (const struct blame *turn = log->turns; turn < log->turns + PAST_TURNS; turn++)
-		if (turn->task.tid == tid)
-			ns += overlap_ns(turn->from_ns, turn->to_ns, wait->from_ns, wait->to_ns);
-	return ns;
-}
-
-struct blame blame_run_queue(const struct walk *walk, const struct cpu_logs *cpus,
-			     const struct tracer_event *event)
-{
-	const struct tracer_sched *sched = event->sched;
-	struct blame blame = { sched->holder,
-			       sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns),
-			       event->ts_ns };
-	const struct cpu_log *log;
-	uint64_t most_ns;
-
-	/* Only of a traced task is it known for how long it ran. */
-	if (sched->cpu >= cpus->capacity || !walk_find(walk, blame.task.tid))
-		return blame;
-	log = &cpus->logs[sched->cpu];
-	most_ns =
-		max_u64(time_on_cpu(log, blame.task.tid, &blame), sched->off_cpu.run_queue_ns / 4);
-	for (const struct blame *turn = log->turns; turn < log->turns + PAST_TURNS; turn++) {
-		uint64_t ns = time_on_cpu(log, turn->task.tid, &blame);
-
-		if (ns > most_ns) {
-			most_ns = ns;
-			blame.task = turn->task;
-		}
 	}
 	return blame;
 }

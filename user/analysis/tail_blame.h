@@ -12,7 +12,6 @@
 #define PAST_LENGTHS 10
 #define PAST_SPANS 4
 #define PAST_WAITS 4
-#define PAST_TURNS 32
 
 struct past_span {
 	const struct tail_path *path;
@@ -25,19 +24,6 @@ struct blame {
 	struct tracer_task task;
 	uint64_t from_ns;
 	uint64_t to_ns;
-};
-
-/* The latest long turns on a CPU, as far as the switches of traced threads show them. */
-struct cpu_log {
-	struct blame turns[PAST_TURNS];
-	uint8_t next_turn;
-	uint64_t switched_ns;
-};
-
-/* Zeroed is empty. The owner frees @logs. */
-struct cpu_logs {
-	struct cpu_log *logs; /* by CPU */
-	size_t capacity;
 };
 
 /* A walker with a memory. */
@@ -58,15 +44,6 @@ void witness_note(struct walk *walk, struct witness *witness, const struct trace
  * the waker was itself waiting for most of that time, as in a line at a lock.
  */
 struct blame blame_block(const struct walk *walk, const struct tracer_event *event);
-/* Takes every scheduler event. */
-void cpu_logs_note(struct walk *walk, struct cpu_logs *cpus, const struct tracer_event *event);
-/*
- * Who is to blame for the wait for a CPU that such an event ends. The kernel names the task just
- * before or after the thread, which may have had only a moment of that time.
- */
-struct blame blame_run_queue(const struct walk *walk, const struct cpu_logs *cpus,
-			     const struct tracer_event *event);
-
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */
 const struct tail_path *blame_span(const struct walk *walk, const struct blame *blame);
 

@@ -23,7 +23,6 @@ struct ledger {
 	struct inquiry *inquiry;
 	struct windows all;
 	struct windows samples;
-	struct cpu_logs cpus;
 	uint64_t events;
 };
 
@@ -59,13 +58,11 @@ static const struct tail_path *path_from(struct ledger *ledger, const struct acc
 static void name_culprit(struct ledger *ledger, const struct stretch *stretch, struct cell *cell)
 {
 	const struct tracer_sched *sched = stretch->resumed->sched;
-	struct blame blame;
+	struct blame blame = { sched->holder, stretch->from_ns, stretch->to_ns };
 
 	if (stretch->state == TAIL_THROTTLED || stretch->state == TAIL_UNKNOWN)
 		return;
-	if (stretch->state == TAIL_RUN_QUEUE) {
-		blame = blame_run_queue(&ledger->walk, &ledger->cpus, stretch->resumed);
-	} else {
+	if (stretch->state != TAIL_RUN_QUEUE) {
 		cell->stack = (struct tail_stack){ keep(ledger, sched->user_stack, 4 * KIB),
 						   keep(ledger, sched->kernel_stack, 4 * KIB),
 						   sched->user_stack_cut };
@@ -316,9 +313,7 @@ static void visit(struct walk *walk, struct walker *walker, const struct tracer_
 		charge_until(ledger, account, event->ts_ns);
 	account->off_cpu = sched && event->sched->kind != TRACER_SCHED_RESUMED;
 
-	if (sched)
-		cpu_logs_note(walk, &ledger->cpus, event);
-	else if (event->kind == TRACER_KIND_SPAN_END)
+	if (event->kind == TRACER_KIND_SPAN_END)
 		span_ends(ledger, account, event);
 	else if (event->kind == TRACER_KIND_MARK || event->kind == TRACER_KIND_USER)
 		note_mark(ledger, account, event);
@@ -358,6 +353,5 @@ int keep_accounts(struct inquiry *inquiry, struct tracer_error *error)
 		if (ledger.samples.items[i].sample->blind)
 			doubt_running(ledger.samples.items[i].sample);
 	free(ledger.all.items);
-	free(ledger.cpus.logs);
 	return err;
 }
