@@ -60,7 +60,7 @@ static bool same_bytes(int memory, unsigned long address, int file, unsigned lon
 
 	assert_true(size >= 0 && pread(memory, loaded, size, address) == size);
 	/* A kernel that made the long NOP a call makes it a NOP again, but with other operands. */
-	for (size_t at = 0; at + 11 <= size; at++)
+	for (ssize_t at = 0; at + 11 <= size; at++)
 		if (!memcmp(stored + at, "\x90\x66\x2e\x0f\x1f\x84", 6))
 			memcpy(stored + at + 6, loaded + at + 6, 5);
 	return !memcmp(loaded, stored, size);

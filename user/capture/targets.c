@@ -259,7 +259,7 @@ int targets_attach(struct capture *capture, struct tracer_error *error)
 	if (!err && !capture->launch.pid)
 		err = attach_running(capture, &scan, &all);
 	else if (!err && capture->follow)
-		capture->wide = true;
+		widen(capture, "the command's children are followed");
 	else if (!err)
 		choose_width(capture, &scan, all.size);
 	free(scan.sightings);
