@@ -24,40 +24,56 @@ struct copy {
 	__u32 flags;
 };
 
-/* A reservation's size must be known to the verifier, so it is the next power of two. */
-static __always_inline struct ring_events *reserve_and_copy(const struct copy *copy, int *err)
+/*
+ * The verifier wants a constant size for the memory that is copied to, so a record has room for the
+ * next power of two. With a dynptr only these few lines are verified once for each size.
+ */
+static __always_inline long copy_into(struct bpf_dynptr *record, const struct copy *copy)
 {
 	__u64 size = copy->size;
-	struct ring_events *record;
 
-	*err = -ENOSPC;
 #pragma unroll
 	for (__u64 room = SMALLEST_COPY_BYTES; room <= BIN_MAX_BYTES; room *= 2) {
-		if (size > room)
-			continue;
-		record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
-		if (!record || !bpf_probe_read_user(record + 1, size, (void *)copy->from))
-			return record;
-		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-		*err = -EFAULT;
-		break;
+		if (size <= room) {
+			void *to = bpf_dynptr_data(record, sizeof(struct ring_events), room);
+
+			return to ? bpf_probe_read_user(to, size, (void *)copy->from) : -ENOSPC;
+		}
 	}
-	return NULL;
+	return -ENOSPC;
+}
+
+static __always_inline __u32 room_for(__u32 size)
+{
+	__u32 below = (size ? size - 1 : 0) | (SMALLEST_COPY_BYTES - 1);
+
+	below |= below >> 1;
+	below |= below >> 2;
+	below |= below >> 4;
+	below |= below >> 8;
+	return (below | below >> 16) + 1;
 }
 
 static __noinline int send_events(struct thread *thread, const struct copy *copy)
 {
-	int err;
-	struct ring_events *record = reserve_and_copy(copy, &err);
+	struct ring_events *events;
+	struct bpf_dynptr record;
+	long err;
 
-	if (!record)
-		return err;
-	ring_describe(&record->header, thread, RING_EVENTS, bpf_ktime_get_ns());
-	record->header.flags = (record->header.flags & ~RING_BEHIND) | copy->flags;
-	record->size = copy->size;
-	record->count = copy->count;
-	record->site = copy->site;
-	return ring_submit(record, false);
+	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*events) + room_for(copy->size), 0, &record);
+	err = copy_into(&record, copy);
+	events = bpf_dynptr_data(&record, 0, sizeof(*events));
+	if (err || !events) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return events ? -EFAULT : -ENOSPC;
+	}
+	ring_describe(&events->header, thread, RING_EVENTS, bpf_ktime_get_ns());
+	events->header.flags = (events->header.flags & ~RING_BEHIND) | copy->flags;
+	events->size = copy->size;
+	events->count = copy->count;
+	events->site = copy->site;
+	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	return 0;
 }
 
 /* Reads from the start of the lap. The consumer drops what is older than the trace or the thread.

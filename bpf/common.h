@@ -91,6 +91,8 @@ extern struct ring_shared shared;
 /* Fills in a record's header, and moves what the thread had to report into it. */
 __hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
 			   __u64 ns);
+/* The flags to submit a record with. */
+__hidden __u32 ring_wakeup(bool urgent);
 __hidden int ring_submit(void *record, bool urgent);
 __hidden int ring_lose(struct thread *thread, __u32 events, __u32 records);
 __hidden int ring_lose_some(struct thread *thread);

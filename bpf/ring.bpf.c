@@ -25,16 +25,18 @@ __hidden int ring_describe(struct ring_header *header, struct thread *thread, en
 }
 
 /* A wake-up costs more than a probe does. Short of a good batch, the consumer's timer will do. */
+__hidden __u32 ring_wakeup(bool urgent)
+{
+	if (!shared.consumer_waiting ||
+	    (!urgent && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < settings.wakeup_bytes))
+		return BPF_RB_NO_WAKEUP;
+	shared.consumer_waiting = 0;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
 __hidden int ring_submit(void *record, bool urgent)
 {
-	__u64 flags = BPF_RB_NO_WAKEUP;
-
-	if (shared.consumer_waiting &&
-	    (urgent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wakeup_bytes)) {
-		shared.consumer_waiting = 0;
-		flags = BPF_RB_FORCE_WAKEUP;
-	}
-	bpf_ringbuf_submit(record, flags);
+	bpf_ringbuf_submit(record, ring_wakeup(urgent));
 	return 0;
 }
 
