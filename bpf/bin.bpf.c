@@ -60,11 +60,13 @@ static __noinline int send_events(struct thread *thread, const struct copy *copy
 	struct bpf_dynptr record;
 	long err;
 
+	ring_hold_cpu();
 	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*events) + room_for(copy->size), 0, &record);
 	err = copy_into(&record, copy);
 	events = bpf_dynptr_data(&record, 0, sizeof(*events));
 	if (err || !events) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		ring_release_cpu();
 		return events ? -EFAULT : -ENOSPC;
 	}
 	ring_describe(&events->header, thread, RING_EVENTS, bpf_ktime_get_ns());
@@ -73,6 +75,7 @@ static __noinline int send_events(struct thread *thread, const struct copy *copy
 	events->count = copy->count;
 	events->site = copy->site;
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	ring_release_cpu();
 	return 0;
 }
 
@@ -178,6 +181,13 @@ static __noinline int drain(struct thread *thread, __u32 site, bool finally)
 __hidden int bin_drain(struct thread *thread, __u32 site)
 {
 	return drain(thread, site, false);
+}
+
+__hidden int bin_forget(struct thread *thread)
+{
+	thread->bin = 0;
+	set_behind(thread, false);
+	return 0;
 }
 
 __hidden int bin_drain_finally(struct thread *thread)

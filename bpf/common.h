@@ -98,6 +98,13 @@ __hidden int ring_lose(struct thread *thread, __u32 events, __u32 records);
 __hidden int ring_lose_some(struct thread *thread);
 __hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
 
+/*
+ * The consumer cannot read past a record that is reserved, so a uprobe's program that is preempted
+ * with one holds up every thread's events. Newer kernels let it keep the CPU meanwhile.
+ */
+__hidden int ring_hold_cpu(void);
+__hidden int ring_release_cpu(void);
+
 /* A record of the kernel's own, or NULL after counting the loss. @size is a constant. */
 static __always_inline void *ring_begin(struct thread *thread, enum ring_type type, __u64 size,
 					__u64 ns)
@@ -136,6 +143,7 @@ static __always_inline __u32 task_switches(struct task_struct *task)
 __hidden int bin_drain(struct thread *thread, __u32 site);
 /* For when there will be no other chance: what cannot be read is lost. */
 __hidden int bin_drain_finally(struct thread *thread);
+__hidden int bin_forget(struct thread *thread);
 
 /* counters.bpf.c */
 __hidden int counters_switch_out(struct thread *thread);

@@ -103,11 +103,13 @@ int on_counted(struct pt_regs *regs)
 	if (cookie & COOKIE_END)
 		bin_drain(thread, RING_NO_SITE);
 
+	ring_hold_cpu();
 	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), ns);
-	if (!record)
-		return 0;
-	sample.header = record->header;
-	*record = sample;
-	ring_submit(record, false);
+	if (record) {
+		sample.header = record->header;
+		*record = sample;
+		ring_submit(record, false);
+	}
+	ring_release_cpu();
 	return 0;
 }

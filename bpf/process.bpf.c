@@ -61,7 +61,7 @@ static __noinline int drain_before_exit(void)
 	if (thread) {
 		thread_observe(thread, task, false);
 		bin_drain_finally(thread);
-		thread->bin = 0;
+		bin_forget(thread);
 	}
 	return 0;
 }
@@ -127,10 +127,8 @@ static __always_inline void lose_bin(struct thread *thread)
 {
 	if (thread->bin && !thread->drained_for_exec)
 		ring_lose_some(thread);
-	thread->bin = 0;
 	thread->drained_for_exec = false;
-	/* With no bin, this only notes that the thread is not behind. */
-	bin_drain(thread, RING_NO_SITE);
+	bin_forget(thread);
 }
 
 SEC("tp_btf/sched_process_exec")

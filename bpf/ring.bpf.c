@@ -40,6 +40,23 @@ __hidden int ring_submit(void *record, bool urgent)
 	return 0;
 }
 
+void bpf_preempt_disable(void) __ksym __weak;
+void bpf_preempt_enable(void) __ksym __weak;
+
+__hidden int ring_hold_cpu(void)
+{
+	if (settings.can_hold_cpu)
+		bpf_preempt_disable();
+	return 0;
+}
+
+__hidden int ring_release_cpu(void)
+{
+	if (settings.can_hold_cpu)
+		bpf_preempt_enable();
+	return 0;
+}
+
 __hidden int ring_lose(struct thread *thread, __u32 events, __u32 records)
 {
 	__sync_fetch_and_add(&thread->lost_events, events);

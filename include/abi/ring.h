@@ -129,6 +129,7 @@ struct ring_settings {
 	__u32 pid_namespace; /* the inode of the tracer's, or 0 for the initial one */
 	__u32 nr_counters;
 	__u32 follow;
+	__u32 can_hold_cpu;
 };
 
 /* Memory that the two share while tracing. */

@@ -133,6 +133,8 @@ int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 		error_remedy(error, "build tracer with a newer libbpf");
 		return err;
 	}
+	features->can_hold_cpu =
+		btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC) > 0;
 	features->uprobe_multi = has_uprobe_multi();
 	/* The change that gave this tracepoint a second argument also moved it before exit_mm(). */
 	features->exit_hook = tracepoint_args(btf, "sched_process_exit") > 1
@@ -195,6 +197,7 @@ struct tracer_bpf *kernel_load(const struct kernel_features *features,
 	int err = -errno;
 
 	if (bpf) {
+		settings->can_hold_cpu = features->can_hold_cpu;
 		settings->pid_namespace = pid_namespace();
 		bpf->rodata->settings = *settings;
 		choose_programs(bpf, features);

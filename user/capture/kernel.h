@@ -18,6 +18,7 @@ enum kernel_hook {
 
 struct kernel_features {
 	bool uprobe_multi;
+	bool can_hold_cpu; /* programs may turn preemption off */
 	enum kernel_hook exit_hook;
 	enum kernel_hook exec_hook;
 };
@@ -28,7 +29,7 @@ int kernel_check_btf(struct tracer_error *error);
 /* Makes both checks first. */
 int kernel_probe(struct kernel_features *features, struct tracer_error *error);
 
-/* Loads the programs, and attaches none. It fills in settings->pid_namespace. */
+/* Loads the programs, and attaches none. It fills in the settings that depend on the kernel. */
 struct tracer_bpf *kernel_load(const struct kernel_features *features,
 			       struct ring_settings *settings, size_t ring_bytes,
 			       struct tracer_error *error);
