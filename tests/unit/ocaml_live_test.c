@@ -111,7 +111,7 @@ static void an_event_from_the_future_is_damage(void **state)
 /* As after an exec, whether or not the new program has written as much as the old one. */
 static void a_ring_that_starts_afresh_is_read_from_its_start(void **state)
 {
-	const char *expected = "0:lost(overflow) 0:minor_promoted=1 0:minor_promoted=2";
+	const char *expected = "0:lost(probes_off) 0:minor_promoted=1 0:minor_promoted=2";
 
 	for (uint64_t before = 1; before <= 3; before++) {
 		struct fake_ring *ring = own_ring(256);

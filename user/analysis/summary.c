@@ -196,6 +196,7 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	struct loss_stats *stats = &collector->summary.loss[cause];
 
 	stats->gaps++;
+	stats->ocaml_gaps += event->thread->domain >= 0;
 	if (loss->events == TRACER_UNKNOWN)
 		stats->uncounted_gaps++;
 	else

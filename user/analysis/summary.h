@@ -70,6 +70,7 @@ struct open_span {
 struct loss_stats {
 	uint64_t gaps;
 	uint64_t uncounted_gaps; /* those of which it is not known how many events they hid */
+	uint64_t ocaml_gaps;	 /* those in the rings of OCaml's runtime */
 	uint64_t events;
 	uint64_t sched_events;
 };

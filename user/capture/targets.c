@@ -212,7 +212,7 @@ static int no_probes(const struct capture *capture, const struct scan *scan,
 	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, capture->target);
 	error_remedy(
 		error,
-		"add some with <tracer/probe.h>, or see `tracer list %d` for other USDTs to give to --usdt",
+		"add some with <tracer/probe.h>, or see `tracer list %d` for other USDTs to give to --usdt; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1",
 		pid);
 	return -ENOENT;
 }

@@ -280,7 +280,7 @@ int runtime_end(struct runtime *runtime)
 /* The process has started another OCaml program, whose runtime set the same file up afresh. */
 static int restart(struct runtime *runtime)
 {
-	int err = lose_all(runtime, TRACER_LOSS_OVERFLOW);
+	int err = lose_all(runtime, TRACER_LOSS_PROBES_OFF);
 
 	if (!err)
 		err = runtime_end(runtime);

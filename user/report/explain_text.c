@@ -85,7 +85,8 @@ static void put_worst(struct page *page, const struct tail *tail,
 		err = buffer_printf(&lead, "  %*s%s at %*s  ",
 				    7 - (int)min_u64(text_width(took.s, strlen(took.s)), 7), "",
 				    took.s, at_columns, phrase_offset(tail, worst->start_ns).s);
-		err |= buffer_printf(&text, "tid %d", worst->tid);
+		err |= worst->tid ? buffer_printf(&text, "tid %d", worst->tid)
+				  : buffer_printf(&text, "%s", phrase_thread(worst->thread, 0).s);
 		if (worst->has_cause)
 			err |= buffer_printf(&text, ": %s %s", text_percent(worst->cause.share).s,
 					     state_words(worst->cause.state));

@@ -48,16 +48,19 @@ static void put_loss(struct page *page, const struct summary *summary)
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
 		const struct loss_stats *loss = &summary->loss[cause];
 		bool unknown = loss->uncounted_gaps && !loss->events;
+		const char *why = causes[cause];
 
 		if (!loss->gaps)
 			continue;
+		if (cause == TRACER_LOSS_OVERFLOW && loss->ocaml_gaps == loss->gaps)
+			why = "OCaml overwrote them; OCAMLRUNPARAM=e=20 gives it larger rings";
 		page_say(page, "Missing: %s%s events%s%s%s, in %s gap%s: %s.",
 			 loss->uncounted_gaps && loss->events ? "over " : "",
 			 unknown ? "uncounted" : text_count(loss->events).s,
 			 loss->sched_events ? " and " : "",
 			 loss->sched_events ? text_count(loss->sched_events).s : "",
 			 loss->sched_events ? " of the scheduler's" : "", text_count(loss->gaps).s,
-			 loss->gaps == 1 ? "" : "s", causes[cause]);
+			 loss->gaps == 1 ? "" : "s", why);
 	}
 	if (summary->pauses || summary->loss[TRACER_LOSS_PROBES_OFF].gaps ||
 	    summary->loss[TRACER_LOSS_NOT_KEPT].gaps)

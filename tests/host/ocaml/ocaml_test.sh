@@ -129,6 +129,15 @@ test_probes_and_collections_are_on_one_timeline() {
 		   .pid == $outer.pid, .tid, .on_cpu_ns]' events)" '[true,true,true,null,null]'
 }
 
+test_a_ring_that_was_too_small_is_reported_with_its_remedy() {
+	compile workload
+	OCAMLRUNPARAM=e=10 OCAML_RUNTIME_EVENTS_START=1 OCAML_RUNTIME_EVENTS_PRESERVE=1 \
+		./workload run >own
+	assert_contains "$("$TRACER" report ./*.events 2>messages)" \
+		'in 2 gaps: OCaml overwrote them; OCAMLRUNPARAM=e=20'
+	assert_eq "$("$TRACER" report ./*.events --json 2>messages | jq .lost_events)" null
+}
+
 test_values_and_the_whole_source_can_be_left_out() {
 	need_root
 	compile workload
