@@ -149,7 +149,7 @@ TRACER__INLINE void tracer_resume(void)
 
 TRACER__INLINE uint64_t tracer_now_ns(void)
 {
-	return 0;
+	return tracer__monotonic_ns();
 }
 
 TRACER__INLINE int tracer_reserve(unsigned int threads)

@@ -74,7 +74,20 @@ TRACER__INLINE struct tracer__arg tracer__data(char type, const void *data, size
 	return arg;
 }
 
-#ifndef TRACER_DISABLE
+#ifdef TRACER_DISABLE
+
+/* Strict C hides clock_gettime() and CLOCK_MONOTONIC, which is 1. */
+int tracer__clock_gettime(int clock, void *time) __asm__("clock_gettime");
+
+TRACER__INLINE uint64_t tracer__monotonic_ns(void)
+{
+	long now[2] = { 0, 0 };
+
+	tracer__clock_gettime(1, now);
+	return TRACER__CAST(uint64_t, now[0]) * 1000000000 + TRACER__CAST(uint64_t, now[1]);
+}
+
+#else
 
 struct tracer__site;
 typedef void (*tracer__end_fn)(void);
