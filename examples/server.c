@@ -32,11 +32,11 @@
 #define NR_WORKERS 3
 #define NR_RECORDS 32768
 #define ROWS_PER_GET 200
-#define ROWS_PER_EXPORT 12000
+#define ROWS_PER_EXPORT 25000
 #define ROW_BYTES 64
 #define LARGE_REPLY_BYTES (128 * 1024UL)
 #define THINK_US 1000
-#define COMPACT_EVERY_US 120000
+#define COMPACT_EVERY_US 200000
 
 struct record {
 	uint32_t key;
@@ -168,7 +168,7 @@ static void handle(struct request *request, struct record *found)
 	query = parse(request->text);
 	/* Fields that are known late go onto the open span. explain tells which go with slowness.
 	 */
-	TRACER_ANNOTATE(TRACER_STR("op", query.op), TRACER_U64("rows", query.rows));
+	TRACER_ANNOTATE(TRACER_STR("op", query.op), TRACER_U64("key", query.key));
 	lookup(&query, found);
 	render(found, query.rows);
 	request->flow = TRACER_FLOW_BEGIN("reply");
@@ -208,7 +208,7 @@ static void *client(void *arg)
 
 	sem_init(&request.done, 0, 0);
 	while (!stopping) {
-		const char *op = rand_r(&seed) % 400 ? "get" : "export";
+		const char *op = rand_r(&seed) % 300 ? "get" : "export";
 
 		snprintf(request.text, sizeof(request.text), "%s %d", op, rand_r(&seed));
 		call(&request, id);

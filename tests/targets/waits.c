@@ -200,8 +200,12 @@ static void *echo(void *arg)
 
 static void switch_often(void)
 {
-	pthread_t thread = start(echo);
 	struct rusage before, after;
+	pthread_t thread;
+
+	/* Where that is allowed, the machine's other work does not slow it down. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+	thread = start(echo);
 
 	TRACER_BEGIN("switching");
 	getrusage(RUSAGE_THREAD, &before);

@@ -199,8 +199,8 @@ static void more_work_shows_in_instructions_fields_and_marks(void **state)
 			  "on_cpu", "render");
 	assert_contains(server.scene->text, "10.0M more instructions (26.");
 	assert_lacks(server.scene->text, "running slower");
-	assert_contains(server.scene->text, "goes with format = \"pdf\" in render: 20 of 20 slow");
-	assert_contains(server.scene->text, "goes with 1 mark of cache-miss, against 0");
+	assert_contains(server.scene->text,
+			"goes with format = \"pdf\" in render and mark cache-miss: 20 of 20 slow");
 	assert_lacks(server.scene->text, "shard");
 }
 
@@ -265,7 +265,7 @@ static void many_calls_are_counted(void **state)
 
 	assert_only_cause(serve(&server, TRACER_ORIGIN_BPF, "lookup", call_often), "on_cpu",
 			  "on_cpu", "lookup");
-	assert_contains(server.scene->text, "goes with 50 calls to query, against 0");
+	assert_contains(server.scene->text, "goes with 50 calls to query (typically 0)");
 }
 
 /* The server spins at a safepoint, so only the overlap tells. Another thread is always in a span.

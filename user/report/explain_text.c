@@ -32,10 +32,11 @@ static void say_hanging(struct page *page, const char *lead, const char *text, c
 	buffer_release(&lines);
 }
 
-static void put_cause(struct page *page, const struct tail_cause *cause)
+static void put_cause(struct page *page, const struct tail_explanation *explanation,
+		      const struct tail_cause *cause)
 {
 	struct phrase details[MAX_DETAILS];
-	size_t count = phrase_details(cause, details);
+	size_t count = phrase_details(explanation, cause, details);
 	char lead[48];
 
 	snprintf(lead, sizeof(lead), " %4s  ", text_percent(cause->share).s);
@@ -109,7 +110,7 @@ static void put_explanation(struct page *page, const struct tail *tail,
 	page_say(page, "%s: %s", phrase_subject(explanation).s, phrase_headline(explanation).s);
 	say_hanging(page, "  ", phrase_verdict(explanation).s, "");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
-		put_cause(page, &explanation->causes[i]);
+		put_cause(page, explanation, &explanation->causes[i]);
 	for (size_t i = 0; i < count; i++)
 		say_hanging(page, "  ", clues[i].s, "");
 	if (explanation->verdict == TAIL_EXPLAINED)

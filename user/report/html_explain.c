@@ -2,10 +2,11 @@
 /* The explanations in the HTML report. */
 #include "report/html_parts.h"
 
-static void put_cause(struct html *html, const struct tail_cause *cause)
+static void put_cause(struct html *html, const struct tail_explanation *explanation,
+		      const struct tail_cause *cause)
 {
 	struct phrase details[MAX_DETAILS];
-	size_t count = phrase_details(cause, details);
+	size_t count = phrase_details(explanation, cause, details);
 
 	html_put(html,
 		 "<li><span class=\"share\">%s</span>"
@@ -65,7 +66,7 @@ static void put_explanation(struct html *html, const struct tail *tail,
 		html_put(html, "<p>%s</p>\n", verdict.s);
 	html_put(html, "<ol class=\"causes\">\n");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
-		put_cause(html, &explanation->causes[i]);
+		put_cause(html, explanation, &explanation->causes[i]);
 	html_put(html, "</ol>\n");
 	for (size_t i = 0; i < count; i++)
 		html_put(html, "<p>%s</p>\n", clues[i].s);

@@ -3,6 +3,8 @@
 #ifndef REPORT_PHRASE_H
 #define REPORT_PHRASE_H
 
+#include <string.h>
+
 #include "analysis/tail.h"
 #include "base/text.h"
 
@@ -13,6 +15,14 @@ struct phrase {
 
 #define MAX_DETAILS (TAIL_MAX_CLUES + 2)
 #define MAX_CAVEATS 8
+
+/* A piece that does not fit is left out whole, so that no character is cut in two. */
+void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);
+
+static inline bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
 
 /* A name for programs: on_cpu, run_queue, throttled, io, futex, ... */
 const char *state_key(enum tail_state state);
@@ -33,7 +43,8 @@ struct phrase phrase_thread(const char *name, pid_t tid);
 struct phrase phrase_offset(const struct tail *tail, uint64_t ts_ns);
 
 /* These three fill in lines and return their number. */
-size_t phrase_details(const struct tail_cause *cause, struct phrase lines[MAX_DETAILS]);
+size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
+		      struct phrase lines[MAX_DETAILS]);
 /* The clues that belong to no one cause. */
 size_t phrase_other_clues(const struct tail_explanation *explanation,
 			  struct phrase lines[MAX_DETAILS]);

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The lines under a cause: its stacks, and its clues, each told once. */
+#include <math.h>
+#include <stdio.h>
+
+#include "report/phrase.h"
+
+#define MAX_USER_FRAMES 8
+#define MAX_KERNEL_FRAMES 4
+
+/* Every blocked thread has these on top of its kernel stack. */
+static bool is_plumbing(const char *frame)
+{
+	return starts_with(frame, "bpf_") || starts_with(frame, "__bpf_") ||
+	       starts_with(frame, "__traceiter") || starts_with(frame, "__schedule") ||
+	       starts_with(frame, "schedule\n");
+}
+
+static struct phrase stack_words(const char *title, const char *frames, size_t max_frames)
+{
+	struct phrase phrase = { "" };
+
+	phrase_add(&phrase, "%s", title);
+	for (size_t i = 0; *frames && i <= max_frames; i++) {
+		size_t size = strcspn(frames, "\n");
+		char frame[160] = "…";
+
+		if (i < max_frames)
+			snprintf(frame, sizeof(frame), "%.*s", (int)size, frames);
+		phrase_add(&phrase, "%s %s", i ? " <" : "", text_safe(frame).s);
+		frames += size + (frames[size] != '\0');
+	}
+	return phrase;
+}
+
+static struct text_figure number_text(double number)
+{
+	struct text_figure figure;
+
+	if (number >= 0 && number < 1e15 && number == floor(number))
+		return text_count((uint64_t)number);
+	snprintf(figure.s, sizeof(figure.s), "%.4g", number);
+	return figure;
+}
+
+static void add_clue(struct phrase *phrase, const struct tail_clue *clue)
+{
+	struct text_name name = text_safe(clue->name), owner = text_safe(clue->owner ?: "");
+	struct text_figure slow = number_text(clue->slow), typical = number_text(clue->typical);
+
+	switch (clue->kind) {
+	case TAIL_CLUE_VALUE:
+		phrase_add(phrase, clue->quoted ? "%s = \"%s\" in %s" : "%s = %s in %s", name.s,
+			   text_safe(clue->value).s, owner.s);
+		break;
+	case TAIL_CLUE_NUMBER:
+		phrase_add(phrase, "%s around %s in %s (typically %s)", name.s, slow.s, owner.s,
+			   typical.s);
+		break;
+	case TAIL_CLUE_OVERLAP:
+		phrase_add(phrase, "%s on %s", name.s, phrase_thread(clue->owner, clue->tid).s);
+		break;
+	default:
+		if (clue->kind == TAIL_CLUE_MARK && clue->slow == 1)
+			phrase_add(phrase, "mark %s", name.s);
+		else
+			phrase_add(phrase, "%s %s %s (typically %s)", slow.s,
+				   clue->kind == TAIL_CLUE_MARK ? "marks of"
+				   : clue->slow == 1		? "call to"
+								: "calls to",
+				   name.s, typical.s);
+		break;
+	}
+}
+
+/* The clues hold for as many instances as each other. */
+static struct phrase clue_words(const struct tail_clue *const *clues, size_t count)
+{
+	const struct tail_clue *first = clues[0];
+	struct phrase phrase = { "" };
+
+	phrase_add(&phrase, first->kind == TAIL_CLUE_OVERLAP ? "overlaps " : "goes with ");
+	for (size_t i = 0; i < count; i++) {
+		phrase_add(&phrase, "%s", !i ? "" : i + 1 == count ? " and " : ", ");
+		add_clue(&phrase, clues[i]);
+	}
+	phrase_add(&phrase, ": %u of %u slow ones, %s of typical ones", first->slow_hits,
+		   first->slow_total,
+		   text_percent((double)first->typical_hits / first->typical_total).s);
+	return phrase;
+}
+
+struct phrase phrase_clue(const struct tail_clue *clue)
+{
+	return clue_words(&clue, 1);
+}
+
+static bool share_a_line(const struct tail_clue *a, const struct tail_clue *b)
+{
+	return a->kind != TAIL_CLUE_OVERLAP && b->kind != TAIL_CLUE_OVERLAP &&
+	       a->slow_hits == b->slow_hits && a->slow_total == b->slow_total &&
+	       a->typical_hits == b->typical_hits && a->typical_total == b->typical_total;
+}
+
+static size_t clue_lines(const struct tail_clue *const *clues, size_t count, struct phrase *lines)
+{
+	size_t nr_lines = 0;
+
+	for (size_t i = 0, end = 1; i < count; i = end++) {
+		while (end < count && share_a_line(clues[i], clues[end]))
+			end++;
+		lines[nr_lines++] = clue_words(&clues[i], end - i);
+	}
+	return nr_lines;
+}
+
+/* An overlap adds nothing once the cause has named that span as its culprit's. */
+static bool repeats_culprit(const struct tail_cause *cause, const struct tail_clue *clue)
+{
+	for (const struct tail_path *span = cause->culprit_span; span; span = span->parent)
+		if (clue->kind == TAIL_CLUE_OVERLAP && span->name == clue->name)
+			return true;
+	return false;
+}
+
+/* The cause under which a clue like this one is told: the first that it fits best. Or NULL. */
+static const struct tail_cause *home_of(const struct tail_explanation *explanation,
+					const struct tail_clue *like)
+{
+	const struct tail_cause *home = NULL;
+	double best = 0;
+
+	for (uint32_t i = 0; i < explanation->nr_causes; i++) {
+		const struct tail_cause *cause = &explanation->causes[i];
+
+		for (const struct tail_clue *clue = cause->clues;
+		     clue < cause->clues + cause->nr_clues; clue++) {
+			double rate = (double)clue->slow_hits / clue->slow_total;
+
+			if (clue->name != like->name || repeats_culprit(cause, clue) ||
+			    rate < best + 0.1 ||
+			    (clue->value && like->value && clue->value != like->value))
+				continue;
+			best = rate;
+			home = cause;
+		}
+	}
+	return home;
+}
+
+size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
+		      struct phrase lines[MAX_DETAILS])
+{
+	const struct tail_clue *clues[TAIL_MAX_CLUES];
+	const char *kernel = cause->stack.kernel;
+	size_t count = 0, nr_clues = 0;
+
+	if (cause->stack.user) {
+		lines[count] = stack_words("stack:", cause->stack.user, MAX_USER_FRAMES);
+		if (cause->stack.cut)
+			phrase_add(&lines[count],
+				   " (cut short: build with -fno-omit-frame-pointer)");
+		count++;
+	}
+	while (kernel && is_plumbing(kernel) && strchr(kernel, '\n'))
+		kernel = strchr(kernel, '\n') + 1;
+	if (kernel && *kernel && cause->state != TAIL_FUTEX && cause->state != TAIL_SLEEP)
+		lines[count++] = stack_words("kernel:", kernel, MAX_KERNEL_FRAMES);
+	for (uint32_t i = 0; i < cause->nr_clues; i++)
+		if (home_of(explanation, &cause->clues[i]) == cause)
+			clues[nr_clues++] = &cause->clues[i];
+	return count + clue_lines(clues, nr_clues, lines + count);
+}
+
+size_t phrase_other_clues(const struct tail_explanation *explanation,
+			  struct phrase lines[MAX_DETAILS])
+{
+	const struct tail_clue *clues[TAIL_MAX_CLUES];
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < explanation->nr_clues; i++) {
+		const struct tail_clue *clue = &explanation->clues[i];
+		bool told = home_of(explanation, clue);
+
+		for (uint32_t j = 0; j < explanation->nr_causes; j++)
+			told |= repeats_culprit(&explanation->causes[j], clue);
+		if (!told)
+			clues[count++] = clue;
+	}
+	count = clue_lines(clues, count, lines);
+	for (size_t i = 0; i < count; i++) {
+		struct phrase sentence = { "" };
+
+		phrase_add(&sentence, "Slowness %s.", lines[i].s);
+		lines[i] = sentence;
+	}
+	return count;
+}
