@@ -30,7 +30,7 @@
 
 #define NR_CLIENTS 4
 #define NR_WORKERS 3
-#define NR_RECORDS 32768
+#define NR_RECORDS 49152
 #define ROWS_PER_GET 200
 #define ROWS_PER_EXPORT 25000
 #define ROW_BYTES 64

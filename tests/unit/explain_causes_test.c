@@ -182,6 +182,7 @@ static void page_faults_slow_the_same_instructions(void **state)
 	assert_contains(server.scene->text,
 			"on CPU, in request > render: 340 more page faults, the same instructions, "
 			"running slower (0.08 a cycle against 2.00)");
+	assert_contains(strstr(server.scene->text, "worst instances"), "340 more page faults");
 }
 
 static void work_more(struct server *server)

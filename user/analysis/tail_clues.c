@@ -294,6 +294,10 @@ static void compare_counter(const struct comparison *comparison, const struct fe
 	*counter =
 		(struct tail_counter){ like->name, quantile_of(values.slow, clue.slow_total, 0.5),
 				       clue.typical, false };
+	/* One or two instances cannot pass the test, but can lie far beyond every typical one. */
+	if (clue.slow_total <= 2)
+		moved = counter->slow >
+			UNUSUAL_FACTOR * (quantile_of(values.typical, clue.typical_total, 1) + 1);
 	counter->moved = moved && counter->slow > counter->typical * UNUSUAL_COUNTER_FACTOR;
 	cause->counted_at = like->path;
 	cause->nr_counters++;

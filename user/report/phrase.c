@@ -121,7 +121,9 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 				   "Too few instances take under %s to stand for typical ones.",
 				   threshold.s);
 	} else {
-		phrase_add(&phrase, "No real difference between slow and typical: ");
+		phrase_add(&phrase, "No real difference between slow and typical%s: ",
+			   explanation->slow_count && !explanation->jitter ? ", outliers aside"
+									   : "");
 		if (explanation->jitter)
 			phrase_add(&phrase,
 				   "the slowest take %s, which interrupts and cold caches can do.",

@@ -57,7 +57,8 @@ size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 	for (size_t i = 0; i < tail->nr_explanations; i++) {
 		const struct tail_explanation *each = tail->explanations[i];
 
-		if (each->blind && !tail->coverage.no_sched)
+		/* A smaller part could not be a cause. */
+		if (each->blind > each->slow_sampled / 40 && !tail->coverage.no_sched)
 			caveat(&caveats,
 			       "%s: scheduler events are missing from %u of the %u slow instances compared.",
 			       phrase_subject(each).s, each->blind, each->slow_sampled);
