@@ -29,6 +29,10 @@ need_root() {
 	[ "$(id -u)" = 0 ] || skip "needs root"
 }
 
+need_no_sanitizer() {
+	! grep -q __asan_init "$TRACER" || skip "cannot run in a build with sanitizers"
+}
+
 # assert_eq ACTUAL EXPECTED
 assert_eq() {
 	[ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"

@@ -51,6 +51,7 @@ test_nothing_to_export_empties_the_file() {
 # Each output is larger than all the memory that its export may use.
 test_exports_stream() {
 	local format bytes
+	need_no_sanitizer
 	echo | TRACER_OUTPUT=$TMP/trace "$(target spans)" 2 300000 >/dev/null
 	ulimit -d $((64 * 1024))
 	for format in perfetto chrome ndjson; do

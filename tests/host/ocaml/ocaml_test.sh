@@ -121,6 +121,7 @@ test_a_forked_child_is_followed() {
 
 test_probes_and_collections_are_on_one_timeline() {
 	need_root
+	need_no_sanitizer
 	compile mixed -cclib "$(target libocaml_probe.so)"
 	"$TRACER" --ndjson -- ./mixed >events 2>summary
 	assert_eq "$(jq -sc 'map(select(.kind == "span")) | map(select(.name == "native")) as [$outer]

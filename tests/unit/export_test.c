@@ -61,6 +61,48 @@ static void a_program_exports_its_own_events(void **state)
 	assert_int_equal(count_of(memory.text, "\"on_cpu_ns\":null"), 11);
 }
 
+static int open_in_memory(const char *name, struct tracer_sink *sink, void *memory)
+{
+	sink->write = to_memory;
+	sink->ctx = memory;
+	return 0;
+}
+
+static void every_format_takes_every_kind_of_event(void **state)
+{
+	static const char *const names[] = { "a-span", "a-mark",   "an-event",	"a-counter",
+					     "a-flow", "an-alloc", "still-open" };
+	char text[2000];
+
+	memset(text, 0xff, sizeof(text));
+	for (enum tracer_export_format id = 0; id <= TRACER_EXPORT_NDJSON; id++) {
+		struct tracer_cursor *cursor = tracer_cursor_self(NULL, NULL);
+		struct memory memory = { 0 };
+		TRACER_OPTS(tracer_sink, sink, .write = to_memory, .ctx = &memory);
+		TRACER_OPTS(tracer_export_opts, opts, .format = id, .sink = &sink,
+			    .open = open_in_memory, .open_ctx = &memory);
+		uint64_t flow = TRACER_FLOW_BEGIN("a-flow");
+
+		{
+			TRACER_SCOPE("a-span", TRACER_STRN("status", text, sizeof(text)));
+			TRACER_MARK("a-mark");
+		}
+		TRACER_EVENT("an-event", TRACER_BYTES("bytes", text, 200), TRACER_F64("half", 0.5),
+			     TRACER_STR("null", NULL));
+		TRACER_COUNTER("a-counter", INT64_MIN);
+		TRACER_FLOW_END("a-flow", flow);
+		TRACER_ALLOC("an-alloc", 100);
+		TRACER_ALLOC_FLUSH("an-alloc");
+		TRACER_BEGIN("still-open");
+		tracer_cursor_stop(cursor);
+		assert_int_equal(tracer_export(cursor, &opts, NULL), 0);
+		tracer_cursor_free(cursor);
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			assert_non_null(
+				memmem(memory.text, memory.size, names[i], strlen(names[i])));
+	}
+}
+
 /* Each thread has one span, inside that of the thread before. */
 static struct tracer_cursor *overlapping_threads(pid_t count, bool unordered)
 {
@@ -163,6 +205,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_program_exports_its_own_events),
+		TEST(every_format_takes_every_kind_of_event),
 		TEST(a_sink_that_fails_ends_the_export),
 		TEST(options_are_checked),
 		TEST(ctf_takes_events_that_are_out_of_order),
