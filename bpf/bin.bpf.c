@@ -110,7 +110,10 @@ static __always_inline void find_known_bin(struct thread *thread)
 	thread->known_bins_generation = generation;
 }
 
-/* With @finally, a failure is a loss; without, the events stay for the next try. */
+/*
+ * What finds the ring full is lost, and counted now, since the thread may not run again. Pages that
+ * are away get another try, unless this is @finally.
+ */
 static __always_inline int drain_to(struct thread *thread, const struct bin_head *head, __u32 site,
 				    bool finally)
 {
@@ -130,7 +133,7 @@ static __always_inline int drain_to(struct thread *thread, const struct bin_head
 		ring_lose_some(thread);
 	} else if (copy.size || copy.count) {
 		err = send_events(thread, &copy);
-		if (err && !finally)
+		if (err == -EFAULT && !finally)
 			return err;
 		if (err && thread->uncounted)
 			ring_lose_some(thread);
