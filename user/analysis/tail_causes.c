@@ -276,7 +276,7 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 	weigh(comparison, &all);
 	total = split(all, cause_key, 0, top, ARRAY_SIZE(top));
 	for (size_t i = 0; i < ARRAY_SIZE(top) && top[i].size && found < max; i++) {
-		if (top[i].weight < MIN_SHARE * total)
+		if (top[i].weight < fmax(MIN_SHARE * total, 1))
 			break;
 		find_affected(comparison, top[i], &affected);
 		/* What befell one instance among many is an accident. */
