@@ -205,11 +205,10 @@ void history_put(struct history *history, enum record_type type, const void *bod
 static void write_from_list(struct history *history, struct piece_list *list, struct window window,
 			    uint64_t thread)
 {
-	struct piece *piece = NULL, *newer;
+	struct piece *piece = list->newest, *newer;
 
-	for (struct piece *older = list->newest; older && older->newest_ns >= window.from_ns;
-	     older = older->older)
-		piece = older;
+	while (piece && piece != list->oldest && piece->older->newest_ns >= window.from_ns)
+		piece = piece->older;
 	for (; piece; piece = newer) {
 		newer = piece->newer;
 		if (overlaps(piece, window) &&
