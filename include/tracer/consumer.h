@@ -131,7 +131,7 @@ struct tracer_record_opts {
 	size_t nr_triggers;
 	/** Kept before and after each. 0 is the shortest trigger's time, within 1 to 100 ms. */
 	uint64_t margin_ns;
-	size_t history_bytes; /**< the memory for events that may yet be kept; 0 is 32 MiB */
+	size_t history_bytes; /**< the memory for events that may yet be kept; 0 is 16 MiB */
 };
 
 enum tracer_origin {

@@ -187,20 +187,20 @@ static void a_span_whose_end_was_not_kept_does_not_look_open(void **state)
 
 static void a_span_longer_than_the_history_is_kept_whole(void **state)
 {
-	const struct tracer_trigger patient = { "request", 40 * NS_PER_S };
+	const struct tracer_trigger patient = { "request", 10 * NS_PER_S };
 	struct tracer_record_opts opts = flight_opts();
 	struct run run = run_start();
 	struct trace *trace;
 
-	slow_span(&run, "request", 1000, 70000);
-	run_until(&run, 80000, true);
+	slow_span(&run, "request", 1000, 17000);
+	run_until(&run, 20000, true);
 	opts.triggers = &patient;
 	opts.nr_triggers = 1;
-	opts.history_bytes = 128 * KIB;
+	opts.history_bytes = 32 * KIB;
 	trace = fly(&run, opts);
-	assert_string_equal(slow_spans(trace), "request@1000+70000 ");
+	assert_string_equal(slow_spans(trace), "request@1000+17000 ");
 	/* Its first moments on the other thread were gone when it turned out to be slow. */
-	assert_int_equal(ticks_between(trace, 0, 70000), 0);
+	assert_int_equal(ticks_between(trace, 0, 17000), 0);
 }
 
 static void a_crash_keeps_the_second_before_it_and_an_exit_does_not(void **state)

@@ -65,13 +65,13 @@ static struct sample *make_sample(uint64_t nr_events, unsigned int seed, uint64_
 		uint8_t payload[256] = { VALUE_U64 }, *out = varint_put(payload + 1, n), noise[200];
 		char name[16];
 
-		for (size_t i = 0; i < sizeof(noise); i++)
+		for (size_t i = 0; i < mix(n) % sizeof(noise); i++)
 			noise[i] = (uint8_t)mix(n + i / 4);
-		*out++ = VALUE_BYTES;
+		*out++ = VALUE_STR;
 		out = blob_put(out, noise, mix(n) % sizeof(noise));
 		snprintf(name, sizeof(name), "site%u", site_of(n, seed));
 		script_event(script, thread_of(n, seed), n,
-			     script_site(script, SITE_EVENT, name, "un,bnoise"), payload,
+			     script_site(script, SITE_EVENT, name, "un,snoise"), payload,
 			     (size_t)(out - payload));
 		if (!(mix(n + seed) % 100))
 			batch_flush(script_thread(script, thread_of(n, seed)), script_sink(script));
@@ -300,6 +300,21 @@ static void a_recording_reads_from_a_pipe(void **state)
 	assert_exits(cat, 0);
 }
 
+static void a_copy_that_is_given_up_half_way_reads_as_cut_short(void **state)
+{
+	struct buffer file = { 0 };
+	TRACER_OPTS(tracer_sink, sink, .write = write_to_buffer, .ctx = &file);
+	struct tracer_cursor *cursor;
+
+	make_sample(3000, 1, 0);
+	cursor = tracer_cursor_open(temp_path("sample"), NULL, NULL);
+	assert_int_equal(tracer_cursor_record(cursor, &sink, NULL), 0);
+	assert_int_equal(tracer_cursor_poll(cursor, NULL, 10), 10);
+	assert_true(tracer_cursor_progress(cursor) > 0 && tracer_cursor_progress(cursor) < 1);
+	tracer_cursor_free(cursor);
+	assert_contains(read_back(test_defer(free, file.data), file.size, 1)->notices, "cut short");
+}
+
 static void a_cap_holds_and_the_file_says_what_it_lacks(void **state)
 {
 	for (uint64_t cap = TRACER_MIN_RECORDING_BYTES; cap <= 64 * KIB; cap *= 4) {
@@ -359,6 +374,7 @@ int main(void)
 		TEST(what_is_no_recording_of_this_format_is_refused),
 		TEST(chunks_and_records_of_later_releases_are_skipped),
 		TEST(a_recording_reads_from_a_pipe),
+		TEST(a_copy_that_is_given_up_half_way_reads_as_cut_short),
 		TEST(a_cap_holds_and_the_file_says_what_it_lacks),
 		TEST(the_checksum_is_zstds),
 		TEST(plain_spans_a_microsecond_apart_take_under_three_bytes_an_event),

@@ -106,9 +106,9 @@ static void a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up(void **state)
 	struct recorded *recorded;
 
 	disk_start(&disk);
-	put_events(&disk, 2000);
+	put_events(&disk, 1000);
 	assert_true(writer_state(disk.writer).stalled);
-	assert_in_range(writer_state(disk.writer).queued_bytes, 0, 17 * MIB);
+	assert_in_range(writer_state(disk.writer).queued_bytes, 0, 9 * MIB);
 	sem_post(&disk.go_on);
 	wait_until_written(&disk);
 	assert_int_equal(writer_tick(disk.writer, NS_PER_S), 0);
@@ -117,9 +117,9 @@ static void a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up(void **state)
 
 	recorded = disk_read(&disk);
 	assert_int_equal(trace_one(&recorded->trace, "lost")->loss.cause, TRACER_LOSS_OVERFLOW);
-	assert_in_range(recorded->trace.lost_events, 900, 1000);
-	assert_int_equal(recorded->info.events + recorded->trace.lost_events, 2010);
-	assert_int_equal(recorded->info.end_ns, 2010);
+	assert_in_range(recorded->trace.lost_events, 450, 500);
+	assert_int_equal(recorded->info.events + recorded->trace.lost_events, 1010);
+	assert_int_equal(recorded->info.end_ns, 1010);
 	disk_free(&disk);
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#define DEFAULT_HISTORY_BYTES (32 * MIB)
+#define DEFAULT_HISTORY_BYTES (16 * MIB)
 #define MIN_MARGIN_NS NS_PER_MS
 #define MAX_MARGIN_NS (100 * NS_PER_MS)
 /* Of a longer span, the other threads are kept for this long at either end. */

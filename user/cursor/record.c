@@ -95,6 +95,9 @@ void recording_finish(struct tracer_cursor *cursor)
 
 void recording_release(struct tracer_cursor *cursor)
 {
+	/* A live trace ends when its cursor does, but a copy of half a file is cut short. */
+	if (tracer_cursor_fd(cursor) < 0)
+		cursor->recording = false;
 	recording_finish(cursor);
 	writer_free(cursor->writer);
 	cursor->writer = NULL;

@@ -65,8 +65,10 @@ struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
 	end = events->bad ? events->end : measure(owner, &head.header, first, *events, span_ns);
 	size = (size_t)(end - events->pos);
 	piece = malloc(sizeof(*piece) + EVENT_HEADER_MAX_BYTES + bytes_left(&first.payload) + size);
-	if (!piece)
+	if (!piece) {
+		owner->exited = false;
 		return NULL;
+	}
 	head.has_exit = owner->exited;
 	head.header.seq = owner->last.seq + 1;
 	*piece = head;

@@ -14,7 +14,7 @@
 #define MAX_CHUNK_BYTES MIB
 #define CHUNK_BYTES_PER_SITE_BYTE 8
 #define MAX_CHUNK_AGE_NS (250 * NS_PER_MS)
-#define MAX_QUEUED_BYTES (16 * MIB)
+#define MAX_QUEUED_BYTES (8 * MIB)
 /* Neither a chunk nor the queue holds more of a cap, so that the size so far can be steered by. */
 #define CAP_SHARE 16
 /* A sink that frees no room in a full queue for this long has stalled. */

@@ -178,7 +178,15 @@ static int open_path(const char *path, int flags)
 	return moved < 0 ? -EMFILE : moved;
 }
 
-/* Opens file.path and empties it. Gives -EEXIST if it is somebody else's to write. */
+/* Empties a file and makes it private. Gives -EEXIST if another process is recording to it. */
+static int take_over(int fd)
+{
+	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return -EEXIST;
+	fchmod(fd, 0600);
+	return ftruncate(fd, 0) ? -errno : 0;
+}
+
 static int claim_path(struct record_file *file, int flags)
 {
 	int fd = open_path(file->path, O_CREAT | flags), err = 0;
@@ -188,16 +196,12 @@ static int claim_path(struct record_file *file, int flags)
 		return fd;
 	if (fstat(fd, &status))
 		err = -errno;
-	else if (S_ISREG(status.st_mode) && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		err = -EEXIST;
-	else if (S_ISREG(status.st_mode) && ftruncate(fd, 0))
-		err = -errno;
+	else if (S_ISREG(status.st_mode) && !names_descriptor(file->path))
+		err = take_over(fd);
 	if (err) {
 		close(fd);
 		return err;
 	}
-	if (S_ISREG(status.st_mode))
-		fchmod(fd, 0600);
 	file->fd = fd;
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
