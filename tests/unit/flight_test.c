@@ -203,6 +203,20 @@ static void a_span_longer_than_the_history_is_kept_whole(void **state)
 	assert_int_equal(ticks_between(trace, 0, 17000), 0);
 }
 
+static void a_backlog_larger_than_the_history_hides_no_slow_span(void **state)
+{
+	struct tracer_record_opts opts = flight_opts();
+	struct run run = run_start();
+
+	slow_span(&run, "request", 1000, 8);
+	run_until(&run, 10000, true);
+	opts.history_bytes = 32 * KIB;
+	/* This cursor has all of its events queued before it delivers the first. */
+	record_to_file(script_cursor(run.script, NULL), &opts, temp_path("kept"));
+	script_free(run.script);
+	assert_string_equal(slow_spans(read_kept(&run)), "request@1000+8 ");
+}
+
 static void a_crash_keeps_the_second_before_it_and_an_exit_does_not(void **state)
 {
 	static const struct {
@@ -278,6 +292,7 @@ int main(void)
 		TEST(a_span_that_never_ends_is_kept_but_does_not_keep_everything),
 		TEST(a_span_whose_end_was_not_kept_does_not_look_open),
 		TEST(a_span_longer_than_the_history_is_kept_whole),
+		TEST(a_backlog_larger_than_the_history_hides_no_slow_span),
 		TEST(a_crash_keeps_the_second_before_it_and_an_exit_does_not),
 		TEST(a_request_keeps_the_last_second),
 		TEST(slow_spans_leave_room_under_the_cap_for_a_crash),

@@ -201,6 +201,7 @@ void recording_finish(struct tracer_cursor *cursor);
 void recording_release(struct tracer_cursor *cursor);
 
 /* flight.c; only while there is a cursor->flight. The span is the thread's innermost. */
+void flight_batch_begins(struct tracer_cursor *cursor, const struct batch *batch);
 void flight_span_ended(struct tracer_cursor *cursor, struct thread *thread, uint64_t dur_ns);
 void flight_thread_exited(struct tracer_cursor *cursor, const struct thread *thread,
 			  uint64_t status);

@@ -76,7 +76,7 @@ static uint64_t needed_from_ns(uint64_t key, void *ctx)
 	for (uint32_t i = 0; thread && i < thread->depth; i++)
 		if (limit_of(cursor, thread->frames[i].name) != UNWATCHED)
 			return thread->frames[i].start_ns;
-	/* Events that wait to be delivered have not been looked at. */
+	/* The rest of the batch that is being delivered has not been looked at. */
 	return thread && thread->first_batch ? thread->event_ns : HISTORY_NOT_NEEDED;
 }
 
@@ -106,6 +106,14 @@ static void unfollow(struct flight *flight, struct thread *thread)
 {
 	history_unfollow(flight->history, thread->key);
 	thread->followed_ns = 0;
+}
+
+/* A batch enters the history as it is delivered, so a backlog cannot push it out unseen. */
+void flight_batch_begins(struct tracer_cursor *cursor, const struct batch *batch)
+{
+	if (batch->header.pid)
+		history_add(cursor->flight->history, batch->header,
+			    bytes_of(batch->events, batch->size));
 }
 
 void flight_span_ended(struct tracer_cursor *cursor, struct thread *thread, uint64_t dur_ns)

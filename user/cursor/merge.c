@@ -156,6 +156,8 @@ static void run(struct tracer_cursor *cursor, struct thread *thread, uint64_t un
 	uint64_t late_before_ns = cursor->unordered ? 0 : newest_ns;
 	bool ended = false;
 
+	if (!thread->batch_begun && cursor->flight)
+		flight_batch_begins(cursor, thread->first_batch);
 	if (!thread->batch_begun)
 		begin_batch(thread);
 	while (thread->event_ns <= until_ns && cursor->consumed < min_u64(limit, cursor->budget)) {

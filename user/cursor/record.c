@@ -21,10 +21,14 @@ static void check(struct tracer_cursor *cursor, int err)
 
 static int put(struct tracer_cursor *cursor, enum record_type type, const void *body, size_t size)
 {
-	if (!cursor->flight)
-		return writer_put(cursor->writer, type, body, size);
-	history_put(flight_history(cursor->flight), type, body, size);
-	return history_status(flight_history(cursor->flight));
+	struct bytes in = bytes_of(body, size);
+	struct batch_header batch = { 0 };
+
+	if (cursor->flight && type == RECORD_BATCH)
+		batch_header_get(&in, &batch);
+	/* The flight recorder takes threads' batches later. What is about the whole trace it keeps.
+	 */
+	return batch.pid ? 0 : writer_put(cursor->writer, type, body, size);
 }
 
 int recording_put(struct tracer_cursor *cursor, enum record_type type, const void *body,

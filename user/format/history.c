@@ -162,7 +162,7 @@ static void add_piece(struct history *history, struct piece *piece)
 		list_add(&history->recent, piece);
 }
 
-static void add_batch(struct history *history, struct batch_header header, struct bytes events)
+void history_add(struct history *history, struct batch_header header, struct bytes events)
 {
 	for (bool first = true; bytes_left(&events) && !history->err; first = false) {
 		struct piece_owner *owner = owner_of(history, batch_thread_key(&header));
@@ -184,22 +184,6 @@ static void add_batch(struct history *history, struct batch_header header, struc
 			history->err = -ENOMEM;
 	}
 	make_room(history);
-}
-
-void history_put(struct history *history, enum record_type type, const void *body, size_t size)
-{
-	struct bytes events = bytes_of(body, size);
-	struct batch_header header = { 0 };
-
-	if (history->err)
-		return;
-	if (type == RECORD_BATCH)
-		batch_header_get(&events, &header);
-	/* The info, the sites and the events about the whole trace are always written. */
-	if (header.pid && !events.bad)
-		add_batch(history, header, events);
-	else
-		history->err = writer_put(history->writer, type, body, size);
 }
 
 static void write_from_list(struct history *history, struct piece_list *list, struct window window,

@@ -33,7 +33,8 @@ struct history_opts {
 struct history *history_new(struct writer *writer, const struct history_opts *opts);
 void history_free(struct history *history);
 
-void history_put(struct history *history, enum record_type type, const void *body, size_t size);
+/* A thread's batches come in order. The writer has had their sites. */
+void history_add(struct history *history, struct batch_header header, struct bytes events);
 /* Writes every thread's events between these times, both those it holds and those to come. */
 void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
 /* Writes what it holds of one thread since @from_ns, and all that comes until history_unfollow().
