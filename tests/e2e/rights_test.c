@@ -82,7 +82,7 @@ static void no_rights_is_explained(void **state)
 static void no_such_process_is_explained(void **state)
 {
 	/* Above the highest pid_max. */
-	check_refusal(cli_start(ARGV("-p", "4194305")), 1, "4194305", "ps");
+	check_refusal(cli_start(ARGV("-p", "4194305")), 1, "4194305", "pgrep");
 }
 
 static void no_probes_is_explained(void **state)

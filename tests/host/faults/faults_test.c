@@ -115,22 +115,27 @@ static void a_closed_pipe_is_a_failure_that_spares_the_target(void **state)
 	assert_exits(target, 0);
 }
 
+/* The spoilt thread may report anything that its process's memory holds. The others are exact. */
 static void a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events(void **state)
 {
 	struct process *target = target_start("bins", ARGV("scribbles", "400"));
 	struct process *other = target_start("spans", ARGV("1", "1000"));
-	struct process *cli = cli_attach(target, ARGV("-p", other->pid_text));
-	json_t *summary;
+	const pid_t pids[] = { target->pid, other->pid };
+	struct trace *trace =
+		trace_start(NULL, TRACE_OPTS(.attach = { .pids = pids, .nr_pids = 2 }));
+	uint64_t sound = 0;
 
 	process_send(target, "go");
 	assert_exits(other, 0);
 	assert_exits(target, 0);
-	summary = cli_json(cli);
-	assert_int_equal(json_int(summary, "spans/sound/count"), 400 * 100);
-	assert_int_equal(json_int(summary, "spans/inner/count"), 1000);
-	/* The damage must show, though its size may not be known. */
-	assert_false(json_is_integer(json_at(summary, "lost_events")) &&
-		     !json_int(summary, "lost_events"));
+	trace_finish(trace);
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end sound"));)
+		sound += end->tid == target->pid && end->span.status == TRACER_SPAN_COMPLETE;
+	assert_int_equal(sound, 400 * 100);
+	assert_int_equal(trace_count(trace, "end inner"), 1000);
+	assert_true(trace->nr_gaps > 0);
+	for (const struct seen *gap = NULL; (gap = trace_next(trace, gap, "lost"));)
+		assert_true(gap->tid != target->pid && gap->pid != other->pid);
 }
 
 static void a_list_of_bins_that_loops_does_not_hang_the_attach(void **state)
