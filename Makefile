@@ -66,6 +66,9 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 
 include user/report/report.mk
 include bpf/bpf.mk
+# The assembler embeds these, unknown to the compiler.
+$(O)/user/capture/profile.o: $(wildcard user/capture/profiles/*)
+
 include user/install.mk
 include tests/tests.mk
 include examples/demo.mk

@@ -50,6 +50,9 @@ struct thread {
 	__u64 base[RING_MAX_COUNTERS]; /* the CPU's counts when the thread got it */
 	__u64 total[RING_MAX_COUNTERS];
 
+	/* budget.bpf.c */
+	__u64 traps; /* as budget_counts.busiest_thread */
+
 	/* sched.bpf.c */
 	bool throttled;
 	__s32 waker_syscall;
@@ -145,7 +148,11 @@ __hidden int bin_drain(struct thread *thread, __u32 site);
 __hidden int bin_drain_finally(struct thread *thread);
 __hidden int bin_forget(struct thread *thread);
 
+/* budget.bpf.c. Counts the trap, unless thread_takes_probe() says no. @thread may be NULL. */
+__hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);
+
 /* counters.bpf.c */
+__hidden int counters_sample(struct thread *thread, struct ring_sample *sample);
 __hidden int counters_switch_out(struct thread *thread);
 __hidden int counters_switch_in(struct thread *thread);
 

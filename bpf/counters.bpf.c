@@ -76,7 +76,7 @@ static __noinline bool try_sample(struct thread *thread, struct ring_sample *sam
 	return false;
 }
 
-static __noinline int take_sample(struct thread *thread, struct ring_sample *sample)
+__hidden __noinline int counters_sample(struct thread *thread, struct ring_sample *sample)
 {
 	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, sample); i++)
 		;
@@ -93,12 +93,12 @@ int on_counted(struct pt_regs *regs)
 	__u64 cookie = bpf_get_attach_cookie(regs), ns;
 	struct ring_sample sample = { .site = cookie }, *record;
 
-	if (!thread || !thread_takes_probe(thread, cookie))
+	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
 	if (!(cookie & COOKIE_END))
 		bin_drain(thread, sample.site);
-	take_sample(thread, &sample);
+	counters_sample(thread, &sample);
 	ns = bpf_ktime_get_ns();
 	if (cookie & COOKIE_END)
 		bin_drain(thread, RING_NO_SITE);

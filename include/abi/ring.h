@@ -16,6 +16,7 @@
 
 enum ring_type {
 	RING_EVENTS,
+	RING_USDT, /* abi/usdt.h */
 	RING_SAMPLE,
 	RING_SWITCH_OUT,
 	RING_SWITCH_IN,
@@ -122,6 +123,15 @@ struct bin_owner {
 #define COOKIE_END (1ULL << 32)	    /* the site ends a span */
 #define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
 #define COOKIE_WIDENED (1ULL << 34) /* it is not, but has a twin that is */
+#define COOKIE_GROUP_SHIFT 40	    /* its group in the overhead budget */
+
+#define BUDGET_GROUPS 32
+
+/* The one value of the per-CPU map "budget". */
+struct budget_counts {
+	__u64 traps[BUDGET_GROUPS];
+	__u64 busiest_thread; /* the window << 32, plus that thread's traps in it */
+};
 
 /* Set before loading. */
 struct ring_settings {
@@ -136,7 +146,8 @@ struct ring_settings {
 struct ring_shared {
 	__u32 stopped;
 	__u32 known_bins_generation;
-	__u64 untracked; /* times that a thread or a process found its map full */
+	__u32 budget_window; /* counts from 1; 0 without a budget */
+	__u64 untracked;     /* times that a thread or a process found its map full */
 	/* Totals of what the headers report, since a thread's last record may be lost too. */
 	__u64 lost_events;
 	__u64 lost_records;

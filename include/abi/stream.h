@@ -52,6 +52,8 @@ enum event_number {
 	EVENT_SCHED_KNOWN = 6,
 	/* No payload. A pause hid a TRACER_BEGIN() or a TRACER_END() of this thread. */
 	EVENT_SKIPPED = 7,
+	/* site number. The nearest open span of its name will get no end, nor will those inside. */
+	EVENT_ABANDON = 8,
 	EVENT_FIRST_SITE = 16,
 };
 

@@ -6,11 +6,20 @@
 #ifndef ABI_USDT_H
 #define ABI_USDT_H
 
-#include <linux/types.h>
+#include "abi/ring.h"
 
 #define USDT_MAX_ARGS 12
+#define USDT_MAX_SITES 16384
+#define USDT_MAX_TEXT_BYTES 2048 /* for all the strings of an event */
 /* A register is its index in the kernel's struct pt_regs, taken as an array of 64-bit words. */
 #define USDT_NO_REGISTER 0xff
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define USDT_PROGRAM_COUNTER 16
+#define USDT_STACK_POINTER 19
+#else
+#define USDT_PROGRAM_COUNTER 32
+#define USDT_STACK_POINTER 31
+#endif
 
 enum usdt_arg_flags {
 	USDT_ARG_MEMORY = 1 << 0, /* the sum is the value's address, not the value */
@@ -32,6 +41,38 @@ struct usdt_arg {
 	__u8 index;
 	__u8 shift;
 	__u8 unreadable; /* 0, or the enum null_reason why it has no value */
+};
+
+enum usdt_value_kind {
+	USDT_NUMBER,
+	USDT_STRING,	  /* @arg points to it, and it ends at a NUL */
+	USDT_SIZED_STRING /* and has @length bytes */
+};
+
+struct usdt_value {
+	struct usdt_arg arg;
+	struct usdt_arg length;
+	__u32 kind;
+};
+
+/* What to send from a site. It is the value of the map "usdt_specs", by the cookie's index. */
+struct usdt_spec {
+	__u32 nr_values;
+	__u32 counted;
+	struct usdt_value values[USDT_MAX_ARGS];
+};
+
+/* An outcome is the size of the value's text, and these. */
+#define USDT_SIZE_MASK 0x0fff
+#define USDT_CUT 0x1000
+#define USDT_FAULT 0x2000
+
+/* Its spec's values follow, as 64-bit numbers or addresses, and then the texts, one after another.
+ */
+struct ring_usdt {
+	struct ring_sample sample; /* its site is the cookie's index */
+	__u64 stack_pointer;
+	__u16 outcomes[USDT_MAX_ARGS];
 };
 
 #endif /* ABI_USDT_H */

@@ -91,6 +91,8 @@ struct tracer_cursor_opts {
 	bool unordered;
 };
 
+#define TRACER_NO_BUDGET (-1.0)
+
 /** What to trace: @pids or @argv. Lists of strings end with NULL. */
 struct tracer_attach_opts {
 	size_t sz;
@@ -108,6 +110,17 @@ struct tracer_attach_opts {
 	bool no_follow;		  /**< leave children alone */
 	bool no_fields;		  /**< capture no field values */
 	bool no_ocaml; /**< neither read OCaml's runtime events, nor turn them on for a command */
+	/** Other projects' USDTs, each written as for tracer(1)'s option of that name. */
+	const char *const *usdts; /**< "PROVIDER:GLOB" */
+	const char *const *spans; /**< "NAME=BEGIN,END..." */
+	const char *const *args;  /**< "PROBE:NAME=str(arg0)" */
+	/** Names, paths or "none". Without these, @usdts and @spans, profiles are detected. */
+	const char *const *profiles;
+	/**
+	 * The share of a thread's or a CPU's time that traps may take before probes are detached,
+	 * or TRACER_NO_BUDGET. 0 is 0.05 for @pids, and no budget for @argv.
+	 */
+	double max_overhead;
 };
 
 /** Makes the flight recorder keep a span that takes, or has been open for, too long. */

@@ -102,7 +102,7 @@ enum tracer_span_status {
 	TRACER_SPAN_COMPLETE = 0,
 	TRACER_SPAN_OPEN = 1,	   /**< it has not ended */
 	TRACER_SPAN_NO_BEGIN = 2,  /**< it began before the trace did, or in a gap */
-	TRACER_SPAN_ABANDONED = 3, /**< a span around it ended first, or its thread did */
+	TRACER_SPAN_ABANDONED = 3, /**< its end never came, though what was around it ended */
 	TRACER_SPAN_GAP = 4,	   /**< events were lost or skipped while it was open */
 };
 

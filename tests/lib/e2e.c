@@ -118,7 +118,8 @@ struct process *cli_attach(const struct process *target, const char *const *args
 	struct process *cli;
 
 	need_root();
-	cli = cli_start(argv_join(ARGV("-p", target->pid_text, "--json"), args));
+	cli = cli_start(
+		argv_join(ARGV("-p", target->pid_text, "--json", "--max-overhead=none"), args));
 	process_expect_err(cli, "attached");
 	return cli;
 }

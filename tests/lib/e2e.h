@@ -29,7 +29,7 @@ const char *const *argv_join(const char *const *first, const char *const *rest);
 
 struct process *cli_start(const char *const *args);
 struct process *cli_run(const char *const *args);
-/* Runs `tracer -p PID --json @args` and waits for "attached". Skips without root. */
+/* Runs `tracer -p PID --json --max-overhead=none @args` until "attached". Skips without root. */
 struct process *cli_attach(const struct process *target, const char *const *args);
 /* Waits for a successful end, and parses standard output. */
 json_t *cli_json(struct process *cli);

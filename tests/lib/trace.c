@@ -119,6 +119,7 @@ struct trace *trace_start(const struct process *target, const struct trace_opts 
 	attach = &poller->opts.attach;
 	attach->sz = sizeof(*attach);
 	attach->counters = attach->counters ?: "none";
+	attach->max_overhead = attach->max_overhead ?: TRACER_NO_BUDGET;
 	if (target) {
 		attach->pids = &target->pid;
 		attach->nr_pids = 1;

@@ -38,7 +38,7 @@ struct seen {
 };
 
 struct trace_opts {
-	struct tracer_attach_opts attach; /* counters default to "none" */
+	struct tracer_attach_opts attach; /* by default with no counters and no budget */
 	/* Gets the events instead, on the polling thread: it must not use cmocka. */
 	tracer_event_fn fn;
 	void *ctx;

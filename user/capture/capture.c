@@ -24,7 +24,9 @@ static void capture_free(struct source *source)
 	launch_close(&capture->launch);
 	if (capture->shared)
 		capture->shared->stopped = 1;
+	budget_release(&capture->budget, &capture->calibration);
 	objects_release(capture);
+	foreign_release(&capture->foreign);
 	ring_buffer__free(capture->ring);
 	tracer_bpf__destroy(capture->bpf);
 	for (uint32_t cpu = 0; cpu < capture->nr_counted_cpus; cpu++)
@@ -183,6 +185,7 @@ static int set_up(struct capture *capture, const struct tracer_attach_opts *opts
 {
 	int err = take_options(capture, opts, error);
 
+	err = err ?: foreign_init(capture, opts, error);
 	err = err ?: find_roots(capture, opts, error);
 	err = err ?: kernel_probe(&capture->features, error);
 	/* Before there is more for the child to inherit. */
@@ -195,7 +198,7 @@ static int set_up(struct capture *capture, const struct tracer_attach_opts *opts
 		return err;
 	calibrate(capture);
 	err = kernel_attach_hooks(capture->bpf, error);
-	err = err ?: targets_attach(capture, error);
+	err = err ?: targets_attach(capture, opts, error);
 	err = err ?: stream_start(capture, error);
 	if (!err && capture->launch.pid)
 		err = launch_let_go(&capture->launch, opts->argv[0], error);

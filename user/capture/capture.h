@@ -3,6 +3,7 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
+#include "capture/foreign.h"
 #include "capture/kernel.h"
 #include "capture/launch.h"
 #include "capture/sites.h"
@@ -19,10 +20,11 @@ struct object {
 	GElf_Phdr segments[ELF_MAX_SEGMENTS];
 	size_t nr_segments;
 	struct file_sites sites;
+	struct foreign_range foreign;
 	bool starts_processes;
 	bool attached_narrow;
 	bool attached_wide;
-	struct links links;
+	struct links links;  /* of its flush probe; the budget has the others */
 	struct object *next; /* among those with probes */
 };
 
@@ -70,6 +72,8 @@ struct capture {
 	pid_t last_rescanned;
 	struct map objects; /* those without probes, by a hash of the file's identity */
 	struct object *probed;
+	struct foreign foreign;
+	struct budget budget;
 };
 
 /* capture.c */
@@ -92,7 +96,8 @@ void calibrate(struct capture *capture);
 /* targets.c */
 int pid_list_add(struct pid_list *list, pid_t pid);
 /* Adds the roots, and their descendants if those are followed, and attaches to their objects. */
-int targets_attach(struct capture *capture, struct tracer_error *error);
+int targets_attach(struct capture *capture, const struct tracer_attach_opts *opts,
+		   struct tracer_error *error);
 /* Acts on what the records of the last fill asked for, and on the launcher's callers. */
 void targets_update(struct capture *capture);
 /* For a slow round of all the targets: BPF sees new code only as a change in its size. */
@@ -107,7 +112,8 @@ struct object *object_get(struct capture *capture, int fd, const char *path,
 int object_attach(struct capture *capture, struct object *object, struct tracer_error *error);
 /* Records that the object's probes were missing for a time. */
 void object_mark_gap(struct capture *capture, const struct object *object);
-/* Warns of each --count that no span matches. */
+bool count_was_asked(const struct capture *capture, const char *span);
+/* Warns of each --count, --usdt and the like that matches nothing. */
 void objects_check_globs(struct capture *capture);
 void objects_release(struct capture *capture);
 

@@ -157,6 +157,26 @@ int elf_each_symbol(const struct elf_file *file,
 	return result;
 }
 
+void elf_each_dependency(const struct elf_file *file,
+			 void (*fn)(int64_t tag, const char *text, void *ctx), void *ctx)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	GElf_Dyn entry;
+	Elf_Data *data = next_section(file, &section, SHT_DYNAMIC, &header);
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		const char *text;
+
+		if (entry.d_tag != DT_NEEDED && entry.d_tag != DT_RPATH &&
+		    entry.d_tag != DT_RUNPATH)
+			continue;
+		text = elf_strptr(file->elf, header.sh_link, entry.d_un.d_val);
+		if (text)
+			fn(entry.d_tag, text, ctx);
+	}
+}
+
 uint64_t elf_section_address(const struct elf_file *file, const char *name)
 {
 	Elf_Scn *section = NULL;

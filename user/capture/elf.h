@@ -47,6 +47,10 @@ bool elf_uses_function(const struct elf_file *file, const char *const *names);
 int elf_each_symbol(const struct elf_file *file,
 		    int (*fn)(const char *name, const GElf_Sym *symbol, void *ctx), void *ctx);
 
+/* Calls @fn for each DT_NEEDED, DT_RPATH and DT_RUNPATH. */
+void elf_each_dependency(const struct elf_file *file,
+			 void (*fn)(int64_t tag, const char *text, void *ctx), void *ctx);
+
 /* The link-time address of the section called @name, or 0. */
 uint64_t elf_section_address(const struct elf_file *file, const char *name);
 

@@ -32,6 +32,11 @@ static void forget_plain_objects(struct capture *capture)
 	map_release(&capture->objects);
 }
 
+static bool has_probes(const struct object *object)
+{
+	return object->sites.flush_offset || object->foreign.size;
+}
+
 static int object_read(struct capture *capture, struct object *object, int fd,
 		       struct tracer_error *error)
 {
@@ -43,7 +48,11 @@ static int object_read(struct capture *capture, struct object *object, int fd,
 	if (elf_open(&file, fd))
 		return 0;
 	err = file_sites_read(&object->sites, &file, &capture->coder.descriptors);
-	object->starts_processes = object->sites.flush_offset && elf_uses_function(&file, starters);
+	if (!err && foreign_read(capture, object, &file, error)) {
+		elf_close(&file);
+		return -error->code;
+	}
+	object->starts_processes = has_probes(object) && elf_uses_function(&file, starters);
 	object->nr_segments = file.nr_segments;
 	memcpy(object->segments, file.segments, sizeof(file.segments));
 	elf_close(&file);
@@ -104,7 +113,7 @@ struct object *object_get(struct capture *capture, int fd, const char *path,
 		.device = status.st_dev, .inode = status.st_ino, .fd = -1, .path = strdup(path)
 	};
 	err = object->path ? object_read(capture, object, fd, error) : error_no_memory(error);
-	if (!err && object->sites.flush_offset) {
+	if (!err && has_probes(object)) {
 		object->fd = fd;
 		object->next = capture->probed;
 		capture->probed = object;
@@ -132,14 +141,23 @@ static bool is_span_site(const char *descriptor)
 	return site_opens_span((uint8_t)descriptor[0]) || site_closes_span((uint8_t)descriptor[0]);
 }
 
+bool count_was_asked(const struct capture *capture, const char *span)
+{
+	for (char **glob = capture->count_globs; *glob; glob++)
+		if (name_matches(*glob, span))
+			return true;
+	return false;
+}
+
+static bool is_parent(const char *descriptor)
+{
+	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
+}
+
 static bool is_counted(const struct capture *capture, const char *descriptor)
 {
-	if (!capture->counters.size || !is_span_site(descriptor))
-		return false;
-	for (char **glob = capture->count_globs; *glob; glob++)
-		if (name_matches(*glob, descriptor + 1))
-			return true;
-	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
+	return capture->counters.size && is_span_site(descriptor) &&
+	       (is_parent(descriptor) || count_was_asked(capture, descriptor + 1));
 }
 
 /* The kernel cannot patch the long NOP across a page boundary, and then refuses it. */
@@ -150,47 +168,59 @@ static uint64_t best_nop(const struct capture *capture, uint64_t offset)
 	return long_nop % (4 * KIB) > 4 * KIB - LONG_NOP_BYTES ? offset : long_nop;
 }
 
-/* Attaches for @pid, or for all if that is 0. The flush probe goes first: it arms the sites. */
-static int attach_for(struct capture *capture, struct object *object, pid_t pid)
+/* The flush probe goes first: it arms the sites. */
+static int attach_own(struct capture *capture, struct object *object, struct uprobe_request request)
 {
 	const struct file_sites *sites = &object->sites;
 	struct uprobe *probes = calloc(sites->nr_probes + 1, sizeof(*probes));
-	struct uprobe_request request = {
-		.multi = capture->features.uprobe_multi,
-		.program_fd = bpf_program__fd(capture->bpf->progs.on_flush),
-		.file_fd = object->fd,
-		.pid = pid,
-		.cookie_flags = pid			  ? COOKIE_NARROW
-				: object->attached_narrow ? COOKIE_WIDENED
-							  : 0,
-		.probes = probes,
-		.nr_probes = 1,
-	};
 	int err;
 
 	if (!probes)
 		return -ENOMEM;
 	probes[0] = (struct uprobe){ best_nop(capture, sites->flush_offset),
 				     sites->semaphore_offset, 0 };
+	request.program_fd = bpf_program__fd(capture->bpf->progs.on_flush);
+	request.probes = probes;
+	request.nr_probes = 1;
 	err = uprobes_attach(&object->links, &request);
 
 	request.program_fd = bpf_program__fd(capture->bpf->progs.on_counted);
 	request.nr_probes = 0;
-	for (const struct site_probe *site = sites->probes; site < sites->probes + sites->nr_probes;
-	     site++) {
+	for (size_t i = 0; !err && i < sites->nr_probes; i++) {
+		const struct site_probe *site = &sites->probes[i];
 		const char *text = site->descriptor->text;
+		int group;
 
-		if (is_counted(capture, text))
-			probes[request.nr_probes++] = (struct uprobe){
-				best_nop(capture, site->offset), sites->semaphore_offset,
-				site->descriptor->id |
-					(site_closes_span((uint8_t)text[0]) ? COOKIE_END : 0)
-			};
+		if (!is_counted(capture, text))
+			continue;
+		group = budget_group_for(&capture->budget, text + 1,
+					 is_parent(text) ? TIER_PARENT : TIER_COUNTED);
+		err = group < 0 ? group : 0;
+		probes[request.nr_probes++] = (struct uprobe){
+			best_nop(capture, site->offset), sites->semaphore_offset,
+			site->descriptor->id | (uint64_t)group << COOKIE_GROUP_SHIFT |
+				(site_closes_span((uint8_t)text[0]) ? COOKIE_END : 0)
+		};
 	}
-	if (!err)
-		err = uprobes_attach(&object->links, &request);
+	err = err ?: budget_attach(&capture->budget, &request);
 	free(probes);
 	return err;
+}
+
+/* Attaches for @pid, or for all if that is 0. */
+static int attach_for(struct capture *capture, struct object *object, pid_t pid)
+{
+	struct uprobe_request request = {
+		.multi = capture->features.uprobe_multi,
+		.file_fd = object->fd,
+		.pid = pid,
+		.cookie_flags = pid			  ? COOKIE_NARROW
+				: object->attached_narrow ? COOKIE_WIDENED
+							  : 0,
+	};
+	int err = object->sites.flush_offset ? attach_own(capture, object, request) : 0;
+
+	return err ?: foreign_attach(capture, object, request);
 }
 
 static int attach_failed(const struct object *object, int err, struct tracer_error *error)
@@ -199,7 +229,7 @@ static int attach_failed(const struct object *object, int err, struct tracer_err
 	if (err == -EMFILE)
 		error_remedy(
 			error,
-			"this kernel takes a descriptor for each counted site: raise `ulimit -n`, or count fewer spans");
+			"this kernel takes a descriptor for each site that traps: raise `ulimit -n`, or choose fewer");
 	else if (err == -EPERM || err == -EACCES)
 		error_remedy(
 			error,
@@ -228,29 +258,33 @@ int object_attach(struct capture *capture, struct object *object, struct tracer_
 	return err && err != -ESRCH ? attach_failed(object, err, error) : 1;
 }
 
+static void note_name(const char *name, void *ctx)
+{
+	intern_add(ctx, name, strlen(name));
+}
+
 void object_mark_gap(struct capture *capture, const struct object *object)
 {
 	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
 	struct transcoder *coder = &capture->coder;
 	uint64_t now_ns = min_u64(monotonic_ns(), coder->stop_ns);
-	struct intern_set marked = { 0 };
+	struct intern_set names = { 0 };
 
-	for (size_t i = 0; i < object->sites.nr_probes; i++) {
-		const char *text = object->sites.probes[i].descriptor->text, *name = text + 1;
-		size_t known = marked.size;
-
-		/* A name made at run time could be any, and the empty one stands for all. */
-		if (text[0] != SITE_ANNOTATE && intern_add(&marked, name, strlen(name)) &&
-		    marked.size > known)
-			batch_add_loss(&coder->whole, coder->sink, now_ns, &gap, name);
-	}
-	intern_release(&marked);
+	/* A name made at run time could be any, and the empty one stands for all. */
+	for (size_t i = 0; i < object->sites.nr_probes; i++)
+		if (object->sites.probes[i].descriptor->text[0] != SITE_ANNOTATE)
+			note_name(object->sites.probes[i].descriptor->text + 1, &names);
+	foreign_each_name(&capture->foreign, object->foreign, note_name, &names);
+	for (size_t i = 0; i < names.size; i++)
+		batch_add_loss(&coder->whole, coder->sink, now_ns, &gap, names.by_id[i]->text);
+	intern_release(&names);
 }
 
 void objects_check_globs(struct capture *capture)
 {
 	const struct intern_set *descriptors = &capture->coder.descriptors;
 
+	foreign_check_rules(capture);
 	for (char **glob = capture->count_globs; *glob; glob++) {
 		struct suggestion suggestion = { .typed = *glob };
 		bool matched = false;

@@ -220,7 +220,7 @@ int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *map
  * The process chooses what its paths lead to, and opening a device or a FIFO has effects. So the
  * file is looked at before it is opened. @inode is 0 for a path that cannot lead to the wrong file.
  */
-static int open_regular(const char *path, uint64_t inode)
+int open_regular(const char *path, uint64_t inode)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC), fd = -ENOENT;
 	struct stat status;

@@ -35,6 +35,9 @@ int proc_open_mapped(const struct proc_mapping *mapping);
 /* A descriptor on which pread() reads the process's memory, or -errno. */
 int proc_open_memory(pid_t tid);
 
+/* Opens nothing but a regular file, and unless @inode is 0, only that one. Else gives -errno. */
+int open_regular(const char *path, uint64_t inode);
+
 /* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
 ssize_t read_text(char *text, size_t size, const char *path_fmt, ...) PRINTF_LIKE(3, 4);
 

@@ -163,6 +163,7 @@ static int wind_down(struct capture *capture)
 	err = consume(capture);
 	if (err || !shared->stopped || !(ring_is_empty(capture) || out_of_time))
 		return err;
+	foreign_check_ends(&capture->coder);
 	if (capture->launch.pid)
 		objects_check_globs(capture);
 	capture->coder.stopped_early |= out_of_time && !ring_is_empty(capture);
@@ -190,6 +191,8 @@ static int keep_up(struct capture *capture, bool tick_due)
 		capture->shared->consumer_waiting = 1;
 	}
 	targets_update(capture);
+	if (budget_enforce(capture))
+		return -ENOMEM;
 	if (targets_gone(capture))
 		stream_stop(&capture->source);
 	return err;

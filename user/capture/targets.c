@@ -14,6 +14,7 @@
 #include "abi/bin.h"
 #include "abi/object.h"
 #include "capture/capture.h"
+#include "capture/command.h"
 #include "capture/proc.h"
 #include "tracer.skel.h"
 
@@ -114,12 +115,15 @@ static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
 static int share_bins(struct capture *capture, const struct sighting *sighting)
 {
 	int known_bins = bpf_map__fd(capture->bpf->maps.known_bins);
-	int fd = proc_open_memory(sighting->tid);
 	struct process_head process = { 0 };
 	struct object_head object;
 	struct bin_head bin;
 	bool constructed;
+	int fd;
 
+	if (!sighting->object->sites.flush_offset)
+		return 1;
+	fd = proc_open_memory(sighting->tid);
 	if (fd < 0)
 		return fd;
 	/* While the loader is still mapping the object, the head is missing or holds anything. */
@@ -196,10 +200,11 @@ static void choose_width(struct capture *capture, const struct scan *scan, size_
 				    BPF_EXIST);
 }
 
-static int no_probes(const struct capture *capture, const struct scan *scan,
-		     struct tracer_error *error)
+/* Returns 0 if there is reason to wait for some. */
+static int no_probes(struct capture *capture, const struct scan *scan, struct tracer_error *error)
 {
 	pid_t pid = capture->roots.pids[0];
+	int awaited;
 
 	if (scan->open_error) {
 		error_system(error, scan->open_error,
@@ -209,6 +214,9 @@ static int no_probes(const struct capture *capture, const struct scan *scan,
 			"run it with sudo, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
 		return scan->open_error;
 	}
+	awaited = foreign_check_absent(capture, error);
+	if (awaited)
+		return awaited < 0 ? awaited : 0;
 	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, capture->target);
 	error_remedy(
 		error,
@@ -223,10 +231,10 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 
 	for (size_t i = 0; !err && i < all->size; i++)
 		err = scan_process(scan, all->pids[i]);
+	if (!err && !scan->nr_sightings && !capture->other_events)
+		err = no_probes(capture, scan, scan->error);
 	if (err)
 		return err;
-	if (!scan->nr_sightings && !capture->other_events)
-		return no_probes(capture, scan, scan->error);
 	if (scan->open_error)
 		notify_warning(
 			&capture->source.sink->notifier,
@@ -250,7 +258,19 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 	return err < 0 ? err : 0;
 }
 
-int targets_attach(struct capture *capture, struct tracer_error *error)
+static int attach_ahead(int fd, const char *path, void *ctx)
+{
+	struct scan *scan = ctx;
+	struct object *object = object_get(scan->capture, fd, path, scan->error);
+
+	if (!object ||
+	    (object->foreign.size && object_attach(scan->capture, object, scan->error) < 0))
+		return -scan->error->code;
+	return 0;
+}
+
+int targets_attach(struct capture *capture, const struct tracer_attach_opts *opts,
+		   struct tracer_error *error)
 {
 	struct scan scan = { .capture = capture, .error = error };
 	struct pid_list all = { 0 };
@@ -262,6 +282,8 @@ int targets_attach(struct capture *capture, struct tracer_error *error)
 		widen(capture, "the command's children are followed");
 	else if (!err)
 		choose_width(capture, &scan, all.size);
+	if (!err && capture->launch.pid && capture->foreign.rules.size)
+		err = command_each_file(opts->argv[0], attach_ahead, &scan);
 	free(scan.sightings);
 	free(all.pids);
 	return err;

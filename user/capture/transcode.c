@@ -56,6 +56,9 @@ int track_lose(struct transcoder *coder, struct track *track, enum tracer_loss_c
 	       uint64_t events, uint64_t records)
 {
 	track->ending = NULL;
+	/* The cursor gives up the thread's open spans. */
+	if (events)
+		track->foreign.depth = 0;
 	return batch_add_loss(&track->batch, coder->sink, 0,
 			      &(struct tracer_loss){ cause, events, records }, NULL);
 }
@@ -85,21 +88,15 @@ static int take_gaps(struct transcoder *coder, struct track *track,
 	return err;
 }
 
-static int take_sample(struct transcoder *coder, struct track *track,
-		       const struct ring_sample *record)
+int track_add_sample(struct transcoder *coder, struct track *track, struct known_site *site,
+		     const struct ring_sample *record)
 {
 	uint8_t payload[(3 + RING_MAX_COUNTERS) * VARINT_MAX_BYTES], *out;
-	struct known_site *site =
-		record->site < coder->nr_sites ? coder->sites[record->site] : NULL;
-	int number = site ? site_number(coder, site) : 0;
 	uint32_t nr_values = record->valid ? coder->nr_counters : 0;
+	int number = site_number(coder, site);
 
-	if (number <= 0)
+	if (number < 0)
 		return number;
-	if (site_closes_span((uint8_t)site->descriptor->text[0])) {
-		track->ending = site;
-		track->ending_ns = record->header.ns;
-	}
 	out = varint_put(payload, (uint64_t)number);
 	out = varint_put(out, record->epoch);
 	out = varint_put(out, (1U << nr_values) - 1);
@@ -107,6 +104,19 @@ static int take_sample(struct transcoder *coder, struct track *track,
 		out = varint_put(out, record->values[i]);
 	return batch_add(&track->batch, coder->sink, EVENT_SAMPLE, record->header.ns, payload,
 			 (size_t)(out - payload));
+}
+
+static int take_sample(struct transcoder *coder, struct track *track,
+		       const struct ring_sample *record)
+{
+	struct known_site *site =
+		record->site < coder->nr_sites ? coder->sites[record->site] : NULL;
+
+	if (site && site_closes_span((uint8_t)site->descriptor->text[0])) {
+		track->ending = site;
+		track->ending_ns = record->header.ns;
+	}
+	return site ? track_add_sample(coder, track, site, record) : 0;
 }
 
 static int take_news(struct transcoder *coder, struct track *track, const struct ring_news *record)
@@ -120,6 +130,8 @@ static int take_news(struct transcoder *coder, struct track *track, const struct
 
 	if (record->header.type >= ARRAY_SIZE(kinds))
 		return 0;
+	if (record->header.type == RING_EXEC)
+		track->foreign.depth = 0;
 	memcpy(name, record->name, RING_NAME_BYTES);
 	return batch_add_lifecycle(
 		&track->batch, coder->sink, record->header.ns,
@@ -137,6 +149,8 @@ static int take_in_order(struct transcoder *coder, struct track *track,
 	if (header->ns > coder->stop_ns)
 		return 0;
 	switch (header->type) {
+	case RING_USDT:
+		return traced ? transcode_usdt(coder, track, record) : 0;
 	case RING_SAMPLE:
 		return traced ? take_sample(coder, track, record) : 0;
 	case RING_SWITCH_OUT:
@@ -162,7 +176,8 @@ static int park(struct transcoder *coder, struct track *track, const struct ring
 		buffer_append(&track->parked, &size, sizeof(size));
 		return buffer_append(&track->parked, header, size);
 	}
-	err = track_lose(coder, track, TRACER_LOSS_OVERFLOW, 0, 1);
+	err = track_lose(coder, track, TRACER_LOSS_OVERFLOW, header->type == RING_USDT,
+			 header->type != RING_USDT);
 	return err ? err : doubt_switches(coder, track, header->ns + 1);
 }
 
@@ -198,6 +213,7 @@ static void track_free(struct track *track)
 {
 	batch_release(&track->batch);
 	buffer_release(&track->parked);
+	free(track->foreign.frames);
 	free(track);
 }
 
@@ -209,7 +225,7 @@ static int track_retire(struct transcoder *coder, struct track *track)
 	return batch_flush(&track->batch, coder->sink);
 }
 
-static void mark_dirty(struct transcoder *coder, struct track *track)
+void track_mark_dirty(struct transcoder *coder, struct track *track)
 {
 	if (track->dirty)
 		return;
@@ -223,7 +239,7 @@ static struct track *track_of(struct transcoder *coder, const struct ring_header
 	struct track *track = map_get(&coder->tracks, header->tid);
 
 	if (track)
-		mark_dirty(coder, track);
+		track_mark_dirty(coder, track);
 	/* If the id is used again, the exit of the thread that had it was lost. */
 	if (track && header->type != RING_START && track->batch.header.pid == header->pid)
 		return track;
@@ -240,7 +256,7 @@ static struct track *track_of(struct transcoder *coder, const struct ring_header
 						     .tid = header->tid,
 						     .flags = BATCH_SCHED,
 						     .last_ns = track->born_ns };
-	mark_dirty(coder, track);
+	track_mark_dirty(coder, track);
 	return track;
 }
 
@@ -309,7 +325,7 @@ int transcode_finish(struct transcoder *coder, const struct ring_shared *shared)
 	int err = 0;
 
 	map_for_each(&coder->tracks, slot) {
-		mark_dirty(coder, slot->value);
+		track_mark_dirty(coder, slot->value);
 		if (!err)
 			err = track_unpark(coder, slot->value, UINT64_MAX);
 	}

@@ -10,6 +10,7 @@
 #include "abi/site.h"
 #include "base/intern.h"
 #include "capture/clock.h"
+#include "capture/foreign.h"
 #include "format/batch.h"
 
 struct known_site {
@@ -39,11 +40,14 @@ struct track {
 	/* Switches up to this time are in doubt; 0 if none are. */
 	uint64_t unknown_until_ns;
 	enum tracer_wait wait;
+
+	struct foreign_stack foreign;
 };
 
 struct transcoder {
 	struct record_sink *sink;
 	const struct tick_clock *clock;
+	struct foreign *foreign;
 	uint64_t start_ns;
 	uint64_t stop_ns;
 	bool stopped_early; /* some bin still had events from before the stop */
@@ -81,6 +85,10 @@ void transcode_release(struct transcoder *coder);
 int site_number(struct transcoder *coder, struct known_site *site);
 int track_lose(struct transcoder *coder, struct track *track, enum tracer_loss_cause cause,
 	       uint64_t events, uint64_t records);
+int track_add_sample(struct transcoder *coder, struct track *track, struct known_site *site,
+		     const struct ring_sample *record);
+/* The next flush will send its batch. */
+void track_mark_dirty(struct transcoder *coder, struct track *track);
 /* When the first parked record happened, or UINT64_MAX. */
 uint64_t track_parked_ns(const struct track *track);
 int track_unpark(struct transcoder *coder, struct track *track, uint64_t until_ns);

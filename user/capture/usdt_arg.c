@@ -328,6 +328,11 @@ void usdt_arg_parse(struct usdt_arg *arg, const char *text, size_t size,
 		fail(&parser, NULL_UNKNOWN_FORM);
 }
 
+bool usdt_arg_may_fault(const struct usdt_arg *arg)
+{
+	return arg->flags & USDT_ARG_MEMORY && arg->base != USDT_STACK_POINTER;
+}
+
 size_t usdt_arg_next(const char **text)
 {
 	const char *start = *text + strspn(*text, " "), *end = start;

@@ -27,6 +27,9 @@ size_t usdt_arg_next(const char **text);
 void usdt_arg_parse(struct usdt_arg *arg, const char *text, size_t size,
 		    const struct usdt_place *place);
 
+/* Whether it is in memory, and not on the stack. This is for the machine that tracer runs on. */
+bool usdt_arg_may_fault(const struct usdt_arg *arg);
+
 static inline enum value_tag usdt_arg_type(const struct usdt_arg *arg)
 {
 	if (arg->flags & USDT_ARG_FLOAT)

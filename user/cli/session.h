@@ -13,6 +13,11 @@ struct trace_args {
 	struct recording_args keep;
 	const char *counters;
 	struct string_list count;
+	struct string_list usdts;
+	struct string_list spans;
+	struct string_list args;
+	struct string_list profiles;
+	double max_overhead;
 	const char *group_by;
 	uint64_t buffer_bytes;
 	const char *summary;

@@ -1,11 +1,27 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* tracer -p PID and tracer -- COMMAND: the options of a live trace. */
+#include <strings.h>
+
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/session.h"
 
 #define AT(member) offsetof(struct trace_args, member)
+
+static int parse_overhead(const char *text, void *dest, struct tracer_error *error)
+{
+	double *share = dest;
+
+	*share = TRACER_NO_BUDGET;
+	if (!strcasecmp(text, "none"))
+		return 0;
+	if (!parse_percent(text, share, error) && *share > 0 && *share <= 1)
+		return 0;
+	error_usage(error, "\"%s\" is not a budget", text);
+	error_remedy(error, "give a percentage above 0 and up to 100, such as 5%% or 0.5, or none");
+	return -EINVAL;
+}
 
 /* clang-format off */
 static const struct cli_option options[] = {
@@ -21,6 +37,16 @@ static const struct cli_option options[] = {
 	  "by perf's names: cycles,instructions:u,r01c2" },
 	{ "count", 0, "GLOB", parse_list, AT(count),
 	  "read counters at these spans too; may repeat" },
+	{ "usdt", 0, "PROVIDER:GLOB", parse_list, AT(usdts),
+	  "trace other projects' USDTs, paired by suffix" },
+	{ "span", 0, "NAME=BEGIN,END", parse_list, AT(spans),
+	  "a span from one USDT to the first of others" },
+	{ "arg", 0, "PROBE:NAME=ARG", parse_list, AT(args),
+	  "name an argument: arg0, str(arg0), str(arg0,arg1)" },
+	{ "profile", 0, "NAME|none", parse_list, AT(profiles),
+	  "postgresql, python, openjdk...; detected by default" },
+	{ "max-overhead", 0, "PCT|none", parse_overhead, AT(max_overhead),
+	  "detach probes that cost more; 5% with -p" },
 	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
 	  "split each span's statistics by a field" },
 	{ "buffer-size", 0, "SIZE", parse_size, AT(buffer_bytes),

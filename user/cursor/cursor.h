@@ -251,6 +251,7 @@ const struct interned *decode_name(struct tracer_cursor *cursor, struct bytes *p
 bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
+bool span_abandon(struct tracer_cursor *cursor, struct thread *thread);
 void span_sample(struct tracer_cursor *cursor, struct thread *thread);
 /* Ends the innermost span, if there is one, and then returns false: use it as a step. */
 bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,

@@ -146,6 +146,8 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 		return true;
 	case EVENT_SKIPPED:
 		return skipped_step(cursor, thread);
+	case EVENT_ABANDON:
+		return span_abandon(cursor, thread);
 	case EVENT_MISSING_BATCH:
 		if (!spans_unwind(cursor, thread, TRACER_SPAN_GAP))
 			return false;

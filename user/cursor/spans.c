@@ -249,6 +249,18 @@ bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct 
 	return true;
 }
 
+bool span_abandon(struct tracer_cursor *cursor, struct thread *thread)
+{
+	struct bytes in = thread->event.payload;
+	const struct site *site = site_numbered(cursor, varint_get(&in));
+	struct frame *frame = site ? find_open(thread, site) : NULL;
+	bool last = !frame || frame == &thread->frames[thread->depth - 1];
+
+	if (frame)
+		spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
+	return last;
+}
+
 /* A begin's sample comes just after it, and an end's just before. */
 void span_sample(struct tracer_cursor *cursor, struct thread *thread)
 {

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Other projects' USDTs: each hit is sent at once, with the arguments that its spec asks for. */
+#include "abi/usdt.h"
+#include "common.h"
+
+#define CHUNK_BYTES 128
+#define MIN_PAGE_BYTES 4096
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct___x86 {
+	unsigned long fsbase;
+};
+
+struct task_struct___x86 {
+	struct thread_struct___x86 thread;
+};
+#pragma clang attribute pop
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, USDT_MAX_SITES);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u32);
+	__type(value, struct usdt_spec);
+} usdt_specs SEC(".maps");
+
+/* The program can be preempted, so all of this is on its stack and none in a per-CPU map. */
+struct hit {
+	const __u64 *regs;
+	const struct usdt_spec *spec;
+	struct bpf_dynptr *record;
+	__u32 text_bytes;
+	__u32 written_bytes;
+	__u64 values[USDT_MAX_ARGS];
+	__u16 outcomes[USDT_MAX_ARGS];
+};
+
+static __always_inline __u64 register_value(const __u64 *regs, __u8 number)
+{
+	__u64 value = 0;
+
+	if (number != USDT_NO_REGISTER)
+		bpf_probe_read_kernel(&value, sizeof(value), regs + number);
+	return value;
+}
+
+/* The argument's value, or its address if it is in memory. */
+static __always_inline __u64 locate(const struct usdt_arg *arg, const __u64 *regs)
+{
+	__u64 sum = register_value(regs, arg->base), index = register_value(regs, arg->index);
+
+#ifdef __TARGET_ARCH_x86
+	if (arg->flags & USDT_ARG_HIGH_BYTE)
+		sum >>= 8;
+	if (arg->flags & USDT_ARG_FROM_THREAD)
+		sum += ((struct task_struct___x86 *)bpf_get_current_task_btf())->thread.fsbase;
+#else
+	if (arg->flags & USDT_ARG_INDEX_U32)
+		index = (__u32)index;
+	if (arg->flags & USDT_ARG_INDEX_S32)
+		index = (__s64)(__s32)index;
+#endif
+	if (arg->flags & USDT_ARG_FROM_PROBE)
+		sum += regs[USDT_PROGRAM_COUNTER];
+	return sum + (index << arg->shift) + arg->offset;
+}
+
+static __always_inline long read_arg(const struct usdt_arg *arg, const __u64 *regs, __u64 *out,
+				     bool may_sleep)
+{
+	__u64 value = locate(arg, regs), size = ((arg->size_bytes - 1) & 7) + 1;
+	__u32 spare_bits = 64 - 8 * size;
+	long err = 0;
+
+	if (arg->flags & USDT_ARG_MEMORY)
+		err = may_sleep ? bpf_copy_from_user(&value, size, (void *)value)
+				: bpf_probe_read_user(&value, size, (void *)value);
+	value <<= spare_bits;
+	*out = arg->flags & USDT_ARG_SIGNED ? (__s64)value >> spare_bits : value >> spare_bits;
+	return err;
+}
+
+/* Counts no further than just past the limit. It is global, so that it is verified only once. */
+__noinline int usdt_string_length(__u64 address)
+{
+	char chunk[CHUNK_BYTES + 1];
+
+	for (int at = 0; at <= USDT_MAX_TEXT_BYTES; at += CHUNK_BYTES) {
+		long got = bpf_probe_read_user_str(chunk, sizeof(chunk), (void *)address + at);
+
+		if (got <= 0)
+			return -EFAULT;
+		if (got < sizeof(chunk))
+			return at + got - 1;
+	}
+	return USDT_MAX_TEXT_BYTES + 1;
+}
+
+static __always_inline __u16 measure_text(struct hit *hit, const struct usdt_value *value,
+					  __u64 address)
+{
+	__u32 room = USDT_MAX_TEXT_BYTES - hit->text_bytes;
+	__u64 length;
+
+	if (value->kind == USDT_STRING)
+		length = usdt_string_length(address);
+	else if (read_arg(&value->length, hit->regs, &length, false))
+		return USDT_FAULT;
+	if ((__s64)length < 0)
+		return USDT_FAULT;
+	hit->text_bytes += length < room ? length : room;
+	return length <= room ? length : room | USDT_CUT;
+}
+
+static long gather_value(__u64 index, struct hit *hit)
+{
+	const struct usdt_value *value;
+	__u16 outcome = 0;
+	__u64 number;
+
+	if (index >= USDT_MAX_ARGS)
+		return 1;
+	value = &hit->spec->values[index];
+	if (read_arg(&value->arg, hit->regs, &number, false))
+		outcome = USDT_FAULT;
+	else if (value->kind != USDT_NUMBER && number)
+		outcome = measure_text(hit, value, number);
+	hit->values[index] = number;
+	hit->outcomes[index] = outcome;
+	return 0;
+}
+
+static long copy_text(__u64 index, struct hit *hit)
+{
+	char chunk[CHUNK_BYTES];
+	__u32 total;
+
+	if (index >= USDT_MAX_ARGS)
+		return 1;
+	total = hit->outcomes[index] & USDT_SIZE_MASK;
+	for (__u32 at = 0; at < total && at < USDT_MAX_TEXT_BYTES; at += CHUNK_BYTES) {
+		__u64 size = total - at;
+
+		barrier_var(size);
+		if (size > CHUNK_BYTES)
+			size = CHUNK_BYTES;
+		if (bpf_probe_read_user(chunk, size, (void *)hit->values[index] + at)) {
+			hit->outcomes[index] |= USDT_FAULT;
+			break;
+		}
+		bpf_dynptr_write(hit->record, hit->written_bytes + at, chunk, size, 0);
+	}
+	hit->written_bytes += total;
+	return 0;
+}
+
+static __noinline int send_hit(struct thread *thread, const __u64 *regs, __u32 index)
+{
+	struct hit hit = { .regs = regs, .spec = bpf_map_lookup_elem(&usdt_specs, &index) };
+	struct bpf_dynptr record;
+	struct ring_usdt *head;
+	__u64 nr_values, ns;
+
+	if (!hit.spec)
+		return 0;
+	nr_values = hit.spec->nr_values;
+	if (nr_values > USDT_MAX_ARGS)
+		return 0;
+	bpf_loop(nr_values, gather_value, &hit, 0);
+	hit.record = &record;
+	hit.written_bytes = sizeof(*head) + nr_values * sizeof(__u64);
+
+	ring_hold_cpu();
+	/* Before the reservation: a switch that comes after it must not have an earlier time. */
+	ns = bpf_ktime_get_ns();
+	bpf_ringbuf_reserve_dynptr(&ring, (hit.written_bytes + hit.text_bytes + 7) & ~7, 0,
+				   &record);
+	head = bpf_dynptr_data(&record, 0, sizeof(*head));
+	if (!head) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		ring_release_cpu();
+		return ring_lose(thread, 1, 0);
+	}
+	ring_describe(&head->sample.header, thread, RING_USDT, ns);
+	head->sample.site = index;
+	head->stack_pointer = regs[USDT_STACK_POINTER];
+	bpf_dynptr_write(&record, sizeof(*head), hit.values, nr_values * sizeof(__u64), 0);
+	if (hit.text_bytes)
+		bpf_loop(nr_values, copy_text, &hit, 0);
+	__builtin_memcpy(head->outcomes, hit.outcomes, sizeof(head->outcomes));
+	if (hit.spec->counted)
+		counters_sample(thread, &head->sample);
+	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	return ring_release_cpu();
+}
+
+SEC("uprobe")
+int on_usdt(struct pt_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+
+	if (!budget_takes_probe(thread, cookie) || !thread)
+		return 0;
+	thread_observe(thread, task, false);
+	bin_drain(thread, RING_NO_SITE);
+	return send_hit(thread, (const __u64 *)regs, cookie);
+}
+
+static __always_inline void touch(__u64 address)
+{
+	char byte;
+
+	bpf_copy_from_user(&byte, 1, (void *)address);
+}
+
+/* A text lies on two pages at most. One that it does not reach is left alone. */
+static long touch_value(__u64 index, struct hit *hit)
+{
+	const struct usdt_value *value;
+	__u64 address, length;
+
+	if (index >= USDT_MAX_ARGS)
+		return 1;
+	value = &hit->spec->values[index];
+	if (read_arg(&value->arg, hit->regs, &address, true) || value->kind == USDT_NUMBER ||
+	    !address)
+		return 0;
+	if (value->kind == USDT_STRING) {
+		touch(address);
+		if (address % MIN_PAGE_BYTES >=
+			    MIN_PAGE_BYTES - USDT_MAX_TEXT_BYTES - CHUNK_BYTES &&
+		    usdt_string_length(address) < 0)
+			touch((address | (MIN_PAGE_BYTES - 1)) + 1);
+	} else if (!read_arg(&value->length, hit->regs, &length, true) && (__s64)length > 0) {
+		touch(address);
+		touch(address + (length < USDT_MAX_TEXT_BYTES ? length : USDT_MAX_TEXT_BYTES) - 1);
+	}
+	return 0;
+}
+
+/*
+ * Only a program that may sleep can bring in a page that the target never touched, and such a one
+ * cannot read counters. So this goes with on_usdt(), and is attached after it, to run before it.
+ */
+SEC("uprobe.s")
+int before_usdt(struct pt_regs *regs)
+{
+	__u32 index = bpf_get_attach_cookie(regs);
+	struct hit hit = { .regs = (const __u64 *)regs,
+			   .spec = bpf_map_lookup_elem(&usdt_specs, &index) };
+
+	if (hit.spec && thread_of(bpf_get_current_task_btf()))
+		bpf_loop(hit.spec->nr_values, touch_value, &hit, 0);
+	return 0;
+}

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Estimating what the traps cost, and detaching the groups that cost too much. The estimate is the
+ * share of its time that the busiest thread loses, or the busiest CPU if that is more: many threads
+ * may share one, and so may processes that are not traced but map a probed file.
+ */
+#include <bpf/bpf.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "capture/capture.h"
+#include "tracer.skel.h"
+
+#define DEFAULT_LIMIT 0.05
+/* A shorter burst over the budget is put up with. */
+#define WINDOW_NS NS_PER_S
+#define USUAL_TRAP_NS 2000
+#define GROUPS_PER_TIER (BUDGET_GROUPS / NR_TIERS)
+/* Detaching a group with less than this share of the traps would lose its events for nothing. */
+#define NEGLIGIBLE_SHARE 0.01
+#define MAX_NAMES_SAID 6
+
+struct window {
+	double cost; /* as a share of the time */
+	uint64_t nr_traps;
+	uint64_t traps[BUDGET_GROUPS];
+};
+
+int budget_init(struct budget *budget, const struct tracer_attach_opts *opts,
+		struct tracer_error *error)
+{
+	if (opts->max_overhead == TRACER_NO_BUDGET)
+		return 0;
+	if (!(opts->max_overhead >= 0 && opts->max_overhead <= 1))
+		return error_usage(error, "the overhead budget must be between 0 and 100%%");
+	budget->limit =
+		opts->max_overhead > 0 || !opts->nr_pids ? opts->max_overhead : DEFAULT_LIMIT;
+	return 0;
+}
+
+int budget_group_for(struct budget *budget, const char *name, enum budget_tier tier)
+{
+	int first = (int)tier * GROUPS_PER_TIER, group;
+
+	if (budget->limit <= 0)
+		return 0;
+	for (group = first; group < first + GROUPS_PER_TIER; group++)
+		if (intern_find(&budget->groups[group].names, name, strlen(name)))
+			return group;
+	group = first + (int)(budget->nr_names[tier]++ % GROUPS_PER_TIER);
+	return intern_add(&budget->groups[group].names, name, strlen(name)) ? group : -ENOMEM;
+}
+
+int budget_attach(struct budget *budget, const struct uprobe_request *request)
+{
+	struct uprobe *probes = calloc(request->nr_probes + 1, sizeof(*probes));
+	struct uprobe_request part = *request;
+	int err = probes ? 0 : -ENOMEM;
+
+	part.probes = probes;
+	for (uint64_t group = 0; !err && group < BUDGET_GROUPS; group++) {
+		part.nr_probes = 0;
+		for (size_t i = 0; i < request->nr_probes; i++)
+			if (request->probes[i].cookie >> COOKIE_GROUP_SHIFT == group)
+				probes[part.nr_probes++] = request->probes[i];
+		if (!budget->groups[group].off)
+			err = uprobes_attach(&budget->groups[group].links, &part);
+	}
+	free(probes);
+	return err;
+}
+
+static int measure(struct capture *capture, uint64_t elapsed_ns, struct window *window)
+{
+	uint32_t nr_cpus = (uint32_t)libbpf_num_possible_cpus(), first = 0;
+	struct budget_counts *cpus = calloc(nr_cpus, sizeof(*cpus));
+	uint64_t trap_ns = capture->info.probe_cost_ns, most = 0;
+	struct budget *budget = &capture->budget;
+
+	if (!budget->cpu_traps_before)
+		budget->cpu_traps_before = calloc(nr_cpus, sizeof(uint64_t));
+	if (!cpus || !budget->cpu_traps_before ||
+	    bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.budget), &first, cpus)) {
+		free(cpus);
+		return -ENOMEM;
+	}
+	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++) {
+		uint64_t traps = 0;
+
+		for (size_t i = 0; i < BUDGET_GROUPS; i++) {
+			traps += cpus[cpu].traps[i];
+			window->traps[i] += cpus[cpu].traps[i];
+		}
+		most = max_u64(most, traps - budget->cpu_traps_before[cpu]);
+		budget->cpu_traps_before[cpu] = traps;
+		if (cpus[cpu].busiest_thread >> 32 == capture->shared->budget_window)
+			most = max_u64(most, (uint32_t)cpus[cpu].busiest_thread);
+	}
+	for (size_t i = 0; i < BUDGET_GROUPS; i++) {
+		window->traps[i] -= budget->groups[i].traps_before;
+		budget->groups[i].traps_before += window->traps[i];
+		window->nr_traps += window->traps[i];
+	}
+	window->cost = (double)most *
+		       (double)(trap_ns == TRACER_UNKNOWN ? USUAL_TRAP_NS : trap_ns) /
+		       (double)elapsed_ns;
+	free(cpus);
+	return 0;
+}
+
+static double share_of(const struct window *window, int group)
+{
+	return (double)window->traps[group] / (double)window->nr_traps;
+}
+
+static int rank_of(const struct budget *budget, int group)
+{
+	return 2 * (group / GROUPS_PER_TIER) + budget->groups[group].outermost;
+}
+
+/* The busiest of those that matter least, or -1. */
+static int next_to_go(const struct budget *budget, const struct window *window)
+{
+	int chosen = -1;
+
+	for (int group = 0; group < BUDGET_GROUPS; group++) {
+		if (budget->groups[group].off || share_of(window, group) < NEGLIGIBLE_SHARE)
+			continue;
+		if (chosen < 0 || rank_of(budget, group) < rank_of(budget, chosen) ||
+		    (rank_of(budget, group) == rank_of(budget, chosen) &&
+		     window->traps[group] > window->traps[chosen]))
+			chosen = group;
+	}
+	return chosen;
+}
+
+static bool is_own(int group)
+{
+	return group / GROUPS_PER_TIER == TIER_COUNTED || group / GROUPS_PER_TIER == TIER_PARENT;
+}
+
+static int say_detached(struct capture *capture, int group, double cost)
+{
+	const struct intern_set *names = &capture->budget.groups[group].names;
+	struct buffer list = { 0 };
+	int err = buffer_printf(&list, "%s", is_own(group) ? "the counters of " : "");
+
+	for (size_t i = 0; !err && i < min_u64(names->size, MAX_NAMES_SAID); i++)
+		err = buffer_printf(&list, "%s%.80s", i ? ", " : "", names->by_id[i]->text);
+	if (!err && names->size > MAX_NAMES_SAID)
+		err = buffer_printf(&list, " and %zu more", names->size - MAX_NAMES_SAID);
+	if (!err)
+		notify_warning(
+			&capture->source.sink->notifier,
+			"probes take about %.2g%% of the time, over the overhead budget of %g%%: detached %s, now partial (--max-overhead none keeps all)",
+			100 * (cost < 0.99 ? cost : 0.99), 100 * capture->budget.limit,
+			(const char *)list.data);
+	buffer_release(&list);
+	return err;
+}
+
+static int record_detached(struct capture *capture, int index)
+{
+	struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, is_own(index) ? 0 : TRACER_UNKNOWN, 0 };
+	const struct budget_group *group = &capture->budget.groups[index];
+	struct transcoder *coder = &capture->coder;
+	uint64_t now_ns = monotonic_ns();
+	int err = 0;
+
+	if (group->has_any_name)
+		return batch_add_loss(&coder->whole, coder->sink, now_ns, &gap, NULL);
+	for (size_t i = 0; !err && i < group->names.size; i++)
+		err = batch_add_loss(&coder->whole, coder->sink, now_ns, &gap,
+				     group->names.by_id[i]->text);
+	return err;
+}
+
+static int shed(struct capture *capture, const struct window *window)
+{
+	struct budget *budget = &capture->budget;
+	struct links links = { 0 };
+	double cost = window->cost;
+	int group, err = 0;
+
+	while (!err && cost > budget->limit && (group = next_to_go(budget, window)) >= 0) {
+		budget->groups[group].off = true;
+		links_move(&links, &budget->groups[group].links);
+		err = say_detached(capture, group, cost) ?: record_detached(capture, group);
+		err = err ?: foreign_stop_group(&capture->coder, group);
+		cost -= window->cost * share_of(window, group);
+	}
+	links_close(&links);
+	return err;
+}
+
+int budget_enforce(struct capture *capture)
+{
+	struct budget *budget = &capture->budget;
+	uint64_t now_ns = monotonic_ns();
+	struct window window = { 0 };
+	int err;
+
+	if (budget->limit <= 0 || (budget->window_ns && now_ns - budget->window_ns < WINDOW_NS))
+		return 0;
+	err = budget->window_ns ? measure(capture, now_ns - budget->window_ns, &window) : 0;
+	budget->window_ns = now_ns;
+	capture->shared->budget_window++;
+	return err || !window.nr_traps ? err : shed(capture, &window);
+}
+
+void budget_release(struct budget *budget, struct links *to_close)
+{
+	for (size_t i = 0; i < BUDGET_GROUPS; i++) {
+		links_move(to_close, &budget->groups[i].links);
+		intern_release(&budget->groups[i].names);
+	}
+	free(budget->cpu_traps_before);
+}

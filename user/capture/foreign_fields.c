@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A foreign probe's fields: which there are, their descriptors, and their values in a record. */
+#include "base/text.h"
+#include "capture/capture.h"
+#include "format/descriptor.h"
+
+_Static_assert(USDT_MAX_TEXT_BYTES <= PAYLOAD_MAX_DATA_BYTES, "a payload holds the texts");
+
+/* An --arg may also name a span, for its begin. */
+static bool names_probe(const struct rule *rule, const struct usdt_site *probe,
+			const struct foreign_site *site)
+{
+	for (const struct foreign_role *role = site->roles; role < site->roles + site->nr_roles;
+	     role++)
+		if ((role->kind == ROLE_BEGIN || role->kind == ROLE_STATE) &&
+		    !strcmp(rule->probes[0], role->span->name))
+			return true;
+	return probe_matches(rule->probes[0], probe->label);
+}
+
+static void add_field(struct foreign_fields *fields, struct foreign_field field)
+{
+	for (uint32_t i = 0; i < fields->size; i++) {
+		const struct foreign_field *known = &fields->items[i];
+
+		if (field.name ? known->name == field.name : known->arg == field.arg)
+			return;
+	}
+	if (fields->size < USDT_MAX_ARGS)
+		fields->items[fields->size++] = field;
+}
+
+static void warn_of_null(struct capture *capture, const struct usdt_site *probe, uint8_t arg)
+{
+	const char *reason = null_reason_words(arg < probe->nr_args ? probe->args[arg].unreadable
+								    : NULL_NO_ARGUMENT);
+
+	if (arg != RULE_NO_ARG && (arg >= probe->nr_args || probe->args[arg].unreadable))
+		notify_warning(&capture->source.sink->notifier, "arg%u of %s will be null: %s", arg,
+			       probe->label, reason);
+}
+
+/* A profile captures the arguments that it names. Options capture the others too. */
+static void choose_fields(struct capture *capture, const struct usdt_site *probe,
+			  const struct foreign_site *site, struct foreign_fields *fields)
+{
+	bool wants_all = false;
+
+	rules_for_each(&capture->foreign.rules, rule) {
+		if (rule->kind != RULE_ARG || !rule_applies(rule) ||
+		    !names_probe(rule, probe, site))
+			continue;
+		rule->matched = 1;
+		add_field(fields, (struct foreign_field){ rule->name, rule->arg, rule->length_arg,
+							  rule->is_string });
+		warn_of_null(capture, probe, rule->arg);
+		warn_of_null(capture, probe, rule->length_arg);
+	}
+	for (uint32_t i = 0; i < site->nr_roles; i++)
+		wants_all |= !site->roles[i].span->profile || site->roles[i].span->by_suffix;
+	for (uint8_t arg = 0; wants_all && arg < probe->nr_args; arg++)
+		add_field(fields, (struct foreign_field){ NULL, arg, RULE_NO_ARG, false });
+}
+
+/*
+ * A span has the fields of both its probes, so the end's get a prefix where the begin could have
+ * the same: they have no name of their own, or theirs is given more than once or by a glob.
+ */
+static bool may_clash(const struct rules *rules, const struct foreign_field *field)
+{
+	unsigned int uses = 0;
+
+	rules_for_each(rules, rule)
+		if (rule->kind == RULE_ARG && rule_applies(rule) && rule->name == field->name)
+			uses += strpbrk(rule->probes[0], "*?[") ? 2 : 1;
+	return uses != 1;
+}
+
+static int put_field(struct buffer *text, const struct foreign_field *field,
+		     const struct usdt_site *probe, const char *prefix)
+{
+	enum value_tag type = field->is_string ? VALUE_STR
+			      : field->arg < probe->nr_args
+				      ? usdt_arg_type(&probe->args[field->arg])
+				      : VALUE_I64;
+
+	if (field->name)
+		return buffer_printf(text, "%c%s%s%c", type, prefix, field->name, 0);
+	return buffer_printf(text, "%c%sarg%u%c", type, prefix, field->arg, 0);
+}
+
+static int site_for(struct capture *capture, const struct buffer *text, struct known_site **site)
+{
+	struct transcoder *coder = &capture->coder;
+	const struct interned *descriptor;
+
+	if (coder->descriptors.size >= STREAM_MAX_SITES - EVENT_FIRST_SITE)
+		return -E2BIG;
+	/* The NUL after the text is the empty part that ends it. */
+	descriptor = intern_add(&coder->descriptors, text->data, text->size + 1);
+	if (!descriptor || transcode_learn_sites(coder))
+		return -ENOMEM;
+	*site = coder->sites[descriptor->id];
+	return 0;
+}
+
+/* Named spans pair by their file and line, for which the span's name stands in. */
+static int describe_role(struct capture *capture, const struct usdt_site *probe,
+			 const struct foreign_fields *fields, struct foreign_role role,
+			 struct known_site **site)
+{
+	const struct foreign_span *span = role.span;
+	bool is_end = role.kind == ROLE_END;
+	enum site_kind kind = is_end ? SITE_END : role.kind == ROLE_MARK ? SITE_MARK : SITE_BEGIN;
+	struct buffer text = { 0 };
+	int err;
+
+	if (span->named)
+		kind = is_end ? SITE_NAMED_END : SITE_NAMED_BEGIN;
+	err = buffer_printf(&text, "%c%s%c%s%c0%c", kind, span->name, 0,
+			    span->named ? span->name : "", 0, 0);
+	for (uint32_t i = is_end && span->named; !err && i < fields->size; i++)
+		err = put_field(&text, &fields->items[i], probe,
+				is_end && may_clash(&capture->foreign.rules, &fields->items[i])
+					? "end_"
+					: "");
+	err = err ?: site_for(capture, &text, site);
+	buffer_release(&text);
+	return err;
+}
+
+int foreign_describe(struct capture *capture, const struct usdt_site *probe,
+		     struct foreign_site *site, struct foreign_fields *fields)
+{
+	const struct foreign_fields none = { 0 };
+	int err = 0;
+
+	fields->size = 0;
+	choose_fields(capture, probe, site, fields);
+	for (struct foreign_role *role = site->roles; !err && role < site->roles + site->nr_roles;
+	     role++) {
+		if (role->kind != ROLE_CONFIRM)
+			err = describe_role(capture, probe, fields, *role, &role->site);
+		if (!err && role->kind == ROLE_STATE)
+			err = describe_role(
+				capture, probe, &none,
+				(struct foreign_role){ .kind = ROLE_END, .span = role->span },
+				&role->end_site);
+	}
+	return err;
+}
+
+/* BPF reads 0 from it. */
+static struct usdt_arg no_value(uint8_t reason)
+{
+	return (struct usdt_arg){ .size_bytes = sizeof(uint64_t),
+				  .base = USDT_NO_REGISTER,
+				  .index = USDT_NO_REGISTER,
+				  .unreadable = reason };
+}
+
+static struct usdt_arg arg_of(const struct usdt_site *usdt, uint8_t index)
+{
+	if (index >= usdt->nr_args)
+		return no_value(NULL_NO_ARGUMENT);
+	return usdt->args[index].unreadable ? no_value(usdt->args[index].unreadable)
+					    : usdt->args[index];
+}
+
+static struct usdt_value value_of(const struct foreign_field *field, const struct usdt_site *usdt)
+{
+	struct usdt_value value = { .arg = arg_of(usdt, field->arg),
+				    .kind = field->is_string ? USDT_STRING : USDT_NUMBER };
+
+	if (field->length_arg != RULE_NO_ARG) {
+		value.kind = USDT_SIZED_STRING;
+		value.length = arg_of(usdt, field->length_arg);
+		if (value.length.unreadable)
+			value.arg = value.length;
+	}
+	return value;
+}
+
+void foreign_specify(struct foreign_site *site, const struct foreign_fields *fields,
+		     const struct usdt_site *usdt, bool no_fields)
+{
+	struct usdt_spec *spec = &site->spec;
+	bool has_name = false, has_state = false;
+
+	for (const struct foreign_role *role = site->roles; role < site->roles + site->nr_roles;
+	     role++) {
+		spec->counted |= role->span->counted && role->kind != ROLE_CONFIRM;
+		has_name |= role->span->named;
+		has_state |= role->kind == ROLE_STATE;
+	}
+	/* Without fields, a span still needs its name, and a state whether it is NULL. */
+	spec->nr_values = no_fields ? fields->size && (has_name || has_state) : fields->size;
+	site->may_fault = false;
+	for (uint32_t i = 0; i < spec->nr_values; i++) {
+		struct usdt_value *value = &spec->values[i];
+
+		*value = value_of(&fields->items[i], usdt);
+		if (no_fields && !has_name)
+			value->kind = USDT_NUMBER;
+		site->may_fault |= value->kind != USDT_NUMBER || usdt_arg_may_fault(&value->arg);
+	}
+}
+
+static uint8_t *null_put(uint8_t *out, enum null_reason reason)
+{
+	*out++ = VALUE_NULL;
+	return varint_put(out, reason);
+}
+
+static uint8_t *number_put(uint8_t *out, const struct usdt_arg *arg, uint64_t bits)
+{
+	enum value_tag type = usdt_arg_type(arg);
+	double wide;
+	float narrow;
+
+	*out++ = (uint8_t)type;
+	if (type != VALUE_F64)
+		return varint_put(out, type == VALUE_I64 ? zigzag_encode((int64_t)bits) : bits);
+	memcpy(&narrow, &bits, sizeof(narrow));
+	memcpy(&wide, &bits, sizeof(wide));
+	if (arg->size_bytes == sizeof(narrow))
+		wide = narrow;
+	return mempcpy(out, &wide, sizeof(wide));
+}
+
+/* A length may be that of a buffer, with a shorter string in it. */
+static uint8_t *string_put(uint8_t *out, const char *text, uint16_t outcome)
+{
+	size_t room = outcome & USDT_SIZE_MASK, size = strnlen(text, room);
+
+	*out++ = VALUE_STR | (outcome & USDT_CUT && size == room ? VALUE_CUT : 0);
+	return blob_put(out, text, size);
+}
+
+uint8_t *foreign_payload(uint8_t *out, const struct usdt_spec *spec, const struct ring_usdt *record,
+			 const uint8_t **first_end)
+{
+	const __u64 *numbers = (const void *)(record + 1);
+	const char *text = (const void *)(numbers + spec->nr_values);
+
+	*first_end = out;
+	for (uint32_t i = 0; i < spec->nr_values; i++) {
+		const struct usdt_value *value = &spec->values[i];
+		uint16_t outcome = record->outcomes[i];
+
+		if (value->arg.unreadable)
+			out = null_put(out, value->arg.unreadable);
+		else if (outcome & USDT_FAULT)
+			out = null_put(out, NULL_NOT_RESIDENT);
+		else if (value->kind == USDT_NUMBER)
+			out = number_put(out, &value->arg, numbers[i]);
+		else
+			out = numbers[i] ? string_put(out, text, outcome)
+					 : null_put(out, NULL_POINTER);
+		text += outcome & USDT_SIZE_MASK;
+		if (!i)
+			*first_end = out;
+	}
+	return out;
+}

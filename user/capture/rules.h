@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Which foreign probes to trace, and as what. Each of --usdt, --span and --arg is a rule, and a
+ * profile is a text with one on each line; docs/usdt.md has the syntax.
+ */
+#ifndef CAPTURE_RULES_H
+#define CAPTURE_RULES_H
+
+#include "base/error.h"
+#include "base/intern.h"
+
+#define RULE_MAX_PROBES 8
+#define RULE_NO_ARG UINT8_MAX
+#define MAX_PROFILES 32
+
+enum rule_kind {
+	RULE_USDT,
+	RULE_SPAN,
+	RULE_ARG,
+	/* These are for profiles only. */
+	RULE_STATE,
+	RULE_DETECT,
+	RULE_TOP,
+	RULE_NAMED,
+	RULE_NESTS,
+	RULE_HINT,
+};
+
+struct profile {
+	const char *name;
+	const char *about;
+	bool active; /* its rules apply; otherwise it waits to be detected */
+	bool announced;
+};
+
+struct rule {
+	enum rule_kind kind;
+	struct profile *profile;	     /* NULL for an option */
+	const char *text;		     /* as it was written, without its keyword */
+	const char *name;		     /* of a span or a field */
+	const char *probes[RULE_MAX_PROBES]; /* globs; a span's first is its begin */
+	uint32_t nr_probes;
+	uint32_t matched; /* a bit for each of @probes that some file has had */
+	uint8_t arg;
+	uint8_t length_arg; /* or RULE_NO_ARG */
+	bool is_string;
+};
+
+/* Zeroed is empty. The profiles' rules come first. */
+struct rules {
+	struct rule *items;
+	size_t size;
+	size_t capacity;
+	struct profile profiles[MAX_PROFILES];
+	size_t nr_profiles;
+	bool asked; /* the options choose the probes, so no profile is detected */
+	struct intern_set strings;
+};
+
+#define rules_for_each(rules, rule)                                                             \
+	for (struct rule *rule = (rules)->items; rule && rule < (rules)->items + (rules)->size; \
+	     rule++)
+
+static inline bool rule_applies(const struct rule *rule)
+{
+	return !rule->profile || rule->profile->active;
+}
+
+/* profile.c */
+/* Reads the options and their profiles. With neither, it reads the profiles that can be detected.
+ */
+int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
+	       struct tracer_error *error);
+
+/* rules.c */
+/* A copy without the white space around it, which lives as long as @rules; or NULL. */
+const char *rules_keep(struct rules *rules, const char *text, size_t size);
+/* The kind whose keyword this is, or -1. */
+int rule_kind_of(const char *keyword);
+const char *rule_keyword(enum rule_kind kind);
+int rules_add(struct rules *rules, enum rule_kind kind, const char *text, struct profile *profile,
+	      struct tracer_error *error);
+/* Puts the profiles in force that this probe gives away. */
+void rules_detect(struct rules *rules, const char *label);
+void rules_release(struct rules *rules);
+
+/* @label is "PROVIDER:NAME". A glob without a provider stands for any. */
+bool probe_matches(const char *glob, const char *label);
+
+#endif /* CAPTURE_RULES_H */
