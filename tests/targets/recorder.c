@@ -109,6 +109,27 @@ static void flushes(char **args)
 	}
 }
 
+static void *start_counters(void *unused)
+{
+	for (;;)
+		thread_join(thread_start(count_up, (void *)3000));
+	return NULL;
+}
+
+/* toggles N: records to the files 0 to N - 1, while threads come, count and go. */
+static void toggles(char **args)
+{
+	thread_start(start_counters, NULL);
+	for (unsigned long i = 0; i < number(args[0]); i++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "%lu", i);
+		must(!tracer_start(path));
+		usleep(i * 10);
+		must(!tracer_stop());
+	}
+}
+
 static void reap(pid_t child)
 {
 	int status;
@@ -224,6 +245,7 @@ int main(int argc, char **argv)
 		{ "paused", paused },
 		{ "leaves", leaves },
 		{ "flushes", flushes },
+		{ "toggles", toggles },
 		{ "forks", forks },
 		{ "execs", execs },
 		{ "forks-busily", forks_busily },

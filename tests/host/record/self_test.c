@@ -157,6 +157,24 @@ static void code_starts_and_stops_it(void **state)
 	assert_string_equal(process_err(target), "");
 }
 
+/* A thread may be met in the middle of its count, but from then on nothing is skipped. */
+static void starts_and_stops_beside_busy_threads_give_whole_files(void **state)
+{
+	uint64_t last_ns = 0;
+
+	run("", "recorder", ARGV("toggles", "40"));
+	for (int i = 0; i < 40; i++) {
+		const struct trace *trace = recorded_whole(temp_path(format("%d", i)));
+		const struct seen *last = NULL, *seen = NULL;
+
+		for (; (seen = trace_next(trace, seen, "counter")); last = seen)
+			if (last)
+				assert_int_equal(seen->value, (last->value + 1) % 3000);
+		assert_true(trace->events[0].ts_ns >= last_ns);
+		last_ns = trace->events[trace->nr_events - 1].ts_ns;
+	}
+}
+
 static void it_can_start_paused(void **state)
 {
 	struct trace *trace;
@@ -287,6 +305,23 @@ static void a_planted_link_is_not_followed(void **state)
 	assert_string_equal(read_file(temp_path("precious"), NULL), "kept");
 }
 
+static void a_tracer_sees_the_same_events_as_the_programs_own_file(void **state)
+{
+	struct process *target = start(OUT, "spans", ARGV("2", "100000")), *cli;
+	json_t *summaries[2];
+
+	process_expect(target, "ready");
+	cli = cli_attach(target, ARGV("-e", "none"));
+	assert_exits(target, 0);
+	summaries[0] = cli_json(cli);
+	summaries[1] = cli_json(cli_run(ARGV("report", "--json", OUT)));
+	for (size_t i = 0; i < ARRAY_SIZE(summaries); i++) {
+		assert_int_equal(json_int(summaries[i], "spans/inner/count"), 200000);
+		assert_int_equal(json_int(summaries[i], "events"), 2 * 400002);
+		assert_int_equal(json_int(summaries[i], "lost_events"), 0);
+	}
+}
+
 static void a_setuid_program_ignores_the_variable(void **state)
 {
 	const char *path = target_path("recorder");
@@ -311,6 +346,7 @@ int main(void)
 		TEST(flushes_from_threads_and_handlers_skip_and_repeat_nothing),
 		TEST(a_signal_handlers_probes_may_interrupt_a_probe),
 		TEST(code_starts_and_stops_it),
+		TEST(starts_and_stops_beside_busy_threads_give_whole_files),
 		TEST(it_can_start_paused),
 		TEST(each_process_has_a_file_of_its_own),
 		TEST(neither_exec_nor_a_second_process_overwrites_a_file),
@@ -319,6 +355,7 @@ int main(void)
 		TEST(a_program_that_closes_the_descriptor_keeps_its_own_files_clean),
 		TEST(a_failed_write_warns_once_and_turns_recording_off),
 		TEST(a_planted_link_is_not_followed),
+		TEST(a_tracer_sees_the_same_events_as_the_programs_own_file),
 		TEST(a_setuid_program_ignores_the_variable),
 	};
 
