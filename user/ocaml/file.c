@@ -48,7 +48,7 @@ static int file_fill(struct source *source, struct tracer_error *error)
 {
 	struct runtime *runtime = &container_of(source, struct ocaml_file, source)->runtime;
 
-	if (runtime_read(runtime))
+	if (runtime_read(runtime, 1))
 		return error_no_memory(error);
 	source->watermark_ns = runtime->next_ns;
 	source->done = !runtime->next_ns;

@@ -125,7 +125,7 @@ int processes_read(struct ocaml_processes *processes)
 		struct runtime *runtime = &process->runtime;
 		uint64_t last_ns = runtime->last_ns;
 
-		err = runtime_read(runtime);
+		err = runtime_read(runtime, processes->size);
 		processes->active |= runtime->last_ns != last_ns;
 		if (runtime->next_ns) {
 			processes->behind |= !runtime->waiting;

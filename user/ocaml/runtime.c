@@ -1,69 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Turning a process's rings into batches. The rings are read in step, because a pause is written to
- * one of them and hides begins and ends in all.
+ * Reading a process's rings in step, because a pause is written to one of them and hides begins
+ * and ends in all.
  */
 #include "ocaml/runtime.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "format/batch.h"
+#include "ocaml/domain.h"
 #include "ocaml/survey.h"
 
-/* The work of one runtime_read(), where choosing an event costs 1 for each domain. */
-#define READ_BUDGET (1 << 21)
+/* The work of one round of reads, where choosing an event costs 1 for each domain. */
+#define READ_BUDGET (1 << 22)
 #define EVENT_COST 16
+#define SURVEY_TIME_DIVISOR 100
 #define NUMBERING_PATIENCE_NS (500 * NS_PER_MS)
-
-struct domain {
-	struct batch_builder batch;
-	struct ring_event event; /* the next, if @ready */
-	bool ready;
-	bool announced; /* its track has begun */
-	uint64_t first_position;
-	struct ring_reader reader;
-};
-
-static const enum tracer_lifecycle_kind lifecycle_kinds[] = {
-	[RING_START] = TRACER_TRACING_START,	   [RING_STOP] = TRACER_TRACING_STOP,
-	[RING_PAUSE] = TRACER_TRACING_PAUSE,	   [RING_RESUME] = TRACER_TRACING_RESUME,
-	[RING_FORK_PARENT] = TRACER_FORK_PARENT,   [RING_FORK_CHILD] = TRACER_FORK_CHILD,
-	[RING_DOMAIN_SPAWN] = TRACER_THREAD_START, [RING_DOMAIN_TERMINATE] = TRACER_THREAD_EXIT,
-};
-
-static struct record_sink *sink_of(const struct runtime *runtime)
-{
-	return runtime->shared->sites.sink;
-}
-
-static int put_lifecycle(struct runtime *runtime, struct domain *domain, uint64_t ts_ns,
-			 enum tracer_lifecycle_kind kind, uint64_t value)
-{
-	char name[32];
-
-	snprintf(name, sizeof(name), "domain %u", domain->reader.domain);
-	domain->announced = kind != TRACER_THREAD_EXIT;
-	return batch_add_lifecycle(&domain->batch, sink_of(runtime), ts_ns,
-				   &(struct tracer_lifecycle){ kind, value }, name);
-}
-
-static int announce(struct runtime *runtime, struct domain *domain, uint64_t ts_ns)
-{
-	return domain->announced ? 0
-				 : put_lifecycle(runtime, domain, ts_ns, TRACER_THREAD_START, 0);
-}
-
-static int put_loss(struct runtime *runtime, struct domain *domain, uint64_t ts_ns,
-		    enum tracer_loss_cause cause, uint64_t nr_events)
-{
-	int err = announce(runtime, domain, ts_ns);
-
-	return err ? err
-		   : batch_add_loss(&domain->batch, sink_of(runtime), ts_ns,
-				    &(struct tracer_loss){ cause, nr_events, 0 }, NULL);
-}
 
 static uint64_t present_ns(const struct runtime *runtime)
 {
@@ -77,8 +29,8 @@ static int lose_all(struct runtime *runtime, enum tracer_loss_cause cause)
 
 	for (size_t i = 0; i < runtime->nr_domains && !err; i++)
 		if (runtime->domains[i]->announced || !i)
-			err = put_loss(runtime, runtime->domains[i], present_ns(runtime), cause,
-				       TRACER_UNKNOWN);
+			err = domain_put_loss(runtime, runtime->domains[i], present_ns(runtime),
+					      cause, TRACER_UNKNOWN);
 	return err;
 }
 
@@ -89,89 +41,6 @@ static int flush(struct runtime *runtime)
 	for (size_t i = 0; i < runtime->nr_domains && !err; i++)
 		err = batch_flush(&runtime->domains[i]->batch, sink_of(runtime));
 	return err;
-}
-
-static int take_lifecycle(struct runtime *runtime, struct domain *domain)
-{
-	const struct ring_event *event = &domain->event;
-	uint64_t value = TRACER_UNKNOWN;
-	int err = 0;
-
-	if (event->id == RING_FORK_PARENT && event->nr_words) {
-		value = event->words[0];
-		runtime->shared->nr_forks++;
-	}
-	runtime->stopped |= event->id == RING_STOP;
-	/* A spawn can follow a domain's first events, which have begun its track. */
-	if (event->id == RING_DOMAIN_SPAWN)
-		return 0;
-	/* The runtime pauses before it writes that it does, so only the resume can be relied on. */
-	if (event->id == RING_PAUSE || event->id == RING_RESUME)
-		for (size_t i = 0; i < runtime->nr_domains && !err; i++)
-			if (runtime->domains[i]->announced)
-				err = batch_add(&runtime->domains[i]->batch, sink_of(runtime),
-						EVENT_SKIPPED, event->ts_ns, NULL, 0);
-	return err ? err
-		   : put_lifecycle(runtime, domain, event->ts_ns, lifecycle_kinds[event->id],
-				   value);
-}
-
-static int site_of(struct runtime *runtime, const struct ring_event *event)
-{
-	uint64_t key = (uint64_t)event->user << 20 | event->type << 16 | event->id;
-	int number = (int)(uintptr_t)map_get(&runtime->sites, key);
-
-	if (number)
-		return number;
-	number = ocaml_site(&runtime->shared->sites, &runtime->file, runtime->numbering, event);
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a number in place of a pointer */
-	if (number > 0 && map_put(&runtime->sites, key, (void *)(uintptr_t)number))
-		return -ENOMEM;
-	return number;
-}
-
-static int report_overwrite(struct runtime *runtime, struct domain *domain)
-{
-	if (!runtime->shared->warned_of_overwrite)
-		notify_warning(
-			&sink_of(runtime)->notifier,
-			"OCaml overwrote %lu words of events in domain %u before they were read; OCAMLRUNPARAM=e=20 gives it larger rings",
-			domain->reader.overwritten_words, domain->reader.domain);
-	runtime->shared->warned_of_overwrite = true;
-	domain->reader.overwritten_words = 0;
-	/* An exec may have been missed, after which user events have other names. */
-	map_release(&runtime->sites);
-	return put_loss(runtime, domain, domain->event.ts_ns, TRACER_LOSS_OVERFLOW, TRACER_UNKNOWN);
-}
-
-static int take(struct runtime *runtime, struct domain *domain)
-{
-	const struct ring_event *event = &domain->event;
-	uint8_t payload[OCAML_PAYLOAD_BYTES], *end;
-	int err, number;
-
-	domain->ready = false;
-	if (event->ts_ns < runtime->from_ns) {
-		domain->reader.overwritten_words = 0;
-		return 0;
-	}
-	runtime->last_ns = max_u64(runtime->last_ns, event->ts_ns);
-	err = domain->reader.overwritten_words ? report_overwrite(runtime, domain)
-					       : announce(runtime, domain, event->ts_ns);
-	if (err)
-		return err;
-	if (!event->user && event->type == RING_LIFECYCLE &&
-	    event->id < ARRAY_SIZE(lifecycle_kinds))
-		return take_lifecycle(runtime, domain);
-	end = ocaml_payload_put(payload, event, runtime->shared->no_fields);
-	if (!end)
-		return put_loss(runtime, domain, event->ts_ns, TRACER_LOSS_DAMAGE, 1);
-	number = site_of(runtime, event);
-	if (number == -E2BIG)
-		return put_loss(runtime, domain, event->ts_ns, TRACER_LOSS_LIMIT, 1);
-	return number < 0 ? number
-			  : batch_add(&domain->batch, sink_of(runtime), (uint32_t)number,
-				      event->ts_ns, payload, (size_t)(end - payload));
 }
 
 /* Makes the domain's next event ready, if it has one. */
@@ -189,12 +58,13 @@ static int advance(struct runtime *runtime, struct domain *domain)
 		/* Either time may be the false one, so the next event is held to neither. */
 		domain->ready = false;
 		event->ts_ns = 0;
-		return put_loss(runtime, domain, present_ns(runtime), TRACER_LOSS_DAMAGE, 1);
+		return domain_put_loss(runtime, domain, present_ns(runtime), TRACER_LOSS_DAMAGE, 1);
 	}
 	if (!reader->damaged)
 		return 0;
 	reader->damaged = false;
-	return put_loss(runtime, domain, present_ns(runtime), TRACER_LOSS_DAMAGE, TRACER_UNKNOWN);
+	return domain_put_loss(runtime, domain, present_ns(runtime), TRACER_LOSS_DAMAGE,
+			       TRACER_UNKNOWN);
 }
 
 /* A collection shows the numbering within its first few events. */
@@ -205,9 +75,9 @@ static bool worth_waiting(const struct runtime *runtime, const struct ring_event
 	       runtime->until_ns - event->ts_ns < NUMBERING_PATIENCE_NS;
 }
 
-int runtime_read(struct runtime *runtime)
+int runtime_read(struct runtime *runtime, size_t nr_readers)
 {
-	size_t budget = READ_BUDGET;
+	size_t budget = READ_BUDGET / nr_readers;
 	int err = 0;
 
 	runtime->next_ns = 0;
@@ -230,13 +100,13 @@ int runtime_read(struct runtime *runtime)
 		if (err || (!oldest && !unread))
 			break;
 		runtime->waiting = oldest && worth_waiting(runtime, &oldest->event);
-		if (runtime->waiting || cost > budget || sink_of(runtime)->full) {
+		if (runtime->waiting || !budget || sink_of(runtime)->full) {
 			runtime->next_ns = max_u64(present_ns(runtime), 1);
 			break;
 		}
-		budget -= cost;
+		budget -= min_u64(cost, budget);
 		if (!unread)
-			err = take(runtime, oldest);
+			err = domain_take(runtime, oldest);
 	}
 	return err ? err : flush(runtime);
 }
@@ -272,8 +142,9 @@ int runtime_end(struct runtime *runtime)
 
 	for (size_t i = 0; i < runtime->nr_domains && !err; i++)
 		if (runtime->domains[i]->announced)
-			err = put_lifecycle(runtime, runtime->domains[i], present_ns(runtime),
-					    TRACER_THREAD_EXIT, TRACER_UNKNOWN);
+			err = domain_put_lifecycle(runtime, runtime->domains[i],
+						   present_ns(runtime), TRACER_THREAD_EXIT,
+						   TRACER_UNKNOWN);
 	return err ? err : flush(runtime);
 }
 
@@ -338,10 +209,24 @@ static int follow_tails(struct runtime *runtime, struct ring_header *headers)
 	return err;
 }
 
+/* Some rings never show it, so the search gets only a share of the time. */
+static void find_numbering(struct runtime *runtime, const struct ring_header *headers)
+{
+	uint64_t begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (runtime->patient && monotonic_ns() < runtime->survey_due_ns)
+		return;
+	runtime->numbering = ocaml_survey(&runtime->file, headers).numbering;
+	if (runtime->numbering != NUMBERING_UNKNOWN)
+		map_release(&runtime->sites);
+	runtime->survey_due_ns = monotonic_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_ns) *
+							  SURVEY_TIME_DIVISOR;
+}
+
 int runtime_look(struct runtime *runtime, uint64_t until_ns)
 {
 	struct ocaml_shared *shared = runtime->shared;
-	bool restarted = false, grown = !runtime->nr_domains;
+	bool restarted = false;
 	struct ring_header *headers;
 	int err = 0;
 
@@ -364,7 +249,6 @@ int runtime_look(struct runtime *runtime, uint64_t until_ns)
 		uint64_t tail = headers[reader->domain].tail;
 
 		restarted = restarted || ring_restarted(&runtime->file, reader, tail);
-		grown |= tail != reader->tail;
 	}
 	if (restarted) {
 		err = restart(runtime);
@@ -373,11 +257,8 @@ int runtime_look(struct runtime *runtime, uint64_t until_ns)
 		if (err || runtime->broken)
 			return err;
 	}
-	if (runtime->numbering == NUMBERING_UNKNOWN && grown) {
-		runtime->numbering = ocaml_survey(&runtime->file, headers).numbering;
-		if (runtime->numbering != NUMBERING_UNKNOWN)
-			map_release(&runtime->sites);
-	}
+	if (runtime->numbering == NUMBERING_UNKNOWN)
+		find_numbering(runtime, headers);
 	return follow_tails(runtime, headers);
 }
 

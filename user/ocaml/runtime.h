@@ -38,8 +38,9 @@ struct runtime {
 	uint64_t next_ns;  /* where runtime_read() left events for the next call, or 0 */
 	bool patient;	   /* leave a new phase for later while the numbering is not known */
 	bool waiting;	   /* that is why it left them */
-	bool stopped;	   /* the runtime has written its last event */
-	bool broken;	   /* nothing more can be read */
+	uint64_t survey_due_ns;
+	bool stopped; /* the runtime has written its last event */
+	bool broken;  /* nothing more can be read */
 	bool over_limit;
 	struct domain **domains;
 	size_t nr_domains;
@@ -52,8 +53,8 @@ struct runtime {
  * now if that is 0, are damage. These two return 0 or -ENOMEM.
  */
 int runtime_look(struct runtime *runtime, uint64_t until_ns);
-/* Puts a bounded part of what the last look found into the sink, oldest first. */
-int runtime_read(struct runtime *runtime);
+/* Puts some of what the last look found into the sink, oldest first: the less, the more readers. */
+int runtime_read(struct runtime *runtime, size_t nr_readers);
 /* The share of what the last look found that has been read, from 0 to 1. */
 double runtime_progress(const struct runtime *runtime);
 /* Ends the tracks of a process that is gone, which makes their open spans incomplete. */
