@@ -16,7 +16,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstr
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
 	$(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs libbpf libelf libzstd) -lm -pthread
+# C++ names in stacks are demangled where the compiler has this small library.
+DEMANGLER = $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),\
+	-u __gcclibcxx_demangle_callback -l:libsupc++.a)
+LIBS = $(shell $(PKG_CONFIG) --libs libbpf libdw libelf libzstd) $(DEMANGLER) -lm -pthread
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe)

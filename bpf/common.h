@@ -55,6 +55,8 @@ struct thread {
 
 	/* sched.bpf.c */
 	bool throttled;
+	bool blocked;
+	bool stack_saved;
 	__s32 waker_syscall;
 	__u64 left_ns;
 	__u64 woken_ns;
@@ -150,6 +152,13 @@ __hidden int bin_forget(struct thread *thread);
 
 /* budget.bpf.c. Counts the trap, unless thread_takes_probe() says no. @thread may be NULL. */
 __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);
+
+/* stack.bpf.c */
+/* For the current task, as it blocks. Returns whether there was room. */
+__hidden bool stack_save(struct task_struct *task);
+/* For a task that is about to run again. */
+__hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bool was_saved);
+__hidden int stack_forget(__u32 key);
 
 /* counters.bpf.c */
 __hidden int counters_sample(struct thread *thread, struct ring_sample *sample);

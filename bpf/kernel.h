@@ -20,6 +20,9 @@
 
 #ifdef __TARGET_ARCH_x86
 struct pt_regs {
+	unsigned long ip;
+	unsigned long sp;
+	unsigned long bp;
 	unsigned long di;
 	unsigned long si;
 	unsigned long orig_ax;
@@ -28,15 +31,25 @@ struct pt_regs {
 #define REGS_FIRST_ARG(r) ((r)->di)
 #define REGS_SECOND_ARG(r) ((r)->si)
 #define REGS_SYSCALL(r) ((__s32)(r)->orig_ax)
+#define REGS_IP(r) ((r)->ip)
+#define REGS_SP(r) ((r)->sp)
+#define REGS_FP(r) ((r)->bp)
+#define REGS_LR(r) 0
 #else
 struct pt_regs {
 	__u64 regs[31];
+	__u64 sp;
+	__u64 pc;
 	__s32 syscallno;
 };
 
 #define REGS_FIRST_ARG(r) ((r)->regs[0])
 #define REGS_SECOND_ARG(r) ((r)->regs[1])
 #define REGS_SYSCALL(r) ((r)->syscallno)
+#define REGS_IP(r) ((r)->pc)
+#define REGS_SP(r) ((r)->sp)
+#define REGS_FP(r) ((r)->regs[29])
+#define REGS_LR(r) ((r)->regs[30])
 #endif
 
 struct ns_common {
@@ -59,6 +72,8 @@ struct pid {
 
 struct mm_struct {
 	unsigned long exec_vm;
+	unsigned long start_code;
+	unsigned long start_stack;
 };
 
 typedef struct {

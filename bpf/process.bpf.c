@@ -148,6 +148,7 @@ int on_exec(__u64 *ctx)
 		lose_bin(old);
 		ring_send_news(old, RING_EXIT, now, 0);
 		bpf_map_delete_elem(&threads, &old_key);
+		stack_forget(old_key);
 	}
 	lose_bin(thread);
 	thread_observe(thread, task, false);
@@ -172,6 +173,7 @@ int on_exit(__u64 *ctx)
 			first_thread_gone(thread, now);
 		ring_send_news(thread, RING_EXIT, now, task->exit_code);
 		bpf_map_delete_elem(&threads, &key);
+		stack_forget(key);
 	}
 	if (last) {
 		pid = task_pid(task);

@@ -91,7 +91,9 @@ static __noinline int switch_out(struct thread *thread, struct task_struct *task
 	thread->left_ns = now;
 	if (!blocked || (__s64)(now - thread->woken_ns) > STALE_WAKEUP_NS)
 		thread->woken_ns = 0;
+	thread->blocked = blocked;
 	if (blocked) {
+		thread->stack_saved = settings.long_block_ns && stack_save(task);
 		__builtin_memset(&thread->successor, 0, sizeof(thread->successor));
 	} else {
 		describe_task(&thread->successor, next);
@@ -149,15 +151,45 @@ static __always_inline void name_holder(struct ring_task *holder, struct thread 
 		describe_task(holder, prev);
 }
 
+/* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
+static __always_inline bool wants_stacks(struct thread *thread)
+{
+	return settings.long_block_ns && thread->blocked && !thread->behind &&
+	       thread->woken_ns >= thread->left_ns + settings.long_block_ns &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+}
+
+static __always_inline struct ring_switch_in *begin_switch_in(struct thread *thread,
+							      struct task_struct *task, __u64 now)
+{
+	struct ring_long_block *record;
+
+	if (!wants_stacks(thread)) {
+		record = ring_begin(thread, RING_SWITCH_IN, sizeof(record->in), now);
+		if (record)
+			record->in.has_stacks = false;
+	} else {
+		record = ring_begin(thread, RING_SWITCH_IN, sizeof(*record), now);
+		if (record) {
+			record->in.has_stacks = true;
+			stack_fill(&record->stacks, task, thread->stack_saved);
+		}
+	}
+	return (struct ring_switch_in *)record;
+}
+
 static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 				struct task_struct *prev, const struct turns *turn, __u64 now)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct ring_switch_in *record;
 
-	if (thread->place != OFF_CPU || thread->switches != task_switches(task))
+	if (thread->place != OFF_CPU || thread->switches != task_switches(task)) {
 		thread_missed_switch(thread);
-	record = ring_begin(thread, RING_SWITCH_IN, sizeof(*record), now);
+		thread->blocked = false;
+	}
+	record = begin_switch_in(thread, task, now);
 	if (record) {
 		record->woken_ns = thread->woken_ns;
 		record->throttled_ns = throttled_ns(thread, task, now);

@@ -99,6 +99,50 @@ struct ring_switch_in {
 	struct ring_task waker;
 	struct ring_task holder;
 	__s32 waker_syscall;
+	__u32 has_stacks; /* it is a struct ring_long_block */
+};
+
+#define RING_KERNEL_FRAMES 32
+#define RING_SYMBOL_BYTES 128
+#define RING_STACK_TOP_WORDS 320
+#define RING_STACK_FRAMES 40
+
+/* Tells the programs that a process runs apart, by where the kernel put their code and stack. */
+static inline __u64 ring_image(__u64 start_code, __u64 start_stack)
+{
+	return start_code * 0x9e3779b97f4a7c15ULL + start_stack;
+}
+
+/* A blocked thread's registers, and parts of its stack. */
+struct ring_user_stack {
+	__u64 image;
+	__u64 ip;
+	__u64 sp;
+	__u64 fp;
+	__u64 lr;
+	__u64 base_address;
+	__u16 top_bytes;
+	__u16 base_bytes;
+	__u32 nr_frames;
+	__u64 top[RING_STACK_TOP_WORDS]; /* from @sp */
+	/* Beyond that, what frame pointers led to: the next one, and a return address. */
+	struct ring_frame {
+		__u64 address;
+		__u64 words[2];
+	} frames[RING_STACK_FRAMES];
+	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
+};
+
+struct ring_stacks {
+	__u32 nr_kernel;
+	__u32 has_user;
+	__u64 kernel[RING_KERNEL_FRAMES];
+	struct ring_user_stack user;
+};
+
+struct ring_long_block {
+	struct ring_switch_in in;
+	struct ring_stacks stacks;
 };
 
 struct ring_news {
@@ -136,6 +180,7 @@ struct budget_counts {
 /* Set before loading. */
 struct ring_settings {
 	__u64 wakeup_bytes;  /* how much must be waiting before the consumer is woken */
+	__u64 long_block_ns; /* from which a block has stacks; 0 for none */
 	__u32 pid_namespace; /* the inode of the tracer's, or 0 for the initial one */
 	__u32 nr_counters;
 	__u32 follow;

@@ -121,7 +121,12 @@ struct tracer_attach_opts {
 	 * or TRACER_NO_BUDGET. 0 is 0.05 for @pids, and no budget for @argv.
 	 */
 	double max_overhead;
+	/** Blocks of at least this long keep their stacks. 0 is 1 ms; see TRACER_NO_STACKS. */
+	uint64_t stacks_above_ns;
 };
+
+/** For tracer_attach_opts.stacks_above_ns: keep none, which makes each block a little cheaper. */
+#define TRACER_NO_STACKS UINT64_MAX
 
 /** Makes the flight recorder keep a span that takes, or has been open for, too long. */
 struct tracer_trigger {

@@ -110,8 +110,8 @@ static void blocks_have_their_reason_waker_and_stacks(void **state)
 		assert_int_equal(block->sched.waker.tid, by_timer ? 0 : waker);
 		assert_string_equal(block->sched.waker.name, by_timer ? "" : "waker");
 		assert_contains(block->kernel, expected[i].in_kernel);
-		assert_contains(block->user, format("%s\nkinds%s", expected[i].function,
-						    expected[i].cut ? "" : "\nmain"));
+		assert_contains(block->user, format("%s%s", expected[i].function,
+						    expected[i].cut ? "" : "\nkinds\nmain"));
 		assert_int_equal(block->sched.user_stack_cut, expected[i].cut);
 	}
 }

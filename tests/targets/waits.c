@@ -139,12 +139,12 @@ static NOINLINE void in_futex(void)
 	must(!call(SYS_futex, (long)&word, FUTEX_WAIT_PRIVATE, 0));
 }
 
-/* As code without frame pointers does, it leaves something else where the caller's frame was. */
+/* While it blocks, its return address leads nowhere. */
 static NOINLINE void in_broken_frame(void)
 {
 	TRACER_SCOPE("in_broken_frame");
 	struct timespec time = { .tv_nsec = BLOCK_US * 1000L };
-	volatile uintptr_t *frame = __builtin_frame_address(0);
+	volatile uintptr_t *frame = (uintptr_t *)__builtin_frame_address(0) + 1;
 	uintptr_t saved = *frame;
 
 	*frame = 8;

@@ -16,6 +16,7 @@
 #define MIN_RING_BYTES (256 * KIB)
 #define MAX_RING_BYTES (1024 * MIB)
 #define MAX_WAKEUP_BYTES MIB
+#define DEFAULT_LONG_BLOCK_NS NS_PER_MS
 
 static void capture_free(struct source *source)
 {
@@ -66,6 +67,9 @@ static int take_options(struct capture *capture, const struct tracer_attach_opts
 		capture->ring_bytes *= 2;
 	capture->follow = !opts->no_follow;
 	capture->coder.no_fields = opts->no_fields;
+	if (opts->stacks_above_ns != TRACER_NO_STACKS)
+		capture->long_block_ns =
+			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
 
 	while (opts->count && opts->count[nr_globs])
 		nr_globs++;
@@ -130,6 +134,7 @@ static int load_programs(struct capture *capture, struct tracer_error *error)
 {
 	struct ring_settings settings = {
 		.wakeup_bytes = min_u64(capture->ring_bytes / 8, MAX_WAKEUP_BYTES),
+		.long_block_ns = capture->long_block_ns,
 		.nr_counters = capture->counters.size,
 		.follow = capture->follow,
 	};
@@ -144,6 +149,7 @@ static int load_programs(struct capture *capture, struct tracer_error *error)
 	if (!capture->bpf)
 		return -errno;
 	capture->shared = &capture->bpf->bss->shared;
+	capture->coder.stacks.bpf = capture->long_block_ns ? capture->bpf : NULL;
 	return 0;
 }
 

@@ -39,6 +39,7 @@ struct capture {
 	struct tracer_info info;
 	char target[256];
 	bool follow;
+	uint64_t long_block_ns; /* 0 when no stacks are kept */
 	bool other_events;
 	char **count_globs; /* ends with NULL */
 

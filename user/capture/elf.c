@@ -177,19 +177,28 @@ void elf_each_dependency(const struct elf_file *file,
 	}
 }
 
-uint64_t elf_section_address(const struct elf_file *file, const char *name)
+bool elf_find_section(const struct elf_file *file, const char *name, GElf_Shdr *found)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 	size_t names;
 
 	if (elf_getshdrstrndx(file->elf, &names))
-		return 0;
+		return false;
 	while ((section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header)) {
-		const char *found = elf_strptr(file->elf, names, header.sh_name);
+		const char *its_name = elf_strptr(file->elf, names, header.sh_name);
 
-		if (found && !strcmp(found, name))
-			return header.sh_addr;
+		if (its_name && !strcmp(its_name, name)) {
+			*found = header;
+			return true;
+		}
 	}
-	return 0;
+	return false;
+}
+
+uint64_t elf_section_address(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+
+	return elf_find_section(file, name, &header) ? header.sh_addr : 0;
 }

@@ -51,6 +51,8 @@ int elf_each_symbol(const struct elf_file *file,
 void elf_each_dependency(const struct elf_file *file,
 			 void (*fn)(int64_t tag, const char *text, void *ctx), void *ctx);
 
+/* Gives the header of the section called @name, if there is one. */
+bool elf_find_section(const struct elf_file *file, const char *name, GElf_Shdr *found);
 /* The link-time address of the section called @name, or 0. */
 uint64_t elf_section_address(const struct elf_file *file, const char *name);
 

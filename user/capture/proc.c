@@ -119,6 +119,23 @@ void proc_command(pid_t pid, char *text, size_t size)
 			text[i] = ' ';
 }
 
+bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack)
+{
+	char text[1024], *field;
+
+	read_text(text, sizeof(text), "/proc/%d/stat", proc_live_thread(pid));
+	/* The name is the second field, and these are the 26th and the 28th. */
+	field = strrchr(text, ')');
+	for (int i = 2; field && i < 26; i++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return false;
+	*start_code = strtoull(field, &field, 10);
+	strtoull(field, &field, 10);
+	*start_stack = strtoull(field, NULL, 10);
+	return true;
+}
+
 struct child_search {
 	pid_t pid;
 	int (*fn)(pid_t child, void *ctx);
@@ -173,9 +190,10 @@ static bool parse_mapping(char *line, char permission, struct proc_mapping *mapp
 	if (strlen(line) < sizeof(" r-xp") || !memchr(line + 1, permission, 4))
 		return false;
 	mapping->offset = strtoull(line + 5, &line, 16);
-	line = strchr(line + 1, ' ');
-	if (!line)
+	mapping->device = strtoull(line, &line, 16) << 32;
+	if (*line != ':')
 		return false;
+	mapping->device |= strtoull(line + 1, &line, 16);
 	mapping->inode = strtoull(line, &line, 10);
 	line[strcspn(line, "\n")] = '\0';
 	mapping->path = line + strspn(line, " ");

@@ -10,6 +10,7 @@ struct proc_mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
+	uint64_t device; /* not always what stat() gives */
 	uint64_t inode;
 	const char *path; /* as the process sees it; valid during the callback */
 };
@@ -21,6 +22,8 @@ pid_t proc_find(pid_t tid, struct tracer_error *error);
 pid_t proc_live_thread(pid_t pid);
 /* The command line with spaces between its words, cut to fit; empty if it cannot be read. */
 void proc_command(pid_t pid, char *text, size_t size);
+/* Where the kernel put the program's code and its first stack. Returns whether they were read. */
+bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack);
 
 /* These call @fn until it returns nonzero, and return that, or 0, or -errno. */
 int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);

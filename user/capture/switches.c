@@ -120,7 +120,7 @@ int transcode_switch_in(struct transcoder *coder, struct track *track,
 			const struct ring_switch_in *record)
 {
 	static const struct ring_task nobody;
-	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES], *out;
+	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES + STACKS_MAX_BYTES], *out;
 	uint64_t ns = record->header.ns;
 	bool has_waker = record->woken_ns && is_real_waker(track->wait, record->waker_syscall);
 
@@ -129,6 +129,8 @@ int transcode_switch_in(struct transcoder *coder, struct track *track,
 	out = varint_put(out, record->throttled_ns);
 	out = task_put(out, has_waker ? &record->waker : &nobody);
 	out = task_put(out, &record->holder);
+	if (record->has_stacks)
+		out = stacks_put(&coder->stacks, out, (const struct ring_long_block *)record);
 	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_IN, ns, payload,
 			 (size_t)(out - payload));
 }

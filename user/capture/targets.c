@@ -93,6 +93,7 @@ static int scan_process(struct scan *scan, pid_t pid)
 	int err;
 
 	scan->pid = pid;
+	stacks_see_process(&scan->capture->coder.stacks, pid);
 	err = proc_each_mapping(pid, see_mapping, scan);
 	if (scan->failed)
 		return -scan->error->code;

@@ -267,6 +267,7 @@ int transcode_record(struct transcoder *coder, const struct ring_header *header,
 
 	if (err)
 		return err;
+	stacks_see_record(&coder->stacks, header);
 	if (header->flags & RING_BEHIND)
 		return park(coder, track, header, size);
 	if (header->type == RING_EVENTS)
@@ -353,6 +354,7 @@ void transcode_release(struct transcoder *coder)
 		track_free(slot->value);
 	map_release(&coder->tracks);
 	batch_release(&coder->whole);
+	stacks_release(&coder->stacks);
 	for (size_t i = 0; i < coder->nr_sites; i++)
 		free(coder->sites[i]);
 	free(coder->sites);

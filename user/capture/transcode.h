@@ -11,6 +11,7 @@
 #include "base/intern.h"
 #include "capture/clock.h"
 #include "capture/foreign.h"
+#include "capture/stacks.h"
 #include "format/batch.h"
 
 struct known_site {
@@ -60,6 +61,7 @@ struct transcoder {
 	size_t sites_capacity;
 	struct map sites_by_id;
 
+	struct stacks stacks;
 	struct map tracks; /* by tid */
 	struct track *dirty;
 	struct batch_builder whole; /* for events about the trace as a whole */

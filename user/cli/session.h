@@ -20,6 +20,7 @@ struct trace_args {
 	double max_overhead;
 	const char *group_by;
 	uint64_t buffer_bytes;
+	uint64_t stacks_above_ns;
 	const char *summary;
 	bool no_follow;
 	bool no_fields;

@@ -49,6 +49,8 @@ static const struct cli_option options[] = {
 	  "detach probes that cost more; 5% with -p" },
 	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
 	  "split each span's statistics by a field" },
+	{ "stacks-above", 0, "TIME|none", parse_stack_threshold, AT(stacks_above_ns),
+	  "record stacks for longer blocks; 1ms by default" },
 	{ "buffer-size", 0, "SIZE", parse_size, AT(buffer_bytes),
 	  "of the kernel's ring buffer: 16M, 256M" },
 	{ "no-follow", 0, NULL, parse_flag, AT(no_follow), "leave child processes alone" },

@@ -193,6 +193,20 @@ int parse_trigger(const char *text, void *dest, struct tracer_error *error)
 	return err;
 }
 
+int parse_stack_threshold(const char *text, void *dest, struct tracer_error *error)
+{
+	uint64_t *ns = dest;
+	int err = 0;
+
+	if (!strcasecmp(text, "none"))
+		*ns = TRACER_NO_STACKS;
+	else
+		err = parse_time(text, ns, error);
+	/* To the library, 0 is the default. */
+	*ns = max_u64(*ns, 1);
+	return err;
+}
+
 bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *), const char *number,
 		      const char *word)
 {
@@ -202,7 +216,7 @@ bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *),
 	}
 	if (!*number || number[strspn(number, DIGITS ".")])
 		return false;
-	if (parse == parse_time || parse == parse_duration)
+	if (parse == parse_time || parse == parse_duration || parse == parse_stack_threshold)
 		return unit_scale(time_units, word, strlen(word));
 	return parse == parse_size && unit_scale(size_units, word, strlen(word));
 }

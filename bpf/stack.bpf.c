@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The stacks of long blocks. A thread's memory can be read only as it leaves the CPU, before the
+ * length of the block is known, so each block saves a little of it and only a long one sends that.
+ *
+ * Nothing here decides what a frame is. These are copies of memory, chosen to hold what the
+ * consumer's unwinder will ask for; a poor choice cuts a stack short, and cannot falsify it.
+ */
+#include "common.h"
+
+#define PAGE_BYTES 4096
+#define MAX_FRAME_BYTES (8 << 20)
+#define MAX_STEPS 256
+/* A chain of frame pointers this long is no accident. */
+#define SURE_LINKS 3
+
+#ifdef __TARGET_ARCH_x86
+#define FRAME_ALIGN 16
+/* libc uses the frame pointer for other things, and has pushed its caller's within these. */
+#define SEARCHED_WORDS 64
+#else
+#define FRAME_ALIGN 8
+#define SEARCHED_WORDS 0
+#endif
+
+/* The walk's state is here and not on the stack, where the verifier would follow each value. */
+struct saved_stack {
+	struct ring_user_stack user;
+	__u64 next;  /* what may be a frame record */
+	__u64 floor; /* it lies above this */
+	__u16 links; /* in the chain being followed */
+	__u16 most_links;
+	__u16 searched;
+};
+
+_Static_assert(sizeof(struct saved_stack) <= 4096 - 64, "the kernel's allocator stops at 4 KiB");
+
+/* By the kernel's own tid. Only threads that block take memory. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, RING_MAX_THREADS);
+	__type(key, __u32);
+	__type(value, struct saved_stack);
+} saved_stacks SEC(".maps");
+
+static const struct saved_stack blank_stack;
+
+char kernel_name[RING_SYMBOL_BYTES];
+
+/* The stack may end within @size bytes, at a page's end. Returns how many were read. */
+static __always_inline __u32 copy_stack(void *to, __u64 size, __u64 from)
+{
+	__u64 in_page = PAGE_BYTES - from % PAGE_BYTES;
+
+	if (!bpf_probe_read_user(to, size, (void *)from))
+		return size;
+	barrier_var(in_page);
+	return in_page < size && !bpf_probe_read_user(to, in_page, (void *)from) ? in_page : 0;
+}
+
+/* The chain has ended. Unless it was the real one, tries the next word of the stack as a start. */
+static __always_inline long start_another_chain(struct saved_stack *saved)
+{
+	__u64 word = saved->searched;
+
+	if (saved->links >= SURE_LINKS || word >= SEARCHED_WORDS)
+		return 1;
+	saved->next = saved->user.top[word];
+	saved->floor = saved->user.sp + word * 8;
+	saved->searched++;
+	saved->links = 0;
+	return 0;
+}
+
+static long follow_link(__u32 step, struct saved_stack **ctx)
+{
+	struct saved_stack *saved = *ctx;
+	struct ring_user_stack *user = &saved->user;
+	__u64 at = saved->next, word = (at - user->sp) / 8, count = user->nr_frames;
+
+	if (at % FRAME_ALIGN || at - saved->floor - 1 >= MAX_FRAME_BYTES)
+		return start_another_chain(saved);
+	if (word < RING_STACK_TOP_WORDS - 1 && word * 8 + 16 <= user->top_bytes) {
+		saved->next = user->top[word];
+	} else if (count < RING_STACK_FRAMES) {
+		struct ring_frame *frame = &user->frames[count];
+		bool readable =
+			!bpf_probe_read_user(frame->words, sizeof(frame->words), (void *)at);
+
+		saved->next = frame->words[0];
+		if (!readable)
+			return 0;
+		frame->address = at;
+		user->nr_frames++;
+	} else {
+		return 1;
+	}
+	saved->floor = at;
+	saved->links++;
+	if (saved->links > saved->most_links ||
+	    (saved->links == saved->most_links && at > user->base_address)) {
+		saved->most_links = saved->links;
+		user->base_address = at;
+	}
+	return 0;
+}
+
+__hidden bool stack_save(struct task_struct *task)
+{
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	__u32 key = task->pid;
+	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
+	struct ring_user_stack *user;
+
+	if (!saved) {
+		bpf_map_update_elem(&saved_stacks, &key, &blank_stack, BPF_NOEXIST);
+		saved = bpf_map_lookup_elem(&saved_stacks, &key);
+		if (!saved)
+			return false;
+	}
+	user = &saved->user;
+	user->image = ring_image(task->mm->start_code, task->mm->start_stack);
+	user->ip = REGS_IP(regs);
+	user->sp = REGS_SP(regs);
+	user->fp = REGS_FP(regs);
+	user->lr = REGS_LR(regs);
+	user->top_bytes = copy_stack(user->top, sizeof(user->top), user->sp);
+	user->base_address = user->base_bytes = user->nr_frames = 0;
+
+	saved->next = user->fp;
+	saved->floor = user->sp - 1;
+	saved->links = saved->most_links = saved->searched = 0;
+	bpf_loop(MAX_STEPS, follow_link, &saved, 0);
+	if (user->base_address + sizeof(user->base) > user->sp + user->top_bytes)
+		user->base_bytes = copy_stack(user->base, sizeof(user->base), user->base_address);
+	return true;
+}
+
+__hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bool was_saved)
+{
+	__u32 key = task->pid;
+	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
+	long size = bpf_get_task_stack(task, stacks->kernel, sizeof(stacks->kernel), 0);
+
+	stacks->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
+	stacks->has_user =
+		was_saved && saved &&
+		!bpf_probe_read_kernel(&stacks->user, sizeof(stacks->user), &saved->user);
+	return 0;
+}
+
+__hidden int stack_forget(__u32 key)
+{
+	return bpf_map_delete_elem(&saved_stacks, &key);
+}
+
+/* The consumer runs this. /proc/kallsyms would stall it for 0.1 s, and may hide the addresses. */
+SEC("raw_tp")
+int name_kernel_address(__u64 *ctx)
+{
+	static const char format[] = "%ps";
+	__u64 address = ctx[0];
+
+	bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+	return 0;
+}

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The files that stacks pass through, with a cache of the places in them. libdw reads .eh_frame. */
+#include "capture/binary.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture/symbols.h"
+
+#define MAX_OPEN_FILES 128
+#define MAX_LOADED_BYTES (32 * MIB)
+#define MAX_UNWIND_TABLE_BYTES (16 * MIB)
+/* About what libdw, the map and malloc() keep for each place. */
+#define PLACE_OVERHEAD_BYTES 192
+#define PROLOGUE_BYTES 64
+
+#ifdef __x86_64__
+#define DWARF_FP 6
+#define DWARF_SP 7
+#else
+#define DWARF_FP 29
+#define DWARF_SP 31
+#endif
+
+struct binary {
+	uint64_t identity;
+	size_t references;
+	int fd;
+	bool loaded;
+	size_t loaded_bytes;
+	struct elf_file file;
+	struct symbols symbols;
+	Dwarf_CFI *cfi;
+	struct map places; /* by offset in the file */
+	char path[];
+};
+
+static void unload(struct binaries *all, struct binary *binary)
+{
+	map_for_each(&binary->places, slot)
+		free(slot->value);
+	map_release(&binary->places);
+	if (binary->cfi)
+		dwarf_cfi_end(binary->cfi);
+	binary->cfi = NULL;
+	symbols_release(&binary->symbols);
+	elf_close(&binary->file);
+	all->loaded_bytes -= binary->loaded_bytes;
+	binary->loaded_bytes = 0;
+	binary->loaded = false;
+}
+
+static void shut(struct binaries *all, struct binary *binary)
+{
+	unload(all, binary);
+	if (binary->fd >= 0) {
+		close(binary->fd);
+		all->nr_open--;
+	}
+	binary->fd = -1;
+}
+
+static void open_file(struct binaries *all, struct binary *binary,
+		      const struct proc_mapping *mapping)
+{
+	binary->fd = proc_open_mapped(mapping);
+	all->nr_open += binary->fd >= 0;
+}
+
+struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping)
+{
+	size_t length = strlen(mapping->path);
+	const uint64_t parts[] = { mapping->device, mapping->inode,
+				   hash_bytes(mapping->path, length) };
+	uint64_t identity = hash_bytes(parts, sizeof(parts));
+	struct binary *binary = map_get(&all->by_identity, identity);
+
+	if (!binary) {
+		binary = calloc(1, sizeof(*binary) + length + 1);
+		if (!binary || map_put(&all->by_identity, identity, binary)) {
+			free(binary);
+			return NULL;
+		}
+		binary->identity = identity;
+		binary->fd = -1;
+		memcpy(binary->path, mapping->path, length);
+	}
+	if (binary->fd < 0 && all->nr_open < MAX_OPEN_FILES) {
+		unload(all, binary);
+		open_file(all, binary, mapping);
+	}
+	return binary_hold(binary);
+}
+
+struct binary *binary_hold(struct binary *binary)
+{
+	binary->references++;
+	return binary;
+}
+
+void binary_put(struct binaries *all, struct binary *binary)
+{
+	if (--binary->references)
+		return;
+	shut(all, binary);
+	map_remove(&all->by_identity, binary->identity);
+	free(binary);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+static void charge(struct binaries *all, struct binary *binary, size_t bytes)
+{
+	binary->loaded_bytes += bytes;
+	all->loaded_bytes += bytes;
+}
+
+/* Closes a file, if possible one that no stack has passed through. */
+static void shut_one(struct binaries *all)
+{
+	struct binary *victim = NULL;
+
+	map_for_each(&all->by_identity, slot) {
+		struct binary *binary = slot->value;
+
+		if (binary->fd >= 0 && (!victim || binary->places.size < victim->places.size))
+			victim = binary;
+	}
+	if (victim)
+		shut(all, victim);
+}
+
+static void load(struct binaries *all, struct binary *binary, const struct proc_mapping *mapping)
+{
+	GElf_Shdr table, index = { 0 };
+
+	if (binary->fd < 0) {
+		if (all->nr_open >= MAX_OPEN_FILES)
+			shut_one(all);
+		open_file(all, binary, mapping);
+	}
+	binary->loaded = true;
+	if (binary->fd < 0 || elf_open(&binary->file, binary->fd))
+		return;
+	symbols_read(&binary->symbols, &binary->file);
+	charge(all, binary, symbols_bytes(&binary->symbols));
+	/* libdw reads both whole. */
+	elf_find_section(&binary->file, ".eh_frame_hdr", &index);
+	if (!elf_find_section(&binary->file, ".eh_frame", &table) ||
+	    table.sh_size > MAX_UNWIND_TABLE_BYTES || index.sh_size > MAX_UNWIND_TABLE_BYTES / 4)
+		return;
+	binary->cfi = dwarf_getcfi_elf(binary->file.elf);
+	charge(all, binary, table.sh_size + index.sh_size);
+}
+
+/* Returns false for a register that has no value in the caller. */
+static bool read_register(Dwarf_Frame *frame, int number, struct saved_register *saved)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, room, &ops, &count))
+		return true;
+	if (!count && ops)
+		return false;
+	if (!count)
+		saved->where = REGISTER_UNCHANGED;
+	else if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+		 ops[1].atom == DW_OP_plus_uconst)
+		*saved = (struct saved_register){ REGISTER_ON_STACK, (int64_t)ops[1].number };
+	return true;
+}
+
+static struct frame_rule rule_from_table(Dwarf_CFI *cfi, uint64_t address)
+{
+	struct frame_rule rule = { RULE_UNKNOWN };
+	Dwarf_Frame *frame;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
+		return rule;
+	read_register(frame, DWARF_FP, &rule.fp);
+	if (!read_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL),
+			   &rule.return_address)) {
+		rule.kind = RULE_OUTERMOST;
+	} else if (!dwarf_frame_cfa(frame, &ops, &count) && count == 1 &&
+		   ops->atom == DW_OP_bregx &&
+		   (ops->number == DWARF_SP || ops->number == DWARF_FP)) {
+		rule.kind = ops->number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP;
+		rule.cfa_offset = (int64_t)ops->number2;
+	}
+	free(frame);
+	return rule;
+}
+
+/* Whether the function's first instructions, up to @address, set the frame pointer. */
+static bool keeps_frame_pointer(const struct binary *binary, uint64_t function, uint64_t address)
+{
+	uint64_t offset = elf_offset_of(&binary->file, function, PF_X);
+	uint32_t code[PROLOGUE_BYTES / 4];
+	ssize_t size =
+		pread(binary->fd, code, min_u64(address - function, sizeof(code)), (off_t)offset);
+
+	if (!offset || size <= 0)
+		return false;
+#ifdef __x86_64__
+	/* push %rbp, and later mov %rsp, %rbp */
+	const char *move = memmem(code, (size_t)size, "\x48\x89\xe5", 3);
+
+	return move && memchr(code, 0x55, (size_t)(move - (const char *)code));
+#else
+	/* add x29, sp, #N */
+	for (ssize_t i = 0; i < size / 4; i++)
+		if ((code[i] & 0xffc003ff) == 0x910003fd)
+			return true;
+	return false;
+#endif
+}
+
+static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
+				uint64_t address)
+{
+	struct frame_rule rule = { RULE_UNKNOWN };
+	char name[SYMBOL_MAX_BYTES];
+	uint64_t bias, function = 0;
+	struct place *place;
+	size_t size;
+
+	if (binary->file.elf && elf_load_bias(binary->file.segments, binary->file.nr_segments,
+					      mapping->start, mapping->offset, &bias)) {
+		address -= bias;
+		function = symbols_find(&binary->symbols, address, name);
+		rule = rule_from_table(binary->cfi, address);
+	} else {
+		address += mapping->offset - mapping->start;
+	}
+	if (!function)
+		snprintf(name, sizeof(name), "%.128s+%#lx", basename(binary->path), address);
+	else if (rule.kind == RULE_UNKNOWN && keeps_frame_pointer(binary, function, address))
+		rule.kind = RULE_FRAME_RECORD;
+	size = strcspn(name, "\n");
+	place = calloc(1, sizeof(*place) + size + 1);
+	if (place) {
+		place->rule = rule;
+		memcpy(place->name, name, size);
+	}
+	return place;
+}
+
+const struct place *binary_place(struct binaries *all, struct binary *binary,
+				 const struct proc_mapping *mapping, uint64_t address)
+{
+	uint64_t offset = address - mapping->start + mapping->offset;
+	struct place *place = map_get(&binary->places, offset);
+
+	if (place)
+		return place;
+	if (all->loaded_bytes > MAX_LOADED_BYTES)
+		map_for_each(&all->by_identity, slot)
+			unload(all, slot->value);
+	if (!binary->loaded)
+		load(all, binary, mapping);
+	place = read_place(binary, mapping, address);
+	if (!place || map_put(&binary->places, offset, place)) {
+		free(place);
+		return NULL;
+	}
+	charge(all, binary, sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES);
+	return place;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* From what BPF copied at a long block to the names of the functions on its stacks. */
+#ifndef CAPTURE_STACKS_H
+#define CAPTURE_STACKS_H
+
+#include "abi/ring.h"
+#include "abi/varint.h"
+#include "capture/spaces.h"
+
+#define STACK_TEXT_BYTES 4096
+#define STACKS_MAX_BYTES (2 * STACK_TEXT_BYTES + 3 * VARINT_MAX_BYTES)
+
+/* Zeroed is empty. */
+struct stacks {
+	struct tracer_bpf *bpf; /* borrowed; NULL when no stacks are kept */
+	struct map kernel_names;
+	struct spaces spaces;
+};
+
+/* To be called as soon as a process may have new code, while that can still be read. */
+void stacks_see_process(struct stacks *stacks, pid_t pid);
+/* To be called with each record of the ring. */
+void stacks_see_record(struct stacks *stacks, const struct ring_header *header);
+/* Writes the stacks of an EVENT_SWITCH_IN, and returns their end. */
+uint8_t *stacks_put(struct stacks *stacks, uint8_t *out, const struct ring_long_block *record);
+void stacks_release(struct stacks *stacks);
+
+#endif /* CAPTURE_STACKS_H */
