@@ -100,14 +100,10 @@ static int attach(struct session *session, struct tracer_error *error)
 		    .child_setup = launch_child_setup, .child_ctx = &session->launch,
 		    .counters = args->counters, .count = args->count.items,
 		    .buffer_bytes = args->buffer_bytes, .no_follow = args->no_follow,
-<<<<<<< HEAD
 		    .no_fields = args->no_fields, .usdts = args->usdts.items,
 		    .spans = args->spans.items, .args = args->args.items,
 		    .profiles = args->profiles.items, .max_overhead = args->max_overhead,
-=======
-		    .no_fields = args->no_fields,
 		    .stacks_above_ns = shows_stacks ? args->stacks_above_ns : TRACER_NO_STACKS,
->>>>>>> 7e1858a (Keep the stacks of long blocks)
 		    .no_ocaml = args->no_ocaml);
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = screen_notice,
 		    .notice_ctx = &session->screen, .unordered = !args->ndjson);
