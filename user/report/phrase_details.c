@@ -7,29 +7,48 @@
 
 #define MAX_USER_FRAMES 8
 #define MAX_KERNEL_FRAMES 4
+#define MAX_FRAMES 128
 
-/* Every blocked thread has these on top of its kernel stack. */
-static bool is_plumbing(const char *frame)
+struct frame {
+	char name[160];
+};
+
+/* Frames that most stacks have at one of their ends, and libc's that have no name. */
+static bool is_plumbing(const struct frame *frame)
 {
-	return starts_with(frame, "bpf_") || starts_with(frame, "__bpf_") ||
-	       starts_with(frame, "__traceiter") || starts_with(frame, "__schedule") ||
-	       starts_with(frame, "schedule\n");
+	static const char *const starts[] = {
+		"bpf_",	       "__bpf_",	"__traceiter",	"__schedule", "libc.so",
+		"_start",      "__libc_start",	"start_thread", "clone",      "__clone",
+		"do_syscall_", "entry_SYSCALL", "el0",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(frame->name, starts[i]))
+			return true;
+	return !strcmp(frame->name, "schedule");
 }
 
-static struct phrase stack_words(const char *title, const char *frames, size_t max_frames)
+static struct phrase stack_words(const char *title, const char *stack, size_t max_frames)
 {
+	struct frame frames[MAX_FRAMES];
 	struct phrase phrase = { "" };
+	size_t count = 0, first = 0;
 
-	phrase_add(&phrase, "%s", title);
-	for (size_t i = 0; *frames && i <= max_frames; i++) {
-		size_t size = strcspn(frames, "\n");
-		char frame[160] = "…";
-
-		if (i < max_frames)
-			snprintf(frame, sizeof(frame), "%.*s", (int)size, frames);
-		phrase_add(&phrase, "%s %s", i ? " <" : "", text_safe(frame).s);
-		frames += size + (frames[size] != '\0');
+	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
+		size = strcspn(stack, "\n");
+		snprintf(frames[count++].name, sizeof(frames->name), "%.*s", (int)size, stack);
 	}
+	while (first < count && is_plumbing(&frames[first]))
+		first++;
+	if (first == count)
+		first = 0;
+	else
+		while (is_plumbing(&frames[count - 1]))
+			count--;
+	phrase_add(&phrase, "%s", title);
+	for (size_t i = first; i < count && i <= first + max_frames; i++)
+		phrase_add(&phrase, "%s %s", i > first ? " <" : "",
+			   i < first + max_frames ? text_safe(frames[i].name).s : "…");
 	return phrase;
 }
 
@@ -162,9 +181,7 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 				   " (cut short: build with -fno-omit-frame-pointer)");
 		count++;
 	}
-	while (kernel && is_plumbing(kernel) && strchr(kernel, '\n'))
-		kernel = strchr(kernel, '\n') + 1;
-	if (kernel && *kernel && cause->state != TAIL_FUTEX && cause->state != TAIL_SLEEP)
+	if (kernel && cause->state != TAIL_FUTEX && cause->state != TAIL_SLEEP)
 		lines[count++] = stack_words("kernel:", kernel, MAX_KERNEL_FRAMES);
 	for (uint32_t i = 0; i < cause->nr_clues; i++)
 		if (home_of(explanation, &cause->clues[i]) == cause)

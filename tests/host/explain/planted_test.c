@@ -4,6 +4,7 @@
  * the culprit. Throttling needs a guest, and is in tests/e2e/breakdown_test.c.
  */
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ static struct outcome explain(struct process *target, const char *file)
 
 	assert_exits(cli, 0);
 	outcome.text = process_out(cli);
-	print_message("%s", outcome.text);
+	fputs(outcome.text, stdout);
 	outcome.json = cli_json(cli_start(ARGV("explain", file, "request", "--json")));
 	outcome.first = json_find(outcome.json, "causes/0");
 	assert_int_equal(json_int(outcome.json, "count"), strtol(REQUESTS, NULL, 10));
