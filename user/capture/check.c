@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Each finding comes from the call that an attach would make. */
+#include "capture/check.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "capture/clock.h"
+#include "capture/kernel.h"
+#include "capture/proc.h"
+#include "capture/uprobe.h"
+#include "counters/set.h"
+#include "tracer.skel.h"
+
+#define BEST_NICE (-20)
+
+void check_found(struct checker *checker, const char *topic, enum tracer_finding_status status,
+		 const char *detail, const char *remedy)
+{
+	struct tracer_finding finding = { topic, status, detail, remedy };
+
+	if (!checker->result)
+		checker->result = checker->fn(&finding, checker->ctx);
+}
+
+/* For what tracing cannot do without. Returns whether it is there. */
+static bool required(struct checker *checker, const char *topic, int err,
+		     const struct tracer_error *error, const char *detail)
+{
+	check_found(checker, topic, err ? TRACER_FINDING_FAILED : TRACER_FINDING_OK,
+		    err ? error->cause : detail, err ? error->remedy : "");
+	return !err;
+}
+
+static void optional(struct checker *checker, const char *topic, bool works, const char *detail,
+		     const char *lack, const char *remedy)
+{
+	check_found(checker, topic, works ? TRACER_FINDING_OK : TRACER_FINDING_LIMITED,
+		    works ? detail : lack, works ? "" : remedy);
+}
+
+static void untried(struct checker *checker, const char *topic)
+{
+	check_found(checker, topic, TRACER_FINDING_UNKNOWN, "not tried, because of the above", "");
+}
+
+/* It is probed, and never called. */
+static __attribute__((noinline)) void trial_site(void)
+{
+	__asm__ volatile("nop");
+}
+
+/* Returns 1 once it has attached and detached. */
+static int probe_own_code(const struct proc_mapping *mapping, void *ctx)
+{
+	uint64_t address = (uintptr_t)trial_site;
+	struct uprobe probe = { .offset = address - mapping->start + mapping->offset };
+	struct uprobe_request request = *(const struct uprobe_request *)ctx;
+	struct links links = { 0 };
+	int err;
+
+	if (address < mapping->start || address >= mapping->end)
+		return 0;
+#ifdef __x86_64__
+	/* The kernel refuses to probe an endbr64. */
+	probe.offset += __builtin_memcmp((const void *)trial_site, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;
+#endif
+	request.probes = &probe;
+	request.nr_probes = 1;
+	request.file_fd = proc_open_mapped(mapping);
+	if (request.file_fd < 0)
+		return request.file_fd;
+	err = uprobes_attach(&links, &request);
+	links_close(&links);
+	close(request.file_fd);
+	return err ?: 1;
+}
+
+static void check_uprobes(struct checker *checker, struct tracer_bpf *bpf,
+			  const struct kernel_features *features)
+{
+	struct uprobe_request request = { .multi = features->uprobe_multi,
+					  .program_fd = bpf_program__fd(bpf->progs.on_counted),
+					  .pid = getpid() };
+	int result = proc_each_mapping(getpid(), probe_own_code, &request);
+	struct tracer_error error;
+
+	error_system(&error, result ?: ENOENT, "cannot attach a uprobe");
+	error_remedy(
+		&error, "%s",
+		result == -EPERM || result == -EACCES
+			? "run it with sudo; without uprobe_multi, some kernels want CAP_SYS_ADMIN"
+			: "mount /proc and /sys, and use a kernel built with CONFIG_UPROBE_EVENTS");
+	required(checker, "uprobes", result != 1, &error, "one was attached to the tracer itself");
+	optional(checker, "uprobe_multi", features->uprobe_multi,
+		 "any number of probes attach and detach at once",
+		 "missing, so each probe takes a descriptor, and up to 0.1 s to detach",
+		 "Linux 6.10 and later have it, and so do later releases of 6.6");
+	optional(
+		checker, "last_events", features->exit_hook && features->exec_hook,
+		"a thread's last events are saved as it exits or execs",
+		"there is no hook before exit or exec, so a thread's last events may be reported as lost",
+		"use a kernel built with CONFIG_FUNCTION_TRACER or CONFIG_KPROBE_EVENTS");
+}
+
+static void check_programs(struct checker *checker, bool possible)
+{
+	struct ring_settings settings = { .nr_counters = 1, .follow = true };
+	struct kernel_features features = { 0 };
+	struct tracer_bpf *bpf = NULL;
+	struct tracer_error error;
+
+	if (possible && !kernel_probe(&features, &error))
+		bpf = kernel_load(&features, &settings, 256 * KIB, &error);
+	if (!possible)
+		untried(checker, "programs");
+	if (possible && required(checker, "programs", !bpf || kernel_attach_hooks(bpf, &error),
+				 &error, "the BPF programs load, and attach to the scheduler")) {
+		check_uprobes(checker, bpf, &features);
+	} else {
+		untried(checker, "uprobes");
+		untried(checker, "uprobe_multi");
+		untried(checker, "last_events");
+	}
+	tracer_bpf__destroy(bpf);
+}
+
+static void check_counters(struct checker *checker)
+{
+	int fds[TRACER_MAX_COUNTERS];
+	struct tracer_error error;
+	struct counter_set set;
+	int err = counter_set_parse(&set, NULL, &error);
+
+	err = err ?: counter_set_open_cpu(&set, sched_getcpu(), fds, &error);
+	if (err) {
+		check_found(checker, "pmu", TRACER_FINDING_LIMITED, error.cause, error.remedy);
+		return;
+	}
+	counter_set_close(&set, fds);
+	optional(checker, "pmu", set.choice == TRACER_COUNTERS_HARDWARE, "hardware counters work",
+		 "there is no hardware PMU, so only software counters work, such as page-faults",
+		 "in a virtual machine, turn the virtual PMU on or choose a type that has one");
+}
+
+/* A nice value is one thread's, so the caller's does not change. */
+static void *try_priority(void *worked)
+{
+	*(bool *)worked = !setpriority(PRIO_PROCESS, (id_t)gettid(), BEST_NICE);
+	return NULL;
+}
+
+static void check_priority(struct checker *checker)
+{
+	bool worked = false;
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, try_priority, &worked)) {
+		check_found(checker, "priority", TRACER_FINDING_UNKNOWN,
+			    "cannot start a thread to try it in", "");
+		return;
+	}
+	pthread_join(thread, NULL);
+	optional(checker, "priority", worked, "the tracer can raise its own",
+		 "the tracer cannot raise its own, so a busy target may make it lose events",
+		 "run it with sudo, or add CAP_SYS_NICE");
+}
+
+void check_machine(struct checker *checker)
+{
+	struct tracer_error error;
+	bool possible = required(checker, "rights", kernel_check_rights(&error), &error,
+				 "BPF programs may be loaded (root, or CAP_BPF and CAP_PERFMON)");
+
+	possible &= required(checker, "btf", kernel_check_btf(&error), &error,
+			     "the kernel describes its types");
+	check_programs(checker, possible);
+	check_counters(checker);
+	optional(
+		checker, "clock", clock_trusted(), "the kernel keeps time by the cycle counter",
+		"the kernel's clock is not the cycle counter, so each CPU's is calibrated and times may be a little off",
+		"see /sys/devices/system/clocksource/clocksource0; a virtual machine needs an invariant TSC");
+	check_priority(checker);
+}
