@@ -69,7 +69,7 @@ static __noinline int send_events(struct thread *thread, const struct copy *copy
 		ring_release_cpu();
 		return events ? -EFAULT : -ENOSPC;
 	}
-	ring_describe(&events->header, thread, RING_EVENTS, bpf_ktime_get_ns());
+	ring_describe(&events->header, thread, RING_EVENTS, clock_now());
 	events->header.flags = (events->header.flags & ~RING_BEHIND) | copy->flags;
 	events->size = copy->size;
 	events->count = copy->count;

@@ -93,6 +93,12 @@ struct {
 extern const volatile struct ring_settings settings;
 extern struct ring_shared shared;
 
+/* CLOCK_MONOTONIC as the consumer sees it. */
+static __always_inline __u64 clock_now(void)
+{
+	return bpf_ktime_get_ns() + settings.clock_offset_ns;
+}
+
 /* Fills in a record's header, and moves what the thread had to report into it. */
 __hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
 			   __u64 ns);

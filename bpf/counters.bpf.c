@@ -25,8 +25,7 @@ static __noinline bool read_cpu(__u64 *values)
 {
 	__u64 first = (__u64)bpf_get_smp_processor_id() * RING_MAX_COUNTERS;
 
-	for_each_counter(i)
-	{
+	for_each_counter(i) {
 		values[i] = bpf_perf_event_read(&counters, first + i);
 		if ((__s64)values[i] < 0)
 			return false;
@@ -50,7 +49,8 @@ __hidden int counters_switch_out(struct thread *thread)
 		counters_break(thread);
 		return 0;
 	}
-	for_each_counter(i) thread->total[i] += now[i] - thread->base[i];
+	for_each_counter(i)
+		thread->total[i] += now[i] - thread->base[i];
 	return 0;
 }
 
@@ -65,7 +65,8 @@ static __noinline bool try_sample(struct thread *thread, struct ring_sample *sam
 		counters_switch_in(thread);
 	sample->valid = thread->has_base && read_cpu(sample->values);
 	sample->epoch = thread->epoch;
-	for_each_counter(i) sample->values[i] += thread->total[i] - thread->base[i];
+	for_each_counter(i)
+		sample->values[i] += thread->total[i] - thread->base[i];
 	barrier();
 	if (generation == READ_ONCE(thread->generation) &&
 	    task_switches(bpf_get_current_task_btf()) == READ_ONCE(thread->switches))
@@ -99,7 +100,7 @@ int on_counted(struct pt_regs *regs)
 	if (!(cookie & COOKIE_END))
 		bin_drain(thread, sample.site);
 	counters_sample(thread, &sample);
-	ns = bpf_ktime_get_ns();
+	ns = clock_now();
 	if (cookie & COOKIE_END)
 		bin_drain(thread, RING_NO_SITE);
 

@@ -14,7 +14,7 @@ int on_fork(__u64 *ctx)
 	if (!parent)
 		return 0;
 	pid = task_pid(child_task);
-	now = bpf_ktime_get_ns();
+	now = clock_now();
 	if (new_process) {
 		thread_observe(parent, task, false);
 		bin_drain(parent, RING_NO_SITE);
@@ -141,7 +141,7 @@ int on_exec(__u64 *ctx)
 
 	if (!thread)
 		return 0;
-	now = bpf_ktime_get_ns();
+	now = clock_now();
 	/* A thread other than the first takes over the first's id. */
 	old = old_key != task->pid ? bpf_map_lookup_elem(&threads, &old_key) : NULL;
 	if (old) {
@@ -168,7 +168,7 @@ int on_exit(__u64 *ctx)
 		__u64 now;
 
 		bin_drain_finally(thread);
-		now = bpf_ktime_get_ns();
+		now = clock_now();
 		if (key == task->tgid && !last && !(task->signal->flags & SIGNAL_GROUP_EXIT))
 			first_thread_gone(thread, now);
 		ring_send_news(thread, RING_EXIT, now, task->exit_code);

@@ -127,7 +127,7 @@ static __always_inline struct turns *end_turn(struct task_struct *prev, struct t
 	cpu->runtime_before_ns = next->se.sum_exec_runtime;
 	if (turn_ns >= LONG_TURN_NS) {
 		describe_task(&cpu->long_task, prev);
-		cpu->long_ended_ns = bpf_ktime_get_ns();
+		cpu->long_ended_ns = clock_now();
 	}
 	return cpu;
 }
@@ -220,12 +220,12 @@ int on_switch(__u64 *ctx)
 
 	/* Its state is "running" again if a signal came before it slept. */
 	if (thread) {
-		now = bpf_ktime_get_ns();
+		now = clock_now();
 		switch_out(thread, prev, next, !preempted && prev->__state, now);
 	}
 	thread = thread_of(next);
 	if (thread)
-		switch_in(thread, next, prev, turn, now ?: bpf_ktime_get_ns());
+		switch_in(thread, next, prev, turn, now ?: clock_now());
 	return 0;
 }
 
@@ -240,7 +240,7 @@ int on_waking(__u64 *ctx)
 
 	if (!thread)
 		return 0;
-	thread->woken_ns = bpf_ktime_get_ns();
+	thread->woken_ns = clock_now();
 	thread->waker_syscall = syscall_of(waker);
 	describe_task(&thread->waker, waker);
 	note_throttling(thread, task);

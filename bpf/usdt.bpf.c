@@ -172,7 +172,7 @@ static __noinline int send_hit(struct thread *thread, const __u64 *regs, __u32 i
 
 	ring_hold_cpu();
 	/* Before the reservation: a switch that comes after it must not have an earlier time. */
-	ns = bpf_ktime_get_ns();
+	ns = clock_now();
 	bpf_ringbuf_reserve_dynptr(&ring, (hit.written_bytes + hit.text_bytes + 7) & ~7, 0,
 				   &record);
 	head = bpf_dynptr_data(&record, 0, sizeof(*head));

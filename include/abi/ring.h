@@ -179,9 +179,10 @@ struct budget_counts {
 
 /* Set before loading. */
 struct ring_settings {
-	__u64 wakeup_bytes;  /* how much must be waiting before the consumer is woken */
-	__u64 long_block_ns; /* from which a block has stacks; 0 for none */
-	__u32 pid_namespace; /* the inode of the tracer's, or 0 for the initial one */
+	__u64 wakeup_bytes;    /* how much must be waiting before the consumer is woken */
+	__u64 long_block_ns;   /* from which a block has stacks; 0 for none */
+	__s64 clock_offset_ns; /* of the tracer's time namespace */
+	__u32 pid_namespace;   /* the inode of the tracer's, or 0 for the initial one */
 	__u32 nr_counters;
 	__u32 follow;
 	__u32 can_hold_cpu;

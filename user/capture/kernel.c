@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/proc.h"
 #include "capture/uprobe.h"
 #include "tracer.skel.h"
 
@@ -157,8 +158,7 @@ static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features
 	bpf_program__set_autoload(bpf->progs.exec_kprobe, features->exec_hook == HOOK_KPROBE);
 	bpf_program__set_autoload(bpf->progs.exit_fentry, features->exit_hook == HOOK_FENTRY);
 	bpf_program__set_autoload(bpf->progs.exit_kprobe, features->exit_hook == HOOK_KPROBE);
-	bpf_object__for_each_program(program, bpf->obj)
-	{
+	bpf_object__for_each_program(program, bpf->obj) {
 		if (features->uprobe_multi &&
 		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
 			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
@@ -172,6 +172,19 @@ static uint32_t pid_namespace(void)
 	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE)
 		return 0;
 	return (uint32_t) namespace.st_ino;
+}
+
+static int64_t clock_offset_ns(void)
+{
+	char text[128], *rest;
+	int64_t seconds;
+
+	read_text(text, sizeof(text), "/proc/self/timens_offsets");
+	rest = strstr(text, "monotonic");
+	if (!rest)
+		return 0;
+	seconds = strtoll(rest + strlen("monotonic"), &rest, 10);
+	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
 }
 
 static int explain_failure(struct tracer_error *error, int err, const char *what)
@@ -198,6 +211,7 @@ struct tracer_bpf *kernel_load(const struct kernel_features *features,
 
 	if (bpf) {
 		settings->can_hold_cpu = features->can_hold_cpu;
+		settings->clock_offset_ns = clock_offset_ns();
 		settings->pid_namespace = pid_namespace();
 		bpf->rodata->settings = *settings;
 		choose_programs(bpf, features);

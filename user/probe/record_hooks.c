@@ -27,8 +27,7 @@ void record_bin_full(const struct bin *bin, uint64_t ticks)
 
 	if (!lock_if_recording(bin->process, &lock))
 		return;
-	for_each_recorder(bin->process, recorder)
-	{
+	for_each_recorder(bin->process, recorder) {
 		drain_bin(recorder, bin);
 		if (!recorder->tap)
 			recorder_note_flush(recorder, bin, ticks);
@@ -45,7 +44,8 @@ void record_bypass(const struct bin *bin, const struct bin_event *event)
 		return;
 	/* Another object may have a bin for this thread. */
 	bin = bin ? bin : own_bin(process);
-	for_each_recorder(process, recorder) drain_with_event(recorder, bin, event);
+	for_each_recorder(process, recorder)
+		drain_with_event(recorder, bin, event);
 	recorders_unlock(&lock);
 }
 
@@ -94,8 +94,9 @@ static void record_lifecycle(struct process *process, const struct bin *bin,
 	if (!lock_if_recording(process, &lock))
 		return;
 	bin = bin ? bin : own_bin(process);
-	for_each_recorder(process, recorder) drain_with_lifecycle(
-		recorder, bin, recorder->now.ns, (struct tracer_lifecycle){ kind, TRACER_UNKNOWN });
+	for_each_recorder(process, recorder)
+		drain_with_lifecycle(recorder, bin, recorder->now.ns,
+				     (struct tracer_lifecycle){ kind, TRACER_UNKNOWN });
 	recorders_unlock(&lock);
 }
 
@@ -200,9 +201,9 @@ void record_object_loaded(struct process *process)
 	this_object.next = process->first_object;
 	store_release(process->first_object, &this_object);
 	store_release(this_object.head.tap_fn, (uintptr_t)record_tap);
-	for_each_recorder(process,
-			  recorder) if (site_table_add_object(&recorder->sites, &this_object))
-		recorder->err = -ENOMEM;
+	for_each_recorder(process, recorder)
+		if (site_table_add_object(&recorder->sites, &this_object))
+			recorder->err = -ENOMEM;
 	recorders_arm(process);
 	unlock_objects(process, &lock);
 	if (first)

@@ -145,4 +145,13 @@ test_the_report_equals_the_live_summary() {
 	"$TRACER" report "$TMP/b.trace" | diff "$TMP/live.txt" -
 }
 
+test_a_tracer_in_a_time_namespace_keeps_its_own_clock() {
+	need_root
+	unshare --time true || skip "this kernel has no time namespaces"
+	echo | exits 0 unshare --time --monotonic 100000 --fork \
+		"$TRACER" --json --summary "$TMP/live.json" -- "$(target spans)" 1 1000
+	assert_eq "$(jq '.spans[] | select(.name == "batch") | [.count, .wall_ns.max > 0]' -c \
+		"$TMP/live.json")" '[1,true]'
+}
+
 run_tests
