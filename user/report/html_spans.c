@@ -3,6 +3,7 @@
 #include "report/html_parts.h"
 
 #define MAX_ROWS 1000
+#define MIN_PART_PERCENT 0.2
 /* Narrower frames are left out, which bounds their number. */
 #define MIN_FRAME_PERCENT 0.05
 
@@ -38,7 +39,7 @@ static unsigned int put_breakdown(struct html *html, const struct summary *summa
 	html_put(html, "<td data-value=\"%.3f\"><span class=\"breakdown\">",
 		 100 - html_percent((double)breakdown.on_cpu_ns, total_ns));
 	for (enum tail_state state = 0; state < ARRAY_SIZE(parts_ns); state++) {
-		if (!parts_ns[state])
+		if (html_percent((double)parts_ns[state], total_ns) < MIN_PART_PERCENT)
 			continue;
 		states |= 1U << state;
 		html_put(html, "<i class=\"%s\" style=\"width:%.3f%%\" title=\"%s: %s, %s\"></i>",
