@@ -74,6 +74,7 @@ $(O)/user/capture/profile.o: $(wildcard user/capture/profiles/*)
 
 include user/install.mk
 include tests/tests.mk
+include tests/bench/bench.mk
 include examples/demo.mk
 include .ci/lint.mk
 

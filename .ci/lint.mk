@@ -5,7 +5,9 @@ sources = $(shell find bpf examples include tests user -type f \( $(1) \) 2>/dev
 C_FILES = $(call sources,-name '*.[ch]' -o -name '*.cc' -o -name '*.hpp')
 SCRIPTS = $(shell grep -rlIE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' .ci examples tests user \
 	2>/dev/null)
-TIDY_FILES := $(call chosen,$(call sources,-name '*.c' -o -name '*.cc'))
+# The benchmark's peers have headers that need not be installed.
+TIDY_FILES := $(call chosen,$(filter-out tests/bench/peers/%,\
+	$(call sources,-name '*.c' -o -name '*.cc')))
 
 TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests $(if $(filter %.cc,$<),-std=c++17,-std=gnu11) \
 	$(WARNINGS) $(if $(filter tests/%,$<),-Wno-unused-parameter)

@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
+# SPDX-License-Identifier: BSD-2-Clause
+# Another program's USDT with one integer argument, recorded.
+
+events=40000
+total=0
+start foreign with_usdt
+attach foreign -e none --usdt 'bench:*'
+if command -v bpftrace >/dev/null; then
+	start bpftrace with_usdt
+	bpftrace_attach bpftrace 'bench:span*' 'printf("%llu %d %lld\n", nsecs, tid, arg0);'
+fi
+for _ in $(rounds 15); do
+	take foreign span $events
+	take bpftrace span $events
+	((total += events))
+done
+detach foreign $total
+if command -v bpftrace >/dev/null; then
+	bpftrace_detach bpftrace $total
+fi
+
+compare 'a foreign USDT event, recorded' ns foreign bpftrace 'bpftrace printf' '≤ 0.4'

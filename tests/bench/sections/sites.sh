@@ -1,0 +1,10 @@
+# shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
+# SPDX-License-Identifier: BSD-2-Clause
+# Ten times the sites, passed in turn, each as often.
+
+each=1000
+for _ in $(rounds 3); do
+	grow few with_1000_sites sites $((1000 * each)) 1 10000000
+	grow many with_10000_sites sites $((10000 * each)) 1 10000000
+done
+tenfold '10,000 sites' few many

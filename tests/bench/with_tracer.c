@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The workload with our probes, and the kinds of work that only the tracer gets. */
+#include <sched.h>
+#include <semaphore.h>
+
+#include <tracer/probe.h>
+
+#include "targets/target.h"
+
+#define SPAN(statement)       \
+	TRACER_SCOPE("span"); \
+	statement
+#define COUNTED_SPAN(statement)         \
+	TRACER_PARENT_SCOPE("counted"); \
+	statement
+
+/* The way through these two differs by an idle span's hot code. */
+void without_span(void (*body)(void));
+void with_span(void (*body)(void));
+
+void without_span(void (*body)(void))
+{
+	body();
+	__asm__ volatile("");
+}
+
+void with_span(void (*body)(void))
+{
+	{
+		SPAN(body());
+	}
+	__asm__ volatile("");
+}
+
+static sem_t ping, pong;
+
+static void *echo(void *rounds)
+{
+	for (uint64_t i = *(uint64_t *)rounds; i; i--) {
+		must(!sem_wait(&ping));
+		sem_post(&pong);
+	}
+	return NULL;
+}
+
+/* Two threads on one CPU wake each other, and pass no probe. An event is a context switch. */
+static void switches(uint64_t events)
+{
+	uint64_t rounds = events / 2;
+	cpu_set_t all, one;
+	pthread_t thread;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	must(!sched_getaffinity(0, sizeof(all), &all) && !sched_setaffinity(0, sizeof(one), &one));
+	must(!sem_init(&ping, 0, 0) && !sem_init(&pong, 0, 0));
+	thread = thread_start(echo, &rounds);
+	for (uint64_t i = 0; i < rounds; i++) {
+		sem_post(&ping);
+		must(!sem_wait(&pong));
+	}
+	thread_join(thread);
+	must(!sched_setaffinity(0, sizeof(all), &all));
+}
+
+#define OWN_KINDS { "switch", switches },
+
+#include "bench/workload.h"
