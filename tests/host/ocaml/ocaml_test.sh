@@ -49,6 +49,8 @@ start_and_attach() {
 	wait_until grep -qs attached messages
 }
 
+# The fixture is the ring and the output of `workload small`, built with -runtime-variant i and run
+# in a guest under OCAMLRUNPARAM=d=2,e=12.
 test_a_preserved_file_reads_without_ocaml() {
 	need jq
 	gzip -dc tests/fixtures/ocaml-5.3.events.gz >"$TMP/ring"
