@@ -154,6 +154,6 @@ int transcode_usdt(struct transcoder *coder, struct track *track, const struct r
 /* The group's probes are detached, so its spans that are open will get no end. */
 int foreign_stop_group(struct transcoder *coder, int group);
 /* At the end of the trace, warns of spans that mostly lacked their begins. */
-void foreign_check_ends(struct transcoder *coder);
+int foreign_check_ends(struct transcoder *coder);
 
 #endif /* CAPTURE_FOREIGN_H */

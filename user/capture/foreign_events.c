@@ -160,16 +160,20 @@ static struct foreign_frame *frame_of_end(const struct hit *hit, struct foreign_
 	return nearest;
 }
 
-static void warn_of_lone_ends(struct transcoder *coder, struct foreign_span *span, uint64_t many)
+static int warn_of_lone_ends(struct transcoder *coder, struct foreign_span *span, uint64_t many)
 {
+	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
+
 	if (span->warned || span->nr_lone_ends < many || span->nr_lone_ends <= span->nr_begins ||
 	    (!span->by_suffix && !span->hint))
-		return;
+		return 0;
 	span->warned = true;
 	notify_warning(
 		&coder->sink->notifier,
 		"the entry probe of '%s' does not fire as often as its end does, so most of its spans are missing%s%s",
 		span->name, span->hint ? "; " : "", span->hint ? span->hint : "");
+	return batch_add_loss(&coder->whole, coder->sink, min_u64(monotonic_ns(), coder->stop_ns),
+			      &gap, span->named ? NULL : span->name);
 }
 
 static int take_end(const struct hit *hit, const struct foreign_role *role)
@@ -190,7 +194,8 @@ static int take_end(const struct hit *hit, const struct foreign_role *role)
 		return abandon_from(hit, frame);
 	}
 	span->nr_lone_ends++;
-	warn_of_lone_ends(hit->coder, span, MANY_LONE_ENDS);
+	if (warn_of_lone_ends(hit->coder, span, MANY_LONE_ENDS))
+		return -ENOMEM;
 	/* A declared span ends at the first of its ends, and the others mean nothing. */
 	return span->by_suffix && !span->named ? add_event(hit, role->site, payload) : 0;
 }
@@ -268,8 +273,11 @@ int foreign_stop_group(struct transcoder *coder, int group)
 	return err;
 }
 
-void foreign_check_ends(struct transcoder *coder)
+int foreign_check_ends(struct transcoder *coder)
 {
-	for (struct foreign_span *span = coder->foreign->spans; span; span = span->next)
-		warn_of_lone_ends(coder, span, span->hint ? SOME_LONE_ENDS : MANY_LONE_ENDS);
+	int err = 0;
+
+	for (struct foreign_span *span = coder->foreign->spans; span && !err; span = span->next)
+		err = warn_of_lone_ends(coder, span, span->hint ? SOME_LONE_ENDS : MANY_LONE_ENDS);
+	return err;
 }

@@ -163,7 +163,8 @@ static int wind_down(struct capture *capture)
 	err = consume(capture);
 	if (err || !shared->stopped || !(ring_is_empty(capture) || out_of_time))
 		return err;
-	foreign_check_ends(&capture->coder);
+	if (foreign_check_ends(&capture->coder))
+		return -ENOMEM;
 	if (capture->launch.pid)
 		objects_check_globs(capture);
 	capture->coder.stopped_early |= out_of_time && !ring_is_empty(capture);

@@ -1,0 +1,75 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The overhead budget. The workloads are far over it or far under, so the machine's speed is no matter.
+. tests/lib/test.sh
+. tests/host/usdt/attach.sh
+
+detached() {
+	grep -o 'detached [^,]*' "$TMP/messages" | paste -sd ' '
+}
+
+await_detached() {
+	wait_until grep -q "detached $1" "$TMP/messages"
+}
+
+test_detail_goes_first_and_the_top_level_span_stays_whole() {
+	need_root
+	need jq
+	start "$(target foreign)" busy 5000 2000
+	attach "$workload" --usdt app:request,app:step
+	echo >&5
+	await_detached step
+	finish
+	wait "$tracer"
+	assert_eq "$(detached)" 'detached step'
+	assert_eq "$(span step .partial)" true
+	assert_eq "$(span request '[.count, .partial]')" "[$(awk '/requests/ { print $2 }' "$TMP/out"),false]"
+	assert_eq "$("$TRACER" report "$TMP/trace" --json | jq -c '[.spans[] | select(.partial).name]')" \
+		'["step"]'
+}
+
+test_the_top_level_span_goes_last() {
+	need_root
+	need jq
+	start "$(target foreign)" busy 1 0
+	attach "$workload" --usdt app:request,app:step --max-overhead 0.1%
+	echo >&5
+	await_detached request
+	finish
+	wait "$tracer"
+	assert_eq "$(detached)" 'detached step detached request'
+	assert_eq "$(jq -c '[.spans[].partial]' "$TMP/summary")" '[true,true]'
+}
+
+test_the_traps_of_bystanders_count() {
+	local idle
+	need_root
+	need jq
+	mkfifo "$TMP/silence"
+	# It has a child, so its probes are not filtered by PID.
+	(sleep 300 & exec "$(target foreign)" requests 1 1) <>"$TMP/silence" >"$TMP/idle" &
+	idle=$!
+	wait_until grep -qs ready "$TMP/idle"
+	defer kill "$(pgrep -P $idle)"
+	start "$(target foreign)" busy 1 0
+	attach $idle --usdt app:step --max-overhead 0.1
+	echo >&5
+	await_detached step
+	detach
+	assert_eq "$(jq .events "$TMP/summary")" 0
+}
+
+test_our_own_spans_lose_only_their_counters() {
+	need_root
+	need jq
+	start "$(target spans)" 1 100000
+	attach "$workload" --count inner -e page-faults --max-overhead 0.1
+	step
+	await_detached 'the counters of inner'
+	step
+	detach
+	assert_eq "$(span inner '[.count, .partial, .counters["page-faults"].spans <= 100000]')" \
+		'[200000,true,true]'
+}
+
+run_tests

@@ -1,0 +1,117 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The PostgreSQL profiles, against a real server and what its clients say they ran.
+. tests/lib/test.sh
+. tests/lib/postgres.sh
+. tests/host/usdt/attach.sh
+
+start_server() {
+	need_root
+	need jq "$PG_BIN/postgres" "$PG_BIN/pgbench" "$PG_BIN/psql"
+	postgres_start "$TMP"
+	defer postgres_stop
+	sql 'create table t (id int primary key, n int); insert into t values (1, 0)'
+}
+
+sql() {
+	local statement commands=()
+	for statement; do
+		commands+=(-c "$statement")
+	done
+	"$PG_BIN/psql" -XqAt "${commands[@]}"
+}
+
+sql_counts() {
+	spans 'map(select(.name == "query").fields.sql) | group_by(.)[] | "\(length) \(.[0])"'
+}
+
+# A client has its answer before its backend says that it is idle, but not before it has gone.
+no_backends() {
+	! pgrep -P "$postmaster" -f '\[local\]' >/dev/null
+}
+
+test_each_statement_of_pgbench_is_a_span_in_every_protocol() {
+	local mode
+	start_server
+	attach "$postmaster" --max-overhead none
+	for mode in simple extended prepared; do
+		printf '%s\n' '\set id 1' 'BEGIN;' "UPDATE t SET n = n + 1 WHERE id = :id /* $mode */;" \
+			"SELECT '$mode';" 'END;' >"$TMP/script"
+		"$PG_BIN/pgbench" -n -M $mode -c 3 -t 40 -f "$TMP/script" >"$TMP/out"
+		grep -q 'actually processed: 120/120' "$TMP/out"
+	done
+	wait_until no_backends
+	detach
+	assert_contains "$(cat "$TMP/messages")" 'profile postgresql: queries with their SQL'
+	# shellcheck disable=SC2016 # it is SQL
+	assert_eq "$(sql_counts)" "$(printf '%s\n' '360 BEGIN;' '360 END;' \
+		"120 SELECT 'extended';" "120 SELECT 'prepared';" "120 SELECT 'simple';" \
+		'120 UPDATE t SET n = n + 1 WHERE id = $1 /* extended */;' \
+		'120 UPDATE t SET n = n + 1 WHERE id = $1 /* prepared */;' \
+		'120 UPDATE t SET n = n + 1 WHERE id = 1 /* simple */;')"
+	assert_eq "$(span query '[.count, .partial, (.counters | length > 0)]')" '[1440,false,true]'
+}
+
+test_a_stall_at_commit_and_a_lock_wait_fall_inside_their_queries() {
+	local mode
+	start_server
+	sql "create function stall() returns trigger language plpgsql as
+			'begin perform pg_sleep(0.05); return null; end'" \
+		'create constraint trigger stall after update on t initially deferred
+			for each row execute function stall()'
+	# This backend is there before the attach, and the others come after it.
+	start "$PG_BIN/psql" -XqAt -c 'begin; lock t' -c '\echo ready' -f -
+	attach "$postmaster" --max-overhead none
+	sql 'select n from t' >/dev/null 5>&- &
+	wait_until lock_is_awaited
+	echo 'commit;' >&5
+	wait $!
+	finish
+	for mode in simple extended prepared; do
+		echo "UPDATE t SET n = 1 /* $mode */" >"$TMP/script"
+		"$PG_BIN/pgbench" -n -M $mode -t 1 -f "$TMP/script" >/dev/null
+	done
+	wait_until no_backends
+	detach
+	assert_eq "$(spans 'map(select(.fields.sql // "" | startswith("UPDATE")) | .dur_ns >= 50e6)')" \
+		'[true,true,true]'
+	assert_eq "$(spans 'map(select(.fields.sql == "commit;")) | length')" 1
+	# shellcheck disable=SC2016 # for jq
+	assert_eq "$(spans '(.[] | select(.name == "lock-wait")) as $wait
+		| .[] | select(.name == "query" and .tid == $wait.tid)
+		| [.fields.sql, $wait.depth, $wait.fields.mode, .dur_ns > $wait.dur_ns]')" \
+		'["select n from t",1,1,true]'
+}
+
+lock_is_awaited() {
+	[ "$(sql 'select count(*) from pg_locks where not granted' 5>&-)" = 1 ]
+}
+
+test_failed_queries_and_phases_pair_up() {
+	start_server
+	attach "$postmaster" --max-overhead none --profile postgresql-phases,postgresql-buffers
+	sql 'select 1 / n from t' 'selekt' 'select n from t' >/dev/null 2>&1
+	wait_until no_backends
+	detach
+	assert_eq "$(span query '[.count, .incomplete]')" '[3,0]'
+	assert_eq "$(span parse '[.count, .incomplete]')" '[2,1]'
+	assert_eq "$(span plan '[.count, .incomplete]')" '[2,0]'
+	assert_eq "$(span execute '[.count, .incomplete]')" '[1,1]'
+	assert_eq "$(spans 'map(select(.name == "buffer-read").fields.hit) | max')" 1
+
+	# A query that fails has no query__done.
+	attach "$postmaster" --max-overhead none --usdt postgresql:query --arg 'query:sql=str(arg0)'
+	sql 'select 1 / n from t' 'selekt' 'select 1' 'selekt' 'select 2' >/dev/null 2>&1
+	wait_until no_backends
+	detach
+	assert_eq "$(span query '[.count, .incomplete]')" '[2,3]'
+	assert_eq "$(spans 'map([.fields.sql, .depth])')" '[["select 1",0],["select 2",0]]'
+
+	attach "$postmaster" --max-overhead none --no-fields
+	sql "select 'secret'" 'select 2' >/dev/null
+	wait_until no_backends
+	detach
+	assert_eq "$(spans 'map(select(.name == "query").fields.sql)')" '[null,null]'
+}
+
+run_tests
