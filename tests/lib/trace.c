@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct poller {
@@ -50,6 +51,8 @@ static void *poll_cursor(void *arg)
 	struct poller *poller = trace->poller;
 	ssize_t consumed = 0;
 
+	/* As the command does, so that a busy target cannot starve it. */
+	setpriority(PRIO_PROCESS, gettid(), -20);
 	while (consumed >= 0 && !tracer_cursor_done(poller->cursor)) {
 		if (atomic_exchange(&poller->stop, false))
 			tracer_cursor_stop(poller->cursor);

@@ -25,7 +25,7 @@ static void *count_up(void *unused)
 			sequence++;
 			TRACER_COUNTER("sequence", sequence);
 		}
-		usleep(500);
+		usleep(getenv("TEST_GUEST") ? 20000 : 500);
 	}
 	return NULL;
 }
