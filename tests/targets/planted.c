@@ -4,8 +4,8 @@
  *
  * A server in which one request in a hundred meets CAUSE, and takes about DELAY_US longer. It
  * prints "culprit TID" for the thread or process that is to blame, and "delayed N" for the requests
- * that took a third longer than they should. Where it may, it runs in the real-time class, so that
- * the machine's other work delays it as little as possible.
+ * that took three times as long as they should. Where it may, it runs in the real-time class, so
+ * that the machine's other work delays it as little as possible.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -310,7 +310,7 @@ int main(int argc, char **argv)
 			set_quota(argv[4], true);
 		start_us = now_us(CLOCK_MONOTONIC);
 		serve(id, planted);
-		delayed += now_us(CLOCK_MONOTONIC) - start_us > 4UL * STEP_US;
+		delayed += now_us(CLOCK_MONOTONIC) - start_us > 9UL * STEP_US;
 		if (planted && is("throttle"))
 			set_quota(argv[4], false);
 		/* The kernel stops a real-time thread that never rests. */

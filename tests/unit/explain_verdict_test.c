@@ -54,6 +54,7 @@ static void a_wide_spread_is_no_tail(void **state)
 static void interrupts_are_no_cause(void **state)
 {
 	assert_no_cause(spans(2000, 5, 25), "no_difference", "interrupts");
+	assert_no_cause(spans(2000, 60, 200), "no_difference", "interrupts");
 	assert_no_cause(spans(2000, 1000, 1700), "no_difference", "interrupts");
 }
 

@@ -8,10 +8,10 @@
 #include "base/error.h"
 
 /*
- * Interrupts, a cold cache or a busy sibling core add time on the CPU with no cause in the program.
+ * Interrupts, a hypervisor or a cold cache add time on the CPU with no cause in the program.
  * With nothing else to go by, such time is a finding only beyond these.
  */
-#define JITTER_NS (50 * NS_PER_US)
+#define JITTER_NS (250 * NS_PER_US)
 #define JITTER_FACTOR 2
 
 #define MIN_TYPICAL 5

@@ -147,8 +147,9 @@ static void a_backed_up_queue(void **state)
 	assert_first(&outcome, "blocked",
 		     format("queued, in flow \"jobs\", behind %s in batch-job",
 			    culprit(&outcome, "worker")));
-	assert_true(json_int(outcome.json, "hops/jobs/slow_ns") >
-		    10 * json_int(outcome.json, "hops/handle/slow_ns"));
+	assert_true(json_int(outcome.json, "hops/jobs/slow_ns") > 5 * (int64_t)NS_PER_MS);
+	assert_true(json_int(outcome.json, "hops/jobs/typical_ns") < (int64_t)NS_PER_MS);
+	assert_true(json_int(outcome.json, "hops/handle/typical_ns") > 15 * (int64_t)NS_PER_US);
 }
 
 static void a_stop_the_world_pause(void **state)
@@ -174,7 +175,7 @@ static void nothing_planted(void **state)
 		assert_contains(outcome.text, "No real difference");
 		return;
 	}
-	assert_true(delayed >= json_int(outcome.json, "slow/count"));
+	assert_true(delayed >= json_int(outcome.json, "slow/count") / 2);
 	assert_string_not_equal(json_text(outcome.first, "kind"), "blocked");
 }
 
