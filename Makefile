@@ -18,8 +18,12 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -I
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
 # C++ names in stacks are demangled where the compiler has this small library.
 DEMANGLER = $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),\
-	-u __gcclibcxx_demangle_callback -l:libsupc++.a)
-LIBS = $(shell $(PKG_CONFIG) --libs libbpf libdw libelf libzstd) $(DEMANGLER) -lm -pthread
+	-u__gcclibcxx_demangle_callback -l:libsupc++.a)
+libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) $(DEMANGLER) -lm -pthread
+LIBS = $(call libs)
+LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
+LIBS_shared = $(LIBS)
+LIBS_static = -static $(call libs,--static)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe)
@@ -41,9 +45,13 @@ $(O)/%.o: %.c
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
+$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(O)/linking
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBS_$(LINKING)) -o $@
+
+# It changes when STATIC does.
+$(O)/linking: FORCE
+	$(Q)mkdir -p $(@D) && { grep -qs $(LINKING) $@ || echo $(LINKING) >$@; }
 
 # An archive holds one object with only the API global, so that no name clashes with its user's.
 $(O)/libtracer.o: $(LIB_OBJS)
@@ -72,7 +80,8 @@ include bpf/bpf.mk
 # The assembler embeds these, unknown to the compiler.
 $(O)/user/capture/profile.o: $(wildcard user/capture/profiles/*)
 
-include user/install.mk
+include user/package/install.mk
+include user/package/package.mk
 include tests/tests.mk
 include tests/bench/bench.mk
 include examples/demo.mk

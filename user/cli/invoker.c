@@ -6,7 +6,11 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <nss.h>
+#endif
 
 static int id_from_environment(const char *variable, uint32_t *id, struct tracer_error *error)
 {
@@ -43,6 +47,18 @@ static int load_account(struct invoker *invoker, const struct passwd *account)
 	return 0;
 }
 
+/* A static binary would load the machine's NSS modules, which need the libc that they came with. */
+static void avoid_nss_modules(void)
+{
+#ifdef __GLIBC__
+	if (getauxval(AT_BASE))
+		return;
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+#endif
+}
+
 int invoker_find(struct invoker *invoker, struct tracer_error *error)
 {
 	const struct passwd *account;
@@ -54,6 +70,7 @@ int invoker_find(struct invoker *invoker, struct tracer_error *error)
 		return -EINVAL;
 	if (invoker->uid == 0)
 		return 0;
+	avoid_nss_modules();
 	account = getpwuid(invoker->uid);
 	if (account && !getenv("SUDO_GID"))
 		invoker->gid = account->pw_gid;

@@ -12,10 +12,14 @@ dest_completion = $(dest_prefix)/share/bash-completion/completions/tracer
 HEADERS := $(wildcard include/tracer/*)
 MAN_PAGES := $(wildcard docs/man/*.[1-8])
 COMPLETION := $(wildcard user/cli/*.bash)
-PC_NAMES := tracer tracer-probe
+FOUND_BY := pkgconfig/tracer.pc pkgconfig/tracer-probe.pc cmake/tracer/tracer-config.cmake \
+	cmake/tracer/tracer-config-version.cmake
 # Outside /usr the loader would not find libtracer.so by itself.
 RPATH = $(if $(filter-out /usr,$(abspath $(PREFIX))), -Wl$(comma)-rpath$(comma)$${libdir})
 comma := ,
+fill_in = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
+	-e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' -e 's|@DEMANGLER@|$(DEMANGLER)|' \
+	-e 's|@LIB_TO_PREFIX@|$(shell realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|'
 
 .PHONY: install uninstall
 
@@ -25,15 +29,13 @@ install: all
 	$(Q)install -Dm644 -t '$(dest_lib)' $(O)/libtracer.a $(O)/libtracer-probe.a
 	$(Q)install -m644 $(O)/libtracer.so '$(dest_lib)/libtracer.so.1'
 	$(Q)ln -sf libtracer.so.1 '$(dest_lib)/libtracer.so'
-	$(Q)for name in $(PC_NAMES); do \
-		sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
-			-e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' user/$$name.pc.in | \
-		install -Dm644 /dev/stdin '$(dest_lib)'/pkgconfig/$$name.pc || exit; done
+	$(Q)$(foreach file,$(FOUND_BY),$(fill_in) user/package/$(notdir $(file)).in | \
+		install -Dm644 /dev/stdin '$(dest_lib)/$(file)' &&) :
 	$(Q)$(foreach page,$(MAN_PAGES),install -Dm644 $(page) '$(call dest_man,$(page))' &&) :
 	$(if $(COMPLETION),$(Q)install -Dm644 $(COMPLETION) '$(dest_completion)')
 
 uninstall:
 	$(Q)rm -f '$(dest_prefix)/bin/tracer' $(HEADERS:%='$(dest_prefix)/%') '$(dest_completion)' \
 		$(patsubst %,'$(dest_lib)/libtracer%',.a .so .so.1 -probe.a) \
-		$(PC_NAMES:%='$(dest_lib)/pkgconfig/%.pc') \
+		$(FOUND_BY:%='$(dest_lib)/%') \
 		$(foreach page,$(MAN_PAGES),'$(call dest_man,$(page))')
