@@ -9,8 +9,9 @@ SCRIPTS = $(shell grep -rlIE '^\#(!.*[/ ](ba)?sh$$| shellcheck shell=)' .ci exam
 TIDY_FILES := $(call chosen,$(filter-out tests/bench/peers/%,\
 	$(call sources,-name '*.c' -o -name '*.cc')))
 
-TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests $(if $(filter %.cc,$<),-std=c++17,-std=gnu11) \
-	$(WARNINGS) $(if $(filter tests/%,$<),-Wno-unused-parameter)
+TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests \
+	$(if $(filter %.cc,$<),-std=c++17 $(CXX_WARNINGS),-std=gnu11 $(WARNINGS)) \
+	$(if $(filter tests/%,$<),-Wno-unused-parameter)
 $(O)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
 
 .PHONY: lint lint-format lint-shell lint-tidy format

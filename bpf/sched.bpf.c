@@ -107,6 +107,7 @@ static __noinline int switch_out(struct thread *thread, struct task_struct *task
 	record->blocked = blocked;
 	record->syscall = syscall_of(task);
 	record->first_arg = REGS_FIRST_ARG((struct pt_regs *)bpf_task_pt_regs(task)) != 0;
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	record->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
 	return ring_submit(record, false);
 }

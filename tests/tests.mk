@@ -17,6 +17,7 @@ TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS)
 TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
+CXX_WARNINGS = $(filter-out %-prototypes,$(WARNINGS))
 TEST_JOBS ?= $(shell nproc)
 RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS) $(if $(LABEL),-l $(LABEL))
 # Keeps the tests whose path holds one of the words in $(T).
@@ -29,8 +30,7 @@ $(O)/tests/targets/%.o: WARNINGS += -fno-omit-frame-pointer -fno-optimize-siblin
 
 $(O)/%.o: %.cc
 	$(call say,CXX)
-	$(Q)$(CXX) $(ALL_CPPFLAGS) -std=c++17 -fPIC $(filter-out %-prototypes,$(WARNINGS)) \
-		$(CFLAGS) -MMD -MP -c $< -o $@
+	$(Q)$(CXX) $(ALL_CPPFLAGS) -std=c++17 -fPIC $(CXX_WARNINGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Archives, so that a test takes only what it uses and may stand in for the rest.
 $(O)/tests/libproduct.a: $(APP_OBJS) $(filter-out %/main.o,$(CLI_OBJS)) $(LIB_OBJS)

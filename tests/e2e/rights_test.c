@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/kernel.h"
 #include "lib/e2e.h"
 
 #define NOBODY 65534
@@ -123,9 +124,20 @@ static void an_unknown_counter_is_explained(void **state)
 static void capabilities_work_in_place_of_root(void **state)
 {
 	struct process *target = nobodys_target();
-	struct process *cli = nobodys_cli(CAP(BPF) | CAP(PERFMON), target);
+	uint64_t caps = CAP(BPF) | CAP(PERFMON);
+	struct kernel_features features;
+	struct process *cli;
 	json_t *summary;
 
+	/* The two cases in which docs/limits.md asks for more. The first is Debian's default. */
+	if (strtol(read_file("/proc/sys/kernel/perf_event_paranoid", NULL), NULL, 10) > 2) {
+		check_refusal(nobodys_cli(caps, target), 1, "perf_event_paranoid", "CAP_SYS_ADMIN");
+		caps |= CAP(SYS_ADMIN);
+	}
+	assert_int_equal(kernel_probe(&features, NULL), 0);
+	if (!features.uprobe_multi)
+		caps |= CAP(SYS_ADMIN);
+	cli = nobodys_cli(caps, target);
 	process_expect_err(cli, "attached");
 	assert_exits(target, 0);
 	summary = cli_json(cli);

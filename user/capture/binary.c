@@ -180,7 +180,7 @@ static bool read_register(Dwarf_Frame *frame, int number, struct saved_register 
 
 static struct frame_rule rule_from_table(Dwarf_CFI *cfi, uint64_t address)
 {
-	struct frame_rule rule = { RULE_UNKNOWN };
+	struct frame_rule rule = { .kind = RULE_UNKNOWN };
 	Dwarf_Frame *frame;
 	Dwarf_Op *ops;
 	size_t count;
@@ -228,7 +228,7 @@ static bool keeps_frame_pointer(const struct binary *binary, uint64_t function, 
 static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
 				uint64_t address)
 {
-	struct frame_rule rule = { RULE_UNKNOWN };
+	struct frame_rule rule = { .kind = RULE_UNKNOWN };
 	char name[SYMBOL_MAX_BYTES];
 	uint64_t bias, function = 0;
 	struct place *place;

@@ -165,6 +165,15 @@ static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features
 	}
 }
 
+/*
+ * For a weak function that the kernel lacks, libbpf searches the modules, which takes
+ * CAP_SYS_ADMIN, and in 1.1 a refusal fails the load. It tries only once, so let that be here.
+ */
+static void search_modules_early(struct tracer_bpf *bpf)
+{
+	bpf_program__set_attach_target(bpf->progs.exit_fentry, 0, "bpf_preempt_disable");
+}
+
 static uint32_t pid_namespace(void)
 {
 	struct stat namespace;
@@ -215,6 +224,8 @@ struct tracer_bpf *kernel_load(const struct kernel_features *features,
 		settings->pid_namespace = pid_namespace();
 		bpf->rodata->settings = *settings;
 		choose_programs(bpf, features);
+		if (!features->can_hold_cpu)
+			search_modules_early(bpf);
 		bpf_map__set_max_entries(bpf->maps.ring, (uint32_t)ring_bytes);
 		bpf_map__set_max_entries(bpf->maps.counters,
 					 (uint32_t)libbpf_num_possible_cpus() * RING_MAX_COUNTERS);

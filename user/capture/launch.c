@@ -83,7 +83,7 @@ int launch_hold(struct launch *launch, const struct tracer_attach_opts *opts,
 
 int launch_let_go(struct launch *launch, const char *command, struct tracer_error *error)
 {
-	struct child_failure failure;
+	struct child_failure failure = { 0 };
 	ssize_t got = send(launch->child_fd, "", 1, MSG_NOSIGNAL);
 
 	/* A successful exec closes the other end. */

@@ -94,10 +94,12 @@ static int refuse_rights(const struct counter *counter, const struct scope *scop
 		error_set(error, code,
 			  "not allowed to count \"%s\": kernel.perf_event_paranoid is %d",
 			  counter->name, level);
-		error_remedy(error,
-			     "run as root or with CAP_PERFMON, or: sudo sysctl "
-			     "kernel.perf_event_paranoid=%d",
-			     needed);
+		/* Levels above 2 are Debian's own, and make no exception for CAP_PERFMON. */
+		error_remedy(
+			error,
+			"run as root or with %s, or: sudo sysctl kernel.perf_event_paranoid=%d%s",
+			level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON", needed,
+			level > 2 && needed < 2 ? " (with CAP_PERFMON, 2 will do)" : "");
 	} else {
 		error_system(error, code, "not allowed to count \"%s\"", counter->name);
 		error_remedy(error, "run as root or with CAP_PERFMON; in a container, its seccomp "

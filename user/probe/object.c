@@ -119,8 +119,9 @@ __attribute__((destructor(101))) static void object_unload(void)
 	struct process *process = this_process();
 	uint64_t bit;
 
-	if (process)
-		record_object_unloading(process);
+	if (!process)
+		return;
+	record_object_unloading(process);
 	bit = __atomic_exchange_n(&this_object.bit, 0, __ATOMIC_RELAXED);
 	if (!bit)
 		return;
