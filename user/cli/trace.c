@@ -44,7 +44,7 @@ static const struct cli_option options[] = {
 	{ "arg", 0, "PROBE:NAME=ARG", parse_list, AT(args),
 	  "name an argument: arg0, str(arg0), str(arg0,arg1)" },
 	{ "profile", 0, "NAME|none", parse_list, AT(profiles),
-	  "postgresql, python, openjdk...; detected by default" },
+	  "postgresql, python, openjdk...; else detected" },
 	{ "max-overhead", 0, "PCT|none", parse_overhead, AT(max_overhead),
 	  "detach probes that cost more; 5% with -p" },
 	{ "group-by", 0, "FIELD", parse_string, AT(group_by),

@@ -22,12 +22,14 @@ _tracer_value() {
 	local counters='none cycles instructions cache-references cache-misses branches
 		branch-misses ref-cycles page-faults minor-faults major-faults context-switches
 		cpu-migrations task-clock'
+	local profiles='none openjdk postgresql postgresql-buffers postgresql-phases python
+		python-functions'
 	case $1 in
 	FILE | OUT) _tracer_files "$2" ;;
 	PID) _tracer_pids "$2" ;;
 	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;
-	'NAME|none') _tracer_offer 'none postgres python jvm' "$2" ;;
+	'NAME|none') _tracer_offer "$profiles" "$2" ;;
 	*'|none') _tracer_offer none "$2" ;;
 	esac
 }

@@ -84,7 +84,7 @@ test_the_duration_ends_the_command() {
 	[ ! -s "$TMP/out" ] || [ ! -e "/proc/$(cat "$TMP/out")" ]
 }
 
-test_sigterm_is_passed_on_and_the_shutdown_is_traced() {
+test_sigterm_is_passed_on_to_the_command() {
 	need_root
 	start "$TRACER" -- "$(shell)" -c 'trap "exit 5" TERM; echo ready; read -r line'
 	kill -TERM $!

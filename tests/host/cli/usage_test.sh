@@ -90,6 +90,16 @@ test_filters_narrow_a_report() {
 		jq '.spans[0].count')" 100
 }
 
+test_list_shows_each_site_with_its_line() {
+	local line
+	line=$(grep -n 'TRACER_SCOPE("inner")' tests/targets/spans.c | cut -d: -f1)
+	"$TRACER" list "$(target spans)" | grep "^inner  *scope .* spans.c:$line$" >/dev/null
+	assert_eq "$("$TRACER" list --json "$(target spans)" |
+		jq -r '.probes | map(select(.counted).name) | join(" ")')" batch
+	refused 1 "$TMP/absent" list "$TMP/absent"
+	refused 2 "not a process" check nginx
+}
+
 test_the_manual_has_the_options_of_the_help() {
 	local subcommand documented
 	need groff
@@ -127,6 +137,7 @@ test_completion_offers_what_the_help_does() {
 	assert_eq "$(completions report "$TMP/a.t")" "$TMP/a.trace"
 	assert_eq "$(completions --output = "$TMP/a.t")" "$TMP/a.trace"
 	assert_eq "$(completions -e cycles,instr)" cycles,instructions
+	assert_eq "$(completions --profile "")" "$( (ls user/capture/profiles && echo none) | sort)"
 	assert_eq "$(completions export a --format per)" perfetto
 	assert_contains "$(completions -p $$)" $$
 	assert_contains "$(completions -d 5 -- ech)" echo
