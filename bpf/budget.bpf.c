@@ -9,6 +9,33 @@ struct {
 	__type(value, struct budget_counts);
 } budget SEC(".maps");
 
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct sched_info___optional {
+	__u64 run_delay;
+};
+
+struct task_struct___sched_info {
+	struct sched_info___optional sched_info;
+};
+#pragma clang attribute pop
+
+static __always_inline void count_for_thread(struct budget_counts *counts, struct thread *thread,
+					     __u64 start)
+{
+	struct task_struct___sched_info *task = (void *)bpf_get_current_task_btf();
+	__u64 queued_ns =
+		bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+
+	if (thread->traps < start) {
+		thread->traps = start;
+		thread->queued_before_ns = queued_ns;
+	}
+	if (++thread->traps > counts->busiest_thread) {
+		counts->busiest_thread = thread->traps;
+		counts->busiest_queued_ns = queued_ns - thread->queued_before_ns;
+	}
+}
+
 /* A preemption here can lose a count, which an estimate can afford. */
 __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie)
 {
@@ -21,13 +48,7 @@ __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie)
 	if (!counts)
 		return true;
 	counts->traps[(cookie >> COOKIE_GROUP_SHIFT) % BUDGET_GROUPS]++;
-	if (thread) {
-		__u64 start = (__u64)window << 32;
-		__u64 traps = (thread->traps > start ? thread->traps : start) + 1;
-
-		thread->traps = traps;
-		if (traps > counts->busiest_thread)
-			counts->busiest_thread = traps;
-	}
+	if (thread)
+		count_for_thread(counts, thread, (__u64)window << 32);
 	return true;
 }

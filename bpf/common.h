@@ -52,6 +52,7 @@ struct thread {
 
 	/* budget.bpf.c */
 	__u64 traps; /* as budget_counts.busiest_thread */
+	__u64 queued_before_ns;
 
 	/* sched.bpf.c */
 	bool throttled;

@@ -174,7 +174,8 @@ struct bin_owner {
 /* The one value of the per-CPU map "budget". */
 struct budget_counts {
 	__u64 traps[BUDGET_GROUPS];
-	__u64 busiest_thread; /* the window << 32, plus that thread's traps in it */
+	__u64 busiest_thread;	 /* the window << 32, plus that thread's traps in it */
+	__u64 busiest_queued_ns; /* how long it has waited for a CPU since the first of them */
 };
 
 /* Set before loading. */

@@ -5,6 +5,7 @@
  * may share one, and so may processes that are not traced but map a probed file.
  */
 #include <bpf/bpf.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -18,6 +19,7 @@
 #define GROUPS_PER_TIER (BUDGET_GROUPS / NR_TIERS)
 /* Detaching a group with less than this share of the traps would lose its events for nothing. */
 #define NEGLIGIBLE_SHARE 0.01
+#define MAX_CONTENTION 20
 #define MAX_NAMES_SAID 6
 
 struct window {
@@ -70,12 +72,22 @@ int budget_attach(struct budget *budget, const struct uprobe_request *request)
 	return err;
 }
 
+/* A thread that spends its time waiting for a CPU is slowed by the share of the rest. */
+static double busiest_thread_rate(const struct budget_counts *cpu, uint64_t elapsed_ns)
+{
+	uint64_t own_ns = elapsed_ns - min_u64(cpu->busiest_queued_ns, elapsed_ns);
+
+	return (double)(uint32_t)cpu->busiest_thread /
+	       (double)max_u64(own_ns, elapsed_ns / MAX_CONTENTION);
+}
+
 static int measure(struct capture *capture, uint64_t elapsed_ns, struct window *window)
 {
 	uint32_t nr_cpus = (uint32_t)libbpf_num_possible_cpus(), first = 0;
 	struct budget_counts *cpus = calloc(nr_cpus, sizeof(*cpus));
-	uint64_t trap_ns = capture->info.probe_cost_ns, most = 0;
+	uint64_t trap_ns = capture->info.probe_cost_ns;
 	struct budget *budget = &capture->budget;
+	double traps_per_ns = 0;
 
 	if (!budget->cpu_traps_before)
 		budget->cpu_traps_before = calloc(nr_cpus, sizeof(uint64_t));
@@ -91,19 +103,19 @@ static int measure(struct capture *capture, uint64_t elapsed_ns, struct window *
 			traps += cpus[cpu].traps[i];
 			window->traps[i] += cpus[cpu].traps[i];
 		}
-		most = max_u64(most, traps - budget->cpu_traps_before[cpu]);
+		traps_per_ns = fmax(traps_per_ns, (double)(traps - budget->cpu_traps_before[cpu]) /
+							  (double)elapsed_ns);
 		budget->cpu_traps_before[cpu] = traps;
 		if (cpus[cpu].busiest_thread >> 32 == capture->shared->budget_window)
-			most = max_u64(most, (uint32_t)cpus[cpu].busiest_thread);
+			traps_per_ns =
+				fmax(traps_per_ns, busiest_thread_rate(&cpus[cpu], elapsed_ns));
 	}
 	for (size_t i = 0; i < BUDGET_GROUPS; i++) {
 		window->traps[i] -= budget->groups[i].traps_before;
 		budget->groups[i].traps_before += window->traps[i];
 		window->nr_traps += window->traps[i];
 	}
-	window->cost = (double)most *
-		       (double)(trap_ns == TRACER_UNKNOWN ? USUAL_TRAP_NS : trap_ns) /
-		       (double)elapsed_ns;
+	window->cost = traps_per_ns * (double)(trap_ns == TRACER_UNKNOWN ? USUAL_TRAP_NS : trap_ns);
 	free(cpus);
 	return 0;
 }
@@ -152,7 +164,7 @@ static int say_detached(struct capture *capture, int group, double cost)
 	if (!err)
 		notify_warning(
 			&capture->source.sink->notifier,
-			"probes take about %.2g%% of the time, over the overhead budget of %g%%: detached %s, now partial (--max-overhead none keeps all)",
+			"probes took about %.2g%% of the time, over the overhead budget of %g%%: detached %s, now partial (--max-overhead none keeps all)",
 			100 * (cost < 0.99 ? cost : 0.99), 100 * capture->budget.limit,
 			(const char *)list.data);
 	buffer_release(&list);
@@ -178,18 +190,23 @@ static int record_detached(struct capture *capture, int index)
 static int shed(struct capture *capture, const struct window *window)
 {
 	struct budget *budget = &capture->budget;
-	struct links links = { 0 };
+	int groups[BUDGET_GROUPS], group, err = 0;
 	double cost = window->cost;
-	int group, err = 0;
+	struct links links = { 0 };
+	size_t nr_groups = 0;
 
-	while (!err && cost > budget->limit && (group = next_to_go(budget, window)) >= 0) {
+	while (cost > budget->limit && (group = next_to_go(budget, window)) >= 0) {
 		budget->groups[group].off = true;
 		links_move(&links, &budget->groups[group].links);
-		err = say_detached(capture, group, cost) ?: record_detached(capture, group);
-		err = err ?: foreign_stop_group(&capture->coder, group);
 		cost -= window->cost * share_of(window, group);
+		groups[nr_groups++] = group;
 	}
 	links_close(&links);
+	for (size_t i = 0; !err && i < nr_groups; i++) {
+		err = say_detached(capture, groups[i], window->cost);
+		err = err ?: record_detached(capture, groups[i]);
+		err = err ?: foreign_stop_group(&capture->coder, groups[i]);
+	}
 	return err;
 }
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153 # test.sh sets TRACER
 # SPDX-License-Identifier: BSD-2-Clause
 # What the tests of foreign probes share. They work in $TMP.
 

@@ -2,20 +2,14 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The OpenJDK profile, against the JVM's own logs.
 . tests/lib/test.sh
+. tests/lib/openjdk.sh
 . tests/host/usdt/attach.sh
 
-jdk=$(printf '%s\n' /usr/lib/jvm/java-??-openjdk-* | tail -n 1)
-
-# The JVM finds its home from libjvm.so, so its copy sits among links to the rest. With no periodic
-# safepoints, nothing happens while the program waits for input.
+# With no periodic safepoints, nothing happens while the program waits for input.
 start_java() {
-	local file
 	need_root
-	need jq "$jdk/bin/javac"
-	cp -rs "$jdk" "$TMP/jdk"
-	for file in bin/java lib/libjli.so lib/server/libjvm.so; do
-		cp --remove-destination "$jdk/$file" "$TMP/jdk/$file"
-	done
+	need jq "$JDK/bin/javac"
+	jdk_copy "$TMP/jdk"
 	start "$TMP/jdk/bin/java" -XX:+UseG1GC -Xmx128m -Xms128m -Xmn16m -XX:-UsePerfData \
 		-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:GuaranteedSafepointInterval=0 \
 		"-Xlog:gc,safepoint:file=$TMP/log:timenanos" tests/host/usdt/Collect.java
