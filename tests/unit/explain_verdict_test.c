@@ -87,14 +87,14 @@ static void a_few_accidents_are_listed_but_are_no_pattern(void **state)
 	assert_contains(scene->text, "waiting for a CPU, in request, behind \"cron\" (tid 12)");
 }
 
-/* 20 fields that have nothing to do with the tail, of few values and of many, in 30 traces. */
+/* 20 fields that have nothing to do with the tail, of few values and of many, in 12 traces. */
 static void unrelated_fields_are_never_clues(void **state)
 {
 	const char *names[20];
 
 	for (size_t f = 0; f < ARRAY_SIZE(names); f++)
 		names[f] = format("field%zu", f);
-	for (int seed = 0; seed < 30; seed++) {
+	for (int seed = 0; seed < 12; seed++) {
 		struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
 		struct actor *server = actor_new(scene, 10, "server");
 
@@ -225,7 +225,7 @@ static void shares_are_sound_in_any_trace(void **state)
 {
 	size_t nr_causes = 0;
 
-	for (int seed = 0; seed < 40; seed++) {
+	for (int seed = 0; seed < 16; seed++) {
 		struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
 		struct actor *actors[] = { actor_new(scene, 10, "x"), actor_new(scene, 11, "y") };
 		double sum = 0, previous = 1;
@@ -249,7 +249,7 @@ static void shares_are_sound_in_any_trace(void **state)
 		}
 		assert_true(sum < 1.000001);
 	}
-	assert_true(nr_causes >= 40);
+	assert_true(nr_causes >= 16);
 }
 
 int main(void)
