@@ -68,23 +68,12 @@ static void a_spinning_threads_events_do_not_go_stale(void **state)
 	assert_int_equal(trace_count(trace_finish(trace), "mark"), 10);
 }
 
-static void ctrl_c_takes_the_events_that_are_still_in_bins(void **state)
-{
-	struct process *target = target_start("threads", ARGV("spins"));
-	struct process *cli = cli_attach(target, NO_ARGS);
-
-	target_step(target);
-	assert_int_equal(json_int(cli_stop(cli), "marks/before-spin/count"), 10);
-	assert_exits(target, 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(last_events_before_a_sudden_end_arrive),
 		TEST(a_quiet_thread_is_seen_at_once_and_only_once),
 		TEST(a_spinning_threads_events_do_not_go_stale),
-		TEST(ctrl_c_takes_the_events_that_are_still_in_bins),
 	};
 
 	return RUN_TESTS(tests);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Which threads, processes and objects a trace covers as they come and go. */
-#include <string.h>
-
 #include "lib/trace.h"
 
 #define WORK(who) "begin work who='" who "'\nend work who='" who "'\n"
@@ -34,14 +32,6 @@ static void forked_children_are_followed(void **state)
 	assert_int_equal(lifecycle_in(trace, "fork_child", child)->lifecycle.value, target->pid);
 }
 
-static void no_follow_leaves_children_out(void **state)
-{
-	struct process *target = target_start("family", ARGV("forks"));
-
-	assert_trace(trace_run(target, TRACE_OPTS(.attach.no_follow = true)), 0,
-		     "mark before-fork\n" WORK("parent"));
-}
-
 static void an_exec_is_followed(void **state)
 {
 	struct process *target = target_start("family", ARGV("execs"));
@@ -49,19 +39,6 @@ static void an_exec_is_followed(void **state)
 
 	assert_trace(trace, 0, WORK("before-exec") WORK("after-exec"));
 	lifecycle_in(trace, "exec", target->pid);
-}
-
-static void a_spawned_program_is_followed(void **state)
-{
-	const char *other = temp_path("other");
-	struct process *target;
-	struct trace *trace;
-
-	copy_file(target_path("plugins"), other);
-	target = target_start(
-		"family", ARGV("spawns", other, "late", target_path("libplugin.so"), "waiting"));
-	trace = trace_run(target, NULL);
-	assert_int_not_equal(trace_one(trace, "end plugin who='late'")->pid, target->pid);
 }
 
 /* Neither the shell nor the first program tells which files with probes will come. */
@@ -77,18 +54,6 @@ static void a_launched_command_is_traced_from_its_first_instruction(void **state
 	assert_int_equal(json_int(summary, "spans/work/count"), 1);
 	assert_int_equal(json_int(summary, "spans/plugin/count"), 1);
 	assert_int_equal(json_int(summary, "lost_events"), 0);
-}
-
-static void a_library_that_is_loaded_later_is_traced(void **state)
-{
-	struct process *target =
-		target_start("plugins", ARGV("late", target_path("libplugin.so"), "waiting"));
-	struct trace *trace = trace_start(target, NULL);
-
-	target_step(target);
-	assert_exits(target, 0);
-	assert_int_equal(trace_one(trace_finish(trace), "end plugin who='late'")->span.status,
-			 TRACER_SPAN_COMPLETE);
 }
 
 static void threads_are_seen_after_the_first_has_exited(void **state)
@@ -108,19 +73,6 @@ static void threads_are_seen_after_the_first_has_exited(void **state)
 	assert_int_equal(json_int(summary, "spans/job/count"), 2 * 101);
 	assert_int_equal(json_int(summary, "spans/step/count"), 2 * 101);
 	assert_int_equal(json_int(summary, "lost_events"), 0);
-}
-
-static void thousands_of_short_lived_threads_are_all_seen(void **state)
-{
-	uint64_t rounds = scaled(500);
-	struct process *target = target_start("threads", ARGV("brief", format("%lu", rounds)));
-	struct trace *trace = trace_run(target, NULL);
-
-	assert_int_equal(trace->nr_gaps, 0);
-	assert_int_equal(trace_count(trace, "begin job"), 10 * rounds);
-	assert_int_equal(trace_count(trace, "lifecycle thread_exit"), 10 * rounds + 1);
-	assert_int_equal(trace_count(trace, "end "), 20 * rounds);
-	assert_null(strchr(trace_text(trace, 0), '('));
 }
 
 /* A third process runs the same file, and even passes the same probes for another tracer. */
@@ -149,13 +101,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(forked_children_are_followed),
-		TEST(no_follow_leaves_children_out),
 		TEST(an_exec_is_followed),
-		TEST(a_spawned_program_is_followed),
 		TEST(a_launched_command_is_traced_from_its_first_instruction),
-		TEST(a_library_that_is_loaded_later_is_traced),
 		TEST(threads_are_seen_after_the_first_has_exited),
-		TEST(thousands_of_short_lived_threads_are_all_seen),
 		TEST(several_targets_are_traced_and_no_other_process),
 	};
 

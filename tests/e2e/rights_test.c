@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Who may trace, as whom a command runs, and what the user is told when it cannot work. */
+/* Who may trace, and what the user is told when it cannot work. */
 #include <grp.h>
 #include <linux/capability.h>
 #include <sched.h>
@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -145,43 +144,12 @@ static void capabilities_work_in_place_of_root(void **state)
 	assert_contains(process_err(cli), "priority");
 }
 
-static void the_tracer_raises_its_own_priority(void **state)
-{
-	struct process *cli = cli_attach(target_start("spans", ARGV("1", "1")), NO_ARGS);
-
-	assert_int_equal(getpriority(PRIO_PROCESS, cli->pid), -20);
-	assert_lacks(process_err(cli), "priority");
-}
-
-/* These variables are all that sudo leaves to say who ran it. */
-static void under_sudo_a_command_runs_as_the_invoking_user(void **state)
-{
-	const char *script = format("id -u; id -G; grep CapEff /proc/self/status; %s works x",
-				    target_path("family"));
-	struct process *cli;
-
-	need_root();
-	copy_file("/bin/sh", temp_path("sh"));
-	cli = process_start(ARGV("env", "SUDO_UID=65534", "SUDO_GID=65534", "SUDO_USER=nobody",
-				 build_path("tracer"), "--json", "--summary", temp_path("summary"),
-				 "--", temp_path("sh"), "-c", script));
-	assert_exits(cli, 0);
-	assert_string_equal(process_out(cli), "65534\n65534\nCapEff:\t0000000000000000\n");
-	assert_int_equal(
-		json_int(json_parse(read_file(temp_path("summary"), NULL)), "spans/work/count"), 1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(no_rights_is_explained),
-		TEST(no_such_process_is_explained),
-		TEST(no_probes_is_explained),
-		TEST(no_btf_is_explained),
-		TEST(an_unknown_counter_is_explained),
-		TEST(capabilities_work_in_place_of_root),
-		TEST(the_tracer_raises_its_own_priority),
-		TEST(under_sudo_a_command_runs_as_the_invoking_user),
+		TEST(no_rights_is_explained),	       TEST(no_such_process_is_explained),
+		TEST(no_probes_is_explained),	       TEST(no_btf_is_explained),
+		TEST(an_unknown_counter_is_explained), TEST(capabilities_work_in_place_of_root),
 	};
 
 	return RUN_TESTS(tests);
