@@ -77,10 +77,12 @@ test-host test-quick: test-%: $(O)/results/%
 test-vm: $(GUEST_RESULTS)
 	$(Q)tests/run -t $^ </dev/null
 
-# Builds first, then gives the host's tests the machine, and only then boots the guests.
+# Builds first, then gives the host's tests the machine, and then boots all the guests at once,
+# whatever -j says: each takes one CPU, for minutes.
 test: test-build vm-build
 	$(Q)$(MAKE) $(O)/results/host
-	$(if $(GUEST_RESULTS),$(Q)$(MAKE) $(GUEST_RESULTS))
+	$(if $(GUEST_RESULTS),$(Q)MAKEFLAGS=$$(printenv MAKEFLAGS | sed 's/--jobserver[^ ]*//') \
+		$(MAKE) -j $(words $(GUEST)) $(GUEST_RESULTS))
 	$(Q)tests/run -t $(O)/results/host $(GUEST_RESULTS)
 
 -include $(wildcard $(O)/tests/*/*.d $(O)/tests/host/*/*.d)
