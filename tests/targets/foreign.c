@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "targets/target.h"
 #include "targets/usdt.h"
@@ -157,6 +158,27 @@ static void requests(char **args)
 			request(number(args[1]), 0);
 }
 
+/* in-threads COUNT: that many short-lived threads, and then a child, each make one request. */
+static void *one_request(void *unused)
+{
+	request(1, 0);
+	return NULL;
+}
+
+static void in_threads(char **args)
+{
+	pid_t child;
+
+	ready();
+	for (unsigned long i = 0; i < number(args[0]); i++)
+		thread_join(thread_start(one_request, NULL));
+	child = fork();
+	if (!child)
+		_exit(one_request(NULL) != NULL);
+	must(waitpid(child, NULL, 0) == child);
+	done();
+}
+
 /* busy STEPS PAUSE_US: until its input is closed. It says how many requests it made. */
 static void busy(char **args)
 {
@@ -185,9 +207,13 @@ static void loads(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "everything", everything }, { "in-place", in_place },
-		{ "requests", requests },     { "busy", busy },
-		{ "loads", loads },	      { 0 },
+		{ "everything", everything },
+		{ "in-place", in_place },
+		{ "requests", requests },
+		{ "busy", busy },
+		{ "loads", loads },
+		{ "in-threads", in_threads },
+		{ 0 },
 	};
 
 	return run_scenario(argv, scenarios);

@@ -52,7 +52,7 @@ static bool find_in(const char *folders, const char *origin, const char *name, i
 static bool find_program(const char *name, char found[PATH_MAX])
 {
 	if (strchr(name, '/'))
-		return realpath(name, found);
+		return find_in(*name == '/' ? "/" : ".", "", name, X_OK, found);
 	return find_in(getenv("PATH") ?: USUAL_PATH, "", name, X_OK, found);
 }
 
@@ -105,6 +105,7 @@ static void add_libraries(struct intern_set *paths, int fd, const char *path)
 {
 	struct search search = { .paths = paths };
 	struct elf_file file;
+	char jvm[PATH_MAX];
 
 	if (elf_open(&file, fd))
 		return;
@@ -113,21 +114,60 @@ static void add_libraries(struct intern_set *paths, int fd, const char *path)
 	elf_each_dependency(&file, note_run_path, &search);
 	elf_each_dependency(&file, add_library, &search);
 	elf_close(&file);
+	/* Java's launcher opens the JVM itself. */
+	if (!strcmp(basename(path), "libjli.so") &&
+	    find_in(search.origin, "", "server/libjvm.so", R_OK, jvm))
+		intern_add(paths, jvm, strlen(jvm));
 }
 
-int command_each_file(const char *command, int (*fn)(int fd, const char *path, void *ctx),
-		      void *ctx)
+/* Whether it runs a command that is among its arguments. */
+static bool is_wrapper(const char *command)
 {
-	struct intern_set paths = { 0 };
+	static const char *const wrappers[] = {
+		"bash",	 "chrt",    "dash",    "env",	  "ionice",  "nice",
+		"nohup", "numactl", "prlimit", "runuser", "setpriv", "setsid",
+		"sh",	 "stdbuf",  "sudo",    "taskset", "timeout", "unshare",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++)
+		if (!strcmp(basename(command), wrappers[i]))
+			return true;
+	return false;
+}
+
+static bool add_program(struct intern_set *paths, const char *command)
+{
 	char program[PATH_MAX], line[256];
-	int result = 0;
 
 	for (int i = 0; command && i <= MAX_INTERPRETERS; i++) {
 		if (!find_program(command, program))
-			return 0;
+			return false;
 		command = interpreter_of(program, line, sizeof(line));
 	}
-	intern_add(&paths, program, strlen(program));
+	return intern_add(paths, program, strlen(program));
+}
+
+/* A shell's command is the first word of one argument. */
+static void add_programs(struct intern_set *paths, char *const *argv)
+{
+	bool wrapped = add_program(paths, argv[0]) && is_wrapper(argv[0]);
+	char word[PATH_MAX];
+
+	while (wrapped && *++argv) {
+		const char *text = *argv + (strncmp(*argv, "exec ", 5) ? 0 : 5);
+
+		snprintf(word, sizeof(word), "%.*s", (int)strcspn(text, " \t\n;"), text);
+		if (add_program(paths, word))
+			wrapped = is_wrapper(word);
+	}
+}
+
+int command_each_file(char *const *argv, int (*fn)(int fd, const char *path, void *ctx), void *ctx)
+{
+	struct intern_set paths = { 0 };
+	int result = 0;
+
+	add_programs(&paths, argv);
 	for (size_t i = 0; !result && i < paths.size; i++) {
 		const char *path = paths.by_id[i]->text;
 		int fd = open_regular(path, 0);

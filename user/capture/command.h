@@ -8,10 +8,10 @@
 #define CAPTURE_COMMAND_H
 
 /*
- * Calls @fn for the executable, or a script's interpreter, and for the libraries that it is linked
- * with, until it returns nonzero, and returns that. @fn takes over the descriptor.
+ * Calls @fn for the executable, or a script's interpreter, or what a wrapper such as env(1) runs,
+ * and for the libraries that it is linked with, until it returns nonzero, and returns that. @fn
+ * takes over the descriptor.
  */
-int command_each_file(const char *command, int (*fn)(int fd, const char *path, void *ctx),
-		      void *ctx);
+int command_each_file(char *const *argv, int (*fn)(int fd, const char *path, void *ctx), void *ctx);
 
 #endif /* CAPTURE_COMMAND_H */

@@ -284,7 +284,7 @@ int targets_attach(struct capture *capture, const struct tracer_attach_opts *opt
 	else if (!err)
 		choose_width(capture, &scan, all.size);
 	if (!err && capture->launch.pid && capture->foreign.rules.size)
-		err = command_each_file(opts->argv[0], attach_ahead, &scan);
+		err = command_each_file(opts->argv, attach_ahead, &scan);
 	free(scan.sightings);
 	free(all.pids);
 	return err;

@@ -57,8 +57,10 @@ int track_lose(struct transcoder *coder, struct track *track, enum tracer_loss_c
 {
 	track->ending = NULL;
 	/* The cursor gives up the thread's open spans. */
-	if (events)
+	if (events) {
 		track->foreign.depth = 0;
+		track->foreign.guessed = NULL;
+	}
 	return batch_add_loss(&track->batch, coder->sink, 0,
 			      &(struct tracer_loss){ cause, events, records }, NULL);
 }

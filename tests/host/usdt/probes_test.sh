@@ -84,7 +84,7 @@ test_a_linked_library_is_traced_from_the_start() {
 	echo 'void foreign_call(long); int main(void) { foreign_call(7); }' |
 		gcc -x c - -x none -L"$TMP" -l":$(basename "$(target libforeign.so)")" \
 			-Wl,-rpath,"\$ORIGIN" -o "$TMP/linked"
-	launch --usdt 'app:call*' -- "$TMP/linked"
+	launch --usdt 'app:call*' -- env A=1 timeout 60 sh -c "$TMP/linked word"
 	assert_eq "$(span call '[.count, .partial]')$(spans 'map(.fields)')" '[1,false][{"arg0":7}]'
 }
 
