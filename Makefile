@@ -84,6 +84,7 @@ include user/package/install.mk
 include user/package/package.mk
 include tests/tests.mk
 include tests/bench/bench.mk
+include tests/fuzz/fuzz.mk
 include examples/demo.mk
 include .ci/lint.mk
 

@@ -6,12 +6,12 @@
 
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/limit.h"
 #include "cli/output.h"
 #include "cli/replay.h"
 #include "counters/set.h"
 #include "report/diff.h"
 
-#define SPACES " \t"
 #define FIGURES "p50, p90, p99, p999, max, mean, self, on_cpu, run_queue, blocked, count, total"
 
 struct diff_args {
@@ -30,11 +30,6 @@ static const struct cli_option options[] = {
 };
 /* clang-format on */
 
-struct limit {
-	struct gate gate;
-	char *text; /* which the gate points into */
-};
-
 struct comparison {
 	struct limit *limits;
 	size_t nr_limits;
@@ -43,53 +38,6 @@ struct comparison {
 	struct diff *diff;
 	struct gate_checks checks;
 };
-
-static size_t trimmed_size(const char *text, size_t size)
-{
-	while (size && strchr(SPACES, text[size - 1]))
-		size--;
-	return size;
-}
-
-/* Splits off the last word of @text and returns it, or NULL if that is the only one. */
-static char *take_last_word(char *text)
-{
-	size_t size = trimmed_size(text, strlen(text));
-	char *word;
-
-	text[size] = '\0';
-	while (size && !strchr(SPACES, text[size - 1]))
-		size--;
-	if (!size)
-		return NULL;
-	word = text + size;
-	text[trimmed_size(text, size)] = '\0';
-	return word;
-}
-
-/* It is read from its end, since a span's name may hold spaces. */
-static int parse_limit(const char *given, struct limit *limit, struct tracer_error *error)
-{
-	char *text = limit->text = strdup(given + strspn(given, SPACES));
-	const char *percent = NULL;
-	size_t size;
-
-	if (!text)
-		return error_no_memory(error);
-	size = trimmed_size(text, strlen(text));
-	if (size && text[size - 1] == '%') {
-		text[size - 1] = '\0';
-		percent = take_last_word(text);
-	}
-	limit->gate.figure = percent ? take_last_word(text) : NULL;
-	limit->gate.span = text;
-	if (limit->gate.figure &&
-	    !parse_percent(percent + (*percent == '+'), &limit->gate.limit, NULL))
-		return 0;
-	error_usage(error, "--fail-above: \"%s\" is not a span, a figure and a percentage", given);
-	error_remedy(error, "write it as 'request p99 +5%%' or 'request instructions +1%%'");
-	return -EINVAL;
-}
 
 static int parse_limits(struct comparison *comparison, const struct string_list *texts,
 			struct tracer_error *error)
@@ -101,7 +49,7 @@ static int parse_limits(struct comparison *comparison, const struct string_list 
 		return error_no_memory(error);
 	comparison->nr_limits = texts->size;
 	for (size_t i = 0; i < texts->size && !err; i++)
-		err = parse_limit(texts->items[i], &comparison->limits[i], error);
+		err = limit_parse(&comparison->limits[i], texts->items[i], error);
 	return err;
 }
 

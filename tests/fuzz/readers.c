@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Everything that reads a file. Whatever is in it, JSON must be JSON, and text safe on a terminal.
+ */
+#include <unistd.h>
+
+#include "base/json_check.h"
+#include "base/text.h"
+#include "fuzz/fuzz.h"
+#include "report/diff.h"
+#include "report/explain.h"
+#include "report/html.h"
+#include "report/whole_run.h"
+
+#define COLUMNS 80
+
+static void check_json(struct buffer *out)
+{
+	CHECK(json_is_plain(out->data, out->size));
+	buffer_release(out);
+}
+
+static void check_text(struct buffer *out)
+{
+	for (size_t at = 0, size; at < out->size; at += size) {
+		uint32_t code;
+
+		size = utf8_decode((const char *)out->data + at, out->size - at, &code);
+		CHECK(size && (code == '\n' || !text_is_control(code)));
+	}
+	buffer_release(out);
+}
+
+static struct tracer_cursor *open_with(const struct tracer_cursor_opts *opts, void *path,
+				       struct tracer_error *error)
+{
+	struct tracer_cursor *cursor = tracer_cursor_open(path, opts, error);
+
+	CHECK(cursor || (error->code && error->cause[0]));
+	return cursor;
+}
+
+static struct tracer_cursor *open_file(const char *path, const struct tracer_filter *filter)
+{
+	TRACER_OPTS(tracer_cursor_opts, opts, .filter = filter);
+	struct tracer_error error = { 0 };
+
+	return open_with(&opts, (void *)path, &error);
+}
+
+static void poll_to_end(struct tracer_cursor *cursor, void *ctx)
+{
+	while (!tracer_cursor_done(cursor) && tracer_cursor_poll(cursor, ctx, 0) >= 0)
+		continue;
+}
+
+static struct summary *summarize(struct tracer_cursor *cursor, const struct summary_opts *opts)
+{
+	struct summary *summary = summary_new(cursor, opts);
+	struct buffer out = { 0 };
+	struct whole_run run;
+	const void *note;
+	size_t size;
+
+	CHECK(summary);
+	poll_to_end(cursor, summary);
+	CHECK(!summary_update(summary) && !report_json(summary, &out));
+	check_json(&out);
+	CHECK(!report_text(summary, COLUMNS, &out) && !report_live(summary, COLUMNS, 24, &out));
+	check_text(&out);
+	note = tracer_cursor_note(cursor, &size);
+	if (whole_run_load(&run, note, size)) {
+		CHECK(!whole_run_json(&run, summary, &out));
+		check_json(&out);
+		CHECK(!whole_run_text(&run, summary, COLUMNS, &out));
+		check_text(&out);
+	}
+	return summary;
+}
+
+static void report_with(const char *path, const struct summary_opts *opts)
+{
+	struct tracer_cursor *cursor = open_file(path, opts->filter);
+
+	if (cursor)
+		summary_free(summarize(cursor, opts));
+	tracer_cursor_free(cursor);
+}
+
+void read_as_report(const char *path)
+{
+	report_with(path, &(struct summary_opts){ 0 });
+}
+
+static int open_in_buffer(const char *name, struct tracer_sink *sink, void *buffer)
+{
+	sink->write = append_to_buffer;
+	sink->ctx = buffer;
+	return 0;
+}
+
+static void check_json_lines(const struct buffer *out)
+{
+	for (size_t at = 0; at < out->size;) {
+		const uint8_t *line = out->data + at, *end = memchr(line, '\n', out->size - at);
+
+		CHECK(end && json_is_plain(line, (size_t)(end - line)));
+		at += (size_t)(end - line) + 1;
+	}
+}
+
+void read_as_export(const char *path, enum tracer_export_format format)
+{
+	struct buffer out = { 0 };
+	TRACER_OPTS(tracer_sink, sink, .write = append_to_buffer, .ctx = &out);
+	TRACER_OPTS(tracer_export_opts, opts, .format = format, .sink = &sink,
+		    .open = open_in_buffer, .open_ctx = &out);
+	struct tracer_cursor *cursor = open_file(path, NULL);
+
+	if (cursor && !tracer_export(cursor, &opts, NULL)) {
+		if (format == TRACER_EXPORT_NDJSON)
+			check_json_lines(&out);
+		else if (format == TRACER_EXPORT_CHROME)
+			check_json(&out);
+	}
+	buffer_release(&out);
+	tracer_cursor_free(cursor);
+}
+
+static void explain(const char *path, const struct summary *summary)
+{
+	const struct tail_opts opts = { .open = open_with, .ctx = (void *)path, .timelines = true };
+	struct tracer_error error = { 0 };
+	struct tail *tail = tail_explain(&opts, &error);
+	struct buffer out = { 0 };
+
+	if (!tail)
+		return;
+	CHECK(!explain_json(tail, &out));
+	check_json(&out);
+	CHECK(!explain_text(tail, COLUMNS, &out));
+	check_text(&out);
+	CHECK(!report_html(summary, tail, &out));
+	buffer_release(&out);
+	tail_free(tail);
+}
+
+static void diff_with_itself(const char *path, const struct summary *summary)
+{
+	struct diff *diff = diff_new(summary, summary);
+	const struct diff_report report = { { "a", "b" }, diff, &(struct gate_checks){ 0 } };
+	struct buffer out = { 0 };
+
+	CHECK(diff);
+	for (enum diff_side side = DIFF_BEFORE; side < DIFF_SIDES; side++) {
+		struct tracer_cursor *cursor = open_file(path, NULL);
+
+		CHECK(cursor && !diff_begin_pass(diff, side, cursor));
+		poll_to_end(cursor, diff);
+		tracer_cursor_free(cursor);
+	}
+	CHECK(!diff_judge(diff) && !report_diff_json(&report, &out));
+	check_json(&out);
+	CHECK(!report_diff_text(&report, COLUMNS, &out));
+	check_text(&out);
+	diff_free(diff);
+}
+
+static void record_again(const char *path)
+{
+	const struct tracer_trigger trigger = { "*", NS_PER_MS };
+	struct buffer out = { 0 };
+	TRACER_OPTS(tracer_sink, sink, .write = append_to_buffer, .ctx = &out);
+	TRACER_OPTS(tracer_record_opts, opts, .triggers = &trigger, .nr_triggers = 1);
+	struct tracer_cursor *cursor = open_file(path, NULL);
+	struct memory_file copy;
+
+	CHECK(cursor && !tracer_cursor_record_with(cursor, &sink, &opts, NULL));
+	poll_to_end(cursor, NULL);
+	tracer_cursor_free(cursor);
+	copy = memory_file(out.data, out.size);
+	read_as_report(copy.path);
+	close(copy.fd);
+	buffer_release(&out);
+}
+
+void read_in_every_way(const char *path)
+{
+	TRACER_OPTS(tracer_filter, filter, .from_ns = 1000, .to_ns = NS_PER_S,
+		    .names = (const char *const[]){ "*e*" }, .nr_names = 1);
+	struct tracer_cursor *cursor = open_file(path, NULL);
+	struct summary *summary;
+
+	if (!cursor)
+		return;
+	summary = summarize(cursor, NULL);
+	explain(path, summary);
+	diff_with_itself(path, summary);
+	summary_free(summary);
+	tracer_cursor_free(cursor);
+	report_with(path, &(struct summary_opts){ .group_by = "shard", .filter = &filter });
+	record_again(path);
+	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_NDJSON; format++)
+		read_as_export(path, format);
+}
