@@ -4,9 +4,11 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "capture/symbols.h"
@@ -30,6 +32,8 @@ struct binary {
 	uint64_t identity;
 	size_t references;
 	int fd;
+	dev_t device; /* these two as stat() gives them */
+	ino_t inode;
 	bool loaded;
 	size_t loaded_bytes;
 	struct elf_file file;
@@ -64,11 +68,28 @@ static void shut(struct binaries *all, struct binary *binary)
 	binary->fd = -1;
 }
 
+static bool same_file(const struct binary *binary, const struct stat *status)
+{
+	return status->st_dev == binary->device && status->st_ino == binary->inode;
+}
+
 static void open_file(struct binaries *all, struct binary *binary,
 		      const struct proc_mapping *mapping)
 {
+	struct stat status;
+
 	binary->fd = proc_open_mapped(mapping);
-	all->nr_open += binary->fd >= 0;
+	if (binary->fd < 0)
+		return;
+	/* Opened again, the address may lead to another file. */
+	if (fstat(binary->fd, &status) || (binary->inode && !same_file(binary, &status))) {
+		close(binary->fd);
+		binary->fd = -1;
+		return;
+	}
+	binary->device = status.st_dev;
+	binary->inode = status.st_ino;
+	all->nr_open++;
 }
 
 struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping)
@@ -114,6 +135,21 @@ void binary_put(struct binaries *all, struct binary *binary)
 const char *binary_path(const struct binary *binary)
 {
 	return binary->path;
+}
+
+bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *mapping)
+{
+	char link[80], path[PATH_MAX];
+	struct stat status;
+	ssize_t size;
+
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
+		 mapping->end);
+	if (!stat(link, &status))
+		return same_file(binary, &status);
+	/* Following the link takes CAP_CHECKPOINT_RESTORE, and reading it does not. */
+	size = errno == EPERM ? readlink(link, path, sizeof(path)) : -1;
+	return size == (ssize_t)strlen(binary->path) && !memcmp(path, binary->path, (size_t)size);
 }
 
 static void charge(struct binaries *all, struct binary *binary, size_t bytes)

@@ -46,6 +46,8 @@ struct binary *binary_hold(struct binary *binary);
 void binary_put(struct binaries *all, struct binary *binary);
 /* As the process that first mapped it saw it. */
 const char *binary_path(const struct binary *binary);
+/* Whether the process still has this very file there. */
+bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *mapping);
 
 /* The place at @address in @mapping, valid until the next call; NULL when out of memory. */
 const struct place *binary_place(struct binaries *all, struct binary *binary,

@@ -2,12 +2,8 @@
 /* Each process's mappings of code, with the times between which each can have been there. */
 #include "capture/spaces.h"
 
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "abi/ring.h"
 #include "base/array.h"
@@ -34,7 +30,7 @@ struct space {
 	size_t capacity;
 	uint64_t image;
 	uint64_t read_ns;
-	uint64_t retried_ns;
+	uint64_t retry_ns;
 	uint64_t dead_ns; /* 0 until it is found dead */
 };
 
@@ -162,7 +158,15 @@ void spaces_refresh(struct spaces *spaces, pid_t pid)
 	space->dead_ns = 0;
 }
 
-void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child)
+void spaces_expect_code(struct spaces *spaces, pid_t pid)
+{
+	struct space *space = map_get(&spaces->by_pid, (uint64_t)pid);
+
+	if (space)
+		space->retry_ns = 0;
+}
+
+void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child, uint64_t ns)
 {
 	const struct space *from = map_get(&spaces->by_pid, (uint64_t)parent);
 	struct space *space = from ? space_of(spaces, child) : NULL;
@@ -172,6 +176,8 @@ void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child)
 	for (size_t i = 0; i < from->size; i++) {
 		struct region region = from->regions[i];
 
+		if (ns < region.absent_ns || ns > region.gone_ns)
+			continue;
 		region.mapping.tid = child;
 		region.seen_ns = 0;
 		region.gone_ns = STILL_THERE;
@@ -222,19 +228,12 @@ static size_t find_regions(const struct space *space, const struct moment *momen
 	return count;
 }
 
-/* Far cheaper than reading all the mappings. A library may have taken an unloaded one's address. */
+/* A library may have taken an unloaded one's address. This is far cheaper than a refresh. */
 static bool confirm(struct region *region)
 {
-	const struct proc_mapping *mapping = &region->mapping;
 	uint64_t now_ns = monotonic_ns();
-	char link[80], path[PATH_MAX];
-	ssize_t size;
 
-	snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
-		 mapping->end);
-	size = readlink(link, path, sizeof(path));
-	if (size != (ssize_t)strlen(mapping->path) ||
-	    memcmp(path, mapping->path, (size_t)size) != 0)
+	if (!binary_is_mapped(region->binary, &region->mapping))
 		return false;
 	region->seen_ns = now_ns;
 	return true;
@@ -246,9 +245,9 @@ static bool is_stale(struct space *space, const struct moment *moment, struct re
 		return false;
 	if (region)
 		return region->seen_ns < moment->ns && !confirm(region);
-	if (space->image == moment->image && moment->ns < space->retried_ns + RETRY_NS)
+	if (space->image == moment->image && moment->ns < space->retry_ns)
 		return false;
-	space->retried_ns = moment->ns;
+	space->retry_ns = moment->ns + RETRY_NS;
 	return true;
 }
 

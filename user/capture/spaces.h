@@ -25,7 +25,9 @@ struct moment {
 
 /* Reads the process's mappings as they are now. */
 void spaces_refresh(struct spaces *spaces, pid_t pid);
-void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child);
+/* Says that its mappings have changed, so that an unknown address is worth a refresh. */
+void spaces_expect_code(struct spaces *spaces, pid_t pid);
+void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child, uint64_t ns);
 /* Says that no moment much before @ns will be asked about. */
 void spaces_advance(struct spaces *spaces, uint64_t ns);
 /* Valid until the next call. NULL unless exactly one file can have been at @address. */

@@ -194,7 +194,9 @@ void stacks_see_record(struct stacks *stacks, const struct ring_header *header)
 	spaces_advance(&stacks->spaces, header->ns);
 	if (header->type == RING_FORK_CHILD)
 		spaces_fork(&stacks->spaces, (pid_t)((const struct ring_news *)header)->value,
-			    (pid_t)header->pid);
+			    (pid_t)header->pid, header->ns);
+	else if (header->type == RING_NEW_CODE)
+		spaces_expect_code(&stacks->spaces, (pid_t)header->pid);
 }
 
 void stacks_release(struct stacks *stacks)
