@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/trace.h"
+#include "lib/blocks.h"
 
 #define SHARED_SPANS 9
 
@@ -48,37 +48,14 @@ static void the_breakdown_agrees_with_the_kernel(void **state)
 	assert_median_near_one(run_queue, SHARED_SPANS, "time waiting for a CPU");
 }
 
-/* The longest block in each span of the first thread. */
-struct blocks {
-	struct block {
-		char span[32];
-		struct tracer_sched sched;
-		char user[1024];
-		char kernel[2048];
-	} items[8], *open;
-	size_t size;
-};
+static uint64_t waker;
 
-static int keep_blocks(const struct tracer_event *event, void *ctx)
+static void trace_each_kind(struct blocks *blocks)
 {
-	struct blocks *blocks = ctx;
-	struct block *block = blocks->open;
+	struct process *target = target_start("waits", ARGV("kinds"));
 
-	if (event->thread->tid != event->thread->pid)
-		return 0;
-	if (event->kind == TRACER_KIND_SPAN_BEGIN && blocks->size < ARRAY_SIZE(blocks->items)) {
-		blocks->open = &blocks->items[blocks->size++];
-		snprintf(blocks->open->span, sizeof(block->span), "%s", event->name);
-	} else if (event->kind == TRACER_KIND_SPAN_END) {
-		blocks->open = NULL;
-	} else if (event->kind == TRACER_KIND_SCHED && block &&
-		   event->sched->off_cpu.blocked_ns > block->sched.off_cpu.blocked_ns) {
-		block->sched = *event->sched;
-		snprintf(block->user, sizeof(block->user), "%s", event->sched->user_stack ?: "");
-		snprintf(block->kernel, sizeof(block->kernel), "%s",
-			 event->sched->kernel_stack ?: "");
-	}
-	return 0;
+	trace_run(target, TRACE_OPTS(.fn = keep_blocks, .ctx = blocks));
+	waker = process_number(target, "waker");
 }
 
 static void blocks_have_their_reason_waker_and_stacks(void **state)
@@ -94,12 +71,8 @@ static void blocks_have_their_reason_waker_and_stacks(void **state)
 		{ "in_futex", "futex", TRACER_WAIT_FUTEX, false },
 		{ "in_broken_frame", "nanosleep", TRACER_WAIT_SLEEP, true },
 	};
-	struct blocks *blocks = test_defer(free, calloc(1, sizeof(*blocks)));
-	struct process *target = target_start("waits", ARGV("kinds"));
-	uint64_t waker;
+	const struct blocks *blocks = blocks_of(trace_each_kind);
 
-	trace_run(target, TRACE_OPTS(.fn = keep_blocks, .ctx = blocks));
-	waker = process_number(target, "waker");
 	assert_int_equal(blocks->size, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
 		const struct block *block = &blocks->items[i];

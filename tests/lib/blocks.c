@@ -26,9 +26,8 @@ int keep_blocks(const struct tracer_event *event, void *ctx)
 		blocks->missed_a_switch |= event->span->off_cpu->unknown_ns > 0;
 		__atomic_add_fetch(&blocks->nr_ended, 1, __ATOMIC_RELEASE);
 	} else if (event->kind == TRACER_KIND_SCHED && block->open &&
-		   event->sched->off_cpu.blocked_ns > block->blocked_ns) {
-		block->blocked_ns = event->sched->off_cpu.blocked_ns;
-		block->cut = event->sched->user_stack_cut;
+		   event->sched->off_cpu.blocked_ns > block->sched.off_cpu.blocked_ns) {
+		block->sched = *event->sched;
 		snprintf(block->user, sizeof(block->user), "%s", event->sched->user_stack ?: "");
 		snprintf(block->kernel, sizeof(block->kernel), "%s",
 			 event->sched->kernel_stack ?: "");
@@ -59,12 +58,12 @@ const struct block *block_in(const struct blocks *blocks, const char *span)
 void assert_whole(const struct block *block, const char *frames)
 {
 	assert_contains(block->user, frames);
-	assert_false(block->cut);
+	assert_false(block->sched.user_stack_cut);
 }
 
 void assert_cut_after(const struct block *block, const char *frames)
 {
 	assert_contains(block->user, frames);
 	assert_string_equal(block->user + strlen(block->user) - strlen(frames), frames);
-	assert_true(block->cut);
+	assert_true(block->sched.user_stack_cut);
 }

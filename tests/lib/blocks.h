@@ -13,10 +13,9 @@ struct blocks {
 		pid_t tid;
 		bool open;
 		char span[32];
-		uint64_t blocked_ns;
+		struct tracer_sched sched; /* its stacks are the copies below */
 		char user[4096];
 		char kernel[4096];
-		bool cut;
 	} items[BLOCKS_MAX_SPANS];
 	size_t size;
 	size_t nr_ended;

@@ -70,7 +70,7 @@ static void a_library_is_not_taken_for_the_one_that_had_its_address(void **state
 
 	assert_whole(&blocks->items[0], "\nin_plugin\ncall\nthrough_plugins\nmain\n");
 	/* If the consumer was late to look, it cannot tell which of the two was there. */
-	if (blocks->items[1].cut)
+	if (blocks->items[1].sched.user_stack_cut)
 		assert_cut_after(&blocks->items[1], "\nin_plugin");
 	else
 		assert_whole(&blocks->items[1], "\nin_plugin\ncell\nthrough_plugins\nmain\n");
@@ -87,7 +87,7 @@ static void shorter_blocks_have_none(void **state)
 {
 	const struct blocks *blocks = blocks_of(trace_with_a_high_threshold);
 
-	assert_true(block_in(blocks, "usleep")->blocked_ns > NS_PER_MS);
+	assert_true(block_in(blocks, "usleep")->sched.off_cpu.blocked_ns > NS_PER_MS);
 	assert_string_equal(block_in(blocks, "usleep")->user, "");
 	assert_string_equal(block_in(blocks, "usleep")->kernel, "");
 }
