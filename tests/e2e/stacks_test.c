@@ -24,7 +24,10 @@ static void stacks_lead_through_libc_to_the_program(void **state)
 	assert_whole(block_in(blocks, "poll"), "poll\nin_poll\nthrough_libc\nmain\n");
 	assert_whole(block_in(blocks, "cond"),
 		     "pthread_cond_timedwait\nin_cond_wait\nunder_a_large_frame\nworker\n");
-	assert_whole(block_in(blocks, "fgets"), "fgets\nin_fgets\nthrough_libc\nmain\n");
+	/* A sanitizer puts a frame of its own before fgets(). */
+	assert_whole(block_in(blocks, "fgets"), is_sanitized()
+							? "\nin_fgets\nthrough_libc\nmain\n"
+							: "fgets\nin_fgets\nthrough_libc\nmain\n");
 	assert_whole(block_in(blocks, "c++"), "\nshop::basket<int>::wait_for(int)\nthrough_libc\n");
 	assert_whole(block_in(blocks, "no-table"), "\nin_no_table\nchained\nthrough_libc\nmain\n");
 	assert_cut_after(block_in(blocks, "no-chain"), "\nin_no_chain\nunchained");

@@ -16,8 +16,11 @@ static void check_counters(const struct trace *trace)
 	const struct seen *first = trace_next(trace, NULL, "end touch");
 	const struct seen *second = trace_next(trace, first, "end touch");
 
-	/* The fault that brings its string in is not the span's. */
 	assert_true(first->span.counters_known || second->span.counters_known);
+	/* Its shadow memory faults too. */
+	if (is_sanitized())
+		return;
+	/* The fault that brings its string in is not the span's. */
 	assert_true(!first->span.counters_known || first->counters[0] == 10);
 	assert_true(!second->span.counters_known || second->counters[0] == 10);
 }

@@ -111,8 +111,13 @@ void need_guest(void)
 
 void need_plain_build(void)
 {
-	if (dlsym(RTLD_DEFAULT, "__asan_init"))
+	if (is_sanitized())
 		skip_because("a sanitizer would upset it");
+}
+
+bool is_sanitized(void)
+{
+	return dlsym(RTLD_DEFAULT, "__asan_init");
 }
 
 bool in_guest(void)

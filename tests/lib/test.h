@@ -38,6 +38,7 @@ void need_guest(void);
 /* For a test that a sanitizer's own memory or system calls would upset. */
 void need_plain_build(void);
 
+bool is_sanitized(void);
 bool in_guest(void);
 /* A workload's size: @full on the host, a hundredth of it (at least 1) in a guest. */
 uint64_t scaled(uint64_t full);

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -26,7 +27,7 @@
 #define BLOCK_US 30000
 #define NOINLINE __attribute__((noinline))
 
-static volatile bool over;
+static atomic_bool over;
 static sem_t ping, pong;
 static int channel[2];
 static unsigned long count;

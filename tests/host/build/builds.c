@@ -2,6 +2,8 @@
 /* Builds programs, and checks their events under one attach. */
 #include "builds.h"
 
+#include <sys/resource.h>
+
 void build(const char *command)
 {
 	const char *library = format("PROBE=%s", build_path("libtracer-probe.a"));
@@ -23,8 +25,13 @@ void builds_add(struct builds *builds, const char *path)
 void builds_check(const struct builds *builds, const char *expected)
 {
 	pid_t pids[ARRAY_SIZE(builds->targets)];
+	struct rlimit files;
 	struct trace *trace;
 
+	/* As the command does: there are links for each pair of a target and a file. */
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+	files.rlim_cur = files.rlim_max;
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
 	for (size_t i = 0; i < builds->count; i++)
 		pids[i] = builds->targets[i]->pid;
 	trace = trace_start(NULL, TRACE_OPTS(.attach = { .pids = pids,
