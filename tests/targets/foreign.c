@@ -99,7 +99,8 @@ static void fire_pairs(void)
 		__asm__ volatile(USDT_TEXT("guarded", "app_semaphore", ""));
 }
 
-static void fire_faults(void)
+/* A sanitizer's shadow memory would add faults. */
+static NOINLINE __attribute__((no_sanitize_address)) void fire_faults(void)
 {
 	volatile char *pages =
 		mmap(NULL, 20 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

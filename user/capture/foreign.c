@@ -260,12 +260,9 @@ void foreign_check_rules(struct capture *capture)
 
 void foreign_release(struct foreign *foreign)
 {
-	while (foreign->spans) {
-		struct foreign_span *span = foreign->spans;
-
-		foreign->spans = span->next;
-		free(span);
-	}
+	map_for_each(&foreign->spans, slot)
+		free(slot->value);
+	map_release(&foreign->spans);
 	free(foreign->sites);
 	intern_release(&foreign->labels);
 	rules_release(&foreign->rules);

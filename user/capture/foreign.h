@@ -19,7 +19,6 @@ struct transcoder;
 
 /* A span, or the mark of a probe that is in none. */
 struct foreign_span {
-	struct foreign_span *next;
 	const char *name;
 	const struct profile *profile; /* NULL if an option made it */
 	const char *hint;
@@ -74,7 +73,7 @@ struct foreign_range {
 struct foreign {
 	struct rules rules;
 	struct budget *budget;
-	struct foreign_span *spans;
+	struct map spans;	    /* by their name and profile */
 	struct foreign_site *sites; /* by the index that cookies carry */
 	size_t nr_sites;
 	size_t capacity;
@@ -97,6 +96,7 @@ struct foreign_stack {
 	struct foreign_frame *frames;
 	size_t depth;
 	size_t capacity;
+	uint64_t nr_lone_ends;
 	const struct foreign_span *guessed; /* the last of which an end was given up */
 };
 

@@ -12,9 +12,11 @@
 
 /* As deep as a cursor goes. */
 #define MAX_DEPTH 1024
-/* More ends without a begin than an attach in mid-flight is likely to explain. */
+/* Each thread may have been in a few spans at the attach. */
+#define EXPECTED_LONE_ENDS 64
+/* More ends without a begin are worth a warning: at once, and when the trace ends. */
 #define MANY_LONE_ENDS 100
-#define SOME_LONE_ENDS 5
+#define FEW_LONE_ENDS 5
 
 struct hit {
 	struct transcoder *coder;
@@ -164,8 +166,7 @@ static int warn_of_lone_ends(struct transcoder *coder, struct foreign_span *span
 {
 	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
 
-	if (span->warned || span->nr_lone_ends < many || span->nr_lone_ends <= span->nr_begins ||
-	    (!span->by_suffix && !span->hint))
+	if (span->warned || span->nr_lone_ends < many || span->nr_lone_ends <= span->nr_begins)
 		return 0;
 	span->warned = true;
 	notify_warning(
@@ -193,7 +194,9 @@ static int take_end(const struct hit *hit, const struct foreign_role *role)
 			frame = outer;
 		return abandon_from(hit, frame);
 	}
-	span->nr_lone_ends++;
+	if (span->hint ||
+	    (span->by_suffix && ++hit->track->foreign.nr_lone_ends > EXPECTED_LONE_ENDS))
+		span->nr_lone_ends++;
 	if (warn_of_lone_ends(hit->coder, span, MANY_LONE_ENDS))
 		return -ENOMEM;
 	/* A declared span ends at the first of its ends, and the others mean nothing. */
@@ -257,8 +260,11 @@ int foreign_stop_group(struct transcoder *coder, int group)
 {
 	int err = 0;
 
-	for (struct foreign_span *span = coder->foreign->spans; span; span = span->next)
+	map_for_each(&coder->foreign->spans, slot) {
+		struct foreign_span *span = slot->value;
+
 		span->off |= span->groups >> group & 1;
+	}
 	map_for_each(&coder->tracks, slot) {
 		struct track *track = slot->value;
 		size_t depth = 0;
@@ -277,7 +283,7 @@ int foreign_check_ends(struct transcoder *coder)
 {
 	int err = 0;
 
-	for (struct foreign_span *span = coder->foreign->spans; span && !err; span = span->next)
-		err = warn_of_lone_ends(coder, span, span->hint ? SOME_LONE_ENDS : MANY_LONE_ENDS);
+	map_for_each(&coder->foreign->spans, slot)
+		err = err ?: warn_of_lone_ends(coder, slot->value, FEW_LONE_ENDS);
 	return err;
 }

@@ -60,22 +60,28 @@ static struct foreign_span *span_get(struct capture *capture, const char *name,
 {
 	struct foreign *foreign = &capture->foreign;
 	struct foreign_span *span;
+	uint64_t key;
 
 	name = rules_keep(&foreign->rules, name, strnlen(name, SITE_MAX_NAME_BYTES));
-	for (span = foreign->spans; span; span = span->next)
-		if (span->name == name && span->profile == rule->profile)
-			return span;
-	span = name ? malloc(sizeof(*span)) : NULL;
-	if (!span)
+	if (!name)
 		return NULL;
+	/* Equal names are one pointer. */
+	key = (uintptr_t)name * (MAX_PROFILES + 1) +
+	      (rule->profile ? (uint64_t)(rule->profile - foreign->rules.profiles) : MAX_PROFILES);
+	span = map_get(&foreign->spans, key);
+	if (span)
+		return span;
+	span = malloc(sizeof(*span));
+	if (!span || map_put(&foreign->spans, key, span)) {
+		free(span);
+		return NULL;
+	}
 	*span = (struct foreign_span){
-		.next = foreign->spans,
 		.name = name,
 		.profile = rule->profile,
 		.tier = is_mark || rule->profile ? TIER_DETAIL : TIER_TOP,
 		.by_suffix = rule->kind == RULE_USDT,
 	};
-	foreign->spans = span;
 	apply_span_rules(&foreign->rules, span);
 	span->counted = capture->counters.size && !is_mark &&
 			(span->tier == TIER_TOP || count_was_asked(capture, name));

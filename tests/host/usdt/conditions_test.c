@@ -54,8 +54,11 @@ static void an_overflow_is_counted_and_nothing_pairs_across_it(void **state)
 
 static void a_deleted_binary_in_a_container_is_traced(void **state)
 {
-	const char *script = "mkdir $1; mount -t tmpfs none $1; cp $0 $1/app; exec 3<$1/app; "
-			     "rm $1/app; exec /proc/self/fd/3 requests 7 0";
+	const char *script =
+		"mkdir $1; mount -t tmpfs none $1; cd $1; mkdir image upper work root; cp $0 image/app; "
+		"mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work none root || "
+		"mount --bind image root; "
+		"exec 3<root/app; rm root/app; exec /proc/self/fd/3 requests 7 0";
 	const char *program = target_path("foreign");
 	struct process *container, *cli;
 

@@ -40,16 +40,19 @@ test_each_statement_of_pgbench_is_a_span_in_every_protocol() {
 		"$PG_BIN/pgbench" -n -M $mode -c 3 -t 40 -f "$TMP/script" >"$TMP/out"
 		grep -q 'actually processed: 120/120' "$TMP/out"
 	done
+	printf '%s\n' '\startpipeline' "SELECT 'piped 1';" "SELECT 'piped 2';" '\endpipeline' >"$TMP/script"
+	"$PG_BIN/pgbench" -n -M extended -t 30 -f "$TMP/script" >/dev/null
 	wait_until no_backends
 	detach
 	assert_contains "$(cat "$TMP/messages")" 'profile postgresql: queries with their SQL'
 	# shellcheck disable=SC2016 # it is SQL
 	assert_eq "$(sql_counts)" "$(printf '%s\n' '360 BEGIN;' '360 END;' \
-		"120 SELECT 'extended';" "120 SELECT 'prepared';" "120 SELECT 'simple';" \
+		"120 SELECT 'extended';" "30 SELECT 'piped 1';" "30 SELECT 'piped 2';" \
+		"120 SELECT 'prepared';" "120 SELECT 'simple';" \
 		'120 UPDATE t SET n = n + 1 WHERE id = $1 /* extended */;' \
 		'120 UPDATE t SET n = n + 1 WHERE id = $1 /* prepared */;' \
 		'120 UPDATE t SET n = n + 1 WHERE id = 1 /* simple */;')"
-	assert_eq "$(span query '[.count, .partial, (.counters | length > 0)]')" '[1440,false,true]'
+	assert_eq "$(span query '[.count, .partial, (.counters | length > 0)]')" '[1500,false,true]'
 }
 
 test_a_stall_at_commit_and_a_lock_wait_fall_inside_their_queries() {

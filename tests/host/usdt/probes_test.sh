@@ -81,9 +81,9 @@ test_the_list_has_what_readelf_finds() {
 }
 
 test_a_linked_library_is_traced_from_the_start() {
+	gcc -shared -fPIC -Itests tests/targets/libforeign.c -o "$TMP/libforeign.so"
 	echo 'void foreign_call(long); int main(void) { foreign_call(7); }' |
-		gcc -x c - -x none -L"$TMP" -l":$(basename "$(target libforeign.so)")" \
-			-Wl,-rpath,"\$ORIGIN" -o "$TMP/linked"
+		gcc -x c - -L"$TMP" -lforeign -Wl,-rpath,"\$ORIGIN" -o "$TMP/linked"
 	launch --usdt 'app:call*' -- env A=1 timeout 60 sh -c "$TMP/linked word"
 	assert_eq "$(span call '[.count, .partial]')$(spans 'map(.fields)')" '[1,false][{"arg0":7}]'
 }
