@@ -54,7 +54,7 @@ static void trace_each_kind(struct blocks *blocks)
 {
 	struct process *target = target_start("waits", ARGV("kinds"));
 
-	trace_run(target, TRACE_OPTS(.need_every_switch = true, .fn = keep_blocks, .ctx = blocks));
+	trace_run(target, TRACE_OPTS(.fn = keep_blocks, .ctx = blocks));
 	waker = process_number(target, "waker");
 }
 

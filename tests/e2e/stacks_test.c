@@ -6,8 +6,7 @@
 static void trace_late(struct blocks *blocks)
 {
 	struct process *target = target_start("blocks", ARGV("libc"));
-	struct trace *trace = trace_start(
-		target, TRACE_OPTS(.need_every_switch = true, .fn = keep_blocks, .ctx = blocks));
+	struct trace *trace = trace_start(target, TRACE_OPTS(.fn = keep_blocks, .ctx = blocks));
 
 	trace_hold(trace, true);
 	target_step(target);

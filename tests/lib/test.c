@@ -16,8 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_ATTEMPTS 5
-
 struct deferred {
 	void (*fn)(void *arg);
 	void *arg;
@@ -26,8 +24,6 @@ struct deferred {
 
 static struct deferred *deferred;
 static char *temp_dir;
-static jmp_buf start_of_test;
-static int attempts;
 
 void test_init(void)
 {
@@ -68,25 +64,6 @@ int test_cleanup(void **state)
 	free(temp_dir);
 	temp_dir = NULL;
 	return err;
-}
-
-void test_run(void **state)
-{
-	void (*test)(void **state) = *state;
-
-	attempts = 0;
-	setjmp(start_of_test);
-	attempts++;
-	test(&(void *){ NULL });
-}
-
-void test_again(const char *why)
-{
-	if (attempts == MOST_ATTEMPTS)
-		FAIL("in each of %d attempts, %s", attempts, why);
-	printf("starting again: %s\n", why);
-	test_cleanup(NULL);
-	longjmp(start_of_test, 1);
 }
 
 void test_fail(const char *file, int line, const char *fmt, ...)

@@ -17,7 +17,7 @@
 #include "base/util.h"
 
 /* An entry of a test table. Afterwards its processes are killed and its files removed. */
-#define TEST(fn) ((struct CMUnitTest){ #fn, test_run, NULL, test_cleanup, (void *)(fn) })
+#define TEST(fn) cmocka_unit_test_teardown(fn, test_cleanup)
 /* Runs a table, or those of its tests that match the glob in $CASE. */
 #define RUN_TESTS(tests) (test_init(), cmocka_run_group_tests(tests, NULL, NULL))
 
@@ -26,16 +26,9 @@
 #define assert_lacks(text, part) test_contains(text, part, false, __FILE__, __LINE__)
 
 void test_init(void);
-void test_run(void **state);
 int test_cleanup(void **state);
 _Noreturn void test_fail(const char *file, int line, const char *fmt, ...) PRINTF_LIKE(3, 4);
 void test_contains(const char *text, const char *part, bool wanted, const char *file, int line);
-
-/*
- * Starts the test afresh, when the machine did not give it the conditions that it is about. It is
- * never for a wrong result. The fifth time is a failure.
- */
-_Noreturn void test_again(const char *why);
 
 /* Ends the test as skipped. */
 _Noreturn void skip_because(const char *fmt, ...) PRINTF_LIKE(1, 2);

@@ -16,7 +16,6 @@ struct poller {
 	pthread_t thread;
 	pthread_mutex_t lock; /* held while polling */
 	size_t capacity;
-	bool missed_switch;
 	atomic_bool held;
 	atomic_bool stop;
 	atomic_bool ended;
@@ -32,9 +31,6 @@ static int keep(const struct tracer_event *event, void *ctx)
 		if (event->loss->events != TRACER_UNKNOWN)
 			trace->lost_events += event->loss->events;
 	}
-	if (event->kind == TRACER_KIND_SPAN_END && event->span->status == TRACER_SPAN_COMPLETE &&
-	    event->span->off_cpu->unknown_ns)
-		poller->missed_switch = true;
 	if (poller->opts.fn)
 		return poller->opts.fn(event, poller->opts.ctx);
 	if (event->kind == TRACER_KIND_SCHED)
@@ -165,8 +161,6 @@ struct trace *trace_finish(struct trace *trace)
 	for (uint64_t deadline_ns = test_deadline_ns(); !trace->poller->ended;)
 		test_retry(deadline_ns, "the end of the trace");
 	assert_true(detach(trace->poller));
-	if (trace->poller->opts.need_every_switch && trace->poller->missed_switch)
-		test_again("a span had unknown time");
 	return trace;
 }
 

@@ -42,11 +42,6 @@ struct trace_opts {
 	/* Gets the events instead, on the polling thread: it must not use cmocka. */
 	tracer_event_fn fn;
 	void *ctx;
-	/*
-	 * Some kernels skip a scheduler tracepoint now and then, and a span then has unknown time.
-	 * With this set, the end of such a trace starts the test again.
-	 */
-	bool need_every_switch;
 };
 
 struct trace {
