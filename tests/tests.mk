@@ -18,7 +18,8 @@ TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
 CXX_WARNINGS = $(filter-out %-prototypes,$(WARNINGS))
-TEST_JOBS ?= $(shell nproc)
+# Tests spend part of their time waiting.
+TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS) $(if $(LABEL),-l $(LABEL))
 # Keeps the tests whose path holds one of the words in $(T).
 chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \

@@ -30,7 +30,7 @@
 static const char *cause;
 static unsigned long delay_us;
 static pthread_t server;
-static sem_t wanted, answered;
+static sem_t wanted, answered, parked;
 static pthread_mutex_t store = PTHREAD_MUTEX_INITIALIZER;
 static int channel[2], to_hog[2];
 static volatile sig_atomic_t stopped, resumed;
@@ -117,6 +117,8 @@ static void on_stop(int signo)
 	sigset_t none;
 
 	sigemptyset(&none);
+	if (signo == SIGUSR1)
+		sem_post(&parked);
 	while (signo == SIGUSR1 && !resumed)
 		sigsuspend(&none);
 	stopped = resumed = 1;
@@ -128,6 +130,8 @@ static void collect(void)
 	TRACER_SCOPE("gc");
 
 	pthread_kill(server, SIGUSR1);
+	/* On a shared CPU the server would otherwise wait for that, and never come to a stop. */
+	take(&parked);
 	spin(CLOCK_MONOTONIC, delay_us);
 	pthread_kill(server, SIGUSR2);
 }
@@ -270,6 +274,7 @@ static void set_up(void)
 	sigaddset(&action.sa_mask, SIGUSR2);
 	must(!sigaction(SIGUSR1, &action, NULL) && !sigaction(SIGUSR2, &action, NULL));
 	must(!pipe(channel) && !sem_init(&wanted, 0, 0) && !sem_init(&answered, 0, 0));
+	must(!sem_init(&parked, 0, 0));
 	/* A cgroup's quota holds only for the ordinary class. */
 	if (!is("throttle"))
 		set_priority(1);
