@@ -5,7 +5,6 @@
  */
 #include "common.h"
 
-#define PAGE_BYTES 4096
 #define SMALLEST_COPY_BYTES 32
 
 /* The bins that were in use before the attach, which their threads have no reason to announce. */
@@ -20,7 +19,6 @@ struct copy {
 	__u64 from;
 	__u32 size;
 	__u32 count;
-	__u32 site;
 	__u32 flags;
 };
 
@@ -54,7 +52,8 @@ static __always_inline __u32 room_for(__u32 size)
 	return (below | below >> 16) + 1;
 }
 
-static __noinline int send_events(struct thread *thread, const struct copy *copy)
+static __always_inline int send_events(struct thread *thread, const struct copy *copy,
+				       struct ring_sample *sample)
 {
 	struct ring_events *events;
 	struct bpf_dynptr record;
@@ -69,11 +68,17 @@ static __noinline int send_events(struct thread *thread, const struct copy *copy
 		ring_release_cpu();
 		return events ? -EFAULT : -ENOSPC;
 	}
-	ring_describe(&events->header, thread, RING_EVENTS, clock_now());
+	if (sample) {
+		events->sample = *sample;
+		sample->site = RING_NO_SITE;
+	} else {
+		events->sample.site = RING_NO_SITE;
+	}
+	ring_describe(&events->header, thread, RING_EVENTS,
+		      sample ? sample->header.ns : clock_now());
 	events->header.flags = (events->header.flags & ~RING_BEHIND) | copy->flags;
 	events->size = copy->size;
 	events->count = copy->count;
-	events->site = copy->site;
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	ring_release_cpu();
 	return 0;
@@ -114,8 +119,8 @@ static __always_inline void find_known_bin(struct thread *thread)
  * What finds the ring full is lost, and counted now, since the thread may not run again. Pages that
  * are away get another try, unless this is @finally.
  */
-static __always_inline int drain_to(struct thread *thread, const struct bin_head *head, __u32 site,
-				    bool finally)
+static __always_inline int drain_to(struct thread *thread, const struct bin_head *head,
+				    struct ring_sample *sample, bool finally)
 {
 	bool same_lap = !((head->cursor ^ thread->cursor) & BIN_LAP_MASK);
 	__u32 start = same_lap ? thread->cursor & BIN_OFFSET_MASK : 0;
@@ -124,7 +129,6 @@ static __always_inline int drain_to(struct thread *thread, const struct bin_head
 		.from = head->data + start,
 		.size = end - start,
 		.count = (head->cursor >> BIN_COUNT_SHIFT) - (thread->cursor >> BIN_COUNT_SHIFT),
-		.site = site,
 		.flags = thread->uncounted ? RING_UNCOUNTED : 0,
 	};
 	int err = 0;
@@ -132,7 +136,7 @@ static __always_inline int drain_to(struct thread *thread, const struct bin_head
 	if (end < start || end > BIN_MAX_BYTES) {
 		ring_lose_some(thread);
 	} else if (copy.size || copy.count) {
-		err = send_events(thread, &copy);
+		err = send_events(thread, &copy, sample);
 		if (err == -EFAULT && !finally)
 			return err;
 		if (err && thread->uncounted)
@@ -153,7 +157,7 @@ static __always_inline void set_behind(struct thread *thread, __u32 behind)
 		__sync_fetch_and_add(&shared.nr_behind, behind ? 1 : -1);
 }
 
-static __noinline int drain(struct thread *thread, __u32 site, bool finally)
+static __noinline int drain(struct thread *thread, struct ring_sample *sample, bool finally)
 {
 	struct bin_head head;
 	int err = 0;
@@ -174,16 +178,21 @@ static __noinline int drain(struct thread *thread, __u32 site, bool finally)
 	else if (head.tid != thread->owner)
 		thread->bin = 0;
 	else
-		err = drain_to(thread, &head, site, finally);
+		err = drain_to(thread, &head, sample, finally);
 	barrier();
 	READ_ONCE(thread->draining) = false;
 	set_behind(thread, err != 0);
 	return err;
 }
 
-__hidden int bin_drain(struct thread *thread, __u32 site)
+__hot int bin_drain(struct thread *thread)
 {
-	return drain(thread, site, false);
+	return drain(thread, NULL, false);
+}
+
+__hot int bin_drain_with(struct thread *thread, struct ring_sample *sample)
+{
+	return drain(thread, sample, false);
 }
 
 __hidden int bin_forget(struct thread *thread)
@@ -193,9 +202,9 @@ __hidden int bin_forget(struct thread *thread)
 	return 0;
 }
 
-__hidden int bin_drain_finally(struct thread *thread)
+__hot int bin_drain_finally(struct thread *thread)
 {
-	return drain(thread, RING_NO_SITE, true);
+	return drain(thread, NULL, true);
 }
 
 /* Swap and NUMA balancing take pages away, and only a program that may sleep can get them back. */
@@ -207,17 +216,21 @@ static __always_inline void fault_in(__u64 start, __u64 size)
 		bpf_copy_from_user(&byte, 1, (void *)(start + at));
 }
 
+/* It is global, so that it is verified once for its three callers. */
+__noinline int flush_drain(struct thread *thread, bool finally)
+{
+	return thread ? drain(thread, NULL, finally) : 0;
+}
+
 static __always_inline void flush_bin(struct thread *thread, __u64 bin)
 {
-	struct bin_head head;
-	int err;
+	struct bin_head head = {};
 
-	if (bpf_copy_from_user(&head, sizeof(head), (void *)bin))
-		return;
-	if (bin != thread->bin || head.tid != thread->owner) {
+	if (bin && !bpf_copy_from_user(&head, sizeof(head), (void *)bin) &&
+	    (bin != thread->bin || head.tid != thread->owner)) {
 		/* The old one is a library's that was unloaded, or the thread's own before a fork.
 		 */
-		bin_drain_finally(thread);
+		flush_drain(thread, true);
 		if (bin != thread->bin) {
 			READ_ONCE(thread->draining) = true;
 			barrier();
@@ -226,21 +239,20 @@ static __always_inline void flush_bin(struct thread *thread, __u64 bin)
 			READ_ONCE(thread->draining) = false;
 		}
 	}
-	err = bin_drain(thread, RING_NO_SITE);
-	if (err == -EFAULT)
+	if (flush_drain(thread, false)) {
 		fault_in(head.data, head.cursor & BIN_OFFSET_MASK);
-	if (err)
-		bin_drain_finally(thread);
+		flush_drain(thread, true);
+	}
 }
 
-static __always_inline void send_lone_event(struct thread *thread, __u64 address)
+static __noinline void send_lone_event(struct thread *thread, __u64 address)
 {
-	struct copy copy = { .from = address, .count = 1, .site = RING_NO_SITE };
+	struct copy copy = { .from = address, .count = 1 };
 	struct bin_event event = {};
 
 	bpf_copy_from_user(&event, sizeof(event), (void *)address);
 	copy.size = BIN_EVENT_BYTES(event.word & BIN_PAYLOAD_MASK);
-	if (send_events(thread, &copy))
+	if (send_events(thread, &copy, NULL))
 		ring_lose(thread, 1, 0);
 }
 
@@ -254,10 +266,7 @@ int on_flush(struct pt_regs *regs)
 	if (!thread)
 		return 0;
 	thread_observe(thread, task, false);
-	if (bin)
-		flush_bin(thread, bin);
-	else if (bin_drain(thread, RING_NO_SITE))
-		bin_drain_finally(thread);
+	flush_bin(thread, bin);
 	if (event && thread_takes_probe(thread, bpf_get_attach_cookie(regs)))
 		send_lone_event(thread, event);
 	return 0;
@@ -277,5 +286,5 @@ int on_tick(void *ctx)
 	if (!thread)
 		return 0;
 	thread_observe(thread, task, false);
-	return -bin_drain(thread, RING_NO_SITE);
+	return -bin_drain(thread);
 }

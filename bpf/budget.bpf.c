@@ -37,7 +37,7 @@ static __always_inline void count_for_thread(struct budget_counts *counts, struc
 }
 
 /* A preemption here can lose a count, which an estimate can afford. */
-__hidden bool budget_takes_probe(struct thread *thread, __u64 cookie)
+__hot bool budget_takes_probe(struct thread *thread, __u64 cookie)
 {
 	__u32 first = 0, window = shared.budget_window;
 	struct budget_counts *counts;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What the BPF files share. They are linked into one object.
+ * What the BPF files share. They are compiled as one unit.
  *
  * A thread's state is written only on the CPU that the thread is on, wake-ups aside, so there are
  * no locks. Programs do nest, though: a uprobe's can be preempted, or interrupted by the tick.
@@ -13,6 +13,12 @@
 #include "kernel.h"
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
+
+/* The smallest that there is. */
+#define PAGE_BYTES 4096
+
+/* For what every probe runs: with the mitigations for speculation, a return costs some 10 ns. */
+#define __hot __hidden __attribute__((always_inline))
 
 struct thread {
 	__u32 pid;
@@ -46,6 +52,7 @@ struct thread {
 
 	/* counters.bpf.c */
 	__u32 epoch;
+	__u32 migrations; /* the kernel's count when it last got a CPU */
 	bool has_base;
 	__u64 base[RING_MAX_COUNTERS]; /* the CPU's counts when the thread got it */
 	__u64 total[RING_MAX_COUNTERS];
@@ -67,11 +74,10 @@ struct thread {
 	struct ring_task successor;
 };
 
-/* Every file defines the maps, weakly, and the linker keeps one of each. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 20);
-} ring __weak SEC(".maps");
+} ring SEC(".maps");
 
 /* The traced pids, with their enum process_flags. */
 struct {
@@ -79,7 +85,7 @@ struct {
 	__uint(max_entries, RING_MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, __u32);
-} processes __weak SEC(".maps");
+} processes SEC(".maps");
 
 /* By the kernel's own tid. Task storage can fail to look up when programs nest, and a hash cannot.
  */
@@ -88,7 +94,7 @@ struct {
 	__uint(max_entries, RING_MAX_THREADS);
 	__type(key, __u32);
 	__type(value, struct thread);
-} threads __weak SEC(".maps");
+} threads SEC(".maps");
 
 /* ring.bpf.c */
 extern const volatile struct ring_settings settings;
@@ -152,7 +158,10 @@ static __always_inline __u32 task_switches(struct task_struct *task)
 }
 
 /* bin.bpf.c. These act on the current thread, and return 0 or -errno. */
-__hidden int bin_drain(struct thread *thread, __u32 site);
+__hidden int bin_drain(struct thread *thread);
+/* Sends @sample in the same record as the events, if there are any, and then sets its site to none.
+ */
+__hidden int bin_drain_with(struct thread *thread, struct ring_sample *sample);
 /* For when there will be no other chance: what cannot be read is lost. */
 __hidden int bin_drain_finally(struct thread *thread);
 __hidden int bin_forget(struct thread *thread);
@@ -170,7 +179,7 @@ __hidden int stack_forget(__u32 key);
 /* counters.bpf.c */
 __hidden int counters_sample(struct thread *thread, struct ring_sample *sample);
 __hidden int counters_switch_out(struct thread *thread);
-__hidden int counters_switch_in(struct thread *thread);
+__hidden int counters_switch_in(struct thread *thread, struct task_struct *task);
 
 /* The thread's totals no longer compare with those from before. */
 static __always_inline void counters_break(struct thread *thread)

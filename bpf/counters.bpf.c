@@ -21,24 +21,42 @@ struct {
  * Some kernels refuse bpf_perf_event_read_value() here. Its times are not needed: the group is
  * pinned, so it is never multiplexed, and once it has lost the PMU a read fails.
  */
-static __noinline bool read_cpu(__u64 *values)
+static __always_inline bool read_cpu(__u64 *values)
 {
 	__u64 first = (__u64)bpf_get_smp_processor_id() * RING_MAX_COUNTERS;
 
 	for_each_counter(i) {
-		values[i] = bpf_perf_event_read(&counters, first + i);
+		values[i] = 0;
+		if (settings.counter_sources[i] == COUNTER_FROM_PERF)
+			values[i] = bpf_perf_event_read(&counters, first + i);
 		if ((__s64)values[i] < 0)
 			return false;
 	}
 	return true;
 }
 
-__hidden int counters_switch_in(struct thread *thread)
+static __noinline int take_base(struct thread *thread)
 {
 	thread->has_base = read_cpu(thread->base);
 	if (!thread->has_base)
 		counters_break(thread);
 	return 0;
+}
+
+/* As for perf, several moves while it waits for a CPU are one migration. */
+__hidden int counters_switch_in(struct thread *thread, struct task_struct *task)
+{
+	__u32 migrations = task->se.nr_migrations;
+	bool migrated = migrations != thread->migrations;
+
+	thread->migrations = migrations;
+	for_each_counter(i) {
+		if (settings.counter_sources[i] == COUNTER_OF_SWITCHES)
+			thread->total[i]++;
+		else if (settings.counter_sources[i] == COUNTER_OF_MIGRATIONS)
+			thread->total[i] += migrated;
+	}
+	return take_base(thread);
 }
 
 __hidden int counters_switch_out(struct thread *thread)
@@ -55,14 +73,14 @@ __hidden int counters_switch_out(struct thread *thread)
 }
 
 /* If it is preempted, the totals and the base change under it, and it has to start again. */
-static __noinline bool try_sample(struct thread *thread, struct ring_sample *sample)
+static __always_inline bool try_sample(struct thread *thread, struct ring_sample *sample)
 {
 	__u32 generation = READ_ONCE(thread->generation);
 	bool rebased = !READ_ONCE(thread->has_base);
 
 	barrier();
 	if (rebased)
-		counters_switch_in(thread);
+		take_base(thread);
 	sample->valid = thread->has_base && read_cpu(sample->values);
 	sample->epoch = thread->epoch;
 	for_each_counter(i)
@@ -77,35 +95,33 @@ static __noinline bool try_sample(struct thread *thread, struct ring_sample *sam
 	return false;
 }
 
-__hidden __noinline int counters_sample(struct thread *thread, struct ring_sample *sample)
+__hot int counters_sample(struct thread *thread, struct ring_sample *sample)
 {
+#pragma nounroll
 	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, sample); i++)
 		;
 	return 0;
 }
 
-/* The counters are read last at a begin and first at an end, to leave out most of the probe's work.
- */
 SEC("uprobe")
 int on_counted(struct pt_regs *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	__u64 cookie = bpf_get_attach_cookie(regs), ns;
+	__u64 cookie = bpf_get_attach_cookie(regs);
 	struct ring_sample sample = { .site = cookie }, *record;
 
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	if (!(cookie & COOKIE_END))
-		bin_drain(thread, sample.site);
 	counters_sample(thread, &sample);
-	ns = clock_now();
-	if (cookie & COOKIE_END)
-		bin_drain(thread, RING_NO_SITE);
+	sample.header.ns = clock_now();
+	bin_drain_with(thread, &sample);
+	if (sample.site == RING_NO_SITE)
+		return 0;
 
 	ring_hold_cpu();
-	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), ns);
+	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), sample.header.ns);
 	if (record) {
 		sample.header = record->header;
 		*record = sample;

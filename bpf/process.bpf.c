@@ -17,10 +17,11 @@ int on_fork(__u64 *ctx)
 	now = clock_now();
 	if (new_process) {
 		thread_observe(parent, task, false);
-		bin_drain(parent, RING_NO_SITE);
+		bin_drain(parent);
 		ring_send_news(parent, RING_FORK_PARENT, now, pid);
 		if (!settings.follow)
 			return 0;
+		shared.widening = 1;
 		if (bpf_map_update_elem(&processes, &pid, &flags, BPF_ANY))
 			__sync_fetch_and_add(&shared.untracked, 1);
 	}
@@ -107,7 +108,7 @@ int on_signal(void *ctx)
 
 	if (thread) {
 		thread_observe(thread, task, false);
-		bin_drain(thread, RING_NO_SITE);
+		bin_drain(thread);
 	}
 	return 0;
 }
@@ -118,6 +119,7 @@ static __always_inline void first_thread_gone(struct thread *thread, __u64 now)
 	__u32 *flags = bpf_map_lookup_elem(&processes, &thread->pid);
 
 	if (flags && *flags & PROCESS_NARROW) {
+		shared.widening = 1;
 		*flags &= ~PROCESS_NARROW;
 		ring_send_news(thread, RING_WIDEN, now, 0);
 	}

@@ -10,8 +10,8 @@ struct ring_shared shared;
 /* Exchanges, since a nested program may add to these at any point. */
 #define TAKE(var) (READ_ONCE(var) ? __sync_lock_test_and_set(&(var), 0) : 0)
 
-__hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
-			   __u64 ns)
+__hot int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
+			__u64 ns)
 {
 	header->type = type;
 	header->flags = TAKE(thread->flags) | (thread->behind ? RING_BEHIND : 0);
@@ -25,7 +25,7 @@ __hidden int ring_describe(struct ring_header *header, struct thread *thread, en
 }
 
 /* A wake-up costs more than a probe does. Short of a good batch, the consumer's timer will do. */
-__hidden __u32 ring_wakeup(bool urgent)
+__hot __u32 ring_wakeup(bool urgent)
 {
 	if (!shared.consumer_waiting ||
 	    (!urgent && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < settings.wakeup_bytes))
@@ -34,7 +34,7 @@ __hidden __u32 ring_wakeup(bool urgent)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-__hidden int ring_submit(void *record, bool urgent)
+__hot int ring_submit(void *record, bool urgent)
 {
 	bpf_ringbuf_submit(record, ring_wakeup(urgent));
 	return 0;
@@ -43,21 +43,21 @@ __hidden int ring_submit(void *record, bool urgent)
 void bpf_preempt_disable(void) __ksym __weak;
 void bpf_preempt_enable(void) __ksym __weak;
 
-__hidden int ring_hold_cpu(void)
+__hot int ring_hold_cpu(void)
 {
 	if (settings.can_hold_cpu)
 		bpf_preempt_disable();
 	return 0;
 }
 
-__hidden int ring_release_cpu(void)
+__hot int ring_release_cpu(void)
 {
 	if (settings.can_hold_cpu)
 		bpf_preempt_enable();
 	return 0;
 }
 
-__hidden int ring_lose(struct thread *thread, __u32 events, __u32 records)
+__hidden __noinline int ring_lose(struct thread *thread, __u32 events, __u32 records)
 {
 	__sync_fetch_and_add(&thread->lost_events, events);
 	__sync_fetch_and_add(&thread->lost_records, records);
@@ -66,14 +66,15 @@ __hidden int ring_lose(struct thread *thread, __u32 events, __u32 records)
 	return 0;
 }
 
-__hidden int ring_lose_some(struct thread *thread)
+__hidden __noinline int ring_lose_some(struct thread *thread)
 {
 	if (!(__sync_fetch_and_or(&thread->flags, RING_LOST_SOME) & RING_LOST_SOME))
 		__sync_fetch_and_add(&shared.lost_some, 1);
 	return 0;
 }
 
-__hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value)
+__hidden __noinline int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns,
+				       __u64 value)
 {
 	struct ring_news *news = ring_begin(thread, type, sizeof(*news), ns);
 

@@ -100,7 +100,7 @@ static __noinline int switch_out(struct thread *thread, struct task_struct *task
 		note_throttling(thread, task);
 	}
 
-	bin_drain(thread, RING_NO_SITE);
+	bin_drain(thread);
 	record = ring_begin(thread, RING_SWITCH_OUT, sizeof(*record), now);
 	if (!record)
 		return 0;
@@ -207,7 +207,7 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 	thread->place = ON_CPU;
 	if (!shared.cpu_in_use[cpu % RING_MAX_CPUS])
 		shared.cpu_in_use[cpu % RING_MAX_CPUS] = 1;
-	return counters_switch_in(thread);
+	return counters_switch_in(thread, task);
 }
 
 SEC("tp_btf/sched_switch")

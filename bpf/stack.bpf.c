@@ -8,7 +8,6 @@
  */
 #include "common.h"
 
-#define PAGE_BYTES 4096
 #define MAX_FRAME_BYTES (8 << 20)
 #define MAX_STEPS 256
 /* A chain of frame pointers this long is no accident. */

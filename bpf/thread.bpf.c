@@ -60,7 +60,7 @@ static __always_inline bool take_name(struct thread *thread, struct task_struct 
 	return true;
 }
 
-__hidden struct thread *thread_adopt(struct task_struct *task, __u64 born_ns)
+__hidden __noinline struct thread *thread_adopt(struct task_struct *task, __u64 born_ns)
 {
 	__u32 key = task->pid, pid = task_pid(task);
 	struct thread *thread;
@@ -81,12 +81,13 @@ __hidden struct thread *thread_adopt(struct task_struct *task, __u64 born_ns)
 	if (!err) {
 		take_name(thread, task);
 		thread->code_pages = task->mm->exec_vm;
+		thread->migrations = task->se.nr_migrations;
 		ring_send_news(thread, RING_START, born_ns, 0);
 	}
 	return thread;
 }
 
-__hidden struct thread *thread_of(struct task_struct *task)
+__hot struct thread *thread_of(struct task_struct *task)
 {
 	__u32 key = task->pid;
 	struct thread *thread;
@@ -109,7 +110,7 @@ __hidden int thread_missed_switch(struct thread *thread)
  * Some kernels skip a sched_switch now and then. The task's own count of switches shows that at no
  * cost to other tasks. When it is @leaving, the count includes the switch in progress.
  */
-__hidden int thread_observe(struct thread *thread, struct task_struct *task, bool leaving)
+__hot int thread_observe(struct thread *thread, struct task_struct *task, bool leaving)
 {
 	__u32 generation = READ_ONCE(thread->generation), cpu = bpf_get_smp_processor_id();
 	__u32 switches;
@@ -136,11 +137,12 @@ __hidden int thread_observe(struct thread *thread, struct task_struct *task, boo
 	return 0;
 }
 
-__hidden bool thread_takes_probe(struct thread *thread, __u64 cookie)
+__hot bool thread_takes_probe(struct thread *thread, __u64 cookie)
 {
 	__u32 *flags;
 
-	if (!(cookie & (COOKIE_NARROW | COOKIE_WIDENED)))
+	if (!(cookie & (COOKIE_NARROW | COOKIE_WIDENED)) ||
+	    (cookie & COOKIE_NARROW && !shared.widening))
 		return true;
 	flags = bpf_map_lookup_elem(&processes, &thread->pid);
 	return cookie & (flags && *flags & PROCESS_NARROW ? COOKIE_NARROW : COOKIE_WIDENED);

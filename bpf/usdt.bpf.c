@@ -4,7 +4,6 @@
 #include "common.h"
 
 #define CHUNK_BYTES 128
-#define MIN_PAGE_BYTES 4096
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_struct___x86 {
@@ -204,7 +203,7 @@ int on_usdt(struct pt_regs *regs)
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	bin_drain(thread, RING_NO_SITE);
+	bin_drain(thread);
 	return send_hit(thread, (const __u64 *)regs, cookie);
 }
 
@@ -229,10 +228,9 @@ static long touch_value(__u64 index, struct hit *hit)
 		return 0;
 	if (value->kind == USDT_STRING) {
 		touch(address);
-		if (address % MIN_PAGE_BYTES >=
-			    MIN_PAGE_BYTES - USDT_MAX_TEXT_BYTES - CHUNK_BYTES &&
+		if (address % PAGE_BYTES >= PAGE_BYTES - USDT_MAX_TEXT_BYTES - CHUNK_BYTES &&
 		    usdt_string_length(address) < 0)
-			touch((address | (MIN_PAGE_BYTES - 1)) + 1);
+			touch((address | (PAGE_BYTES - 1)) + 1);
 	} else if (!read_arg(&value->length, hit->regs, &length, true) && (__s64)length > 0) {
 		touch(address);
 		touch(address + (length < USDT_MAX_TEXT_BYTES ? length : USDT_MAX_TEXT_BYTES) - 1);

@@ -57,15 +57,6 @@ struct ring_header {
 
 #define RING_NO_SITE 0xffffffffU
 
-/* A copy of part of a bin: @size bytes of struct bin_event follow. */
-struct ring_events {
-	struct ring_header header;
-	__u32 size;
-	__u32 count; /* how many events the thread wrote since the last copy */
-	__u32 site;  /* the counted begin whose probe made this copy, or RING_NO_SITE */
-	__u32 unused;
-};
-
 struct ring_sample {
 	struct ring_header header;
 	__u32 site;
@@ -73,6 +64,17 @@ struct ring_sample {
 	__u32 valid;
 	__u32 unused;
 	__u64 values[RING_MAX_COUNTERS];
+};
+
+/* A copy of part of a bin: @size bytes of struct bin_event follow. */
+struct ring_events {
+	union {
+		struct ring_header header;
+		/* Of the counted probe that made the copy; else its site is RING_NO_SITE. */
+		struct ring_sample sample;
+	};
+	__u32 size;
+	__u32 count; /* how many events the thread wrote since the last copy */
 };
 
 struct ring_task {
@@ -164,7 +166,6 @@ struct bin_owner {
 };
 
 /* A uprobe's cookie is the index of its site, and these. */
-#define COOKIE_END (1ULL << 32)	    /* the site ends a span */
 #define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
 #define COOKIE_WIDENED (1ULL << 34) /* it is not, but has a twin that is */
 #define COOKIE_GROUP_SHIFT 40	    /* its group in the overhead budget */
@@ -178,6 +179,13 @@ struct budget_counts {
 	__u64 busiest_queued_ns; /* how long it has waited for a CPU since the first of them */
 };
 
+/* Reading a perf event costs a fifth of a trap, and BPF sees these two happen. */
+enum counter_source {
+	COUNTER_FROM_PERF,
+	COUNTER_OF_SWITCHES,
+	COUNTER_OF_MIGRATIONS,
+};
+
 /* Set before loading. */
 struct ring_settings {
 	__u64 wakeup_bytes;    /* how much must be waiting before the consumer is woken */
@@ -185,6 +193,7 @@ struct ring_settings {
 	__s64 clock_offset_ns; /* of the tracer's time namespace */
 	__u32 pid_namespace;   /* the inode of the tracer's, or 0 for the initial one */
 	__u32 nr_counters;
+	__u8 counter_sources[RING_MAX_COUNTERS];
 	__u32 follow;
 	__u32 can_hold_cpu;
 };
@@ -192,6 +201,7 @@ struct ring_settings {
 /* Memory that the two share while tracing. */
 struct ring_shared {
 	__u32 stopped;
+	__u32 widening; /* some process is not PROCESS_NARROW, so probes must look */
 	__u32 known_bins_generation;
 	__u32 budget_window; /* counts from 1; 0 without a budget */
 	__u64 untracked;     /* times that a thread or a process found its map full */

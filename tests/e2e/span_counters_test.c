@@ -57,6 +57,25 @@ static void page_faults_are_exact_across_preemption_migration_and_neighbours(voi
 	assert_true(tally.interrupted >= count / 32);
 }
 
+static void switches_and_migrations_are_the_threads_own(void **state)
+{
+	struct trace *trace =
+		trace_run(target_start("counted", ARGV("moves")),
+			  TRACE_OPTS(.attach.counters = "context-switches,cpu-migrations"));
+	uint64_t known = 0;
+
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end move"));) {
+		if (end->span.counters_known != 3)
+			continue;
+		known++;
+		assert_in_range(end->counters[0], end->fields[1].u64,
+				trace_next(trace, end, "end around")->fields[0].u64);
+		assert_int_equal(end->counters[1], end->fields[0].u64);
+	}
+	/* A kernel may hide a switch, and then the span says that it does not know. */
+	assert_in_range(known, 90, 100);
+}
+
 static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
 {
 	struct process *target = target_start("counted", ARGV("starved"));
@@ -150,6 +169,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(page_faults_are_exact_across_preemption_migration_and_neighbours),
+		TEST(switches_and_migrations_are_the_threads_own),
 		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),
 		TEST(instructions_are_exact_up_to_a_constant),
 		TEST(cpus_that_come_and_go_give_no_wrong_count),

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <tracer/probe.h>
 
@@ -66,6 +67,38 @@ static void neighbour(char **args)
 	say("ready");
 	for (;;)
 		touch(MOST_PAGES, 0, true, false);
+}
+
+static uint64_t switches_so_far(void)
+{
+	struct rusage usage;
+
+	must(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* moves: spans that change CPU some times, each inside one that says how often it was switched. */
+static void moves(char **args)
+{
+	move_to(0);
+	ready();
+	for (unsigned long round = 0, place = 0; round < 100; round++) {
+		uint64_t before = switches_so_far(), inside;
+		TRACER_SCOPE("around");
+		{
+			TRACER_PARENT_SCOPE(
+				"move",
+				TRACER_U64("moves", CPU_COUNT(&allowed) > 1 ? round % 4 : 0));
+
+			inside = switches_so_far();
+			for (unsigned long i = 0; i < round % 4; i++)
+				move_to(++place);
+			usleep(round % 3 * 100);
+			TRACER_ANNOTATE(TRACER_U64("least", switches_so_far() - inside));
+		}
+		TRACER_ANNOTATE(TRACER_U64("most", switches_so_far() - before));
+	}
+	done();
 }
 
 static uint64_t waited_for_cpu_ns(int schedstat)
@@ -140,8 +173,13 @@ static void moments(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "faults", faults }, { "neighbour", neighbour }, { "starved", starved },
-		{ "loops", loops },   { "clock", moments },	  { 0 },
+		{ "faults", faults },
+		{ "neighbour", neighbour },
+		{ "starved", starved },
+		{ "moves", moves },
+		{ "loops", loops },
+		{ "clock", moments },
+		{ 0 },
 	};
 
 	page_bytes = sysconf(_SC_PAGESIZE);

@@ -63,7 +63,7 @@ static void drain(struct rig *rig, struct ring_header header)
 	struct ring_events *record = &rig->copy.record;
 
 	record->header = header;
-	record->site = RING_NO_SITE;
+	record->sample.site = RING_NO_SITE;
 	assert_int_equal(transcode_record(&rig->coder, &record->header, sizeof(rig->copy)), 0);
 	record->size = record->count = 0;
 }

@@ -107,7 +107,7 @@ static int take_own(struct transcoder *coder, struct track *track, uint64_t id, 
 
 /*
  * Takes one event of any kind. Those at the ends of a counted span take the times at which BPF ran,
- * which leaves half of each trap outside the span, and covers the same stretch as its counters.
+ * so that the span has one probe inside it and not two, as its counters do.
  */
 static int take_one(struct transcoder *coder, struct track *track, const struct ring_events *record,
 		    struct bin_copy *copy, size_t size)
@@ -125,8 +125,8 @@ static int take_one(struct transcoder *coder, struct track *track, const struct 
 	err = track_unpark(coder, track, ns);
 	if (site && site == track->ending)
 		ns = track->ending_ns;
-	else if (site && copy->pos == copy->end && site->descriptor->id == record->site &&
-		 !track->parked.size)
+	else if (site && copy->pos == copy->end && site->descriptor->id == record->sample.site &&
+		 site_opens_span((uint8_t)site->descriptor->text[0]) && !track->parked.size)
 		ns = record->header.ns;
 	track->ending = NULL;
 	if (err || ns > coder->stop_ns)

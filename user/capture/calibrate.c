@@ -87,7 +87,7 @@ static uint64_t median(uint64_t *values, size_t count)
 
 static int attach_at(struct capture *capture, const struct own_code *code, uint32_t nop_offset)
 {
-	struct uprobe probe = { .offset = code->offset + nop_offset, .cookie = RING_NO_SITE };
+	struct uprobe probe = { .offset = code->offset + nop_offset, .cookie = 0 };
 	struct uprobe_request request = {
 		.multi = capture->features.uprobe_multi,
 		.program_fd = bpf_program__fd(capture->bpf->progs.on_counted),

@@ -130,6 +130,16 @@ static int watch_roots(struct capture *capture, struct tracer_error *error)
 	return err;
 }
 
+static enum counter_source source_of(const struct perf_event_attr *attr)
+{
+	if (attr->type != PERF_TYPE_SOFTWARE || attr->exclude_kernel)
+		return COUNTER_FROM_PERF;
+	if (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+		return COUNTER_OF_SWITCHES;
+	return attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ? COUNTER_OF_MIGRATIONS
+							    : COUNTER_FROM_PERF;
+}
+
 static int load_programs(struct capture *capture, struct tracer_error *error)
 {
 	struct ring_settings settings = {
@@ -145,6 +155,8 @@ static int load_programs(struct capture *capture, struct tracer_error *error)
 	capture->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
 	if (clock_init(&capture->clock, capture->nr_cpus))
 		return error_no_memory(error);
+	for (uint32_t i = 0; i < capture->counters.size; i++)
+		settings.counter_sources[i] = source_of(&capture->counters.counters[i].attr);
 	capture->bpf = kernel_load(&capture->features, &settings, capture->ring_bytes, error);
 	if (!capture->bpf)
 		return -errno;

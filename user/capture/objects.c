@@ -196,11 +196,10 @@ static int attach_own(struct capture *capture, struct object *object, struct upr
 		group = budget_group_for(&capture->budget, text + 1,
 					 is_parent(text) ? TIER_PARENT : TIER_COUNTED);
 		err = group < 0 ? group : 0;
-		probes[request.nr_probes++] = (struct uprobe){
-			best_nop(capture, site->offset), sites->semaphore_offset,
-			site->descriptor->id | (uint64_t)group << COOKIE_GROUP_SHIFT |
-				(site_closes_span((uint8_t)text[0]) ? COOKIE_END : 0)
-		};
+		probes[request.nr_probes++] =
+			(struct uprobe){ best_nop(capture, site->offset), sites->semaphore_offset,
+					 site->descriptor->id | (uint64_t)group
+									<< COOKIE_GROUP_SHIFT };
 	}
 	err = err ?: budget_attach(&capture->budget, &request);
 	free(probes);

@@ -140,7 +140,7 @@ static int take_news(struct transcoder *coder, struct track *track, const struct
 		&(struct tracer_lifecycle){ kinds[record->header.type], record->value }, name);
 }
 
-/* Any record but a copy of events, once all the thread's events from before it are in. */
+/* Takes a record once all the thread's events from before it are in. */
 static int take_in_order(struct transcoder *coder, struct track *track,
 			 const struct ring_header *header)
 {
@@ -153,6 +153,7 @@ static int take_in_order(struct transcoder *coder, struct track *track,
 	switch (header->type) {
 	case RING_USDT:
 		return traced ? transcode_usdt(coder, track, record) : 0;
+	case RING_EVENTS: /* what is left of it is its sample, if it has one */
 	case RING_SAMPLE:
 		return traced ? take_sample(coder, track, record) : 0;
 	case RING_SWITCH_OUT:
@@ -276,7 +277,7 @@ int transcode_record(struct transcoder *coder, const struct ring_header *header,
 		err = transcode_events(coder, track, (const void *)header);
 	if (!err)
 		err = track_unpark(coder, track, UINT64_MAX);
-	if (!err && header->type != RING_EVENTS)
+	if (!err)
 		err = take_in_order(coder, track, header);
 	if (!err && header->type == RING_EXIT)
 		return track_retire(coder, track);
