@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* How the cursor pairs spans, splits their time, and orders and filters events. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "cursor/cursor.h"
@@ -199,6 +200,66 @@ static void nesting_past_the_limit_is_reported(void **state)
 	buffer_release(&expected);
 }
 
+static int on_end_in_full(const struct tracer_event *event, void *log)
+{
+	const struct tracer_span *span = event->span;
+
+	buffer_printf(log, "%d %lu %lu %u %u %u", event->thread->tid, event->ts_ns, span->start_ns,
+		      event->site->id, event->name_id, span->parent_name_id);
+	for (uint32_t i = 0; i < span->depth; i++)
+		buffer_printf(log, ">%u", span->path[i]);
+	return on_end(event, log);
+}
+
+/* A poll for one event never takes the short cut of cursor/plain.c. */
+static void the_short_cut_changes_nothing(void **state)
+{
+	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_end_in_full);
+	TRACER_OPTS(tracer_cursor_opts, opts, .callbacks = &callbacks);
+
+	for (unsigned int seed = 1; seed <= 8; seed++) {
+		struct script *script = script_new(&(struct tracer_info){ .origin = seed % 2 });
+		uint64_t ns[2] = { 0 }, events[2];
+		struct buffer logs[2] = { 0 };
+		unsigned int random = seed;
+		char open[2][16][8] = { 0 };
+		int depths[2] = { 0 };
+
+		for (int i = 0; i < 20000; i++) {
+			int t = i / 300 % 2, choice = rand_r(&random) % 100;
+
+			ns[t] += (uint64_t)rand_r(&random) >> (rand_r(&random) % 32);
+			if (choice == 0) {
+				SCRIPT_VARINTS(script, t + 1, ns[t], EVENT_SWITCH_OUT, 0, 0);
+			} else if (depths[t] && (choice < 50 || depths[t] == 16)) {
+				/* Now and then an end goes missing. */
+				if (--depths[t] == 0 || choice > 1)
+					script_end(script, t + 1, ns[t], open[t][depths[t]]);
+			} else {
+				snprintf(open[t][depths[t]], sizeof(open[0][0]), "%d", choice);
+				script_begin(script, t + 1, ns[t], open[t][depths[t]++]);
+			}
+		}
+		opts.unordered = seed > 4;
+		for (size_t most = 0; most <= 1; most++) {
+			struct tracer_cursor *cursor = script_cursor(script, &opts);
+
+			while (!tracer_cursor_done(cursor))
+				assert_true(tracer_cursor_poll(cursor, &logs[most], most) >= 0);
+			events[most] = tracer_cursor_info(cursor)->events;
+			tracer_cursor_free(cursor);
+		}
+		assert_true(events[0] > 15000 && events[0] == events[1]);
+		assert_int_equal(logs[0].size, logs[1].size);
+		/* Unsorted, the threads take turns differently. */
+		if (!opts.unordered)
+			assert_memory_equal(logs[0].data, logs[1].data, logs[0].size);
+		buffer_release(&logs[0]);
+		buffer_release(&logs[1]);
+		script_free(script);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -209,6 +270,7 @@ int main(void)
 		TEST(counters_compare_only_within_an_epoch),
 		TEST(late_fields_go_to_the_innermost_span),
 		TEST(threads_merge_by_time_and_filters_keep_figures),
+		TEST(the_short_cut_changes_nothing),
 		TEST(nesting_past_the_limit_is_reported),
 	};
 

@@ -33,6 +33,11 @@ struct site {
 	const struct interned *name;
 	uint32_t pair_key; /* equal for a begin and the ends that close it */
 	uint32_t flags;	   /* of its events */
+	enum {
+		NOT_PLAIN,
+		PLAIN_BEGIN,
+		PLAIN_END
+	} plain;
 	struct descriptor descriptor;
 };
 
@@ -260,6 +265,13 @@ int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_
 		    void *ctx);
 void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *off_cpu);
 
+/*
+ * plain.c. After a step, takes up to @most of the events that follow, as far as @until_ns. The
+ * thread is running, and there is no filter.
+ */
+void plain_spans_run(struct tracer_cursor *cursor, struct thread *thread, uint64_t until_ns,
+		     size_t most);
+
 /* sched.c */
 /* For an event that shows the thread running: what it did since its last is unknown. */
 void sched_catch_up(struct thread *thread);
@@ -274,6 +286,22 @@ void filter_release(struct filter *filter);
 static inline const struct site *site_numbered(const struct tracer_cursor *cursor, uint64_t number)
 {
 	return number < cursor->numbered_capacity ? cursor->numbered_sites[number] : NULL;
+}
+
+/* The thread has room for it. */
+static inline struct frame *frame_open(struct thread *thread, const struct site *site, uint64_t ns)
+{
+	struct frame *frame = &thread->frames[thread->depth++];
+
+	frame->site = site;
+	frame->name = site->name;
+	frame->start_ns = ns;
+	frame->children_ns = 0;
+	frame->pair_key = site->pair_key;
+	frame->flags = site->flags;
+	frame->fields_at = (uint32_t)thread->fields.size;
+	frame->left_cpu = frame->sampled_begin = frame->sampled_end = false;
+	return frame;
 }
 
 /* Counts an event as consumed, and says whether anybody wants it. */

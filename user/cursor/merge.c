@@ -148,6 +148,16 @@ bool merge_ready(const struct tracer_cursor *cursor, uint64_t watermark_ns)
 	return cursor->heap_size && cursor->heap[0]->event_ns < watermark_ns;
 }
 
+/* An odd first byte is an event with a payload. */
+static inline bool plain_may_follow(const struct tracer_cursor *cursor, const struct thread *thread,
+				    size_t limit)
+{
+	return bytes_left(&thread->rest) && !(*thread->rest.pos & 1) &&
+	       !cursor->callbacks[TRACER_KIND_SPAN_BEGIN] && !cursor->filter.active &&
+	       !cursor->late && thread->state == THREAD_RUNNING &&
+	       cursor->consumed < min_u64(limit, cursor->budget);
+}
+
 /* Delivers the top thread's events up to @until_ns, within its first batch. */
 static void run(struct tracer_cursor *cursor, struct thread *thread, uint64_t until_ns,
 		size_t limit)
@@ -165,6 +175,11 @@ static void run(struct tracer_cursor *cursor, struct thread *thread, uint64_t un
 		newest_ns = max_u64(newest_ns, thread->event_ns);
 		if (!decode_step(cursor, thread))
 			continue;
+		if (plain_may_follow(cursor, thread, limit)) {
+			plain_spans_run(cursor, thread, until_ns,
+					min_u64(limit, cursor->budget) - cursor->consumed);
+			newest_ns = max_u64(newest_ns, thread->event_ns);
+		}
 		ended = !bytes_left(&thread->rest);
 		if (ended)
 			break;

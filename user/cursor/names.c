@@ -81,6 +81,10 @@ static int site_init(struct tracer_cursor *cursor, struct site *site, const stru
 	site->name =
 		name_add(cursor, descriptor->name, strlen(descriptor->name), false, &site->flags);
 	site->pair_key = site->name->id;
+	if (!descriptor->nr_fields && descriptor->kind != SITE_NAMED_BEGIN)
+		site->plain = site_opens_span(descriptor->kind)	   ? PLAIN_BEGIN
+			      : site_closes_span(descriptor->kind) ? PLAIN_END
+								   : NOT_PLAIN;
 	if (descriptor->kind != SITE_NAMED_BEGIN && descriptor->kind != SITE_NAMED_END)
 		return 0;
 	/* The end does not repeat the name, but has the file and line of its begin. */

@@ -103,16 +103,7 @@ bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struc
 	}
 	if (unlikely(thread->state != THREAD_RUNNING))
 		sched_catch_up(thread);
-	frame = &thread->frames[thread->depth];
-	frame->site = site;
-	frame->name = site->name;
-	frame->start_ns = thread->event_ns;
-	frame->children_ns = 0;
-	frame->pair_key = site->pair_key;
-	frame->flags = site->flags;
-	frame->fields_at = (uint32_t)thread->fields.size;
-	frame->left_cpu = frame->sampled_begin = frame->sampled_end = false;
-	thread->depth++;
+	frame = frame_open(thread, site, thread->event_ns);
 	if (site->descriptor.kind == SITE_NAMED_BEGIN)
 		frame->name = decode_name(cursor, &thread->event.payload, &frame->flags);
 	else if (site->descriptor.nr_fields)
