@@ -26,7 +26,10 @@
 /** A span to the end of the block, at both ends of which the tracer reads counters. */
 #define TRACER_PARENT_SCOPE(...) TRACER__SCOPE("P", "p", __VA_ARGS__)
 
-/** A span to the end of the block, at a hundredth of the cost and without counters. */
+/**
+ * A span to the end of the block, at a hundredth of the cost and without counters. A scope declares
+ * a variable, so no goto or case label may jump past it: give it braces of its own.
+ */
 #define TRACER_SCOPE(...) TRACER__SCOPE("S", "s", __VA_ARGS__)
 
 /** The same, called by the @size bytes at @name. */

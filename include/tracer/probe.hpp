@@ -117,7 +117,7 @@ struct scope {
 	scope(const scope &) = delete;
 	scope &operator=(const scope &) = delete;
 
-	__attribute__((always_inline)) ~scope()
+	__attribute__((__always_inline__)) ~scope()
 	{
 		tracer__leave(&end);
 	}

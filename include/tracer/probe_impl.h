@@ -13,19 +13,30 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TRACER__HIDDEN __attribute__((visibility("hidden")))
-#define TRACER__INLINE static inline __attribute__((always_inline, unused))
+#define TRACER__HIDDEN __attribute__((__visibility__("hidden")))
+#define TRACER__INLINE static inline __attribute__((__always_inline__, __unused__))
 
 #ifdef __cplusplus
 #define TRACER__CAST(type, value) (::tracer::detail::convert<type>(value))
 #define TRACER__ADDRESS(pointer) reinterpret_cast<uintptr_t>(pointer)
 #define TRACER__NULL nullptr
 extern "C++" {
+#include <type_traits>
+
 namespace tracer::detail
 {
-template <typename To, typename From> constexpr To convert(const From &value)
+/* A reference would need a definition of a static const member. */
+template <typename To, typename From, std::enable_if_t<!std::is_class_v<From>, int> = 0>
+constexpr To convert(From tracer__value)
 {
-	return To(value);
+	return To(tracer__value);
+}
+
+/* A std::atomic cannot be copied. */
+template <typename To, typename From, std::enable_if_t<std::is_class_v<From>, int> = 0>
+constexpr To convert(const From &tracer__value)
+{
+	return To(tracer__value);
 }
 } // namespace tracer::detail
 }
@@ -173,17 +184,27 @@ tracer__leave(const tracer__end_fn *end)
  * is quicker. A 5-byte NOP would be single-stepped by the old ones.
  */
 #define TRACER__NOP ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
+#if defined(__code_model_large__) && !defined(__clang__) /* An address is no immediate there. */
+#define TRACER__SYMBOL "X"
+#define TRACER__TEXT_OPERAND "%p[text]"
+#else
 #define TRACER__SYMBOL "i"
 #define TRACER__TEXT_OPERAND "%c[text]"
+#endif
+/* With -masm=intel a register has no '%', and "991b" could be a binary number. */
+#define TRACER__USUAL_SYNTAX(text) "{|.att_syntax\n}" text "{|.intel_syntax noprefix\n}"
+#define TRACER__REGISTER(name) "{|%%}%[" name "]"
 #define TRACER__LOAD(reg, label) "lea " label "(%%rip), " reg "\n"
 #define TRACER__FIRST_ARG "%%rdi"
 #define TRACER__LANDING_PAD "endbr64\n"
 #define TRACER__JUMP "jmp "
-#define TRACER__ARG_AT(offset) "-8@" #offset "(%[args])"
+#define TRACER__ARG_AT(offset) "-8@" #offset "(" TRACER__REGISTER("args") ")"
 #elif defined(__aarch64__)
 #define TRACER__NOP "nop\n"
 #define TRACER__SYMBOL "S"
 #define TRACER__TEXT_OPERAND "%[text]"
+#define TRACER__USUAL_SYNTAX(text) text
+#define TRACER__REGISTER(name) "%[" name "]"
 #define TRACER__LOAD(reg, label) "adrp " reg ", " label "\nadd " reg ", " reg ", :lo12:" label "\n"
 #define TRACER__FIRST_ARG "x0"
 #define TRACER__LANDING_PAD "hint 34\n" /* bti c */
@@ -194,7 +215,8 @@ tracer__leave(const tracer__end_fn *end)
 #endif
 
 /* The directives make no code, so they should not count against inlining the function. */
-#define TRACER__ASM __asm__ __volatile__ __inline__
+#define TRACER__ASM(text, ...) \
+	__asm__ __volatile__ __inline__(TRACER__USUAL_SYNTAX(text) __VA_ARGS__)
 
 /* "?" puts a note or a site in the function's COMDAT group, to be dropped along with it. */
 #define TRACER__NOTE(section, owner, type, body) \
@@ -281,20 +303,26 @@ tracer__leave(const tracer__end_fn *end)
 	".popsection\n"
 
 #define TRACER__FIELD_TEXT(type, name, value) type name "\0"
-#define TRACER__FIELD_VALUE(type, name, value) value,
+#define TRACER__FIELD_STORE(type, name, value) (void)(*tracer__next++ = value),
 #define TRACER__TEXT(kind, ...) \
 	kind TRACER__NAME(__VA_ARGS__) "\0" __FILE__ "\0" TRACER__STRING(__LINE__) "\0" \
 	TRACER__EACH(TRACER__FIELD_TEXT, __VA_ARGS__)
 
-/* Declares tracer__here and tracer__args, which the next two use. */
-#define TRACER__PREPARE(kind, ...) \
-	const struct tracer__arg tracer__args[] = { \
-		TRACER__EACH(TRACER__FIELD_VALUE, __VA_ARGS__) { 0, 0, 0 } \
-	}; \
-	const struct tracer__site *tracer__here; \
-	TRACER__ASM(TRACER__DEFINE_SITE TRACER__LOAD("%[site]", "991b") \
-		    : [site] "=r"(tracer__here) \
-		    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, __VA_ARGS__)))
+/*
+ * Runs the statements @body, for which it declares tracer__here and tracer__args. They are in one
+ * full expression with the values, so that a temporary that one points into, as in name().c_str(),
+ * outlives them.
+ */
+#define TRACER__AT_SITE(kind, body, ...) \
+	struct tracer__arg tracer__args[TRACER__COUNT(__VA_ARGS__) + 1], *tracer__next = tracer__args; \
+	TRACER__EACH(TRACER__FIELD_STORE, __VA_ARGS__) (void)tracer__next, __extension__({ \
+		const struct tracer__site *tracer__here; \
+		TRACER__ASM(TRACER__DEFINE_SITE TRACER__LOAD(TRACER__REGISTER("site"), "991b"), \
+			    : [site] "=r"(tracer__here) \
+			    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, __VA_ARGS__))); \
+		TRACER__UNWRAP body; \
+	})
+#define TRACER__UNWRAP(...) __VA_ARGS__
 
 #define TRACER__EMIT(...) \
 	(TRACER__COUNT(__VA_ARGS__) ? \
@@ -303,7 +331,7 @@ tracer__leave(const tracer__end_fn *end)
 
 #define TRACER__USDT(kind, suffix, ...) \
 	TRACER__ASM(TRACER__PROBE(TRACER__SPELL_NAME(suffix), TRACER__SPELL_ARGS, "2", \
-				  TRACER__TEXT_OPERAND) \
+				  TRACER__TEXT_OPERAND), \
 		    : \
 		    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, __VA_ARGS__)), \
 		      [args] "r"(TRACER__COUNT(__VA_ARGS__) ? &tracer__args[0] : TRACER__NULL), \
@@ -317,18 +345,20 @@ tracer__leave(const tracer__end_fn *end)
 #define TRACER__FIRE(kind, suffix, ...) \
 	do { \
 		if (TRACER__ARMED()) { \
-			TRACER__PREPARE(kind, __VA_ARGS__); \
-			if (TRACER__EMIT(__VA_ARGS__)) \
-				TRACER__USDT(kind, suffix, __VA_ARGS__); \
+			TRACER__AT_SITE(kind, ( \
+				if (TRACER__EMIT(__VA_ARGS__)) \
+					TRACER__USDT(kind, suffix, __VA_ARGS__) \
+			), __VA_ARGS__); \
 		} \
 	} while (0)
 
 #define TRACER__FIRE_END(...) \
 	do { \
 		if (TRACER__ARMED()) { \
-			TRACER__PREPARE("b", __VA_ARGS__); \
-			TRACER__USDT("b", "__end", __VA_ARGS__); \
-			(void)TRACER__EMIT(__VA_ARGS__); \
+			TRACER__AT_SITE("b", ( \
+				TRACER__USDT("b", "__end", __VA_ARGS__); \
+				(void)TRACER__EMIT(__VA_ARGS__) \
+			), __VA_ARGS__); \
 		} \
 	} while (0)
 
@@ -346,7 +376,7 @@ tracer__leave(const tracer__end_fn *end)
 		    TRACER__LOAD(TRACER__FIRST_ARG, "991b") \
 		    TRACER__JUMP "tracer__end_scope\n" \
 		    ".popsection\n" \
-		    TRACER__LOAD("%[stub]", "996b") \
+		    TRACER__LOAD(TRACER__REGISTER("stub"), "996b"), \
 		    : [stub] "=r"(pointer) \
 		    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, name)), \
 		      TRACER__NAME_OPERANDS((name TRACER__PADDING)))
@@ -355,11 +385,12 @@ tracer__leave(const tracer__end_fn *end)
 	__extension__({ \
 		tracer__end_fn tracer__end = TRACER__NULL; \
 		if (TRACER__ARMED()) { \
-			TRACER__PREPARE(begin, __VA_ARGS__); \
-			if (TRACER__EMIT(__VA_ARGS__)) { \
-				TRACER__END_STUB(tracer__end, end, TRACER__NAME(__VA_ARGS__)); \
-				TRACER__USDT(begin, "__begin", __VA_ARGS__); \
-			} \
+			TRACER__AT_SITE(begin, ( \
+				if (TRACER__EMIT(__VA_ARGS__)) { \
+					TRACER__END_STUB(tracer__end, end, TRACER__NAME(__VA_ARGS__)); \
+					TRACER__USDT(begin, "__begin", __VA_ARGS__); \
+				} (void)0 \
+			), __VA_ARGS__); \
 		} \
 		tracer__end; \
 	})
@@ -368,9 +399,19 @@ tracer__leave(const tracer__end_fn *end)
 #define TRACER__SCOPE(...) \
 	const ::tracer::detail::scope TRACER__CAT(tracer__scope, __COUNTER__){ TRACER__ENTER(__VA_ARGS__) }
 #else
+/*
+ * gcc lets a goto or a case jump past the variable, and then calls whatever it holds, traced or
+ * not. It does refuse a jump past a variably modified type, and its message shows this one's name.
+ */
+#define TRACER__NO_JUMP_PAST \
+	_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+	typedef char TRACER__CAT(tracer__scope_needs_its_own_braces, __COUNTER__)[((void)0, 1)] \
+		__attribute__((__unused__)); \
+	_Pragma("GCC diagnostic pop")
 #define TRACER__SCOPE(...) \
+	TRACER__NO_JUMP_PAST \
 	const tracer__end_fn TRACER__CAT(tracer__scope, __COUNTER__) \
-		__attribute__((cleanup(tracer__leave), unused)) = TRACER__ENTER(__VA_ARGS__)
+		__attribute__((__cleanup__(tracer__leave), __unused__)) = TRACER__ENTER(__VA_ARGS__)
 #endif
 
 #define TRACER__FLOW_BEGIN(...) \
@@ -391,18 +432,20 @@ tracer__leave(const tracer__end_fn *end)
 #define TRACER__ALLOC(...) \
 	do { \
 		if (TRACER__ARMED()) { \
-			TRACER__PREPARE("a", __VA_ARGS__); \
-			if (tracer__alloc(tracer__here, tracer__args[0].value)) \
-				TRACER__USDT("a", "__alloc", __VA_ARGS__); \
+			TRACER__AT_SITE("a", ( \
+				if (tracer__alloc(tracer__here, tracer__args[0].value)) \
+					TRACER__USDT("a", "__alloc", __VA_ARGS__) \
+			), __VA_ARGS__); \
 		} \
 	} while (0)
 
 #define TRACER__ALLOC_FLUSH(name) \
 	do { \
 		if (TRACER__ARMED()) { \
-			TRACER__PREPARE("A", name); \
-			if (tracer__alloc_flush(tracer__here)) \
-				TRACER__USDT("A", "__flush", name); \
+			TRACER__AT_SITE("A", ( \
+				if (tracer__alloc_flush(tracer__here)) \
+					TRACER__USDT("A", "__flush", name) \
+			), name); \
 		} \
 	} while (0)
 
