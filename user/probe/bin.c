@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The life of a thread's bin: finding one, flushing it, growing it and giving it back. */
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "probe/producer.h"
 
@@ -9,6 +12,8 @@
 /* A bin that fills in fewer ticks than this, some tens of milliseconds, is a busy thread's. */
 #define BUSY_LAP_TICKS (1ULL << 27)
 #define GROWTH 4
+#define NAP_NS 100000
+#define MAX_NAPS 50000
 
 /* Stand-ins, for a thread that has not asked for a bin yet and for one that is not to have any. */
 static struct bin unopened = { .busy = 1 };
@@ -206,15 +211,35 @@ void bin_thread_ended(void *ended)
 {
 	struct bin *bin = ended;
 
+	__atomic_add_fetch(&this_object.nr_ending, 1, __ATOMIC_SEQ_CST);
 	/* Later destructors may have probes too. */
 	thread_bin = &closed;
 	signal_fence();
-	if (__atomic_and_fetch(&bin->users, ~this_object.bit, __ATOMIC_RELAXED))
-		return;
-	bin->busy = 1;
-	fire_flush(bin, NULL);
-	record_thread_ended(bin);
-	bin_give_back(bin);
+	if (!__atomic_and_fetch(&bin->users, ~load_relaxed(this_object.bit), __ATOMIC_RELAXED)) {
+		bin->busy = 1;
+		fire_flush(bin, NULL);
+		record_thread_ended(bin);
+		bin_give_back(bin);
+	}
+	__atomic_sub_fetch(&this_object.nr_ending, 1, __ATOMIC_RELEASE);
+}
+
+/*
+ * A program may unload a library as soon as its threads have left it, and cannot know that they
+ * come back as they end. The last nap lets a thread get from the count to the return. It is on a
+ * futex, which any sandbox with threads allows.
+ */
+void bins_await_ending_threads(void)
+{
+	const struct timespec nap = { .tv_nsec = NAP_NS };
+	bool ending = load_acquire(this_object.nr_ending);
+	int saved_errno = errno, never = 0;
+
+	for (int i = 0; ending && i < MAX_NAPS; i++) {
+		ending = load_acquire(this_object.nr_ending);
+		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, &nap);
+	}
+	errno = saved_errno;
 }
 
 /* Only the thread that forked lives on, and it was @old_tid in the parent. */
@@ -222,8 +247,7 @@ void bins_after_fork(struct process *process, pid_t old_tid)
 {
 	for (struct bin *bin = bin_first(process); bin; bin = bin_next(bin)) {
 		if (bin->head.tid == (uint32_t)old_tid) {
-			/* Tracers read a bin with a new owner from its start, so that must be
-			 * empty. */
+			/* Tracers read a bin with a new owner from its start, so empty it. */
 			bin->busy++;
 			fire_flush(bin, NULL);
 			bin_rewind(bin);

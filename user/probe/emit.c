@@ -168,8 +168,7 @@ void emit_raw(uint64_t word, const void *payload, size_t payload_bytes)
 	write_event(NULL, word, &(struct payload){ .data = payload, .size = payload_bytes });
 }
 
-/* Without a trace of it, an end after the pause could close a begin from before that was not its
- * own. */
+/* Leaves a note of the pause, or an end after it could close a begin that is not its own. */
 OUT_OF_LINE static bool skip(const struct tracer__site *site)
 {
 	uint32_t pause = load_relaxed(this_process()->pause);

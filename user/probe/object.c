@@ -77,6 +77,7 @@ static void after_fork_in_child(void)
 {
 	struct process *process = this_process();
 
+	this_object.nr_ending = 0;
 	flows_after_fork();
 	if (!process || process->fork_handled)
 		return;
@@ -86,8 +87,7 @@ static void after_fork_in_child(void)
 	record_fork_in_child(process);
 }
 
-/* It runs before the program's own constructors, which may have probes. The loader serialises it.
- */
+/* It comes before the program's constructors, which may have probes. The loader serialises it. */
 __attribute__((constructor(101))) static void object_load(void)
 {
 	int saved_errno = errno;
@@ -110,6 +110,17 @@ __attribute__((constructor(101))) static void object_load(void)
 	errno = saved_errno;
 }
 
+/* At exit, objects whose destructors have run are still there, and may still be called. */
+static int forget_process(struct dl_phdr_info *info, size_t size, void *process)
+{
+	struct object_head *head = object_head_of(info);
+
+	(void)size;
+	if (head && head->process == (uintptr_t)process)
+		store_release(head->process, 0);
+	return 0;
+}
+
 /*
  * This cannot tell dlclose() from exit(), during which other threads still run probes. So it frees
  * nothing that they might be using.
@@ -122,15 +133,18 @@ __attribute__((destructor(101))) static void object_unload(void)
 	if (!process)
 		return;
 	record_object_unloading(process);
-	bit = __atomic_exchange_n(&this_object.bit, 0, __ATOMIC_RELAXED);
+	bit = this_object.bit;
 	if (!bit)
 		return;
 	pthread_key_delete(this_object.key);
+	bins_await_ending_threads();
+	store_relaxed(this_object.bit, 0);
 	for (struct bin *bin = bin_first(process); bin; bin = bin_next(bin))
 		__atomic_and_fetch(&bin->users, ~bit, __ATOMIC_RELAXED);
 	process->objects &= ~bit;
 	if (!process->objects && !process->first_object && !bin_first(process) &&
 	    !process->allocs && !process->file && !tracer__armed) {
+		dl_iterate_phdr(forget_process, process);
 		store_release(this_object.head.process, 0);
 		free(process);
 	}

@@ -82,6 +82,7 @@ struct object {
 	struct object *next; /* in process.first_object */
 	const struct tracer__site *sites;
 	size_t nr_sites;
+	uint32_t nr_ending; /* threads in the destructor of @key */
 };
 
 /* object.c */
@@ -129,12 +130,14 @@ pid_t thread_id(void);
 void *map_populated(void *address, size_t bytes);
 /* The calling thread's bin, which is set up on first use, or NULL if it cannot have one. */
 struct bin *bin_get(void);
-/* Hands the bin's events over and empties it, for an event at @ticks. The caller has set it busy.
- */
+/* Hands a busy bin's events over and empties it, to make room for an event at @ticks. */
 void bin_flush(struct bin *bin, uint64_t ticks);
 /* Hands over one event that cannot go into a bin, after those that are in @bin, if any. */
 void bin_bypass(struct bin *bin, const struct bin_event *event);
+/* The destructor of this_object.key. */
 void bin_thread_ended(void *bin);
+/* After the key is deleted: waits for the threads that are in its destructor to leave this code. */
+void bins_await_ending_threads(void);
 void bins_after_fork(struct process *process, pid_t old_tid);
 int bins_reserve(struct process *process, unsigned int threads);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Recording without BPF. A recorder turns the bins into chunks, for the process's file or for one
- * cursor in the process. It has no thread: whichever thread fills its bin, or asks for a flush,
- *does the work.
+ * cursor in the process. It has no thread of its own: the one that fills its bin, or asks for a
+ * flush, does the work.
  *
  *	bins --record_drain.c--> batches --record_chunk.c--> chunks --> record_file.c, or a tap
  *

@@ -153,8 +153,7 @@ void record_fork_in_child(struct process *process)
 	process->recording_pid = getpid();
 	if (!had_file || !recorders_lock(process, &lock))
 		return;
-	/* The file is made at the first write, so a child that goes straight to exec leaves none.
-	 */
+	/* The file is made at the first write, so a child that only execs leaves none. */
 	file_close(file);
 	file->inherited = true;
 	if (file_can_have_siblings(file)) {
