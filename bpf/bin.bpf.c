@@ -84,8 +84,7 @@ static __always_inline int send_events(struct thread *thread, const struct copy 
 	return 0;
 }
 
-/* Reads from the start of the lap. The consumer drops what is older than the trace or the thread.
- */
+/* Reads from the lap's start. The consumer drops what is older than the trace or the thread. */
 static __always_inline void take_bin(struct thread *thread, __u64 bin, const struct bin_head *head)
 {
 	thread->bin = bin;
@@ -135,7 +134,7 @@ static __always_inline int drain_to(struct thread *thread, const struct bin_head
 
 	if (end < start || end > BIN_MAX_BYTES) {
 		ring_lose_some(thread);
-	} else if (copy.size || copy.count) {
+	} else if ((copy.size || copy.count) && shared.started && !thread->drained_for_stop) {
 		err = send_events(thread, &copy, sample);
 		if (err == -EFAULT && !finally)
 			return err;
@@ -146,6 +145,7 @@ static __always_inline int drain_to(struct thread *thread, const struct bin_head
 	}
 	thread->cursor = head->cursor;
 	thread->uncounted = false;
+	thread->drained_for_stop = shared.stopping;
 	return 0;
 }
 
@@ -222,22 +222,38 @@ __noinline int flush_drain(struct thread *thread, bool finally)
 	return thread ? drain(thread, NULL, finally) : 0;
 }
 
+/*
+ * With dlmopen() a thread has two bins in use, and only one is followed. Any part of the other may
+ * have been sent already, so what it holds is lost.
+ */
+static __always_inline void change_bin(struct thread *thread, __u64 bin,
+				       const struct bin_head *head)
+{
+	bool had_one = thread->bin;
+
+	take_bin(thread, bin, head);
+	if (had_one && thread->uncounted) {
+		thread->cursor = head->cursor;
+		thread->uncounted = false;
+		ring_lose_some(thread);
+	}
+}
+
 static __always_inline void flush_bin(struct thread *thread, __u64 bin)
 {
 	struct bin_head head = {};
 
 	if (bin && !bpf_copy_from_user(&head, sizeof(head), (void *)bin) &&
 	    (bin != thread->bin || head.tid != thread->owner)) {
-		/* The old one is a library's that was unloaded, or the thread's own before a fork.
-		 */
+		/* The old one is an unloaded library's, or the thread's own before a fork. */
 		flush_drain(thread, true);
-		if (bin != thread->bin) {
-			READ_ONCE(thread->draining) = true;
-			barrier();
-			take_bin(thread, bin, &head);
-			barrier();
-			READ_ONCE(thread->draining) = false;
-		}
+		/* Until this is set, a nested drain may find the bin among the known ones. */
+		READ_ONCE(thread->draining) = true;
+		barrier();
+		if (bin != thread->bin)
+			change_bin(thread, bin, &head);
+		barrier();
+		READ_ONCE(thread->draining) = false;
 	}
 	if (flush_drain(thread, false)) {
 		fault_in(head.data, head.cursor & BIN_OFFSET_MASK);

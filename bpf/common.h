@@ -37,6 +37,7 @@ struct thread {
 	bool uncounted;
 	bool draining;
 	bool drained_for_exec;
+	bool drained_for_stop;
 
 	/* thread.bpf.c */
 	__u64 name[RING_NAME_BYTES / 8];
@@ -87,8 +88,7 @@ struct {
 	__type(value, __u32);
 } processes SEC(".maps");
 
-/* By the kernel's own tid. Task storage can fail to look up when programs nest, and a hash cannot.
- */
+/* By the kernel's own tid. Unlike task storage, a hash can be looked up when programs nest. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, RING_MAX_THREADS);

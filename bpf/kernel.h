@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The few kernel types that the programs read. libbpf relocates each access against the kernel's
- * BTF. */
+/* The few kernel types that the programs read. libbpf relocates each access by the kernel's BTF. */
 #ifndef BPF_KERNEL_H
 #define BPF_KERNEL_H
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Traced threads leaving and getting CPUs. For any other task this is two failed lookups, and a
- * note of its turn. */
+/*
+ * Traced threads leaving and getting CPUs. For any other task this is two failed lookups, and a
+ * note of its turn.
+ */
 #include "common.h"
 
 /* A wake-up can overtake the switch that it answers, but not by this much. */
@@ -230,8 +232,7 @@ int on_switch(__u64 *ctx)
 	return 0;
 }
 
-/* This runs as the waker, or in an interrupt, which the consumer tells by the waker's system call.
- */
+/* This runs as the waker or in an interrupt. The consumer tells which by the system call. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx)
 {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Which tasks are traced, and their state. A thread of a traced process is adopted when first seen.
- */
+/* Which tasks are traced, and their state. A thread is adopted when it is first seen. */
 #include "common.h"
 
 /* Too large for the stack. */

@@ -200,7 +200,10 @@ struct ring_settings {
 
 /* Memory that the two share while tracing. */
 struct ring_shared {
-	__u32 stopped;
+	/* Events from outside the trace are not copied, so none of them counts as lost. */
+	__u32 started;
+	__u32 stopping;
+	__u32 stopped;	/* the programs do nothing more */
 	__u32 widening; /* some process is not PROCESS_NARROW, so probes must look */
 	__u32 known_bins_generation;
 	__u32 budget_window; /* counts from 1; 0 without a budget */

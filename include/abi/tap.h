@@ -21,8 +21,7 @@ struct tap_buffer {
 struct tap {
 	struct tap_buffer filling;
 	struct tap_buffer taken;
-	uint64_t watermark_ns; /* the events before this have been taken, or are in the last buffer
-				*/
+	uint64_t watermark_ns; /* earlier events have been taken, or are in the last buffer */
 	uint32_t ended;	       /* by TAP_CLOSE, an error, or the unloading of the last object */
 	int32_t err;	       /* 0, or the -errno that ended it */
 };

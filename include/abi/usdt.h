@@ -67,8 +67,7 @@ struct usdt_spec {
 #define USDT_CUT 0x1000
 #define USDT_FAULT 0x2000
 
-/* Its spec's values follow, as 64-bit numbers or addresses, and then the texts, one after another.
- */
+/* Its spec's values follow, as 64-bit numbers or addresses, and then all the texts. */
 struct ring_usdt {
 	struct ring_sample sample; /* its site is the cookie's index */
 	__u64 stack_pointer;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Scenarios that load and unload the copies of libplugin.so that their arguments name. */
 #include <dlfcn.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 
 #include <tracer/probe.h>
 
@@ -88,12 +90,80 @@ static void late(char **args)
 	plugin->call("late", NULL);
 }
 
+/* overwrites A: changes its time, as a write would, between two loads. */
+static void overwrites(char **args)
+{
+	void *handle;
+
+	load(args[0], &handle);
+	ready();
+	unload(args[0], handle);
+	must(!utimes(args[0], (struct timeval[2]){ 0 }));
+	load(args[0], &handle);
+	done();
+}
+
+/* namespaces A: has events in turn with a copy of it in a namespace of its own. */
+static void namespaces(char **args)
+{
+	second = dlsym(dlmopen(LM_ID_NEWLM, args[0], RTLD_NOW), "plugin");
+	ready();
+	for (int i = 0; i < 3000; i++) {
+		TRACER_COUNTER("turn", i);
+		second->end_span();
+		if (i % 100 == 0)
+			usleep(1);
+	}
+}
+
+static void *call_and_end(void *unused)
+{
+	second->call("thread", NULL);
+	pthread_barrier_wait(&barrier);
+	return NULL;
+}
+
+/* races A: again and again, unloads it just as a thread that used it ends. */
+static void races(char **args)
+{
+	pthread_barrier_init(&barrier, NULL, 2);
+	for (int i = 0; i < 2000; i++) {
+		pthread_t thread;
+		void *handle;
+
+		second = load(args[0], &handle);
+		thread = thread_start(call_and_end, NULL);
+		pthread_barrier_wait(&barrier);
+		unload(args[0], handle);
+		thread_join(thread);
+	}
+}
+
+/* forks: as a library would, so that the tracer cannot tell beforehand. */
+static void forks(char **args)
+{
+	pid_t (*hidden_fork)(void) = (pid_t(*)(void))dlsym(RTLD_DEFAULT, "fork");
+
+	ready();
+	TRACER_MARK("parent");
+	if (hidden_fork()) {
+		must(wait(NULL) > 0);
+		return;
+	}
+	done();
+	TRACER_MARK("child");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "nested", nested },
 		{ "unloads", unloads },
 		{ "late", late },
+		{ "overwrites", overwrites },
+		{ "namespaces", namespaces },
+		{ "races", races },
+		{ "forks", forks },
 		{ 0 },
 	};
 

@@ -101,8 +101,7 @@ static int attach_at(struct capture *capture, const struct own_code *code, uint3
 	return uprobes_attach(&capture->calibration, &request);
 }
 
-/* Old kernels refuse the long NOP. One that takes it but leaves a trap there would step through it.
- */
+/* Old kernels refuse the long NOP. One that takes it but leaves a trap would single-step it. */
 static int attach_quickest(struct capture *capture, const struct own_code *code)
 {
 #ifdef __x86_64__

@@ -15,6 +15,7 @@
 struct object {
 	dev_t device;
 	ino_t inode;
+	struct timespec modified;
 	int fd; /* -1 without probes */
 	char *path;
 	GElf_Phdr segments[ELF_MAX_SEGMENTS];
@@ -68,6 +69,7 @@ struct capture {
 	int *root_fds;	       /* their pidfds; -1 once they have exited */
 	bool wide;	       /* probes are not filtered by PID */
 	bool widen_due;
+	bool warned_unreadable;
 	struct pid_list scans_due;
 	uint64_t scan_after_ns;
 	pid_t last_rescanned;

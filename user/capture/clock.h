@@ -37,8 +37,7 @@ bool clock_trusted(void);
 
 /* Takes the first reading. Returns 0 or -ENOMEM. */
 int clock_init(struct tick_clock *clock, uint32_t nr_cpus);
-/* Takes another, unless the last is too recent. @cpus_in_use says whose skews matter; NULL is all.
- */
+/* Takes another, unless the last is too recent. Skews are measured on @cpus_in_use, or all. */
 void clock_update(struct tick_clock *clock, const uint8_t *cpus_in_use);
 /* The line for events that happened on @cpu shortly before @ns. It takes two readings. */
 struct clock_line clock_line_at(const struct tick_clock *clock, uint32_t cpu, uint64_t ns);

@@ -20,8 +20,7 @@ int launch_hold(struct launch *launch, const struct tracer_attach_opts *opts,
 int launch_let_go(struct launch *launch, const char *command, struct tracer_error *error);
 /* A caller and its @pid, or -1. It goes on when the descriptor is closed. */
 int launch_accept(struct launch *launch, pid_t *pid);
-/* Lets all callers go, now and later. A child that is still held ends without running the command.
- */
+/* Lets all callers go, now and later. A child that is still held is killed. */
 void launch_close(struct launch *launch);
 
 #endif /* CAPTURE_LAUNCH_H */

@@ -27,7 +27,6 @@ static void object_free(struct object *object)
 static void forget_plain_objects(struct capture *capture)
 {
 	map_for_each(&capture->objects, slot)
-
 		object_free(slot->value);
 	map_release(&capture->objects);
 }
@@ -87,6 +86,24 @@ static struct object *object_find(struct capture *capture, const struct stat *st
 	return map_get(&capture->objects, *key);
 }
 
+/* The kernel keeps a uprobe at its offset, whatever is written there. */
+static void check_unchanged(struct capture *capture, struct object *object,
+			    const struct stat *status)
+{
+	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
+	struct transcoder *coder = &capture->coder;
+
+	if (object->fd < 0 || !memcmp(&object->modified, &status->st_mtim, sizeof(status->st_mtim)))
+		return;
+	object->modified = status->st_mtim;
+	batch_add_loss(&coder->whole, coder->sink, min_u64(monotonic_ns(), coder->stop_ns), &gap,
+		       NULL);
+	notify_warning(
+		&capture->source.sink->notifier,
+		"%s was overwritten while it had probes, which may now be in the wrong places; stop tracing, and replace such a file by mv or install, not cp",
+		object->path);
+}
+
 struct object *object_get(struct capture *capture, int fd, const char *path,
 			  struct tracer_error *error)
 {
@@ -100,8 +117,10 @@ struct object *object_get(struct capture *capture, int fd, const char *path,
 		goto out;
 	}
 	object = object_find(capture, &status, &key);
-	if (object)
+	if (object) {
+		check_unchanged(capture, object, &status);
 		goto out;
+	}
 	if (capture->objects.size >= MAX_OBJECTS)
 		forget_plain_objects(capture);
 	object = calloc(1, sizeof(*object));
@@ -109,9 +128,11 @@ struct object *object_get(struct capture *capture, int fd, const char *path,
 		error_no_memory(error);
 		goto out;
 	}
-	*object = (struct object){
-		.device = status.st_dev, .inode = status.st_ino, .fd = -1, .path = strdup(path)
-	};
+	*object = (struct object){ .device = status.st_dev,
+				   .inode = status.st_ino,
+				   .modified = status.st_mtim,
+				   .fd = -1,
+				   .path = strdup(path) };
 	err = object->path ? object_read(capture, object, fd, error) : error_no_memory(error);
 	if (!err && has_probes(object)) {
 		object->fd = fd;
@@ -248,10 +269,13 @@ int object_attach(struct capture *capture, struct object *object, struct tracer_
 		err = attach_for(capture, object, 0);
 		object->attached_wide = true;
 	} else {
-		/* For every root, since a process cannot have only some of the twins of wide
-		 * probes. */
+		/*
+		 * For every root, since a process cannot have only some of the twins of wide
+		 * probes. The pid of one that has exited may be a stranger's by now.
+		 */
 		for (size_t i = 0; (!err || err == -ESRCH) && i < capture->roots.size; i++)
-			err = attach_for(capture, object, capture->roots.pids[i]);
+			if (capture->root_fds[i] >= 0)
+				err = attach_for(capture, object, capture->roots.pids[i]);
 		object->attached_narrow = true;
 	}
 	return err && err != -ESRCH ? attach_failed(object, err, error) : 1;

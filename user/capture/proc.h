@@ -17,8 +17,7 @@ struct proc_mapping {
 
 /* The process that thread @tid belongs to, or -errno with a message for the user. */
 pid_t proc_find(pid_t tid, struct tracer_error *error);
-/* A thread that has not exited, the first if possible, or -ESRCH. /proc shows no memory of others.
- */
+/* A live thread, the first if possible, or -ESRCH. /proc shows no memory of one that exited. */
 pid_t proc_live_thread(pid_t pid);
 /* The command line with spaces between its words, cut to fit; empty if it cannot be read. */
 void proc_command(pid_t pid, char *text, size_t size);

@@ -73,6 +73,7 @@ int stream_start(struct capture *capture, struct tracer_error *error)
 	memset(capture->shared->cpu_in_use, 1, capture->nr_cpus);
 	capture->shared->consumer_waiting = 1;
 	clock_update(&capture->clock, NULL);
+	__atomic_store_n(&capture->shared->started, 1, __ATOMIC_SEQ_CST);
 	info->start_ns = coder->start_ns = capture->source.watermark_ns = monotonic_ns();
 	info->started_at_ns = clock_ns(CLOCK_REALTIME);
 	if (record_put_info(coder->sink, info) ||
@@ -117,7 +118,7 @@ void stream_stop(struct source *source)
 	if (is_stopping(capture))
 		return;
 	capture->coder.stop_ns = monotonic_ns();
-	capture->give_up_ns = 0;
+	capture->shared->stopping = 1;
 	launch_close(&capture->launch);
 	timerfd_settime(capture->timer_fd, 0, &soon, NULL);
 }

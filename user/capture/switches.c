@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Packing context switches, and telling from system calls what a thread waited for and who woke it.
- */
+/* Packing context switches. System calls tell what a thread waited for, and who woke it. */
 #include <sys/syscall.h>
 
 #include "capture/transcode.h"

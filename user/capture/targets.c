@@ -159,9 +159,10 @@ static void widen(struct capture *capture, const char *because)
 		because, capture->follow ? " (--no-follow avoids that)" : "");
 }
 
+/* BPF would never see a zombie's exit, and would trace the next process to get its pid. */
 static int add_descendant(pid_t pid, void *ctx)
 {
-	return pid == getpid() ? 0 : pid_list_add(ctx, pid);
+	return pid == getpid() || proc_live_thread(pid) < 0 ? 0 : pid_list_add(ctx, pid);
 }
 
 /* Each is added before its children are listed, so that BPF has those that are born later. */
@@ -226,6 +227,17 @@ static int no_probes(struct capture *capture, const struct scan *scan, struct tr
 	return -ENOENT;
 }
 
+static void warn_unreadable(struct capture *capture, int err)
+{
+	if (!err || capture->warned_unreadable)
+		return;
+	capture->warned_unreadable = true;
+	notify_warning(
+		&capture->source.sink->notifier,
+		"some mapped files could not be opened (%s), so any probes in them are left out",
+		strerror(-err));
+}
+
 static int attach_running(struct capture *capture, struct scan *scan, const struct pid_list *all)
 {
 	int err = 0;
@@ -236,11 +248,7 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 		err = no_probes(capture, scan, scan->error);
 	if (err)
 		return err;
-	if (scan->open_error)
-		notify_warning(
-			&capture->source.sink->notifier,
-			"some mapped files could not be opened (%s), so any probes in them are left out",
-			strerror(-scan->open_error));
+	warn_unreadable(capture, scan->open_error);
 	objects_check_globs(capture);
 	choose_width(capture, scan, all->size);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++)
@@ -320,16 +328,49 @@ static void rescan(struct capture *capture, pid_t pid)
 	struct tracer_error error;
 	struct scan scan = { .capture = capture, .error = &error };
 	uint32_t flags;
+	int err;
 
 	if (bpf_map_lookup_elem(processes_fd(capture), &pid, &flags))
 		return;
-	if (scan_process(&scan, pid) && scan.failed)
+	err = scan_process(&scan, pid);
+	if (scan.failed)
 		warn(capture, &error);
+	else if (proc_live_thread(pid) > 0)
+		warn_unreadable(capture, err ?: scan.open_error);
 	if (scan.nr_sightings && !(flags & PROCESS_NARROW))
 		widen(capture, "the target has started another program");
 	for (size_t i = 0; i < scan.nr_sightings; i++)
 		attach_late(capture, scan.sightings[i].object, &scan.sightings[i]);
 	free(scan.sightings);
+}
+
+/* The bins that were opened or inherited unseen are not announced again until they fill. */
+static void share_all_bins(struct capture *capture)
+{
+	struct tracer_error error;
+	struct scan scan = { .capture = capture, .error = &error };
+	pid_t pid = 0;
+
+	for (int i = 0;
+	     i < RING_MAX_PROCESSES && !bpf_map_get_next_key(processes_fd(capture), &pid, &pid);
+	     i++)
+		scan_process(&scan, pid);
+	for (size_t i = 0; i < scan.nr_sightings; i++)
+		share_bins(capture, &scan.sightings[i]);
+	free(scan.sightings);
+}
+
+static void widen_late(struct capture *capture)
+{
+	bool attached = false;
+
+	widen(capture, "the target has forked, or its first thread has exited");
+	for (struct object *object = capture->probed; object; object = object->next) {
+		attached |= !object->attached_wide;
+		attach_late(capture, object, NULL);
+	}
+	if (attached)
+		share_all_bins(capture);
 }
 
 void targets_update(struct capture *capture)
@@ -345,9 +386,7 @@ void targets_update(struct capture *capture)
 	}
 	if (capture->widen_due) {
 		capture->widen_due = false;
-		widen(capture, "the target has forked, or its first thread has exited");
-		for (struct object *object = capture->probed; object; object = object->next)
-			attach_late(capture, object, NULL);
+		widen_late(capture);
 	}
 	if (!capture->scans_due.size || (begin_ns = monotonic_ns()) < capture->scan_after_ns)
 		return;

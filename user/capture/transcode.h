@@ -29,8 +29,7 @@ struct track {
 	uint64_t born_ns;
 	bool in_leftovers;
 
-	/* The counted end whose sample just came: the event that follows takes the sample's time.
-	 */
+	/* The counted end whose sample just came: its event takes the sample's time. */
 	const struct known_site *ending;
 	uint64_t ending_ns;
 

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -150,19 +151,26 @@ static void *close_some(void *ctx)
 	return NULL;
 }
 
-/* Each close waits for RCU grace periods, which threads can share. */
+/*
+ * Each close waits for RCU grace periods, which threads can share. Signals wait too: with a fatal
+ * one pending, the kernel gives up on taking the probes out, and leaves them in the target.
+ */
 void links_close(struct links *links)
 {
 	struct closing closing = { links, 0 };
 	pthread_t threads[MAX_CLOSERS];
 	size_t nr_threads = 0;
+	sigset_t all, before;
 
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
 	while (nr_threads < MAX_CLOSERS && nr_threads + 1 < links->size &&
 	       !pthread_create(&threads[nr_threads], NULL, close_some, &closing))
 		nr_threads++;
 	close_some(&closing);
 	while (nr_threads)
 		pthread_join(threads[--nr_threads], NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	free(links->fds);
 	*links = (struct links){ 0 };
 }

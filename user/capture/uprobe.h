@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Attaching a program to places in a file: by one uprobe_multi link, or by a perf event for each.
- */
+/* Attaching a program to places in a file, by one uprobe_multi link or a perf event each. */
 #ifndef CAPTURE_UPROBE_H
 #define CAPTURE_UPROBE_H
 

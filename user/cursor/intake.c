@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Taking records from the sources: checking them, queueing batches, and copying all to a recording.
- */
+/* Taking records from the sources: checking, queueing, and copying them to a recording. */
 #include <stdlib.h>
 
 #include "cursor/cursor.h"

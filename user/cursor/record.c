@@ -26,8 +26,7 @@ static int put(struct tracer_cursor *cursor, enum record_type type, const void *
 
 	if (cursor->flight && type == RECORD_BATCH)
 		batch_header_get(&in, &batch);
-	/* The flight recorder takes threads' batches later. What is about the whole trace it keeps.
-	 */
+	/* The flight recorder takes threads' batches later, but the whole trace's now. */
 	return batch.pid ? 0 : writer_put(cursor->writer, type, body, size);
 }
 

@@ -95,6 +95,59 @@ static void dlclose_loses_no_event_and_leaves_no_dangling_destructor(void **stat
 		     "begin plugin who='reloaded'\nend plugin who='reloaded'\n");
 }
 
+/* Recording to a file keeps a thread longest in the library's code as it ends. */
+static void dlclose_waits_for_a_thread_that_is_ending(void **state)
+{
+	assert_exits(
+		process_start(ARGV("env", format("TRACER_OUTPUT=%s", temp_path("trace")),
+				   target_path("plugins"), "races", target_path("libplugin.so"))),
+		0);
+}
+
+/* The child takes its bin over before the probes are widened, and never fills it. */
+static void the_child_of_an_unexpected_fork_is_traced_after_the_gap(void **state)
+{
+	struct process *target = target_start("plugins", ARGV("forks"));
+	struct trace *trace = trace_start(target, NULL);
+
+	trace_hold(trace, true);
+	target_step(target);
+	trace_hold(trace, false);
+	trace_await(trace, "lost", 1);
+	assert_exits(target, 0);
+	trace_finish(trace);
+	assert_int_not_equal(trace_one(trace, "mark child")->pid, target->pid);
+}
+
+static void a_library_that_is_overwritten_shows_as_a_gap(void **state)
+{
+	const char *library = temp_path("liboverwritten.so");
+	struct process *target;
+	struct trace *trace;
+
+	copy_file(target_path("libplugin.so"), library);
+	target = target_start("plugins", ARGV("overwrites", library));
+	trace = trace_start(target, NULL);
+	target_step(target);
+	trace_await(trace, "lost", 1);
+	assert_int_equal(trace_stop(trace)->nr_gaps, 1);
+}
+
+static void a_second_namespace_gives_a_loss_and_no_duplicate(void **state)
+{
+	struct trace *trace;
+	int64_t last = -1;
+
+	need_plain_build();
+	trace = trace_run(target_start("plugins", ARGV("namespaces", target_path("libplugin.so"))),
+			  NULL);
+	for (const struct seen *turn = NULL; (turn = trace_next(trace, turn, "counter turn"));) {
+		assert_true(turn->value > last);
+		last = turn->value;
+	}
+	assert_true(last >= 0 && trace->nr_gaps);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -105,6 +158,10 @@ int main(void)
 		TEST(an_interrupted_probe_keeps_its_payload),
 		TEST(spans_nest_through_several_instrumented_objects),
 		TEST(dlclose_loses_no_event_and_leaves_no_dangling_destructor),
+		TEST(dlclose_waits_for_a_thread_that_is_ending),
+		TEST(the_child_of_an_unexpected_fork_is_traced_after_the_gap),
+		TEST(a_library_that_is_overwritten_shows_as_a_gap),
+		TEST(a_second_namespace_gives_a_loss_and_no_duplicate),
 	};
 
 	return RUN_TESTS(tests);
