@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The traced processes, and finding the objects that they load.
+ * The traced processes, and attaching to the objects that they load.
  *
  * Probes filtered by PID ("narrow") cost other processes nothing, but miss children, and fail once
  * the first thread has exited. When that is not enough they are widened to every process that maps
@@ -11,34 +11,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "abi/bin.h"
-#include "abi/object.h"
 #include "capture/capture.h"
 #include "capture/command.h"
 #include "capture/proc.h"
+#include "capture/scan.h"
 #include "tracer.skel.h"
 
 /* Scans take at most this share of the time, however often a JIT maps code. */
 #define SCAN_TIME_DIVISOR 20
-
-/* An object with probes, in one process. */
-struct sighting {
-	struct object *object;
-	pid_t pid;
-	pid_t tid;
-	uint64_t head_address;
-};
-
-struct scan {
-	struct capture *capture;
-	struct tracer_error *error;
-	pid_t pid;
-	bool failed;	/* @error is set */
-	int open_error; /* of a mapped file that could not be opened */
-	struct sighting *sightings;
-	size_t nr_sightings;
-	size_t capacity;
-};
 
 static bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
@@ -61,91 +41,6 @@ int pid_list_add(struct pid_list *list, pid_t pid)
 static int processes_fd(const struct capture *capture)
 {
 	return bpf_map__fd(capture->bpf->maps.processes);
-}
-
-static int see_mapping(const struct proc_mapping *mapping, void *ctx)
-{
-	struct scan *scan = ctx;
-	int fd = proc_open_mapped(mapping);
-	struct object *object;
-	uint64_t bias;
-
-	if (fd < 0) {
-		scan->open_error = fd == -ENOENT || fd == -ESRCH ? scan->open_error : fd;
-		return 0;
-	}
-	object = object_get(scan->capture, fd, mapping->path, scan->error);
-	scan->failed |= !object;
-	if (!object || object->fd < 0 ||
-	    !elf_load_bias(object->segments, object->nr_segments, mapping->start, mapping->offset,
-			   &bias))
-		return 0;
-	if (array_reserve(scan->sightings, scan->capacity, scan->nr_sightings + 1))
-		return -ENOMEM;
-	scan->sightings[scan->nr_sightings++] =
-		(struct sighting){ object, scan->pid, mapping->tid,
-				   bias + object->sites.head_address };
-	return 0;
-}
-
-static int scan_process(struct scan *scan, pid_t pid)
-{
-	int err;
-
-	scan->pid = pid;
-	stacks_see_process(&scan->capture->coder.stacks, pid);
-	err = proc_each_mapping(pid, see_mapping, scan);
-	if (scan->failed)
-		return -scan->error->code;
-	if (!err || err == -ESRCH)
-		return 0;
-	error_system(scan->error, err, "cannot read the memory map of process %d", pid);
-	error_remedy(scan->error, "run it with sudo, or add CAP_SYS_PTRACE");
-	return err;
-}
-
-static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
-{
-	return address && pread(memory_fd, into, size, (off_t)address) == (ssize_t)size;
-}
-
-/*
- * Tells BPF of the bins that the process has already. Returns 1 if the object's constructor has
- * run, so that its probes may have fired, 0 if not, or -errno.
- */
-static int share_bins(struct capture *capture, const struct sighting *sighting)
-{
-	int known_bins = bpf_map__fd(capture->bpf->maps.known_bins);
-	struct process_head process = { 0 };
-	struct object_head object;
-	struct bin_head bin;
-	bool constructed;
-	int fd;
-
-	if (!sighting->object->sites.flush_offset)
-		return 1;
-	fd = proc_open_memory(sighting->tid);
-	if (fd < 0)
-		return fd;
-	/* While the loader is still mapping the object, the head is missing or holds anything. */
-	constructed = peek(fd, sighting->head_address, &object, sizeof(object)) &&
-		      peek(fd, object.process, &process, sizeof(process));
-	if (constructed) {
-		uint64_t address = process.bins;
-
-		/* The list is the target's, and may be a loop. */
-		for (int i = 0; i < 2 * RING_MAX_THREADS && peek(fd, address, &bin, sizeof(bin));
-		     i++) {
-			struct bin_owner owner = { (uint32_t)sighting->pid, bin.tid };
-
-			if (bin.tid)
-				bpf_map_update_elem(known_bins, &owner, &address, BPF_ANY);
-			address = bin.next;
-		}
-		capture->shared->known_bins_generation++;
-	}
-	close(fd);
-	return constructed || proc_live_thread(sighting->pid) < 0;
 }
 
 static void widen(struct capture *capture, const char *because)

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reading a process's memory map, and its list of bins. */
+#include "capture/scan.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include "abi/bin.h"
+#include "abi/object.h"
+#include "capture/proc.h"
+#include "tracer.skel.h"
+
+static int see_mapping(const struct proc_mapping *mapping, void *ctx)
+{
+	struct scan *scan = ctx;
+	int fd = proc_open_mapped(mapping);
+	struct object *object;
+	uint64_t bias;
+
+	if (fd < 0) {
+		scan->open_error = fd == -ENOENT || fd == -ESRCH ? scan->open_error : fd;
+		return 0;
+	}
+	object = object_get(scan->capture, fd, mapping->path, scan->error);
+	scan->failed |= !object;
+	if (!object || object->fd < 0 ||
+	    !elf_load_bias(object->segments, object->nr_segments, mapping->start, mapping->offset,
+			   &bias))
+		return 0;
+	if (array_reserve(scan->sightings, scan->capacity, scan->nr_sightings + 1))
+		return -ENOMEM;
+	scan->sightings[scan->nr_sightings++] =
+		(struct sighting){ object, scan->pid, mapping->tid,
+				   bias + object->sites.head_address };
+	return 0;
+}
+
+int scan_process(struct scan *scan, pid_t pid)
+{
+	int err;
+
+	scan->pid = pid;
+	stacks_see_process(&scan->capture->coder.stacks, pid);
+	err = proc_each_mapping(pid, see_mapping, scan);
+	if (scan->failed)
+		return -scan->error->code;
+	if (!err || err == -ESRCH)
+		return 0;
+	error_system(scan->error, err, "cannot read the memory map of process %d", pid);
+	error_remedy(scan->error, "run it with sudo, or add CAP_SYS_PTRACE");
+	return err;
+}
+
+static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
+{
+	return address && pread(memory_fd, into, size, (off_t)address) == (ssize_t)size;
+}
+
+int share_bins(struct capture *capture, const struct sighting *sighting)
+{
+	int known_bins = bpf_map__fd(capture->bpf->maps.known_bins);
+	struct process_head process = { 0 };
+	struct object_head object;
+	struct bin_head bin;
+	bool constructed;
+	int fd;
+
+	if (!sighting->object->sites.flush_offset)
+		return 1;
+	fd = proc_open_memory(sighting->tid);
+	if (fd < 0)
+		return fd;
+	/* While the loader is still mapping the object, the head is missing or holds anything. */
+	constructed = peek(fd, sighting->head_address, &object, sizeof(object)) &&
+		      peek(fd, object.process, &process, sizeof(process));
+	if (constructed) {
+		uint64_t address = process.bins;
+
+		/* The list is the target's, and may be a loop. */
+		for (int i = 0; i < 2 * RING_MAX_THREADS && peek(fd, address, &bin, sizeof(bin));
+		     i++) {
+			struct bin_owner owner = { (uint32_t)sighting->pid, bin.tid };
+
+			if (bin.tid)
+				bpf_map_update_elem(known_bins, &owner, &address, BPF_ANY);
+			address = bin.next;
+		}
+		capture->shared->known_bins_generation++;
+	}
+	close(fd);
+	return constructed || proc_live_thread(sighting->pid) < 0;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Looking into a running process, for its objects with probes and for its bins. */
+#ifndef CAPTURE_SCAN_H
+#define CAPTURE_SCAN_H
+
+#include "capture/capture.h"
+
+/* An object with probes, in one process. */
+struct sighting {
+	struct object *object;
+	pid_t pid;
+	pid_t tid;
+	uint64_t head_address;
+};
+
+struct scan {
+	struct capture *capture;
+	struct tracer_error *error;
+	pid_t pid;
+	bool failed;	/* @error is set */
+	int open_error; /* of a mapped file that could not be opened */
+	struct sighting *sightings;
+	size_t nr_sightings;
+	size_t capacity;
+};
+
+/* Adds to @scan->sightings, which the caller frees. Returns 0, also if it is gone, or -errno. */
+int scan_process(struct scan *scan, pid_t pid);
+/*
+ * Tells BPF of the bins that the process has already. Returns 1 if the object's constructor has
+ * run, so that its probes may have fired, 0 if not, or -errno.
+ */
+int share_bins(struct capture *capture, const struct sighting *sighting);
+
+#endif /* CAPTURE_SCAN_H */
