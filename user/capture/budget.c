@@ -164,9 +164,9 @@ static int say_detached(struct capture *capture, int group, double cost)
 	if (!err)
 		notify_warning(
 			&capture->source.sink->notifier,
-			"probes took about %.2g%% of the time, over the overhead budget of %g%%: detached %s, now partial (--max-overhead none keeps all)",
-			100 * (cost < 0.99 ? cost : 0.99), 100 * capture->budget.limit,
-			(const char *)list.data);
+			"detached %s, now partial: probes took about %.2g%% of the time, over the overhead budget of %g%% (--max-overhead none keeps all)",
+			(const char *)list.data, 100 * fmin(cost, 0.99),
+			100 * capture->budget.limit);
 	buffer_release(&list);
 	return err;
 }
