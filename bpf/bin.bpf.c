@@ -6,6 +6,8 @@
 #include "common.h"
 
 #define SMALLEST_COPY_BYTES 32
+/* A larger copy takes long enough to show in the span that it is made at the begin of. */
+#define QUICK_COPY_BYTES 1024
 
 /* The bins that were in use before the attach, which their threads have no reason to announce. */
 struct {
@@ -69,8 +71,12 @@ static __always_inline int send_events(struct thread *thread, const struct copy 
 		return events ? -EFAULT : -ENOSPC;
 	}
 	if (sample) {
+		sample->superseded = sample->of_begin && copy->size > QUICK_COPY_BYTES;
+		if (sample->superseded)
+			sample->header.ns = clock_now();
 		events->sample = *sample;
-		sample->site = RING_NO_SITE;
+		if (!sample->superseded)
+			sample->site = RING_NO_SITE;
 	} else {
 		events->sample.site = RING_NO_SITE;
 	}

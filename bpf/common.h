@@ -159,8 +159,7 @@ static __always_inline __u32 task_switches(struct task_struct *task)
 
 /* bin.bpf.c. These act on the current thread, and return 0 or -errno. */
 __hidden int bin_drain(struct thread *thread);
-/* Sends @sample in the same record as the events, if there are any, and then sets its site to none.
- */
+/* Sends @sample along with the events, if there are any, and clears its site if that will do. */
 __hidden int bin_drain_with(struct thread *thread, struct ring_sample *sample);
 /* For when there will be no other chance: what cannot be read is lost. */
 __hidden int bin_drain_finally(struct thread *thread);

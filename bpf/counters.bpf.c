@@ -109,7 +109,8 @@ int on_counted(struct pt_regs *regs)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct ring_sample sample = { .site = cookie }, *record;
+	struct ring_sample sample = { .site = cookie, .of_begin = !!(cookie & COOKIE_BEGIN) },
+			   *record;
 
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
@@ -119,6 +120,10 @@ int on_counted(struct pt_regs *regs)
 	bin_drain_with(thread, &sample);
 	if (sample.site == RING_NO_SITE)
 		return 0;
+	if (sample.superseded) {
+		sample.superseded = false;
+		counters_sample(thread, &sample);
+	}
 
 	ring_hold_cpu();
 	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), sample.header.ns);

@@ -62,7 +62,8 @@ struct ring_sample {
 	__u32 site;
 	__u32 epoch;
 	__u32 valid;
-	__u32 unused;
+	__u16 of_begin;
+	__u16 superseded; /* only its site and time count: another sample follows */
 	__u64 values[RING_MAX_COUNTERS];
 };
 
@@ -166,6 +167,7 @@ struct bin_owner {
 };
 
 /* A uprobe's cookie is the index of its site, and these. */
+#define COOKIE_BEGIN (1ULL << 32)   /* the site opens a span */
 #define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
 #define COOKIE_WIDENED (1ULL << 34) /* it is not, but has a twin that is */
 #define COOKIE_GROUP_SHIFT 40	    /* its group in the overhead budget */

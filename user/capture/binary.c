@@ -139,16 +139,21 @@ const char *binary_path(const struct binary *binary)
 
 bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *mapping)
 {
+	int handle = proc_find_mapped(mapping);
 	char link[80], path[PATH_MAX];
 	struct stat status;
 	ssize_t size;
 
+	if (handle >= 0) {
+		bool same = !fstat(handle, &status) && same_file(binary, &status);
+
+		close(handle);
+		return same;
+	}
+	/* Following the link takes CAP_CHECKPOINT_RESTORE, and reading it does not. */
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
 		 mapping->end);
-	if (!stat(link, &status))
-		return same_file(binary, &status);
-	/* Following the link takes CAP_CHECKPOINT_RESTORE, and reading it does not. */
-	size = errno == EPERM ? readlink(link, path, sizeof(path)) : -1;
+	size = handle == -EPERM ? readlink(link, path, sizeof(path)) : -1;
 	return size == (ssize_t)strlen(binary->path) && !memcmp(path, binary->path, (size_t)size);
 }
 

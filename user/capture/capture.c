@@ -28,7 +28,7 @@ static void capture_free(struct source *source)
 	budget_release(&capture->budget, &capture->calibration);
 	objects_release(capture);
 	foreign_release(&capture->foreign);
-	ring_buffer__free(capture->ring);
+	stream_release(capture);
 	tracer_bpf__destroy(capture->bpf);
 	for (uint32_t cpu = 0; cpu < capture->nr_counted_cpus; cpu++)
 		if (capture->counter_fds[cpu][0] >= 0)
@@ -43,10 +43,6 @@ static void capture_free(struct source *source)
 	for (char **glob = capture->count_globs; glob && *glob; glob++)
 		free(*glob);
 	free(capture->count_globs);
-	if (capture->timer_fd >= 0)
-		close(capture->timer_fd);
-	if (source->fd >= 0)
-		close(source->fd);
 	transcode_release(&capture->coder);
 	clock_release(&capture->clock);
 	free(capture);
@@ -215,7 +211,8 @@ static int set_up(struct capture *capture, const struct tracer_attach_opts *opts
 	if (err)
 		return err;
 	calibrate(capture);
-	err = kernel_attach_hooks(capture->bpf, error);
+	err = stream_prepare(capture, error);
+	err = err ?: kernel_attach_hooks(capture->bpf, error);
 	err = err ?: targets_attach(capture, opts, error);
 	err = err ?: stream_start(capture, error);
 	if (!err && capture->launch.pid)

@@ -49,6 +49,8 @@ struct capture {
 	struct ring_shared *shared;
 	struct ring_buffer *ring;
 	size_t ring_bytes;
+	const volatile unsigned long *ring_positions; /* the consumer's page, then the producers' */
+	struct courier *courier;
 	size_t consumed_bytes; /* in this fill */
 	uint32_t nr_cpus;
 	int timer_fd;
@@ -88,7 +90,9 @@ struct capture *capture_open(const struct tracer_attach_opts *opts, bool other_e
 			     struct record_sink *sink, struct tracer_error *error);
 
 /* stream.c */
+int stream_prepare(struct capture *capture, struct tracer_error *error);
 int stream_start(struct capture *capture, struct tracer_error *error);
+void stream_release(struct capture *capture);
 int stream_fill(struct source *source, struct tracer_error *error);
 void stream_stop(struct source *source);
 

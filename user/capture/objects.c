@@ -217,10 +217,12 @@ static int attach_own(struct capture *capture, struct object *object, struct upr
 		group = budget_group_for(&capture->budget, text + 1,
 					 is_parent(text) ? TIER_PARENT : TIER_COUNTED);
 		err = group < 0 ? group : 0;
-		probes[request.nr_probes++] =
-			(struct uprobe){ best_nop(capture, site->offset), sites->semaphore_offset,
-					 site->descriptor->id | (uint64_t)group
-									<< COOKIE_GROUP_SHIFT };
+		probes[request.nr_probes++] = (struct uprobe){
+			.offset = best_nop(capture, site->offset),
+			.semaphore_offset = sites->semaphore_offset,
+			.cookie = site->descriptor->id | (uint64_t)group << COOKIE_GROUP_SHIFT |
+				  (site_opens_span((uint8_t)text[0]) ? COOKIE_BEGIN : 0),
+		};
 	}
 	err = err ?: budget_attach(&capture->budget, &request);
 	free(probes);

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/courier.h"
+
 ssize_t read_text(char *text, size_t size, const char *path_fmt, ...)
 {
 	char path[128];
@@ -195,57 +197,62 @@ static bool parse_mapping(char *line, char permission, struct proc_mapping *mapp
 		return false;
 	mapping->device |= strtoull(line + 1, &line, 16);
 	mapping->inode = strtoull(line, &line, 10);
-	line[strcspn(line, "\n")] = '\0';
 	mapping->path = line + strspn(line, " ");
 	return mapping->inode && mapping->path[0] == '/';
 }
 
-static int each_mapping(pid_t pid, char permission,
+static int each_mapping(struct courier *courier, pid_t pid, char permission,
 			int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
 {
-	struct proc_mapping mapping = { .tid = proc_live_thread(pid) };
-	char path[32], *line = NULL;
-	size_t capacity = 0;
-	int result = 0;
-	FILE *maps;
+	struct proc_mapping mapping = { .courier = courier, .tid = proc_live_thread(pid) };
+	struct buffer maps = { 0 };
+	char path[32], *rest;
+	int result;
 
 	if (mapping.tid < 0)
 		return mapping.tid;
 	snprintf(path, sizeof(path), "/proc/%d/maps", mapping.tid);
-	maps = fopen(path, "re");
-	if (!maps)
-		return errno == ENOENT ? -ESRCH : -errno;
-	while (!result && getline(&line, &capacity, maps) > 0)
-		result = parse_mapping(line, permission, &mapping) ? fn(&mapping, ctx) : 0;
-	free(line);
-	fclose(maps);
+	result = courier_read(courier, path, &maps);
+	if (result == -ENOENT)
+		result = -ESRCH;
+	for (rest = (char *)maps.data; !result && rest && *rest;)
+		result = parse_mapping(strsep(&rest, "\n"), permission, &mapping)
+				 ? fn(&mapping, ctx)
+				 : 0;
+	buffer_release(&maps);
 	return result;
+}
+
+int proc_each_mapping_by(struct courier *courier, pid_t pid,
+			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
+{
+	return each_mapping(courier, pid, 'x', fn, ctx);
 }
 
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx)
 {
-	return each_mapping(pid, 'x', fn, ctx);
+	return each_mapping(NULL, pid, 'x', fn, ctx);
 }
 
 int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 			     void *ctx)
 {
-	return each_mapping(pid, 's', fn, ctx);
+	return each_mapping(NULL, pid, 's', fn, ctx);
 }
 
 /*
  * The process chooses what its paths lead to, and opening a device or a FIFO has effects. So the
  * file is looked at before it is opened. @inode is 0 for a path that cannot lead to the wrong file.
  */
-int open_regular(const char *path, uint64_t inode)
+static int reopen_regular(int handle, uint64_t inode)
 {
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -ENOENT;
+	int fd = -ENOENT;
 	struct stat status;
 	char again[32];
 
 	if (handle < 0)
-		return -errno;
+		return handle;
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
 	    (!inode || status.st_ino == inode)) {
 		snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
@@ -256,14 +263,27 @@ int open_regular(const char *path, uint64_t inode)
 	return fd;
 }
 
-int proc_open_mapped(const struct proc_mapping *mapping)
+int open_regular(const char *path, uint64_t inode)
 {
-	char path[PATH_MAX + 64];
-	int fd;
+	int handle = open(path, O_PATH | O_CLOEXEC);
+
+	return reopen_regular(handle < 0 ? -errno : handle, inode);
+}
+
+int proc_find_mapped(const struct proc_mapping *mapping)
+{
+	char path[80];
 
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
 		 mapping->end);
-	fd = open_regular(path, 0);
+	return courier_open(mapping->courier, path);
+}
+
+int proc_open_mapped(const struct proc_mapping *mapping)
+{
+	int fd = reopen_regular(proc_find_mapped(mapping), 0);
+	char path[PATH_MAX + 64];
+
 	if (fd != -EPERM && fd != -EACCES)
 		return fd;
 	/* That takes CAP_CHECKPOINT_RESTORE. These do not, but miss a deleted library. */

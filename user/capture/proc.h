@@ -5,8 +5,11 @@
 
 #include "base/error.h"
 
+struct courier;
+
 struct proc_mapping {
-	pid_t tid; /* the live thread through which the process is read */
+	struct courier *courier; /* for what needs the process's lock; may be NULL */
+	pid_t tid;		 /* the live thread through which the process is read */
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
@@ -29,11 +32,15 @@ int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
 /* The executable mappings of files, and the shared ones. */
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx);
+int proc_each_mapping_by(struct courier *courier, pid_t pid,
+			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx);
 int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 			     void *ctx);
 
 /* Opens the very file that is mapped, though it be deleted or in another mount namespace. */
 int proc_open_mapped(const struct proc_mapping *mapping);
+/* An O_PATH descriptor for it, which takes CAP_CHECKPOINT_RESTORE. */
+int proc_find_mapped(const struct proc_mapping *mapping);
 /* A descriptor on which pread() reads the process's memory, or -errno. */
 int proc_open_memory(pid_t tid);
 

@@ -17,6 +17,8 @@ static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 	struct object *object;
 	uint64_t bias;
 
+	if (fd == -EAGAIN)
+		return fd;
 	if (fd < 0) {
 		scan->open_error = fd == -ENOENT || fd == -ESRCH ? scan->open_error : fd;
 		return 0;
@@ -41,7 +43,7 @@ int scan_process(struct scan *scan, pid_t pid)
 
 	scan->pid = pid;
 	stacks_see_process(&scan->capture->coder.stacks, pid);
-	err = proc_each_mapping(pid, see_mapping, scan);
+	err = proc_each_mapping_by(scan->courier, pid, see_mapping, scan);
 	if (scan->failed)
 		return -scan->error->code;
 	if (!err || err == -ESRCH)

@@ -16,6 +16,7 @@ struct sighting {
 struct scan {
 	struct capture *capture;
 	struct tracer_error *error;
+	struct courier *courier; /* with one, a scan may end early with -EAGAIN */
 	pid_t pid;
 	bool failed;	/* @error is set */
 	int open_error; /* of a mapped file that could not be opened */

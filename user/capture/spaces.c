@@ -145,7 +145,8 @@ void spaces_refresh(struct spaces *spaces, pid_t pid)
 	if (!reading.image)
 		return;
 	/* After an exec or an exit meanwhile, there is no telling whose mappings these were. */
-	if (proc_each_mapping(pid, see_mapping, &reading) || read_image(pid) != reading.image) {
+	if (proc_each_mapping_by(spaces->courier, pid, see_mapping, &reading) ||
+	    read_image(pid) != reading.image) {
 		drop_regions(spaces, space, known, STILL_THERE);
 		return;
 	}

@@ -10,6 +10,7 @@
 
 /* Zeroed is empty. Whatever cannot be read or stored leaves addresses unknown. */
 struct spaces {
+	struct courier *courier; /* borrowed */
 	struct map by_pid;
 	struct binaries binaries;
 	size_t nr_regions;

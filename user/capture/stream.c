@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A running capture: the tick, reading the ring, and the stop. */
 #include <bpf/bpf.h>
-#include <poll.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "capture/capture.h"
+#include "capture/courier.h"
 #include "tracer.skel.h"
 
 #define TICK_NS (20 * NS_PER_MS)
@@ -60,6 +61,46 @@ static int open_descriptors(struct capture *capture)
 		if (watch(capture, capture->root_fds[i], EPOLLIN))
 			return -errno;
 	return 0;
+}
+
+/* It counts records that are reserved and not yet written. libbpf 1.1 does not tell. */
+static size_t ring_used_bytes(const struct capture *capture)
+{
+	const volatile unsigned long *consumer = capture->ring_positions;
+
+	return consumer[(size_t)getpagesize() / sizeof(*consumer)] - *consumer;
+}
+
+static bool ring_is_filling(const void *ctx)
+{
+	const struct capture *capture = ctx;
+
+	return capture->ring && ring_used_bytes(capture) > capture->ring_bytes / 4;
+}
+
+int stream_prepare(struct capture *capture, struct tracer_error *error)
+{
+	void *positions = mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ, MAP_SHARED,
+			       bpf_map__fd(capture->bpf->maps.ring), 0);
+
+	if (positions == MAP_FAILED)
+		return error_system(error, errno, "cannot map the ring buffer");
+	capture->ring_positions = positions;
+	capture->courier = courier_new(ring_is_filling, capture);
+	capture->coder.stacks.spaces.courier = capture->courier;
+	return capture->courier ? 0 : error_system(error, errno, "cannot start a thread");
+}
+
+void stream_release(struct capture *capture)
+{
+	courier_free(capture->courier);
+	if (capture->ring_positions)
+		munmap((void *)capture->ring_positions, 2 * (size_t)getpagesize());
+	ring_buffer__free(capture->ring);
+	if (capture->timer_fd >= 0)
+		close(capture->timer_fd);
+	if (capture->source.fd >= 0)
+		close(capture->source.fd);
 }
 
 int stream_start(struct capture *capture, struct tracer_error *error)
@@ -123,14 +164,6 @@ void stream_stop(struct source *source)
 	timerfd_settime(capture->timer_fd, 0, &soon, NULL);
 }
 
-/* It counts records that are reserved and not yet written. */
-static bool ring_is_empty(const struct capture *capture)
-{
-	struct pollfd ring = { .fd = bpf_map__fd(capture->bpf->maps.ring), .events = POLLIN };
-
-	return !poll(&ring, 1, 0);
-}
-
 /* Returns 0 at the end of what was written, -EAGAIN before it, or -ENOMEM. */
 static int consume(struct capture *capture)
 {
@@ -162,13 +195,13 @@ static int wind_down(struct capture *capture)
 		capture->coder.stopped_early = !drained;
 	}
 	err = consume(capture);
-	if (err || !shared->stopped || !(ring_is_empty(capture) || out_of_time))
+	if (err || !shared->stopped || !(!ring_used_bytes(capture) || out_of_time))
 		return err;
 	if (foreign_check_ends(&capture->coder))
 		return -ENOMEM;
 	if (capture->launch.pid)
 		objects_check_globs(capture);
-	capture->coder.stopped_early |= out_of_time && !ring_is_empty(capture);
+	capture->coder.stopped_early |= out_of_time && ring_used_bytes(capture);
 	capture->source.done = true;
 	return transcode_finish(&capture->coder, shared);
 }

@@ -19,6 +19,8 @@
 
 /* Scans take at most this share of the time, however often a JIT maps code. */
 #define SCAN_TIME_DIVISOR 20
+/* Narrow probes take a link for each pair of an object and a root. */
+#define MAX_NARROW_ROOTS 8
 
 static bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
@@ -50,8 +52,8 @@ static void widen(struct capture *capture, const char *because)
 	capture->wide = true;
 	notify_info(
 		&capture->source.sink->notifier,
-		"%s, so probes are not filtered by PID: other processes that run the same files pay for them too%s",
-		because, capture->follow ? " (--no-follow avoids that)" : "");
+		"%s, so probes are not filtered by PID: other processes that run the same files pay for them too",
+		because);
 }
 
 /* BPF would never see a zombie's exit, and would trace the next process to get its pid. */
@@ -84,6 +86,8 @@ static void choose_width(struct capture *capture, const struct scan *scan, size_
 {
 	const uint32_t narrow = PROCESS_NARROW;
 
+	if (capture->roots.size > MAX_NARROW_ROOTS)
+		widen(capture, "there are many targets");
 	if (nr_processes > capture->roots.size)
 		widen(capture, "the target has children");
 	for (size_t i = 0; i < scan->nr_sightings; i++) {
@@ -218,25 +222,27 @@ static void attach_late(struct capture *capture, struct object *object,
 			object->path);
 }
 
-static void rescan(struct capture *capture, pid_t pid)
+/* Returns false if the ring could not wait for @courier. */
+static bool rescan(struct capture *capture, pid_t pid, struct courier *courier)
 {
 	struct tracer_error error;
-	struct scan scan = { .capture = capture, .error = &error };
+	struct scan scan = { .capture = capture, .error = &error, .courier = courier };
 	uint32_t flags;
 	int err;
 
 	if (bpf_map_lookup_elem(processes_fd(capture), &pid, &flags))
-		return;
+		return true;
 	err = scan_process(&scan, pid);
 	if (scan.failed)
 		warn(capture, &error);
-	else if (proc_live_thread(pid) > 0)
+	else if (err != -EAGAIN && proc_live_thread(pid) > 0)
 		warn_unreadable(capture, err ?: scan.open_error);
 	if (scan.nr_sightings && !(flags & PROCESS_NARROW))
 		widen(capture, "the target has started another program");
 	for (size_t i = 0; i < scan.nr_sightings; i++)
 		attach_late(capture, scan.sightings[i].object, &scan.sightings[i]);
 	free(scan.sightings);
+	return err != -EAGAIN;
 }
 
 /* The bins that were opened or inherited unseen are not announced again until they fill. */
@@ -270,23 +276,24 @@ static void widen_late(struct capture *capture)
 
 void targets_update(struct capture *capture)
 {
+	struct pid_list *due = &capture->scans_due;
 	uint64_t begin_ns, end_ns;
 	pid_t pid;
 	int caller;
 
 	/* A few at a time: anybody can call. */
 	for (int i = 0; i < 16 && (caller = launch_accept(&capture->launch, &pid)) >= 0; i++) {
-		rescan(capture, pid);
+		rescan(capture, pid, NULL);
 		close(caller);
 	}
 	if (capture->widen_due) {
 		capture->widen_due = false;
 		widen_late(capture);
 	}
-	if (!capture->scans_due.size || (begin_ns = monotonic_ns()) < capture->scan_after_ns)
+	if (!due->size || (begin_ns = monotonic_ns()) < capture->scan_after_ns)
 		return;
-	while (capture->scans_due.size)
-		rescan(capture, capture->scans_due.pids[--capture->scans_due.size]);
+	while (due->size && rescan(capture, due->pids[due->size - 1], capture->courier))
+		due->size--;
 	end_ns = monotonic_ns();
 	capture->scan_after_ns =
 		end_ns + min_u64((end_ns - begin_ns) * SCAN_TIME_DIVISOR, 100 * NS_PER_MS);

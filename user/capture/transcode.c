@@ -118,7 +118,7 @@ static int take_sample(struct transcoder *coder, struct track *track,
 		track->ending = site;
 		track->ending_ns = record->header.ns;
 	}
-	return site ? track_add_sample(coder, track, site, record) : 0;
+	return site && !record->superseded ? track_add_sample(coder, track, site, record) : 0;
 }
 
 static int take_news(struct transcoder *coder, struct track *track, const struct ring_news *record)
