@@ -91,9 +91,11 @@ include .ci/lint.mk
 # Make brings included files up to date before anything else, and then reads the Makefile again. So
 # in `make -j deps test` the packages come first, and the other goals find the tools.
 ifeq ($(filter deps,$(MAKECMDGOALS))$(MAKE_RESTARTS)$(call has_flag,n),deps)
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+DEPS_WANTED := $(if $(OTHER_GOALS),$(if $(filter-out all demo install deb,$(OTHER_GOALS)),,build))
 include $(O)/deps.mk
 $(O)/deps.mk: FORCE
-	$(Q).ci/deps && mkdir -p $(@D) && touch $@
+	$(Q).ci/deps $(DEPS_WANTED) && mkdir -p $(@D) && touch $@
 endif
 deps:
 	@:

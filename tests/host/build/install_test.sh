@@ -70,4 +70,15 @@ test_deps_comes_first_even_in_a_parallel_make() {
 	[ -s "$TMP/build/user/base/version.o" ] || fail "nothing was built"
 }
 
+test_the_demo_installs_nothing_that_only_tests_need() {
+	mkdir "$TMP/bin"
+	printf '#!/bin/sh\nexit 1\n' >"$TMP/bin/dpkg-query"
+	printf '#!/bin/sh\nexec "$@"\n' >"$TMP/bin/sudo"
+	printf '#!/bin/sh\necho "$*" >%s\nexit 1\n' "$TMP/asked" >"$TMP/bin/apt-get"
+	chmod +x "$TMP"/bin/*
+	PATH=$TMP/bin:$PATH MAKEFLAGS='' make O="$TMP/build" deps demo && fail "apt-get was not run"
+	assert_contains "$(cat "$TMP/asked")" libbpf-dev
+	! grep -E 'postgresql|qemu' "$TMP/asked" || fail "it asked for more"
+}
+
 run_tests
