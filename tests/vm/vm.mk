@@ -25,7 +25,7 @@ is_cross = $(filter-out $(ARCH),$(1))
 sysroot = $(abspath $(VM_CACHE))/root-$(1)
 build_for = $(if $(call is_cross,$(1)),$(O)/$(1),$(O))
 
-GUEST_TESTS := $(call chosen,$(E2E_TESTS))
+GUEST_TESTS := $(strip $(call chosen,$(E2E_TESTS)))
 GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
 GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
 
