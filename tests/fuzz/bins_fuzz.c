@@ -103,7 +103,7 @@ static size_t take_copy(struct rig *rig, union any_record *record)
 	record->header.type = RING_EVENTS;
 	record->header.flags &= ~RING_BEHIND;
 	record->events.count = count + (uint32_t)(int8_t)take_byte(rig) / 64;
-	record->events.site = take_byte(rig);
+	record->events.sample.site = take_byte(rig);
 	while (count--)
 		record->events.size += take_event(rig, record->bin + record->events.size);
 	return sizeof(record->events) + record->events.size;
@@ -160,11 +160,13 @@ static void step(struct rig *rig)
 	record.header = (struct ring_header){ .pid = 10, .tid = SCRIBBLER, .ns = rig->now_ns };
 	send_record(rig, &record, take_record(rig, &record));
 	record.events = (struct ring_events){
-		{ .type = RING_EVENTS, .pid = 10, .tid = NEIGHBOUR, .ns = rig->now_ns },
-		sizeof(span),
-		ARRAY_SIZE(span),
-		RING_NO_SITE,
-		0
+		.sample.header = { .type = RING_EVENTS,
+				   .pid = 10,
+				   .tid = NEIGHBOUR,
+				   .ns = rig->now_ns },
+		.sample.site = RING_NO_SITE,
+		.size = sizeof(span),
+		.count = ARRAY_SIZE(span),
 	};
 	memcpy(record.bin, span, sizeof(span));
 	send_record(rig, &record, sizeof(record.events) + sizeof(span));
