@@ -118,10 +118,10 @@ tracer_mib() {
 		END { print bytes / 2^20 }' "$proc/smaps" "$proc"/fdinfo/*
 }
 
-# timed COMMAND...: sets seconds and peak_mib.
+# timed COMMAND...: sets seconds and peak_mib. Random addresses would move that by a tenth.
 timed() {
 	local start=$EPOCHREALTIME
-	command time -f %M -o "$TMP/time" "$@" >/dev/null 2>"$TMP/timed.log"
+	setarch -R time -f %M -o "$TMP/time" "$@" >/dev/null 2>"$TMP/timed.log"
 	# shellcheck disable=SC2034 # for the sections
 	seconds=$(calc "$EPOCHREALTIME - $start") peak_mib=$(calc "$(<"$TMP/time") / 1024")
 }
