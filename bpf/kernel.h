@@ -34,6 +34,16 @@ struct pt_regs {
 #define REGS_SP(r) ((r)->sp)
 #define REGS_FP(r) ((r)->bp)
 #define REGS_LR(r) 0
+
+struct thread_struct___x86 {
+	unsigned long fsbase;
+};
+
+struct task_struct___x86 {
+	struct thread_struct___x86 thread;
+};
+
+#define THREAD_POINTER(task) (((struct task_struct___x86 *)(task))->thread.fsbase)
 #else
 struct pt_regs {
 	__u64 regs[31];

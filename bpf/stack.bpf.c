@@ -8,7 +8,7 @@
  */
 #include "common.h"
 
-#define MAX_FRAME_BYTES (8 << 20)
+#define MAX_STACK_BYTES (64 << 20)
 #define MAX_STEPS 256
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
@@ -26,7 +26,8 @@
 struct saved_stack {
 	struct ring_user_stack user;
 	__u64 next;  /* what may be a frame record */
-	__u64 floor; /* it lies above this */
+	__u64 floor; /* it lies between these two */
+	__u64 ceiling;
 	__u16 links; /* in the chain being followed */
 	__u16 most_links;
 	__u16 searched;
@@ -58,18 +59,32 @@ static __always_inline __u32 copy_stack(void *to, __u64 size, __u64 from)
 	return in_page < size && !bpf_probe_read_user(to, in_page, (void *)from) ? in_page : 0;
 }
 
-/* The chain has ended. Unless it was the real one, tries the next word of the stack as a start. */
+static __always_inline bool may_be_frame(__u64 address, __u64 floor, __u64 ceiling)
+{
+	return address > floor && address < ceiling && address % FRAME_ALIGN == 0;
+}
+
+/*
+ * The chain has ended. Unless it was the real one, looks on down the stack for another start. A
+ * turn of bpf_loop() for each word would cost several times as much as all the copying.
+ */
 static __always_inline long start_another_chain(struct saved_stack *saved)
 {
-	__u64 word = saved->searched;
+	__u64 sp = saved->user.sp, ceiling = saved->ceiling;
 
-	if (saved->links >= SURE_LINKS || word >= SEARCHED_WORDS)
+	if (saved->links >= SURE_LINKS)
 		return 1;
-	saved->next = saved->user.top[word];
-	saved->floor = saved->user.sp + word * 8;
-	saved->searched++;
-	saved->links = 0;
-	return 0;
+#pragma nounroll
+	for (__u64 word = saved->searched; word < SEARCHED_WORDS; word++) {
+		if (!may_be_frame(saved->user.top[word], sp + word * 8, ceiling))
+			continue;
+		saved->next = saved->user.top[word];
+		saved->floor = sp + word * 8;
+		saved->searched = word + 1;
+		saved->links = 0;
+		return 0;
+	}
+	return 1;
 }
 
 static long follow_link(__u32 step, struct saved_stack **ctx)
@@ -78,7 +93,7 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	struct ring_user_stack *user = &saved->user;
 	__u64 at = saved->next, word = (at - user->sp) / 8, count = user->nr_frames;
 
-	if (at % FRAME_ALIGN || at - saved->floor - 1 >= MAX_FRAME_BYTES)
+	if (!may_be_frame(at, saved->floor, saved->ceiling))
 		return start_another_chain(saved);
 	if (word < RING_STACK_TOP_WORDS - 1 && word * 8 + 16 <= user->top_bytes) {
 		saved->next = user->top[word];
@@ -105,6 +120,18 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	return 0;
 }
 
+/* libc puts a thread's own data right above its stack, and its libraries may come next. */
+static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)
+{
+	__u64 first_stack = task->mm->start_stack;
+
+#ifdef __TARGET_ARCH_x86
+	if (THREAD_POINTER(task) - sp < MAX_STACK_BYTES)
+		return THREAD_POINTER(task);
+#endif
+	return first_stack - sp < MAX_STACK_BYTES ? first_stack : sp + MAX_STACK_BYTES;
+}
+
 __hidden bool stack_save(struct task_struct *task)
 {
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
@@ -129,6 +156,7 @@ __hidden bool stack_save(struct task_struct *task)
 
 	saved->next = user->fp;
 	saved->floor = user->sp - 1;
+	saved->ceiling = stack_ceiling(task, user->sp);
 	saved->links = saved->most_links = saved->searched = 0;
 	bpf_loop(MAX_STEPS, follow_link, &saved, 0);
 	if (user->base_address + sizeof(user->base) > user->sp + user->top_bytes)

@@ -5,16 +5,6 @@
 
 #define CHUNK_BYTES 128
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct thread_struct___x86 {
-	unsigned long fsbase;
-};
-
-struct task_struct___x86 {
-	struct thread_struct___x86 thread;
-};
-#pragma clang attribute pop
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, USDT_MAX_SITES);
@@ -52,7 +42,7 @@ static __always_inline __u64 locate(const struct usdt_arg *arg, const __u64 *reg
 	if (arg->flags & USDT_ARG_HIGH_BYTE)
 		sum >>= 8;
 	if (arg->flags & USDT_ARG_FROM_THREAD)
-		sum += ((struct task_struct___x86 *)bpf_get_current_task_btf())->thread.fsbase;
+		sum += THREAD_POINTER(bpf_get_current_task_btf());
 #else
 	if (arg->flags & USDT_ARG_INDEX_U32)
 		index = (__u32)index;
