@@ -39,8 +39,8 @@ static const char *renamed_plugin(void)
 	size_t size;
 	char *file = read_file(target_path("libplugin.so"), &size);
 
-	for (char *at = file; (at = memmem(at, size - (size_t)(at - file), "call", 5));)
-		at[1] = 'e';
+	for (char *at = file; (at = memmem(at, size - (size_t)(at - file), "\0call", 6));)
+		at[2] = 'e';
 	write_file(path, file, size);
 	return path;
 }
