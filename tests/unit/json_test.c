@@ -23,7 +23,7 @@ static const char *quoted(const char *text, size_t size)
 {
 	struct json json = { .out = &(struct buffer){ 0 } };
 
-	json_stringn(&json, NULL, text, size);
+	json_textn(&json, NULL, text, size);
 	return finish(&json);
 }
 
@@ -48,7 +48,7 @@ static void numbers_are_exact(void **state)
 {
 	struct json json = { .out = &(struct buffer){ 0 } };
 
-	json_array(&json, NULL);
+	json_array_begin(&json, NULL);
 	json_u64(&json, NULL, 0);
 	json_u64(&json, NULL, 100);
 	json_u64(&json, NULL, UINT64_MAX);
@@ -71,12 +71,12 @@ static const char *nested(uint32_t pretty_depth)
 {
 	struct json json = { .out = &(struct buffer){ 0 }, .pretty_depth = pretty_depth };
 
-	json_object(&json, NULL);
-	json_array(&json, "a\"");
+	json_object_begin(&json, NULL);
+	json_array_begin(&json, "a\"");
 	json_bool(&json, NULL, true);
-	json_string(&json, NULL, NULL);
+	json_text(&json, NULL, NULL);
 	json_array_end(&json);
-	json_object(&json, "b");
+	json_object_begin(&json, "b");
 	json_object_end(&json);
 	json_object_end(&json);
 	return finish(&json);

@@ -163,7 +163,7 @@ static void close_container(struct json *json, char bracket)
 	commit(json, pos);
 }
 
-void json_object(struct json *json, const char *key)
+void json_object_begin(struct json *json, const char *key)
 {
 	open_container(json, key, '{');
 }
@@ -173,7 +173,7 @@ void json_object_end(struct json *json)
 	close_container(json, '}');
 }
 
-void json_array(struct json *json, const char *key)
+void json_array_begin(struct json *json, const char *key)
 {
 	open_container(json, key, '[');
 }
@@ -183,7 +183,7 @@ void json_array_end(struct json *json)
 	close_container(json, ']');
 }
 
-void json_null(struct json *json, const char *key)
+void json_absent(struct json *json, const char *key)
 {
 	json_raw(json, key, "null", 4);
 }
@@ -215,7 +215,7 @@ void json_i64(struct json *json, const char *key, int64_t value)
 void json_measured(struct json *json, const char *key, uint64_t value)
 {
 	if (value == TRACER_UNKNOWN)
-		json_null(json, key);
+		json_absent(json, key);
 	else
 		json_u64(json, key, value);
 }
@@ -226,7 +226,7 @@ void json_double(struct json *json, const char *key, double value)
 	size_t size = 0;
 
 	if (!isfinite(value)) {
-		json_null(json, key);
+		json_absent(json, key);
 		return;
 	}
 	snprintf(text, sizeof(text), "%.15g", value);
@@ -268,7 +268,7 @@ void json_id(struct json *json, const char *key, uint64_t value)
 	commit(json, pos);
 }
 
-void json_stringn(struct json *json, const char *key, const char *text, size_t size)
+void json_textn(struct json *json, const char *key, const char *text, size_t size)
 {
 	char *pos = begin_value(json, key, size * ESCAPE_BYTES + 2);
 
@@ -276,12 +276,12 @@ void json_stringn(struct json *json, const char *key, const char *text, size_t s
 		commit(json, put_string(pos, text, size));
 }
 
-void json_string(struct json *json, const char *key, const char *text)
+void json_text(struct json *json, const char *key, const char *text)
 {
 	if (text)
-		json_stringn(json, key, text, strlen(text));
+		json_textn(json, key, text, strlen(text));
 	else
-		json_null(json, key);
+		json_absent(json, key);
 }
 
 void json_hex(struct json *json, const char *key, const void *data, size_t size)

@@ -6,8 +6,8 @@
  *
  *	struct json json = { .out = &buffer };
  *
- *	json_object(&json, NULL);
- *	json_string(&json, "name", name);
+ *	json_object_begin(&json, NULL);
+ *	json_text(&json, "name", name);
  *	json_object_end(&json);
  *	return json_finish(&json);
  *
@@ -30,12 +30,12 @@ struct json {
 	bool failed; /* out of memory */
 };
 
-void json_object(struct json *json, const char *key);
+void json_object_begin(struct json *json, const char *key);
 void json_object_end(struct json *json);
-void json_array(struct json *json, const char *key);
+void json_array_begin(struct json *json, const char *key);
 void json_array_end(struct json *json);
 
-void json_null(struct json *json, const char *key);
+void json_absent(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_u64(struct json *json, const char *key, uint64_t value);
 void json_i64(struct json *json, const char *key, int64_t value);
@@ -48,8 +48,8 @@ void json_thousandths(struct json *json, const char *key, uint64_t value);
 /* Decimal digits in a string, for readers that would round a number. */
 void json_id(struct json *json, const char *key, uint64_t value);
 /* Null for NULL. */
-void json_string(struct json *json, const char *key, const char *text);
-void json_stringn(struct json *json, const char *key, const char *text, size_t size);
+void json_text(struct json *json, const char *key, const char *text);
+void json_textn(struct json *json, const char *key, const char *text, size_t size);
 /* A string of two hex digits for each byte. */
 void json_hex(struct json *json, const char *key, const void *data, size_t size);
 /* A value that is JSON already. */

@@ -41,11 +41,11 @@ static int on_finding(const struct tracer_finding *finding, void *ctx)
 
 	findings->any_failed |= finding->status == TRACER_FINDING_FAILED;
 	if (findings->as_json) {
-		json_object(json, NULL);
-		json_string(json, "name", finding->topic);
-		json_string(json, "status", statuses[finding->status]);
-		json_string(json, "detail", finding->detail);
-		json_string(json, "remedy", *finding->remedy ? finding->remedy : NULL);
+		json_object_begin(json, NULL);
+		json_text(json, "name", finding->topic);
+		json_text(json, "status", statuses[finding->status]);
+		json_text(json, "detail", finding->detail);
+		json_text(json, "remedy", *finding->remedy ? finding->remedy : NULL);
 		json_object_end(json);
 	} else if (buffer_printf(&findings->text, "%-8s %-13s %s\n", statuses[finding->status],
 				 finding->topic, text_safe(finding->detail).s) ||
@@ -67,9 +67,9 @@ static int run_check(const struct invocation *call, struct tracer_error *error)
 	if (call->nr_operands && parse_pid(call->operands[0], &opts.pid, error))
 		return -EINVAL;
 	if (args->json) {
-		json_object(&findings.json, NULL);
+		json_object_begin(&findings.json, NULL);
 		json_u64(&findings.json, "version", JSON_VERSION);
-		json_array(&findings.json, "findings");
+		json_array_begin(&findings.json, "findings");
 	}
 	err = tracer_check(&opts, on_finding, &findings, error);
 	if (args->json) {

@@ -27,10 +27,10 @@ static struct chrome *chrome_of(struct tracer_exporter *exporter)
 static void begin_event(struct json *json, const char *phase, const char *category,
 			const char *name, const struct tracer_thread *thread, uint64_t ts_ns)
 {
-	json_object(json, NULL);
-	json_string(json, "ph", phase);
-	json_string(json, "cat", category);
-	json_string(json, "name", name);
+	json_object_begin(json, NULL);
+	json_text(json, "ph", phase);
+	json_text(json, "cat", category);
+	json_text(json, "name", name);
 	json_i64(json, "pid", thread->pid);
 	json_i64(json, "tid",
 		 thread->domain < 0 ? thread->tid : DOMAIN_TID_BASE + (int64_t)thread->domain);
@@ -41,7 +41,7 @@ static void end_event(struct chrome *chrome)
 {
 	const struct details *details = &chrome->exporter.details;
 
-	json_object(&chrome->json, "args");
+	json_object_begin(&chrome->json, "args");
 	json_details(&chrome->json, details->items, details->size);
 	json_object_end(&chrome->json);
 	json_object_end(&chrome->json);
@@ -51,8 +51,8 @@ static void put_name(struct json *json, const char *what, const struct tracer_th
 		     const char *name)
 {
 	begin_event(json, "M", "__metadata", what, thread, 0);
-	json_object(json, "args");
-	json_string(json, "name", name);
+	json_object_begin(json, "args");
+	json_text(json, "name", name);
 	json_object_end(json);
 	json_object_end(json);
 }
@@ -91,7 +91,7 @@ static void put_instant(struct chrome *chrome, const char *category, const char 
 	bool on_thread = thread->tid || thread->domain >= 0;
 
 	begin_event(&chrome->json, "I", category, name, thread, event->ts_ns);
-	json_string(&chrome->json, "s", on_thread ? "t" : thread->pid ? "p" : "g");
+	json_text(&chrome->json, "s", on_thread ? "t" : thread->pid ? "p" : "g");
 	end_event(chrome);
 }
 
@@ -108,7 +108,7 @@ static void put_flow(struct chrome *chrome, const struct tracer_event *event)
 	begin_event(json, begin ? "s" : "f", "flow", event->name, event->thread, event->ts_ns);
 	json_id(json, "id", event->flow_id);
 	if (!begin)
-		json_string(json, "bp", "e");
+		json_text(json, "bp", "e");
 	json_object_end(json);
 }
 
@@ -118,7 +118,7 @@ static void put_counter(struct json *json, const struct tracer_event *event)
 
 	begin_event(json, "C", "counter", counter_label(event, &label), event->thread,
 		    event->ts_ns);
-	json_object(json, "args");
+	json_object_begin(json, "args");
 	json_i64(json, "value", event->value);
 	json_object_end(json);
 	json_object_end(json);
@@ -162,13 +162,13 @@ static int chrome_start(struct tracer_exporter *exporter)
 	struct json *json = &chrome_of(exporter)->json;
 
 	*json = (struct json){ .out = &exporter->output.buffer };
-	json_object(json, NULL);
-	json_string(json, "displayTimeUnit", "ns");
-	json_object(json, "otherData");
-	json_string(json, "tracer", tracer_version());
-	json_string(json, "target", exporter->info->target);
+	json_object_begin(json, NULL);
+	json_text(json, "displayTimeUnit", "ns");
+	json_object_begin(json, "otherData");
+	json_text(json, "tracer", tracer_version());
+	json_text(json, "target", exporter->info->target);
 	json_object_end(json);
-	json_array(json, "traceEvents");
+	json_array_begin(json, "traceEvents");
 	return json->failed ? -ENOMEM : 0;
 }
 

@@ -121,7 +121,7 @@ static void put_other(struct packer *packer, const struct tracer_event *event,
 	pack_le(packer, event->ts_ns, 8);
 	put_string(packer, kind, strlen(kind));
 	put_string(packer, event->name, strlen(event->name));
-	json_object(&json, NULL);
+	json_object_begin(&json, NULL);
 	json_details(&json, details->items, details->size);
 	json_object_end(&json);
 	packer->failed |= json.failed;

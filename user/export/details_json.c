@@ -10,9 +10,9 @@
 
 static void put_buckets(struct json *json, const struct detail *detail)
 {
-	json_array(json, detail->name);
+	json_array_begin(json, detail->name);
 	for (size_t i = 0; i < detail->size; i++) {
-		json_object(json, NULL);
+		json_object_begin(json, NULL);
 		json_u64(json, "min_bytes", detail->buckets[i].min_bytes);
 		json_measured(json, "max_bytes", detail->buckets[i].max_bytes);
 		json_u64(json, "count", detail->buckets[i].count);
@@ -30,7 +30,7 @@ static void put_i64(struct json *json, const char *key, int64_t value)
 		return;
 	}
 	snprintf(digits, sizeof(digits), "%" PRId64, value);
-	json_string(json, key, digits);
+	json_text(json, key, digits);
 }
 
 static void put_f64(struct json *json, const char *key, double value)
@@ -38,7 +38,7 @@ static void put_f64(struct json *json, const char *key, double value)
 	if (isfinite(value))
 		json_double(json, key, value);
 	else
-		json_string(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+		json_text(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
 }
 
 void json_details(struct json *json, const struct detail *items, size_t count)
@@ -46,7 +46,7 @@ void json_details(struct json *json, const struct detail *items, size_t count)
 	for (const struct detail *detail = items; detail < items + count; detail++) {
 		switch (detail->type) {
 		case DETAIL_NULL:
-			json_null(json, detail->name);
+			json_absent(json, detail->name);
 			break;
 		case DETAIL_I64:
 			put_i64(json, detail->name, detail->i64);
@@ -65,7 +65,7 @@ void json_details(struct json *json, const struct detail *items, size_t count)
 			json_bool(json, detail->name, true);
 			break;
 		case DETAIL_STR:
-			json_stringn(json, detail->name, detail->data, detail->size);
+			json_textn(json, detail->name, detail->data, detail->size);
 			break;
 		case DETAIL_BYTES:
 			json_hex(json, detail->name, detail->data, detail->size);

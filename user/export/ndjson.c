@@ -8,7 +8,7 @@ static void put_id(struct json *json, const char *key, pid_t id)
 	if (id)
 		json_i64(json, key, id);
 	else
-		json_null(json, key);
+		json_absent(json, key);
 }
 
 /* Says which fields are not whole, and why. */
@@ -22,9 +22,9 @@ static void put_field_notes(struct json *json, const struct details *details)
 		if (!field->cut && field->type != DETAIL_NULL)
 			continue;
 		if (!any)
-			json_object(json, "field_notes");
+			json_object_begin(json, "field_notes");
 		any = true;
-		json_string(json, field->name, field->cut ? "cut" : field->reason);
+		json_text(json, field->name, field->cut ? "cut" : field->reason);
 	}
 	if (any)
 		json_object_end(json);
@@ -41,19 +41,19 @@ static int put_line(struct tracer_exporter *exporter, const struct tracer_event 
 	if (details_collect(details, event, exporter->info, flags | DETAILS_SITE))
 		return -ENOMEM;
 	first_own = details->nr_fields + details->nr_counters;
-	json_object(&json, NULL);
+	json_object_begin(&json, NULL);
 	json_u64(&json, "ts_ns", has_start ? event->span->start_ns : event->ts_ns);
 	put_id(&json, "pid", event->thread->pid);
 	put_id(&json, "tid", event->thread->tid);
-	json_string(&json, "kind", event_category(event));
-	json_string(&json, "name", event->name);
+	json_text(&json, "kind", event_category(event));
+	json_text(&json, "name", event->name);
 	json_details(&json, details->items + first_own, details->size - first_own);
 	if (details->nr_counters) {
-		json_object(&json, "counters");
+		json_object_begin(&json, "counters");
 		json_details(&json, details->items + details->nr_fields, details->nr_counters);
 		json_object_end(&json);
 	}
-	json_object(&json, "fields");
+	json_object_begin(&json, "fields");
 	json_details(&json, details->items, details->nr_fields);
 	json_object_end(&json);
 	put_field_notes(&json, details);

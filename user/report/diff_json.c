@@ -16,17 +16,17 @@ static void put_figure_members(struct json *json, const struct diff_figure *figu
 	json_double(json, "after", figure->values[DIFF_AFTER]);
 	json_double(json, "change", figure->change);
 	json_double(json, "p_value", figure->p_value);
-	json_string(json, "verdict", verdicts[figure->verdict]);
+	json_text(json, "verdict", verdicts[figure->verdict]);
 }
 
 static void put_figures(struct json *json, const char *key, const struct diff_span *span,
 			bool counters)
 {
-	json_object(json, key);
+	json_object_begin(json, key);
 	for (size_t i = 0; i < span->nr_figures; i++) {
 		if ((span->figures[i].kind == FIGURE_COUNTER) != counters)
 			continue;
-		json_object(json, span->figures[i].name);
+		json_object_begin(json, span->figures[i].name);
 		put_figure_members(json, &span->figures[i]);
 		json_object_end(json);
 	}
@@ -38,9 +38,9 @@ static void put_span(struct json *json, const struct diff_span *span)
 	const struct span_stats *before = span->stats[DIFF_BEFORE],
 				*after = span->stats[DIFF_AFTER];
 
-	json_object(json, NULL);
-	json_string(json, "name", span->name);
-	json_string(json, "in", !before ? "after" : !after ? "before" : "both");
+	json_object_begin(json, NULL);
+	json_text(json, "name", span->name);
+	json_text(json, "in", !before ? "after" : !after ? "before" : "both");
 	json_bool(json, "partial", (before && before->partial) || (after && after->partial));
 	put_figures(json, "figures", span, false);
 	put_figures(json, "counters", span, true);
@@ -52,8 +52,8 @@ static void put_side(struct json *json, const char *key, const struct diff_repor
 {
 	const struct summary *summary = report->diff->summaries[side];
 
-	json_object(json, key);
-	json_string(json, "path", report->paths[side]);
+	json_object_begin(json, key);
+	json_text(json, "path", report->paths[side]);
 	json_u64(json, "duration_ns", summary->duration_ns);
 	json_u64(json, "events", summary->info->events);
 	json_measured(json, "lost_events", summary_lost_events(summary));
@@ -64,25 +64,25 @@ int report_diff_json(const struct diff_report *report, struct buffer *out)
 {
 	struct json json = { .out = out, .pretty_depth = 4 };
 
-	json_object(&json, NULL);
+	json_object_begin(&json, NULL);
 	json_u64(&json, "version", JSON_VERSION);
 	put_side(&json, "before", report, DIFF_BEFORE);
 	put_side(&json, "after", report, DIFF_AFTER);
 	json_bool(&json, "regression", report->checks->failed);
-	json_array(&json, "checks");
+	json_array_begin(&json, "checks");
 	for (size_t i = 0; i < report->checks->size; i++) {
 		const struct gate_check *check = &report->checks->items[i];
 
-		json_object(&json, NULL);
-		json_string(&json, "span", check->span->name);
-		json_string(&json, "figure", check->figure->name);
+		json_object_begin(&json, NULL);
+		json_text(&json, "span", check->span->name);
+		json_text(&json, "figure", check->figure->name);
 		json_double(&json, "limit", check->limit);
 		put_figure_members(&json, check->figure);
 		json_bool(&json, "failed", check->failed);
 		json_object_end(&json);
 	}
 	json_array_end(&json);
-	json_array(&json, "spans");
+	json_array_begin(&json, "spans");
 	for (size_t i = 0; i < report->diff->nr_spans; i++)
 		put_span(&json, &report->diff->spans[i]);
 	json_array_end(&json);

@@ -31,9 +31,9 @@ static void put_path(struct json *json, const char *key, const struct tail_path 
 
 	for (; path && !path->flow; path = path->parent, count++)
 		names[count] = path->name;
-	json_array(json, key);
+	json_array_begin(json, key);
 	while (count)
-		json_string(json, NULL, names[--count]);
+		json_text(json, NULL, names[--count]);
 	json_array_end(json);
 }
 
@@ -45,13 +45,13 @@ static void put_tid(struct json *json, pid_t tid)
 static void put_frames(struct json *json, const char *key, const char *frames)
 {
 	if (!frames) {
-		json_null(json, key);
+		json_absent(json, key);
 		return;
 	}
-	json_array(json, key);
+	json_array_begin(json, key);
 	for (size_t size; *frames; frames += size + (frames[size] != '\0')) {
 		size = strcspn(frames, "\n");
-		json_stringn(json, NULL, frames, size);
+		json_textn(json, NULL, frames, size);
 	}
 	json_array_end(json);
 }
@@ -59,10 +59,10 @@ static void put_frames(struct json *json, const char *key, const char *frames)
 static void put_stack(struct json *json, const struct tail_stack *stack)
 {
 	if (!stack->user && !stack->kernel) {
-		json_null(json, "stack");
+		json_absent(json, "stack");
 		return;
 	}
-	json_object(json, "stack");
+	json_object_begin(json, "stack");
 	put_frames(json, "user", stack->user);
 	put_frames(json, "kernel", stack->kernel);
 	json_bool(json, "cut", stack->cut);
@@ -77,25 +77,25 @@ static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t
 		[TAIL_CLUE_COUNTER] = "counter", [TAIL_CLUE_OVERLAP] = "overlap",
 	};
 
-	json_array(json, "clues");
+	json_array_begin(json, "clues");
 	for (const struct tail_clue *clue = clues; clue < clues + count; clue++) {
-		json_object(json, NULL);
-		json_string(json, "kind", kinds[clue->kind]);
-		json_string(json, "name", clue->name);
+		json_object_begin(json, NULL);
+		json_text(json, "kind", kinds[clue->kind]);
+		json_text(json, "name", clue->name);
 		if (clue->owner)
-			json_string(json, clue->kind == TAIL_CLUE_OVERLAP ? "thread" : "span",
-				    clue->owner);
+			json_text(json, clue->kind == TAIL_CLUE_OVERLAP ? "thread" : "span",
+				  clue->owner);
 		if (clue->kind == TAIL_CLUE_OVERLAP) {
 			put_tid(json, clue->tid);
 		} else if (clue->kind == TAIL_CLUE_VALUE) {
-			json_string(json, "value", clue->value);
+			json_text(json, "value", clue->value);
 		} else {
 			json_double(json, "slow", clue->slow);
 			json_double(json, "typical", clue->typical);
 		}
 		json_double(json, "slow_rate", (double)clue->slow_hits / clue->slow_total);
 		json_double(json, "typical_rate", (double)clue->typical_hits / clue->typical_total);
-		json_string(json, "text", phrase_clue(clue).s);
+		json_text(json, "text", phrase_clue(clue).s);
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -103,10 +103,10 @@ static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t
 
 static void put_culprits(struct json *json, const struct tail_cause *cause)
 {
-	json_array(json, "culprits");
+	json_array_begin(json, "culprits");
 	for (uint32_t i = 0; i < cause->nr_culprits; i++) {
-		json_object(json, NULL);
-		json_string(json, "name", cause->culprits[i].name);
+		json_object_begin(json, NULL);
+		json_text(json, "name", cause->culprits[i].name);
 		put_tid(json, cause->culprits[i].tid);
 		json_u64(json, "threads", cause->culprits[i].nr_threads);
 		json_double(json, "share", cause->culprits[i].share);
@@ -118,9 +118,9 @@ static void put_culprits(struct json *json, const struct tail_cause *cause)
 
 static void put_counters(struct json *json, const struct tail_cause *cause)
 {
-	json_object(json, "counters");
+	json_object_begin(json, "counters");
 	for (uint32_t i = 0; i < cause->nr_counters; i++) {
-		json_object(json, cause->counters[i].name);
+		json_object_begin(json, cause->counters[i].name);
 		json_double(json, "slow", cause->counters[i].slow);
 		json_double(json, "typical", cause->counters[i].typical);
 		json_bool(json, "moved", cause->counters[i].moved);
@@ -135,15 +135,15 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 	char text[sizeof(struct phrase) + 64];
 
 	snprintf(text, sizeof(text), "%s%s", state_words(cause->state), phrase_cause(cause).s);
-	json_object(json, key);
-	json_string(json, "kind", kind_of(cause->state));
+	json_object_begin(json, key);
+	json_text(json, "kind", kind_of(cause->state));
 	json_double(json, "share", cause->share);
-	json_string(json, "text", text);
-	json_string(json, "state", state_key(cause->state));
+	json_text(json, "text", text);
+	json_text(json, "state", state_key(cause->state));
 	json_u64(json, "extra_ns", cause->extra_ns);
 	json_u64(json, "instances", cause->instances);
 	put_path(json, "path", cause->path);
-	json_string(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
+	json_text(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
 	put_culprits(json, cause);
 	put_stack(json, &cause->stack);
 	put_counters(json, cause);
@@ -153,13 +153,13 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 
 static void put_stages(struct json *json, const struct tail_explanation *explanation)
 {
-	json_array(json, "hops");
+	json_array_begin(json, "hops");
 	for (uint32_t i = 0; i < explanation->nr_stages; i++) {
 		const struct tail_stage *stage = &explanation->stages[i];
 
-		json_object(json, NULL);
-		json_string(json, "name", stage->name);
-		json_string(json, "kind", stage->queue ? "queue" : "service");
+		json_object_begin(json, NULL);
+		json_text(json, "name", stage->name);
+		json_text(json, "kind", stage->queue ? "queue" : "service");
 		json_measured(json, "typical_ns",
 			      explanation->typical_sampled ? stage->typical_ns : TRACER_UNKNOWN);
 		json_measured(json, "slow_ns",
@@ -172,22 +172,22 @@ static void put_stages(struct json *json, const struct tail_explanation *explana
 static void put_worst(struct json *json, const struct tail *tail,
 		      const struct tail_explanation *explanation)
 {
-	json_array(json, "worst");
+	json_array_begin(json, "worst");
 	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
 		const struct tail_instance *worst = &explanation->worst[i];
 
-		json_object(json, NULL);
+		json_object_begin(json, NULL);
 		json_u64(json, "dur_ns", worst->dur_ns);
 		json_u64(json, "ts_ns", worst->start_ns);
 		json_u64(json, "offset_ns",
 			 worst->start_ns - min_u64(worst->start_ns, tail->start_ns));
 		json_i64(json, "pid", worst->pid);
 		put_tid(json, worst->tid);
-		json_string(json, "thread", worst->thread);
+		json_text(json, "thread", worst->thread);
 		if (worst->has_cause)
 			put_cause(json, "cause", &worst->cause);
 		else
-			json_null(json, "cause");
+			json_absent(json, "cause");
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -202,25 +202,25 @@ static void put_members(struct json *json, const struct tail *tail,
 		[TAIL_NO_DIFFERENCE] = "no_difference",
 	};
 
-	json_string(json, "name", explanation->name);
+	json_text(json, "name", explanation->name);
 	json_bool(json, "from_flow", explanation->journey);
-	json_string(json, "verdict", verdicts[explanation->verdict]);
+	json_text(json, "verdict", verdicts[explanation->verdict]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);
 	json_bool(json, "partial",
 		  explanation->partial || tail->coverage.pauses || tail->coverage.excerpts);
-	json_object(json, "wall_ns");
+	json_object_begin(json, "wall_ns");
 	json_measured(json, "p50", explanation->p50_ns);
 	json_measured(json, "p99", explanation->p99_ns);
 	json_measured(json, "max", explanation->max_ns);
 	json_object_end(json);
-	json_object(json, "slow");
+	json_object_begin(json, "slow");
 	json_u64(json, "count", explanation->slow_count);
 	json_u64(json, "compared", explanation->slow_sampled);
 	json_measured(json, "above_ns", explanation->threshold_ns);
 	json_measured(json, "p50_ns", explanation->slow_ns);
 	json_object_end(json);
-	json_array(json, "causes");
+	json_array_begin(json, "causes");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
 		put_cause(json, NULL, &explanation->causes[i]);
 	json_array_end(json);
@@ -244,12 +244,12 @@ int explain_json(const struct tail *tail, struct buffer *out)
 	struct phrase caveats[MAX_CAVEATS];
 	size_t nr_caveats = phrase_caveats(tail, caveats);
 
-	json_object(&json, NULL);
+	json_object_begin(&json, NULL);
 	json_u64(&json, "version", 1);
 	put_members(&json, tail, tail->nr_explanations ? tail->explanations[0] : &nothing);
-	json_array(&json, "others");
+	json_array_begin(&json, "others");
 	for (size_t i = 1; i < tail->nr_explanations; i++) {
-		json_object(&json, NULL);
+		json_object_begin(&json, NULL);
 		put_members(&json, tail, tail->explanations[i]);
 		json_object_end(&json);
 	}
@@ -257,9 +257,9 @@ int explain_json(const struct tail *tail, struct buffer *out)
 	json_measured(&json, "lost_events",
 		      coverage->uncounted_gaps && !coverage->lost_events ? TRACER_UNKNOWN
 									 : coverage->lost_events);
-	json_array(&json, "caveats");
+	json_array_begin(&json, "caveats");
 	for (size_t i = 0; i < nr_caveats; i++)
-		json_string(&json, NULL, caveats[i].s);
+		json_text(&json, NULL, caveats[i].s);
 	json_array_end(&json);
 	json_object_end(&json);
 	return json_finish(&json);

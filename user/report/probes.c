@@ -20,26 +20,26 @@ static const char *type_name(enum tracer_field_type type)
 
 static void put_json(struct json *json, const struct tracer_probe *probe)
 {
-	json_object(json, NULL);
-	json_string(json, "name", probe->name);
-	json_string(json, "provider", *probe->provider ? probe->provider : NULL);
-	json_string(json, "kind", probe->kind_name);
-	json_string(json, "object", probe->object);
-	json_string(json, "file", *probe->file ? probe->file : NULL);
+	json_object_begin(json, NULL);
+	json_text(json, "name", probe->name);
+	json_text(json, "provider", *probe->provider ? probe->provider : NULL);
+	json_text(json, "kind", probe->kind_name);
+	json_text(json, "object", probe->object);
+	json_text(json, "file", *probe->file ? probe->file : NULL);
 	json_measured(json, "line", probe->line ? probe->line : TRACER_UNKNOWN);
 	json_u64(json, "sites", probe->nr_sites);
 	json_bool(json, "counted", probe->counted);
-	json_array(json, "fields");
+	json_array_begin(json, "fields");
 	for (uint32_t i = 0; i < probe->nr_fields; i++) {
 		const struct tracer_probe_field *field = &probe->fields[i];
 
-		json_object(json, NULL);
-		json_string(json, "name", field->name);
-		json_string(json, "type", type_name(field->type));
+		json_object_begin(json, NULL);
+		json_text(json, "name", field->name);
+		json_text(json, "type", type_name(field->type));
 		json_measured(json, "size_bytes",
 			      field->size_bytes ? field->size_bytes : TRACER_UNKNOWN);
-		json_string(json, "location", *field->location ? field->location : NULL);
-		json_string(json, "unreadable", field->unreadable);
+		json_text(json, "location", *field->location ? field->location : NULL);
+		json_text(json, "unreadable", field->unreadable);
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -109,9 +109,9 @@ void probe_report_begin(struct probe_report *report, bool as_json, struct buffer
 					 .page = { .out = out } };
 	if (!as_json)
 		return;
-	json_object(&report->json, NULL);
+	json_object_begin(&report->json, NULL);
 	json_u64(&report->json, "version", JSON_VERSION);
-	json_array(&report->json, "probes");
+	json_array_begin(&report->json, "probes");
 }
 
 int probe_report_add(const struct tracer_probe *probe, void *ctx)

@@ -9,7 +9,7 @@
 
 static void put_histogram(struct json *json, const struct histogram *histogram)
 {
-	json_object(json, "wall_ns");
+	json_object_begin(json, "wall_ns");
 	json_u64(json, "total", histogram->total);
 	json_measured(json, "min", histogram_quantile(histogram, 0));
 	json_measured(json, "p50", histogram_quantile(histogram, 0.5));
@@ -29,7 +29,7 @@ static void put_breakdown(struct json *json, const struct breakdown *breakdown)
 	json_measured(json, "blocked_ns", off_cpu->blocked_ns);
 	json_u64(json, "unknown_ns", off_cpu->unknown_ns);
 	json_measured(json, "throttled_ns", off_cpu->throttled_ns);
-	json_object(json, "blocked_by_ns");
+	json_object_begin(json, "blocked_by_ns");
 	json_measured(json, "io", off_cpu->blocked_by_ns[TRACER_WAIT_IO]);
 	json_measured(json, "futex", off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX]);
 	json_measured(json, "sleep", off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP]);
@@ -45,11 +45,11 @@ static void put_figures(struct json *json, const struct tracer_info *info,
 	put_histogram(json, &figures->wall_ns);
 	json_u64(json, "self_ns", figures->self_ns);
 	put_breakdown(json, &breakdown);
-	json_object(json, "counters");
+	json_object_begin(json, "counters");
 	for (uint32_t i = 0; figures->counted && i < info->nr_counters; i++) {
 		const struct counter_total *counter = &figures->counters[i];
 
-		json_object(json, info->counters[i]);
+		json_object_begin(json, info->counters[i]);
 		json_measured(json, "total", counter->spans ? counter->total : TRACER_UNKNOWN);
 		json_u64(json, "spans", counter->spans);
 		json_object_end(json);
@@ -71,31 +71,31 @@ static void put_value(struct json *json, const char *key, const struct tracer_fi
 		json_double(json, key, field->f64);
 		break;
 	case TRACER_FIELD_STR:
-		json_stringn(json, key, field->data, field->size);
+		json_textn(json, key, field->data, field->size);
 		break;
 	case TRACER_FIELD_BYTES:
 		json_hex(json, key, field->data, field->size);
 		break;
 	default:
-		json_null(json, key);
+		json_absent(json, key);
 	}
 }
 
 static void put_span(struct json *json, const struct summary *summary,
 		     const struct span_stats *span)
 {
-	json_object(json, NULL);
-	json_string(json, "name", span->name);
+	json_object_begin(json, NULL);
+	json_text(json, "name", span->name);
 	json_u64(json, "count", span->figures.wall_ns.count);
 	json_u64(json, "incomplete", span->figures.incomplete + span->open);
 	json_u64(json, "open", span->open);
 	json_bool(json, "partial", span->partial);
 	put_figures(json, summary->info, &span->figures);
-	json_array(json, "groups");
+	json_array_begin(json, "groups");
 	for (size_t i = 0; i < span->groups.size; i++) {
 		const struct span_group *group = span->groups.items[i];
 
-		json_object(json, NULL);
+		json_object_begin(json, NULL);
 		put_value(json, "value", &group->value);
 		json_bool(json, "cut", group->value.cut);
 		json_bool(json, "overflow", group->overflow);
@@ -111,10 +111,10 @@ static void put_span(struct json *json, const struct summary *summary,
 static void put_marks(struct json *json, const char *key, struct mark_stats *const *marks,
 		      size_t count)
 {
-	json_array(json, key);
+	json_array_begin(json, key);
 	for (size_t i = 0; i < count; i++) {
-		json_object(json, NULL);
-		json_string(json, "name", marks[i]->name);
+		json_object_begin(json, NULL);
+		json_text(json, "name", marks[i]->name);
 		json_u64(json, "count", marks[i]->count);
 		json_bool(json, "partial", marks[i]->partial);
 		json_object_end(json);
@@ -124,8 +124,8 @@ static void put_marks(struct json *json, const char *key, struct mark_stats *con
 
 static void put_flow(struct json *json, const struct flow_stats *flow)
 {
-	json_object(json, NULL);
-	json_string(json, "name", flow->name);
+	json_object_begin(json, NULL);
+	json_text(json, "name", flow->name);
 	json_u64(json, "count", flow->wall_ns.count);
 	put_histogram(json, &flow->wall_ns);
 	json_u64(json, "unended", flow->unended);
@@ -136,8 +136,8 @@ static void put_flow(struct json *json, const struct flow_stats *flow)
 
 static void put_track(struct json *json, const struct track_stats *track)
 {
-	json_object(json, NULL);
-	json_string(json, "name", track->name);
+	json_object_begin(json, NULL);
+	json_text(json, "name", track->name);
 	json_u64(json, "count", track->count);
 	json_i64(json, "min", track->min);
 	json_double(json, "mean", (double)track->sum / (double)track->count);
@@ -148,13 +148,13 @@ static void put_track(struct json *json, const struct track_stats *track)
 
 static void put_alloc(struct json *json, const struct alloc_stats *alloc)
 {
-	json_object(json, NULL);
-	json_string(json, "name", alloc->name);
+	json_object_begin(json, NULL);
+	json_text(json, "name", alloc->name);
 	json_u64(json, "count", alloc->count);
 	json_measured(json, "total_bytes", alloc->total_bytes);
-	json_array(json, "buckets");
+	json_array_begin(json, "buckets");
 	for (size_t i = 0; i < alloc->nr_buckets; i++) {
-		json_object(json, NULL);
+		json_object_begin(json, NULL);
 		json_u64(json, "min_bytes", alloc->buckets[i].min_bytes);
 		json_u64(json, "max_bytes", alloc->buckets[i].max_bytes);
 		json_u64(json, "count", alloc->buckets[i].count);
@@ -167,10 +167,10 @@ static void put_alloc(struct json *json, const struct alloc_stats *alloc)
 /* CALL_TREE_MAX_DEPTH bounds the recursion. NOLINTNEXTLINE(misc-no-recursion) */
 static void put_children(struct json *json, const char *key, const struct call_node *parent)
 {
-	json_array(json, key);
+	json_array_begin(json, key);
 	for (const struct call_node *node = parent->first_child; node; node = node->next_sibling) {
-		json_object(json, NULL);
-		json_string(json, "name", node->name);
+		json_object_begin(json, NULL);
+		json_text(json, "name", node->name);
 		json_u64(json, "count", node->count);
 		json_u64(json, "total_ns", node->total_ns);
 		json_u64(json, "self_ns", node->self_ns);
@@ -182,11 +182,11 @@ static void put_children(struct json *json, const char *key, const struct call_n
 
 static void put_open_span(struct json *json, const struct open_span *span)
 {
-	json_object(json, NULL);
-	json_string(json, "name", span->name);
+	json_object_begin(json, NULL);
+	json_text(json, "name", span->name);
 	json_i64(json, "pid", span->pid);
 	json_measured(json, "tid", span->tid ? (uint64_t)span->tid : TRACER_UNKNOWN);
-	json_string(json, "thread", span->thread);
+	json_text(json, "thread", span->thread);
 	json_u64(json, "depth", span->depth);
 	json_u64(json, "age_ns", span->age_ns);
 	json_object_end(json);
@@ -201,14 +201,14 @@ static void put_loss(struct json *json, const struct summary *summary)
 	};
 
 	json_measured(json, "lost_events", summary_lost_events(summary));
-	json_array(json, "loss");
+	json_array_begin(json, "loss");
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
 		const struct loss_stats *loss = &summary->loss[cause];
 
 		if (!loss->gaps)
 			continue;
-		json_object(json, NULL);
-		json_string(json, "cause", causes[cause]);
+		json_object_begin(json, NULL);
+		json_text(json, "cause", causes[cause]);
 		json_u64(json, "gaps", loss->gaps);
 		json_u64(json, "uncounted_gaps", loss->uncounted_gaps);
 		json_measured(json, "events",
@@ -226,17 +226,17 @@ static void put_counter_set(struct json *json, const struct tracer_info *info)
 			     : info->counter_choice == TRACER_COUNTERS_SOFTWARE ? "software"
 										: "given";
 
-	json_object(json, "counter_set");
-	json_string(json, "choice", info->origin == TRACER_ORIGIN_SELF ? NULL : choice);
-	json_array(json, "names");
+	json_object_begin(json, "counter_set");
+	json_text(json, "choice", info->origin == TRACER_ORIGIN_SELF ? NULL : choice);
+	json_array_begin(json, "names");
 	for (uint32_t i = 0; i < info->nr_counters; i++)
-		json_string(json, NULL, info->counters[i]);
+		json_text(json, NULL, info->counters[i]);
 	json_array_end(json);
 	json_object_end(json);
-	json_object(json, "probe_cost");
+	json_object_begin(json, "probe_cost");
 	json_measured(json, "counted_probe_ns", info->probe_cost_ns);
 	json_measured(json, "empty_span_ns", info->empty_span_ns);
-	json_object(json, "empty_span_counters");
+	json_object_begin(json, "empty_span_counters");
 	for (uint32_t i = 0; i < info->nr_counters; i++)
 		json_measured(json, info->counters[i], info->empty_span_counters[i]);
 	json_object_end(json);
@@ -254,11 +254,11 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_u64(json, "version", JSON_VERSION);
 	if (info->started_at_ns && gmtime_r(&seconds, &utc) &&
 	    strftime(started_at, sizeof(started_at), "%Y-%m-%dT%H:%M:%SZ", &utc))
-		json_string(json, "started_at", started_at);
+		json_text(json, "started_at", started_at);
 	else
-		json_null(json, "started_at");
-	json_string(json, "target", info->target);
-	json_string(json, "origin", self ? "self" : "bpf");
+		json_absent(json, "started_at");
+	json_text(json, "target", info->target);
+	json_text(json, "origin", self ? "self" : "bpf");
 	json_u64(json, "duration_ns", summary->duration_ns);
 	json_u64(json, "events", info->events);
 	json_measured(json, "sched_events", self ? TRACER_UNKNOWN : info->sched_events);
@@ -267,33 +267,33 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_measured(json, "flushes", self ? summary->flushes : TRACER_UNKNOWN);
 	json_measured(json, "flush_ns", self ? summary->flush_ns : TRACER_UNKNOWN);
 	put_counter_set(json, info);
-	json_string(json, "group_by", summary->grouping.field);
+	json_text(json, "group_by", summary->grouping.field);
 }
 
 void report_json_members(const struct summary *summary, struct json *json)
 {
 	put_trace(json, summary);
-	json_array(json, "spans");
+	json_array_begin(json, "spans");
 	for (size_t i = 0; i < summary->nr_spans; i++)
 		put_span(json, summary, summary->spans[i]);
 	json_array_end(json);
 	put_marks(json, "marks", summary->marks, summary->nr_marks);
 	put_marks(json, "user_events", summary->user_events, summary->nr_user_events);
-	json_array(json, "flows");
+	json_array_begin(json, "flows");
 	for (size_t i = 0; i < summary->nr_flows; i++)
 		put_flow(json, summary->flows[i]);
 	json_array_end(json);
-	json_array(json, "counter_tracks");
+	json_array_begin(json, "counter_tracks");
 	for (size_t i = 0; i < summary->nr_tracks; i++)
 		put_track(json, summary->tracks[i]);
 	json_array_end(json);
-	json_array(json, "allocations");
+	json_array_begin(json, "allocations");
 	for (size_t i = 0; i < summary->nr_allocs; i++)
 		put_alloc(json, summary->allocs[i]);
 	json_array_end(json);
 	put_children(json, "call_tree", &summary->tree.root);
 	json_bool(json, "call_tree_cut", summary->tree.cut);
-	json_array(json, "open_spans");
+	json_array_begin(json, "open_spans");
 	for (size_t i = 0; i < summary->nr_open_spans; i++)
 		put_open_span(json, &summary->open_spans[i]);
 	json_array_end(json);
@@ -303,7 +303,7 @@ int report_json(const struct summary *summary, struct buffer *out)
 {
 	struct json json = { .out = out, .pretty_depth = 3 };
 
-	json_object(&json, NULL);
+	json_object_begin(&json, NULL);
 	report_json_members(summary, &json);
 	json_object_end(&json);
 	return json_finish(&json);

@@ -109,7 +109,7 @@ int whole_run_json(const struct whole_run *run, const struct summary *kept, stru
 
 	if (buffer_append(out, run->json.pos, bytes_left(&run->json)))
 		return -ENOMEM;
-	json_object(&json, "kept");
+	json_object_begin(&json, "kept");
 	report_json_members(kept, &json);
 	json_object_end(&json);
 	json_object_end(&json);
