@@ -23,7 +23,7 @@ static const char *quoted(const char *text, size_t size)
 {
 	struct json json = { .out = &(struct buffer){ 0 } };
 
-	json_textn(&json, NULL, text, size);
+	json_strn(&json, NULL, text, size);
 	return finish(&json);
 }
 
@@ -74,7 +74,7 @@ static const char *nested(uint32_t pretty_depth)
 	json_object_begin(&json, NULL);
 	json_array_begin(&json, "a\"");
 	json_bool(&json, NULL, true);
-	json_text(&json, NULL, NULL);
+	json_str(&json, NULL, NULL);
 	json_array_end(&json);
 	json_object_begin(&json, "b");
 	json_object_end(&json);

@@ -268,7 +268,7 @@ void json_id(struct json *json, const char *key, uint64_t value)
 	commit(json, pos);
 }
 
-void json_textn(struct json *json, const char *key, const char *text, size_t size)
+void json_strn(struct json *json, const char *key, const char *text, size_t size)
 {
 	char *pos = begin_value(json, key, size * ESCAPE_BYTES + 2);
 
@@ -276,10 +276,10 @@ void json_textn(struct json *json, const char *key, const char *text, size_t siz
 		commit(json, put_string(pos, text, size));
 }
 
-void json_text(struct json *json, const char *key, const char *text)
+void json_str(struct json *json, const char *key, const char *text)
 {
 	if (text)
-		json_textn(json, key, text, strlen(text));
+		json_strn(json, key, text, strlen(text));
 	else
 		json_absent(json, key);
 }

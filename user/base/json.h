@@ -7,7 +7,7 @@
  *	struct json json = { .out = &buffer };
  *
  *	json_object_begin(&json, NULL);
- *	json_text(&json, "name", name);
+ *	json_str(&json, "name", name);
  *	json_object_end(&json);
  *	return json_finish(&json);
  *
@@ -48,8 +48,8 @@ void json_thousandths(struct json *json, const char *key, uint64_t value);
 /* Decimal digits in a string, for readers that would round a number. */
 void json_id(struct json *json, const char *key, uint64_t value);
 /* Null for NULL. */
-void json_text(struct json *json, const char *key, const char *text);
-void json_textn(struct json *json, const char *key, const char *text, size_t size);
+void json_str(struct json *json, const char *key, const char *text);
+void json_strn(struct json *json, const char *key, const char *text, size_t size);
 /* A string of two hex digits for each byte. */
 void json_hex(struct json *json, const char *key, const void *data, size_t size);
 /* A value that is JSON already. */

@@ -42,10 +42,10 @@ static int on_finding(const struct tracer_finding *finding, void *ctx)
 	findings->any_failed |= finding->status == TRACER_FINDING_FAILED;
 	if (findings->as_json) {
 		json_object_begin(json, NULL);
-		json_text(json, "name", finding->topic);
-		json_text(json, "status", statuses[finding->status]);
-		json_text(json, "detail", finding->detail);
-		json_text(json, "remedy", *finding->remedy ? finding->remedy : NULL);
+		json_str(json, "name", finding->topic);
+		json_str(json, "status", statuses[finding->status]);
+		json_str(json, "detail", finding->detail);
+		json_str(json, "remedy", *finding->remedy ? finding->remedy : NULL);
 		json_object_end(json);
 	} else if (buffer_printf(&findings->text, "%-8s %-13s %s\n", statuses[finding->status],
 				 finding->topic, text_safe(finding->detail).s) ||

@@ -28,9 +28,9 @@ static void begin_event(struct json *json, const char *phase, const char *catego
 			const char *name, const struct tracer_thread *thread, uint64_t ts_ns)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "ph", phase);
-	json_text(json, "cat", category);
-	json_text(json, "name", name);
+	json_str(json, "ph", phase);
+	json_str(json, "cat", category);
+	json_str(json, "name", name);
 	json_i64(json, "pid", thread->pid);
 	json_i64(json, "tid",
 		 thread->domain < 0 ? thread->tid : DOMAIN_TID_BASE + (int64_t)thread->domain);
@@ -52,7 +52,7 @@ static void put_name(struct json *json, const char *what, const struct tracer_th
 {
 	begin_event(json, "M", "__metadata", what, thread, 0);
 	json_object_begin(json, "args");
-	json_text(json, "name", name);
+	json_str(json, "name", name);
 	json_object_end(json);
 	json_object_end(json);
 }
@@ -91,7 +91,7 @@ static void put_instant(struct chrome *chrome, const char *category, const char 
 	bool on_thread = thread->tid || thread->domain >= 0;
 
 	begin_event(&chrome->json, "I", category, name, thread, event->ts_ns);
-	json_text(&chrome->json, "s", on_thread ? "t" : thread->pid ? "p" : "g");
+	json_str(&chrome->json, "s", on_thread ? "t" : thread->pid ? "p" : "g");
 	end_event(chrome);
 }
 
@@ -108,7 +108,7 @@ static void put_flow(struct chrome *chrome, const struct tracer_event *event)
 	begin_event(json, begin ? "s" : "f", "flow", event->name, event->thread, event->ts_ns);
 	json_id(json, "id", event->flow_id);
 	if (!begin)
-		json_text(json, "bp", "e");
+		json_str(json, "bp", "e");
 	json_object_end(json);
 }
 
@@ -163,10 +163,10 @@ static int chrome_start(struct tracer_exporter *exporter)
 
 	*json = (struct json){ .out = &exporter->output.buffer };
 	json_object_begin(json, NULL);
-	json_text(json, "displayTimeUnit", "ns");
+	json_str(json, "displayTimeUnit", "ns");
 	json_object_begin(json, "otherData");
-	json_text(json, "tracer", tracer_version());
-	json_text(json, "target", exporter->info->target);
+	json_str(json, "tracer", tracer_version());
+	json_str(json, "target", exporter->info->target);
 	json_object_end(json);
 	json_array_begin(json, "traceEvents");
 	return json->failed ? -ENOMEM : 0;

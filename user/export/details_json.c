@@ -30,7 +30,7 @@ static void put_i64(struct json *json, const char *key, int64_t value)
 		return;
 	}
 	snprintf(digits, sizeof(digits), "%" PRId64, value);
-	json_text(json, key, digits);
+	json_str(json, key, digits);
 }
 
 static void put_f64(struct json *json, const char *key, double value)
@@ -38,7 +38,7 @@ static void put_f64(struct json *json, const char *key, double value)
 	if (isfinite(value))
 		json_double(json, key, value);
 	else
-		json_text(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
+		json_str(json, key, isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
 }
 
 void json_details(struct json *json, const struct detail *items, size_t count)
@@ -65,7 +65,7 @@ void json_details(struct json *json, const struct detail *items, size_t count)
 			json_bool(json, detail->name, true);
 			break;
 		case DETAIL_STR:
-			json_textn(json, detail->name, detail->data, detail->size);
+			json_strn(json, detail->name, detail->data, detail->size);
 			break;
 		case DETAIL_BYTES:
 			json_hex(json, detail->name, detail->data, detail->size);

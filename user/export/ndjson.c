@@ -24,7 +24,7 @@ static void put_field_notes(struct json *json, const struct details *details)
 		if (!any)
 			json_object_begin(json, "field_notes");
 		any = true;
-		json_text(json, field->name, field->cut ? "cut" : field->reason);
+		json_str(json, field->name, field->cut ? "cut" : field->reason);
 	}
 	if (any)
 		json_object_end(json);
@@ -45,8 +45,8 @@ static int put_line(struct tracer_exporter *exporter, const struct tracer_event 
 	json_u64(&json, "ts_ns", has_start ? event->span->start_ns : event->ts_ns);
 	put_id(&json, "pid", event->thread->pid);
 	put_id(&json, "tid", event->thread->tid);
-	json_text(&json, "kind", event_category(event));
-	json_text(&json, "name", event->name);
+	json_str(&json, "kind", event_category(event));
+	json_str(&json, "name", event->name);
 	json_details(&json, details->items + first_own, details->size - first_own);
 	if (details->nr_counters) {
 		json_object_begin(&json, "counters");

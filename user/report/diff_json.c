@@ -16,7 +16,7 @@ static void put_figure_members(struct json *json, const struct diff_figure *figu
 	json_double(json, "after", figure->values[DIFF_AFTER]);
 	json_double(json, "change", figure->change);
 	json_double(json, "p_value", figure->p_value);
-	json_text(json, "verdict", verdicts[figure->verdict]);
+	json_str(json, "verdict", verdicts[figure->verdict]);
 }
 
 static void put_figures(struct json *json, const char *key, const struct diff_span *span,
@@ -39,8 +39,8 @@ static void put_span(struct json *json, const struct diff_span *span)
 				*after = span->stats[DIFF_AFTER];
 
 	json_object_begin(json, NULL);
-	json_text(json, "name", span->name);
-	json_text(json, "in", !before ? "after" : !after ? "before" : "both");
+	json_str(json, "name", span->name);
+	json_str(json, "in", !before ? "after" : !after ? "before" : "both");
 	json_bool(json, "partial", (before && before->partial) || (after && after->partial));
 	put_figures(json, "figures", span, false);
 	put_figures(json, "counters", span, true);
@@ -53,7 +53,7 @@ static void put_side(struct json *json, const char *key, const struct diff_repor
 	const struct summary *summary = report->diff->summaries[side];
 
 	json_object_begin(json, key);
-	json_text(json, "path", report->paths[side]);
+	json_str(json, "path", report->paths[side]);
 	json_u64(json, "duration_ns", summary->duration_ns);
 	json_u64(json, "events", summary->info->events);
 	json_measured(json, "lost_events", summary_lost_events(summary));
@@ -74,8 +74,8 @@ int report_diff_json(const struct diff_report *report, struct buffer *out)
 		const struct gate_check *check = &report->checks->items[i];
 
 		json_object_begin(&json, NULL);
-		json_text(&json, "span", check->span->name);
-		json_text(&json, "figure", check->figure->name);
+		json_str(&json, "span", check->span->name);
+		json_str(&json, "figure", check->figure->name);
 		json_double(&json, "limit", check->limit);
 		put_figure_members(&json, check->figure);
 		json_bool(&json, "failed", check->failed);

@@ -33,7 +33,7 @@ static void put_path(struct json *json, const char *key, const struct tail_path 
 		names[count] = path->name;
 	json_array_begin(json, key);
 	while (count)
-		json_text(json, NULL, names[--count]);
+		json_str(json, NULL, names[--count]);
 	json_array_end(json);
 }
 
@@ -51,7 +51,7 @@ static void put_frames(struct json *json, const char *key, const char *frames)
 	json_array_begin(json, key);
 	for (size_t size; *frames; frames += size + (frames[size] != '\0')) {
 		size = strcspn(frames, "\n");
-		json_textn(json, NULL, frames, size);
+		json_strn(json, NULL, frames, size);
 	}
 	json_array_end(json);
 }
@@ -80,22 +80,22 @@ static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t
 	json_array_begin(json, "clues");
 	for (const struct tail_clue *clue = clues; clue < clues + count; clue++) {
 		json_object_begin(json, NULL);
-		json_text(json, "kind", kinds[clue->kind]);
-		json_text(json, "name", clue->name);
+		json_str(json, "kind", kinds[clue->kind]);
+		json_str(json, "name", clue->name);
 		if (clue->owner)
-			json_text(json, clue->kind == TAIL_CLUE_OVERLAP ? "thread" : "span",
-				  clue->owner);
+			json_str(json, clue->kind == TAIL_CLUE_OVERLAP ? "thread" : "span",
+				 clue->owner);
 		if (clue->kind == TAIL_CLUE_OVERLAP) {
 			put_tid(json, clue->tid);
 		} else if (clue->kind == TAIL_CLUE_VALUE) {
-			json_text(json, "value", clue->value);
+			json_str(json, "value", clue->value);
 		} else {
 			json_double(json, "slow", clue->slow);
 			json_double(json, "typical", clue->typical);
 		}
 		json_double(json, "slow_rate", (double)clue->slow_hits / clue->slow_total);
 		json_double(json, "typical_rate", (double)clue->typical_hits / clue->typical_total);
-		json_text(json, "text", phrase_clue(clue).s);
+		json_str(json, "text", phrase_clue(clue).s);
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -106,7 +106,7 @@ static void put_culprits(struct json *json, const struct tail_cause *cause)
 	json_array_begin(json, "culprits");
 	for (uint32_t i = 0; i < cause->nr_culprits; i++) {
 		json_object_begin(json, NULL);
-		json_text(json, "name", cause->culprits[i].name);
+		json_str(json, "name", cause->culprits[i].name);
 		put_tid(json, cause->culprits[i].tid);
 		json_u64(json, "threads", cause->culprits[i].nr_threads);
 		json_double(json, "share", cause->culprits[i].share);
@@ -136,14 +136,14 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 
 	snprintf(text, sizeof(text), "%s%s", state_words(cause->state), phrase_cause(cause).s);
 	json_object_begin(json, key);
-	json_text(json, "kind", kind_of(cause->state));
+	json_str(json, "kind", kind_of(cause->state));
 	json_double(json, "share", cause->share);
-	json_text(json, "text", text);
-	json_text(json, "state", state_key(cause->state));
+	json_str(json, "text", text);
+	json_str(json, "state", state_key(cause->state));
 	json_u64(json, "extra_ns", cause->extra_ns);
 	json_u64(json, "instances", cause->instances);
 	put_path(json, "path", cause->path);
-	json_text(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
+	json_str(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
 	put_culprits(json, cause);
 	put_stack(json, &cause->stack);
 	put_counters(json, cause);
@@ -158,8 +158,8 @@ static void put_stages(struct json *json, const struct tail_explanation *explana
 		const struct tail_stage *stage = &explanation->stages[i];
 
 		json_object_begin(json, NULL);
-		json_text(json, "name", stage->name);
-		json_text(json, "kind", stage->queue ? "queue" : "service");
+		json_str(json, "name", stage->name);
+		json_str(json, "kind", stage->queue ? "queue" : "service");
 		json_measured(json, "typical_ns",
 			      explanation->typical_sampled ? stage->typical_ns : TRACER_UNKNOWN);
 		json_measured(json, "slow_ns",
@@ -183,7 +183,7 @@ static void put_worst(struct json *json, const struct tail *tail,
 			 worst->start_ns - min_u64(worst->start_ns, tail->start_ns));
 		json_i64(json, "pid", worst->pid);
 		put_tid(json, worst->tid);
-		json_text(json, "thread", worst->thread);
+		json_str(json, "thread", worst->thread);
 		if (worst->has_cause)
 			put_cause(json, "cause", &worst->cause);
 		else
@@ -202,9 +202,9 @@ static void put_members(struct json *json, const struct tail *tail,
 		[TAIL_NO_DIFFERENCE] = "no_difference",
 	};
 
-	json_text(json, "name", explanation->name);
+	json_str(json, "name", explanation->name);
 	json_bool(json, "from_flow", explanation->journey);
-	json_text(json, "verdict", verdicts[explanation->verdict]);
+	json_str(json, "verdict", verdicts[explanation->verdict]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);
 	json_bool(json, "partial",
@@ -259,7 +259,7 @@ int explain_json(const struct tail *tail, struct buffer *out)
 									 : coverage->lost_events);
 	json_array_begin(&json, "caveats");
 	for (size_t i = 0; i < nr_caveats; i++)
-		json_text(&json, NULL, caveats[i].s);
+		json_str(&json, NULL, caveats[i].s);
 	json_array_end(&json);
 	json_object_end(&json);
 	return json_finish(&json);

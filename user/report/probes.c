@@ -21,11 +21,11 @@ static const char *type_name(enum tracer_field_type type)
 static void put_json(struct json *json, const struct tracer_probe *probe)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", probe->name);
-	json_text(json, "provider", *probe->provider ? probe->provider : NULL);
-	json_text(json, "kind", probe->kind_name);
-	json_text(json, "object", probe->object);
-	json_text(json, "file", *probe->file ? probe->file : NULL);
+	json_str(json, "name", probe->name);
+	json_str(json, "provider", *probe->provider ? probe->provider : NULL);
+	json_str(json, "kind", probe->kind_name);
+	json_str(json, "object", probe->object);
+	json_str(json, "file", *probe->file ? probe->file : NULL);
 	json_measured(json, "line", probe->line ? probe->line : TRACER_UNKNOWN);
 	json_u64(json, "sites", probe->nr_sites);
 	json_bool(json, "counted", probe->counted);
@@ -34,12 +34,12 @@ static void put_json(struct json *json, const struct tracer_probe *probe)
 		const struct tracer_probe_field *field = &probe->fields[i];
 
 		json_object_begin(json, NULL);
-		json_text(json, "name", field->name);
-		json_text(json, "type", type_name(field->type));
+		json_str(json, "name", field->name);
+		json_str(json, "type", type_name(field->type));
 		json_measured(json, "size_bytes",
 			      field->size_bytes ? field->size_bytes : TRACER_UNKNOWN);
-		json_text(json, "location", *field->location ? field->location : NULL);
-		json_text(json, "unreadable", field->unreadable);
+		json_str(json, "location", *field->location ? field->location : NULL);
+		json_str(json, "unreadable", field->unreadable);
 		json_object_end(json);
 	}
 	json_array_end(json);

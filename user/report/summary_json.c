@@ -71,7 +71,7 @@ static void put_value(struct json *json, const char *key, const struct tracer_fi
 		json_double(json, key, field->f64);
 		break;
 	case TRACER_FIELD_STR:
-		json_textn(json, key, field->data, field->size);
+		json_strn(json, key, field->data, field->size);
 		break;
 	case TRACER_FIELD_BYTES:
 		json_hex(json, key, field->data, field->size);
@@ -85,7 +85,7 @@ static void put_span(struct json *json, const struct summary *summary,
 		     const struct span_stats *span)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", span->name);
+	json_str(json, "name", span->name);
 	json_u64(json, "count", span->figures.wall_ns.count);
 	json_u64(json, "incomplete", span->figures.incomplete + span->open);
 	json_u64(json, "open", span->open);
@@ -114,7 +114,7 @@ static void put_marks(struct json *json, const char *key, struct mark_stats *con
 	json_array_begin(json, key);
 	for (size_t i = 0; i < count; i++) {
 		json_object_begin(json, NULL);
-		json_text(json, "name", marks[i]->name);
+		json_str(json, "name", marks[i]->name);
 		json_u64(json, "count", marks[i]->count);
 		json_bool(json, "partial", marks[i]->partial);
 		json_object_end(json);
@@ -125,7 +125,7 @@ static void put_marks(struct json *json, const char *key, struct mark_stats *con
 static void put_flow(struct json *json, const struct flow_stats *flow)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", flow->name);
+	json_str(json, "name", flow->name);
 	json_u64(json, "count", flow->wall_ns.count);
 	put_histogram(json, &flow->wall_ns);
 	json_u64(json, "unended", flow->unended);
@@ -137,7 +137,7 @@ static void put_flow(struct json *json, const struct flow_stats *flow)
 static void put_track(struct json *json, const struct track_stats *track)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", track->name);
+	json_str(json, "name", track->name);
 	json_u64(json, "count", track->count);
 	json_i64(json, "min", track->min);
 	json_double(json, "mean", (double)track->sum / (double)track->count);
@@ -149,7 +149,7 @@ static void put_track(struct json *json, const struct track_stats *track)
 static void put_alloc(struct json *json, const struct alloc_stats *alloc)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", alloc->name);
+	json_str(json, "name", alloc->name);
 	json_u64(json, "count", alloc->count);
 	json_measured(json, "total_bytes", alloc->total_bytes);
 	json_array_begin(json, "buckets");
@@ -170,7 +170,7 @@ static void put_children(struct json *json, const char *key, const struct call_n
 	json_array_begin(json, key);
 	for (const struct call_node *node = parent->first_child; node; node = node->next_sibling) {
 		json_object_begin(json, NULL);
-		json_text(json, "name", node->name);
+		json_str(json, "name", node->name);
 		json_u64(json, "count", node->count);
 		json_u64(json, "total_ns", node->total_ns);
 		json_u64(json, "self_ns", node->self_ns);
@@ -183,10 +183,10 @@ static void put_children(struct json *json, const char *key, const struct call_n
 static void put_open_span(struct json *json, const struct open_span *span)
 {
 	json_object_begin(json, NULL);
-	json_text(json, "name", span->name);
+	json_str(json, "name", span->name);
 	json_i64(json, "pid", span->pid);
 	json_measured(json, "tid", span->tid ? (uint64_t)span->tid : TRACER_UNKNOWN);
-	json_text(json, "thread", span->thread);
+	json_str(json, "thread", span->thread);
 	json_u64(json, "depth", span->depth);
 	json_u64(json, "age_ns", span->age_ns);
 	json_object_end(json);
@@ -208,7 +208,7 @@ static void put_loss(struct json *json, const struct summary *summary)
 		if (!loss->gaps)
 			continue;
 		json_object_begin(json, NULL);
-		json_text(json, "cause", causes[cause]);
+		json_str(json, "cause", causes[cause]);
 		json_u64(json, "gaps", loss->gaps);
 		json_u64(json, "uncounted_gaps", loss->uncounted_gaps);
 		json_measured(json, "events",
@@ -227,10 +227,10 @@ static void put_counter_set(struct json *json, const struct tracer_info *info)
 										: "given";
 
 	json_object_begin(json, "counter_set");
-	json_text(json, "choice", info->origin == TRACER_ORIGIN_SELF ? NULL : choice);
+	json_str(json, "choice", info->origin == TRACER_ORIGIN_SELF ? NULL : choice);
 	json_array_begin(json, "names");
 	for (uint32_t i = 0; i < info->nr_counters; i++)
-		json_text(json, NULL, info->counters[i]);
+		json_str(json, NULL, info->counters[i]);
 	json_array_end(json);
 	json_object_end(json);
 	json_object_begin(json, "probe_cost");
@@ -254,11 +254,11 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_u64(json, "version", JSON_VERSION);
 	if (info->started_at_ns && gmtime_r(&seconds, &utc) &&
 	    strftime(started_at, sizeof(started_at), "%Y-%m-%dT%H:%M:%SZ", &utc))
-		json_text(json, "started_at", started_at);
+		json_str(json, "started_at", started_at);
 	else
 		json_absent(json, "started_at");
-	json_text(json, "target", info->target);
-	json_text(json, "origin", self ? "self" : "bpf");
+	json_str(json, "target", info->target);
+	json_str(json, "origin", self ? "self" : "bpf");
 	json_u64(json, "duration_ns", summary->duration_ns);
 	json_u64(json, "events", info->events);
 	json_measured(json, "sched_events", self ? TRACER_UNKNOWN : info->sched_events);
@@ -267,7 +267,7 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_measured(json, "flushes", self ? summary->flushes : TRACER_UNKNOWN);
 	json_measured(json, "flush_ns", self ? summary->flush_ns : TRACER_UNKNOWN);
 	put_counter_set(json, info);
-	json_text(json, "group_by", summary->grouping.field);
+	json_str(json, "group_by", summary->grouping.field);
 }
 
 void report_json_members(const struct summary *summary, struct json *json)
