@@ -37,12 +37,18 @@ ssize_t read_text(char *text, size_t size, const char *path_fmt, ...)
 	return got;
 }
 
+/* Not the process's own file, for which the kernel adds up all the threads. */
+static ssize_t read_thread_stat(char *text, size_t size, pid_t tid)
+{
+	return read_text(text, size, "/proc/%d/task/%d/stat", tid, tid);
+}
+
 /* The state letter and the parent, which follow a name that may hold anything. */
 static bool read_stat(pid_t tid, char *state, pid_t *parent)
 {
 	char text[256];
 	const char *rest =
-		read_text(text, sizeof(text), "/proc/%d/stat", tid) > 0 ? strrchr(text, ')') : NULL;
+		read_thread_stat(text, sizeof(text), tid) > 0 ? strrchr(text, ')') : NULL;
 
 	if (!rest || strlen(rest) < sizeof(") S 1") - 1)
 		return false;
@@ -125,7 +131,7 @@ bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack)
 {
 	char text[1024], *field;
 
-	read_text(text, sizeof(text), "/proc/%d/stat", proc_live_thread(pid));
+	read_thread_stat(text, sizeof(text), proc_live_thread(pid));
 	/* The name is the second field, and these are the 26th and the 28th. */
 	field = strrchr(text, ')');
 	for (int i = 2; field && i < 26; i++)
