@@ -120,6 +120,15 @@ void courier_free(struct courier *courier)
 	free(courier);
 }
 
+bool courier_is_out(struct courier *courier)
+{
+	if (courier && courier->out && !sem_trywait(&courier->back)) {
+		courier->out = false;
+		errand_discard(&courier->errand);
+	}
+	return courier && courier->out;
+}
+
 static bool comes_back(struct courier *courier)
 {
 	do {
@@ -140,10 +149,8 @@ static int send_on(struct courier *courier, const char *path, struct buffer *tex
 	if (!courier) {
 		errand_run(&errand);
 	} else {
-		if (courier->out && sem_trywait(&courier->back))
+		if (courier_is_out(courier))
 			return -EAGAIN;
-		if (courier->out)
-			errand_discard(&courier->errand);
 		courier->errand = errand;
 		sem_post(&courier->sent);
 		if (!comes_back(courier))

@@ -17,6 +17,9 @@ struct courier;
 struct courier *courier_new(bool (*is_pressed)(const void *ctx), const void *ctx);
 void courier_free(struct courier *courier);
 
+/* Whether it is still on an errand that was given up. It accepts NULL. */
+bool courier_is_out(struct courier *courier);
+
 /*
  * These return -errno on failure: -EAGAIN if the caller was pressed, or if the courier is still out
  * on an errand that was given up. With a NULL @courier the caller goes itself.

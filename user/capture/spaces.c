@@ -7,6 +7,7 @@
 
 #include "abi/ring.h"
 #include "base/array.h"
+#include "capture/courier.h"
 
 #define MAX_REGIONS 131072
 #define MAX_REGIONS_IN_SPACE 2048
@@ -262,7 +263,7 @@ const struct place *spaces_place(struct spaces *spaces, const struct moment *mom
 	if (!space)
 		return NULL;
 	count = find_regions(space, moment, address, &region);
-	if (is_stale(space, moment, region)) {
+	if (!courier_is_out(spaces->courier) && is_stale(space, moment, region)) {
 		spaces_refresh(spaces, moment->pid);
 		count = find_regions(space, moment, address, &region);
 	}
