@@ -5,10 +5,12 @@
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -16,6 +18,7 @@
 
 #define PERF_SEMAPHORE_SHIFT 32
 #define MAX_CLOSERS 8
+#define CLOSER_STACK_BYTES (64 * KIB)
 
 /* union bpf_attr, as BPF_LINK_CREATE reads it for a uprobe_multi link. */
 struct multi_attr {
@@ -141,36 +144,49 @@ struct closing {
 	size_t next;
 };
 
-static void *close_some(void *ctx)
+static void close_rest(struct closing *closing)
 {
-	struct closing *closing = ctx;
 	size_t i;
 
 	while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->size)
-		close(closing->links->fds[i]);
-	return NULL;
+		syscall(SYS_close, closing->links->fds[i]);
+}
+
+/* It has the thread-local storage of the thread that waits for it, so it keeps out of libc. */
+static int run_closer(void *closing)
+{
+	syscall(SYS_setsid);
+	close_rest(closing);
+	return 0;
 }
 
 /*
- * Each close waits for RCU grace periods, which threads can share. Signals wait too: with a fatal
- * one pending, the kernel gives up on taking the probes out, and leaves them in the target.
+ * With a fatal signal pending, the kernel gives up on taking a probe out, and leaves it in the
+ * target. So the links are closed by processes of their own, which share our descriptors and
+ * outlive a SIGKILL to us or our group. There are several, to share the waits for RCU grace
+ * periods.
  */
 void links_close(struct links *links)
 {
+	size_t wanted = min_u64(links->size, MAX_CLOSERS), nr_closers = 0;
+	char *stacks = wanted ? malloc(wanted * CLOSER_STACK_BYTES) : NULL;
 	struct closing closing = { links, 0 };
-	pthread_t threads[MAX_CLOSERS];
-	size_t nr_threads = 0;
+	pid_t closers[MAX_CLOSERS];
 	sigset_t all, before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	while (nr_threads < MAX_CLOSERS && nr_threads + 1 < links->size &&
-	       !pthread_create(&threads[nr_threads], NULL, close_some, &closing))
-		nr_threads++;
-	close_some(&closing);
-	while (nr_threads)
-		pthread_join(threads[--nr_threads], NULL);
+	for (size_t i = 1; stacks && i <= wanted; i++) {
+		closers[nr_closers] = clone(run_closer, stacks + i * CLOSER_STACK_BYTES,
+					    CLONE_VM | CLONE_FILES, &closing);
+		nr_closers += closers[nr_closers] > 0;
+	}
+	/* They send no SIGCHLD, so the caller's own wait() never sees them. */
+	while (nr_closers)
+		waitpid(closers[--nr_closers], NULL, __WCLONE);
+	close_rest(&closing);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	free(stacks);
 	free(links->fds);
 	*links = (struct links){ 0 };
 }
