@@ -6,6 +6,9 @@
 #include "common.h"
 
 #define SMALLEST_COPY_BYTES 32
+#define FEW_BYTES 64
+/* One in this many such records looks whether the consumer should be woken. */
+#define FEW_PER_LOOK 32
 /* A larger copy takes long enough to show in the span that it is made at the begin of. */
 #define QUICK_COPY_BYTES 1024
 
@@ -54,22 +57,9 @@ static __always_inline __u32 room_for(__u32 size)
 	return (below | below >> 16) + 1;
 }
 
-static __always_inline int send_events(struct thread *thread, const struct copy *copy,
-				       struct ring_sample *sample)
+static __always_inline void describe_copy(struct ring_events *events, struct thread *thread,
+					  const struct copy *copy, struct ring_sample *sample)
 {
-	struct ring_events *events;
-	struct bpf_dynptr record;
-	long err;
-
-	ring_hold_cpu();
-	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*events) + room_for(copy->size), 0, &record);
-	err = copy_into(&record, copy);
-	events = bpf_dynptr_data(&record, 0, sizeof(*events));
-	if (err || !events) {
-		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
-		ring_release_cpu();
-		return events ? -EFAULT : -ENOSPC;
-	}
 	if (sample) {
 		sample->superseded = sample->of_begin && copy->size > QUICK_COPY_BYTES;
 		if (sample->superseded)
@@ -85,9 +75,60 @@ static __always_inline int send_events(struct thread *thread, const struct copy 
 	events->header.flags = (events->header.flags & ~RING_BEHIND) | copy->flags;
 	events->size = copy->size;
 	events->count = copy->count;
+}
+
+static __always_inline int send_any(struct thread *thread, const struct copy *copy,
+				    struct ring_sample *sample)
+{
+	struct ring_events *events;
+	struct bpf_dynptr record;
+	long err;
+
+	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*events) + room_for(copy->size), 0, &record);
+	err = copy_into(&record, copy);
+	events = bpf_dynptr_data(&record, 0, sizeof(*events));
+	if (err || !events) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return events ? -EFAULT : -ENOSPC;
+	}
+	describe_copy(events, thread, copy, sample);
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
-	ring_release_cpu();
 	return 0;
+}
+
+/* What a counted probe mostly finds is its own event and the one before, and this saves five calls.
+ */
+static __always_inline int send_few(struct thread *thread, const struct copy *copy, __u64 size,
+				    struct ring_sample *sample)
+{
+	struct ring_events *events = bpf_ringbuf_reserve(&ring, sizeof(*events) + FEW_BYTES, 0);
+
+	if (!events)
+		return -ENOSPC;
+	if (bpf_probe_read_user(events + 1, size, (void *)copy->from)) {
+		bpf_ringbuf_discard(events, BPF_RB_NO_WAKEUP);
+		return -EFAULT;
+	}
+	describe_copy(events, thread, copy, sample);
+	bpf_ringbuf_submit(events,
+			   ++thread->nr_few % FEW_PER_LOOK ? BPF_RB_NO_WAKEUP : ring_wakeup(false));
+	return 0;
+}
+
+static __always_inline int send_events(struct thread *thread, const struct copy *copy,
+				       struct ring_sample *sample)
+{
+	__u64 size = copy->size;
+	int err;
+
+	ring_hold_cpu();
+	barrier_var(size);
+	if (sample && size <= FEW_BYTES)
+		err = send_few(thread, copy, size, sample);
+	else
+		err = send_any(thread, copy, sample);
+	ring_release_cpu();
+	return err;
 }
 
 /* Reads from the lap's start. The consumer drops what is older than the trace or the thread. */
@@ -163,7 +204,8 @@ static __always_inline void set_behind(struct thread *thread, __u32 behind)
 		__sync_fetch_and_add(&shared.nr_behind, behind ? 1 : -1);
 }
 
-static __noinline int drain(struct thread *thread, struct ring_sample *sample, bool finally)
+static __always_inline int drain_with(struct thread *thread, struct ring_sample *sample,
+				      bool finally)
 {
 	struct bin_head head;
 	int err = 0;
@@ -191,14 +233,19 @@ static __noinline int drain(struct thread *thread, struct ring_sample *sample, b
 	return err;
 }
 
+static __noinline int drain(struct thread *thread, bool finally)
+{
+	return drain_with(thread, NULL, finally);
+}
+
 __hot int bin_drain(struct thread *thread)
 {
-	return drain(thread, NULL, false);
+	return drain(thread, false);
 }
 
 __hot int bin_drain_with(struct thread *thread, struct ring_sample *sample)
 {
-	return drain(thread, sample, false);
+	return drain_with(thread, sample, false);
 }
 
 __hidden int bin_forget(struct thread *thread)
@@ -210,7 +257,7 @@ __hidden int bin_forget(struct thread *thread)
 
 __hot int bin_drain_finally(struct thread *thread)
 {
-	return drain(thread, NULL, true);
+	return drain(thread, true);
 }
 
 /* Swap and NUMA balancing take pages away, and only a program that may sleep can get them back. */
@@ -225,7 +272,7 @@ static __always_inline void fault_in(__u64 start, __u64 size)
 /* It is global, so that it is verified once for its three callers. */
 __noinline int flush_drain(struct thread *thread, bool finally)
 {
-	return thread ? drain(thread, NULL, finally) : 0;
+	return thread ? drain(thread, finally) : 0;
 }
 
 /*

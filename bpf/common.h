@@ -34,6 +34,7 @@ struct thread {
 	__u64 cursor; /* how far that has been read */
 	__u32 owner;  /* its tid when it was found; another means that it was given back */
 	__u32 behind; /* the last drain failed */
+	__u8 nr_few;
 	bool uncounted;
 	bool draining;
 	bool drained_for_exec;
@@ -176,7 +177,8 @@ __hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bo
 __hidden int stack_forget(__u32 key);
 
 /* counters.bpf.c */
-__hidden int counters_sample(struct thread *thread, struct ring_sample *sample);
+__hidden int counters_sample(struct thread *thread, struct task_struct *task,
+			     struct ring_sample *sample);
 __hidden int counters_switch_out(struct thread *thread);
 __hidden int counters_switch_in(struct thread *thread, struct task_struct *task);
 

@@ -73,7 +73,8 @@ __hidden int counters_switch_out(struct thread *thread)
 }
 
 /* If it is preempted, the totals and the base change under it, and it has to start again. */
-static __always_inline bool try_sample(struct thread *thread, struct ring_sample *sample)
+static __always_inline bool try_sample(struct thread *thread, struct task_struct *task,
+				       struct ring_sample *sample)
 {
 	__u32 generation = READ_ONCE(thread->generation);
 	bool rebased = !READ_ONCE(thread->has_base);
@@ -87,7 +88,7 @@ static __always_inline bool try_sample(struct thread *thread, struct ring_sample
 		sample->values[i] += thread->total[i] - thread->base[i];
 	barrier();
 	if (generation == READ_ONCE(thread->generation) &&
-	    task_switches(bpf_get_current_task_btf()) == READ_ONCE(thread->switches))
+	    task_switches(task) == READ_ONCE(thread->switches))
 		return true;
 	if (rebased)
 		counters_break(thread);
@@ -95,10 +96,11 @@ static __always_inline bool try_sample(struct thread *thread, struct ring_sample
 	return false;
 }
 
-__hot int counters_sample(struct thread *thread, struct ring_sample *sample)
+__hot int counters_sample(struct thread *thread, struct task_struct *task,
+			  struct ring_sample *sample)
 {
 #pragma nounroll
-	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, sample); i++)
+	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, task, sample); i++)
 		;
 	return 0;
 }
@@ -115,14 +117,14 @@ int on_counted(struct pt_regs *regs)
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	counters_sample(thread, &sample);
+	counters_sample(thread, task, &sample);
 	sample.header.ns = clock_now();
 	bin_drain_with(thread, &sample);
 	if (sample.site == RING_NO_SITE)
 		return 0;
 	if (sample.superseded) {
 		sample.superseded = false;
-		counters_sample(thread, &sample);
+		counters_sample(thread, task, &sample);
 	}
 
 	ring_hold_cpu();

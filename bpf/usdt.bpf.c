@@ -178,7 +178,7 @@ static __noinline int send_hit(struct thread *thread, const __u64 *regs, __u32 i
 		bpf_loop(nr_values, copy_text, &hit, 0);
 	__builtin_memcpy(head->outcomes, hit.outcomes, sizeof(head->outcomes));
 	if (hit.spec->counted)
-		counters_sample(thread, &head->sample);
+		counters_sample(thread, bpf_get_current_task_btf(), &head->sample);
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	return ring_release_cpu();
 }
