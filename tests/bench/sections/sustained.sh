@@ -20,11 +20,11 @@ try() {
 # best NAME THREADS RATE: steps down from RATE in runs of a second, and then in full ones.
 best() {
 	local rate=$3 seconds=1 full_runs=0
-	while ((full_runs < 3 && rate > 1000000)); do
+	while ((full_runs < 6 && rate > 1000000)); do
 		try "$1" "$2" "$rate" "$seconds"
 		((seconds < length_s || ++full_runs))
 		if [ "${lost[$1]}" != 0 ]; then
-			rate=$(calc "int($reached * ($arrived < 0.9 ? ($arrived + 0.9) / 2 : 0.9))")
+			rate=$(calc "int($reached * ($arrived < 0.85 ? ($arrived + 0.85) / 2 : 0.85))")
 		elif ((seconds == length_s)); then
 			break
 		else
