@@ -35,6 +35,9 @@ static __always_inline long copy_into(struct bpf_dynptr *record, const struct co
 {
 	__u64 size = copy->size;
 
+	/* Or clang compares one register and passes another, which older verifiers cannot follow.
+	 */
+	barrier_var(size);
 #pragma unroll
 	for (__u64 room = SMALLEST_COPY_BYTES; room <= BIN_MAX_BYTES; room *= 2) {
 		if (size <= room) {
