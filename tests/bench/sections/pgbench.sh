@@ -27,7 +27,7 @@ if [ -n "${pid[bpftrace]:-}" ]; then
 	BPFTRACE_STRLEN=128 BPFTRACE_PERF_RB_PAGES=4096 bpftrace -o "$TMP/bpftrace.out" -e "
 		$probe:statement__status { printf(\"%llu %d %s\\n\", nsecs, tid, str(arg0)); }
 		$probe:query__start, $probe:lock__wait__*, $probe:lwlock__wait__* {
-			printf(\"%llu %d\\n\", nsecs, tid); }" 2>"$TMP/bpftrace.log" &
+			printf(\"%llu %d\\n\", nsecs, tid); }" >"$TMP/bpftrace.log" 2>&1 &
 	bpftrace=$!
 	until grep -qs warm "$TMP/bpftrace.out"; do
 		kill -0 $bpftrace
