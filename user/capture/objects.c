@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The files that the targets have mapped, and the uprobes on them. */
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "abi/bin.h"
+#include "base/match.h"
 #include "base/suggest.h"
 #include "capture/capture.h"
 #include "tracer.skel.h"
@@ -150,11 +150,6 @@ struct object *object_get(struct capture *capture, int fd, const char *path,
 out:
 	close(fd);
 	return object;
-}
-
-static bool name_matches(const char *glob, const char *name)
-{
-	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
 }
 
 static bool is_span_site(const char *descriptor)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Choosing events by time, thread, name and duration. */
-#include <fnmatch.h>
 #include <stdlib.h>
 
+#include "base/match.h"
 #include "cursor/cursor.h"
 
 enum verdict {
@@ -63,10 +63,8 @@ static bool name_passes(struct filter *filter, const struct tracer_event *event)
 		return true;
 	if (event->name_id < filter->verdicts_capacity && filter->verdicts[event->name_id])
 		return filter->verdicts[event->name_id] == VERDICT_PASS;
-	/* A name such as "items[0]" matches itself, though it is not its own glob. */
 	for (size_t i = 0; i < filter->nr_globs && !passes; i++)
-		passes = !strcmp(filter->globs[i], event->name) ||
-			 !fnmatch(filter->globs[i], event->name, 0);
+		passes = name_matches(filter->globs[i], event->name);
 	if (!array_reserve(filter->verdicts, filter->verdicts_capacity, (size_t)event->name_id + 1))
 		filter->verdicts[event->name_id] = passes ? VERDICT_PASS : VERDICT_DROP;
 	return passes;

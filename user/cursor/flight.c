@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Watching a cursor's spans and threads for what the flight recorder should keep. */
+#include "base/match.h"
 #include "cursor/flight.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -39,8 +39,7 @@ static uint64_t match_limit(const struct flight *flight, const char *name)
 	uint64_t limit_ns = UNWATCHED;
 
 	for (size_t i = 0; i < flight->nr_triggers; i++)
-		if (!strcmp(flight->triggers[i].glob, name) ||
-		    !fnmatch(flight->triggers[i].glob, name, 0))
+		if (name_matches(flight->triggers[i].glob, name))
 			limit_ns = min_u64(limit_ns, flight->triggers[i].limit_ns);
 	return limit_ns;
 }
