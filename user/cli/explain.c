@@ -33,12 +33,6 @@ static void on_progress(double done, void *ctx)
 	progress_update(ctx, done);
 }
 
-static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)
-{
-	progress_clear(ctx);
-	cli_notice(level, message, NULL);
-}
-
 struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
 			  struct tracer_error *error)
 {
@@ -54,7 +48,7 @@ struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
 	}
 	opts.open = open_again;
 	opts.progress = on_progress;
-	opts.notice = quiet ? NULL : on_notice;
+	opts.notice = quiet ? NULL : progress_notice;
 	opts.ctx = &progress;
 	tail = tail_explain(&opts, error);
 	progress_clear(&progress);

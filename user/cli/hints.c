@@ -2,9 +2,7 @@
 /* Warnings about names that were asked for and never seen. */
 #include "cli/hints.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
+#include "base/match.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
 
@@ -25,7 +23,7 @@ void hint_names(const struct tracer_cursor *cursor, const char *option, const ch
 		const char *name;
 
 		for (uint32_t id = 0; (name = tracer_cursor_name(cursor, id)); id++) {
-			if (!strcmp(globs[i], name) || !fnmatch(globs[i], name, 0))
+			if (name_matches(globs[i], name))
 				break;
 			suggestion_offer(&suggestion, name);
 		}

@@ -5,17 +5,7 @@
 
 #include "analysis/summary.h"
 #include "base/error.h"
-
-/* Set @label and zero the rest. */
-struct progress {
-	const char *label;
-	uint64_t due_ns;
-	bool shown;
-};
-
-/* Cheap enough to call after each poll. @done is from 0 to 1. */
-void progress_update(struct progress *progress, double done);
-void progress_clear(struct progress *progress);
+#include "cli/progress.h"
 
 /* Zero it. Set @quiet for a further pass over a file, whose notices the user has seen. */
 struct replay {

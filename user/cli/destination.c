@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Opening and closing the files of an export. */
+#include "cli/destination.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Returns the file of this name in the directory, opening it if need be, or NULL. */
+static struct output *directory_file(struct destination *to, const char *name)
+{
+	struct output *file = &to->files[to->nr_files];
+	char *path;
+	int err;
+
+	for (size_t i = 0; i < to->nr_files; i++)
+		if (!strcmp(basename(to->files[i].name), name))
+			return &to->files[i];
+	if (to->nr_files == ARRAY_SIZE(to->files)) {
+		error_set(&to->error, EMFILE, "%s holds too many files", to->path);
+		return NULL;
+	}
+	if (asprintf(&path, "%s/%s", to->path, name) < 0) {
+		error_no_memory(&to->error);
+		return NULL;
+	}
+	err = output_open(file, path, to->input, &to->error);
+	free(path);
+	to->nr_files += !err;
+	return err ? NULL : file;
+}
+
+int destination_sink(const char *name, struct tracer_sink *sink, void *ctx)
+{
+	struct destination *to = ctx;
+	struct output *file = directory_file(to, name);
+
+	if (!file)
+		return -to->error.code;
+	*sink = file->sink;
+	return 0;
+}
+
+/* Readers take every file in the directory for a stream, so only an earlier export may be there. */
+int destination_open_directory(struct destination *to, struct tracer_error *error)
+{
+	struct dirent *entry;
+	DIR *dir;
+	int err;
+
+	if (!to->path || !strcmp(to->path, "-")) {
+		error_usage(error, "a CTF trace is a directory");
+		error_remedy(error, "name it with -o");
+		return -EINVAL;
+	}
+	err = output_mkdir(to->path, error);
+	if (err)
+		return err;
+	dir = opendir(to->path);
+	if (!dir)
+		return error_system(error, errno, "cannot read %s", to->path);
+	while (!err && (entry = readdir(dir))) {
+		const char *name = entry->d_name;
+
+		if (name[0] == '.')
+			continue;
+		if (!strcmp(name, "metadata") || !strncmp(name, "stream_", strlen("stream_"))) {
+			err = directory_file(to, name) ? 0 : -to->error.code;
+			continue;
+		}
+		err = error_set(error, ENOTEMPTY, "will not write to %s: it holds other files",
+				to->path);
+		error_remedy(error, "give -o a new or empty directory");
+	}
+	closedir(dir);
+	return err;
+}
+
+int destination_open_file(struct destination *to, bool binary, struct tracer_error *error)
+{
+	int err = output_open(&to->files[0], to->path, to->input, error);
+
+	to->nr_files += !err;
+	if (err || !binary || !isatty(to->files[0].fd))
+		return err;
+	error_usage(error, "will not write a binary format to a terminal");
+	error_remedy(error, "name a file with -o");
+	return -EINVAL;
+}
+
+int destination_close(struct destination *to, int err, struct tracer_error *error)
+{
+	for (size_t i = 0; i < to->nr_files; i++) {
+		int close_err;
+
+		/* A file with no events must still be made, or emptied. */
+		if (!err)
+			output_write(&to->files[i], "", 0);
+		close_err = output_close(&to->files[i], error);
+		err = close_err ? close_err : err;
+	}
+	if (!to->error.code)
+		return err;
+	*error = to->error;
+	return -error->code;
+}
