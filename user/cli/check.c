@@ -80,7 +80,7 @@ static int run_check(const struct invocation *call, struct tracer_error *error)
 	}
 	if (!err)
 		err = findings.out_of_memory ? error_no_memory(error)
-					     : output_put(NULL, &findings.text, error);
+					     : output_print(&findings.text, error);
 	buffer_release(&findings.text);
 	return err ? err : findings.any_failed ? STATUS_FAILURE : STATUS_OK;
 }

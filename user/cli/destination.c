@@ -8,6 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* In the metadata of our own CTF traces, and of no other tool's. */
+#define CTF_SIGNATURE "tracer_name = \"tracer\";"
+
 /* Returns the file of this name in the directory, opening it if need be, or NULL. */
 static struct output *directory_file(struct destination *to, const char *name)
 {
@@ -43,9 +46,18 @@ int destination_sink(const char *name, struct tracer_sink *sink, void *ctx)
 	return 0;
 }
 
+static bool is_ctf_file(const char *name)
+{
+	int end = 0;
+
+	sscanf(name, "stream_%*[0-9]%n", &end);
+	return !strcmp(name, "metadata") || (end && !name[end]);
+}
+
 /* Readers take every file in the directory for a stream, so only an earlier export may be there. */
 int destination_open_directory(struct destination *to, struct tracer_error *error)
 {
+	bool foreign = false, ours = false;
 	struct dirent *entry;
 	DIR *dir;
 	int err;
@@ -61,21 +73,22 @@ int destination_open_directory(struct destination *to, struct tracer_error *erro
 	dir = opendir(to->path);
 	if (!dir)
 		return error_system(error, errno, "cannot read %s", to->path);
-	while (!err && (entry = readdir(dir))) {
-		const char *name = entry->d_name;
+	while (!to->error.code && !foreign && (entry = readdir(dir))) {
+		const struct output *file;
 
-		if (name[0] == '.')
+		if (entry->d_name[0] == '.')
 			continue;
-		if (!strcmp(name, "metadata") || !strncmp(name, "stream_", strlen("stream_"))) {
-			err = directory_file(to, name) ? 0 : -to->error.code;
-			continue;
-		}
-		err = error_set(error, ENOTEMPTY, "will not write to %s: it holds other files",
-				to->path);
-		error_remedy(error, "give -o a new or empty directory");
+		foreign = !is_ctf_file(entry->d_name);
+		file = foreign ? NULL : directory_file(to, entry->d_name);
+		if (file && !strcmp(entry->d_name, "metadata"))
+			ours = strstr(file->head, CTF_SIGNATURE);
 	}
 	closedir(dir);
-	return err;
+	if (to->error.code || (!foreign && (ours || !to->nr_files)))
+		return -to->error.code;
+	error_set(error, ENOTEMPTY, "will not write to %s: it holds other files", to->path);
+	error_remedy(error, "give -o a new or empty directory");
+	return -ENOTEMPTY;
 }
 
 int destination_open_file(struct destination *to, bool binary, struct tracer_error *error)

@@ -138,7 +138,7 @@ static int print(const struct comparison *comparison, const struct invocation *c
 	int err = args->json ? report_diff_json(&report, &text)
 			     : report_diff_text(&report, terminal_size(STDOUT_FILENO, NULL), &text);
 
-	err = err ? error_no_memory(error) : output_put(NULL, &text, error);
+	err = err ? error_no_memory(error) : output_print(&text, error);
 	buffer_release(&text);
 	return err;
 }

@@ -70,7 +70,7 @@ static int run_explain(const struct invocation *call, struct tracer_error *error
 		       : explain_text(tail, terminal_size(STDOUT_FILENO, NULL), &text))
 		err = error_no_memory(error);
 	else
-		err = output_put(NULL, &text, error);
+		err = output_print(&text, error);
 	buffer_release(&text);
 	tail_free(tail);
 	return err;

@@ -39,7 +39,7 @@ static int parse_format(const char *text, void *dest, struct tracer_error *error
 	}
 	error_usage(error, "unknown format \"%s\"", text);
 	if (suggestion.best)
-		error_remedy(error, "did you mean \"%s\"?", suggestion.best);
+		error_remedy(error, "did you mean \"%s\"? Choose " FORMAT_NAMES, suggestion.best);
 	else
 		error_remedy(error, "choose " FORMAT_NAMES);
 	return -EINVAL;
@@ -59,10 +59,15 @@ static const struct cli_option options[] = {
 static const struct format *format_by_suffix(const char *path)
 {
 	const char *suffix = path ? strrchr(path, '.') : NULL;
+	size_t size = suffix ? strlen(suffix) : 0;
 
+	/* The shell completes a directory's name with a slash. */
+	while (size && suffix[size - 1] == '/')
+		size--;
 	for (size_t i = 0; suffix && i < ARRAY_SIZE(formats); i++)
 		for (size_t j = 0; j < ARRAY_SIZE(formats[i].suffixes); j++)
-			if (formats[i].suffixes[j] && !strcmp(formats[i].suffixes[j], suffix))
+			if (formats[i].suffixes[j] && strlen(formats[i].suffixes[j]) == size &&
+			    !strncasecmp(formats[i].suffixes[j], suffix, size))
 				return &formats[i];
 	return NULL;
 }

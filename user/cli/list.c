@@ -38,7 +38,7 @@ static int run_list(const struct invocation *call, struct tracer_error *error)
 		cli_say("%s%s has no probes; add some with <tracer/probe.h>",
 			opts.pid ? "process " : "", target);
 	if (!err)
-		err = output_put(NULL, &text, error);
+		err = output_print(&text, error);
 	buffer_release(&text);
 	return err;
 }

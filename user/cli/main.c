@@ -52,7 +52,7 @@ static int print_help(const struct command *command, struct tracer_error *error)
 	if (command == &trace_command)
 		err |= buffer_printf(&out,
 				     "\nSee also tracer SUBCOMMAND --help, and man tracer.\n");
-	err = err ? error_no_memory(error) : output_put(NULL, &out, error);
+	err = err ? error_no_memory(error) : output_print(&out, error);
 	buffer_release(&out);
 	return err;
 }

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/file.h"
 #include "cli/invoker.h"
 
 #define FILE_MODE 0600
@@ -33,6 +34,8 @@ static int cannot_write(struct tracer_error *error, int code, const char *path)
 		error_remedy(error, "raise the limit on file size (ulimit -f)");
 	else if (code == -ENOENT)
 		error_remedy(error, "create the directory first");
+	else if (code == -EISDIR)
+		error_remedy(error, "give the name of a file");
 	else if (code == -EPIPE)
 		error_remedy(error, "the program that was reading it has gone");
 	else
@@ -100,13 +103,28 @@ static int check_existing(struct output *output, struct tracer_error *error)
 	return 0;
 }
 
+/* A file that may be written and not read has no head. */
+static void read_head(struct output *output, int dir, const char *leaf)
+{
+	int fd = openat(dir, leaf, O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	if (pread(fd, output->head, sizeof(output->head) - 1, 0) < 0)
+		output->head[0] = '\0';
+	close(fd);
+}
+
 static int open_file(void *ctx, struct tracer_error *error)
 {
 	const int flags = O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
 	struct output *output = ctx;
 	char leaf[NAME_MAX + 1];
-	int dir = open_parent(output->name, leaf, error), err = 0;
+	int dir, err = 0;
 
+	if (output->name[strlen(output->name) - 1] == '/')
+		return cannot_write(error, EISDIR, output->name);
+	dir = open_parent(output->name, leaf, error);
 	if (dir < 0)
 		return dir;
 	output->fd = openat(dir, leaf, flags | O_CREAT | O_EXCL, FILE_MODE);
@@ -119,6 +137,8 @@ static int open_file(void *ctx, struct tracer_error *error)
 		err = cannot_write(error, errno, output->name);
 	else if (!output->created)
 		err = check_existing(output, error);
+	if (!err && !output->created && output->regular)
+		read_head(output, dir, leaf);
 	close(dir);
 	return err;
 }
@@ -181,12 +201,26 @@ static int named_descriptor(const char *path)
 	return end != path && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
 }
 
-static bool same_file(int fd, const char *path)
+static bool is_file(const struct output *output, const struct stat *other)
 {
-	struct stat ours, theirs;
+	struct stat st;
 
-	return !fstat(fd, &ours) && !stat(path, &theirs) && S_ISREG(ours.st_mode) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	return !fstat(output->fd, &st) && !S_ISCHR(st.st_mode) && st.st_dev == other->st_dev &&
+	       st.st_ino == other->st_ino;
+}
+
+bool output_is_path(const struct output *output, const char *path)
+{
+	struct stat other;
+
+	return !stat(path, &other) && is_file(output, &other);
+}
+
+bool output_is_fd(const struct output *output, int fd)
+{
+	struct stat other;
+
+	return !fstat(fd, &other) && is_file(output, &other);
 }
 
 static int sink_write(const void *data, size_t size, void *ctx)
@@ -194,8 +228,7 @@ static int sink_write(const void *data, size_t size, void *ctx)
 	return output_write(ctx, data, size);
 }
 
-int output_open(struct output *output, const char *path, const char *input,
-		struct tracer_error *error)
+int output_open_recording(struct output *output, const char *path, struct tracer_error *error)
 {
 	int given = named_descriptor(path), err = 0;
 
@@ -212,8 +245,22 @@ int output_open(struct output *output, const char *path, const char *input,
 		if (output->fd < 0)
 			err = cannot_write(error, EBADF, output->name);
 	}
-	if (!err && input && same_file(output->fd, input))
+	if (err)
+		output_close(output, NULL);
+	return err;
+}
+
+int output_open(struct output *output, const char *path, const char *input,
+		struct tracer_error *error)
+{
+	int err = output_open_recording(output, path, error);
+
+	if (err)
+		return err;
+	if (input && output_is_path(output, input))
 		err = refuse(error, EINVAL, output->name, "it holds the recording");
+	else if (!strncmp(output->head, FILE_MAGIC, strlen(FILE_MAGIC)))
+		err = refuse(error, EEXIST, output->name, "it holds a recording");
 	if (err)
 		output_close(output, NULL);
 	return err;
@@ -262,10 +309,10 @@ int output_close(struct output *output, struct tracer_error *error)
 	return err;
 }
 
-int output_put(const char *path, const struct buffer *text, struct tracer_error *error)
+int output_print(const struct buffer *text, struct tracer_error *error)
 {
 	struct output output;
-	int err = output_open(&output, path, NULL, error);
+	int err = output_open(&output, NULL, NULL, error);
 
 	if (err)
 		return err;

@@ -19,15 +19,21 @@ struct output {
 	bool regular; /* a file that we opened by name, which the first write empties */
 	bool created;
 	bool written;
+	char head[1024]; /* how an existing file begins, as a string */
 };
 
 /*
  * NULL and "-" are standard output; /dev/stdout, /dev/stderr and /dev/fd/N are those descriptors.
  * An existing file keeps its contents until the first write, so a run that fails early costs
- * nothing. @input, if not NULL, is a file being read, which must not be overwritten.
+ * nothing. It refuses to replace a recording, or @input, a file being read, which may be NULL.
  */
 int output_open(struct output *output, const char *path, const char *input,
 		struct tracer_error *error);
+/* The same for a recording, which may replace an earlier one. */
+int output_open_recording(struct output *output, const char *path, struct tracer_error *error);
+/* Whether it is the same file or pipe. A terminal or /dev/null can be shared, and never is. */
+bool output_is_path(const struct output *output, const char *path);
+bool output_is_fd(const struct output *output, int fd);
 /* Writes all of it, unbuffered. Returns 0 or -errno; after one failure it writes no more. */
 int output_write(struct output *output, const void *data, size_t size);
 /*
@@ -35,8 +41,8 @@ int output_write(struct output *output, const void *data, size_t size);
  * filled in if any write failed. On a path that has failed already, pass a NULL @error.
  */
 int output_close(struct output *output, struct tracer_error *error);
-/* Opens @path, writes @text and closes it. */
-int output_put(const char *path, const struct buffer *text, struct tracer_error *error);
+/* Writes @text to standard output. */
+int output_print(const struct buffer *text, struct tracer_error *error);
 /* Makes a directory for files that output_open() will create, unless it exists. */
 int output_mkdir(const char *path, struct tracer_error *error);
 

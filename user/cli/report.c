@@ -108,7 +108,7 @@ static int run_report(const struct invocation *call, struct tracer_error *error)
 	else if (put_summary(call, &replay, summary, &text))
 		err = error_no_memory(error);
 	else
-		err = output_put(NULL, &text, error);
+		err = output_print(&text, error);
 	buffer_release(&text);
 	summary_free(summary);
 	replay_close(&replay);

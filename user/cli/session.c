@@ -3,7 +3,6 @@
 #include "cli/session.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -40,12 +39,18 @@ struct session {
 	bool stopped;
 };
 
-static bool same_file(int fd, int other_fd)
+/* As in "-o app.py -- python3 app.py", where the trace would replace what the command reads. */
+static int spare_command(const struct session *session, const struct output *output,
+			 struct tracer_error *error)
 {
-	struct stat a, b;
-
-	return !fstat(fd, &a) && !fstat(other_fd, &b) && !S_ISCHR(a.st_mode) &&
-	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	for (char **word = session->argv; word && *word; word++) {
+		if (!output->regular || output->created || !output_is_path(output, *word))
+			continue;
+		error_usage(error, "will not write to %s: the command uses it", output->name);
+		error_remedy(error, "choose another name");
+		return -EINVAL;
+	}
+	return 0;
 }
 
 /* Files are opened first, so that a bad name is refused before anything is probed or launched. */
@@ -56,11 +61,13 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 	int err;
 
 	if (args->output) {
-		err = output_open(&session->recording, args->output, NULL, error);
+		err = output_open_recording(&session->recording, args->output, error);
+		if (!err)
+			err = spare_command(session, &session->recording, error);
 		if (err)
 			return err;
 		if (isatty(session->recording.fd) ||
-		    (stdout_taken && same_file(session->recording.fd, STDOUT_FILENO))) {
+		    (stdout_taken && output_is_fd(&session->recording, STDOUT_FILENO))) {
 			error_usage(error, "will not record to %s: it is %s",
 				    session->recording.name,
 				    isatty(session->recording.fd) ? "a terminal"
@@ -69,7 +76,7 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 			error_remedy(error, "give -o the name of a file");
 			return -EINVAL;
 		}
-		stdout_taken |= same_file(session->recording.fd, STDOUT_FILENO);
+		stdout_taken |= output_is_fd(&session->recording, STDOUT_FILENO);
 	}
 	session->screen.fd = stdout_taken ? STDERR_FILENO : STDOUT_FILENO;
 	session->screen.keys = !session->argv;
@@ -79,7 +86,9 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 			  : stdout_taken ? "/dev/stderr"
 					 : "-",
 			  NULL, error);
-	if (!err && args->output && same_file(session->recording.fd, session->results.fd)) {
+	if (err)
+		return err;
+	if (args->output && output_is_fd(&session->recording, session->results.fd)) {
 		error_usage(error, "the recording and the summary would both go to %s",
 			    session->recording.name);
 		error_remedy(error, "give -o and --summary different files");
@@ -88,7 +97,7 @@ static int open_outputs(struct session *session, struct tracer_error *error)
 	/* A script reads JSON, and must find nothing else with it. */
 	if (args->json && !args->summary && !isatty(session->screen.fd))
 		session->screen.fd = STDERR_FILENO;
-	return err;
+	return spare_command(session, &session->results, error);
 }
 
 static int attach(struct session *session, struct tracer_error *error)

@@ -73,7 +73,7 @@ static int print_version(struct tracer_error *error)
 	struct buffer text = { 0 };
 	int err = buffer_printf(&text, "tracer %s\n", tracer_version())
 			  ? error_no_memory(error)
-			  : output_put(NULL, &text, error);
+			  : output_print(&text, error);
 
 	buffer_release(&text);
 	return err;

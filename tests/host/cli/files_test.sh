@@ -88,6 +88,51 @@ test_the_recording_is_not_overwritten_by_its_export() {
 	"$TRACER" report "$TMP/a.trace" >/dev/null
 }
 
+test_only_a_recording_replaces_a_recording() {
+	setup
+	cp "$TMP/a.trace" "$TMP/b.trace"
+	fails "holds a recording" write_to "$TMP/b.trace"
+	fails "holds a recording" "$TRACER" report --html "$TMP/b.trace" "$TMP/a.trace"
+	fails "holds a recording" "$TRACER" -p 2147483647 --summary "$TMP/b.trace"
+	fails "no such process" "$TRACER" -p 2147483647 -o "$TMP/b.trace"
+	cmp "$TMP/a.trace" "$TMP/b.trace"
+}
+
+test_a_file_that_the_command_uses_is_not_overwritten() {
+	local option status
+	setup
+	for option in -o --summary; do
+		status=0
+		"$TRACER" $option "$TMP/victim" -- "$(target spans)" "$TMP/./victim" 2>"$TMP/err" ||
+			status=$?
+		assert_contains "$(cat "$TMP/err")" "the command uses it"
+		assert_eq "$status $(cat "$TMP/victim")" "2 precious"
+	done
+}
+
+test_a_ctf_export_replaces_only_an_earlier_one() {
+	local name
+	setup
+	for name in metadata stream_0 stream_notes.txt; do
+		mkdir "$TMP/$name.ctf"
+		cp "$TMP/victim" "$TMP/$name.ctf/$name"
+		fails "holds other files" "$TRACER" export "$TMP/a.trace" -o "$TMP/$name.ctf"
+		assert_eq "$(cat "$TMP/$name.ctf"/*)" precious
+	done
+	"$TRACER" export "$TMP/a.trace" -o "$TMP/ours.ctf"
+	"$TRACER" export "$TMP/a.trace" -o "$TMP/ours.ctf/"
+	cp "$TMP/victim" "$TMP/ours.ctf/stream_0.bak"
+	fails "holds other files" "$TRACER" export "$TMP/a.trace" -o "$TMP/ours.ctf"
+	cmp "$TMP/victim" "$TMP/ours.ctf/stream_0.bak"
+}
+
+test_a_name_that_ends_in_a_slash_is_no_file() {
+	setup
+	fails "Is a directory" write_to "$TMP/victim/"
+	fails "Is a directory" write_to "$TMP/new/"
+	[ ! -e "$TMP/new" ]
+}
+
 test_a_trace_that_cannot_start_leaves_files_alone() {
 	setup
 	fails 2147483647 "$TRACER" -p 2147483647 -o "$TMP/victim" --summary "$TMP/new"
