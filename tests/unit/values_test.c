@@ -5,9 +5,7 @@
 #include "cli/values.h"
 #include "lib/test.h"
 
-typedef int (*parser)(const char *, void *, struct tracer_error *);
-
-static uint64_t parsed(parser parse, const char *text)
+static uint64_t parsed(value_parser parse, const char *text)
 {
 	struct tracer_error error;
 	uint64_t value = 0;
@@ -17,7 +15,7 @@ static uint64_t parsed(parser parse, const char *text)
 	return value;
 }
 
-static void assert_refused(parser parse, const char *text)
+static void assert_refused(value_parser parse, const char *text)
 {
 	struct tracer_error error = { 0 };
 	uint64_t value[2] = { 0 };

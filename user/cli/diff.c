@@ -109,7 +109,8 @@ static int compare(struct comparison *comparison, const struct invocation *call,
 	struct summary **summaries = comparison->summaries;
 
 	for (int side = 0; side < DIFF_SIDES; side++)
-		if (replay_open(&comparison->replays[side], call->operands[side], &call->filter,
+		if (replay_check_repeatable(call->operands[side], error) ||
+		    replay_open(&comparison->replays[side], call->operands[side], &call->filter,
 				true, error))
 			return -error->code;
 	for (int side = 0; side < DIFF_SIDES; side++) {

@@ -2,7 +2,6 @@
 /* tracer explain: why the slowest instances of a span were slow. */
 #include "cli/explain.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -37,15 +36,10 @@ struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
 			  struct tracer_error *error)
 {
 	struct progress progress = { .label = path };
-	struct stat status;
 	struct tail *tail;
 
-	if (!stat(path, &status) && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
-		error_set(error, ESPIPE,
-			  "%s is a pipe, and explaining reads a recording three times", path);
-		error_remedy(error, "save it to a file first");
+	if (replay_check_repeatable(path, error))
 		return NULL;
-	}
 	opts.open = open_again;
 	opts.progress = on_progress;
 	opts.notice = quiet ? NULL : progress_notice;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Warnings about names that were asked for and never seen, with the likely spelling. */
+/* Warnings about what was asked for and never seen, with the likely spelling. */
 #ifndef CLI_HINTS_H
 #define CLI_HINTS_H
 
@@ -10,5 +10,7 @@ void hint_names(const struct tracer_cursor *cursor, const char *option, const ch
 		size_t nr_globs);
 /* Warns if no span had the field that the summary groups by. */
 void hint_group_by(const struct summary *summary);
+/* Warns if @filter, which may be NULL, has left the summary empty. */
+void hint_filter(const struct summary *summary, const struct tracer_filter *filter);
 
 #endif /* CLI_HINTS_H */

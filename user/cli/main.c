@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/suggest.h"
@@ -57,24 +58,70 @@ static int print_help(const struct command *command, struct tracer_error *error)
 	return err;
 }
 
-static const struct command *find_command(const char *word, struct tracer_error *error)
+static const struct command *find_command(const char *word)
 {
-	struct suggestion suggestion = { .typed = word };
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(commands[i]->name, word))
 			return commands[i];
+	return NULL;
+}
+
+static bool is_number(const char *word)
+{
+	return *word && !word[strspn(word, "0123456789")];
+}
+
+static bool is_data_file(const char *path)
+{
+	struct stat st;
+
+	return !stat(path, &st) && S_ISREG(st.st_mode) && !(st.st_mode & 0111);
+}
+
+static int unknown_command(const char *word, struct tracer_error *error)
+{
+	/* What the habits of perf and the like lead to. */
+	static const char *const habits[][2] = {
+		{ "attach", "tracer -p PID" },
+		{ "top", "tracer -p PID" },
+		{ "record", "tracer -o FILE -p PID, or tracer -o FILE -- COMMAND" },
+		{ "run", "tracer -- COMMAND" },
+		{ "stat", "tracer -- COMMAND" },
+		{ "version", "tracer --version" },
+	};
+	struct suggestion suggestion = { .typed = word };
+	const char *instead = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (!strcmp(habits[i][0], word))
+			instead = habits[i][1];
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		suggestion_offer(&suggestion, commands[i]->name);
-	}
 	error_usage(error, "unknown subcommand \"%s\"", word);
-	if (*word && !word[strspn(word, "0123456789")])
+	if (instead)
+		error_remedy(error, "use %s", instead);
+	else if (is_number(word))
 		error_remedy(error, "to trace that process: tracer -p %s", word);
+	else if (is_data_file(word))
+		error_remedy(error, "to read a recording: tracer report %s", word);
 	else if (suggestion.best)
 		error_remedy(error, "did you mean \"%s\"?", suggestion.best);
 	else
 		error_remedy(error, "to launch a command: tracer -- %s; or see tracer --help",
 			     word);
-	return NULL;
+	return -EINVAL;
+}
+
+/* For a word among the options of a live trace, which takes none. */
+static void advise_on_stray(const char *word, struct tracer_error *error)
+{
+	if (find_command(word))
+		error_remedy(error, "a subcommand comes before its options: tracer %s ...", word);
+	else if (is_number(word))
+		error_remedy(error,
+			     "give each process its -p, or quote a list: -p \"$(pidof NAME)\"");
+	else
+		error_remedy(error, "a command to launch comes after --: tracer -- %s", word);
 }
 
 static int dispatch(char **argv, struct tracer_error *error)
@@ -85,15 +132,19 @@ static int dispatch(char **argv, struct tracer_error *error)
 	int status;
 
 	argv += help;
-	if (*argv && **argv != '-')
-		command = find_command(*argv++, error);
-	if (!command)
-		return -EINVAL;
+	if (*argv && **argv != '-') {
+		command = find_command(*argv);
+		if (!command)
+			return unknown_command(*argv, error);
+		argv++;
+	}
 	if (help)
 		return print_help(command, error);
 	status = options_parse(command, argv, &call, error);
 	if (!status)
 		status = call.help ? print_help(command, error) : command->run(&call, error);
+	else if (command->launches && call.nr_operands)
+		advise_on_stray(call.operands[0], error);
 	invocation_release(command, &call);
 	return status;
 }

@@ -104,6 +104,17 @@ static void refer_to_help(const struct parser *parser)
 	error_remedy(parser->error, "see tracer %s%s--help", name, *name ? " " : "");
 }
 
+/* A value may start with a dash, as "-" and "-5ms" do, but the next option is not one. */
+static bool is_option(const struct parser *parser, const char *word)
+{
+	struct suggestion unused = { .typed = word };
+	void *dest;
+
+	if (word[0] != '-' || !word[1])
+		return false;
+	return word[1] == '-' || (!word[2] && find_option(parser, "", word[1], &dest, &unused));
+}
+
 static int apply(struct parser *parser, const struct cli_option *option, const char *value,
 		 void *dest)
 {
@@ -114,7 +125,7 @@ static int apply(struct parser *parser, const struct cli_option *option, const c
 	if (!option->value && value)
 		return error_usage(error, "--%s takes no value", option->name);
 	if (option->value && !value) {
-		if (!*parser->next || !strncmp(*parser->next, "--", 2)) {
+		if (!*parser->next || is_option(parser, *parser->next)) {
 			error_usage(error, "--%s needs a value: --%s %s", option->name,
 				    option->name, option->value);
 			refer_to_help(parser);
@@ -129,6 +140,11 @@ static int apply(struct parser *parser, const struct cli_option *option, const c
 		value = joined;
 	}
 	err = option->parse(value, dest, error);
+	while (!err && value && *parser->next &&
+	       value_goes_on(option->parse, value, *parser->next)) {
+		value = *parser->next++;
+		err = option->parse(value, dest, error);
+	}
 	if (err) {
 		memcpy(cause, error->cause, sizeof(cause));
 		snprintf(error->cause, sizeof(error->cause), "--%.32s: %.470s", option->name,
@@ -187,10 +203,7 @@ static int check_call(const struct parser *parser)
 			    call->operands[command->max_operands]);
 	else
 		return 0;
-	if (command->launches)
-		error_remedy(parser->error, "a command to launch comes after --: tracer -- %s",
-			     call->operands[0]);
-	else
+	if (!command->launches)
 		error_remedy(parser->error, "usage: tracer %s %s [options]", command->name,
 			     command->operands);
 	return -EINVAL;
@@ -242,6 +255,8 @@ void invocation_release(const struct command *command, struct invocation *call)
 			free(((struct string_list *)dest)->items);
 		else if (option->parse == parse_pids)
 			free(((struct pid_list *)dest)->items);
+		else if (option->parse == parse_comma_list)
+			free(*(char **)dest);
 	}
 	free((void *)call->filter.tids);
 	free((void *)call->filter.names);

@@ -13,7 +13,7 @@ struct cli_option {
 	char letter;	   /* or 0 */
 	const char *value; /* what --help calls it; NULL if it takes none */
 	/* One of values.h, or the command's own. Without a value, @text is NULL. */
-	int (*parse)(const char *text, void *dest, struct tracer_error *error);
+	value_parser parse;
 	size_t offset; /* of @dest in the command's arguments */
 	const char *help;
 };

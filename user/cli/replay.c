@@ -2,6 +2,8 @@
 /* Reading a recording to its end. */
 #include "cli/replay.h"
 
+#include <sys/stat.h>
+
 #include "cli/cli.h"
 #include "cli/hints.h"
 
@@ -11,6 +13,17 @@ static void on_notice(enum tracer_notice_level level, const char *message, void 
 
 	if (!replay->quiet)
 		progress_notice(level, message, &replay->progress);
+}
+
+int replay_check_repeatable(const char *path, struct tracer_error *error)
+{
+	struct stat st;
+
+	if (stat(path, &st) || (!S_ISFIFO(st.st_mode) && !S_ISSOCK(st.st_mode)))
+		return 0;
+	error_set(error, ESPIPE, "%s is a pipe, and this reads a recording more than once", path);
+	error_remedy(error, "save it to a file first");
+	return -ESPIPE;
 }
 
 int replay_open(struct replay *replay, const char *path, const struct tracer_filter *filter,
@@ -63,8 +76,10 @@ struct summary *replay_summarize(struct replay *replay, const char *group_by,
 		summary_free(summary);
 		return NULL;
 	}
-	if (!replay->quiet)
+	if (!replay->quiet) {
 		hint_group_by(summary);
+		hint_filter(summary, replay->filter);
+	}
 	return summary;
 }
 

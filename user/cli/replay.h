@@ -15,6 +15,8 @@ struct replay {
 	bool quiet;
 };
 
+/* Refuses a pipe, for a caller that makes several passes. */
+int replay_check_repeatable(const char *path, struct tracer_error *error);
 /* @filter may be NULL. Notices are printed. Set the cursor's callbacks before running it. */
 int replay_open(struct replay *replay, const char *path, const struct tracer_filter *filter,
 		bool unordered, struct tracer_error *error);

@@ -22,7 +22,7 @@ static const struct cli_option options[] = {
 	{ "json", 0, NULL, parse_flag, AT(json), "the summary as JSON" },
 	{ "html", 0, "OUT", parse_string, AT(html),
 	  "write a page with charts and the explanation" },
-	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
+	{ "group-by", 0, "FIELD", parse_sole_string, AT(group_by),
 	  "split each span's statistics by a field" },
 	{ 0 },
 };

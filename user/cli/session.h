@@ -11,7 +11,7 @@ struct trace_args {
 	uint64_t duration_ns;
 	const char *output;
 	struct recording_args keep;
-	const char *counters;
+	char *counters;
 	struct string_list count;
 	struct string_list usdts;
 	struct string_list spans;

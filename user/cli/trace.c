@@ -33,7 +33,7 @@ static const struct cli_option options[] = {
 	  "record only around slower spans; may repeat" },
 	{ "max-size", 0, "SIZE", parse_size, AT(keep.max_bytes),
 	  "of the recording; 1G by default with --trigger" },
-	{ "counters", 'e', "LIST|none", parse_string, AT(counters),
+	{ "counters", 'e', "LIST|none", parse_comma_list, AT(counters),
 	  "by perf's names: cycles,instructions:u,r01c2" },
 	{ "count", 0, "GLOB", parse_list, AT(count),
 	  "read counters at these spans too; may repeat" },
@@ -47,7 +47,7 @@ static const struct cli_option options[] = {
 	  "postgresql, python, openjdk...; else detected" },
 	{ "max-overhead", 0, "PCT|none", parse_overhead, AT(max_overhead),
 	  "detach probes that cost more; 5% with -p" },
-	{ "group-by", 0, "FIELD", parse_string, AT(group_by),
+	{ "group-by", 0, "FIELD", parse_sole_string, AT(group_by),
 	  "split each span's statistics by a field" },
 	{ "stacks-above", 0, "TIME|none", parse_stack_threshold, AT(stacks_above_ns),
 	  "record stacks for longer blocks; 1ms by default" },
@@ -90,6 +90,12 @@ static int run_trace(const struct invocation *call, struct tracer_error *error)
 	if (args->group_by && args->no_fields)
 		return error_usage(error,
 				   "--group-by needs the fields that --no-fields leaves out");
+	if (args->stacks_above_ns && args->stacks_above_ns != TRACER_NO_STACKS && !args->output &&
+	    !args->ndjson) {
+		error_usage(error, "--stacks-above keeps stacks, and the summary shows none");
+		error_remedy(error, "add -o FILE, or --ndjson");
+		return -EINVAL;
+	}
 	if (recording_check(&args->keep, args->output, error))
 		return -EINVAL;
 	if (args->pids.size && call->launch)

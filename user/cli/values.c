@@ -3,6 +3,7 @@
 #include "cli/values.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -207,8 +208,7 @@ int parse_stack_threshold(const char *text, void *dest, struct tracer_error *err
 	return err;
 }
 
-bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *), const char *number,
-		      const char *word)
+bool value_takes_unit(value_parser parse, const char *number, const char *word)
 {
 	if (parse == parse_trigger && strchr(number, '=')) {
 		number = strrchr(number, '=') + 1;
@@ -219,6 +219,16 @@ bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *),
 	if (parse == parse_time || parse == parse_duration || parse == parse_stack_threshold)
 		return unit_scale(time_units, word, strlen(word));
 	return parse == parse_size && unit_scale(size_units, word, strlen(word));
+}
+
+static bool ends_in_comma(const char *text)
+{
+	return *text && text[strlen(text) - 1] == ',';
+}
+
+bool value_goes_on(value_parser parse, const char *value, const char *word)
+{
+	return parse == parse_comma_list && ends_in_comma(value) && *word != '-';
 }
 
 int parse_flag(const char *text, void *dest, struct tracer_error *error)
@@ -234,6 +244,28 @@ int parse_string(const char *text, void *dest, struct tracer_error *error)
 	if (!*text)
 		return error_usage(error, "the value is empty");
 	*(const char **)dest = text;
+	return 0;
+}
+
+int parse_sole_string(const char *text, void *dest, struct tracer_error *error)
+{
+	if (*(const char **)dest)
+		return error_usage(error, "it may be given only once");
+	return parse_string(text, dest, error);
+}
+
+int parse_comma_list(const char *text, void *dest, struct tracer_error *error)
+{
+	char **list = dest, *longer;
+	int err = parse_string(text, &text, error);
+
+	if (err)
+		return err;
+	if (asprintf(&longer, "%s%s%s", *list ?: "", *list && !ends_in_comma(*list) ? "," : "",
+		     text) < 0)
+		return error_no_memory(error);
+	free(*list);
+	*list = longer;
 	return 0;
 }
 

@@ -30,10 +30,16 @@ struct trigger_list {
 	size_t size;
 };
 
+typedef int (*value_parser)(const char *text, void *dest, struct tracer_error *error);
+
 /* bool */
 int parse_flag(const char *text, void *dest, struct tracer_error *error);
 /* const char *, which points into @text. It is not empty. */
 int parse_string(const char *text, void *dest, struct tracer_error *error);
+/* The same, for an option whose second value would be expected to add to the first. */
+int parse_sole_string(const char *text, void *dest, struct tracer_error *error);
+/* char *, which is allocated. Each further value is added after a comma. */
+int parse_comma_list(const char *text, void *dest, struct tracer_error *error);
 /* struct string_list, for an option that may repeat */
 int parse_list(const char *text, void *dest, struct tracer_error *error);
 /* pid_t */
@@ -54,7 +60,8 @@ int parse_percent(const char *text, void *dest, struct tracer_error *error);
 int parse_trigger(const char *text, void *dest, struct tracer_error *error);
 
 /* Whether @number is a bare number, and @word a unit that @parse takes after it. */
-bool value_takes_unit(int (*parse)(const char *, void *, struct tracer_error *), const char *number,
-		      const char *word);
+bool value_takes_unit(value_parser parse, const char *number, const char *word);
+/* Whether @word is the next item of the list in @value, as in an unquoted "cycles, branches". */
+bool value_goes_on(value_parser parse, const char *value, const char *word);
 
 #endif /* CLI_VALUES_H */

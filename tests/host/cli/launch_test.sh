@@ -77,6 +77,14 @@ test_under_sudo_the_command_is_the_users() {
 	assert_eq "$(stat -c '%u %a' "$TMP/a.trace")" "${entry[2]} 600"
 }
 
+test_counters_add_up_however_they_are_listed() {
+	need_root
+	echo | exits 0 "$TRACER" -e Page-Faults, Task-Clock -e 'minor-faults, Major-Faults' --json \
+		--summary "$TMP/summary" -- "$(target spans)" 1 1
+	assert_eq "$(jq -r '.counter_set.names | join(" ")' "$TMP/summary")" \
+		"page-faults task-clock minor-faults major-faults"
+}
+
 test_the_duration_ends_the_command() {
 	need_root
 	exits 0 "$TRACER" -d 100 ms -- "$(shell)" -c 'echo $$; while :; do sleep 0.1; done'

@@ -50,6 +50,9 @@ test_wrong_usage_exits_with_2() {
 	refused 2 "nothing to trace" --
 	refused 2 "both -p and a command" -p 2147483647 -- true
 	refused 2 "--duration needs a value" -d -- true
+	refused 2 "--output needs a value" -p 2147483647 -o -h
+	refused 2 "only once" report a --group-by op --group-by key
+	refused 2 "add -o FILE" --stacks-above 5ms -p 2147483647
 	refused 2 '"soon" is not a time' -d soon -- true
 	refused 2 "pidof" -p nginx
 	refused 2 "takes no value" --json=yes -- true
@@ -67,7 +70,11 @@ test_slips_get_suggestions() {
 	refused 2 "tracer -p 1234" 1234
 	refused 2 "tracer -- ./app" ./app
 	refused 2 "tracer -- ./app" -d 5 ./app --its-option
+	refused 2 "tracer -o FILE -p PID" record -p 2147483647
+	refused 2 "a subcommand comes before" --json report a
+	refused 2 "quote a list" -p 2147483647 2147483646
 	record
+	refused 2 "tracer report $TMP/a.trace" "$TMP/a.trace"
 	assert_contains "$("$TRACER" report "$TMP/a.trace" --name iner 2>&1)" 'did you mean "inner"'
 	assert_contains "$("$TRACER" report "$TMP/a.trace" --group-by x 2>&1)" 'no span has a field'
 }
@@ -88,6 +95,43 @@ test_filters_narrow_a_report() {
 		jq -s 'map(select(.kind == "span"))[0].tid')
 	assert_eq "$("$TRACER" report --json --tid "$tid" --name inner "$TMP/a.trace" |
 		jq '.spans[0].count')" 100
+}
+
+test_filters_that_leave_nothing_say_so() {
+	record
+	assert_contains "$("$TRACER" report "$TMP/a.trace" --from 1h 2>&1)" "the trace ends after"
+	assert_contains "$("$TRACER" report "$TMP/a.trace" --tid 2147483647 2>&1)" "leave nothing"
+	assert_lacks "$("$TRACER" report "$TMP/a.trace" --slower-than 1ns 2>&1)" warning
+}
+
+test_a_pipe_is_refused_where_it_would_be_read_twice() {
+	record
+	"$TRACER" report <(cat "$TMP/a.trace") | diff - <("$TRACER" report "$TMP/a.trace")
+	refused 1 "is a pipe" explain <(cat "$TMP/a.trace")
+	refused 1 "is a pipe" diff "$TMP/a.trace" <(cat "$TMP/a.trace")
+}
+
+test_list_tells_of_an_ocaml_ring() {
+	cc -x c - -o "$TMP/ring" <<-'END'
+		#include <fcntl.h>
+		#include <stdio.h>
+		#include <sys/mman.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			char name[32];
+			sprintf(name, "%d.events", getpid());
+			mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(name, O_RDWR | O_CREAT, 0600), 0);
+			return pause();
+		}
+	END
+	cd "$TMP" || exit
+	./ring &
+	wait_until grep -q '\.events$' /proc/$!/maps
+	"$TRACER" list $! 2>err >/dev/null
+	assert_contains "$(cat err)" "OCaml's runtime events on: tracer -p $!"
+	assert_lacks "$(cat err)" "no probes"
+	assert_contains "$("$TRACER" list ring 2>&1)" "no probes"
 }
 
 test_list_shows_each_site_with_its_line() {
