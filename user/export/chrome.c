@@ -3,6 +3,8 @@
  * Chrome's trace event JSON. A span is one complete ("X") event, written when it ends. The time
  * that a thread spent off the CPU always lies within its spans, so it is drawn nested in them.
  */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "export/details_json.h"
@@ -100,13 +102,16 @@ static void put_flow(struct chrome *chrome, const struct tracer_event *event)
 {
 	bool begin = event->kind == TRACER_KIND_FLOW_BEGIN;
 	struct json *json = &chrome->json;
+	char id[24];
 
 	put_slice(chrome, kind_name(event->kind), event->name, event->thread, event->ts_ns,
 		  event->ts_ns);
 	if (!event->flow_id)
 		return;
 	begin_event(json, begin ? "s" : "f", "flow", event->name, event->thread, event->ts_ns);
-	json_id(json, "id", event->flow_id);
+	/* Perfetto reads a string as hexadecimal, with or without the prefix. */
+	snprintf(id, sizeof(id), "%#" PRIx64, event->flow_id);
+	json_str(json, "id", id);
 	if (!begin)
 		json_str(json, "bp", "e");
 	json_object_end(json);

@@ -87,7 +87,7 @@ test_flows_and_counters() {
 	need jq
 	export_sample story chrome
 	assert_jq "$TMP/out" '.traceEvents[] | select(.ph == "s" or .ph == "f") | [.ph, .tid, .ts, .id, .bp]' \
-		'["s",1,1000020,"9007199254740993",null] ["f",7,1000045,"9007199254740993","e"]'
+		'["s",1,1000020,"0x20000000000001",null] ["f",7,1000045,"0x20000000000001","e"]'
 	assert_jq "$TMP/out" '.traceEvents[] | select(.ph == "C") | [.name, .args.value]' \
 		'["depth",3] ["depth",-1]'
 }
