@@ -18,6 +18,8 @@
 #define MAX_DESCRIBED 65536
 /* Only a filter that hides parents can pile up this many. */
 #define MAX_HELD 1024
+/* Perfetto drops a begin that is 512 deep, and its end would then close the slice around it. */
+#define MAX_SLICE_DEPTH 500
 
 enum uuid_kind {
 	UUID_THREAD = 1,
@@ -137,7 +139,7 @@ static bool must_hold(struct thread_track *thread, const struct tracer_event *ev
 
 /* Perfetto takes a slice's arguments from either packet. */
 static void put_span(struct perfetto *perfetto, struct thread_track *thread,
-		     const struct tracer_event *event, struct track_event *packet)
+		     const struct tracer_event *event, const struct track_event *packet)
 {
 	struct track_event end = { .type = TRACK_EVENT_END,
 				   .ts_ns = event->ts_ns,
@@ -147,8 +149,6 @@ static void put_span(struct perfetto *perfetto, struct thread_track *thread,
 		push(perfetto, &thread->held, event);
 		end.details = packet->details;
 	} else {
-		packet->type = TRACK_EVENT_BEGIN;
-		packet->ts_ns = event->span->start_ns;
 		packets_add_event(&perfetto->packets, packet);
 		put_held(perfetto, thread, event->span->depth + 1);
 	}
@@ -277,11 +277,13 @@ static void put_counter(struct perfetto *perfetto, const struct tracer_event *ev
 static int put_event(struct perfetto *perfetto, struct thread_track *thread,
 		     const struct tracer_event *event, unsigned int flags)
 {
+	bool has_start = event_is_span(event) && event->span->status != TRACER_SPAN_NO_BEGIN;
+	bool is_slice = has_start && event->span->depth < MAX_SLICE_DEPTH;
 	struct tracer_exporter *exporter = &perfetto->exporter;
 	struct label label;
 	struct track_event packet = {
-		.type = flags & DETAILS_OPEN ? TRACK_EVENT_BEGIN : TRACK_EVENT_INSTANT,
-		.ts_ns = flags & DETAILS_OPEN ? event->span->start_ns : event->ts_ns,
+		.type = is_slice ? TRACK_EVENT_BEGIN : TRACK_EVENT_INSTANT,
+		.ts_ns = has_start ? event->span->start_ns : event->ts_ns,
 		.track_uuid = thread->uuid,
 		.category = event_category(event),
 		.name = event_label(event, &label),
@@ -294,7 +296,7 @@ static int put_event(struct perfetto *perfetto, struct thread_track *thread,
 	if (details_collect(&exporter->details, event, exporter->info, flags | DETAILS_FLAT))
 		return -ENOMEM;
 	put_states(perfetto, thread, event);
-	if (event->kind == TRACER_KIND_SPAN_END && event->span->status != TRACER_SPAN_NO_BEGIN)
+	if (event->kind == TRACER_KIND_SPAN_END && is_slice)
 		put_span(perfetto, thread, event, &packet);
 	else if (event->kind == TRACER_KIND_COUNTER)
 		put_counter(perfetto, event);
