@@ -201,6 +201,45 @@ static void ctf_takes_events_that_are_out_of_order(void **state)
 	assert_contains(process_out(reader), "tid = 70 }, { ts_ns = 99930, kind = \"span_end\"");
 }
 
+static void export_script(struct script *script, enum tracer_export_format id,
+			  struct memory *memory)
+{
+	TRACER_OPTS(tracer_sink, sink, .write = to_memory, .ctx = memory);
+	TRACER_OPTS(tracer_export_opts, opts, .format = id, .sink = &sink);
+	struct tracer_cursor *cursor = script_cursor(script, NULL);
+
+	assert_int_equal(tracer_export(cursor, &opts, NULL), 0);
+	tracer_cursor_free(cursor);
+	script_free(script);
+}
+
+static void what_is_not_known_is_not_zero(void **state)
+{
+	struct script *script = script_new(&(struct tracer_info){ .origin = TRACER_ORIGIN_SELF });
+	struct memory memory = { 0 };
+
+	script_end(script, 1, 10, "early");
+	script_begin(script, 1, 20, "unwatched");
+	script_end(script, 1, 50, "unwatched");
+	SCRIPT_VARINTS(script, 1, 60, script_site(script, SITE_FLOW_END, "queued", "uid"),
+		       VALUE_U64, 0);
+	export_script(script, TRACER_EXPORT_NDJSON, &memory);
+	assert_contains(memory.text, "\"status\":\"no_begin\",\"depth\":null");
+	assert_contains(memory.text, "\"blocked_ns\":null,\"unknown_ns\":30");
+	assert_contains(memory.text, "\"name\":\"queued\",\"id\":null");
+}
+
+static void perfetto_s_top_bucket_has_no_maximum(void **state)
+{
+	struct script *script = script_new(NULL);
+	struct memory memory = { 0 };
+
+	SCRIPT_VARINTS(script, 1, 10, script_site(script, SITE_ALLOC_FLUSH, "heap", NULL), 900,
+		       ALLOC_BUCKETS + ALLOC_WORD_BUCKETS - 1, 1);
+	export_script(script, TRACER_EXPORT_PERFETTO, &memory);
+	assert_non_null(memmem(memory.text, memory.size, "800+", strlen("800+")));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -209,6 +248,8 @@ int main(void)
 		TEST(a_sink_that_fails_ends_the_export),
 		TEST(options_are_checked),
 		TEST(ctf_takes_events_that_are_out_of_order),
+		TEST(what_is_not_known_is_not_zero),
+		TEST(perfetto_s_top_bucket_has_no_maximum),
 	};
 
 	return RUN_TESTS(tests);

@@ -103,10 +103,9 @@ static bool is_repeated(const struct tracer_event *event, uint32_t index)
 	return false;
 }
 
-static void add_field(struct details *details, const struct tracer_field *field)
+void detail_of_field(struct detail *detail, const struct tracer_field *field)
 {
-	struct detail *detail = add(details, field->name, DETAIL_NULL);
-
+	*detail = (struct detail){ .name = field->name, .type = DETAIL_NULL };
 	switch (field->type) {
 	case TRACER_FIELD_NULL:
 		detail->reason = field->reason ? field->reason : "";
@@ -155,16 +154,17 @@ static void add_span(struct details *details, const struct tracer_event *event,
 
 	add_figure(details, "dur_ns", span->dur_ns, complete);
 	add_text(details, "status", name_in(status_names, span->status), 0);
-	add_figure(details, "depth", span->depth, true);
+	add_figure(details, "depth", span->depth, span->status != TRACER_SPAN_NO_BEGIN);
 	add_figure(details, "self_ns", span->self_ns, complete);
 	add_figure(details, "on_cpu_ns", span->on_cpu_ns, known);
 	add_figure(details, "run_queue_ns", off->run_queue_ns, known);
 	add_figure(details, "blocked_ns", off->blocked_ns, known);
 	if (span->status == TRACER_SPAN_OPEN)
 		add_figure(details, "age_ns", span->dur_ns, true);
+	if (complete)
+		add_nonzero(details, "unknown_ns", known ? off->unknown_ns : span->dur_ns);
 	if (!known)
 		return;
-	add_nonzero(details, "unknown_ns", off->unknown_ns);
 	add_nonzero(details, "throttled_ns", off->throttled_ns);
 	add_nonzero(details, "io_ns", off->blocked_by_ns[TRACER_WAIT_IO]);
 	add_nonzero(details, "futex_ns", off->blocked_by_ns[TRACER_WAIT_FUTEX]);
@@ -258,7 +258,8 @@ static void add_own(struct details *details, const struct tracer_event *event,
 		break;
 	case TRACER_KIND_FLOW_BEGIN:
 	case TRACER_KIND_FLOW_END:
-		add(details, "id", DETAIL_ID)->u64 = event->flow_id;
+		/* 0 is the id of every flow that began while nobody was tracing. */
+		add(details, "id", event->flow_id ? DETAIL_ID : DETAIL_NULL)->u64 = event->flow_id;
 		break;
 	case TRACER_KIND_ALLOC:
 		add_alloc(details, event->alloc);
@@ -331,7 +332,7 @@ int details_collect(struct details *details, const struct tracer_event *event,
 	details->size = details->nr_counters = 0;
 	for (uint32_t i = 0; i < event->nr_fields; i++)
 		if (!is_repeated(event, i))
-			add_field(details, &event->fields[i]);
+			detail_of_field(&details->items[details->size++], &event->fields[i]);
 	details->nr_fields = details->size;
 	add_own(details, event, info, flags);
 	if (event->thread->domain >= 0)

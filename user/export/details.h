@@ -58,6 +58,7 @@ enum details_flags {
 int details_collect(struct details *details, const struct tracer_event *event,
 		    const struct tracer_info *info, unsigned int flags);
 void details_release(struct details *details);
+void detail_of_field(struct detail *detail, const struct tracer_field *field);
 
 /* "span_begin", "span_end", "mark", "event" and so on. */
 const char *kind_name(enum tracer_event_kind kind);

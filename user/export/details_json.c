@@ -8,20 +8,21 @@
 
 #define MAX_EXACT (1LL << 53)
 
-static void put_buckets(struct json *json, const struct detail *detail)
+void json_buckets(struct json *json, const char *key, const struct tracer_alloc_bucket *buckets,
+		  size_t count)
 {
-	json_array_begin(json, detail->name);
-	for (size_t i = 0; i < detail->size; i++) {
+	json_array_begin(json, key);
+	for (size_t i = 0; i < count; i++) {
 		json_object_begin(json, NULL);
-		json_u64(json, "min_bytes", detail->buckets[i].min_bytes);
-		json_measured(json, "max_bytes", detail->buckets[i].max_bytes);
-		json_u64(json, "count", detail->buckets[i].count);
+		json_u64(json, "min_bytes", buckets[i].min_bytes);
+		json_measured(json, "max_bytes", buckets[i].max_bytes);
+		json_u64(json, "count", buckets[i].count);
 		json_object_end(json);
 	}
 	json_array_end(json);
 }
 
-static void put_i64(struct json *json, const char *key, int64_t value)
+void json_exact_i64(struct json *json, const char *key, int64_t value)
 {
 	char digits[24];
 
@@ -49,7 +50,7 @@ void json_details(struct json *json, const struct detail *items, size_t count)
 			json_absent(json, detail->name);
 			break;
 		case DETAIL_I64:
-			put_i64(json, detail->name, detail->i64);
+			json_exact_i64(json, detail->name, detail->i64);
 			break;
 		case DETAIL_U64:
 		case DETAIL_ID:
@@ -71,7 +72,7 @@ void json_details(struct json *json, const struct detail *items, size_t count)
 			json_hex(json, detail->name, detail->data, detail->size);
 			break;
 		case DETAIL_BUCKETS:
-			put_buckets(json, detail);
+			json_buckets(json, detail->name, detail->buckets, detail->size);
 			break;
 		}
 	}

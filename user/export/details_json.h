@@ -8,4 +8,10 @@
 
 void json_details(struct json *json, const struct detail *items, size_t count);
 
+/* The reports write these through the same code, so that all JSON agrees. */
+void json_exact_i64(struct json *json, const char *key, int64_t value);
+/* The top bucket's max_bytes is null. */
+void json_buckets(struct json *json, const char *key, const struct tracer_alloc_bucket *buckets,
+		  size_t count);
+
 #endif /* EXPORT_DETAILS_JSON_H */

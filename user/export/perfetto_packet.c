@@ -135,8 +135,11 @@ static void put_buckets(struct packer *packer, const struct detail *detail)
 		size_t start = proto_begin(packer, ANNOTATION_DICT_ENTRIES);
 		char name[48];
 
-		snprintf(name, sizeof(name), "%" PRIu64 "-%" PRIu64, bucket->min_bytes,
-			 bucket->max_bytes);
+		if (bucket->max_bytes == UINT64_MAX)
+			snprintf(name, sizeof(name), "%" PRIu64 "+", bucket->min_bytes);
+		else
+			snprintf(name, sizeof(name), "%" PRIu64 "-%" PRIu64, bucket->min_bytes,
+				 bucket->max_bytes);
 		proto_string(packer, ANNOTATION_NAME, name);
 		proto_uint(packer, ANNOTATION_UINT, bucket->count);
 		proto_end(packer, start);
