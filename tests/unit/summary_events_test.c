@@ -172,13 +172,79 @@ static void probes_that_were_off_make_their_span_partial(void **state)
 	assert_contains(summary_as_text(summary, 0), "\n*detail");
 }
 
-static void a_pause_makes_every_span_partial(void **state)
+static void a_pause_makes_every_name_partial(void **state)
+{
+	struct script *script = two_spans();
+	struct summary *summary;
+	json_t *root;
+
+	SCRIPT_VARINTS(script, 1, 30, script_site(script, SITE_FLOW_BEGIN, "queued", "uid"),
+		       VALUE_U64, 7);
+	SCRIPT_VARINTS(script, 1, 40, script_site(script, SITE_COUNTER, "depth", "ivalue"),
+		       VALUE_I64, 2);
+	SCRIPT_VARINTS(script, 1, 50, script_site(script, SITE_ALLOC_FLUSH, "heap", NULL), 8,
+		       alloc_bucket(8), 1);
+	batch_add_lifecycle(script_thread(script, 1), script_sink(script), 100,
+			    &(struct tracer_lifecycle){ TRACER_TRACING_PAUSE, 0 }, "");
+	summary = summarize(script, NULL);
+	root = summary_as_json(summary);
+	assert_true(json_is_true(json_at(root, "spans/request/partial")));
+	assert_true(json_is_true(json_at(root, "flows/queued/partial")));
+	assert_true(json_is_true(json_at(root, "counter_tracks/depth/partial")));
+	assert_true(json_is_true(json_at(root, "allocations/heap/partial")));
+	assert_contains(summary_as_text(summary, 0), "\n*queued");
+	assert_contains(summary_as_text(summary, 0), "\n*depth");
+	assert_contains(summary_as_text(summary, 0), "\n*heap");
+}
+
+static void loss_that_was_counted_in_part_is_a_lower_bound(void **state)
 {
 	struct script *script = two_spans();
 
-	batch_add_lifecycle(script_thread(script, 1), script_sink(script), 100,
-			    &(struct tracer_lifecycle){ TRACER_TRACING_PAUSE, 0 }, "");
-	assert_true(summary_find_span(summarize(script, NULL), "request")->partial);
+	add_loss(script, TRACER_LOSS_OVERFLOW, 12, "");
+	add_loss(script, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, "");
+	assert_contains(summary_as_text(summarize(script, NULL), 0), "events, over 12 lost");
+}
+
+static void the_top_bucket_has_no_maximum(void **state)
+{
+	struct script *script = script_new(NULL);
+	json_t *root;
+
+	SCRIPT_VARINTS(script, 1, 10, script_site(script, SITE_ALLOC_FLUSH, "heap", NULL), 900,
+		       ALLOC_BUCKETS + ALLOC_WORD_BUCKETS - 1, 1);
+	root = summary_as_json(summarize(script, NULL));
+	assert_at(root, "allocations/heap/buckets/0/min_bytes", 800);
+	assert_true(json_is_null(json_at(root, "allocations/heap/buckets/0/max_bytes")));
+}
+
+static void a_total_of_bytes_that_overflows_is_unknown(void **state)
+{
+	struct script *script = script_new(NULL);
+	uint32_t heap = script_site(script, SITE_ALLOC_FLUSH, "heap", NULL);
+	json_t *root;
+
+	for (uint64_t i = 0; i < 5; i++)
+		SCRIPT_VARINTS(script, 1, i, heap, 1ULL << 62, alloc_bucket(1ULL << 62), 1);
+	root = summary_as_json(summarize(script, NULL));
+	assert_true(json_is_null(json_at(root, "allocations/heap/total_bytes")));
+}
+
+static void values_that_a_double_would_change_are_strings(void **state)
+{
+	struct script *script = script_new(NULL);
+	uint32_t depth = script_site(script, SITE_COUNTER, "depth", "ivalue");
+	json_t *root;
+
+	SCRIPT_VARINTS(script, 1, 10, depth, VALUE_I64, zigzag_encode(INT64_MAX));
+	SCRIPT_VARINTS(script, 1, 20, depth, VALUE_I64, zigzag_encode(-5));
+	SCRIPT_VARINTS(script, 1, 30, script_site(script, SITE_BEGIN, "query", "uuser"), VALUE_U64,
+		       (1ULL << 53) + 1);
+	script_end(script, 1, 40, "query");
+	root = summary_as_json(summarize(script, &(struct summary_opts){ .group_by = "user" }));
+	assert_at(root, "counter_tracks/depth/min", -5);
+	assert_string_equal(json_text(root, "counter_tracks/depth/max"), "9223372036854775807");
+	assert_string_equal(json_text(root, "spans/query/groups/0/value"), "9007199254740993");
 }
 
 int main(void)
@@ -191,7 +257,11 @@ int main(void)
 		TEST(loss_is_shown_by_cause),
 		TEST(uncounted_loss_is_not_zero),
 		TEST(probes_that_were_off_make_their_span_partial),
-		TEST(a_pause_makes_every_span_partial),
+		TEST(a_pause_makes_every_name_partial),
+		TEST(loss_that_was_counted_in_part_is_a_lower_bound),
+		TEST(the_top_bucket_has_no_maximum),
+		TEST(a_total_of_bytes_that_overflows_is_unknown),
+		TEST(values_that_a_double_would_change_are_strings),
 	};
 
 	return RUN_TESTS(tests);

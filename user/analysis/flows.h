@@ -12,6 +12,7 @@
 
 struct flow_stats {
 	const char *name;
+	bool partial;
 	struct histogram wall_ns;
 	uint64_t unended;   /* begins with no end so far */
 	uint64_t unbegun;   /* ends with no begin */

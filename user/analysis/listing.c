@@ -99,17 +99,15 @@ static void list_open_spans(struct collector *collector)
 	keep_oldest(&collector->summary);
 }
 
-static bool is_partial(const struct collector *collector, size_t name_id)
-{
-	return collector->all_partial ||
-	       (name_id < collector->name_partial_capacity && collector->name_partial[name_id]);
-}
-
-static void flag_marks(const struct collector *collector, const struct by_name *table)
+/* @offset is that of the flag in each of the table's statistics. */
+static void flag_partial(const struct collector *collector, const struct by_name *table,
+			 size_t offset)
 {
 	for (size_t i = 0; i < table->capacity; i++)
 		if (table->items[i])
-			((struct mark_stats *)table->items[i])->partial = is_partial(collector, i);
+			*(bool *)((char *)table->items[i] + offset) =
+				collector->all_partial || (i < collector->name_partial_capacity &&
+							   collector->name_partial[i]);
 }
 
 static void update_recent(struct span_figures *figures)
@@ -125,7 +123,6 @@ static void update_spans(const struct collector *collector)
 
 		if (!stats)
 			continue;
-		stats->partial = is_partial(collector, i);
 		update_recent(&stats->figures);
 		for (size_t g = 0; g < stats->groups.size; g++)
 			update_recent(&stats->groups.items[g]->figures);
@@ -153,8 +150,12 @@ int summary_update(struct summary *summary)
 	update_duration(collector);
 	list_open_spans(collector);
 	update_spans(collector);
-	flag_marks(collector, &collector->marks);
-	flag_marks(collector, &collector->user_events);
+	flag_partial(collector, &collector->spans, offsetof(struct span_stats, partial));
+	flag_partial(collector, &collector->marks, offsetof(struct mark_stats, partial));
+	flag_partial(collector, &collector->user_events, offsetof(struct mark_stats, partial));
+	flag_partial(collector, &collector->tracks, offsetof(struct track_stats, partial));
+	flag_partial(collector, &collector->flows, offsetof(struct flow_stats, partial));
+	flag_partial(collector, &collector->allocs, offsetof(struct alloc_stats, partial));
 	if (summary->out_of_memory ||
 	    make_list(&collector->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
 	    make_list(&collector->marks, &summary->marks, &summary->nr_marks, compare_names) ||
@@ -167,24 +168,21 @@ int summary_update(struct summary *summary)
 	return call_tree_sort(&summary->tree);
 }
 
-const struct span_stats *summary_find_span(const struct summary *summary, const char *name)
+bool summary_has_uncounted_loss(const struct summary *summary)
 {
-	for (size_t i = 0; i < summary->nr_spans; i++)
-		if (!strcmp(summary->spans[i]->name, name))
-			return summary->spans[i];
-	return NULL;
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT &&
+		    summary->loss[cause].uncounted_gaps)
+			return true;
+	return false;
 }
 
 uint64_t summary_lost_events(const struct summary *summary)
 {
 	uint64_t events = 0;
-	bool uncounted = false;
 
-	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
-		if (cause == TRACER_LOSS_NOT_KEPT)
-			continue;
-		events += summary->loss[cause].events;
-		uncounted |= cause != TRACER_LOSS_PROBES_OFF && summary->loss[cause].uncounted_gaps;
-	}
-	return !events && uncounted ? TRACER_UNKNOWN : events;
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (cause != TRACER_LOSS_NOT_KEPT)
+			events += summary->loss[cause].events;
+	return !events && summary_has_uncounted_loss(summary) ? TRACER_UNKNOWN : events;
 }

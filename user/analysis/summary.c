@@ -162,10 +162,10 @@ static int on_alloc(const struct tracer_event *event, void *ctx)
 	if (!stats)
 		return out_of_memory(collector);
 	stats->count += event->alloc->count;
-	stats->total_bytes =
-		stats->total_bytes == TRACER_UNKNOWN || event->alloc->total_bytes == TRACER_UNKNOWN
-			? TRACER_UNKNOWN
-			: stats->total_bytes + event->alloc->total_bytes;
+	/* TRACER_UNKNOWN is the greatest value, so a sum with it stays unknown. */
+	if (__builtin_add_overflow(stats->total_bytes, event->alloc->total_bytes,
+				   &stats->total_bytes))
+		stats->total_bytes = TRACER_UNKNOWN;
 	for (uint32_t i = 0; i < event->alloc->nr_buckets; i++)
 		if (add_alloc_bucket(stats, &event->alloc->buckets[i]))
 			return out_of_memory(collector);

@@ -41,6 +41,7 @@ struct mark_stats {
 /* Of a TRACER_COUNTER(). */
 struct track_stats {
 	const char *name;
+	bool partial;
 	uint64_t count;
 	int64_t min;
 	int64_t max;
@@ -51,8 +52,9 @@ struct track_stats {
 
 struct alloc_stats {
 	const char *name;
+	bool partial;
 	uint64_t count;
-	uint64_t total_bytes;
+	uint64_t total_bytes;		     /* or TRACER_UNKNOWN */
 	struct tracer_alloc_bucket *buckets; /* in order of size */
 	size_t nr_buckets;
 	size_t capacity;
@@ -117,7 +119,8 @@ int summary_add(const struct tracer_event *event, void *ctx);
 /* Not for use from a callback. More events may be added afterwards. Returns 0 or -ENOMEM. */
 int summary_update(struct summary *summary);
 
-const struct span_stats *summary_find_span(const struct summary *summary, const char *name);
+/* Whether a gap hid an unknown number of events that the program emitted. */
+bool summary_has_uncounted_loss(const struct summary *summary);
 /* Those that the program emitted and the trace lacks; TRACER_UNKNOWN if no gap could be counted. */
 uint64_t summary_lost_events(const struct summary *summary);
 

@@ -5,6 +5,7 @@
 
 #include "report/diff.h"
 #include "report/page.h"
+#include "report/report.h"
 
 static struct text_figure value_text(const struct diff_figure *figure, enum diff_side side)
 {
@@ -87,15 +88,13 @@ static void put_span(struct table *table, const struct diff_span *span)
 static void put_side(struct page *page, const char *label, const char *path,
 		     const struct summary *summary)
 {
-	uint64_t lost = summary_lost_events(summary);
 	bool partial = false;
 
 	for (size_t i = 0; i < summary->nr_spans; i++)
 		partial |= summary->spans[i]->partial;
 	page_say(page, "%s %s, %s, %s events, %s lost%s", label, path,
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
-		 lost == TRACER_UNKNOWN ? "some" : text_count(lost).s,
-		 partial ? "; it covers only some of the run" : "");
+		 report_lost_text(summary).s, partial ? "; it covers only some of the run" : "");
 }
 
 static void put_check(struct page *page, const struct gate_check *check)

@@ -92,7 +92,7 @@ void section_flows(struct page *page, const struct summary *summary, size_t max_
 
 		if (!table_wants_row(&table, max_rows))
 			continue;
-		table_cell(&table, flow->name);
+		name_cell(&table, flow->name, flow->partial);
 		table_cell(&table, text_count(flow->wall_ns.count).s);
 		for (size_t s = 0; s < ARRAY_SIZE(shares); s++)
 			table_cell(&table,
@@ -108,7 +108,7 @@ static void put_marks(struct table *table, struct mark_stats *const *marks, size
 	for (size_t i = 0; i < count; i++) {
 		if (!table_wants_row(table, max_rows))
 			continue;
-		table_cellf(table, "%s%s", marks[i]->partial ? "*" : "", marks[i]->name);
+		name_cell(table, marks[i]->name, marks[i]->partial);
 		table_cell(table, text_count(marks[i]->count).s);
 		table_cell(table, rate_text(marks[i]->count, duration_ns).s);
 	}
@@ -147,7 +147,7 @@ void section_tracks(struct page *page, const struct summary *summary, size_t max
 
 		if (!table_wants_row(&table, max_rows))
 			continue;
-		table_cell(&table, track->name);
+		name_cell(&table, track->name, track->partial);
 		table_cell(&table, text_count(track->count).s);
 		table_cellf(&table, "%" PRId64, track->min);
 		table_cellf(&table, "%.1f", (double)track->sum / (double)track->count);
@@ -191,7 +191,7 @@ void section_allocs(struct page *page, const struct summary *summary, size_t max
 		const struct alloc_stats *alloc = summary->allocs[i];
 
 		if (table_wants_row(&table, max_rows)) {
-			table_cell(&table, alloc->name);
+			name_cell(&table, alloc->name, alloc->partial);
 			table_cell(&table, text_count(alloc->count).s);
 			table_cell(&table, text_bytes(alloc->total_bytes).s);
 			table_cell(&table, "");

@@ -38,7 +38,6 @@ static void put_head(struct html *html, const char *title)
 static void put_header(struct html *html, const struct summary *summary, const char *title)
 {
 	time_t seconds = (time_t)(summary->info->started_at_ns / NS_PER_S);
-	uint64_t lost = summary_lost_events(summary);
 	char started_at[32];
 	struct tm utc;
 
@@ -48,7 +47,7 @@ static void put_header(struct html *html, const struct summary *summary, const c
 		html_put(html, "<span>%s</span>", started_at);
 	html_put(html, "<span>%s</span><span>%s events</span><span class=\"%s\">%s lost</span>",
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
-		 lost ? "bad" : "", lost == TRACER_UNKNOWN ? "some" : text_count(lost).s);
+		 summary_lost_events(summary) ? "bad" : "", report_lost_text(summary).s);
 	html_put(html, "</p></header>\n");
 }
 

@@ -7,7 +7,7 @@
 #define REPORT_REPORT_H
 
 #include "analysis/summary.h"
-#include "base/array.h"
+#include "base/text.h"
 
 struct json;
 
@@ -17,5 +17,8 @@ int report_live(const struct summary *summary, size_t columns, size_t rows, stru
 int report_json(const struct summary *summary, struct buffer *out);
 /* The members of report_json()'s object, for a document that holds more. */
 void report_json_members(const struct summary *summary, struct json *json);
+
+/* How many events were lost, for a heading: 0, 1,234, over 1,234, or some. */
+struct text_figure report_lost_text(const struct summary *summary);
 
 #endif /* REPORT_REPORT_H */

@@ -22,6 +22,11 @@ void section_marks(struct page *page, const struct summary *summary, size_t max_
 void section_tracks(struct page *page, const struct summary *summary, size_t max_rows);
 void section_allocs(struct page *page, const struct summary *summary, size_t max_rows);
 
+static inline void name_cell(struct table *table, const char *name, bool partial)
+{
+	table_cellf(table, "%s%s", partial ? "*" : "", name);
+}
+
 /* @count in @duration_ns, for each second. */
 static inline struct text_figure rate_text(uint64_t count, uint64_t duration_ns)
 {

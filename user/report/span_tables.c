@@ -51,7 +51,7 @@ static void put_name(struct table *table, const struct row *row)
 	struct buffer value = { 0 };
 
 	if (!row->group)
-		table_cellf(table, "%s%s", row->span->partial ? "*" : "", row->span->name);
+		name_cell(table, row->span->name, row->span->partial);
 	else if (row->group->overflow)
 		table_cell(table, "  (other values)");
 	else if (put_value(&value, &row->group->value))

@@ -2,7 +2,7 @@
 /* A summary as JSON. docs/results.md describes the keys, which only ever grow in number. */
 #include <time.h>
 
-#include "base/json.h"
+#include "export/details_json.h"
 #include "report/report.h"
 
 #define JSON_VERSION 1
@@ -58,27 +58,13 @@ static void put_figures(struct json *json, const struct tracer_info *info,
 	json_double(json, "ipc", span_ipc(figures));
 }
 
-static void put_value(struct json *json, const char *key, const struct tracer_field *field)
+static void put_value(struct json *json, const struct tracer_field *field)
 {
-	switch (field->type) {
-	case TRACER_FIELD_I64:
-		json_i64(json, key, field->i64);
-		break;
-	case TRACER_FIELD_U64:
-		json_u64(json, key, field->u64);
-		break;
-	case TRACER_FIELD_F64:
-		json_double(json, key, field->f64);
-		break;
-	case TRACER_FIELD_STR:
-		json_strn(json, key, field->data, field->size);
-		break;
-	case TRACER_FIELD_BYTES:
-		json_hex(json, key, field->data, field->size);
-		break;
-	default:
-		json_absent(json, key);
-	}
+	struct detail value;
+
+	detail_of_field(&value, field);
+	value.name = "value";
+	json_details(json, &value, 1);
 }
 
 static void put_span(struct json *json, const struct summary *summary,
@@ -96,7 +82,7 @@ static void put_span(struct json *json, const struct summary *summary,
 		const struct span_group *group = span->groups.items[i];
 
 		json_object_begin(json, NULL);
-		put_value(json, "value", &group->value);
+		put_value(json, &group->value);
 		json_bool(json, "cut", group->value.cut);
 		json_bool(json, "overflow", group->overflow);
 		json_u64(json, "count", group->figures.wall_ns.count);
@@ -127,6 +113,7 @@ static void put_flow(struct json *json, const struct flow_stats *flow)
 	json_object_begin(json, NULL);
 	json_str(json, "name", flow->name);
 	json_u64(json, "count", flow->wall_ns.count);
+	json_bool(json, "partial", flow->partial);
 	put_histogram(json, &flow->wall_ns);
 	json_u64(json, "unended", flow->unended);
 	json_u64(json, "unbegun", flow->unbegun);
@@ -139,10 +126,11 @@ static void put_track(struct json *json, const struct track_stats *track)
 	json_object_begin(json, NULL);
 	json_str(json, "name", track->name);
 	json_u64(json, "count", track->count);
-	json_i64(json, "min", track->min);
+	json_bool(json, "partial", track->partial);
+	json_exact_i64(json, "min", track->min);
 	json_double(json, "mean", (double)track->sum / (double)track->count);
-	json_i64(json, "max", track->max);
-	json_i64(json, "last", track->last);
+	json_exact_i64(json, "max", track->max);
+	json_exact_i64(json, "last", track->last);
 	json_object_end(json);
 }
 
@@ -151,16 +139,9 @@ static void put_alloc(struct json *json, const struct alloc_stats *alloc)
 	json_object_begin(json, NULL);
 	json_str(json, "name", alloc->name);
 	json_u64(json, "count", alloc->count);
+	json_bool(json, "partial", alloc->partial);
 	json_measured(json, "total_bytes", alloc->total_bytes);
-	json_array_begin(json, "buckets");
-	for (size_t i = 0; i < alloc->nr_buckets; i++) {
-		json_object_begin(json, NULL);
-		json_u64(json, "min_bytes", alloc->buckets[i].min_bytes);
-		json_u64(json, "max_bytes", alloc->buckets[i].max_bytes);
-		json_u64(json, "count", alloc->buckets[i].count);
-		json_object_end(json);
-	}
-	json_array_end(json);
+	json_buckets(json, "buckets", alloc->buckets, alloc->nr_buckets);
 	json_object_end(json);
 }
 
@@ -194,12 +175,6 @@ static void put_open_span(struct json *json, const struct open_span *span)
 
 static void put_loss(struct json *json, const struct summary *summary)
 {
-	static const char *const causes[SUMMARY_LOSS_CAUSES] = {
-		[TRACER_LOSS_OVERFLOW] = "overflow", [TRACER_LOSS_LIMIT] = "limit",
-		[TRACER_LOSS_DAMAGE] = "damage",     [TRACER_LOSS_PROBES_OFF] = "probes_off",
-		[TRACER_LOSS_NOT_KEPT] = "not_kept",
-	};
-
 	json_measured(json, "lost_events", summary_lost_events(summary));
 	json_array_begin(json, "loss");
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
@@ -208,7 +183,7 @@ static void put_loss(struct json *json, const struct summary *summary)
 		if (!loss->gaps)
 			continue;
 		json_object_begin(json, NULL);
-		json_str(json, "cause", causes[cause]);
+		json_str(json, "cause", loss_cause_name((enum tracer_loss_cause)cause));
 		json_u64(json, "gaps", loss->gaps);
 		json_u64(json, "uncounted_gaps", loss->uncounted_gaps);
 		json_measured(json, "events",

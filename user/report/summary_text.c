@@ -15,17 +15,27 @@
 /* An empty line, the titles, and the line that says how many rows were left out. */
 #define TABLE_FRAME_ROWS 3
 
+struct text_figure report_lost_text(const struct summary *summary)
+{
+	uint64_t lost = summary_lost_events(summary);
+	struct text_figure text = { "some" };
+
+	if (lost != TRACER_UNKNOWN)
+		snprintf(text.s, sizeof(text.s), "%s%.26s",
+			 summary_has_uncounted_loss(summary) ? "over " : "", text_count(lost).s);
+	return text;
+}
+
 static void put_title(struct page *page, const struct summary *summary)
 {
 	const char *target = summary->info->target;
-	uint64_t lost = summary_lost_events(summary);
 	size_t room = MAX_TITLE_COLUMNS;
 	struct buffer name = { 0 };
 	char figures[128];
 
 	snprintf(figures, sizeof(figures), "%s, %s events, %s lost",
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
-		 lost == TRACER_UNKNOWN ? "some" : text_count(lost).s);
+		 report_lost_text(summary).s);
 	if (page->columns)
 		room = page->columns - min_u64(page->columns, strlen(figures) + strlen(" ()"));
 	if (room > 1 && text_append_safe(&name, target, strlen(target), room) > 0)
