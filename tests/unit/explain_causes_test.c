@@ -333,6 +333,45 @@ static void mixed_causes_get_their_shares(void **state)
 	assert_string_equal(json_text(json, "causes/1/clues/format/value"), "pdf");
 }
 
+static void every_thread_of_a_large_pool_is_counted(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server");
+	pid_t tid = 100;
+
+	for (int i = 0; i < 2000; i++) {
+		enter(server, "request");
+		run(server, 100);
+		for (int j = 0; i % 100 == 50 && j < 20; j++)
+			preempt(server, 500, &(struct actor){ .tid = tid++, .name = "pool" });
+		leave(server);
+	}
+	assert_int_equal(json_int(scene_explain(scene, NULL, NULL), "causes/0/culprits/0/threads"),
+			 400);
+}
+
+static void an_integer_that_is_a_clue_stays_a_number(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server");
+	json_t *json;
+
+	for (int i = 0; i < 2000; i++) {
+		bool slow = i % 100 == 50;
+
+		enter(server, "request");
+		annotate(server, "shard", slow ? 12 : 11 + i % 2 * 2);
+		annotate(server, "tenant", (1ULL << 53) + slow);
+		annotate_text(server, "code", slow ? "500" : "200");
+		run(server, slow ? 5000 : 100);
+		leave(server);
+	}
+	json = scene_explain(scene, NULL, NULL);
+	assert_int_equal(json_int(json, "clues/shard/value"), 12);
+	assert_string_equal(json_text(json, "clues/tenant/value"), "9007199254740993");
+	assert_string_equal(json_text(json, "clues/code/value"), "500");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -351,6 +390,8 @@ int main(void)
 		TEST(a_pause_on_another_thread_is_named),
 		TEST(one_freak_does_not_outvote_a_pattern),
 		TEST(mixed_causes_get_their_shares),
+		TEST(every_thread_of_a_large_pool_is_counted),
+		TEST(an_integer_that_is_a_clue_stays_a_number),
 	};
 
 	return RUN_TESTS(tests);

@@ -252,6 +252,40 @@ static void shares_are_sound_in_any_trace(void **state)
 	assert_true(nr_causes >= 16);
 }
 
+static void a_name_that_looks_like_a_glob_matches_itself(void **state)
+{
+	TRACER_OPTS(tracer_filter, filter, .names = ARGV("items[0]"), .nr_names = 1);
+	struct scene *scene = three_spans();
+
+	add_spans(actor_new(scene, 13, "d"), "items[0]", 1000, 100, 1000);
+	assert_string_equal(json_text(scene_explain(scene, NULL, &filter), "name"), "items[0]");
+}
+
+static void probes_that_were_all_off_make_it_partial(void **state)
+{
+	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
+	struct scene *scene = spans(1000, 100, 5000);
+
+	batch_add_loss(script_thread(scene->script, 10), script_sink(scene->script), NS_PER_S, &gap,
+		       "other");
+	assert_true(json_is_false(json_at(scene_explain(scene, NULL, NULL), "partial")));
+	batch_add_loss(script_thread(scene->script, 10), script_sink(scene->script), NS_PER_S, &gap,
+		       "");
+	assert_true(json_is_true(json_at(scene_explain(scene, NULL, NULL), "partial")));
+}
+
+static void incomplete_instances_are_counted_as_in_a_report(void **state)
+{
+	TRACER_OPTS(tracer_filter, server, .tids = (const pid_t[]){ 10 }, .nr_tids = 1);
+	struct scene *scene = spans(100, 100, 100);
+
+	script_end(scene->script, 11, 10, "request");
+	script_begin(scene->script, 11, 20, "request");
+	script_begin(scene->script, 12, 20, "request");
+	assert_int_equal(json_int(scene_explain(scene, "request", NULL), "incomplete"), 3);
+	assert_int_equal(json_int(scene_explain(scene, "request", &server), "incomplete"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -267,6 +301,9 @@ int main(void)
 		TEST(filters_choose_the_instances),
 		TEST(loss_is_said),
 		TEST(shares_are_sound_in_any_trace),
+		TEST(a_name_that_looks_like_a_glob_matches_itself),
+		TEST(probes_that_were_all_off_make_it_partial),
+		TEST(incomplete_instances_are_counted_as_in_a_report),
 	};
 
 	return RUN_TESTS(tests);

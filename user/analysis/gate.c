@@ -2,11 +2,11 @@
 /* Applying limits to a diff. A limit that checks nothing must not pass. */
 #include "analysis/gate.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/array.h"
+#include "base/match.h"
 #include "base/suggest.h"
 
 /* So that a rise of exactly 5% is not above 5% by rounding. */
@@ -99,7 +99,7 @@ int gate_apply(const struct gate *gate, const struct diff *diff, struct gate_che
 		const struct diff_span *span = &diff->spans[i];
 		const struct diff_figure *figure;
 
-		if (strcmp(gate->span, span->name) != 0 && fnmatch(gate->span, span->name, 0))
+		if (!name_matches(gate->span, span->name))
 			continue;
 		if (!match || !match->figures)
 			match = span;

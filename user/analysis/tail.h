@@ -159,7 +159,7 @@ struct tail_explanation {
 	enum tail_verdict verdict;
 	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
 	bool jitter;  /* there is no difference but a little more time on the CPU */
-	bool partial; /* its probes were off for some of the run */
+	bool partial; /* the recording covers it for only some of the run */
 	uint64_t count;
 	uint64_t incomplete;
 	uint64_t p50_ns, p99_ns, max_ns;	/* TRACER_UNKNOWN with no instances */
@@ -179,9 +179,10 @@ struct tail_explanation {
 
 /* What the recording lacks. */
 struct tail_coverage {
-	bool no_sched; /* the program recorded itself */
-	bool excerpts; /* a flight recorder kept only parts */
-	bool probes_off;
+	bool no_sched;	     /* the program recorded itself */
+	bool excerpts;	     /* a flight recorder kept only parts */
+	bool probes_off;     /* some of them, for a time */
+	bool all_probes_off; /* likewise, and it is not known which */
 	uint64_t gaps;
 	uint64_t uncounted_gaps; /* those of them that hid an unknown number of events */
 	uint64_t lost_events;
@@ -213,8 +214,6 @@ struct tail_opts {
 struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error);
 void tail_free(struct tail *tail);
 
-/* Whether @path is @ancestor or lies inside it. */
-bool tail_path_within(const struct tail_path *path, const struct tail_path *ancestor);
 /* Whether a counter only measures time again, and so moves whenever a span runs longer. */
 bool tail_counter_is_time(const char *name);
 

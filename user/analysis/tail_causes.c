@@ -159,9 +159,25 @@ static const struct tail_path *innermost(struct run whole, bool of_culprit)
 	return path;
 }
 
+/* The runs that weigh more than nothing, in what split() has just sorted. */
+static uint32_t count_runs(struct run whole)
+{
+	uint32_t count = 0;
+	double weight = 0;
+
+	for (size_t i = 0; i < whole.size; i++) {
+		weight += whole.entries[i].weight;
+		if (i + 1 < whole.size && whole.entries[i + 1].key == whole.entries[i].key)
+			continue;
+		count += weight > 0;
+		weight = 0;
+	}
+	return count;
+}
+
 static void name_culprits(struct run whole, struct tail_cause *cause)
 {
-	struct run names[TAIL_MAX_CULPRITS + 1], tids[MAX_SAMPLES];
+	struct run names[TAIL_MAX_CULPRITS + 1], thread;
 	double total = split(whole, culprit_key, 0, names, ARRAY_SIZE(names));
 
 	for (size_t i = 0; i < ARRAY_SIZE(names) && cause->nr_culprits < TAIL_MAX_CULPRITS; i++) {
@@ -171,14 +187,13 @@ static void name_culprits(struct run whole, struct tail_cause *cause)
 			continue;
 		if (!cause->nr_culprits++ && names[i].weight >= total / 2)
 			cause->culprit_span = innermost(names[i], true);
-		split(names[i], tid_key, 0, tids, ARRAY_SIZE(tids));
+		split(names[i], tid_key, 0, &thread, 1);
 		*culprit = (struct tail_culprit){ .name = names[i].entries->cell->culprit,
-						  .tid = tids->entries->cell->tid,
+						  .tid = thread.entries->cell->tid,
 						  .nr_threads = 1,
 						  .share = names[i].weight / total };
-		while (tids->weight < 0.9 * names[i].weight &&
-		       culprit->nr_threads < ARRAY_SIZE(tids) && tids[culprit->nr_threads].size)
-			culprit->nr_threads++;
+		if (thread.weight < 0.9 * names[i].weight)
+			culprit->nr_threads = count_runs(names[i]);
 	}
 }
 

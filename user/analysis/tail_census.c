@@ -78,6 +78,8 @@ static void count_loss(struct census *census, const struct tracer_event *event)
 
 	if (loss->cause == TRACER_LOSS_NOT_KEPT) {
 		coverage->excerpts = true;
+	} else if (loss->cause == TRACER_LOSS_PROBES_OFF && !event->name[0]) {
+		coverage->probes_off = coverage->all_probes_off = true;
 	} else if (loss->cause == TRACER_LOSS_PROBES_OFF) {
 		coverage->probes_off = true;
 		population = population_of(census, walk_name(&census->journeys.walk, event), false);
@@ -94,7 +96,31 @@ static void count_loss(struct census *census, const struct tracer_event *event)
 	}
 }
 
-static void observe(struct journeys *journeys, const struct tracer_event *event)
+static void count_incomplete(struct census *census, struct population *population,
+			     const struct walker *walker, uint64_t start_ns, uint64_t end_ns)
+{
+	const struct sighting sighting = { .start_ns = start_ns,
+					   .dur_ns = sub_or_zero(end_ns, start_ns),
+					   .walker = walker };
+
+	if (population && sighting_passes(census->inquiry, &sighting))
+		population->incomplete++;
+}
+
+/* A name that has only open instances gets no population. */
+static void left(struct journeys *journeys, const struct walker *walker)
+{
+	struct census *census = container_of(journeys, struct census, journeys);
+
+	for (const struct frame *frame = walker->frames;
+	     frame < walker->frames + walker_frames(walker); frame++)
+		count_incomplete(census,
+				 map_get(&census->populations[false], (uintptr_t)frame->name),
+				 walker, frame->start_ns, journeys->walk.info->end_ns);
+}
+
+static void observe(struct journeys *journeys, const struct walker *walker,
+		    const struct tracer_event *event)
 {
 	struct census *census = container_of(journeys, struct census, journeys);
 	struct tail *tail = &census->inquiry->tail;
@@ -109,15 +135,17 @@ static void observe(struct journeys *journeys, const struct tracer_event *event)
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
 		   event->span->status != TRACER_SPAN_COMPLETE) {
 		population = population_of(census, walk_name(&journeys->walk, event), false);
-		if (population)
-			population->incomplete++;
+		count_incomplete(census, population, walker, event->span->start_ns, event->ts_ns);
 	}
 }
 
 int take_census(struct inquiry *inquiry, struct tracer_error *error)
 {
 	struct census census = {
-		.journeys = { .sighted = sighted, .linked = linked, .observe = observe },
+		.journeys = { .sighted = sighted,
+			      .linked = linked,
+			      .observe = observe,
+			      .left = left },
 		.inquiry = inquiry,
 	};
 	int err;

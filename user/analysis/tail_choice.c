@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Draws the line between slow and typical for each name, and chooses the names to explain. */
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "analysis/tail_census.h"
 #include "base/error.h"
+#include "base/match.h"
 #include "base/suggest.h"
 #include "base/text.h"
 
@@ -96,7 +96,7 @@ static void measure_tail(struct population *population, uint64_t slower_than_ns)
 static bool name_passes(const struct tracer_filter *filter, const char *name)
 {
 	for (size_t i = 0; filter && i < filter->nr_names; i++)
-		if (!fnmatch(filter->names[i], name, 0))
+		if (name_matches(filter->names[i], name))
 			return true;
 	return !filter || !filter->nr_names;
 }
@@ -104,6 +104,7 @@ static bool name_passes(const struct tracer_filter *filter, const char *name)
 static int add_subject(struct inquiry *inquiry, const struct population *population)
 {
 	const struct tracer_filter *filter = inquiry->opts->filter;
+	const struct tail_coverage *coverage = &inquiry->tail.coverage;
 	const struct histogram *wall = &population->wall_ns;
 	struct subject *subject = calloc(1, sizeof(*subject));
 
@@ -115,7 +116,8 @@ static int add_subject(struct inquiry *inquiry, const struct population *populat
 		.journey = population->journey,
 		.count = wall->count,
 		.incomplete = population->incomplete,
-		.partial = population->partial,
+		.partial = population->partial || coverage->all_probes_off || coverage->pauses ||
+			   coverage->excerpts,
 		.p50_ns = histogram_quantile(wall, 0.5),
 		.p99_ns = histogram_quantile(wall, 0.99),
 		.max_ns = wall->count ? wall->max : TRACER_UNKNOWN,
@@ -198,7 +200,7 @@ static int check_name(const struct inquiry *inquiry, struct population **all, si
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < count; i++) {
-		if (glob ? !fnmatch(name, all[i]->name, 0) : !strcmp(name, all[i]->name))
+		if (glob ? name_matches(name, all[i]->name) : !strcmp(name, all[i]->name))
 			return 0;
 		suggestion_offer(&suggestion, all[i]->name);
 	}

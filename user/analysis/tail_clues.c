@@ -209,8 +209,7 @@ static bool is_field(const struct tail_clue *clue)
 	return clue->kind == TAIL_CLUE_VALUE || clue->kind == TAIL_CLUE_NUMBER;
 }
 
-/* Keeps the strongest: one for each field, and one overlap, since the others lie in or around it.
- */
+/* Keeps the strongest: one for each field, and one overlap, as the others lie in or around it. */
 static uint32_t keep_clue(struct tail_clue *clues, uint32_t count, const struct tail_clue *clue)
 {
 	uint32_t slot = 0;

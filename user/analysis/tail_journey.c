@@ -269,7 +269,7 @@ static void visit(struct walk *walk, struct walker *walker, const struct tracer_
 	struct traveller *self = container_of(walker, struct traveller, walker);
 
 	if (journeys->observe)
-		journeys->observe(journeys, event);
+		journeys->observe(journeys, walker, event);
 	switch (event->kind) {
 	case TRACER_KIND_SPAN_BEGIN:
 		span_begins(journeys, self, event);
@@ -300,10 +300,13 @@ static void visit(struct walk *walk, struct walker *walker, const struct tracer_
 
 static void leave(struct walk *walk, struct walker *walker)
 {
+	struct journeys *journeys = container_of(walk, struct journeys, walk);
 	struct traveller *self = container_of(walker, struct traveller, walker);
 
+	if (journeys->left)
+		journeys->left(journeys, walker);
 	if (self->hop && (self->hop->done_ns || !self->hop->span))
-		put_down(container_of(walk, struct journeys, walk), self);
+		put_down(journeys, self);
 	hop_put(self->hop);
 	for (size_t i = 0; i < RECENT_HOPS; i++)
 		hop_put(self->recent[i]);

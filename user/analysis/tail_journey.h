@@ -43,9 +43,11 @@ struct sighting {
 struct journeys {
 	struct walk walk;
 	void (*sighted)(struct journeys *journeys, const struct sighting *sighting);
-	/* These two may be NULL. A span sends or serves the journeys that start with @flow. */
+	/* The rest may be NULL. A span sends or serves the journeys that start with @flow. */
 	void (*linked)(struct journeys *journeys, const char *span, const char *flow);
-	void (*observe)(struct journeys *journeys, const struct tracer_event *event);
+	void (*observe)(struct journeys *journeys, const struct walker *walker,
+			const struct tracer_event *event);
+	void (*left)(struct journeys *journeys, const struct walker *walker); /* as walk.leave */
 	struct map under_way[2]; /* flows by id: the newer, and the older */
 	uint64_t given_up;
 };

@@ -58,13 +58,6 @@ void store_release(struct store *store)
 	intern_release(&store->texts);
 }
 
-bool tail_path_within(const struct tail_path *path, const struct tail_path *ancestor)
-{
-	while (path && path != ancestor)
-		path = path->parent;
-	return path;
-}
-
 const char *walk_name(struct walk *walk, const struct tracer_event *event)
 {
 	if (array_reserve(walk->names, walk->nr_names, (size_t)event->name_id + 1)) {

@@ -13,8 +13,7 @@ struct store {
 	struct intern_set texts;
 	size_t text_bytes;
 	struct map paths;
-	/* Set by any part of the analysis, which then carries on as best it can until it is seen.
-	 */
+	/* Set by any part of the analysis, which carries on as best it can until it is seen. */
 	bool out_of_memory;
 };
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* An explanation as JSON. docs/explain.md lists the keys. */
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "export/details_json.h"
 #include "report/explain.h"
 #include "report/phrase.h"
 
@@ -69,6 +71,18 @@ static void put_stack(struct json *json, const struct tail_stack *stack)
 	json_object_end(json);
 }
 
+/* An integer is kept as its digits, and is written as an export writes the field. */
+static void put_value(struct json *json, const struct tail_clue *clue)
+{
+	char *end;
+	long long number = strtoll(clue->value, &end, 10);
+
+	if (clue->quoted || *end || number == LLONG_MAX)
+		json_str(json, "value", clue->value);
+	else
+		json_exact_i64(json, "value", number);
+}
+
 static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t count)
 {
 	static const char *const kinds[] = {
@@ -88,7 +102,7 @@ static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t
 		if (clue->kind == TAIL_CLUE_OVERLAP) {
 			put_tid(json, clue->tid);
 		} else if (clue->kind == TAIL_CLUE_VALUE) {
-			json_str(json, "value", clue->value);
+			put_value(json, clue);
 		} else {
 			json_double(json, "slow", clue->slow);
 			json_double(json, "typical", clue->typical);
@@ -207,8 +221,7 @@ static void put_members(struct json *json, const struct tail *tail,
 	json_str(json, "verdict", verdicts[explanation->verdict]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);
-	json_bool(json, "partial",
-		  explanation->partial || tail->coverage.pauses || tail->coverage.excerpts);
+	json_bool(json, "partial", explanation->partial);
 	json_object_begin(json, "wall_ns");
 	json_measured(json, "p50", explanation->p50_ns);
 	json_measured(json, "p99", explanation->p99_ns);

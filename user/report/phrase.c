@@ -50,7 +50,7 @@ static const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-struct phrase phrase_path(const struct tail_path *path)
+static struct phrase phrase_path(const struct tail_path *path)
 {
 	const struct tail_path *outermost_first[TAIL_MAX_DEPTH];
 	struct phrase phrase = { "" };

@@ -14,7 +14,8 @@ struct phrase {
 };
 
 #define MAX_DETAILS (TAIL_MAX_CLUES + 2)
-#define MAX_CAVEATS 8
+/* Six for the recording, and two for each explanation. */
+#define MAX_CAVEATS (6 + 2 * TAIL_MAX_EXPLANATIONS)
 
 /* A piece that does not fit is left out whole, so that no character is cut in two. */
 void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);
@@ -28,7 +29,6 @@ static inline bool starts_with(const char *text, const char *start)
 const char *state_key(enum tail_state state);
 const char *state_words(enum tail_state state);
 
-struct phrase phrase_path(const struct tail_path *path);
 struct phrase phrase_subject(const struct tail_explanation *explanation);
 /* What follows the subject and a colon. */
 struct phrase phrase_headline(const struct tail_explanation *explanation);
