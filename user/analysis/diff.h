@@ -6,8 +6,10 @@
  * is counted in it depends on both summaries:
  *
  *	diff = diff_new(before, after);
- *	diff_begin_pass(diff, DIFF_BEFORE, cursor);	then poll it to its end, with the diff as
- *ctx diff_begin_pass(diff, DIFF_AFTER, cursor);	likewise diff_judge(diff);
+ *	diff_begin_pass(diff, DIFF_BEFORE, cursor);
+ *	tracer_cursor_poll(cursor, diff, 0) ...		until the cursor is done
+ *	diff_begin_pass(diff, DIFF_AFTER, other);	and likewise
+ *	diff_judge(diff);
  */
 #ifndef ANALYSIS_DIFF_H
 #define ANALYSIS_DIFF_H
@@ -61,8 +63,7 @@ struct diff_figure {
 	double change;		      /* after / before - 1; infinite for a rise from 0 */
 	double p_value;		      /* or NaN */
 	uint32_t counter[DIFF_SIDES]; /* its index in each side's counters */
-	/* A percentile is tested by the shares of instances above two cuts; a mean uses series 0.
-	 */
+	/* A percentile is tested by the shares above two cuts. A mean uses series 0. */
 	double cuts_ns[2];
 	struct series series[2][DIFF_SIDES];
 };

@@ -104,8 +104,7 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 	*group = NULL;
 	if (!field && !groups->size)
 		return grouping->nr_groups ? 0 : note_other_fields(grouping, event);
-	/* Spans that never have the field are not summed twice. This one's earlier ones lacked it.
-	 */
+	/* Groups start at the first instance with the field, so that most spans need none. */
 	if (!groups->size && (so_far->wall_ns.count || so_far->incomplete)) {
 		groups->missing = new_group(groups);
 		if (!groups->missing)

@@ -97,7 +97,7 @@ uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank)
 		       histogram->max);
 }
 
-uint64_t histogram_rank(uint64_t count, double share)
+static uint64_t rank_of(uint64_t count, double share)
 {
 	/* Rounding must not turn 0.07 × 100 into a little over 7. */
 	double rank = ceil(share * (double)count * (1 - 1e-15));
@@ -109,7 +109,7 @@ uint64_t histogram_quantile(const struct histogram *histogram, double share)
 {
 	if (!histogram->count)
 		return TRACER_UNKNOWN;
-	return histogram_value_at(histogram, histogram_rank(histogram->count, share));
+	return histogram_value_at(histogram, rank_of(histogram->count, share));
 }
 
 static void *duplicate(const void *data, size_t size)

@@ -57,9 +57,7 @@ static inline int histogram_add(struct histogram *histogram, uint64_t value)
 
 /* The @rank-th least value, from 1 to the count. The first and the last are exact. */
 uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank);
-/* The rank of the least value that @share (0 to 1) of @count values do not exceed. */
-uint64_t histogram_rank(uint64_t count, double share);
-/* The value of that rank: 0.99 gives the p99. TRACER_UNKNOWN if the histogram is empty. */
+/* The least value that @share (0 to 1) of them do not exceed, or TRACER_UNKNOWN with none. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
 /* Bucket @i of histogram.size, in ascending order. It may be empty. */
 struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i);

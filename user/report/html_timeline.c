@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The worst instance beside a typical one: a lane for each thread, with its spans over its states.
- */
+/* The worst instance beside a typical one: a lane for each thread, with its states and spans. */
 #include "report/html_parts.h"
 
 #define MAX_LANES 8
