@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each way to get the product, followed from a clone of a local git URL to a trace of a running
-# program. The tests share one unoptimised build, and install into their own folders.
+# program. The tests share one unoptimised build, but for the package, which is built from the
+# tarball, and install into their own folders.
 . tests/lib/test.sh
 
 SHARED=$(mktemp -d "${TMPDIR:-/tmp}/tracer-test.XXXXXX")
@@ -20,9 +21,20 @@ need_clone() {
 	git clone -q "file://$SHARED/origin.git" "$CLONE"
 }
 
+# make_in FOLDER ARGUMENT...
+make_in() {
+	env -u MAKEFLAGS -u O -u STATIC make -s -C "$1" -j "$(nproc)" CFLAGS=-O0 "${@:2}"
+}
+
 make_() {
 	need_clone
-	env -u MAKEFLAGS -u O -u STATIC make -s -C "$CLONE" -j "$(nproc)" CFLAGS=-O0 "$@"
+	make_in "$CLONE" "$@"
+}
+
+# Leaves the source in $TMP/tracer-VERSION.
+unpack_tarball() {
+	make_ dist
+	tar -C "$TMP" -xf "$CLONE"/build/tracer-*.tar.gz
 }
 
 # assert_traces TRACER PROGRAM: the program is tests/targets/spans.c.
@@ -56,15 +68,17 @@ test_a_clone_installs_and_traces() {
 	assert_traces "$TMP/prefix/bin/tracer" "$TMP/spans"
 }
 
-test_the_package_traces_a_program_that_cmake_built() {
-	local version
+test_the_package_of_the_tarball_traces_a_program_that_cmake_built() {
+	local package version
 	need dpkg-deb dpkg-shlibdeps cmake
-	make_ deb
-	dpkg-deb --extract "$CLONE"/build/tracer_*.deb "$TMP/root"
-	version=$(dpkg-deb --field "$CLONE"/build/tracer_*.deb Version)
+	unpack_tarball
+	make_in "$TMP"/tracer-* deb
+	package=$(echo "$TMP"/tracer-*/build/tracer_*.deb)
+	dpkg-deb --extract "$package" "$TMP/root"
+	version=$(dpkg-deb --field "$package" Version)
 	assert_eq "$("$TMP/root/usr/bin/tracer" --version)" "tracer $version"
-	assert_contains "$(dpkg-deb --field "$CLONE"/build/tracer_*.deb Depends)" libbpf1
-	assert_eq "$(dpkg-deb --contents "$CLONE"/build/tracer_*.deb | awk '$2 != "root/root"')" ""
+	assert_contains "$(dpkg-deb --field "$package" Depends)" libbpf1
+	assert_eq "$(dpkg-deb --contents "$package" | awk '$2 != "root/root"')" ""
 	[ -s "$TMP/root/usr/share/man/man1/tracer.1.gz" ] || fail "there is no manual"
 
 	cat >"$TMP/CMakeLists.txt" <<-END
@@ -100,14 +114,12 @@ test_the_static_binary_needs_no_other_file() {
 	assert_eq "$(SUDO_UID=54321 SUDO_GID=54321 empty/tracer -e none -- id -u 2>log)" 54321
 }
 
-test_the_tarball_holds_the_source_that_was_built() {
-	make_ dist
+test_the_tarball_holds_the_last_commit() {
+	unpack_tarball
 	git clone -q "$CLONE" "$TMP/checkout"
-	tar -C "$TMP" -xf "$CLONE"/build/tracer-*.tar.gz
 	diff -r --exclude .git "$TMP/checkout" "$TMP"/tracer-*
 	assert_eq "$(cd "$TMP"/tracer-* && find . -type f -perm -u+x | sort)" \
 		"$(git -C "$CLONE" ls-files -s | awk '$1 == 100755 { print "./" $4 }' | sort)"
-	MAKEFLAGS='' make -s -C "$TMP"/tracer-* -n install | grep -c 'libtracer.so.1'
 }
 
 run_tests
