@@ -4,8 +4,11 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
-dest_prefix = $(DESTDIR)$(abspath $(PREFIX))
-dest_lib = $(DESTDIR)$(abspath $(LIBDIR))
+# abspath would split a name at its spaces, and take a "~" that the shell left for a folder here.
+folder = $(if $(word 2,$($(1)))$(filter ~%,$($(1))),$(error $(1) is "$($(1))", and may \
+	neither hold a space nor start with ~),$(abspath $($(1))))
+dest_prefix = $(DESTDIR)$(call folder,PREFIX)
+dest_lib = $(DESTDIR)$(call folder,LIBDIR)
 dest_man = $(dest_prefix)/share/man/man$(patsubst .%,%,$(suffix $(1)))/$(notdir $(1))
 dest_completion = $(dest_prefix)/share/bash-completion/completions/tracer
 

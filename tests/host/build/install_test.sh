@@ -22,6 +22,16 @@ test_destdir_stages_every_file_and_uninstall_removes_them() {
 	assert_eq "$(find "$TMP/stage" ! -type d)" ""
 }
 
+test_a_prefix_that_would_lead_elsewhere_is_refused() {
+	local prefix
+	# shellcheck disable=SC2088 # as zsh and dash leave it in PREFIX=~/opt
+	for prefix in '~/opt' '/my opt'; do
+		assert_contains "$(make_ install DESTDIR="$TMP" PREFIX="$prefix" 2>&1 || true)" \
+			"PREFIX is \"$prefix\""
+	done
+	assert_eq "$(ls -A "$TMP")" ""
+}
+
 test_the_installed_tracer_traces_a_program_built_with_pkg_config() {
 	local flags
 	need_root
