@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Counts what it costs to touch 1,000 fresh pages, with the counters given or the machine's
- *default.
+ * Counts what it costs to touch 1,000 fresh pages, with the given counters or the default ones.
  *
  *	cc counters.c $(pkg-config --cflags --libs tracer) -o counters
  *	./counters cycles,instructions,page-faults

@@ -159,15 +159,13 @@ static void render(const struct record *found, size_t rows)
 
 static void handle(struct request *request, struct record *found)
 {
-	/* A parent scope also reads the counters. That costs a trap, so use one for each request.
-	 */
+	/* A parent scope also reads the counters. That costs a trap, so use one a request. */
 	TRACER_PARENT_SCOPE("handle");
 	struct query query;
 
 	TRACER_FLOW_END("queued", request->flow);
 	query = parse(request->text);
-	/* Fields that are known late go onto the open span. explain tells which go with slowness.
-	 */
+	/* Late fields go onto the open span. explain tells which of them go with slowness. */
 	TRACER_ANNOTATE(TRACER_STR("op", query.op), TRACER_U64("key", query.key));
 	lookup(&query, found);
 	render(found, query.rows);

@@ -20,6 +20,8 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 		return 0;
 	printf("%s: %" PRIu64 " ns, of which %" PRIu64 " waiting for a CPU and %" PRIu64 " blocked",
 	       event->name, span->dur_ns, span->off_cpu->run_queue_ns, span->off_cpu->blocked_ns);
+	if (span->off_cpu->unknown_ns)
+		printf(", and %" PRIu64 " unknown", span->off_cpu->unknown_ns);
 	if (span->counters_known & 1)
 		printf("; %" PRIu64 " page faults", span->counters[0]);
 	putchar('\n');

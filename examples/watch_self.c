@@ -21,7 +21,7 @@ static void nap(int round)
 
 static int write_to(const void *data, size_t size, void *file)
 {
-	return fwrite(data, 1, size, file) == size ? 0 : -EIO;
+	return fwrite(data, 1, size, file) == size && !fflush(file) ? 0 : -errno;
 }
 
 int main(void)
