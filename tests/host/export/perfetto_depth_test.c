@@ -8,13 +8,11 @@
 /* How many track events of @type the export holds. */
 static uint64_t count_events(const char *export, const char *type)
 {
-	return process_number(
-		process_run(ARGV("sh", "-c",
-				 "cd tests/host/export && printf 'count ' &&"
-				 "protoc --decode=perfetto.protos.Trace trace.proto <\"$0\" |"
-				 "grep -c \"type: $1\"",
-				 export, type)),
-		"count");
+	const char *script = "cd tests/host/export && printf 'count ' &&"
+			     "protoc --decode=perfetto.protos.Trace trace.proto <\"$0\" |"
+			     "grep -c \"type: $1\"";
+
+	return process_number(process_run(ARGV("sh", "-c", script, export, type)), "count");
 }
 
 static void spans_that_are_too_deep_are_marks(void **state)
