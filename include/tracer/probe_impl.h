@@ -110,6 +110,7 @@ TRACER__HIDDEN bool tracer__emit(const struct tracer__site *site);
 TRACER__HIDDEN bool tracer__emit_args(const struct tracer__site *site,
 				      const struct tracer__arg *args, size_t nr_args);
 TRACER__HIDDEN void tracer__end_scope(const struct tracer__site *site);
+TRACER__HIDDEN void tracer__run_stub(tracer__end_fn stub);
 TRACER__HIDDEN uint64_t tracer__new_flow(void);
 TRACER__HIDDEN bool tracer__alloc(const struct tracer__site *site, uint64_t size);
 TRACER__HIDDEN bool tracer__alloc_flush(const struct tracer__site *site);
@@ -119,10 +120,19 @@ TRACER__HIDDEN bool tracer__alloc_flush(const struct tracer__site *site);
 __attribute__((no_sanitize("cfi-icall", "function")))
 #endif
 TRACER__INLINE void
-tracer__leave(const tracer__end_fn *end)
+tracer__call_stub(tracer__end_fn stub)
+{
+	stub();
+}
+
+TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 {
 	if (__builtin_expect(*end != TRACER__NULL, 0))
-		(*end)();
+#ifdef __x86_64__
+		tracer__run_stub(*end);
+#else
+		tracer__call_stub(*end);
+#endif
 }
 
 #endif /* TRACER_DISABLE */
@@ -365,7 +375,7 @@ tracer__leave(const tracer__end_fn *end)
 /*
  * A clean-up function is shared by all scopes, but each end needs a USDT of its own. So the end is a
  * few instructions out of line, and the scope's variable holds their address, or NULL if the begin
- * made no event.
+ * made no event. tracer__run_stub() knows these instructions.
  */
 #define TRACER__END_STUB(pointer, kind, name) \
 	TRACER__ASM(TRACER__DEFINE_SITE \

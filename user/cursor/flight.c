@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Watching a cursor's spans and threads for what the flight recorder should keep. */
-#include "base/match.h"
 #include "cursor/flight.h"
+#include "base/match.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -224,6 +224,33 @@ void tracer__end_scope(const struct tracer__site *site)
 	write_bare(site);
 }
 
+#ifdef __x86_64__
+/* The start of what TRACER__END_STUB assembles. */
+struct __attribute__((packed)) end_stub {
+	uint8_t landing_pad[4];
+	uint16_t nop_starts; /* a probe on either NOP replaces its first byte */
+	uint8_t rest_of_nop[9];
+	uint8_t lea[3];
+	int32_t site_offset; /* from the end of this */
+};
+
+#define UNPROBED_NOP_STARTS 0x6690
+
+/*
+ * In a program with thousands of scopes the call of a stub is mispredicted, which adds a quarter to
+ * the span's cost. So while nobody has a probe on its USDT, the stub is read and not run.
+ */
+void tracer__run_stub(tracer__end_fn stub)
+{
+	const volatile struct end_stub *code = (const void *)(uintptr_t)stub;
+
+	if (likely(this_object.code_readable && code->nop_starts == UNPROBED_NOP_STARTS))
+		write_bare((const void *)((uintptr_t)(code + 1) + (intptr_t)code->site_offset));
+	else
+		tracer__call_stub(stub);
+}
+#endif
+
 bool tracer__emit_args(const struct tracer__site *site, const struct tracer__arg *args,
 		       size_t nr_args)
 {

@@ -45,6 +45,20 @@ static int find_process(struct dl_phdr_info *info, size_t size, void *found)
 	return 1;
 }
 
+/* With protection keys, reading a segment that is only executable would be a crash. */
+static int note_readable_code(struct dl_phdr_info *info, size_t size, void *head)
+{
+	(void)size;
+	if (object_head_of(info) != head)
+		return 0;
+	for (const Elf64_Phdr *phdr = info->dlpi_phdr; phdr < info->dlpi_phdr + info->dlpi_phnum;
+	     phdr++)
+		if (phdr->p_type == PT_LOAD && !(phdr->p_flags & PF_R))
+			return 1;
+	this_object.code_readable = true;
+	return 1;
+}
+
 static struct process *process_join(void)
 {
 	struct process *process = NULL;
@@ -95,6 +109,7 @@ __attribute__((constructor(101))) static void object_load(void)
 
 	/* First, so that the tracer can tell from the head that no probe has run yet. */
 	launcher_wait();
+	dl_iterate_phdr(note_readable_code, &this_object.head);
 	process = process_join();
 	if (process && !pthread_key_create(&this_object.key, bin_thread_ended)) {
 		/* The lowest free bit, or none for the 65th object. */

@@ -79,6 +79,7 @@ struct object {
 	uint64_t bit;	   /* in process.objects; 0 if this object cannot use bins */
 	pthread_key_t key; /* for its destructor, which tells of a thread's end */
 	bool sites_ready;
+	bool code_readable;
 	struct object *next; /* in process.first_object */
 	const struct tracer__site *sites;
 	size_t nr_sites;

@@ -15,16 +15,37 @@ void build(const char *command)
 
 void builds_add(struct builds *builds, const char *path)
 {
-	struct process *target = process_start(ARGV(path));
+	assert_true(builds->count < ARRAY_SIZE(builds->paths));
+	builds->paths[builds->count++] = path;
+}
 
-	assert_true(builds->count < ARRAY_SIZE(builds->targets));
-	process_expect(target, "ready");
-	builds->targets[builds->count++] = target;
+static struct trace *check_events(const struct builds *builds, const char *expected,
+				  struct tracer_attach_opts attach)
+{
+	struct process *targets[ARRAY_SIZE(builds->paths)];
+	pid_t pids[ARRAY_SIZE(builds->paths)];
+	struct trace *trace;
+
+	for (size_t i = 0; i < builds->count; i++) {
+		targets[i] = process_start(ARGV(builds->paths[i]));
+		process_expect(targets[i], "ready");
+		pids[i] = targets[i]->pid;
+	}
+	attach.pids = pids;
+	attach.nr_pids = builds->count;
+	trace = trace_start(NULL, TRACE_OPTS(.attach = attach));
+	for (size_t i = 0; i < builds->count; i++)
+		assert_exits(targets[i], 0);
+	trace_finish(trace);
+	for (size_t i = 0; i < builds->count; i++) {
+		print_message("%s\n", builds->paths[i]);
+		assert_trace(trace, pids[i], expected);
+	}
+	return trace;
 }
 
 void builds_check(const struct builds *builds, const char *expected)
 {
-	pid_t pids[ARRAY_SIZE(builds->targets)];
 	struct rlimit files;
 	struct trace *trace;
 
@@ -32,19 +53,10 @@ void builds_check(const struct builds *builds, const char *expected)
 	assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
 	files.rlim_cur = files.rlim_max;
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
-	for (size_t i = 0; i < builds->count; i++)
-		pids[i] = builds->targets[i]->pid;
-	trace = trace_start(NULL, TRACE_OPTS(.attach = { .pids = pids,
-							 .nr_pids = builds->count,
-							 .counters = "page-faults",
-							 .count = ARGV("*") }));
-	for (size_t i = 0; i < builds->count; i++)
-		assert_exits(builds->targets[i], 0);
-	trace_finish(trace);
-	for (size_t i = 0; i < builds->count; i++) {
-		print_message("%s\n", builds->targets[i]->name);
-		assert_trace(trace, pids[i], expected);
-	}
+	check_events(builds, expected, (struct tracer_attach_opts){ 0 });
+	trace = check_events(
+		builds, expected,
+		(struct tracer_attach_opts){ .counters = "page-faults", .count = ARGV("*") });
 	/* Counters are read only where a site's own USDT was found and fired. */
 	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end "));)
 		if (!end->span.counters_known && !end->off_cpu.unknown_ns)

@@ -8,15 +8,14 @@
 #define STRICT "-Wall -Wextra -Wpedantic -Werror -Iinclude -Itests"
 
 struct builds {
-	struct process *targets[32];
+	const char *paths[32];
 	size_t count;
 };
 
 /* Runs a shell command, which must succeed and print nothing. $PROBE is the producer's library. */
 void build(const char *command);
-/* Starts a program that was built. */
 void builds_add(struct builds *builds, const char *path);
-/* Traces them all at once, with every span counted. */
+/* Runs and traces them all at once: first with no span counted, and then with every one. */
 void builds_check(const struct builds *builds, const char *expected);
 
 #endif /* BUILD_BUILDS_H */

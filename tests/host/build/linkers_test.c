@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Inlining, templates, garbage collection, LTO and strip: each hit counts once with every linker.
  */
+#include <elf.h>
+
 #include "builds.h"
+#include "lib/macros.h"
 
 #define SPAN(text) "begin " text "\nend " text "\n"
 
@@ -57,11 +60,34 @@ static void link_time_optimisation_keeps_the_events(void **state)
 	check(&builds);
 }
 
+/* Where the CPU has protection keys, the kernel then makes the code unreadable. */
+static void code_that_is_only_executable_is_not_read(void **state)
+{
+	const char *program = temp_path("execute-only");
+	struct builds builds = { 0 };
+	Elf64_Ehdr *header;
+	Elf64_Phdr *segments;
+	size_t size;
+
+	need_plain_build();
+	build(format("gcc -O2 -Wl,-z,separate-code " STRICT " tests/targets/macros.c $PROBE -o %s",
+		     program));
+	header = (void *)read_file(program, &size);
+	segments = (void *)((char *)header + header->e_phoff);
+	for (size_t i = 0; i < header->e_phnum; i++)
+		if (segments[i].p_flags & PF_X)
+			segments[i].p_flags = PF_X;
+	write_file(program, header, size);
+	builds_add(&builds, program);
+	builds_check(&builds, MACROS_TEXT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(gc_sections_and_strip_keep_the_events),
 		TEST(link_time_optimisation_keeps_the_events),
+		TEST(code_that_is_only_executable_is_not_read),
 	};
 
 	return RUN_TESTS(tests);

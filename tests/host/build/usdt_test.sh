@@ -24,4 +24,14 @@ test_bpftrace_fires_a_site_and_reads_its_arguments() {
 	assert_eq "$(grep '^login' "$TMP/out")" "login ada -3"
 }
 
+test_bpftrace_fires_the_end_of_a_scope_alone() {
+	local program
+	need bpftrace
+	need_root
+	program=$(target macros)
+	bpftrace -c "$program" -e "usdt:$program:tracer:parse__end { printf(\"ended\\n\"); }" \
+		</dev/null >"$TMP/out" 2>&1 || fail "$(cat "$TMP/out")"
+	assert_eq "$(grep -c '^ended' "$TMP/out")" 1
+}
+
 run_tests
