@@ -22,14 +22,15 @@ DEMANGLER = $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),\
 libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) $(DEMANGLER) -lm -pthread
 LIBS = $(call libs)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
-LIBS_shared = $(LIBS)
+LATE_LIBDW := $(O)/user/cli/libdw.o
+LIBS_shared = $(LATE_LIBDW) $(filter-out -ldw,$(LIBS))
 LIBS_static = -static $(call libs,--static)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe)
 LIB_OBJS := $(call objects,base counters format capture ocaml cursor export)
 APP_OBJS := $(call objects,analysis report)
-CLI_OBJS := $(call objects,cli)
+CLI_OBJS := $(filter-out $(LATE_LIBDW),$(call objects,cli))
 
 Q := $(if $(V),,@)
 has_flag = $(findstring $(1),$(filter-out --%,$(firstword -$(MAKEFLAGS))))
@@ -45,9 +46,9 @@ $(O)/%.o: %.c
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(O)/linking
+$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LATE_LIBDW) $(O)/linking
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBS_$(LINKING)) -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LIBS_$(LINKING)) -o $@
 
 # It changes when STATIC does.
 $(O)/linking: FORCE
@@ -103,4 +104,4 @@ deps:
 clean:
 	rm -rf $(O) skel/*/
 
--include $(patsubst %.o,%.d,$(PROBE_OBJS) $(LIB_OBJS) $(APP_OBJS) $(CLI_OBJS))
+-include $(patsubst %.o,%.d,$(PROBE_OBJS) $(LIB_OBJS) $(APP_OBJS) $(CLI_OBJS) $(LATE_LIBDW))

@@ -78,6 +78,7 @@ test_the_package_of_the_tarball_traces_a_program_that_cmake_built() {
 	version=$(dpkg-deb --field "$package" Version)
 	assert_eq "$("$TMP/root/usr/bin/tracer" --version)" "tracer $version"
 	assert_contains "$(dpkg-deb --field "$package" Depends)" libbpf1
+	assert_contains "$(dpkg-deb --field "$package" Depends)" libdw1
 	assert_eq "$(dpkg-deb --contents "$package" | awk '$2 != "root/root"')" ""
 	[ -s "$TMP/root/usr/share/man/man1/tracer.1.gz" ] || fail "there is no manual"
 
