@@ -6,8 +6,8 @@
 #include <tracer/probe.h>
 
 /** Begins a flow, and yields a tracer::flow that ends it. */
-#define TRACER_FLOW(name)                       \
-	::tracer::flow(TRACER_FLOW_BEGIN(name), \
+#define TRACER_FLOW(name)                                          \
+	::tracer::flow([]() { return TRACER_FLOW_BEGIN(name); }(), \
 		       [](uint64_t tracer__flow) { TRACER_FLOW_END(name, tracer__flow); })
 
 /**

@@ -36,6 +36,10 @@ struct temporary {
 	}
 };
 
+struct job {
+	tracer::flow queued = TRACER_FLOW("member");
+};
+
 template <int A, int B> static int sum()
 {
 	return A + B;
@@ -59,6 +63,7 @@ int main(int argc, char **)
 	else
 		TRACER_MARK("never");
 	TRACER_END("ended", TRACER_STR("is", temporary().c_str()));
+	TRACER_EVENT("initialiser", TRACER_I64("is", job().queued.id() != 0));
 	[](auto value) { TRACER_SCOPE("lambda", TRACER_I64("is", value)); }(8);
 	/* clang-format off */
 	TRACER_SCOPE_NAMED(temporary().c_str(),

@@ -14,7 +14,7 @@ test_probes_give_their_values_wherever_they_stand() {
 		TRACER_OUTPUT=$TMP/trace "$TMP/idioms"
 		assert_eq "$("$TRACER" export "$TMP/trace" -f ndjson |
 			jq -j 'select(.fields.is and .status != "abandoned") | "\(.name)=\(.fields.is) "')" \
-			"c-linkage=1 static-member=2 bit-field=3 atomic=4 binding=11 comma=7 temporary=alive ended=alive lambda=8 alive=9 "
+			"c-linkage=1 static-member=2 bit-field=3 atomic=4 binding=11 comma=7 temporary=alive ended=alive initialiser=1 lambda=8 alive=9 "
 		# Other tools know a register by its sign.
 		assert_lacks "$(readelf -n "$TMP/idioms")" "@0(r"
 	done
