@@ -42,18 +42,6 @@ struct steps {
 	bool counts_valid;
 };
 
-static int find_own_code(const struct proc_mapping *mapping, void *ctx)
-{
-	uint64_t address = (uintptr_t)calibration_code;
-	struct own_code *code = ctx;
-
-	if (address < mapping->start || address >= mapping->end)
-		return 0;
-	code->fd = proc_open_mapped(mapping);
-	code->offset = address - mapping->start + mapping->offset;
-	return 1;
-}
-
 static int take_step(void *ctx, void *data, size_t size)
 {
 	const struct ring_sample *sample = data;
@@ -128,13 +116,13 @@ static void forget_self(struct capture *capture)
 void calibrate(struct capture *capture)
 {
 	struct tracer_info *info = &capture->info;
-	struct own_code code = { .fd = -1 };
+	struct own_code code;
 	uint32_t pid = (uint32_t)getpid(), flags = 0;
 	struct steps steps = { 0 };
 	struct ring_buffer *ring =
 		ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), take_step, &steps, NULL);
 
-	proc_each_mapping(getpid(), find_own_code, &code);
+	code.fd = proc_open_own_code((uintptr_t)calibration_code, &code.offset);
 	if (ring && code.fd >= 0 && !attach_quickest(capture, &code) &&
 	    !bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &flags,
 				 BPF_ANY)) {

@@ -53,48 +53,45 @@ static __attribute__((noinline)) void trial_site(void)
 	__asm__ volatile("nop");
 }
 
-/* Returns 1 once it has attached and detached. */
-static int probe_own_code(const struct proc_mapping *mapping, void *ctx)
+static int probe_own_code(struct tracer_bpf *bpf, const struct kernel_features *features)
 {
-	uint64_t address = (uintptr_t)trial_site;
-	struct uprobe probe = { .offset = address - mapping->start + mapping->offset };
-	struct uprobe_request request = *(const struct uprobe_request *)ctx;
+	struct uprobe probe = { 0 };
+	struct uprobe_request request = {
+		.multi = features->uprobe_multi,
+		.program_fd = bpf_program__fd(bpf->progs.on_counted),
+		.file_fd = proc_open_own_code((uintptr_t)trial_site, &probe.offset),
+		.pid = getpid(),
+		.probes = &probe,
+		.nr_probes = 1,
+	};
 	struct links links = { 0 };
 	int err;
 
-	if (address < mapping->start || address >= mapping->end)
-		return 0;
+	if (request.file_fd < 0)
+		return request.file_fd;
 #ifdef __x86_64__
 	/* The kernel refuses to probe an endbr64. */
 	probe.offset += __builtin_memcmp((const void *)trial_site, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;
 #endif
-	request.probes = &probe;
-	request.nr_probes = 1;
-	request.file_fd = proc_open_mapped(mapping);
-	if (request.file_fd < 0)
-		return request.file_fd;
 	err = uprobes_attach(&links, &request);
 	links_close(&links);
 	close(request.file_fd);
-	return err ?: 1;
+	return err;
 }
 
 static void check_uprobes(struct checker *checker, struct tracer_bpf *bpf,
 			  const struct kernel_features *features)
 {
-	struct uprobe_request request = { .multi = features->uprobe_multi,
-					  .program_fd = bpf_program__fd(bpf->progs.on_counted),
-					  .pid = getpid() };
-	int result = proc_each_mapping(getpid(), probe_own_code, &request);
+	int err = probe_own_code(bpf, features);
 	struct tracer_error error;
 
-	error_system(&error, result ?: ENOENT, "cannot attach a uprobe");
+	error_system(&error, err, "cannot attach a uprobe");
 	error_remedy(
 		&error, "%s",
-		result == -EPERM || result == -EACCES
+		err == -EPERM || err == -EACCES
 			? "run it with sudo; without uprobe_multi, some kernels want CAP_SYS_ADMIN"
 			: "mount /proc and /sys, and use a kernel built with CONFIG_UPROBE_EVENTS");
-	required(checker, "uprobes", result != 1, &error, "one was attached to the tracer itself");
+	required(checker, "uprobes", err, &error, "one was attached to the tracer itself");
 	optional(checker, "uprobe_multi", features->uprobe_multi,
 		 "any number of probes attach and detach at once",
 		 "missing, so each probe takes a descriptor, and up to 0.1 s to detach",

@@ -183,19 +183,6 @@ static uint32_t pid_namespace(void)
 	return (uint32_t) namespace.st_ino;
 }
 
-static int64_t clock_offset_ns(void)
-{
-	char text[128], *rest;
-	int64_t seconds;
-
-	read_text(text, sizeof(text), "/proc/self/timens_offsets");
-	rest = strstr(text, "monotonic");
-	if (!rest)
-		return 0;
-	seconds = strtoll(rest + strlen("monotonic"), &rest, 10);
-	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
-}
-
 static int explain_failure(struct tracer_error *error, int err, const char *what)
 {
 	error_system(error, err, "cannot %s the BPF programs", what);
@@ -217,10 +204,11 @@ struct tracer_bpf *kernel_load(const struct kernel_features *features,
 	libbpf_print_fn_t usual = quiet_libbpf();
 	struct tracer_bpf *bpf = tracer_bpf__open();
 	int err = -errno;
+	int64_t offset_ns;
 
 	if (bpf) {
 		settings->can_hold_cpu = features->can_hold_cpu;
-		settings->clock_offset_ns = clock_offset_ns();
+		settings->clock_offset_ns = proc_clock_offset(0, &offset_ns) ? offset_ns : 0;
 		settings->pid_namespace = pid_namespace();
 		bpf->rodata->settings = *settings;
 		choose_programs(bpf, features);

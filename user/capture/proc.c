@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reading /proc. */
+/* Reading what /proc says of a process and its threads. */
 #include "capture/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "capture/courier.h"
 
 ssize_t read_text(char *text, size_t size, const char *path_fmt, ...)
 {
@@ -144,6 +140,23 @@ bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack)
 	return true;
 }
 
+bool proc_clock_offset(pid_t pid, int64_t *offset_ns)
+{
+	const char *clock = "monotonic";
+	char text[128], *rest;
+	uint64_t seconds;
+
+	if (pid)
+		read_text(text, sizeof(text), "/proc/%d/timens_offsets", pid);
+	else
+		read_text(text, sizeof(text), "/proc/self/timens_offsets");
+	if (strncmp(text, clock, strlen(clock)) != 0)
+		return false;
+	seconds = (uint64_t)strtoll(text + strlen(clock), &rest, 10);
+	*offset_ns = (int64_t)(seconds * NS_PER_S + strtoull(rest, NULL, 10));
+	return true;
+}
+
 struct child_search {
 	pid_t pid;
 	int (*fn)(pid_t child, void *ctx);
@@ -188,120 +201,6 @@ int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx)
 	if (!access("/proc/thread-self/children", R_OK))
 		return each_thread(pid, children_of_thread, &search);
 	return each_id("/proc", if_child, &search);
-}
-
-/* "start-end perms offset major:minor inode path" */
-static bool parse_mapping(char *line, char permission, struct proc_mapping *mapping)
-{
-	mapping->start = strtoull(line, &line, 16);
-	mapping->end = strtoull(line + 1, &line, 16);
-	if (strlen(line) < sizeof(" r-xp") || !memchr(line + 1, permission, 4))
-		return false;
-	mapping->offset = strtoull(line + 5, &line, 16);
-	mapping->device = strtoull(line, &line, 16) << 32;
-	if (*line != ':')
-		return false;
-	mapping->device |= strtoull(line + 1, &line, 16);
-	mapping->inode = strtoull(line, &line, 10);
-	mapping->path = line + strspn(line, " ");
-	return mapping->inode && mapping->path[0] == '/';
-}
-
-static int each_mapping(struct courier *courier, pid_t pid, char permission,
-			int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
-{
-	struct proc_mapping mapping = { .courier = courier, .tid = proc_live_thread(pid) };
-	struct buffer maps = { 0 };
-	char path[32], *rest;
-	int result;
-
-	if (mapping.tid < 0)
-		return mapping.tid;
-	snprintf(path, sizeof(path), "/proc/%d/maps", mapping.tid);
-	result = courier_read(courier, path, &maps);
-	if (result == -ENOENT)
-		result = -ESRCH;
-	for (rest = (char *)maps.data; !result && rest && *rest;)
-		result = parse_mapping(strsep(&rest, "\n"), permission, &mapping)
-				 ? fn(&mapping, ctx)
-				 : 0;
-	buffer_release(&maps);
-	return result;
-}
-
-int proc_each_mapping_by(struct courier *courier, pid_t pid,
-			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
-{
-	return each_mapping(courier, pid, 'x', fn, ctx);
-}
-
-int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
-		      void *ctx)
-{
-	return each_mapping(NULL, pid, 'x', fn, ctx);
-}
-
-int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
-			     void *ctx)
-{
-	return each_mapping(NULL, pid, 's', fn, ctx);
-}
-
-/*
- * The process chooses what its paths lead to, and opening a device or a FIFO has effects. So the
- * file is looked at before it is opened. @inode is 0 for a path that cannot lead to the wrong file.
- */
-static int reopen_regular(int handle, uint64_t inode)
-{
-	int fd = -ENOENT;
-	struct stat status;
-	char again[32];
-
-	if (handle < 0)
-		return handle;
-	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
-	    (!inode || status.st_ino == inode)) {
-		snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
-		fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		fd = fd < 0 ? -errno : fd;
-	}
-	close(handle);
-	return fd;
-}
-
-int open_regular(const char *path, uint64_t inode)
-{
-	int handle = open(path, O_PATH | O_CLOEXEC);
-
-	return reopen_regular(handle < 0 ? -errno : handle, inode);
-}
-
-int proc_find_mapped(const struct proc_mapping *mapping)
-{
-	char path[80];
-
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
-		 mapping->end);
-	return courier_open(mapping->courier, path);
-}
-
-int proc_open_mapped(const struct proc_mapping *mapping)
-{
-	int fd = reopen_regular(proc_find_mapped(mapping), 0);
-	char path[PATH_MAX + 64];
-
-	if (fd != -EPERM && fd != -EACCES)
-		return fd;
-	/* That takes CAP_CHECKPOINT_RESTORE. These do not, but miss a deleted library. */
-	snprintf(path, sizeof(path), "/proc/%d/exe", mapping->tid);
-	fd = open_regular(path, mapping->inode);
-	if (fd < 0)
-		fd = open_regular(mapping->path, mapping->inode);
-	if (fd >= 0)
-		return fd;
-	snprintf(path, sizeof(path), "/proc/%d/root%s", mapping->tid, mapping->path);
-	fd = open_regular(path, mapping->inode);
-	return fd == -ENOENT ? -EPERM : fd;
 }
 
 int proc_open_memory(pid_t tid)

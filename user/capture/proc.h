@@ -26,28 +26,30 @@ pid_t proc_live_thread(pid_t pid);
 void proc_command(pid_t pid, char *text, size_t size);
 /* Where the kernel put the program's code and its first stack. Returns whether they were read. */
 bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack);
-
-/* These call @fn until it returns nonzero, and return that, or 0, or -errno. */
+/* How far its time namespace is ahead of the first. @pid 0 is the caller. False if unknown. */
+bool proc_clock_offset(pid_t pid, int64_t *offset_ns);
+/* Calls @fn until it returns nonzero, and returns that, or 0, or -errno. */
 int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
-/* The executable mappings of files, and the shared ones. */
+/* A descriptor on which pread() reads the process's memory, or -errno. */
+int proc_open_memory(pid_t tid);
+/* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
+ssize_t read_text(char *text, size_t size, const char *path_fmt, ...) PRINTF_LIKE(3, 4);
+
+/* maps.c */
+/* The executable mappings of files, and the shared ones. They return as proc_each_child() does. */
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx);
 int proc_each_mapping_by(struct courier *courier, pid_t pid,
 			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx);
 int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 			     void *ctx);
-
 /* Opens the very file that is mapped, though it be deleted or in another mount namespace. */
 int proc_open_mapped(const struct proc_mapping *mapping);
 /* An O_PATH descriptor for it, which takes CAP_CHECKPOINT_RESTORE. */
 int proc_find_mapped(const struct proc_mapping *mapping);
-/* A descriptor on which pread() reads the process's memory, or -errno. */
-int proc_open_memory(pid_t tid);
-
+/* Opens the file that holds the caller's code at @address, and says where in it that is. */
+int proc_open_own_code(uint64_t address, uint64_t *offset);
 /* Opens nothing but a regular file, and unless @inode is 0, only that one. Else gives -errno. */
 int open_regular(const char *path, uint64_t inode);
-
-/* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
-ssize_t read_text(char *text, size_t size, const char *path_fmt, ...) PRINTF_LIKE(3, 4);
 
 #endif /* CAPTURE_PROC_H */

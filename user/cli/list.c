@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* tracer list: the probes in a process or a binary. */
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/output.h"
@@ -18,15 +17,6 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 /* clang-format on */
-
-static bool has_ocaml_events(pid_t pid)
-{
-	int fd = ocaml_open_mapped(pid);
-
-	if (fd >= 0)
-		close(fd);
-	return fd >= 0 || fd == -EPERM;
-}
 
 static int run_list(const struct invocation *call, struct tracer_error *error)
 {
@@ -45,7 +35,7 @@ static int run_list(const struct invocation *call, struct tracer_error *error)
 	err = tracer_list(&opts, probe_report_add, &report, error);
 	if (probe_report_end(&report))
 		err = error_no_memory(error);
-	if (!err && opts.pid && has_ocaml_events(opts.pid))
+	if (!err && opts.pid && ocaml_has_events(opts.pid))
 		cli_say("process %d has OCaml's runtime events on: tracer -p %d traces its GC phases, counters and user events",
 			opts.pid, opts.pid);
 	else if (!err && !report.count)

@@ -38,18 +38,9 @@ static void note_left_out(enum tracer_notice_level level, const char *message, v
 		snprintf(census->left_out, sizeof(census->left_out), "%s", message);
 }
 
-static bool has_ocaml_events(pid_t pid)
-{
-	int fd = ocaml_open_mapped(pid);
-
-	if (fd >= 0)
-		close(fd);
-	return fd >= 0;
-}
-
 static void report_probes(struct checker *checker, const struct census *census, pid_t pid)
 {
-	bool ocaml = has_ocaml_events(pid);
+	bool ocaml = ocaml_has_events(pid);
 	const char *profile = NULL;
 	char detail[256], remedy[128];
 

@@ -57,24 +57,20 @@ int ocaml_open_mapped(pid_t pid)
 	return result < 0 ? result : search.fd;
 }
 
-static uint64_t parse_offset_ns(const char *offsets)
+bool ocaml_has_events(pid_t pid)
 {
-	const char *clock = "monotonic";
-	uint64_t seconds;
-	char *rest;
+	int fd = ocaml_open_mapped(pid);
 
-	if (strncmp(offsets, clock, strlen(clock)) != 0)
-		return 0;
-	seconds = (uint64_t)strtoll(offsets + strlen(clock), &rest, 10);
-	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0 || fd == -EPERM;
 }
 
 int64_t ocaml_clock_offset_ns(pid_t pid)
 {
-	char theirs[128], ours[128];
+	int64_t theirs_ns, ours_ns;
 
-	if (read_text(theirs, sizeof(theirs), "/proc/%d/timens_offsets", pid) <= 0)
+	if (!proc_clock_offset(pid, &theirs_ns) || !proc_clock_offset(0, &ours_ns))
 		return 0;
-	read_text(ours, sizeof(ours), "/proc/self/timens_offsets");
-	return (int64_t)(parse_offset_ns(theirs) - parse_offset_ns(ours));
+	return (int64_t)((uint64_t)theirs_ns - (uint64_t)ours_ns);
 }

@@ -3,6 +3,7 @@
 #ifndef OCAML_FIND_H
 #define OCAML_FIND_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,6 +14,8 @@ pid_t ocaml_name_pid(const char *name);
  * if it has none, -EPERM if it has one that may not be opened, or another -errno.
  */
 int ocaml_open_mapped(pid_t pid);
+/* Whether it has such a file, be it one that may not be opened. */
+bool ocaml_has_events(pid_t pid);
 /* How far CLOCK_MONOTONIC in the time namespace of @pid is ahead of ours. */
 int64_t ocaml_clock_offset_ns(pid_t pid);
 
