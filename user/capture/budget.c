@@ -173,17 +173,15 @@ static int say_detached(struct capture *capture, int group, double cost)
 
 static int record_detached(struct capture *capture, int index)
 {
-	struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, is_own(index) ? 0 : TRACER_UNKNOWN, 0 };
 	const struct budget_group *group = &capture->budget.groups[index];
-	struct transcoder *coder = &capture->coder;
-	uint64_t now_ns = monotonic_ns();
+	uint64_t lost_events = is_own(index) ? 0 : TRACER_UNKNOWN;
 	int err = 0;
 
 	if (group->has_any_name)
-		return batch_add_loss(&coder->whole, coder->sink, now_ns, &gap, NULL);
+		return transcode_probes_off(&capture->coder, lost_events, NULL);
 	for (size_t i = 0; !err && i < group->names.size; i++)
-		err = batch_add_loss(&coder->whole, coder->sink, now_ns, &gap,
-				     group->names.by_id[i]->text);
+		err = transcode_probes_off(&capture->coder, lost_events,
+					   group->names.by_id[i]->text);
 	return err;
 }
 

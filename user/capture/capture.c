@@ -21,12 +21,16 @@
 static void capture_free(struct source *source)
 {
 	struct capture *capture = container_of(source, struct capture, source);
+	struct links links = { 0 };
 
 	launch_close(&capture->launch);
 	if (capture->shared)
 		capture->shared->stopped = 1;
-	budget_release(&capture->budget, &capture->calibration);
-	objects_release(capture);
+	/* Links are slow to close, and quicker all together. */
+	links_move(&links, &capture->calibration);
+	budget_release(&capture->budget, &links);
+	objects_release(capture, &links);
+	links_close(&links);
 	foreign_release(&capture->foreign);
 	stream_release(capture);
 	tracer_bpf__destroy(capture->bpf);

@@ -115,6 +115,10 @@ bool targets_gone(struct capture *capture);
 /* The object in the file @fd, which this closes or keeps. NULL with @error set on failure. */
 struct object *object_get(struct capture *capture, int fd, const char *path,
 			  struct tracer_error *error);
+/* Leaves the closing of their links to the caller. */
+void objects_release(struct capture *capture, struct links *to_close);
+
+/* attach.c */
 /* Attaches as capture->wide says, unless it has. Returns 1 if it did, 0, or -errno. */
 int object_attach(struct capture *capture, struct object *object, struct tracer_error *error);
 /* Records that the object's probes were missing for a time. */
@@ -122,6 +126,5 @@ void object_mark_gap(struct capture *capture, const struct object *object);
 bool count_was_asked(const struct capture *capture, const char *span);
 /* Warns of each --count, --usdt and the like that matches nothing. */
 void objects_check_globs(struct capture *capture);
-void objects_release(struct capture *capture);
 
 #endif /* CAPTURE_CAPTURE_H */

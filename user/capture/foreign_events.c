@@ -164,8 +164,6 @@ static struct foreign_frame *frame_of_end(const struct hit *hit, struct foreign_
 
 static int warn_of_lone_ends(struct transcoder *coder, struct foreign_span *span, uint64_t many)
 {
-	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
-
 	if (span->warned || span->nr_lone_ends < many || span->nr_lone_ends <= span->nr_begins)
 		return 0;
 	span->warned = true;
@@ -173,8 +171,7 @@ static int warn_of_lone_ends(struct transcoder *coder, struct foreign_span *span
 		&coder->sink->notifier,
 		"the entry probe of '%s' does not fire as often as its end does, so most of its spans are missing%s%s",
 		span->name, span->hint ? "; " : "", span->hint ? span->hint : "");
-	return batch_add_loss(&coder->whole, coder->sink, min_u64(monotonic_ns(), coder->stop_ns),
-			      &gap, span->named ? NULL : span->name);
+	return transcode_probes_off(coder, TRACER_UNKNOWN, span->named ? NULL : span->name);
 }
 
 static int take_end(const struct hit *hit, const struct foreign_role *role)

@@ -290,6 +290,14 @@ int transcode_record(struct transcoder *coder, const struct ring_header *header,
 	return err;
 }
 
+int transcode_probes_off(struct transcoder *coder, uint64_t lost_events, const char *name)
+{
+	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, lost_events, 0 };
+
+	return batch_add_loss(&coder->whole, coder->sink, min_u64(monotonic_ns(), coder->stop_ns),
+			      &gap, name);
+}
+
 int transcode_flush(struct transcoder *coder)
 {
 	int err = batch_flush(&coder->whole, coder->sink);

@@ -76,6 +76,8 @@ struct transcoder {
 /* Makes sites of the descriptors that were added since the last call. */
 int transcode_learn_sites(struct transcoder *coder);
 int transcode_record(struct transcoder *coder, const struct ring_header *header, size_t size);
+/* Notes that the probes of a span or a mark, or with no @name of any, were off for a time. */
+int transcode_probes_off(struct transcoder *coder, uint64_t lost_events, const char *name);
 /* Sends what the records so far have made. */
 int transcode_flush(struct transcoder *coder);
 /* Sends the rest, with the loss that no record reported, and the end of the trace. */
