@@ -6,27 +6,8 @@
 #include <stdbool.h>
 
 #include "base/map.h"
+#include "capture/frame_rule.h"
 #include "capture/proc.h"
-
-/* The frame's address (CFA) is the stack pointer as it was before the call. */
-struct frame_rule {
-	enum {
-		RULE_UNKNOWN,
-		RULE_OUTERMOST,
-		RULE_FROM_SP,
-		RULE_FROM_FP,
-		RULE_FRAME_RECORD, /* no table, but the function points its frame pointer at one */
-	} kind;
-	int64_t cfa_offset;
-	struct saved_register {
-		enum {
-			REGISTER_LOST,
-			REGISTER_UNCHANGED,
-			REGISTER_ON_STACK
-		} where;
-		int64_t offset; /* from the CFA */
-	} fp, return_address;
-};
 
 struct place {
 	struct frame_rule rule;
