@@ -45,7 +45,6 @@ struct bin_event {
 #define BIN_ID_SHIFT 12
 #define BIN_PAYLOAD_MASK ((1ULL << BIN_ID_SHIFT) - 1)
 #define BIN_EVENT_BYTES(payload) (sizeof(struct bin_event) + (((payload) + 7) & ~7ULL))
-#define BIN_EVENT_MAX_BYTES BIN_EVENT_BYTES(BIN_PAYLOAD_MASK)
 
 /* Ids of the producer's own events. */
 enum bin_event_id {

@@ -58,7 +58,6 @@ enum event_number {
 };
 
 #define STREAM_MAX_SITES 262144
-#define STREAM_MAX_PAYLOAD_BYTES 16384
 #define STREAM_MAX_RECORD_BYTES (256 * 1024)
 
 struct batch_header {

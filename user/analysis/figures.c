@@ -31,16 +31,6 @@ struct ipc_counters ipc_counters_find(const struct tracer_info *info)
 	return (struct ipc_counters){ 0 };
 }
 
-void span_figures_add_off_cpu(struct span_figures *figures, const struct tracer_off_cpu *off_cpu)
-{
-	figures->off_cpu.run_queue_ns += off_cpu->run_queue_ns;
-	figures->off_cpu.throttled_ns += off_cpu->throttled_ns;
-	figures->off_cpu.blocked_ns += off_cpu->blocked_ns;
-	figures->off_cpu.unknown_ns += off_cpu->unknown_ns;
-	for (size_t i = 0; i < TRACER_MAX_WAITS; i++)
-		figures->off_cpu.blocked_by_ns[i] += off_cpu->blocked_by_ns[i];
-}
-
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc)
 {

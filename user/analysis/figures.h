@@ -6,6 +6,7 @@
 #include <tracer/consumer.h>
 
 #include "analysis/histogram.h"
+#include "base/off_cpu.h"
 
 struct counter_total {
 	uint64_t total;
@@ -41,7 +42,6 @@ struct breakdown {
 
 struct ipc_counters ipc_counters_find(const struct tracer_info *info);
 
-void span_figures_add_off_cpu(struct span_figures *figures, const struct tracer_off_cpu *off_cpu);
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc);
 
@@ -54,7 +54,7 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 		if (span->off_cpu->unknown_ns == span->dur_ns)
 			figures->off_cpu.unknown_ns += span->dur_ns;
 		else
-			span_figures_add_off_cpu(figures, span->off_cpu);
+			off_cpu_add(&figures->off_cpu, span->off_cpu);
 	}
 	if (unlikely(span->counters))
 		span_figures_add_counters(figures, span, ipc);

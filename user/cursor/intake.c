@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cursor/cursor.h"
-#include "format/batch.h"
+#include "format/loss.h"
 
 static const char *info_string(struct tracer_cursor *cursor, struct bytes *in)
 {
@@ -58,13 +58,13 @@ static int enqueue(struct tracer_cursor *cursor, struct thread *thread,
 static int refuse(struct tracer_cursor *cursor, uint64_t ts_ns, enum tracer_loss_cause cause,
 		  uint64_t nr_events)
 {
-	struct batch_header header = { .first_ns = ts_ns, .last_ns = ts_ns };
-	uint8_t payload[4 * VARINT_MAX_BYTES], event[EVENT_HEADER_MAX_BYTES + sizeof(payload)];
-	uint8_t *end = loss_put(payload, &(struct tracer_loss){ cause, nr_events, 0 }, NULL);
+	const struct tracer_loss loss = { cause, nr_events, 0 };
+	uint8_t body[LOSS_BATCH_MAX_BYTES];
+	struct bytes in = bytes_of(body, loss_batch_make(body, ts_ns, &loss));
+	struct batch_header header;
 
-	end = event_put(event, EVENT_LOSS, 0, payload, (size_t)(end - payload));
-	return enqueue(cursor, thread_get(cursor, &header), &header,
-		       bytes_of(event, (size_t)(end - event)));
+	batch_header_get(&in, &header);
+	return enqueue(cursor, thread_get(cursor, &header), &header, in);
 }
 
 static int take_batch(struct tracer_cursor *cursor, struct bytes in)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Pairing a thread's begins and ends, and gathering each span's fields, counters and times. */
+#include "base/off_cpu.h"
 #include "cursor/cursor.h"
 
 /* The most that one span keeps of its fields, those added late included. */
@@ -9,19 +10,11 @@ static const struct tracer_off_cpu never_off_cpu;
 
 void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *more)
 {
-	struct tracer_off_cpu *sum = &frame->off_cpu;
-
-	if (!frame->left_cpu) {
-		frame->left_cpu = true;
-		*sum = *more;
-		return;
-	}
-	sum->run_queue_ns += more->run_queue_ns;
-	sum->throttled_ns += more->throttled_ns;
-	sum->blocked_ns += more->blocked_ns;
-	for (size_t i = 0; i < TRACER_MAX_WAITS; i++)
-		sum->blocked_by_ns[i] += more->blocked_by_ns[i];
-	sum->unknown_ns += more->unknown_ns;
+	if (frame->left_cpu)
+		off_cpu_add(&frame->off_cpu, more);
+	else
+		frame->off_cpu = *more;
+	frame->left_cpu = true;
 }
 
 /* Adds the current event's values to those of the innermost span. */

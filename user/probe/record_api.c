@@ -96,12 +96,22 @@ int tracer_start(const char *path)
 	return err;
 }
 
-/* Programs may call the functions below whether or not they record, in a sandbox too. */
-static bool has_had_file(void)
+/*
+ * Returns 1 with the lock held, 0 if the process has never had a file, or -errno. Programs may call
+ * the functions below whether or not they record, in a sandbox too, so 0 takes no system call.
+ */
+static int lock_file(struct held_lock *lock, struct recorder **recorder)
 {
 	const struct process *process = this_process();
+	int err;
 
-	return process && load_relaxed(process->file);
+	if (!process || !load_relaxed(process->file))
+		return 0;
+	err = lock_this_process(lock);
+	if (err)
+		return err;
+	*recorder = recorder_find(process, NULL);
+	return 1;
 }
 
 int tracer_flush(void)
@@ -109,40 +119,32 @@ int tracer_flush(void)
 	uint64_t began_ticks = ticks_now();
 	struct recorder *recorder;
 	struct held_lock lock;
-	int err;
+	int ret = lock_file(&lock, &recorder);
 
-	if (!has_had_file())
-		return 0;
-	err = lock_this_process(&lock);
-	if (err)
-		return err;
-	recorder = recorder_find(lock.process, NULL);
+	if (ret <= 0)
+		return ret;
 	if (recorder) {
 		recorder_flush(recorder, began_ticks);
 		/* The flush's own event too, in case _exit() or exec comes next. */
 		chunk_send(recorder);
 	}
-	err = recorder ? recorder->err : lock.process->file->err;
+	ret = recorder ? recorder->err : lock.process->file->err;
 	recorders_unlock(&lock);
-	return err;
+	return ret;
 }
 
 int tracer_stop(void)
 {
 	struct recorder *recorder;
 	struct held_lock lock;
-	int err;
+	int ret = lock_file(&lock, &recorder);
 
-	if (!has_had_file())
-		return 0;
-	err = lock_this_process(&lock);
-	if (err)
-		return err;
-	recorder = recorder_find(lock.process, NULL);
-	err = recorder ? recorder_stop(recorder) : lock.process->file->err;
+	if (ret <= 0)
+		return ret;
+	ret = recorder ? recorder_stop(recorder) : lock.process->file->err;
 	lock.process->file->err = 0;
 	recorders_unlock(&lock);
-	return err;
+	return ret;
 }
 
 const char *tracer_output_path(void)
@@ -152,10 +154,9 @@ const char *tracer_output_path(void)
 	const char *path = NULL;
 	struct held_lock lock;
 
-	if (!has_had_file() || lock_this_process(&lock))
+	if (lock_file(&lock, &recorder) <= 0)
 		return NULL;
 	file = lock.process->file;
-	recorder = recorder_find(lock.process, NULL);
 	if (recorder)
 		recorder->err = file_create(file);
 	if (recorder && !recorder->err)
