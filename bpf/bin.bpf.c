@@ -35,7 +35,8 @@ static __always_inline long copy_into(struct bpf_dynptr *record, const struct co
 {
 	__u64 size = copy->size;
 
-	/* Or clang compares one register and passes another, which older verifiers cannot follow.
+	/*
+	 * Or clang compares one register and passes another, which older verifiers cannot follow.
 	 */
 	barrier_var(size);
 #pragma unroll
@@ -99,7 +100,8 @@ static __always_inline int send_any(struct thread *thread, const struct copy *co
 	return 0;
 }
 
-/* What a counted probe mostly finds is its own event and the one before, and this saves five calls.
+/*
+ * What a counted probe mostly finds is its own event and the one before, and this saves five calls.
  */
 static __always_inline int send_few(struct thread *thread, const struct copy *copy, __u64 size,
 				    struct ring_sample *sample)

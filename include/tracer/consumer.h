@@ -237,7 +237,8 @@ TRACER_API int tracer_cursor_fd(const struct tracer_cursor *cursor);
  */
 TRACER_API void tracer_cursor_stop(struct tracer_cursor *cursor);
 
-/** True once the last event was delivered: the file ended, the targets exited, or it was stopped.
+/**
+ * True once the last event was delivered: the file ended, the targets exited, or it was stopped.
  */
 TRACER_API bool tracer_cursor_done(const struct tracer_cursor *cursor);
 

@@ -180,7 +180,8 @@ struct tracer_sched {
 	enum tracer_sched_kind kind;
 	uint32_t cpu;
 	enum tracer_wait wait;
-	/** Blocked comes first, then ready to run until now. All zero if it was not seen leaving.
+	/**
+	 * Blocked comes first, then ready to run until now. All zero if it was not seen leaving.
 	 */
 	struct tracer_off_cpu off_cpu;
 	struct tracer_task waker;  /**< who ended the block; nobody if it was an interrupt */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Everything that reads a file. Whatever is in it, JSON must be JSON, and text safe on a terminal.
+/*
+ * Everything that reads a file. Whatever is in it, JSON must be JSON, and text safe on a terminal.
  */
 #include <unistd.h>
 

@@ -10,7 +10,8 @@
 /* For the functions below that take the arguments alone, without the program. */
 #define NO_ARGS ((const char *const[]){ NULL })
 
-/* The test's own copy of a file built from tests/targets, so that no other test's probes reach it.
+/*
+ * The test's own copy of a file built from tests/targets, so that no other test's probes reach it.
  */
 const char *target_path(const char *name);
 /* Starts a workload and waits for its "ready" line. */
@@ -18,7 +19,8 @@ struct process *target_start(const char *name, const char *const *args);
 /* Lets it pass one await() and waits for its "done" line. */
 void target_step(struct process *target);
 
-/* Whether the code of its executable differs from the file, as it does where a probe is attached.
+/*
+ * Whether the code of its executable differs from the file, as it does where a probe is attached.
  */
 bool target_patched(const struct process *target);
 /* Waits until its code is whole and its semaphore 0. It must answer each step with "active N". */

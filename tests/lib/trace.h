@@ -68,7 +68,8 @@ struct trace *trace_stop(struct trace *trace);
 /* Attaches, lets the target go, and waits for both to end well. */
 struct trace *trace_run(struct process *target, const struct trace_opts *opts);
 
-/* The text of the program's own events and of gaps, a line each: of process @pid, or with 0, all.
+/*
+ * The text of the program's own events and of gaps, a line each: of process @pid, or with 0, all.
  */
 const char *trace_text(const struct trace *trace, pid_t pid);
 /* The first event after @after, which may be NULL, whose text starts with @text; or NULL. */

@@ -47,7 +47,8 @@ static uint64_t next_random(uint64_t *state)
 	return *state ^= *state << 17;
 }
 
-/* Overwrites its events or the head of its bin, as a stray pointer would, and sleeps to be drained.
+/*
+ * Overwrites its events or the head of its bin, as a stray pointer would, and sleeps to be drained.
  */
 static void *scribble(void *rounds)
 {

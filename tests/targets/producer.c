@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Scenarios for the producer's promises about what an event holds, and what a probe leaves alone.
+/*
+ * Scenarios for the producer's promises about what an event holds, and what a probe leaves alone.
  */
 #include <setjmp.h>
 #include <sys/resource.h>
@@ -126,7 +127,8 @@ static void arguments(char **args)
 		must(errno == EDOM); \
 	} while (0)
 
-/* errno [starved]: 1,000 rounds of probes, if starved with no address space left to map a bin in.
+/*
+ * errno [starved]: 1,000 rounds of probes, if starved with no address space left to map a bin in.
  */
 static void errno_kept(char **args)
 {

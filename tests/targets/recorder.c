@@ -212,7 +212,8 @@ static void limited(char **args)
 	count(args + 1);
 }
 
-/* piped close|ignore: what the reader of its pipe does. The default action of SIGPIPE is to kill.
+/*
+ * piped close|ignore: what the reader of its pipe does. The default action of SIGPIPE is to kill.
  */
 static void piped(char **args)
 {

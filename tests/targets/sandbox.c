@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* sandbox COUNT: two threads run COUNT rounds of probes under a filter that kills at any new call.
+/*
+ * sandbox COUNT: two threads run COUNT rounds of probes under a filter that kills at any new call.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>

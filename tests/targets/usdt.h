@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* USDTs of the provider "app", written without <sys/sdt.h> so that a test can choose the operands.
+/*
+ * USDTs of the provider "app", written without <sys/sdt.h> so that a test can choose the operands.
  */
 #ifndef TARGETS_USDT_H
 #define TARGETS_USDT_H

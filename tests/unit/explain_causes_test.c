@@ -269,7 +269,8 @@ static void many_calls_are_counted(void **state)
 	assert_contains(server.scene->text, "goes with 50 calls to query (typically 0)");
 }
 
-/* The server spins at a safepoint, so only the overlap tells. Another thread is always in a span.
+/*
+ * The server spins at a safepoint, so only the overlap tells. Another thread is always in a span.
  */
 static void stop_the_world(struct server *server)
 {

@@ -150,7 +150,8 @@ static void a_span_with_its_own_tail_comes_before_its_queue(void **state)
 	assert_string_equal(json_text(json, "causes/0/kind"), "on_cpu");
 }
 
-/* The client asks two shards at once and a logger besides, and only the slower shard holds it up.
+/*
+ * The client asks two shards at once and a logger besides, and only the slower shard holds it up.
  */
 static void the_last_reply_is_the_one_followed(void **state)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Errors that carry their cause and remedy up to the user, and notices that do not stop the work.
+/*
+ * Errors that carry their cause and remedy up to the user, and notices that do not stop the work.
  */
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H

@@ -42,8 +42,8 @@ struct foreign_span {
 /* A probe plays its roles in this order, so that it can end one instance and begin the next. */
 enum role_kind {
 	ROLE_END,
-	ROLE_STATE, /* its first field's text opens the span, the same again continues it, NULL ends
-		       it */
+	/* Its first field's text opens the span, the same again continues it, and NULL ends it. */
+	ROLE_STATE,
 	ROLE_CONFIRM,
 	ROLE_BEGIN,
 	ROLE_MARK,

@@ -7,7 +7,8 @@
 
 #define LABEL_BYTES 528
 
-/* A probe's name split for pairing: "db:query__start" is "db:query", and its twin "db:query__done".
+/*
+ * A probe's name split for pairing: "db:query__start" is "db:query", and its twin "db:query__done".
  */
 struct pairing {
 	char stem[LABEL_BYTES];

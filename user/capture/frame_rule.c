@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reading a frame's rule from .eh_frame, through libdw, or from the function's first instructions.
+/*
+ * Reading a frame's rule from .eh_frame, through libdw, or from the function's first instructions.
  */
 #include "capture/frame_rule.h"
 

@@ -67,7 +67,8 @@ static inline bool rule_applies(const struct rule *rule)
 }
 
 /* profile.c */
-/* Reads the options and their profiles. With neither, it reads the profiles that can be detected.
+/*
+ * Reads the options and their profiles. With neither, it reads the profiles that can be detected.
  */
 int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
 	       struct tracer_error *error);

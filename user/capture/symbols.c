@@ -20,7 +20,8 @@ struct symbol {
 	uint32_t name;
 };
 
-/* From GCC's libsupc++, if the build found that. It allocates nothing, so a longjmp can leave it.
+/*
+ * From GCC's libsupc++, if the build found that. It allocates nothing, so a longjmp can leave it.
  */
 int demangle(const char *mangled, void (*put)(const char *text, size_t size, void *ctx),
 	     void *ctx) __asm__("__gcclibcxx_demangle_callback") __attribute__((weak));

@@ -165,7 +165,8 @@ static int read_note(const struct elf_note *note, void *ctx)
 	site.arguments = take_string(&at, end, MAX_ARGUMENTS_BYTES);
 	if (!provider || !site.name || !site.arguments || !strcmp(provider, NOTE_OWNER))
 		return 0;
-	/* Tools that rewrite a linked file, as prelink does, move its sections but not its notes.
+	/*
+	 * Tools that rewrite a linked file, as prelink does, move its sections but not its notes.
 	 */
 	moved = reading->base && head.base ? reading->base - head.base : 0;
 	site.offset = elf_offset_of(reading->file, head.probe + moved, PF_X);

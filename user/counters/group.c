@@ -25,7 +25,8 @@ static int open_counter(const struct counter *counter, const struct scope *scope
 	struct perf_event_attr attr = counter->attr;
 	long fd;
 
-	/* A counter of another PMU that joins a running group would not start until its next turn.
+	/*
+	 * A counter of another PMU that joins a running group would not start until its next turn.
 	 */
 	attr.disabled = leader_fd < 0;
 	attr.pinned = leader_fd < 0 && scope->cpu >= 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* libpfm4 is loaded only for a name that is not perf's: its tables take milliseconds to relocate.
+/*
+ * libpfm4 is loaded only for a name that is not perf's: its tables take milliseconds to relocate.
  */
 #include "counters/vendor.h"
 

@@ -37,7 +37,8 @@ void history_free(struct history *history);
 void history_add(struct history *history, struct batch_header header, struct bytes events);
 /* Writes every thread's events between these times, both those it holds and those to come. */
 void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
-/* Writes what it holds of one thread since @from_ns, and all that comes until history_unfollow().
+/*
+ * Writes what it holds of one thread since @from_ns, and all that comes until history_unfollow().
  */
 void history_follow(struct history *history, uint64_t thread, uint64_t from_ns);
 void history_unfollow(struct history *history, uint64_t thread);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Inlining, templates, garbage collection, LTO and strip: each hit counts once with every linker.
+/*
+ * Inlining, templates, garbage collection, LTO and strip: each hit counts once with every linker.
  */
 #include <elf.h>
 

@@ -87,7 +87,8 @@ static void a_launched_command_outlives_a_killed_tracer(void **state)
 	cli = cli_start(ARGV("--", target_path("spans"), "1", "100000"));
 	process_expect(cli, "ready");
 	process_signal(cli, SIGKILL);
-	/* The command holds the input and the output now, and the tracer's end says nothing of it.
+	/*
+	 * The command holds the input and the output now, and the tracer's end says nothing of it.
 	 */
 	process_send(cli, "go");
 	for (uint64_t deadline_ns = test_deadline_ns(); !strstr(process_out(cli), "done");)
