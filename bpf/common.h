@@ -143,6 +143,12 @@ __hidden __u32 task_pid(struct task_struct *task);
 __hidden __u32 task_tid(struct task_struct *task);
 /* The id that a task has in its own namespace. */
 __hidden __u32 task_inner_tid(struct task_struct *task);
+/* Spares the rest of the machine the lookups, unless the tracer's pids are not the kernel's. */
+static __always_inline bool task_may_be_traced(struct task_struct *task)
+{
+	return settings.pid_namespace || shared.pid_hints[(__u32)task->tgid % RING_PID_HINTS];
+}
+
 /* NULL unless the task is traced. */
 __hidden struct thread *thread_of(struct task_struct *task);
 /* Makes its state. @born_ns is 0 for a thread that is not new. */

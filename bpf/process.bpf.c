@@ -22,6 +22,7 @@ int on_fork(__u64 *ctx)
 		if (!settings.follow)
 			return 0;
 		shared.widening = 1;
+		shared.pid_hints[pid % RING_PID_HINTS] = 1;
 		if (bpf_map_update_elem(&processes, &pid, &flags, BPF_ANY))
 			__sync_fetch_and_add(&shared.untracked, 1);
 	}

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Traced threads leaving and getting CPUs. For any other task this is two failed lookups, and a
- * note of its turn.
+ * Traced threads leaving and getting CPUs. For any other task this is only a note of its turn.
  */
 #include "common.h"
 
@@ -238,7 +237,8 @@ int on_waking(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0], *waker = bpf_get_current_task_btf();
 	__u32 key = task->pid;
-	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+	struct thread *thread =
+		task_may_be_traced(task) ? bpf_map_lookup_elem(&threads, &key) : NULL;
 
 	if (!thread)
 		return 0;

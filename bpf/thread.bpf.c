@@ -91,7 +91,7 @@ __hot struct thread *thread_of(struct task_struct *task)
 	__u32 key = task->pid;
 	struct thread *thread;
 
-	if (!key || shared.stopped)
+	if (!key || !task_may_be_traced(task) || shared.stopped)
 		return NULL;
 	thread = bpf_map_lookup_elem(&threads, &key);
 	return thread && thread->tid ? thread : thread_adopt(task, 0);

@@ -13,6 +13,7 @@
 #define RING_MAX_PROCESSES 8192
 #define RING_MAX_THREADS 16384
 #define RING_NAME_BYTES 16
+#define RING_PID_HINTS 32768
 
 enum ring_type {
 	RING_EVENTS,
@@ -218,6 +219,8 @@ struct ring_shared {
 	__u32 consumer_waiting __attribute__((aligned(64)));
 	/* Nonzero if a traced thread has been on the CPU since the last tick there. */
 	__u8 cpu_in_use[RING_MAX_CPUS] __attribute__((aligned(64)));
+	/* By pid, modulo the size. It is set before a pid enters "processes", and never cleared. */
+	__u8 pid_hints[RING_PID_HINTS];
 };
 
 #endif /* ABI_RING_H */

@@ -117,15 +117,13 @@ void calibrate(struct capture *capture)
 {
 	struct tracer_info *info = &capture->info;
 	struct own_code code;
-	uint32_t pid = (uint32_t)getpid(), flags = 0;
 	struct steps steps = { 0 };
 	struct ring_buffer *ring =
 		ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), take_step, &steps, NULL);
 
 	code.fd = proc_open_own_code((uintptr_t)calibration_code, &code.offset);
 	if (ring && code.fd >= 0 && !attach_quickest(capture, &code) &&
-	    !bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.processes), &pid, &flags,
-				 BPF_ANY)) {
+	    !targets_add(capture, getpid())) {
 		for (int i = 0; i < HITS; i++)
 			calibration_site();
 		forget_self(capture);

@@ -102,6 +102,8 @@ void calibrate(struct capture *capture);
 
 /* targets.c */
 int pid_list_add(struct pid_list *list, pid_t pid);
+/* Has BPF trace the process. Returns 0 or -errno. */
+int targets_add(struct capture *capture, pid_t pid);
 /* Adds the roots, and their descendants if those are followed, and attaches to their objects. */
 int targets_attach(struct capture *capture, const struct tracer_attach_opts *opts,
 		   struct tracer_error *error);

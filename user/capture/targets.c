@@ -45,6 +45,14 @@ static int processes_fd(const struct capture *capture)
 	return bpf_map__fd(capture->bpf->maps.processes);
 }
 
+int targets_add(struct capture *capture, pid_t pid)
+{
+	const uint32_t flags = 0;
+
+	capture->shared->pid_hints[pid % RING_PID_HINTS] = 1;
+	return bpf_map_update_elem(processes_fd(capture), &pid, &flags, BPF_ANY);
+}
+
 static void widen(struct capture *capture, const char *because)
 {
 	if (capture->wide)
@@ -65,13 +73,12 @@ static int add_descendant(pid_t pid, void *ctx)
 /* Each is added before its children are listed, so that BPF has those that are born later. */
 static int add_processes(struct capture *capture, struct pid_list *all, struct tracer_error *error)
 {
-	uint32_t flags = 0;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < capture->roots.size; i++)
 		err = pid_list_add(all, capture->roots.pids[i]);
 	for (size_t i = 0; !err && i < all->size; i++) {
-		err = bpf_map_update_elem(processes_fd(capture), &all->pids[i], &flags, BPF_ANY);
+		err = targets_add(capture, all->pids[i]);
 		if (!err && capture->follow &&
 		    proc_each_child(all->pids[i], add_descendant, all) == -ENOMEM)
 			err = -ENOMEM;
