@@ -16,7 +16,7 @@ struct tally {
 };
 
 /* Fails at a span whose count is neither exact nor unknown. */
-static struct tally tally_faults(const struct trace *trace, pid_t pid)
+static struct tally tally_faults(const struct trace *trace, pid_t pid, unsigned int counter)
 {
 	struct tally tally = { 0 };
 
@@ -27,13 +27,13 @@ static struct tally tally_faults(const struct trace *trace, pid_t pid)
 		if (!end->fields[0].u64)
 			continue;
 		tally.interrupted += end->off_cpu.run_queue_ns > 0;
-		if (!(end->span.counters_known & 1))
+		if (!(end->span.counters_known >> counter & 1))
 			tally.unknown++;
-		else if (end->counters[0] == end->fields[0].u64)
+		else if (end->counters[counter] == end->fields[0].u64)
 			tally.exact++;
 		else
 			FAIL("%s has %lu faults, after %lu exact spans", end->text,
-			     end->counters[0], tally.exact);
+			     end->counters[counter], tally.exact);
 	}
 	return tally;
 }
@@ -49,12 +49,28 @@ static void page_faults_are_exact_across_preemption_migration_and_neighbours(voi
 	target_start("counted", ARGV("neighbour", "0"));
 	target_start("counted", ARGV("neighbour", "1"));
 	tally = tally_faults(trace_run(target, TRACE_OPTS(.attach.counters = "page-faults")),
-			     target->pid);
+			     target->pid, 0);
 	print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact, tally.unknown,
 		      tally.interrupted);
 	assert_int_equal(tally.exact + tally.unknown, count);
 	assert_true(tally.unknown * 1000 < count);
 	assert_true(tally.interrupted >= count / 32);
+}
+
+/* BPF counts the other two itself, so this one's place differs between the list and perf. */
+static void a_counter_is_exact_anywhere_in_the_list(void **state)
+{
+	const uint64_t count = 64;
+	struct process *target;
+	struct tally tally;
+
+	need_plain_build();
+	target = target_start("counted", ARGV("faults", format("%lu", count)));
+	tally = tally_faults(
+		trace_run(target, TRACE_OPTS(.attach.counters = "cs,page-faults,migrations")),
+		target->pid, 1);
+	assert_int_equal(tally.exact + tally.unknown, count);
+	assert_true(tally.exact >= count / 2);
 }
 
 static void switches_and_migrations_are_the_threads_own(void **state)
@@ -145,7 +161,7 @@ static void cpus_that_come_and_go_give_no_wrong_count(void **state)
 		target_step(target);
 	}
 	assert_exits(target, 0);
-	tally = tally_faults(trace_finish(trace), target->pid);
+	tally = tally_faults(trace_finish(trace), target->pid, 0);
 	assert_int_equal(tally.exact + tally.unknown, steps * count);
 	/* All of the steps on the first CPU alone. */
 	assert_true(tally.exact >= steps / 2 * count);
@@ -169,6 +185,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(page_faults_are_exact_across_preemption_migration_and_neighbours),
+		TEST(a_counter_is_exact_anywhere_in_the_list),
 		TEST(switches_and_migrations_are_the_threads_own),
 		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),
 		TEST(instructions_are_exact_up_to_a_constant),

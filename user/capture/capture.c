@@ -36,7 +36,7 @@ static void capture_free(struct source *source)
 	tracer_bpf__destroy(capture->bpf);
 	for (uint32_t cpu = 0; cpu < capture->nr_counted_cpus; cpu++)
 		if (capture->counter_fds[cpu][0] >= 0)
-			counter_set_close(&capture->counters, capture->counter_fds[cpu]);
+			counter_set_close(&capture->perf_counters, capture->counter_fds[cpu]);
 	free(capture->counter_fds);
 	for (size_t i = 0; capture->root_fds && i < capture->roots.size; i++)
 		if (capture->root_fds[i] >= 0)
@@ -166,36 +166,48 @@ static int load_programs(struct capture *capture, struct tracer_error *error)
 }
 
 /* Spans on a CPU that comes online later have unknown counters. */
+static int open_on_cpu(struct capture *capture, uint32_t cpu, struct tracer_error *error)
+{
+	int map = bpf_map__fd(capture->bpf->maps.counters), *fd = capture->counter_fds[cpu];
+	const struct counter_set *set = &capture->counters;
+	int err = counter_set_open_cpu(&capture->perf_counters, (int)cpu, fd, error);
+
+	if (err && err != -ENODEV)
+		return err;
+	capture->nr_counted_cpus++;
+	if (err)
+		*fd = -1;
+	for (uint32_t i = 0; !err && i < set->size; i++) {
+		uint32_t slot = cpu * RING_MAX_COUNTERS + i;
+
+		if (source_of(&set->counters[i].attr) == COUNTER_FROM_PERF &&
+		    bpf_map_update_elem(map, &slot, fd++, BPF_ANY))
+			return error_system(error, errno, "BPF cannot read the counter %s",
+					    set->counters[i].name);
+	}
+	return 0;
+}
+
+/* Those that BPF counts itself are not opened: perf would count every switch on the machine. */
 static int open_counters(struct capture *capture, struct tracer_error *error)
 {
-	int map = bpf_map__fd(capture->bpf->maps.counters);
 	const struct counter_set *set = &capture->counters;
+	struct counter_set *perf = &capture->perf_counters;
+	int err = 0;
 
+	capture->info.counter_choice = set->choice;
+	capture->info.nr_counters = capture->coder.nr_counters = set->size;
+	for (uint32_t i = 0; i < set->size; i++) {
+		capture->info.counters[i] = set->counters[i].name;
+		if (source_of(&set->counters[i].attr) == COUNTER_FROM_PERF)
+			perf->counters[perf->size++] = set->counters[i];
+	}
 	capture->counter_fds = calloc(capture->nr_cpus, sizeof(*capture->counter_fds));
 	if (!capture->counter_fds)
 		return error_no_memory(error);
-	for (uint32_t cpu = 0; set->size && cpu < capture->nr_cpus; cpu++) {
-		int *fds = capture->counter_fds[cpu];
-		int err = counter_set_open_cpu(set, (int)cpu, fds, error);
-
-		if (err && err != -ENODEV)
-			return err;
-		capture->nr_counted_cpus++;
-		if (err)
-			fds[0] = -1;
-		for (uint32_t i = 0; !err && i < set->size; i++) {
-			uint32_t slot = cpu * RING_MAX_COUNTERS + i;
-
-			if (bpf_map_update_elem(map, &slot, &fds[i], BPF_ANY))
-				return error_system(error, errno, "BPF cannot read the counter %s",
-						    set->counters[i].name);
-		}
-	}
-	capture->info.counter_choice = set->choice;
-	capture->info.nr_counters = capture->coder.nr_counters = set->size;
-	for (uint32_t i = 0; i < set->size; i++)
-		capture->info.counters[i] = set->counters[i].name;
-	return 0;
+	for (uint32_t cpu = 0; !err && perf->size && cpu < capture->nr_cpus; cpu++)
+		err = open_on_cpu(capture, cpu, error);
+	return err;
 }
 
 static int set_up(struct capture *capture, const struct tracer_attach_opts *opts,

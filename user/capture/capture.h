@@ -61,6 +61,7 @@ struct capture {
 	struct transcoder coder;
 
 	struct counter_set counters;
+	struct counter_set perf_counters;	 /* those of them that are read from perf events */
 	int (*counter_fds)[TRACER_MAX_COUNTERS]; /* by CPU; -1 first for one that is offline */
 	uint32_t nr_counted_cpus;
 	uint32_t nop_offset; /* where in a site's NOPs a probe is quickest */
