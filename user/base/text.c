@@ -82,11 +82,22 @@ static size_t next_glyph(const char *text, size_t size, struct glyph *glyph)
 	return length ? length : 1;
 }
 
+/* Whether each byte is shown as it is, in one column. Nearly all text is so. */
+static bool is_plain(const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (text[i] < ' ' || text[i] > '~')
+			return false;
+	return true;
+}
+
 size_t text_width(const char *text, size_t size)
 {
 	struct glyph glyph;
 	size_t columns = 0;
 
+	if (is_plain(text, size))
+		return size;
 	for (size_t i = 0; i < size; columns += glyph.columns)
 		i += next_glyph(text + i, size - i, &glyph);
 	return columns;
@@ -100,6 +111,8 @@ int text_append_safe(struct buffer *out, const char *text, size_t size, size_t c
 
 	if (cut && !columns)
 		return 0;
+	if (!cut && is_plain(text, size))
+		return buffer_append(out, text, size) ?: (int)size;
 	for (size_t i = 0; i < size; used += glyph.columns) {
 		i += next_glyph(text + i, size - i, &glyph);
 		if (used + glyph.columns + cut > columns)
