@@ -5,6 +5,9 @@ FUZZERS := $(call programs,tests/fuzz/*_fuzz.c)
 FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
 
+# Tracing comparisons would take half the time, and only a parser's lead the search anywhere.
+$(call objects,base analysis report export): ALL_CFLAGS += $(UNTRACED)
+
 $(FUZZERS): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/tests/fuzz/readers.o $(O)/tests/libproduct.a
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
@@ -16,7 +19,8 @@ fuzzers: $(FUZZERS)
 
 fuzz-build: $(addprefix $(O)/tests/,tools/fuzz_seed tools/sample_trace targets/macros targets/cxx \
 		bench/with_usdt)
-	$(Q)$(MAKE) fuzzers O=$(O)/fuzz CC=$(CLANG) CFLAGS='$(FUZZ_CFLAGS)'
+	$(Q)$(MAKE) fuzzers O=$(O)/fuzz CC=$(CLANG) CFLAGS='$(FUZZ_CFLAGS)' \
+		UNTRACED=-fno-sanitize-coverage=trace-cmp
 
 $(O)/results/fuzz: fuzz-build
 	$(Q)mkdir -p $(@D) && TEST_TIMEOUT=$$((300 + $(words $(FUZZERS)) * $(or $(FUZZ_SECONDS),0))) \
