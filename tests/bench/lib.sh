@@ -112,10 +112,12 @@ tracer_seconds() {
 # What NAME's tracer has resident, and its BPF maps whole. The ring, mapped twice, counts once.
 tracer_mib() {
 	local proc=/proc/${tracer_pid[$1]}
-	awk '/^[0-9a-f]+-/ { is_map = /bpf-map/ } /^Rss:/ && !is_map { bytes += $2 * 1024 }
+	# A descriptor may be closed between the glob and the read.
+	{ cat "$proc/smaps" && { cat "$proc"/fdinfo/* 2>/dev/null || :; }; } |
+		awk '/^[0-9a-f]+-/ { is_map = /bpf-map/ } /^Rss:/ && !is_map { bytes += $2 * 1024 }
 		/^map_type:/ { type = $2 } /^max_entries:/ { entries = $2 } /^memlock:/ { locked = $2 }
 		/^map_id:/ && !seen[$2]++ { bytes += type == 27 && locked < entries ? entries : locked }
-		END { print bytes / 2^20 }' "$proc/smaps" "$proc"/fdinfo/*
+		END { print bytes / 2^20 }'
 }
 
 # timed COMMAND...: sets seconds and peak_mib. Random addresses would move that by a tenth.

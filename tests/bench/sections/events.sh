@@ -53,3 +53,4 @@ state 'the hot code of an idle span, both ends' bytes hot
 compare 'a buffered event, recorded' ns buffered clock 'the cycle counter' '≤ 1.5'
 compare 'a buffered event, recorded' ns buffered tracy Tracy '≤ 1.2'
 compare 'a buffered event, recorded' ns buffered lttng LTTng-UST '≤ 1/7'
+compare 'the cycle counter alone, which is the least that an event can cost' ns clock lttng LTTng-UST
