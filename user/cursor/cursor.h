@@ -18,7 +18,8 @@
 
 #define CURSOR_MAX_SOURCES 64
 #define CURSOR_MAX_THREADS 65536
-#define CURSOR_MAX_NAMES 65536
+/* Of those made at run time. Each costs a summary about 2 KiB. */
+#define CURSOR_MAX_NAMES 16384
 #define CURSOR_MAX_DEPTH 1024
 #define CURSOR_MAX_FIELDS 64
 #define CURSOR_MAX_QUEUED_BYTES (32 * MIB)
@@ -149,6 +150,7 @@ struct tracer_cursor {
 	bool has_info;
 
 	struct intern_set names;
+	size_t nr_run_time_names;
 	const struct interned *no_name;
 	const struct interned *overflow_name;
 	const struct interned *lifecycle_names[NR_LIFECYCLE_KINDS];

@@ -37,9 +37,13 @@ static bool decode_loss(struct tracer_cursor *cursor, struct thread *thread,
 {
 	uint32_t flags = 0;
 	const struct interned *name = name_get(cursor, concerns.pos, bytes_left(&concerns), &flags);
-	bool breaks_spans = name == cursor->no_name && (loss.events || !loss.sched_events);
 	struct tracer_event event;
+	bool breaks_spans;
 
+	/* A name that there is no room for could be any. */
+	if (name == cursor->overflow_name)
+		name = cursor->no_name;
+	breaks_spans = name == cursor->no_name && (loss.events || !loss.sched_events);
 	for (uint32_t i = 0; i < thread->depth && name != cursor->no_name; i++)
 		breaks_spans |= thread->path[i] == name->id;
 	if (breaks_spans && !spans_unwind(cursor, thread, TRACER_SPAN_GAP))

@@ -53,12 +53,15 @@ static const struct interned *name_add(struct tracer_cursor *cursor, const void 
 				       bool limited, uint32_t *flags)
 {
 	size_t kept = size ? strnlen(text, min_u64(size, SITE_MAX_NAME_BYTES)) : 0;
+	size_t known = cursor->names.size;
 	const struct interned *name;
 
-	if (limited && cursor->names.size >= CURSOR_MAX_NAMES)
+	if (limited && cursor->nr_run_time_names == CURSOR_MAX_NAMES)
 		name = intern_find(&cursor->names, text, kept);
 	else
 		name = intern_add(&cursor->names, text, kept);
+	if (limited)
+		cursor->nr_run_time_names += cursor->names.size - known;
 	if (!name || kept < size)
 		*flags |= TRACER_EVENT_CUT;
 	return name ? name : cursor->overflow_name;
