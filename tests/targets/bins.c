@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Scenarios that are hard on the path from a bin to the consumer. */
+#include <sys/mman.h>
+
 #include <tracer/probe.h>
 
 #include "abi/loaded.h"
 #include "target.h"
+
+#define SECRET_ADDRESS 0x1000000000
+#define KERNEL_ADDRESS 0xffffffff81000000
+#define TEXT_BYTES 1000
 
 /* pairs COUNT: at each step, COUNT spans whose two ends carry the same number. */
 static void pairs(char **args)
@@ -107,13 +113,58 @@ static void loops_list(char **args)
 	_exit(0);
 }
 
+static void tell(char letter)
+{
+	char text[TEXT_BYTES];
+
+	memset(text, letter, sizeof(text));
+	TRACER_EVENT("told", TRACER_STRN("text", text, sizeof(text)));
+}
+
+/* At each step, 50 events full of 'S'. It keeps a copy of its bin at a known address. */
+static void has_secret(char **args)
+{
+	void *copy = mmap((void *)SECRET_ADDRESS, BIN_MAX_BYTES, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+
+	must(copy != MAP_FAILED);
+	for (bool more = ready(); more; more = done()) {
+		for (int i = 0; i < 50; i++)
+			tell('S');
+		memcpy(copy, (void *)own_bin()->data, own_bin()->cursor & BIN_OFFSET_MASK);
+	}
+}
+
+/*
+ * At each step it points its bin at that address and at the kernel, and then ends it in the midst
+ * of an event, which is followed in the ring by whatever was there before.
+ */
+static void pries(char **args)
+{
+	for (bool more = ready(); more; more = done()) {
+		for (int way = 0; way < 3; way++) {
+			struct bin_head *bin, good;
+
+			tell('x');
+			bin = own_bin();
+			good = *bin;
+			if (way == 2)
+				bin->cursor -= TEXT_BYTES;
+			else
+				bin->data = way ? KERNEL_ADDRESS : SECRET_ADDRESS;
+			usleep(100);
+			*bin = good;
+			usleep(100);
+		}
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "pairs", pairs },
-		{ "scribbles", scribbles },
-		{ "loops-list", loops_list },
-		{ 0 },
+		{ "pairs", pairs },	      { "scribbles", scribbles },
+		{ "loops-list", loops_list }, { "has-secret", has_secret },
+		{ "pries", pries },	      { 0 },
 	};
 
 	return run_scenario(argv, scenarios);

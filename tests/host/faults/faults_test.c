@@ -139,6 +139,40 @@ static void a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events(void *
 		assert_true(gap->tid != target->pid && gap->pid != other->pid);
 }
 
+static void a_bin_cannot_be_made_to_show_another_process(void **state)
+{
+	const size_t steps = 40;
+	struct process *keeper, *prier;
+	struct trace *trace;
+	size_t secrets = 0;
+	pid_t pids[2];
+
+	need_plain_build();
+	keeper = target_start("bins", ARGV("has-secret"));
+	prier = target_start("bins", ARGV("pries"));
+	pids[0] = keeper->pid;
+	pids[1] = prier->pid;
+	/* The least ring, so that it is soon full of old secrets. */
+	trace = trace_start(
+		NULL, TRACE_OPTS(.attach = { .pids = pids, .nr_pids = 2, .buffer_bytes = 1 }));
+	for (size_t step = 1; step <= steps; step++) {
+		target_step(keeper);
+		trace_await(trace, "event told text='SSS", 50 * step);
+		target_step(prier);
+	}
+	trace_stop(trace);
+	for (const struct seen *told = NULL; (told = trace_next(trace, told, "event told"));) {
+		const struct tracer_field *text = told->fields;
+		bool secret =
+			text->type == TRACER_FIELD_STR && memmem(text->data, text->size, "SSSS", 4);
+
+		assert_int_equal(secret, told->pid == keeper->pid);
+		secrets += secret;
+	}
+	assert_int_equal(secrets, 50 * steps);
+	assert_true(trace_count(trace, "event told text='xxx") > 0 && trace->nr_gaps > 0);
+}
+
 static void a_list_of_bins_that_loops_does_not_hang_the_attach(void **state)
 {
 	struct process *target = target_start("bins", ARGV("loops-list"));
@@ -160,6 +194,7 @@ int main(void)
 		TEST(a_launched_command_outlives_a_killed_tracer),
 		TEST(a_closed_pipe_is_a_failure_that_spares_the_target),
 		TEST(a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events),
+		TEST(a_bin_cannot_be_made_to_show_another_process),
 		TEST(a_list_of_bins_that_loops_does_not_hang_the_attach),
 	};
 
