@@ -54,6 +54,8 @@ void recording_conclude(const struct recording_args *args, struct tracer_cursor 
 		err = tracer_cursor_record_note(cursor, note.data, note.size);
 	if (err)
 		cli_say("warning: cannot store the whole run's figures in the recording: %s",
-			err == -EFBIG ? "--max-size leaves no room" : strerror(-err));
+			err == -EFBIG	? "--max-size leaves no room"
+			: err == -E2BIG ? "there are too many names for its 8 MiB"
+					: strerror(-err));
 	buffer_release(&note);
 }
