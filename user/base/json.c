@@ -129,7 +129,7 @@ static char *begin_value(struct json *json, const char *key, size_t bytes)
 	return pos;
 }
 
-void json_raw(struct json *json, const char *key, const void *text, size_t size)
+static void json_raw(struct json *json, const char *key, const void *text, size_t size)
 {
 	char *pos = begin_value(json, key, size);
 

@@ -52,8 +52,6 @@ void json_str(struct json *json, const char *key, const char *text);
 void json_strn(struct json *json, const char *key, const char *text, size_t size);
 /* A string of two hex digits for each byte. */
 void json_hex(struct json *json, const char *key, const void *data, size_t size);
-/* A value that is JSON already. */
-void json_raw(struct json *json, const char *key, const void *text, size_t size);
 
 /* Ends the line, so that another document can follow. Returns 0, or -ENOMEM if any call failed. */
 int json_finish(struct json *json);

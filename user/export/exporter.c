@@ -17,8 +17,9 @@ static int as_errno(int result)
 	return result > 0 ? -EIO : result;
 }
 
-int export_file_init(struct export_file *output, const struct tracer_sink *sink,
-		     struct tracer_error *error)
+/* Copies a sink that the caller gave. Returns 0 or -EINVAL. */
+static int export_file_init(struct export_file *output, const struct tracer_sink *sink,
+			    struct tracer_error *error)
 {
 	int err = opts_copy(&output->sink, sizeof(output->sink), sink, error);
 

@@ -13,9 +13,6 @@ struct export_file {
 	struct buffer buffer;
 };
 
-/* Copies a sink that the caller gave. Returns 0 or -EINVAL. */
-int export_file_init(struct export_file *output, const struct tracer_sink *sink,
-		     struct tracer_error *error);
 /* Hands the buffer to the sink. Returns 0 or -errno. */
 int export_file_flush(struct export_file *output);
 
