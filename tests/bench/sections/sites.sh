@@ -3,7 +3,7 @@
 # Ten times the sites, passed in turn, each as often.
 
 each=1000
-for _ in $(rounds 3); do
+for _ in $(rounds 7); do
 	grow few with_1000_sites sites $((1000 * each)) 1 10000000
 	grow many with_10000_sites sites $((10000 * each)) 1 10000000
 done
