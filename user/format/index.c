@@ -73,17 +73,24 @@ static int add_entry(struct file_index *index, struct index_entry entry)
 	return 0;
 }
 
+static int add_hole(struct file_index *index, uint64_t first_ns, const struct index_hole *hole)
+{
+	if (array_reserve(index->holes, index->holes_capacity, index->nr_holes + 1))
+		return -ENOMEM;
+	index->holes[index->nr_holes] = *hole;
+	return add_entry(index, (struct index_entry){ first_ns, index->nr_holes++, true });
+}
+
 static int add_chunk(struct walk *walk, uint64_t offset, const struct chunk_header *chunk)
 {
 	struct file_index *index = walk->index;
-	struct index_entry hole = {
-		.first_ns = walk->previous_last_ns ? walk->previous_last_ns : chunk->first_ns,
+	struct index_hole hole = {
 		.offset = index->good_bytes,
 		.lost_events = chunk->events_before - walk->expected.events,
 		.lost_chunks = chunk->chunks_before - walk->expected.chunks,
 	};
 
-	if (hole.lost_chunks && add_entry(index, hole))
+	if (hole.lost_chunks && add_hole(index, walk->previous_last_ns ?: chunk->first_ns, &hole))
 		return -ENOMEM;
 	if (!hole.lost_chunks && offset > index->good_bytes)
 		index->stray_bytes += offset - index->good_bytes;
@@ -100,8 +107,7 @@ static int add_chunk(struct walk *walk, uint64_t offset, const struct chunk_head
 	if (chunk->last_ns)
 		walk->previous_last_ns = chunk->last_ns;
 	index->last_ns = max_u64(index->last_ns, chunk->last_ns);
-	return add_entry(index,
-			 (struct index_entry){ .first_ns = chunk->first_ns, .offset = offset });
+	return add_entry(index, (struct index_entry){ chunk->first_ns, offset, false });
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -110,7 +116,7 @@ static int compare_entries(const void *left, const void *right)
 
 	if (a->first_ns != b->first_ns)
 		return a->first_ns < b->first_ns ? -1 : 1;
-	return (a->offset > b->offset) - (a->offset < b->offset);
+	return (a->place > b->place) - (a->place < b->place);
 }
 
 int file_index_build(struct file_index *index, int fd)
@@ -144,4 +150,5 @@ int file_index_build(struct file_index *index, int fd)
 void file_index_release(struct file_index *index)
 {
 	free(index->entries);
+	free(index->holes);
 }

@@ -5,18 +5,27 @@
 
 #include "abi/file.h"
 
-/* A CHUNK_RECORDS, or a stretch of the file where chunks should have been. */
+/* A stretch of the file where chunks should have been. */
+struct index_hole {
+	uint64_t offset;
+	uint64_t lost_events;
+	uint64_t lost_chunks;
+};
+
+/* A CHUNK_RECORDS or a hole. This is all of a reader's memory that grows with the file. */
 struct index_entry {
 	uint64_t first_ns;
-	uint64_t offset;
-	uint64_t lost_events; /* in a hole */
-	uint64_t lost_chunks; /* 0 unless it is a hole */
+	uint64_t place : 63; /* the chunk's offset, or the hole's index */
+	uint64_t is_hole : 1;
 };
 
 struct file_index {
-	struct index_entry *entries; /* by first_ns, then by offset */
+	struct index_entry *entries; /* by first_ns, then by place */
 	size_t size;
 	size_t capacity;
+	struct index_hole *holes;
+	size_t nr_holes;
+	size_t holes_capacity;
 	uint64_t file_bytes;
 	uint64_t last_ns;
 	bool has_end;

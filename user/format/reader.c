@@ -94,17 +94,17 @@ static int put_loss(struct reader *reader, uint64_t ts_ns, uint64_t events)
 	return sink->put(sink, RECORD_BATCH, batch, loss_batch_make(batch, ts_ns, &loss));
 }
 
-static int report_damage(struct reader *reader, const struct index_entry *hole)
+static int report_damage(struct reader *reader, uint64_t first_ns, const struct index_hole *hole)
 {
 	if (++reader->nr_damaged <= MAX_DAMAGE_WARNINGS)
-		notify_warning(
-			&reader->source.sink->notifier,
-			"%s is damaged at byte %" PRIu64 ": %" PRIu64 " chunk%s with %" PRIu64
-			" events, from about %.3f s into the trace, %s missing",
-			reader->path, hole->offset, hole->lost_chunks,
-			hole->lost_chunks == 1 ? "" : "s", hole->lost_events,
-			seconds_in(reader, hole->first_ns), hole->lost_chunks == 1 ? "is" : "are");
-	return put_loss(reader, hole->first_ns, hole->lost_events);
+		notify_warning(&reader->source.sink->notifier,
+			       "%s is damaged at byte %" PRIu64 ": %" PRIu64
+			       " chunk%s with %" PRIu64
+			       " events, from about %.3f s into the trace, %s missing",
+			       reader->path, hole->offset, hole->lost_chunks,
+			       hole->lost_chunks == 1 ? "" : "s", hole->lost_events,
+			       seconds_in(reader, first_ns), hole->lost_chunks == 1 ? "is" : "are");
+	return put_loss(reader, first_ns, hole->lost_events);
 }
 
 static bool is_well_formed(struct bytes records)
@@ -122,16 +122,15 @@ static int read_entry(struct reader *reader, struct index_entry entry)
 	struct bytes body;
 	int ret;
 
-	if (entry.lost_chunks)
-		return report_damage(reader, &entry);
-	ret = load(reader, entry.offset, &chunk, &body);
+	if (entry.is_hole)
+		return report_damage(reader, entry.first_ns, &reader->index.holes[entry.place]);
+	ret = load(reader, entry.place, &chunk, &body);
 	if (ret < 0)
 		return ret;
-	entry.lost_chunks = 1;
-	entry.lost_events = chunk.nr_events;
 	if (ret == LOAD_WHOLE && is_well_formed(body))
 		return records_put(reader->source.sink, body, &reader->repeats);
-	return report_damage(reader, &entry);
+	return report_damage(reader, entry.first_ns,
+			     &(struct index_hole){ entry.place, chunk.nr_events, 1 });
 }
 
 static int report_end(struct reader *reader)
@@ -219,8 +218,7 @@ static int read_info(struct reader *reader)
 	for (size_t i = 0; i < reader->index.size && !reader->repeats.info && ret >= 0; i++) {
 		const struct index_entry *entry = &reader->index.entries[i];
 
-		ret = entry->lost_chunks ? LOAD_DAMAGED
-					 : load(reader, entry->offset, &chunk, &body);
+		ret = entry->is_hole ? LOAD_DAMAGED : load(reader, entry->place, &chunk, &body);
 		if (ret == LOAD_WHOLE)
 			ret = put_info(reader, body);
 	}
