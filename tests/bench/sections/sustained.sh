@@ -42,5 +42,6 @@ if has_lttng; then
 fi
 
 state "held for $length_s s with no loss" 'million events/s' held '≥ 20'
-compare "held for $length_s s with no loss (this, or the row above)" 'million events/s' held lttng \
-	LTTng-UST '≥ 2.5'
+# Either target will do.
+holds "$(median held) >= 20" || target='≥ 2.5'
+compare "held for $length_s s with no loss" 'million events/s' held lttng LTTng-UST "${target:-}"
