@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Watching a cursor's spans and threads for what the flight recorder should keep. */
 #include "cursor/flight.h"
-#include "base/match.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+
+#include "base/match.h"
 
 #define DEFAULT_HISTORY_BYTES (16 * MIB)
 #define MIN_MARGIN_NS NS_PER_MS
