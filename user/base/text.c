@@ -105,14 +105,15 @@ size_t text_width(const char *text, size_t size)
 
 int text_append_safe(struct buffer *out, const char *text, size_t size, size_t columns)
 {
-	bool cut = text_width(text, size) > columns;
 	struct glyph glyph;
 	size_t used = 0;
+	bool cut;
 
+	if (size <= columns && is_plain(text, size))
+		return buffer_append(out, text, size) ?: (int)size;
+	cut = text_width(text, size) > columns;
 	if (cut && !columns)
 		return 0;
-	if (!cut && is_plain(text, size))
-		return buffer_append(out, text, size) ?: (int)size;
 	for (size_t i = 0; i < size; used += glyph.columns) {
 		i += next_glyph(text + i, size - i, &glyph);
 		if (used + glyph.columns + cut > columns)
