@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The life of a thread's bin: finding one, flushing it, growing it and giving it back. */
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "probe/producer.h"
 
@@ -12,8 +9,6 @@
 /* A bin that fills in fewer ticks than this, some tens of milliseconds, is a busy thread's. */
 #define BUSY_LAP_TICKS (1ULL << 27)
 #define GROWTH 4
-#define NAP_NS 100000
-#define MAX_NAPS 50000
 
 /* Stand-ins, for a thread that has not asked for a bin yet and for one that is not to have any. */
 static struct bin unopened = { .busy = 1 };
@@ -166,7 +161,6 @@ struct bin *bin_get(void)
 	struct process *process = this_process();
 	uint64_t bit = load_relaxed(this_object.bit);
 	struct bin *bin = thread_bin;
-	int saved_errno;
 
 	if (bin != &unopened)
 		return bin == &closed ? NULL : bin;
@@ -180,9 +174,7 @@ struct bin *bin_get(void)
 	if (!bin)
 		return NULL;
 	__atomic_or_fetch(&bin->users, bit, __ATOMIC_RELAXED);
-	saved_errno = errno;
-	pthread_setspecific(this_object.key, bin);
-	errno = saved_errno;
+	endings_watch(bin);
 	/* This tells the tracers where it is. */
 	fire_flush(bin, NULL);
 	thread_bin = bin;
@@ -211,7 +203,6 @@ void bin_thread_ended(void *ended)
 {
 	struct bin *bin = ended;
 
-	__atomic_add_fetch(&this_object.nr_ending, 1, __ATOMIC_SEQ_CST);
 	/* Later destructors may have probes too. */
 	thread_bin = &closed;
 	signal_fence();
@@ -221,25 +212,6 @@ void bin_thread_ended(void *ended)
 		record_thread_ended(bin);
 		bin_give_back(bin);
 	}
-	__atomic_sub_fetch(&this_object.nr_ending, 1, __ATOMIC_RELEASE);
-}
-
-/*
- * A program may unload a library as soon as its threads have left it, and cannot know that they
- * come back as they end. The last nap lets a thread get from the count to the return. It is on a
- * futex, which any sandbox with threads allows.
- */
-void bins_await_ending_threads(void)
-{
-	const struct timespec nap = { .tv_nsec = NAP_NS };
-	bool ending = load_acquire(this_object.nr_ending);
-	int saved_errno = errno, never = 0;
-
-	for (int i = 0; ending && i < MAX_NAPS; i++) {
-		ending = load_acquire(this_object.nr_ending);
-		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, &nap);
-	}
-	errno = saved_errno;
 }
 
 /* Only the thread that forked lives on, and it was @old_tid in the parent. */

@@ -91,7 +91,7 @@ static void after_fork_in_child(void)
 {
 	struct process *process = this_process();
 
-	this_object.nr_ending = 0;
+	endings_reset();
 	flows_after_fork();
 	if (!process || process->fork_handled)
 		return;
@@ -111,12 +111,10 @@ __attribute__((constructor(101))) static void object_load(void)
 	launcher_wait();
 	dl_iterate_phdr(note_readable_code, &this_object.head);
 	process = process_join();
-	if (process && !pthread_key_create(&this_object.key, bin_thread_ended)) {
-		/* The lowest free bit, or none for the 65th object. */
+	/* It takes the lowest free bit. The 65th object finds none. */
+	if (process && ~process->objects && endings_open()) {
 		this_object.bit = ~process->objects & (process->objects + 1);
 		process->objects |= this_object.bit;
-		if (!this_object.bit)
-			pthread_key_delete(this_object.key);
 	}
 	store_release(this_object.head.process, (uintptr_t)process);
 	pthread_atfork(before_fork, record_fork_in_parent, after_fork_in_child);
@@ -151,8 +149,7 @@ __attribute__((destructor(101))) static void object_unload(void)
 	bit = this_object.bit;
 	if (!bit)
 		return;
-	pthread_key_delete(this_object.key);
-	bins_await_ending_threads();
+	endings_close(process);
 	store_relaxed(this_object.bit, 0);
 	for (struct bin *bin = bin_first(process); bin; bin = bin_next(bin))
 		__atomic_and_fetch(&bin->users, ~bit, __ATOMIC_RELAXED);

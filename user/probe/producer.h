@@ -76,14 +76,12 @@ struct process {
 
 struct object {
 	struct object_head head;
-	uint64_t bit;	   /* in process.objects; 0 if this object cannot use bins */
-	pthread_key_t key; /* for its destructor, which tells of a thread's end */
+	uint64_t bit; /* in process.objects; 0 if this object cannot use bins */
 	bool sites_ready;
 	bool code_readable;
 	struct object *next; /* in process.first_object */
 	const struct tracer__site *sites;
 	size_t nr_sites;
-	uint32_t nr_ending; /* threads in the destructor of @key */
 };
 
 /* object.c */
@@ -135,12 +133,20 @@ struct bin *bin_get(void);
 void bin_flush(struct bin *bin, uint64_t ticks);
 /* Hands over one event that cannot go into a bin, after those that are in @bin, if any. */
 void bin_bypass(struct bin *bin, const struct bin_event *event);
-/* The destructor of this_object.key. */
+/* The destructor of a key, in a thread that has a bin. */
 void bin_thread_ended(void *bin);
-/* After the key is deleted: waits for the threads that are in its destructor to leave this code. */
-void bins_await_ending_threads(void);
 void bins_after_fork(struct process *process, pid_t old_tid);
 int bins_reserve(struct process *process, unsigned int threads);
+
+/* ending.c */
+/* Returns false if threads' ends cannot be heard of. */
+bool endings_open(void);
+/* Has the calling thread call bin_thread_ended() as it ends. It keeps errno. */
+void endings_watch(struct bin *bin);
+/* Forgets the threads that are ending, which a child of fork() does not have. */
+void endings_reset(void);
+/* Once it returns, no thread is in bin_thread_ended(), nor on its way there or back. */
+void endings_close(const struct process *process);
 
 /* emit.c */
 /* Writes an event whose payload is ready, paused or not. @word has the id, shifted. */
