@@ -2,10 +2,9 @@
 /* Setting a capture up, and taking it down. */
 #include "capture/capture.h"
 
-#include <bpf/bpf.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/proc.h"
@@ -34,10 +33,7 @@ static void capture_free(struct source *source)
 	foreign_release(&capture->foreign);
 	stream_release(capture);
 	tracer_bpf__destroy(capture->bpf);
-	for (uint32_t cpu = 0; cpu < capture->nr_counted_cpus; cpu++)
-		if (capture->counter_fds[cpu][0] >= 0)
-			counter_set_close(&capture->perf_counters, capture->counter_fds[cpu]);
-	free(capture->counter_fds);
+	counters_release(capture);
 	for (size_t i = 0; capture->root_fds && i < capture->roots.size; i++)
 		if (capture->root_fds[i] >= 0)
 			close(capture->root_fds[i]);
@@ -122,7 +118,7 @@ static int watch_roots(struct capture *capture, struct tracer_error *error)
 	if (!capture->root_fds)
 		return error_no_memory(error);
 	for (size_t i = 0; i < capture->roots.size; i++) {
-		capture->root_fds[i] = pidfd_open(capture->roots.pids[i], 0);
+		capture->root_fds[i] = (int)syscall(SYS_pidfd_open, capture->roots.pids[i], 0);
 		if (capture->root_fds[i] < 0)
 			err = error_system(error, errno, "cannot watch process %d",
 					   capture->roots.pids[i]);
@@ -130,84 +126,29 @@ static int watch_roots(struct capture *capture, struct tracer_error *error)
 	return err;
 }
 
-static enum counter_source source_of(const struct perf_event_attr *attr)
-{
-	if (attr->type != PERF_TYPE_SOFTWARE || attr->exclude_kernel)
-		return COUNTER_FROM_PERF;
-	if (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
-		return COUNTER_OF_SWITCHES;
-	return attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ? COUNTER_OF_MIGRATIONS
-							    : COUNTER_FROM_PERF;
-}
-
 static int load_programs(struct capture *capture, struct tracer_error *error)
 {
 	struct ring_settings settings = {
 		.wakeup_bytes = min_u64(capture->ring_bytes / 8, MAX_WAKEUP_BYTES),
 		.long_block_ns = capture->long_block_ns,
-		.nr_counters = capture->counters.size,
 		.follow = capture->follow,
 	};
-	int nr_cpus = libbpf_num_possible_cpus();
+	int nr_cpus = libbpf_num_possible_cpus(), err;
 
 	if (nr_cpus < 0)
 		return error_system(error, nr_cpus, "cannot count the CPUs");
 	capture->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
 	if (clock_init(&capture->clock, capture->nr_cpus))
 		return error_no_memory(error);
-	for (uint32_t i = 0; i < capture->counters.size; i++)
-		settings.counter_sources[i] = source_of(&capture->counters.counters[i].attr);
+	err = counters_open(capture, &settings, error);
+	if (err)
+		return err;
 	capture->bpf = kernel_load(&capture->features, &settings, capture->ring_bytes, error);
 	if (!capture->bpf)
 		return -errno;
 	capture->shared = &capture->bpf->bss->shared;
 	capture->coder.stacks.bpf = capture->long_block_ns ? capture->bpf : NULL;
 	return 0;
-}
-
-/* Spans on a CPU that comes online later have unknown counters. */
-static int open_on_cpu(struct capture *capture, uint32_t cpu, struct tracer_error *error)
-{
-	int map = bpf_map__fd(capture->bpf->maps.counters), *fd = capture->counter_fds[cpu];
-	const struct counter_set *set = &capture->counters;
-	int err = counter_set_open_cpu(&capture->perf_counters, (int)cpu, fd, error);
-
-	if (err && err != -ENODEV)
-		return err;
-	capture->nr_counted_cpus++;
-	if (err)
-		*fd = -1;
-	for (uint32_t i = 0; !err && i < set->size; i++) {
-		uint32_t slot = cpu * RING_MAX_COUNTERS + i;
-
-		if (source_of(&set->counters[i].attr) == COUNTER_FROM_PERF &&
-		    bpf_map_update_elem(map, &slot, fd++, BPF_ANY))
-			return error_system(error, errno, "BPF cannot read the counter %s",
-					    set->counters[i].name);
-	}
-	return 0;
-}
-
-/* Those that BPF counts itself are not opened: perf would count every switch on the machine. */
-static int open_counters(struct capture *capture, struct tracer_error *error)
-{
-	const struct counter_set *set = &capture->counters;
-	struct counter_set *perf = &capture->perf_counters;
-	int err = 0;
-
-	capture->info.counter_choice = set->choice;
-	capture->info.nr_counters = capture->coder.nr_counters = set->size;
-	for (uint32_t i = 0; i < set->size; i++) {
-		capture->info.counters[i] = set->counters[i].name;
-		if (source_of(&set->counters[i].attr) == COUNTER_FROM_PERF)
-			perf->counters[perf->size++] = set->counters[i];
-	}
-	capture->counter_fds = calloc(capture->nr_cpus, sizeof(*capture->counter_fds));
-	if (!capture->counter_fds)
-		return error_no_memory(error);
-	for (uint32_t cpu = 0; !err && perf->size && cpu < capture->nr_cpus; cpu++)
-		err = open_on_cpu(capture, cpu, error);
-	return err;
 }
 
 static int set_up(struct capture *capture, const struct tracer_attach_opts *opts,
@@ -223,7 +164,7 @@ static int set_up(struct capture *capture, const struct tracer_attach_opts *opts
 		err = hold_command(capture, opts, error);
 	err = err ?: watch_roots(capture, error);
 	err = err ?: load_programs(capture, error);
-	err = err ?: open_counters(capture, error);
+	err = err ?: counters_install(capture, error);
 	if (err)
 		return err;
 	calibrate(capture);

@@ -61,9 +61,7 @@ struct capture {
 	struct transcoder coder;
 
 	struct counter_set counters;
-	struct counter_set perf_counters;	 /* those of them that are read from perf events */
-	int (*counter_fds)[TRACER_MAX_COUNTERS]; /* by CPU; -1 first for one that is offline */
-	uint32_t nr_counted_cpus;
+	struct cpu_counters *cpu_counters;
 	uint32_t nop_offset; /* where in a site's NOPs a probe is quickest */
 	struct links calibration;
 
@@ -96,6 +94,14 @@ int stream_start(struct capture *capture, struct tracer_error *error);
 void stream_release(struct capture *capture);
 int stream_fill(struct source *source, struct tracer_error *error);
 void stream_stop(struct source *source);
+
+/* counters.c */
+/* Opens the counters on each CPU, and says in @settings how BPF is to read them. */
+int counters_open(struct capture *capture, struct ring_settings *settings,
+		  struct tracer_error *error);
+/* Hands them to the loaded programs. */
+int counters_install(struct capture *capture, struct tracer_error *error);
+void counters_release(struct capture *capture);
 
 /* calibrate.c */
 /* Sets @nop_offset and the probe costs in @info, which stay unknown if it fails. */
