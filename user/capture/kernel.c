@@ -36,12 +36,49 @@ static int load_empty_program(enum bpf_prog_type type, int attach_type, int btf_
 	return bpf_prog_load(type, NULL, "Dual BSD/GPL", return_0, ARRAY_SIZE(return_0), &opts);
 }
 
+/* Whether a program may call @helper, one of the bpf_probe_read_*(). */
+static bool may_read_with(enum bpf_func_id helper)
+{
+	const struct bpf_insn read_nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = helper },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", read_nothing,
+			       ARRAY_SIZE(read_nothing), NULL);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+/* The two helpers are of one age, and lockdown hides one. Its file in /sys may not be mounted. */
+static int check_lockdown(struct tracer_error *error)
+{
+	if (may_read_with(BPF_FUNC_probe_read_kernel) || !may_read_with(BPF_FUNC_probe_read_user))
+		return 0;
+	error_set(
+		error, EPERM,
+		"the kernel is locked down in confidentiality mode, so BPF may not read its memory, even for root");
+	error_remedy(
+		error,
+		"boot with lockdown=integrity, under which tracing works; a program can also record itself with TRACER_OUTPUT=FILE");
+	return -EPERM;
+}
+
 int kernel_check_rights(struct tracer_error *error)
 {
 	int fd = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
 
-	if (fd >= 0)
-		return close(fd);
+	if (fd >= 0) {
+		close(fd);
+		return check_lockdown(error);
+	}
 	if (fd != -EPERM && fd != -EACCES) {
 		error_system(error, fd, "this kernel cannot load BPF tracing programs");
 		error_remedy(
@@ -58,7 +95,7 @@ int kernel_check_rights(struct tracer_error *error)
 		error_set(error, fd, "no permission to load BPF programs, even as root");
 		error_remedy(
 			error,
-			"in a container, add CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE and let seccomp pass bpf() and perf_event_open(); elsewhere, look at /sys/kernel/security/lockdown");
+			"in a container, add CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE and let seccomp pass bpf() and perf_event_open(); elsewhere, look for a denial by SELinux or AppArmor");
 	}
 	return fd;
 }
