@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the scheduler did to a span: how long, why, behind whom and where, as the kernel has it. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,42 +9,54 @@
 #include "lib/blocks.h"
 
 #define SHARED_SPANS 9
+/*
+ * The scheduler reads its clock a moment before the tracepoint of a switch, and starts a wait for a
+ * CPU a moment after that of the wake-up. This is a twentieth of the least that each part lasts.
+ */
+#define SWITCH_SLACK_NS ((int64_t)NS_PER_MS)
 
-static int by_value(const void *a, const void *b)
+enum part {
+	WALL,
+	ON_CPU,
+	RUN_QUEUE,
+	BLOCKED
+};
+
+static bool is_between(uint64_t ns, const struct seen *least, const struct seen *most,
+		       enum part part, int64_t slack_ns)
 {
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
+	return (int64_t)ns >= least->fields[part].i64 - slack_ns &&
+	       (int64_t)ns <= most->fields[part].i64 + slack_ns;
 }
 
-static void assert_median_near_one(double *ratios, size_t count, const char *what)
-{
-	qsort(ratios, count, sizeof(*ratios), by_value);
-	if (fabs(ratios[count / 2] - 1) > 0.05)
-		FAIL("%s is %.3f times the kernel's (from %.3f to %.3f)", what, ratios[count / 2],
-		     ratios[0], ratios[count - 1]);
-}
-
-/* By the median: the thread's clock leaves out the time that a hypervisor now and then takes. */
+/*
+ * Most spans must agree in every part. Not all can: a kernel may skip a tracepoint, and a
+ * hypervisor may stop the CPU in one of those moments.
+ */
 static void the_breakdown_agrees_with_the_kernel(void **state)
 {
 	struct process *target = target_start("waits", ARGV("share", format("%d", SHARED_SPANS)));
 	struct trace *trace = trace_run(target, NULL);
-	double on_cpu[SHARED_SPANS], run_queue[SHARED_SPANS];
-	const struct seen *end = NULL;
+	size_t nr_agreed = 0;
 
-	for (size_t i = 0; i < SHARED_SPANS; i++) {
-		char *figures = strchr(process_expect(target, "figures"), ' ');
+	assert_int_equal(trace_count(trace, "end shared"), SHARED_SPANS);
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end shared"));) {
+		const struct seen *least = trace_next(trace, end, "event least");
+		const struct seen *most = trace_next(trace, end, "event most");
+		const struct tracer_off_cpu *off = &end->off_cpu;
 
-		end = trace_next(trace, end, "end shared");
-		assert_non_null(end);
-		on_cpu[i] = (double)end->span.on_cpu_ns / strtod(figures, &figures);
-		run_queue[i] = (double)end->off_cpu.run_queue_ns / strtod(figures, NULL);
-		assert_int_equal(end->span.on_cpu_ns + end->off_cpu.run_queue_ns +
-					 end->off_cpu.blocked_ns + end->off_cpu.unknown_ns,
-				 end->span.dur_ns);
+		print_message("%s\ntraced wall=%lu on_cpu=%lu run_queue=%lu blocked=%lu\n%s\n",
+			      least->text, end->span.dur_ns, end->span.on_cpu_ns, off->run_queue_ns,
+			      off->blocked_ns, most->text);
+		/* Each end is within a microsecond of the clock. */
+		assert_true(is_between(end->span.dur_ns, least, most, WALL, 2 * NS_PER_US));
+		nr_agreed +=
+			!off->unknown_ns &&
+			is_between(end->span.on_cpu_ns, least, most, ON_CPU, SWITCH_SLACK_NS) &&
+			is_between(off->run_queue_ns, least, most, RUN_QUEUE, SWITCH_SLACK_NS) &&
+			is_between(off->blocked_ns, least, most, BLOCKED, SWITCH_SLACK_NS);
 	}
-	assert_median_near_one(on_cpu, SHARED_SPANS, "time on the CPU");
-	assert_median_near_one(run_queue, SHARED_SPANS, "time waiting for a CPU");
+	assert_in_range(nr_agreed, SHARED_SPANS / 2 + 1, SHARED_SPANS);
 }
 
 static uint64_t waker;

@@ -2,10 +2,10 @@
 /*
  * usage: waits share|kinds|switch [COUNT]
  *
- * share	COUNT spans that run, sleep, and share their CPU with a rival. After each it prints
- *		what the kernel counted: "figures ON_CPU_NS RUN_QUEUE_NS".
- * kinds	a span for each way to block, named as its function is
- * switch	two threads on one CPU wake each other COUNT times; prints "switches N"
+ * share	COUNT spans that run, sleep, and share their CPU with a rival. After each, the
+ *events "least" and "most" say what the kernel's own clocks allow for its parts. kinds	a span for
+ *each way to block, named as its function is switch	two threads on one CPU wake each other COUNT
+ *times; prints "switches N"
  */
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -25,6 +25,7 @@
 #include "targets/target.h"
 
 #define BLOCK_US 30000
+#define PART_NS 20000000
 #define NOINLINE __attribute__((noinline))
 
 static atomic_bool over;
@@ -32,21 +33,46 @@ static sem_t ping, pong;
 static int channel[2];
 static unsigned long count;
 
-static uint64_t cpu_ns(void)
+static int64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static uint64_t run_queue_ns(int schedstat)
+static int64_t run_queue_ns(int schedstat)
 {
 	char text[128] = "", *rest;
 
 	must(pread(schedstat, text, sizeof(text) - 1, 0) > 0);
 	strtoull(text, &rest, 10);
-	return strtoull(rest, NULL, 10);
+	return strtoll(rest, NULL, 10);
+}
+
+struct clocks {
+	int64_t wall_ns;
+	int64_t cpu_ns;
+	int64_t run_queue_ns;
+};
+
+/* With no switch between the three readings. */
+static struct clocks read_clocks(int schedstat)
+{
+	struct clocks now;
+
+	do {
+		now.run_queue_ns = run_queue_ns(schedstat);
+		now.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		now.wall_ns = clock_ns(CLOCK_MONOTONIC);
+	} while (now.run_queue_ns != run_queue_ns(schedstat));
+	return now;
+}
+
+static struct clocks between(struct clocks from, struct clocks to)
+{
+	return (struct clocks){ to.wall_ns - from.wall_ns, to.cpu_ns - from.cpu_ns,
+				to.run_queue_ns - from.run_queue_ns };
 }
 
 static void stay_on_this_cpu(void)
@@ -73,26 +99,43 @@ static void *rival(void *arg)
 	return arg;
 }
 
+/*
+ * The clocks are read just inside the span and just outside it. The thread's CPU clock may leave
+ * out what interrupts and a hypervisor take, so it gives only the least time on the CPU.
+ */
+static void shared_span(int schedstat)
+{
+	struct clocks before = read_clocks(schedstat), begun, spun, woken, inner, outer, nap;
+	int64_t asleep_ns;
+
+	TRACER_BEGIN("shared");
+	begun = read_clocks(schedstat);
+	do {
+		spun = read_clocks(schedstat);
+		inner = between(begun, spun);
+	} while (inner.cpu_ns < PART_NS || inner.run_queue_ns < PART_NS);
+	usleep(PART_NS / 1000);
+	woken = read_clocks(schedstat);
+	TRACER_END("shared");
+	outer = between(before, read_clocks(schedstat));
+	inner = between(begun, woken);
+	nap = between(spun, woken);
+	asleep_ns = nap.wall_ns - nap.cpu_ns - nap.run_queue_ns;
+	TRACER_EVENT("least", TRACER_I64("wall", inner.wall_ns), TRACER_I64("on_cpu", inner.cpu_ns),
+		     TRACER_I64("run_queue", inner.run_queue_ns), TRACER_I64("blocked", asleep_ns));
+	TRACER_EVENT("most", TRACER_I64("wall", outer.wall_ns),
+		     TRACER_I64("on_cpu", outer.wall_ns - outer.run_queue_ns - asleep_ns),
+		     TRACER_I64("run_queue", outer.run_queue_ns), TRACER_I64("blocked", asleep_ns));
+}
+
 static void share(void)
 {
 	int schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
 	pthread_t thread = start(rival);
 
 	must(schedstat >= 0);
-	for (unsigned long i = 0; i < count; i++) {
-		uint64_t cpu, queue;
-
-		TRACER_BEGIN("shared");
-		cpu = cpu_ns();
-		queue = run_queue_ns(schedstat);
-		while (cpu_ns() - cpu < 20000000)
-			continue;
-		usleep(5000);
-		queue = run_queue_ns(schedstat) - queue;
-		cpu = cpu_ns() - cpu;
-		TRACER_END("shared");
-		say("figures %lu %lu", (unsigned long)cpu, (unsigned long)queue);
-	}
+	for (unsigned long i = 0; i < count; i++)
+		shared_span(schedstat);
 	over = true;
 	pthread_join(thread, NULL);
 }
@@ -201,12 +244,8 @@ static void *echo(void *arg)
 
 static void switch_often(void)
 {
+	pthread_t thread = start(echo);
 	struct rusage before, after;
-	pthread_t thread;
-
-	/* Where that is allowed, the machine's other work does not slow it down. */
-	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
-	thread = start(echo);
 
 	TRACER_BEGIN("switching");
 	getrusage(RUSAGE_THREAD, &before);
