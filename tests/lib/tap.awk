@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Turns one program's TAP into PASS, FAIL and SKIP lines; a failure comes with what it printed.
-# Takes the variables program, status and seconds.
+# Takes the variables program, status, seconds, and times: a file with what the shell's `times` said.
 
 function report(verdict, what) {
 	print verdict " " program ": " what
@@ -14,6 +14,13 @@ function report(verdict, what) {
 function test_name(line) {
 	sub(/^(not )?ok [0-9]+ (- |# SKIP )/, "", line)
 	return line
+}
+
+# The last line has the children's user and system time, as in "1m2.5s 0m0.3s".
+function cpu_seconds(line, part) {
+	while ((getline line <times) > 0)
+		split(line, part, /[ms] ?/)
+	return int(60 * (part[1] + part[3]) + part[2] + part[4] + 0.5)
 }
 
 /^1\.\.[0-9]+$/ { planned += substr($0, 4); has_plan = 1; next }
@@ -41,5 +48,5 @@ END {
 	else if (status && !count["FAIL"])
 		report("FAIL", "ended with status " status)
 	if (seconds >= 5)
-		print "TIME " program ": " seconds " s"
+		print "TIME " program ": " seconds " s, " cpu_seconds() " s of CPU"
 }
