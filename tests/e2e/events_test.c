@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/macros.h"
+#include "lib/ring.h"
 #include "lib/trace.h"
 
 static void every_macro_arrives_with_its_values(void **state)
@@ -40,13 +41,18 @@ static void any_span_can_be_counted_without_a_rebuild(void **state)
 
 static void a_signal_handlers_probes_may_interrupt_a_probe(void **state)
 {
-	uint64_t nr_signals = in_guest() ? 200 : 2000;
-	struct process *storm = target_start("signals", ARGV("storm", format("%lu", nr_signals)));
+	/* A step takes at most 25 of the ring's 32 MiB. */
+	const uint64_t per_step = 100, steps = in_guest() ? 2 : 20, nr_signals = per_step * steps;
+	struct process *storm = target_start("signals", ARGV("storm", format("%lu", per_step)));
 	struct process *inside = target_start("signals", ARGV("inside"));
 	struct process *cli = cli_attach(storm, ARGV("-p", inside->pid_text));
 	json_t *summary;
 
 	assert_exits(inside, 0);
+	for (uint64_t step = 0; step < steps; step++) {
+		ring_await_empty(cli);
+		target_step(storm);
+	}
 	assert_exits(storm, 0);
 	summary = cli_json(cli);
 	assert_int_equal(json_int(summary, "lost_events"), 0);

@@ -1,8 +1,46 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Busy threads: every event arrives once, whoever else attaches, or the loss is counted. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "lib/ring.h"
 #include "lib/trace.h"
 
 #define THREADS 4
+
+/* Keeps the workload "steady" busy for as long as this process's rings have room. */
+static struct pacer {
+	pthread_t thread;
+	pid_t target;
+	atomic_bool stop;
+} pacer;
+
+static void *pace(void *unused)
+{
+	for (; !pacer.stop; usleep(in_guest() ? 250000 : 10000))
+		if (ring_backlog_bytes(getpid()) < (ssize_t)(8 * MIB))
+			kill(pacer.target, SIGUSR1);
+	return NULL;
+}
+
+static void stop_pacer(void *unused)
+{
+	pacer.stop = true;
+	pthread_join(pacer.thread, NULL);
+}
+
+/* Each signal allows 5 MiB at most, so a ring of 32 MiB never fills. */
+static struct process *start_steady(void)
+{
+	struct process *target = target_start("steady", ARGV(format("%d", THREADS), "50"));
+
+	pacer = (struct pacer){ .target = target->pid };
+	assert_int_equal(pthread_create(&pacer.thread, NULL, pace, NULL), 0);
+	test_defer(stop_pacer, NULL);
+	return target;
+}
 
 /* What one trace saw of the counter "sequence" of the workload "steady". */
 struct sequences {
@@ -60,22 +98,32 @@ static void stop_and_check(struct trace *trace, const struct sequences *seen)
 	assert_int_equal(seen->too_early, 0);
 }
 
+/*
+ * A step is 10 MiB of events, which take at most twice that of the ring's 32 MiB. The consumer is
+ * stopped for the first, to show that it need not keep up.
+ */
 static void eight_threads_of_nested_spans_arrive_exactly(void **state)
 {
-	uint64_t count = scaled(1000000);
+	const uint64_t steps = in_guest() || is_sanitized() ? 2 : 50;
+	const uint64_t count = in_guest() ? 5000 : 20000, batches = 8 * steps;
 	struct process *target = target_start("spans", ARGV("8", format("%lu", count)));
-	struct process *cli;
+	struct process *cli = cli_attach(target, NO_ARGS);
 	json_t *summary;
 
-	need_plain_build();
-	cli = cli_attach(target, NO_ARGS);
+	process_signal(cli, SIGSTOP);
+	target_step(target);
+	process_signal(cli, SIGCONT);
+	for (uint64_t step = 1; step < steps; step++) {
+		ring_await_empty(cli);
+		target_step(target);
+	}
 	assert_exits(target, 0);
 	summary = cli_json(cli);
 	assert_int_equal(json_int(summary, "lost_events"), 0);
-	assert_int_equal(json_int(summary, "events"), 8 * (4 * count + 2));
-	assert_int_equal(json_int(summary, "spans/batch/count"), 8);
-	assert_int_equal(json_int(summary, "spans/outer/count"), 8 * count);
-	assert_int_equal(json_int(summary, "spans/inner/count"), 8 * count);
+	assert_int_equal(json_int(summary, "events"), batches * (4 * count + 2));
+	assert_int_equal(json_int(summary, "spans/batch/count"), batches);
+	assert_int_equal(json_int(summary, "spans/outer/count"), batches * count);
+	assert_int_equal(json_int(summary, "spans/inner/count"), batches * count);
 	assert_int_equal(json_int(summary, "spans/outer/incomplete"), 0);
 	assert_int_equal(json_int(summary, "spans/inner/incomplete"), 0);
 	assert_int_equal(json_int(summary, "spans/outer/self_ns"),
@@ -85,7 +133,7 @@ static void eight_threads_of_nested_spans_arrive_exactly(void **state)
 
 static void attaching_again_under_load_replays_nothing(void **state)
 {
-	struct process *target = target_start("steady", ARGV(format("%d", THREADS)));
+	struct process *target = start_steady();
 	static struct sequences seen[3];
 
 	for (size_t round = 0; round < (in_guest() ? 2 : ARRAY_SIZE(seen)); round++) {
@@ -103,7 +151,7 @@ static void attaching_again_under_load_replays_nothing(void **state)
 /* The first sees the second come, and the second sees the first go. */
 static void two_tracers_each_get_every_event_once(void **state)
 {
-	struct process *target = target_start("steady", ARGV(format("%d", THREADS)));
+	struct process *target = start_steady();
 	static struct sequences first_seen, second_seen;
 	struct trace *first = follow(target, &first_seen);
 	struct trace *second = follow(target, &second_seen);

@@ -40,22 +40,35 @@ static void count_signal(int signo)
 	nr_signals++;
 }
 
-/* storm COUNT: runs spans until COUNT timer signals have come, and says how many spans it ran. */
+/* So that what a step writes has a limit, however late the signals are. */
+#define MOST_SPANS_PER_SIGNAL 4000
+
+/*
+ * storm COUNT: at each step, runs spans until COUNT timer signals have come. In the end it says how
+ * many spans it ran.
+ */
 static void storm(char **args)
 {
-	int wanted = (int)number(args[0]);
 	unsigned long spans = 0;
 
 	signal(SIGALRM, count_signal);
 	ready();
-	for (int seen = 0; seen < wanted; seen++) {
-		must(!setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 30 }, NULL));
-		do {
-			TRACER_SCOPE("work");
+	do {
+		for (unsigned long left = number(args[0]); left; left--) {
+			struct itimerval soon = { .it_value.tv_usec = 30 };
+			int seen = nr_signals;
 
-			spans++;
-		} while (nr_signals == seen);
-	}
+			must(!setitimer(ITIMER_REAL, &soon, NULL));
+			for (int i = 0; i < MOST_SPANS_PER_SIGNAL && (!i || nr_signals == seen);
+			     i++) {
+				TRACER_SCOPE("work");
+
+				spans++;
+			}
+			while (nr_signals == seen)
+				continue;
+		}
+	} while (done());
 	say("spans %lu", spans);
 }
 

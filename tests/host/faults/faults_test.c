@@ -68,7 +68,8 @@ static void the_tracer_survives_sigkill_of_the_target_at_any_moment(void **state
 	for (int i = 0; i < KILLS; i++) {
 		struct process *cli;
 
-		target = target_start("steady", ARGV("2"));
+		/* No more than the ring holds. */
+		target = target_start("steady", ARGV("2", "500"));
 		cli = cli_start(ARGV("-p", target->pid_text, "--json"));
 		sleep_some_of(window_ns, &seed);
 		process_signal(target, SIGKILL);

@@ -4,6 +4,9 @@
 . tests/lib/test.sh
 . tests/host/usdt/attach.sh
 
+# For 200,000 traps, of up to 200 bytes each.
+ROOM_FOR_ALL=(--buffer-size 64M)
+
 detached() {
 	grep -o 'detached [^,]*' "$TMP/messages" | paste -sd ' '
 }
@@ -12,9 +15,8 @@ await_detached() {
 	wait_until grep -q "detached $1" "$TMP/messages"
 }
 
-test_detail_goes_first_and_the_top_level_span_stays_whole() {
+test_there_is_a_budget_by_default() {
 	need_root
-	need jq
 	start "$(target foreign)" busy 5000 2000
 	attach "$workload" --usdt app:request,app:step
 	echo >&5
@@ -22,8 +24,21 @@ test_detail_goes_first_and_the_top_level_span_stays_whole() {
 	finish
 	wait "$tracer"
 	assert_eq "$(detached)" 'detached step'
+	assert_contains "$(cat "$TMP/messages")" 'budget of 5%'
+}
+
+test_detail_goes_first_and_the_top_level_span_stays_whole() {
+	need_root
+	need jq
+	start "$(target foreign)" requests 20 5000
+	attach "$workload" --usdt app:request,app:step --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	step
+	await_detached step
+	step
+	detach
+	assert_eq "$(detached)" 'detached step'
 	assert_eq "$(span step .partial)" true
-	assert_eq "$(span request '[.count, .partial]')" "[$(awk '/requests/ { print $2 }' "$TMP/out"),false]"
+	assert_eq "$(span request '[.count, .partial]')" '[40,false]'
 	assert_eq "$("$TRACER" report "$TMP/trace" --json | jq -c '[.spans[] | select(.partial).name]')" \
 		'["step"]'
 }
@@ -63,7 +78,7 @@ test_our_own_spans_lose_only_their_counters() {
 	need_root
 	need jq
 	start "$(target spans)" 1 100000
-	attach "$workload" --count inner -e page-faults --max-overhead 0.1
+	attach "$workload" --count inner -e page-faults --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
 	step
 	await_detached 'the counters of inner'
 	step
