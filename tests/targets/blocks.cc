@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <tracer/probe.h>
@@ -86,6 +87,7 @@ NOINLINE void in_fgets(void)
 NOINLINE void *worker(void *arg)
 {
 	under_a_large_frame(in_cond_wait);
+	await_block_in(SYS_read);
 	must(write(channel[1], "\n", 1) == 1);
 	return arg;
 }

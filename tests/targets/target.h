@@ -4,6 +4,7 @@
 #define TARGETS_TARGET_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -66,6 +67,19 @@ static inline pthread_t thread_start(void *(*fn)(void *), void *arg)
 static inline void thread_join(pthread_t thread)
 {
 	must(!pthread_join(thread, NULL));
+}
+
+/* Waits until the first thread has been blocked in that system call for 30 ms or more. */
+static inline void await_block_in(long call)
+{
+	for (bool there = false; !there; usleep(30000)) {
+		int fd = open("/proc/self/syscall", O_RDONLY | O_CLOEXEC);
+		char text[32] = "";
+
+		must(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
+		there = *text != 'r' && strtol(text, NULL, 10) == call;
+		close(fd);
+	}
 }
 
 /* One of the things that a workload can do. It gets the arguments that follow its name. */

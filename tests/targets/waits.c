@@ -196,21 +196,6 @@ static NOINLINE void in_broken_frame(void)
 	*frame = saved;
 }
 
-static void await_block_in(long number)
-{
-	char path[64], text[32];
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", getpid());
-	for (bool there = false; !there; usleep(BLOCK_US)) {
-		int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-		memset(text, 0, sizeof(text));
-		must(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
-		there = *text != 'r' && strtol(text, NULL, 10) == number;
-		close(fd);
-	}
-}
-
 static void *waker(void *arg)
 {
 	prctl(PR_SET_NAME, "waker");
