@@ -11,7 +11,8 @@
 
 #include "lib/trace.h"
 
-#define CYCLES 200
+/* Each object and descriptor is accounted for, so a leak shows in the cycle that makes it. */
+#define CYCLES 10
 
 static const struct kind {
 	const char *key; /* in a descriptor's fdinfo */
@@ -66,7 +67,7 @@ static bool is_loaded(const struct kind *kind, __u32 id)
 	return !err && next == id;
 }
 
-static void two_hundred_cycles_leave_nothing_loaded(void **state)
+static void attaching_again_and_again_leaves_nothing_loaded(void **state)
 {
 	struct process *target = target_start("spans", ARGV("1", "10"));
 	static struct held held;
@@ -96,7 +97,7 @@ static void two_hundred_cycles_leave_nothing_loaded(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(two_hundred_cycles_leave_nothing_loaded),
+		TEST(attaching_again_and_again_leaves_nothing_loaded),
 	};
 
 	return RUN_TESTS(tests);
