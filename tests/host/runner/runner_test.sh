@@ -27,7 +27,9 @@ test_a_program_that_ends_early_or_badly_fails() {
 }
 
 test_a_hang_fails() {
-	assert_eq "$(TEST_TIMEOUT=0.1 verdict 'sleep 60')" "0 passed, 1 failed, 0 skipped: 1"
+	assert_eq "$(TEST_TIMEOUT=0.1 verdict 'sleep 60; echo 1..1; echo ok 1 - a')" \
+		"0 passed, 1 failed, 0 skipped: 1"
+	assert_contains "$(cat "$TMP/out")" "killed after"
 }
 
 test_a_skip_is_no_pass_and_needs_a_reason() {
