@@ -56,6 +56,7 @@ struct thread {
 	__u32 epoch;
 	__u32 migrations; /* the kernel's count when it last got a CPU */
 	bool has_base;
+	__u16 missing;		       /* the counters that the CPU lacks */
 	__u64 base[RING_MAX_COUNTERS]; /* the CPU's counts when the thread got it */
 	__u64 total[RING_MAX_COUNTERS];
 

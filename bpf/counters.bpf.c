@@ -6,6 +6,7 @@
 #include "common.h"
 
 #define SAMPLE_TRIES 3
+#define ENOENT 2
 
 /* RING_MAX_COUNTERS slots for each CPU. */
 struct {
@@ -19,27 +20,36 @@ struct {
 
 /*
  * Some kernels refuse bpf_perf_event_read_value() here. Its times are not needed: the group is
- * pinned, so it is never multiplexed, and once it has lost the PMU a read fails.
+ * pinned, so it is never multiplexed, and once it has lost the PMU the read of its leader fails.
+ * Returns a mask of the counters that this CPU lacks, or -1 after such a failure.
  */
-static __always_inline bool read_cpu(__u64 *values)
+static __always_inline int read_cpu(__u64 *values)
 {
 	__u64 first = (__u64)bpf_get_smp_processor_id() * RING_MAX_COUNTERS;
+	int missing = 0;
 
 	for_each_counter(i) {
 		values[i] = 0;
 		if (settings.counter_sources[i] == COUNTER_FROM_PERF)
 			values[i] = bpf_perf_event_read(&counters, first + i);
-		if ((__s64)values[i] < 0)
-			return false;
+		if ((__s64)values[i] >= 0)
+			continue;
+		if ((__s64)values[i] != -ENOENT)
+			return -1;
+		missing |= 1 << i;
 	}
-	return true;
+	return missing;
 }
 
+/* Totals compare only while the same counters are being added up. */
 static __noinline int take_base(struct thread *thread)
 {
-	thread->has_base = read_cpu(thread->base);
-	if (!thread->has_base)
+	int missing = read_cpu(thread->base);
+
+	if (missing != thread->missing)
 		counters_break(thread);
+	thread->missing = missing;
+	thread->has_base = missing >= 0;
 	return 0;
 }
 
@@ -63,7 +73,7 @@ __hidden int counters_switch_out(struct thread *thread)
 {
 	__u64 now[RING_MAX_COUNTERS] = {};
 
-	if (!thread->has_base || !read_cpu(now)) {
+	if (!thread->has_base || read_cpu(now) < 0) {
 		counters_break(thread);
 		return 0;
 	}
@@ -82,7 +92,8 @@ static __always_inline bool try_sample(struct thread *thread, struct task_struct
 	barrier();
 	if (rebased)
 		take_base(thread);
-	sample->valid = thread->has_base && read_cpu(sample->values);
+	sample->valid = thread->has_base && read_cpu(sample->values) >= 0;
+	sample->missing = thread->missing;
 	sample->epoch = thread->epoch;
 	for_each_counter(i)
 		sample->values[i] += thread->total[i] - thread->base[i];

@@ -62,7 +62,8 @@ struct ring_sample {
 	struct ring_header header;
 	__u32 site;
 	__u32 epoch;
-	__u32 valid;
+	__u16 valid;
+	__u16 missing; /* bit i says that the CPU has no counter i */
 	__u16 of_begin;
 	__u16 superseded; /* only its site and time count: another sample follows */
 	__u64 values[RING_MAX_COUNTERS];

@@ -40,7 +40,10 @@ struct tracer_counters_opts {
 enum tracer_count_flags {
 	/** The group took turns on the PMU with others, so @value is an estimate. */
 	TRACER_COUNT_SCALED = 1 << 0,
-	/** It was enabled but never got a turn, so @value is TRACER_UNKNOWN. */
+	/**
+	 * @value is TRACER_UNKNOWN: it never got a turn, the thread ran on a kind of core that
+	 * lacks it, or it has never moved since it was opened, as when a hypervisor filters it.
+	 */
 	TRACER_COUNT_NOT_COUNTED = 1 << 1,
 };
 

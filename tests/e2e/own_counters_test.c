@@ -9,7 +9,7 @@
 
 #include <tracer/counters.h>
 
-#include "counters/set.h"
+#include "base/error.h"
 #include "lib/test.h"
 
 #define NOBODY 65534
@@ -99,15 +99,11 @@ static void other_threads_count_only_when_inherited(void **state)
 
 static void the_default_set_follows_the_machine(void **state)
 {
+	struct tracer_counters *group = open_group(NULL, NULL);
 	struct tracer_error error;
-	struct counter_set set;
-	bool has_pmu;
+	bool has_pmu = !tracer_counters_check("cycles,instructions", &error);
 
-	open_group(NULL, NULL);
-	has_pmu = !tracer_counters_check("cycles,instructions", &error);
-	assert_int_equal(counter_set_parse(&set, NULL, NULL), 0);
-	assert_int_equal(set.choice, has_pmu ? TRACER_COUNTERS_HARDWARE : TRACER_COUNTERS_SOFTWARE);
-	assert_string_equal(set.counters[has_pmu ? set.size - 1 : 0].name, "page-faults");
+	assert_true(!strncmp(tracer_counters_name(group, 0), "cycles", 6) == has_pmu);
 	if (has_pmu)
 		return;
 	assert_int_equal(error.code, EOPNOTSUPP);

@@ -167,6 +167,30 @@ static void cpus_that_come_and_go_give_no_wrong_count(void **state)
 	assert_true(tally.exact >= steps / 2 * count);
 }
 
+/* To BPF, a CPU that came online late is like a kind of core that lacks the counter. */
+static void a_cpu_that_lacks_one_counter_still_has_the_others(void **state)
+{
+	struct process *target;
+	struct trace *trace;
+	uint64_t nr_with[4] = { 0 };
+
+	need_guest();
+	target = target_start("counted", ARGV("faults", "64"));
+	second_cpu_off();
+	trace = trace_start(target, TRACE_OPTS(.attach.counters = "page-faults,context-switches"));
+	second_cpu_on(NULL);
+	target_step(target);
+	assert_exits(target, 0);
+	trace = trace_finish(trace);
+	tally_faults(trace, target->pid, 0);
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end touch"));)
+		nr_with[end->span.counters_known] += end->fields[0].u64 != 0;
+	/* Of the 32 on each CPU, two begin on the other. A kernel may hide a switch too. */
+	assert_in_range(nr_with[3], 24, 31);
+	assert_in_range(nr_with[2], 24, 30);
+	assert_int_equal(nr_with[1], 0);
+}
+
 static void event_times_are_within_a_microsecond_of_the_programs_clock(void **state)
 {
 	struct trace *trace = trace_run(target_start("counted", ARGV("clock", "100")), NULL);
@@ -190,6 +214,7 @@ int main(void)
 		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),
 		TEST(instructions_are_exact_up_to_a_constant),
 		TEST(cpus_that_come_and_go_give_no_wrong_count),
+		TEST(a_cpu_that_lacks_one_counter_still_has_the_others),
 		TEST(event_times_are_within_a_microsecond_of_the_programs_clock),
 	};
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Lists of counters as people type them, suggestions, and scaling. */
+/* Lists of counters as people type them, and suggestions. */
 #include <dlfcn.h>
 #include <string.h>
-
-#include <tracer/counters.h>
 
 #include "base/suggest.h"
 #include "counters/set.h"
@@ -145,24 +143,6 @@ static void only_a_close_name_is_suggested(void **state)
 	assert_string_equal(suggest(format("%0999d", 0)), "");
 }
 
-static void a_multiplexed_count_is_scaled_and_flagged(void **state)
-{
-	const struct group_reading from = { 1, 1000, 400, { 7 } };
-	struct tracer_count count;
-
-	count_between(&from, &(struct group_reading){ 1, 1100, 500, { 57 } }, 0, &count);
-	assert_true(count.value == 50 && !count.flags);
-	count_between(&from, &(struct group_reading){ 1, 1100, 425, { 57 } }, 0, &count);
-	assert_true(count.value == 200 && count.raw == 50 && count.flags == TRACER_COUNT_SCALED);
-	count_between(&from, &(struct group_reading){ 1, 1100, 400, { 7 } }, 0, &count);
-	assert_true(count.value == TRACER_UNKNOWN && count.flags == TRACER_COUNT_NOT_COUNTED);
-	/* The product of these needs more than 64 bits. */
-	count_between(&(struct group_reading){ 0 },
-		      &(struct group_reading){ 1, 3ULL << 40, 1ULL << 40, { 1ULL << 40 } }, 0,
-		      &count);
-	assert_int_equal(count.value, 3ULL << 40);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,7 +152,6 @@ int main(void)
 		TEST(bad_lists_get_a_cause_and_a_remedy),
 		TEST(libpfm4_adds_its_names),
 		TEST(only_a_close_name_is_suggested),
-		TEST(a_multiplexed_count_is_scaled_and_flagged),
 	};
 
 	return RUN_TESTS(tests);

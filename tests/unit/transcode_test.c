@@ -26,11 +26,11 @@ struct rig {
 	} copy;
 };
 
-static struct rig *rig_new(void)
+static struct rig *rig_with(const struct tracer_info *info)
 {
 	struct rig *rig = test_defer(free, calloc(1, sizeof(*rig)));
 
-	rig->script = script_new(NULL);
+	rig->script = script_new(info);
 	rig->clock.readings[1] = (struct clock_reading){ 2 * NS_PER_S, NS_PER_S };
 	rig->clock.nr_readings = 2;
 	rig->coder = (struct transcoder){ .sink = script_sink(rig->script),
@@ -41,6 +41,11 @@ static struct rig *rig_new(void)
 	intern_add(&rig->coder.descriptors, end_text, sizeof(end_text));
 	assert_int_equal(transcode_learn_sites(&rig->coder), 0);
 	return rig;
+}
+
+static struct rig *rig_new(void)
+{
+	return rig_with(NULL);
 }
 
 static struct ring_header header_of(enum ring_type type, uint64_t ns, uint16_t flags)
@@ -236,9 +241,55 @@ static void delivered_and_lost_sum_to_emitted(void **state)
 	}
 }
 
+/* A span in which the first counter goes from @from to @to, and the second from 1 to 2. */
+static void write_counted_span(struct rig *rig, uint64_t ns, uint64_t from, uint64_t to,
+			       uint16_t missing)
+{
+	struct ring_sample begin = { header_of(RING_SAMPLE, ns + 10, 0), .site = 0, .valid = true,
+				     .missing = missing, .values = { from, 1 } };
+	struct ring_sample end = { header_of(RING_SAMPLE, ns + 30, 0), .site = 1, .valid = true,
+				   .missing = missing, .values = { to, 2 } };
+
+	write_event(rig, BEGIN, ns);
+	drain(rig, header_of(RING_EVENTS, ns + 10, 0));
+	assert_int_equal(transcode_record(&rig->coder, &begin.header, sizeof(begin)), 0);
+	assert_int_equal(transcode_record(&rig->coder, &end.header, sizeof(end)), 0);
+	write_event(rig, END, ns + 40);
+	drain(rig, header_of(RING_EVENTS, ns + 50, 0));
+}
+
+static int describe_counters(const struct tracer_event *event, void *log)
+{
+	for (int i = 0; i < 2; i++)
+		buffer_printf(log, "%ld%c",
+			      event->span->counters_known >> i & 1 ? (long)event->span->counters[i]
+								   : -1,
+			      ", "[i]);
+	return 0;
+}
+
+static void a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing(void **state)
+{
+	struct rig *rig = rig_with(&(struct tracer_info){
+		.target = "", .nr_counters = 2, .counters = { "cache-misses", "cycles" } });
+	struct buffer log = { 0 };
+
+	rig->coder.nr_counters = 2;
+	rig->coder.silent_counters = 1;
+	write_counted_span(rig, 1100, 0, 0, 0);
+	write_counted_span(rig, 1200, 0, 5, 0);
+	write_counted_span(rig, 1300, 5, 5, 0);
+	write_counted_span(rig, 1400, 5, 5, 1);
+	finish(rig, describe_counters, &log);
+	buffer_append(&log, "", 1);
+	assert_string_equal((char *)log.data, "-1,1 5,1 0,1 -1,1 ");
+	buffer_release(&log);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing),
 		TEST(switches_that_overtake_the_bin_are_put_in_their_place),
 		TEST(a_missed_switch_makes_only_that_stretch_unknown),
 		TEST(events_from_outside_the_trace_are_dropped),

@@ -39,7 +39,7 @@ struct steps {
 	uint64_t ns[HITS];
 	uint64_t counts[RING_MAX_COUNTERS][HITS];
 	size_t size;
-	bool counts_valid;
+	uint32_t unknown; /* a mask of counters */
 };
 
 static int take_step(void *ctx, void *data, size_t size)
@@ -53,7 +53,7 @@ static int take_step(void *ctx, void *data, size_t size)
 		steps->ns[steps->size] = sample->header.ns - steps->last.header.ns;
 		for (size_t i = 0; i < RING_MAX_COUNTERS; i++)
 			steps->counts[i][steps->size] = sample->values[i] - steps->last.values[i];
-		steps->counts_valid = sample->valid;
+		steps->unknown |= sample->valid ? sample->missing : ~0U;
 		steps->size++;
 	}
 	steps->last = *sample;
@@ -117,7 +117,7 @@ void calibrate(struct capture *capture)
 {
 	struct tracer_info *info = &capture->info;
 	struct own_code code;
-	struct steps steps = { 0 };
+	struct steps steps = { .unknown = capture->coder.silent_counters };
 	struct ring_buffer *ring =
 		ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), take_step, &steps, NULL);
 
@@ -136,6 +136,7 @@ void calibrate(struct capture *capture)
 	info->probe_cost_ns = steps.size ? median(steps.ns, steps.size) : TRACER_UNKNOWN;
 	info->empty_span_ns = info->probe_cost_ns;
 	for (uint32_t i = 0; i < info->nr_counters; i++)
-		info->empty_span_counters[i] =
-			steps.counts_valid ? median(steps.counts[i], steps.size) : TRACER_UNKNOWN;
+		info->empty_span_counters[i] = steps.size && !(steps.unknown >> i & 1)
+						       ? median(steps.counts[i], steps.size)
+						       : TRACER_UNKNOWN;
 }

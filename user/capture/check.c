@@ -3,7 +3,6 @@
 #include "capture/check.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -12,7 +11,7 @@
 #include "capture/kernel.h"
 #include "capture/proc.h"
 #include "capture/uprobe.h"
-#include "counters/set.h"
+#include "counters/cpus.h"
 #include "tracer.skel.h"
 
 #define BEST_NICE (-20)
@@ -127,20 +126,18 @@ static void check_programs(struct checker *checker, bool possible)
 
 static void check_counters(struct checker *checker)
 {
-	int fds[TRACER_MAX_COUNTERS];
+	int nr_cpus = libbpf_num_possible_cpus();
+	struct cpu_counters *cpus = NULL;
 	struct tracer_error error;
 	struct counter_set set;
-	int err = counter_set_parse(&set, NULL, &error);
 
-	err = err ?: counter_set_open_cpu(&set, sched_getcpu(), fds, &error);
-	if (err) {
-		check_found(checker, "pmu", TRACER_FINDING_LIMITED, error.cause, error.remedy);
-		return;
-	}
-	counter_set_close(&set, fds);
-	optional(checker, "pmu", set.choice == TRACER_COUNTERS_HARDWARE, "hardware counters work",
-		 "there is no hardware PMU, so only software counters work, such as page-faults",
-		 "in a virtual machine, turn the virtual PMU on or choose a type that has one");
+	if (nr_cpus < 0)
+		error_system(&error, nr_cpus, "cannot count the CPUs");
+	else if (!counter_set_parse(&set, NULL, &error))
+		cpus = cpu_counters_open(&set, (uint32_t)nr_cpus, &error);
+	optional(checker, "pmu", cpus && !cpu_counters_check(cpus, &set, &error),
+		 "hardware counters work", error.cause, error.remedy);
+	cpu_counters_close(cpus);
 }
 
 /* A nice value is one thread's, so the caller's does not change. */

@@ -90,20 +90,35 @@ static int take_gaps(struct transcoder *coder, struct track *track,
 	return err;
 }
 
+/* A silent counter is judged at a span's end, so that the span in which it first moves counts. */
+static uint32_t known_counters(struct transcoder *coder, const struct known_site *site,
+			       const struct ring_sample *record)
+{
+	uint32_t known = record->valid ? ((1U << coder->nr_counters) - 1) & ~record->missing : 0;
+
+	for (uint32_t i = 0; coder->silent_counters && i < coder->nr_counters; i++)
+		if (known >> i & 1 && record->values[i])
+			coder->silent_counters &= ~(1U << i);
+	if (site_closes_span((uint8_t)site->descriptor->text[0]))
+		known &= ~coder->silent_counters;
+	return known;
+}
+
 int track_add_sample(struct transcoder *coder, struct track *track, struct known_site *site,
 		     const struct ring_sample *record)
 {
 	uint8_t payload[(3 + RING_MAX_COUNTERS) * VARINT_MAX_BYTES], *out;
-	uint32_t nr_values = record->valid ? coder->nr_counters : 0;
+	uint32_t known = known_counters(coder, site, record);
 	int number = site_number(coder, site);
 
 	if (number < 0)
 		return number;
 	out = varint_put(payload, (uint64_t)number);
 	out = varint_put(out, record->epoch);
-	out = varint_put(out, (1U << nr_values) - 1);
-	for (uint32_t i = 0; i < nr_values; i++)
-		out = varint_put(out, record->values[i]);
+	out = varint_put(out, known);
+	for (uint32_t i = 0; i < coder->nr_counters; i++)
+		if (known >> i & 1)
+			out = varint_put(out, record->values[i]);
 	return batch_add(&track->batch, coder->sink, EVENT_SAMPLE, record->header.ns, payload,
 			 (size_t)(out - payload));
 }

@@ -52,6 +52,7 @@ struct transcoder {
 	uint64_t stop_ns;
 	bool stopped_early; /* some bin still had events from before the stop */
 	uint32_t nr_counters;
+	uint32_t silent_counters; /* a mask of those whose 0 is not yet known to be a count */
 	bool no_fields;
 
 	struct intern_set descriptors;

@@ -67,12 +67,13 @@ static const struct known_counter known_counters[] = {
 };
 
 /* The first of these that the machine can count is the default. */
-static const char *const hardware_defaults[] = {
+static const char *const defaults[] = {
 	"cycles,instructions,cache-misses,page-faults",
 	"cycles,instructions,page-faults",
+	"instructions,page-faults",
+	"cycles,page-faults",
+	"page-faults,context-switches,cpu-migrations",
 };
-
-#define SOFTWARE_DEFAULT "page-faults,context-switches,cpu-migrations"
 
 static char *trim(char *text)
 {
@@ -266,30 +267,32 @@ out:
 	return err;
 }
 
-static bool machine_counts(const struct counter_set *set)
+uint32_t counter_set_hardware(const struct counter_set *set)
 {
-	struct counter_set trial = *set;
-	int fds[TRACER_MAX_COUNTERS];
+	uint32_t mask = 0;
 
-	if (counter_set_open_thread(&trial, 0, false, fds, NULL))
-		return false;
-	counter_set_close(&trial, fds);
-	return true;
+	for (uint32_t i = 0; i < set->size; i++)
+		mask |= (uint32_t)(set->counters[i].attr.type != PERF_TYPE_SOFTWARE) << i;
+	return mask;
+}
+
+static int take_default(struct counter_set *set, uint32_t index, struct tracer_error *error)
+{
+	int err = parse_list(set, defaults[index], error);
+
+	set->choice =
+		counter_set_hardware(set) ? TRACER_COUNTERS_HARDWARE : TRACER_COUNTERS_SOFTWARE;
+	set->next_default = index + 1;
+	return err;
 }
 
 int counter_set_parse(struct counter_set *set, const char *list, struct tracer_error *error)
 {
-	int err;
+	return list ? parse_list(set, list, error) : take_default(set, 0, error);
+}
 
-	if (list)
-		return parse_list(set, list, error);
-	for (size_t i = 0; i < ARRAY_SIZE(hardware_defaults); i++) {
-		err = parse_list(set, hardware_defaults[i], error);
-		set->choice = TRACER_COUNTERS_HARDWARE;
-		if (err || machine_counts(set))
-			return err;
-	}
-	err = parse_list(set, SOFTWARE_DEFAULT, error);
-	set->choice = TRACER_COUNTERS_SOFTWARE;
-	return err;
+bool counter_set_shrink(struct counter_set *set)
+{
+	return set->choice == TRACER_COUNTERS_HARDWARE &&
+	       !take_default(set, set->next_default, NULL);
 }

@@ -126,7 +126,7 @@ static void put_method(struct page *page, const struct summary *summary)
 		page_say(page, "Counters: %s%s.%s", (const char *)names.data,
 			 info->counter_choice == TRACER_COUNTERS_HARDWARE ? " (the hardware set)"
 			 : info->counter_choice == TRACER_COUNTERS_SOFTWARE
-				 ? " (the software set: there is no hardware PMU)"
+				 ? " (the software set: no hardware counter could be used)"
 				 : "",
 			 any_counted(summary) ? "" : " No span read them; see --count.");
 	if (!page->failed && any_counted(summary) && info->probe_cost_ns != TRACER_UNKNOWN)
