@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -72,8 +73,8 @@ static inline void thread_join(pthread_t thread)
 /* Waits until the first thread has been blocked in that system call for 30 ms or more. */
 static inline void await_block_in(long call)
 {
-	for (bool there = false; !there; usleep(30000)) {
-		int fd = open("/proc/self/syscall", O_RDONLY | O_CLOEXEC);
+	for (bool there = false; !there; poll(NULL, 0, 30)) {
+		int fd = open("/proc/self/syscall", O_RDONLY);
 		char text[32] = "";
 
 		must(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
