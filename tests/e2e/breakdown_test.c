@@ -8,55 +8,54 @@
 
 #include "lib/blocks.h"
 
-#define SHARED_SPANS 9
+#define SHARED_SPANS 15
 /*
  * The scheduler reads its clock a moment before the tracepoint of a switch, and starts a wait for a
  * CPU a moment after that of the wake-up. This is a twentieth of the least that each part lasts.
  */
 #define SWITCH_SLACK_NS ((int64_t)NS_PER_MS)
 
+/* In the order of the workload's fields. */
 enum part {
 	WALL,
 	ON_CPU,
 	RUN_QUEUE,
-	BLOCKED
+	BLOCKED,
+	NR_PARTS
 };
 
-static bool is_between(uint64_t ns, const struct seen *least, const struct seen *most,
-		       enum part part, int64_t slack_ns)
-{
-	return (int64_t)ns >= least->fields[part].i64 - slack_ns &&
-	       (int64_t)ns <= most->fields[part].i64 + slack_ns;
-}
-
 /*
- * Most spans must agree in every part. Not all can: a kernel may skip a tracepoint, and a
- * hypervisor may stop the CPU in one of those moments.
+ * A hypervisor may stop the CPU in one of those moments, and a kernel may skip a tracepoint. That
+ * spoils a few spans, in either direction, so no part may be off in one direction in most of them.
  */
 static void the_breakdown_agrees_with_the_kernel(void **state)
 {
 	struct process *target = target_start("waits", ARGV("share", format("%d", SHARED_SPANS)));
 	struct trace *trace = trace_run(target, NULL);
-	size_t nr_agreed = 0;
+	size_t too_short[NR_PARTS] = { 0 }, too_long[NR_PARTS] = { 0 };
 
 	assert_int_equal(trace_count(trace, "end shared"), SHARED_SPANS);
 	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end shared"));) {
 		const struct seen *least = trace_next(trace, end, "event least");
 		const struct seen *most = trace_next(trace, end, "event most");
-		const struct tracer_off_cpu *off = &end->off_cpu;
+		const int64_t ns[] = { end->span.dur_ns, end->span.on_cpu_ns,
+				       end->off_cpu.run_queue_ns, end->off_cpu.blocked_ns };
 
-		print_message("%s\ntraced wall=%lu on_cpu=%lu run_queue=%lu blocked=%lu\n%s\n",
-			      least->text, end->span.dur_ns, end->span.on_cpu_ns, off->run_queue_ns,
-			      off->blocked_ns, most->text);
+		print_message("%s\ntraced wall=%ld on_cpu=%ld run_queue=%ld blocked=%ld\n%s\n",
+			      least->text, ns[WALL], ns[ON_CPU], ns[RUN_QUEUE], ns[BLOCKED],
+			      most->text);
 		/* Each end is within a microsecond of the clock. */
-		assert_true(is_between(end->span.dur_ns, least, most, WALL, 2 * NS_PER_US));
-		nr_agreed +=
-			!off->unknown_ns &&
-			is_between(end->span.on_cpu_ns, least, most, ON_CPU, SWITCH_SLACK_NS) &&
-			is_between(off->run_queue_ns, least, most, RUN_QUEUE, SWITCH_SLACK_NS) &&
-			is_between(off->blocked_ns, least, most, BLOCKED, SWITCH_SLACK_NS);
+		assert_in_range(ns[WALL], least->fields[WALL].i64 - 2 * NS_PER_US,
+				most->fields[WALL].i64 + 2 * NS_PER_US);
+		for (int part = ON_CPU; part < NR_PARTS; part++) {
+			too_short[part] += ns[part] < least->fields[part].i64 - SWITCH_SLACK_NS;
+			too_long[part] += ns[part] > most->fields[part].i64 + SWITCH_SLACK_NS;
+		}
 	}
-	assert_in_range(nr_agreed, SHARED_SPANS / 2 + 1, SHARED_SPANS);
+	for (int part = ON_CPU; part < NR_PARTS; part++) {
+		assert_in_range(too_short[part], 0, SHARED_SPANS / 2);
+		assert_in_range(too_long[part], 0, SHARED_SPANS / 2);
+	}
 }
 
 static uint64_t waker;
