@@ -108,11 +108,8 @@ static void the_flight_recorder_keeps_slow_spans_and_counts_them_all(void **stat
 		target, ARGV("-o", OUT, "--trigger", "stall=5", "ms", "--trigger", "reqeust=1m"));
 	json_t *stored, *filtered;
 
-	for (int i = 0; i < 2; i++) {
-		tell(target, "fast 100000");
-		tell(target, "slow 20");
-	}
-	tell(target, "fast 100000");
+	/* All at once, since only the requests within 5 ms of a stall are kept. */
+	process_send(target, "fast 100000\nslow 20\nfast 100000\nslow 20\nfast 100000");
 	assert_exits(target, 0);
 	assert_int_equal(json_int(cli_json(cli), "spans/request/count"), 300000);
 	assert_contains(process_err(cli), "did you mean \"request\"?");
