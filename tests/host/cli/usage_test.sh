@@ -41,6 +41,7 @@ completions() {
 test_help_and_version_go_to_standard_output() {
 	assert_contains "$("$TRACER" --help)" "tracer -p PID"
 	assert_contains "$("$TRACER" report -h)" "--slower-than TIME"
+	assert_contains "$("$TRACER" help diff)" --fail-above
 	assert_eq "$("$TRACER" help diff)" "$("$TRACER" diff --help)"
 	[[ $("$TRACER" --version) =~ ^tracer\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
 }
@@ -89,8 +90,8 @@ test_filters_narrow_a_report() {
 	assert_eq "$("$TRACER" report --json "$TMP/a.trace" | jq -r "$spans")" "batch inner outer"
 	assert_eq "$("$TRACER" report --json --name '*er' -- "$TMP/a.trace" | jq -r "$spans")" \
 		"inner outer"
-	assert_eq "$("$TRACER" report --json --slower-than 5 h "$TMP/a.trace" | jq -r "$spans")" ""
-	assert_eq "$("$TRACER" report --json --from=1h "$TMP/a.trace" | jq -r "$spans")" ""
+	assert_eq "$("$TRACER" report --json --slower-than 5 h "$TMP/a.trace" | jq -c .spans)" "[]"
+	assert_eq "$("$TRACER" report --json --from=1h "$TMP/a.trace" | jq -c .spans)" "[]"
 	tid=$("$TRACER" export "$TMP/a.trace" --format ndjson --name batch |
 		jq -s 'map(select(.kind == "span"))[0].tid')
 	assert_eq "$("$TRACER" report --json --tid "$tid" --name inner "$TMP/a.trace" |
@@ -101,7 +102,8 @@ test_filters_that_leave_nothing_say_so() {
 	record
 	assert_contains "$("$TRACER" report "$TMP/a.trace" --from 1h 2>&1)" "the trace ends after"
 	assert_contains "$("$TRACER" report "$TMP/a.trace" --tid 2147483647 2>&1)" "leave nothing"
-	assert_lacks "$("$TRACER" report "$TMP/a.trace" --slower-than 1ns 2>&1)" warning
+	"$TRACER" report "$TMP/a.trace" --slower-than 1ns >"$TMP/out" 2>&1
+	assert_lacks "$(cat "$TMP/out")" warning
 }
 
 test_a_pipe_is_refused_where_it_would_be_read_twice() {
