@@ -176,12 +176,14 @@ static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 	}
 }
 
-/* page-faults:u becomes "page faults". */
+/* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */
 static struct text_name counter_words(const char *name)
 {
 	struct text_name words = text_safe(name);
+	char *colon = strrchr(words.s, ':');
 
-	words.s[strcspn(words.s, ":")] = '\0';
+	if (colon && (!strcmp(colon, ":u") || !strcmp(colon, ":k")))
+		*colon = '\0';
 	for (char *dash = words.s; (dash = strchr(dash, '-'));)
 		*dash = ' ';
 	return words;
@@ -204,8 +206,9 @@ static void add_counters(struct phrase *phrase, const struct tail_cause *cause)
 	for (uint32_t i = 0; i < cause->nr_counters; i++) {
 		const struct tail_counter *counter = &cause->counters[i];
 
-		if (starts_with(counter->name, "cycles") ||
-		    starts_with(counter->name, "cpu-cycles"))
+		if (tail_counter_is_time(counter->name) &&
+		    (starts_with(counter->name, "cycles") ||
+		     starts_with(counter->name, "cpu-cycles")))
 			cycles = counter;
 		if (!bears_on(cause, counter->name))
 			continue;
