@@ -184,7 +184,7 @@ TRACER__INLINE const char *tracer_output_path(void)
 
 #endif /* TRACER_DISABLE */
 
-#ifdef __cplusplus
+#ifdef TRACER__CXX
 #include <tracer/probe.hpp>
 #endif
 

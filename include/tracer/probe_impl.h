@@ -13,10 +13,24 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* After either refusal the probes are compiled away, so that it is the only error. */
+#if defined(__cplusplus) && __cplusplus < 201703L
+#error "<tracer/probe.h> needs C++17 or later: compile with -std=c++17"
+#undef TRACER_DISABLE
+#define TRACER_DISABLE
+#elif defined(__cplusplus)
+#define TRACER__CXX
+#endif
+#if !defined(TRACER_DISABLE) && \
+	!((defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__))
+#error "tracer supports 64-bit programs on x86-64 and arm64; build with -DTRACER_DISABLE elsewhere"
+#define TRACER_DISABLE
+#endif
+
 #define TRACER__HIDDEN __attribute__((__visibility__("hidden")))
 #define TRACER__INLINE static inline __attribute__((__always_inline__, __unused__))
 
-#ifdef __cplusplus
+#ifdef TRACER__CXX
 #define TRACER__CAST(type, value) (::tracer::detail::convert<type>(value))
 #define TRACER__ADDRESS(pointer) reinterpret_cast<uintptr_t>(pointer)
 #define TRACER__NULL nullptr
@@ -40,11 +54,14 @@ constexpr To convert(const From &tracer__value)
 }
 } // namespace tracer::detail
 }
-extern "C" {
 #else
 #define TRACER__CAST(type, value) ((type)(value))
 #define TRACER__ADDRESS(pointer) ((uintptr_t)(pointer))
 #define TRACER__NULL NULL
+#endif
+
+#ifdef __cplusplus
+extern "C" {
 #endif
 
 /* A field's value. The USDT's arguments are the first members of an array of these. */
@@ -209,7 +226,7 @@ TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 #define TRACER__LANDING_PAD "endbr64\n"
 #define TRACER__JUMP "jmp "
 #define TRACER__ARG_AT(offset) "-8@" #offset "(" TRACER__REGISTER("args") ")"
-#elif defined(__aarch64__)
+#else
 #define TRACER__NOP "nop\n"
 #define TRACER__SYMBOL "S"
 #define TRACER__TEXT_OPERAND "%[text]"
@@ -220,8 +237,6 @@ TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 #define TRACER__LANDING_PAD "hint 34\n" /* bti c */
 #define TRACER__JUMP "b "
 #define TRACER__ARG_AT(offset) "-8@[%[args], " #offset "]"
-#else
-#error "tracer supports x86-64 and arm64; build with -DTRACER_DISABLE elsewhere"
 #endif
 
 /* The directives make no code, so they should not count against inlining the function. */

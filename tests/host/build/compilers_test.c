@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The producer builds without a warning and gives the same events, whatever compiles it. */
+#include <string.h>
+
 #include "builds.h"
 #include "lib/macros.h"
 
@@ -59,10 +61,37 @@ static void tracer_disable_leaves_nothing_and_needs_no_library(void **state)
 	}
 }
 
+static void assert_one_error(const char *compiler, const char *message)
+{
+	struct process *shell = process_start(ARGV(
+		"sh", "-c",
+		format("printf '%%s\\n' '#include <tracer/probe.h>' 'void f(int n) {' "
+		       "'TRACER_PARENT_SCOPE(\"a\", TRACER_I64(\"n\", n)); TRACER_MARK(\"b\"); }' | "
+		       "%s -Iinclude -fsyntax-only -",
+		       compiler)));
+	const char *first;
+
+	assert_exits(shell, 1);
+	first = strstr(process_err(shell), "error: ");
+	assert_contains(first, message);
+	assert_lacks(first + 1, "error: ");
+}
+
+static void an_old_standard_or_another_architecture_gets_one_error(void **state)
+{
+	assert_one_error("g++ -std=c++14 -x c++", "needs C++17");
+	assert_one_error("g++ -std=c++11 -DTRACER_DISABLE -x c++", "needs C++17");
+	assert_one_error("clang++ -std=c++14 -x c++", "needs C++17");
+	assert_one_error("clang -ffreestanding -target i686-linux-gnu -x c", "64-bit programs");
+	assert_one_error("clang -ffreestanding -target x86_64-linux-gnux32 -x c",
+			 "64-bit programs");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(static_pie_and_shared_builds_give_the_same_events),
+		TEST(an_old_standard_or_another_architecture_gets_one_error),
 		TEST(the_cxx_additions_build_without_warnings),
 		TEST(tracer_disable_leaves_nothing_and_needs_no_library),
 	};
