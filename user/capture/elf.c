@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "capture/proc.h"
 
 /* libelf reads a section whole. */
 #define MAX_SECTION_BYTES (64 * MIB)
@@ -39,6 +40,29 @@ void elf_close(struct elf_file *file)
 {
 	elf_end(file->elf);
 	file->elf = NULL;
+}
+
+bool elf_has_32_bit_usdts(int fd)
+{
+	struct elf_file file = { .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+	GElf_Shdr header;
+	bool found = gelf_getclass(file.elf) == ELFCLASS32 &&
+		     elf_find_section(&file, ".note.stapsdt", &header);
+
+	elf_close(&file);
+	return found;
+}
+
+int elf_check_process(pid_t pid, struct tracer_error *error)
+{
+	char ident[EI_NIDENT];
+
+	if (read_text(ident, sizeof(ident), "/proc/%d/exe", proc_live_thread(pid)) <= EI_CLASS ||
+	    memcmp(ident, ELFMAG, SELFMAG) != 0 || ident[EI_CLASS] != ELFCLASS32)
+		return 0;
+	error_set(error, ENOEXEC, "process %d runs a 32-bit program, which cannot be traced", pid);
+	error_remedy(error, "use a 64-bit build of it");
+	return -ENOEXEC;
 }
 
 /* Moves @section to the next one of @type, and returns its contents, or NULL after the last. */

@@ -9,6 +9,8 @@
 #include <gelf.h>
 #include <stdbool.h>
 
+#include "base/error.h"
+
 #define ELF_MAX_SEGMENTS 32
 
 struct elf_file {
@@ -28,6 +30,11 @@ struct elf_note {
 /* Returns 0, or -ENOEXEC for anything but a 64-bit little-endian ELF file. */
 int elf_open(struct elf_file *file, int fd);
 void elf_close(struct elf_file *file);
+
+/* For a file that elf_open() refuses. */
+bool elf_has_32_bit_usdts(int fd);
+/* Returns 0, or -ENOEXEC with a message if the process is known to run a 32-bit program. */
+int elf_check_process(pid_t pid, struct tracer_error *error);
 
 /* Calls @fn for each note of @owner until it returns nonzero, and returns that. */
 int elf_each_note(const struct elf_file *file, const char *owner,

@@ -249,6 +249,8 @@ static int list_process(struct listing *listing, pid_t pid, struct tracer_error 
 	pid = proc_find(pid, error);
 	if (pid < 0)
 		return pid;
+	if (elf_check_process(pid, error))
+		return -ENOEXEC;
 	err = proc_each_mapping(pid, list_mapping, listing);
 	if (err >= 0)
 		return 0;

@@ -40,8 +40,13 @@ static int object_read(struct capture *capture, struct object *object, int fd,
 	struct elf_file file;
 	int err;
 
-	if (elf_open(&file, fd))
+	if (elf_open(&file, fd)) {
+		if (elf_has_32_bit_usdts(fd))
+			notify_warning(&capture->source.sink->notifier,
+				       "%s is 32-bit code, so its probes cannot be traced",
+				       object->path);
 		return 0;
+	}
 	err = file_sites_read(&object->sites, &file, &capture->coder.descriptors);
 	if (!err && foreign_read(capture, object, &file, error)) {
 		elf_close(&file);

@@ -144,9 +144,18 @@ static void warn_unreadable(struct capture *capture, int err)
 		strerror(-err));
 }
 
+/* A 32-bit process may have children that can be traced. The error is about the first root. */
+static int check_some_are_64_bit(const struct pid_list *all, struct tracer_error *error)
+{
+	for (size_t i = all->size; i--;)
+		if (!elf_check_process(all->pids[i], i ? NULL : error))
+			return 0;
+	return -ENOEXEC;
+}
+
 static int attach_running(struct capture *capture, struct scan *scan, const struct pid_list *all)
 {
-	int err = 0;
+	int err = capture->other_events ? 0 : check_some_are_64_bit(all, scan->error);
 
 	for (size_t i = 0; !err && i < all->size; i++)
 		err = scan_process(scan, all->pids[i]);
