@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the kernel measures at a span is its own thread's, exactly, and on the program's clock. */
+#include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/trace.h"
@@ -111,9 +113,14 @@ static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
 	assert_in_range(end->counters[0], 0, rest_ns);
 }
 
+/* A trace that calibrates each CPU's clock leaves its thread on those that were online. */
 static void second_cpu_on(void *unused)
 {
+	cpu_set_t all;
+
 	write_file(SECOND_CPU, "1", 1);
+	memset(&all, 0xff, sizeof(all));
+	assert_int_equal(sched_setaffinity(0, sizeof(all), &all), 0);
 }
 
 static void second_cpu_off(void)
