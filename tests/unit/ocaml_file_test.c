@@ -33,10 +33,10 @@ static void phases_are_named_by_the_version_that_wrote_them(void **state)
 {
 	struct fake_ring *ring = new_ring(256);
 
-	NEST(ring, 35, 11, 31, 9, 37, 48, 49);
+	NEST(ring, 35, 11, 31, 9, 37, 48, 49, 50);
 	assert_string_equal(
 		events_of(ring),
-		"0:phase 49 0:empty_minor 0:major_memprof_clean 0:major_memprof_roots 0:minor_global_roots 0:minor 0:stw_leader");
+		"0:phase 50 0:minor_ephe_clean 0:empty_minor 0:major_memprof_clean 0:major_memprof_roots 0:minor_global_roots 0:minor 0:stw_leader");
 
 	ring = new_ring(256);
 	NEST(ring, 32, 10, 35, 9, 12, 34, 43, 44);

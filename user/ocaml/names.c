@@ -55,6 +55,7 @@ static const char *const phases[] = {
 	[46] = "compaction_forward",
 	[47] = "compaction_release",
 	[48] = "empty_minor",
+	[49] = "minor_ephe_clean", /* since 5.4.1, whose Runtime_events has no name for it */
 };
 
 static const uint32_t inserted_in_5_3[] = { 9, 13, 14, 37 };
