@@ -18,8 +18,14 @@ TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)
 CXX_WARNINGS = $(filter-out %-prototypes,$(WARNINGS))
+NR_CPUS := $(shell nproc)
 # Tests spend part of their time waiting.
-TEST_JOBS ?= $(shell expr $$(nproc) + 1)
+TEST_JOBS ?= $(shell expr $(NR_CPUS) + 1)
+# These start first, so that none is left to run alone at the end.
+LONG_TESTS := ship/ship build/compilers usdt/postgresql usdt/openjdk usdt/probes ocaml/ocaml
+LONG_PATTERNS = $(foreach name,$(LONG_TESTS),%/$(name)_test %/$(name)_test.sh)
+long_first = $(foreach long,$(LONG_PATTERNS),$(filter $(long),$(1))) \
+	$(filter-out $(LONG_PATTERNS),$(1))
 RUN_TESTS = BUILD=$(O) tests/run -j $(TEST_JOBS) $(if $(LABEL),-l $(LABEL))
 # Keeps the tests whose path holds one of the words in $(T).
 chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \
@@ -70,7 +76,7 @@ test-unit: $(call chosen,$(UNIT_TESTS))
 $(O)/results/host: $(call chosen,$(HOST_TESTS)) | all $(TEST_TOOLS)
 $(O)/results/host $(O)/results/quick: $(call chosen,$(E2E_TESTS) $(UNIT_TESTS)) FORCE | \
 		$(O)/tracer $(TARGETS)
-	$(Q)mkdir -p $(@D) && $(RUN_TESTS) -o $@ $(filter-out FORCE,$^)
+	$(Q)mkdir -p $(@D) && $(RUN_TESTS) -o $@ $(call long_first,$(filter-out FORCE,$^))
 
 test-host test-quick: test-%: $(O)/results/%
 	$(Q)tests/run -t $^
@@ -78,12 +84,16 @@ test-host test-quick: test-%: $(O)/results/%
 test-vm: $(GUEST_RESULTS)
 	$(Q)tests/run -t $^ </dev/null
 
-# Builds first, then gives the host's tests the machine, and then boots all the guests at once,
-# whatever -j says: each takes one CPU, for minutes.
+# A -j on the command line overrides this one. Other goals, such as clean, may rely on their order.
+ifeq ($(MAKELEVEL) $(filter-out deps,$(MAKECMDGOALS)),0 test)
+MAKEFLAGS += $(if $(filter -j%,$(shell printenv MAKEFLAGS)),,-j$(NR_CPUS))
+endif
+
+# Whatever -j says, TEST_JOBS of these run at once. A guest takes one CPU for minutes, so the guests
+# start first, and the host's many short programs fill the CPUs that they leave.
 test: test-build vm-build
-	$(Q)$(MAKE) $(O)/results/host
-	$(if $(GUEST_RESULTS),$(Q)MAKEFLAGS=$$(printenv MAKEFLAGS | sed 's/--jobserver[^ ]*//') \
-		$(MAKE) -j $(words $(GUEST)) $(GUEST_RESULTS))
+	$(Q)MAKEFLAGS=$$(printenv MAKEFLAGS | sed 's/--jobserver[^ ]*//') \
+		$(MAKE) -j $(TEST_JOBS) -o vm-build $(GUEST_RESULTS) $(O)/results/host
 	$(Q)tests/run -t $(O)/results/host $(GUEST_RESULTS)
 
 -include $(wildcard $(O)/tests/*/*.d $(O)/tests/host/*/*.d)
