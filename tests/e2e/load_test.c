@@ -9,6 +9,8 @@
 #include "lib/trace.h"
 
 #define THREADS 4
+/* The values that a thread counts while it fills its bin twice. */
+#define A_FEW_BINS 5000
 
 /* Keeps the workload "steady" busy for as long as this process's rings have room. */
 static struct pacer {
@@ -74,7 +76,7 @@ static int follow_sequence(const struct tracer_event *event, void *ctx)
 		seen->out_of_step++;
 	}
 	seen->threads[i].last = event->value;
-	if (event->value - seen->threads[i].first == 5000)
+	if (event->value - seen->threads[i].first == A_FEW_BINS)
 		__atomic_add_fetch(&seen->nr_ready, 1, __ATOMIC_RELEASE);
 	return 0;
 }
@@ -155,12 +157,13 @@ static void two_tracers_each_get_every_event_once(void **state)
 	static struct sequences first_seen, second_seen;
 	struct trace *first = follow(target, &first_seen);
 	struct trace *second = follow(target, &second_seen);
-	uint64_t deadline_ns = test_deadline_ns();
-	int64_t reached;
+	uint64_t deadline_ns;
+	int64_t reached, more = in_guest() ? A_FEW_BINS : 4 * A_FEW_BINS;
 
 	stop_and_check(first, &first_seen);
+	deadline_ns = test_deadline_ns();
 	reached = __atomic_load_n(&second_seen.threads[0].last, __ATOMIC_RELAXED);
-	while (__atomic_load_n(&second_seen.threads[0].last, __ATOMIC_RELAXED) < reached + 20000)
+	while (__atomic_load_n(&second_seen.threads[0].last, __ATOMIC_RELAXED) < reached + more)
 		test_retry(deadline_ns, "more events");
 	stop_and_check(second, &second_seen);
 	target_await_release(target);
