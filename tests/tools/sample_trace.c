@@ -5,6 +5,7 @@
  *	story	one of each kind of event; its times are 1 s plus the microseconds given below
  *	hostile	names, keys and values that try to be something other than text
  *	ties	random nested spans that often start or end together, each named START-END-DEPTH
+ *	silent	the story of the worker alone, so that the process's first thread has no event
  *	names	more names than any format keeps a table of
  */
 #include <math.h>
@@ -127,9 +128,8 @@ static void request_story(struct script *script, struct payload *payload)
 	emit(script, WORKER, 200, end, payload);
 }
 
-static void story(struct script *script, struct payload *payload)
+static void worker_story(struct script *script, struct payload *payload)
 {
-	server_story(script, payload);
 	lifecycle(script, WORKER, 1, TRACER_THREAD_START, "worker");
 	SCRIPT_VARINTS(script, WORKER, at(5), EVENT_SWITCH_IN, 2, 0, 0, 0, 0, 0, 0, 0, 0);
 	add_number(payload, VALUE_U64, FLOW_ID);
@@ -144,6 +144,12 @@ static void story(struct script *script, struct payload *payload)
 		       &(struct tracer_loss){ TRACER_LOSS_OVERFLOW, 12, 0 }, NULL);
 	script_end(script, WORKER, at(240), "reply");
 	lifecycle(script, WORKER, 250, TRACER_THREAD_EXIT, NULL);
+}
+
+static void story(struct script *script, struct payload *payload)
+{
+	server_story(script, payload);
+	worker_story(script, payload);
 }
 
 static void hostile(struct script *script, struct payload *payload)
@@ -212,6 +218,8 @@ int main(int argc, char **argv)
 		story(script, &payload);
 	else if (!strcmp(argv[1], "hostile"))
 		hostile(script, &payload);
+	else if (!strcmp(argv[1], "silent"))
+		worker_story(script, &payload);
 	else if (!strcmp(argv[1], "ties"))
 		nest(script, &seed, 0, 300, 0);
 	else

@@ -19,6 +19,7 @@ struct chrome {
 	struct json json;
 	struct track *tracks;
 	size_t nr_tracks;
+	struct process_tracks processes;
 };
 
 static struct chrome *chrome_of(struct tracer_exporter *exporter)
@@ -72,7 +73,7 @@ static struct track *get_track(struct chrome *chrome, const struct tracer_thread
 		put_name(&chrome->json, "thread_name", thread, thread->name);
 	if (!thread->pid)
 		put_name(&chrome->json, "process_name", thread, "trace");
-	else if (thread->tid == thread->pid && thread->name[0])
+	else if (process_tracks_note(&chrome->processes, thread))
 		put_name(&chrome->json, "process_name", thread, thread->name);
 	return track;
 }
@@ -210,8 +211,20 @@ static int chrome_open_span(struct tracer_exporter *exporter, const struct trace
 
 static int chrome_finish(struct tracer_exporter *exporter)
 {
-	struct json *json = &chrome_of(exporter)->json;
+	struct chrome *chrome = chrome_of(exporter);
+	struct json *json = &chrome->json;
 
+	map_for_each(&chrome->processes.by_pid, slot) {
+		const struct process_track *process = slot->value;
+		const char *name =
+			process_fallback_name(&chrome->processes, process, exporter->info);
+		const struct tracer_thread first = { .pid = process->pid,
+						     .tid = process->pid,
+						     .domain = -1 };
+
+		if (name)
+			put_name(json, "process_name", &first, name);
+	}
 	json_array_end(json);
 	json_object_end(json);
 	return json_finish(json);
@@ -220,6 +233,7 @@ static int chrome_finish(struct tracer_exporter *exporter)
 static void chrome_release(struct tracer_exporter *exporter)
 {
 	free(chrome_of(exporter)->tracks);
+	process_tracks_release(&chrome_of(exporter)->processes);
 }
 
 const struct export_format chrome_format = {

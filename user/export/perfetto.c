@@ -55,6 +55,7 @@ struct perfetto {
 	struct packets packets;
 	struct thread_track *threads;
 	size_t nr_threads;
+	struct process_tracks processes;
 	struct map described; /* uuids of processes and counters */
 };
 
@@ -210,7 +211,7 @@ static void end_thread(struct perfetto *perfetto, struct thread_track *thread)
 /* Returns the uuid of the track for the thread's events. */
 static uint64_t describe(struct perfetto *perfetto, const struct tracer_thread *thread)
 {
-	bool leader = thread->tid && thread->tid == thread->pid;
+	bool leader = process_tracks_note(&perfetto->processes, thread);
 	const struct track_descriptor process = {
 		.uuid = uuid_of(UUID_PROCESS, (uint32_t)thread->pid),
 		.name = !thread->pid ? "trace"
@@ -341,6 +342,18 @@ static int perfetto_finish(struct tracer_exporter *exporter)
 
 	for (size_t i = 0; i < perfetto->nr_threads; i++)
 		end_thread(perfetto, &perfetto->threads[i]);
+	map_for_each(&perfetto->processes.by_pid, slot) {
+		const struct process_track *process = slot->value;
+		const struct track_descriptor track = {
+			.uuid = uuid_of(UUID_PROCESS, (uint32_t)process->pid),
+			.name = process_fallback_name(&perfetto->processes, process,
+						      exporter->info),
+			.pid = process->pid,
+		};
+
+		if (track.name)
+			packets_add_track(&perfetto->packets, &track);
+	}
 	return perfetto->packets.packer.failed ? -ENOMEM : 0;
 }
 
@@ -353,6 +366,7 @@ static void perfetto_release(struct tracer_exporter *exporter)
 		free(perfetto->threads[i].held.items);
 	}
 	free(perfetto->threads);
+	process_tracks_release(&perfetto->processes);
 	map_release(&perfetto->described);
 	packets_release(&perfetto->packets);
 }

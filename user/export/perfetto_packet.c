@@ -73,6 +73,7 @@ enum {
 
 #define PERFETTO_REALTIME 1
 #define PERFETTO_MONOTONIC 3
+#define PERFETTO_BOOTTIME 6
 #define SEQUENCE_STATE_CLEARED 1
 #define SEQUENCE_NEEDS_STATE 2
 #define SEQUENCE_ID 1
@@ -300,6 +301,12 @@ void packets_start(struct packets *packets, struct buffer *out, const struct tra
 	proto_end(packer, start);
 	start = proto_begin(packer, PACKET_CLOCK_SNAPSHOT);
 	put_clock(packer, PERFETTO_MONOTONIC, info->start_ns);
+	/*
+	 * Perfetto takes BOOTTIME for a trace's own clock, and reports an error if it cannot relate
+	 * that to the primary one. They are equal until a machine is suspended, and no time here is
+	 * converted through it.
+	 */
+	put_clock(packer, PERFETTO_BOOTTIME, info->start_ns);
 	if (info->started_at_ns)
 		put_clock(packer, PERFETTO_REALTIME, info->started_at_ns);
 	proto_uint(packer, SNAPSHOT_PRIMARY_CLOCK, PERFETTO_MONOTONIC);

@@ -3,10 +3,13 @@
 #include "export/timeline.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "export/details.h"
+
+#define MAX_PROCESSES 65536
 
 static const char running[] = "Running";
 static const char runnable[] = "Runnable";
@@ -19,6 +22,46 @@ bool track_update(struct track *track, const struct tracer_thread *thread)
 		return false;
 	snprintf(track->name, sizeof(track->name), "%s", thread->name);
 	return true;
+}
+
+bool process_tracks_note(struct process_tracks *processes, const struct tracer_thread *thread)
+{
+	struct process_track *process = map_get(&processes->by_pid, (uint32_t)thread->pid);
+	bool names_it = thread->tid && thread->tid == thread->pid && thread->name[0];
+
+	if (!process && thread->pid && processes->by_pid.size < MAX_PROCESSES) {
+		process = calloc(1, sizeof(*process));
+		if (process && map_put(&processes->by_pid, (uint32_t)thread->pid, process)) {
+			free(process);
+			process = NULL;
+		}
+	}
+	if (!process)
+		return names_it;
+	process->pid = thread->pid;
+	process->named |= names_it;
+	if (!process->thread[0])
+		snprintf(process->thread, sizeof(process->thread), "%s", thread->name);
+	return names_it;
+}
+
+/* Among several, there is no telling which ran the traced command. */
+const char *process_fallback_name(const struct process_tracks *processes,
+				  const struct process_track *process,
+				  const struct tracer_info *info)
+{
+	if (process->named)
+		return NULL;
+	if (processes->by_pid.size == 1 && info->target[0])
+		return info->target;
+	return process->thread[0] ? process->thread : NULL;
+}
+
+void process_tracks_release(struct process_tracks *processes)
+{
+	map_for_each(&processes->by_pid, slot)
+		free(slot->value);
+	map_release(&processes->by_pid);
 }
 
 static const char *blocked_name(enum tracer_wait wait)

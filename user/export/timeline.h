@@ -6,6 +6,7 @@
 #include <tracer/consumer.h>
 
 #include "abi/site.h"
+#include "base/map.h"
 
 /* What is remembered of a thread. Formats keep an array of these by tracer_thread.index. */
 struct track {
@@ -19,6 +20,28 @@ struct track {
 
 /* Makes @track stand for @thread. Returns true if the viewer has to be told its name. */
 bool track_update(struct track *track, const struct tracer_thread *thread);
+
+/*
+ * A process is named by its first thread, which may have no event. Zeroed is empty; it holds a
+ * struct process_track for each pid.
+ */
+struct process_tracks {
+	struct map by_pid;
+};
+
+struct process_track {
+	pid_t pid;
+	bool named;
+	char thread[64]; /* the first of the others that had a name */
+};
+
+/* Notes the name of @thread. Returns whether it is that of its process too. */
+bool process_tracks_note(struct process_tracks *processes, const struct tracer_thread *thread);
+/* What to call @process at the end of the trace, or NULL if nothing need or can be. */
+const char *process_fallback_name(const struct process_tracks *processes,
+				  const struct process_track *process,
+				  const struct tracer_info *info);
+void process_tracks_release(struct process_tracks *processes);
 
 struct state_slice {
 	const char *name;

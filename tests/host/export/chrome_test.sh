@@ -92,4 +92,11 @@ test_flows_and_counters() {
 		'["depth",3] ["depth",-1]'
 }
 
+test_a_process_whose_first_thread_is_silent_has_a_name() {
+	need jq
+	export_sample silent chrome
+	assert_jq "$TMP/out" '.traceEvents[] | select(.name == "process_name") | [.pid, .args.name]' \
+		'[1,"server"]'
+}
+
 run_tests

@@ -31,6 +31,17 @@ test_spans_nest_on_named_threads_with_fields_counters_and_breakdown() {
 	assert_contains "$(cat "$TMP/text")" 'primary_trace_clock: BUILTIN_CLOCK_MONOTONIC'
 }
 
+test_the_clock_that_perfetto_assumes_is_related_to_ours() {
+	decode story
+	assert_contains "$(xargs <"$TMP/text")" \
+		'clock_id: 3 timestamp: 1000000000 } clocks { clock_id: 6 timestamp: 1000000000 }'
+}
+
+test_a_process_whose_first_thread_is_silent_has_a_name() {
+	load silent
+	assert_jq "$TMP/slices" 'select(.is_counter_track).track' '"server 1 > depth"'
+}
+
 test_moments_flows_and_counter_tracks() {
 	load story
 	assert_jq "$TMP/slices" 'select(.name == "login").args | .missing |= .[:6]' \
