@@ -15,6 +15,8 @@
 
 #define FILE_MAGIC "\x89TRACER\n"
 #define FILE_VERSION 1
+/* What a recording would replace is kept, with this after its name. */
+#define FILE_OLD_SUFFIX ".old"
 
 struct file_header {
 	char magic[8];

@@ -17,6 +17,7 @@
 
 #define FILE_MODE 0600
 #define DIRECTORY_MODE 0700
+#define OPEN_FLAGS (O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC)
 
 static int refuse(struct tracer_error *error, int code, const char *path, const char *reason)
 {
@@ -117,7 +118,6 @@ static void read_head(struct output *output, int dir, const char *leaf)
 
 static int open_file(void *ctx, struct tracer_error *error)
 {
-	const int flags = O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
 	struct output *output = ctx;
 	char leaf[NAME_MAX + 1];
 	int dir, err = 0;
@@ -127,10 +127,10 @@ static int open_file(void *ctx, struct tracer_error *error)
 	dir = open_parent(output->name, leaf, error);
 	if (dir < 0)
 		return dir;
-	output->fd = openat(dir, leaf, flags | O_CREAT | O_EXCL, FILE_MODE);
+	output->fd = openat(dir, leaf, OPEN_FLAGS | O_CREAT | O_EXCL, FILE_MODE);
 	output->created = output->regular = output->fd >= 0;
 	if (!output->created && errno == EEXIST)
-		output->fd = openat(dir, leaf, flags);
+		output->fd = openat(dir, leaf, OPEN_FLAGS);
 	if (output->fd < 0 && errno == ELOOP)
 		err = refuse(error, ELOOP, output->name, "it is a symbolic link");
 	else if (output->fd < 0)
@@ -154,6 +154,88 @@ static int remove_file(void *ctx, struct tracer_error *error)
 	unlinkat(dir, leaf, 0);
 	close(dir);
 	return 0;
+}
+
+static int cannot_keep(const struct output *output, const char *reason, struct tracer_error *error)
+{
+	error_set(error, EEXIST, "cannot keep the earlier %s as %s" FILE_OLD_SUFFIX ": %s",
+		  output->name, output->name, reason);
+	error_remedy(error, "move it away yourself, or choose another name");
+	return -EEXIST;
+}
+
+/* Returns the file's directory, if the file @leaf in it may be renamed to @old. */
+static int open_for_keeping(const struct output *output, char *leaf, char *old,
+			    struct tracer_error *error)
+{
+	int dir = open_parent(output->name, leaf, error);
+	const char *obstacle = NULL;
+	struct stat st;
+
+	if (dir < 0)
+		return dir;
+	stpcpy(stpcpy(old, leaf), FILE_OLD_SUFFIX);
+	if (faccessat(dir, ".", W_OK, AT_EACCESS))
+		obstacle = "its directory cannot be written to";
+	else if (fstatat(dir, old, &st, AT_SYMLINK_NOFOLLOW))
+		obstacle = errno == ENOENT ? NULL : strerror(errno);
+	else if (!S_ISREG(st.st_mode))
+		obstacle = "that is not a file";
+	else if (st.st_uid != geteuid())
+		obstacle = "that belongs to another user";
+	if (!obstacle)
+		return dir;
+	close(dir);
+	return cannot_keep(output, obstacle, error);
+}
+
+static int check_keeping(void *ctx, struct tracer_error *error)
+{
+	char leaf[NAME_MAX + 1], old[NAME_MAX + sizeof(FILE_OLD_SUFFIX)];
+	int dir = open_for_keeping(ctx, leaf, old, error);
+
+	return dir < 0 ? dir : close(dir);
+}
+
+static int keep_earlier(void *ctx, struct tracer_error *error)
+{
+	char leaf[NAME_MAX + 1], old[NAME_MAX + sizeof(FILE_OLD_SUFFIX)];
+	struct output *output = ctx;
+	int dir = open_for_keeping(output, leaf, old, error), err = 0;
+
+	if (dir < 0)
+		return dir;
+	/* Freeing a large file is slow, and probes are live: that is left to the first writer. */
+	output->displaced_fd = openat(dir, old, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (renameat(dir, leaf, dir, old) && errno != ENOENT) {
+		err = cannot_keep(output, strerror(errno), error);
+	} else {
+		close(output->fd);
+		output->fd = openat(dir, leaf, OPEN_FLAGS | O_CREAT | O_EXCL, FILE_MODE);
+		output->created = output->fd >= 0;
+		err = output->created ? 0 : cannot_write(error, errno, output->name);
+	}
+	close(dir);
+	return err;
+}
+
+static bool holds_earlier(const struct output *output)
+{
+	struct stat st;
+
+	return output->regular && !fstat(output->fd, &st) && st.st_size;
+}
+
+int output_keep_earlier(struct output *output, struct tracer_error *error)
+{
+	return holds_earlier(output) ? invoker_call(keep_earlier, output, error) : 0;
+}
+
+static void free_displaced(struct output *output)
+{
+	if (output->displaced_fd >= 0)
+		close(output->displaced_fd);
+	output->displaced_fd = -1;
 }
 
 static int make_directory(void *ctx, struct tracer_error *error)
@@ -228,11 +310,13 @@ static int sink_write(const void *data, size_t size, void *ctx)
 	return output_write(ctx, data, size);
 }
 
-int output_open_recording(struct output *output, const char *path, struct tracer_error *error)
+static int open_any(struct output *output, const char *path, struct tracer_error *error)
 {
 	int given = named_descriptor(path), err = 0;
 
-	*output = (struct output){ .sink = { sizeof(output->sink), sink_write, output }, .fd = -1 };
+	*output = (struct output){ .sink = { sizeof(output->sink), sink_write, output },
+				   .fd = -1,
+				   .displaced_fd = -1 };
 	output->name = strdup(given == STDOUT_FILENO ? "standard output" : path);
 	if (!output->name)
 		return error_no_memory(error);
@@ -250,10 +334,21 @@ int output_open_recording(struct output *output, const char *path, struct tracer
 	return err;
 }
 
+int output_open_recording(struct output *output, const char *path, struct tracer_error *error)
+{
+	int err = open_any(output, path, error);
+
+	if (!err && holds_earlier(output))
+		err = invoker_call(check_keeping, output, error);
+	if (err)
+		output_close(output, NULL);
+	return err;
+}
+
 int output_open(struct output *output, const char *path, const char *input,
 		struct tracer_error *error)
 {
-	int err = output_open_recording(output, path, error);
+	int err = open_any(output, path, error);
 
 	if (err)
 		return err;
@@ -271,6 +366,7 @@ int output_write(struct output *output, const void *data, size_t size)
 	const char *bytes = data;
 
 	if (!output->written && output->regular) {
+		free_displaced(output);
 		/* This fails on file systems that keep no modes. */
 		fchmod(output->fd, FILE_MODE);
 		if (ftruncate(output->fd, 0))
@@ -298,6 +394,7 @@ int output_close(struct output *output, struct tracer_error *error)
 
 	if (!output->name)
 		return 0;
+	free_displaced(output);
 	if (output->fd >= 0 && close(output->fd) && errno != EINTR && !err)
 		err = -errno;
 	if (output->created && !output->written)

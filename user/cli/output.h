@@ -19,7 +19,8 @@ struct output {
 	bool regular; /* a file that we opened by name, which the first write empties */
 	bool created;
 	bool written;
-	char head[1024]; /* how an existing file begins, as a string */
+	int displaced_fd; /* the NAME.old that was replaced, until the first write; or -1 */
+	char head[1024];  /* how an existing file begins, as a string */
 };
 
 /*
@@ -29,8 +30,10 @@ struct output {
  */
 int output_open(struct output *output, const char *path, const char *input,
 		struct tracer_error *error);
-/* The same for a recording, which may replace an earlier one. */
+/* The same for a recording. It makes sure that output_keep_earlier() will be able to work. */
 int output_open_recording(struct output *output, const char *path, struct tracer_error *error);
+/* Before the first write: moves a file that is not empty to NAME.old, and opens a new one. */
+int output_keep_earlier(struct output *output, struct tracer_error *error);
 /* Whether it is the same file or pipe. A terminal or /dev/null can be shared, and never is. */
 bool output_is_path(const struct output *output, const char *path);
 bool output_is_fd(const struct output *output, int fd);

@@ -127,10 +127,12 @@ static int attach(struct session *session, struct tracer_error *error)
 		return error_no_memory(error);
 	if (args->ndjson && feed_start(&session->feed, session->cursor, session->summary, error))
 		return -error->code;
-	if (args->output)
-		return recording_start(&args->keep, session->cursor, &session->recording.sink,
-				       error);
-	return 0;
+	if (!args->output)
+		return 0;
+	/* Only now, so that a run which cannot start pushes no recording out. */
+	return output_keep_earlier(&session->recording, error)
+		       ?: recording_start(&args->keep, session->cursor, &session->recording.sink,
+					  error);
 }
 
 static void announce(const struct session *session)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #define PIPE_PATIENCE_MS 2000
 #define PIPE_RETRY_MS 10
 #define MAX_COPIES 10000
+#define MOVED_AWAY 1
 #define OPEN_FLAGS (O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
 char *decimal_put(char *out, uint32_t value)
@@ -178,15 +180,32 @@ static int open_path(const char *path, int flags)
 	return moved < 0 ? -EMFILE : moved;
 }
 
-/* Empties a file and makes it private. Gives -EEXIST if another process is recording to it. */
-static int take_over(int fd)
+/* Makes a file private. Gives -EEXIST if another process is recording to it. */
+static int take_over(int fd, const char *path, struct stat *status)
 {
+	struct stat named;
+
 	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return -EEXIST;
-	fchmod(fd, 0600);
-	return ftruncate(fd, 0) ? -errno : 0;
+	/* Another may have moved it away, and made its own, before the lock was ours. */
+	if (lstat(path, &named) || named.st_ino != status->st_ino)
+		return -EEXIST;
+	*status = named;
+	if (!status->st_size)
+		fchmod(fd, 0600);
+	return 0;
 }
 
+/* Out of line for its buffer: a child's file, which replaces none, may be made on any stack. */
+__attribute__((noinline)) static int keep_earlier(const struct record_file *file)
+{
+	char old[sizeof(file->path) + sizeof(FILE_OLD_SUFFIX)];
+
+	stpcpy(stpcpy(old, file->path), FILE_OLD_SUFFIX);
+	return rename(file->path, old) ? -EEXIST : MOVED_AWAY;
+}
+
+/* Returns 0, MOVED_AWAY if the name is free now, or -errno; -EEXIST asks for another name. */
 static int claim_path(struct record_file *file, int flags)
 {
 	int fd = open_path(file->path, O_CREAT | flags), err = 0;
@@ -194,10 +213,13 @@ static int claim_path(struct record_file *file, int flags)
 
 	if (fd < 0)
 		return fd;
-	if (fstat(fd, &status))
+	if (fstat(fd, &status)) {
 		err = -errno;
-	else if (S_ISREG(status.st_mode) && !names_descriptor(file->path))
-		err = take_over(fd);
+	} else if (S_ISREG(status.st_mode) && !names_descriptor(file->path)) {
+		err = take_over(fd, file->path, &status);
+		if (!err && status.st_size)
+			err = flags & O_EXCL ? -EEXIST : keep_earlier(file);
+	}
 	if (err) {
 		close(fd);
 		return err;
@@ -218,6 +240,8 @@ int file_create(struct record_file *file)
 	if (!file->inherited && !names_pid(file)) {
 		err = make_path(file, false, 0);
 		err = err ? err : claim_path(file, 0);
+		if (err == MOVED_AWAY)
+			err = claim_path(file, O_EXCL);
 	}
 	/* A pid comes again, after exec if not before, so such a name replaces nothing. */
 	for (uint32_t copy = 0; err == -EEXIST && copy < MAX_COPIES; copy++) {

@@ -98,6 +98,45 @@ test_only_a_recording_replaces_a_recording() {
 	cmp "$TMP/a.trace" "$TMP/b.trace"
 }
 
+record_to() {
+	echo | "$TRACER" -o "$1" --summary /dev/null -- "$(target spans)" 1 10 >/dev/null
+}
+
+test_an_earlier_recording_is_kept_by_a_run_that_starts() {
+	local out=$TMP/shared/out
+	need_root
+	setup
+	under_sudo record_to "$out"
+	[ ! -e "$out.old" ]
+	cp "$out" "$TMP/first"
+	under_sudo record_to "$out"
+	cp "$out" "$TMP/second"
+	fails "no such process" under_sudo "$TRACER" -p 2147483647 -o "$out"
+	fails "no probes" under_sudo "$TRACER" -p $$ -o "$out"
+	under_sudo "$TRACER" -o "$out" -- "$TMP/absent" 2>/dev/null && fail "it ran"
+	cmp "$out.old" "$TMP/first"
+	cmp "$out" "$TMP/second"
+	under_sudo record_to "$out"
+	cmp "$out.old" "$TMP/second"
+	assert_eq "$(stat -c '%u %a' "$out" "$out.old" | xargs)" "$USER_ID 600 $USER_ID 600"
+	assert_contains "$("$TRACER" report "$out")" inner
+}
+
+test_a_recording_that_cannot_be_kept_is_not_replaced() {
+	local out=$TMP/shared/out
+	need_root
+	setup
+	install -o $USER_ID "$TMP/a.trace" "$out"
+	ln -s "$TMP/victim" "$out.old"
+	fails "that is not a file" under_sudo record_to "$out"
+	rm "$out.old"
+	echo "of root" >"$out.old"
+	fails "belongs to another user" under_sudo record_to "$out"
+	chmod 755 "$TMP/shared"
+	fails "directory cannot be written to" under_sudo record_to "$out"
+	cmp "$out" "$TMP/a.trace"
+}
+
 test_a_file_that_the_command_uses_is_not_overwritten() {
 	local option status
 	setup

@@ -57,6 +57,7 @@ static void every_macro_is_recorded_privately_with_no_kernel_figures(void **stat
 	assert_ptr_equal(trace_one(trace, "lifecycle tracing_stop"),
 			 &trace->events[trace->nr_events - 1]);
 	assert_true(!stat(OUT, &status) && (status.st_mode & 0777) == 0600);
+	assert_string_equal(read_file(temp_path("out.old"), NULL), "an older run");
 
 	report = cli_json(cli_run(ARGV("report", "--json", OUT)));
 	assert_int_equal(json_int(report, "spans/request/count"), 1);
@@ -252,6 +253,7 @@ static void shared_objects_share_the_file_and_may_be_unloaded(void **state)
 		     "begin handed-over\nbegin plugin who='first'\nbegin plugin who='second'\n"
 		     "mark innermost\nend plugin who='second'\nend plugin who='first'\n"
 		     "end handed-over\n");
+	assert_int_equal(unlink(OUT), 0);
 	run(OUT, "plugins", ARGV("unloads", first));
 	assert_trace(recorded_whole(OUT), 0,
 		     "begin plugin who='thread'\nend plugin who='thread'\n"
@@ -305,6 +307,23 @@ static void a_planted_link_is_not_followed(void **state)
 	assert_string_equal(read_file(temp_path("precious"), NULL), "kept");
 }
 
+static void an_earlier_recording_is_kept_whatever_has_the_old_name(void **state)
+{
+	struct process *first = run(OUT, "macros", NO_ARGS), *second, *third;
+
+	write_file(temp_path("precious"), "kept", 4);
+	assert_int_equal(symlink("precious", temp_path("out.old")), 0);
+	second = run(OUT, "macros", NO_ARGS);
+	assert_string_equal(read_file(temp_path("precious"), NULL), "kept");
+	assert_trace(recorded_whole(temp_path("out.old")), first->pid, MACROS_TEXT);
+
+	assert_int_equal(unlink(temp_path("out.old")), 0);
+	assert_int_equal(mkdir(temp_path("out.old"), 0700), 0);
+	third = run(OUT, "macros", NO_ARGS);
+	assert_trace(recorded_whole(OUT), second->pid, MACROS_TEXT);
+	assert_trace(recorded_whole(format("%s.%d", OUT, third->pid)), third->pid, MACROS_TEXT);
+}
+
 static void a_tracer_sees_the_same_events_as_the_programs_own_file(void **state)
 {
 	struct process *target = start(OUT, "spans", ARGV("2", "100000")), *cli;
@@ -355,6 +374,7 @@ int main(void)
 		TEST(a_program_that_closes_the_descriptor_keeps_its_own_files_clean),
 		TEST(a_failed_write_warns_once_and_turns_recording_off),
 		TEST(a_planted_link_is_not_followed),
+		TEST(an_earlier_recording_is_kept_whatever_has_the_old_name),
 		TEST(a_tracer_sees_the_same_events_as_the_programs_own_file),
 		TEST(a_setuid_program_ignores_the_variable),
 	};
