@@ -4,7 +4,10 @@
 VERSION := 0.1.0
 O ?= build
 CLANG ?= clang
-BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+# Ubuntu's is a wrapper, which fails without the tools of the running kernel. Any kernel's will do.
+BPFTOOL ?= $(or $(shell for tool in bpftool /usr/sbin/bpftool \
+	$$(ls -rv /usr/lib/linux-tools/*/bpftool 2>/dev/null); do \
+	$$tool version >/dev/null 2>&1 && echo $$tool && break; done),/usr/sbin/bpftool)
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
@@ -23,7 +26,7 @@ libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) $(DEMANGLE
 LIBS = $(call libs)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
 LATE_LIBDW := $(O)/user/cli/libdw.o
-LIBS_shared = $(LATE_LIBDW) $(filter-out -ldw,$(LIBS))
+LIBS_shared = $(filter-out -ldw,$(LIBS))
 LIBS_static = -static $(call libs,--static)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
@@ -31,6 +34,8 @@ PROBE_OBJS := $(call objects,probe)
 LIB_OBJS := $(call objects,base counters format capture ocaml cursor export)
 APP_OBJS := $(call objects,analysis report)
 CLI_OBJS := $(filter-out $(LATE_LIBDW),$(call objects,cli))
+OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LATE_LIBDW)
+OBJS_static := $(O)/tracer-static.o
 
 Q := $(if $(V),,@)
 has_flag = $(findstring $(1),$(filter-out --%,$(firstword -$(MAKEFLAGS))))
@@ -46,13 +51,28 @@ $(O)/%.o: %.c
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-$(O)/tracer: $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LATE_LIBDW) $(O)/linking
+$(O)/tracer: $(O)/linking $(OBJS_$(LINKING))
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LIBS_$(LINKING)) -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(OBJS_$(LINKING)) $(LIBS_$(LINKING)) -o $@
+
+# Only main() stays global, since a static library's inner names may be ours too, as libbpf's are.
+$(OBJS_static): $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
+	$(call say,LINK)
+	$(Q)$(CC) -r -nostdlib $^ -o $@
+	$(Q)$(OBJCOPY) --keep-global-symbol=main $@
+
+REQUIRE = CC='$(CC)' CPPFLAGS='$(subst ','\'',$(CPPFLAGS))' LDFLAGS='$(subst ','\'',$(LDFLAGS))' \
+	CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PKG_CONFIG='$(PKG_CONFIG)' user/package/requirements
+
+# The producer needs none of them.
+$(OBJS_shared) $(O)/bpf/tracer.o $(O)/linking: | $(O)/requirements
+$(O)/requirements:
+	$(Q)$(REQUIRE) tools && mkdir -p $(@D) && touch $@
 
 # It changes when STATIC does.
 $(O)/linking: FORCE
-	$(Q)mkdir -p $(@D) && { grep -qs $(LINKING) $@ || echo $(LINKING) >$@; }
+	$(if $(filter static,$(LINKING)),$(Q)$(REQUIRE) static $(LIBS_static))
+	$(Q)grep -qs $(LINKING) $@ || echo $(LINKING) >$@
 
 # An archive holds one object with only the API global, so that no name clashes with its user's.
 $(O)/libtracer.o: $(LIB_OBJS)
@@ -104,4 +124,4 @@ deps:
 clean:
 	rm -rf $(O) skel/*/
 
--include $(patsubst %.o,%.d,$(PROBE_OBJS) $(LIB_OBJS) $(APP_OBJS) $(CLI_OBJS) $(LATE_LIBDW))
+-include $(patsubst %.o,%.d,$(PROBE_OBJS) $(OBJS_shared))
