@@ -77,23 +77,57 @@ static int write_quietly(int fd, const void *data, size_t size)
 	return err;
 }
 
+/*
+ * The errors of opening and writing a file. strerror() may load a translation, which a signal
+ * handler must not, and only glibc 2.32 and later have a safe one.
+ */
 static const char *describe(int err)
 {
-	if (err == -ELOOP)
-		return "it is a symbolic link";
-	if (err == -ETIMEDOUT)
-		return "its reader has stalled";
-	/* strerror() may load a translation, which a signal handler must not. */
-	return strerrordesc_np(-err);
+	static const struct {
+		int code;
+		char text[28];
+	} reasons[] = {
+		{ EACCES, "Permission denied" },
+		{ EBADF, "Bad file descriptor" },
+		{ EBUSY, "Device or resource busy" },
+		{ ECONNRESET, "Connection reset by peer" },
+		{ EDQUOT, "Disk quota exceeded" },
+		{ EEXIST, "File exists" },
+		{ EFBIG, "File too large" },
+		{ EINVAL, "Invalid argument" },
+		{ EIO, "Input/output error" },
+		{ EISDIR, "Is a directory" },
+		{ ELOOP, "it is a symbolic link" },
+		{ EMFILE, "Too many open files" },
+		{ ENAMETOOLONG, "File name too long" },
+		{ ENFILE, "Too many open files" },
+		{ ENODEV, "No such device" },
+		{ ENOENT, "No such file or directory" },
+		{ ENOMEM, "Cannot allocate memory" },
+		{ ENOSPC, "No space left on device" },
+		{ ENOSYS, "Function not implemented" },
+		{ ENOTDIR, "Not a directory" },
+		{ ENXIO, "No such device or address" },
+		{ EPERM, "Operation not permitted" },
+		{ EPIPE, "Broken pipe" },
+		{ EROFS, "Read-only file system" },
+		{ ESTALE, "Stale file handle" },
+		{ ETIMEDOUT, "its reader has stalled" },
+		{ ETXTBSY, "Text file busy" },
+	};
+
+	for (size_t i = 0; i < sizeof(reasons) / sizeof(*reasons); i++)
+		if (reasons[i].code == -err)
+			return reasons[i].text;
+	return "unknown error";
 }
 
 void warn_recording_off(const char *path, int err)
 {
-	const char *why = describe(err);
 	char line[512], *out = stpcpy(line, "tracer: cannot write ");
 
 	out = mempcpy(out, path, strnlen(path, sizeof(line) / 2));
-	out = stpcpy(stpcpy(out, ": "), why ? why : "unknown error");
+	out = stpcpy(stpcpy(out, ": "), describe(err));
 	out = stpcpy(out, "; recording is off\n");
 	write_quietly(STDERR_FILENO, line, (size_t)(out - line));
 }

@@ -116,7 +116,12 @@ void record_fork_in_parent(void)
 
 void record_lock_init(struct process *process)
 {
-	process->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_settype(&attr, PTHREAD_MUTEX_ERRORCHECK);
+	pthread_mutex_init(&process->lock, &attr);
+	pthread_mutexattr_destroy(&attr);
 }
 
 /*

@@ -4,6 +4,7 @@
 
 #include "builds.h"
 #include "lib/macros.h"
+#include "lib/recorded.h"
 
 static const char *const compilers[] = {
 	"gcc -std=c11",
@@ -34,6 +35,34 @@ static void static_pie_and_shared_builds_give_the_same_events(void **state)
 		builds_add(&builds, format("%s-shared", out));
 	}
 	builds_check(&builds, MACROS_TEXT);
+}
+
+/* Debian's musl-gcc has no kernel headers of its own. */
+static void the_producer_works_with_musl(void **state)
+{
+	const char *out = temp_path("musl");
+	struct builds builds = { 0 };
+
+	need_plain_build();
+	build(format(
+		"o=%s; kernel=\"-idirafter /usr/include -idirafter /usr/include/$(gcc -dumpmachine)\"\n"
+		"env -u MAKEFLAGS make -s O=$o CC=musl-gcc CFLAGS=-O1 LDFLAGS= WERROR=1 "
+		"CPPFLAGS=\"$kernel\" $o/libtracer-probe.a\n"
+		"musl-gcc " STRICT " -c tests/targets/macros.c -o $o.o\n"
+		"musl-gcc $o.o $o/libtracer-probe.a -o $o-shared\n"
+		"musl-gcc -static $o.o $o/libtracer-probe.a -o $o-static",
+		out));
+	builds_add(&builds, format("%s-shared", out));
+	builds_add(&builds, format("%s-static", out));
+	builds_check(&builds, MACROS_TEXT);
+	for (size_t i = 0; i < builds.count; i++) {
+		const char *path = format("%s.trace", builds.paths[i]);
+
+		assert_exits(
+			process_run(ARGV("env", format("TRACER_OUTPUT=%s", path), builds.paths[i])),
+			0);
+		assert_trace(recorded_whole(path), 0, MACROS_TEXT);
+	}
 }
 
 static void the_cxx_additions_build_without_warnings(void **state)
@@ -92,6 +121,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(static_pie_and_shared_builds_give_the_same_events),
 		TEST(an_old_standard_or_another_architecture_gets_one_error),
+		TEST(the_producer_works_with_musl),
 		TEST(the_cxx_additions_build_without_warnings),
 		TEST(tracer_disable_leaves_nothing_and_needs_no_library),
 	};
