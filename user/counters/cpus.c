@@ -206,7 +206,7 @@ void cpu_counters_notify(const struct cpu_counters *cpus, const struct counter_s
 	struct tracer_error error;
 
 	if (check_whole(cpus, set, &error))
-		notify_warning(notifier, "%s; %s", error.cause, error.remedy);
+		notify_info(notifier, "%s; %s", error.cause, error.remedy);
 	for (uint32_t i = 0; i < set->size; i++)
 		if (check_counter(cpus, set, i, &error))
 			notify_warning(notifier, "%s; %s", error.cause, error.remedy);

@@ -33,7 +33,7 @@ void cpu_counters_close(struct cpu_counters *cpus);
 /* Returns 0, or -errno with the first way in which the counts will fall short. */
 int cpu_counters_check(const struct cpu_counters *cpus, const struct counter_set *set,
 		       struct tracer_error *error);
-/* Warns of each such way, but for having no PMU at all. */
+/* Tells of each such way, but for having no PMU at all. */
 void cpu_counters_notify(const struct cpu_counters *cpus, const struct counter_set *set,
 			 const struct notifier *notifier);
 
