@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the kernel measures at a span is its own thread's, exactly, and on the program's clock. */
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,6 +41,21 @@ static struct tally tally_faults(const struct trace *trace, pid_t pid, unsigned 
 	return tally;
 }
 
+/* With a busy neighbour on each of the first CPUs, which is not there to slow the attach and
+ * detach. */
+static struct trace *run_beside(int nr_neighbours, struct process *target, const char *counters)
+{
+	struct trace *trace = trace_start(target, TRACE_OPTS(.attach.counters = counters));
+	struct process *neighbours[2];
+
+	for (int i = 0; i < nr_neighbours; i++)
+		neighbours[i] = target_start("counted", ARGV("neighbour", format("%d", i)));
+	assert_exits(target, 0);
+	for (int i = 0; i < nr_neighbours; i++)
+		process_signal(neighbours[i], SIGKILL);
+	return trace_finish(trace);
+}
+
 static void page_faults_are_exact_across_preemption_migration_and_neighbours(void **state)
 {
 	const uint64_t count = in_guest() ? 1100 : 10000;
@@ -48,10 +64,7 @@ static void page_faults_are_exact_across_preemption_migration_and_neighbours(voi
 
 	need_plain_build();
 	target = target_start("counted", ARGV("faults", format("%lu", count)));
-	target_start("counted", ARGV("neighbour", "0"));
-	target_start("counted", ARGV("neighbour", "1"));
-	tally = tally_faults(trace_run(target, TRACE_OPTS(.attach.counters = "page-faults")),
-			     target->pid, 0);
+	tally = tally_faults(run_beside(2, target, "page-faults"), target->pid, 0);
 	print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact, tally.unknown,
 		      tally.interrupted);
 	assert_int_equal(tally.exact + tally.unknown, count);
@@ -100,9 +113,7 @@ static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
 	uint64_t waited_ns, rest_ns;
 	const struct seen *end;
 
-	target_start("counted", ARGV("neighbour", "0"));
-	end = trace_one(trace_run(target, TRACE_OPTS(.attach.counters = "cpu-clock")),
-			"end starved");
+	end = trace_one(run_beside(1, target, "cpu-clock"), "end starved");
 	waited_ns = end->fields[0].u64;
 	rest_ns = end->span.dur_ns - waited_ns * 9 / 10;
 	assert_true(waited_ns < end->span.dur_ns);
@@ -110,7 +121,8 @@ static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
 	assert_in_range(end->off_cpu.run_queue_ns + end->off_cpu.unknown_ns, waited_ns * 9 / 10,
 			end->span.dur_ns);
 	assert_true(end->span.counters_known & 1 || end->off_cpu.unknown_ns);
-	assert_in_range(end->counters[0], 0, rest_ns);
+	if (end->span.counters_known & 1)
+		assert_in_range(end->counters[0], 1, rest_ns);
 }
 
 /* A trace that calibrates each CPU's clock leaves its thread on those that were online. */
