@@ -221,7 +221,9 @@ test_values_and_the_whole_source_can_be_left_out() {
 	"$TRACER" --ndjson --no-fields -- ./workload small >events 2>messages
 	assert_eq "$(jq -c 'select(.name == "note" or .name == "level").fields' events | sort -u)" \
 		'{"value":null}'
-	assert_lacks "$("$TRACER" --no-ocaml -- env 2>messages)" OCAML_RUNTIME_EVENTS
+	"$TRACER" --no-ocaml -- env >variables 2>messages
+	assert_contains "$(cat variables)" PATH=
+	assert_lacks "$(cat variables)" OCAML_RUNTIME_EVENTS
 }
 
 run_tests
