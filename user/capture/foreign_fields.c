@@ -40,6 +40,11 @@ static void warn_of_null(struct capture *capture, const struct usdt_site *probe,
 			       probe->label, reason);
 }
 
+static uint8_t arg_index(const struct usdt_site *probe, uint8_t arg)
+{
+	return arg == RULE_LAST_ARG ? (uint8_t)(max_u64(probe->nr_args, 1) - 1) : arg;
+}
+
 /* A profile captures the arguments that it names. Options capture the others too. */
 static void choose_fields(struct capture *capture, const struct usdt_site *probe,
 			  const struct foreign_site *site, struct foreign_fields *fields)
@@ -47,14 +52,17 @@ static void choose_fields(struct capture *capture, const struct usdt_site *probe
 	bool wants_all = false;
 
 	rules_for_each(&capture->foreign.rules, rule) {
+		struct foreign_field field = { rule->name, arg_index(probe, rule->arg),
+					       arg_index(probe, rule->length_arg),
+					       rule->is_string };
+
 		if (rule->kind != RULE_ARG || !rule_applies(rule) ||
 		    !names_probe(rule, probe, site))
 			continue;
 		rule->matched = 1;
-		add_field(fields, (struct foreign_field){ rule->name, rule->arg, rule->length_arg,
-							  rule->is_string });
-		warn_of_null(capture, probe, rule->arg);
-		warn_of_null(capture, probe, rule->length_arg);
+		add_field(fields, field);
+		warn_of_null(capture, probe, field.arg);
+		warn_of_null(capture, probe, field.length_arg);
 	}
 	for (uint32_t i = 0; i < site->nr_roles; i++)
 		wants_all |= !site->roles[i].span->profile || site->roles[i].span->by_suffix;

@@ -40,19 +40,29 @@ static bool split_suffix(const struct usdt_site *probe, struct pairing *pairing)
 	return false;
 }
 
-static void apply_span_rules(const struct rules *rules, struct foreign_span *span)
+/* A profile may speak of the spans of those that it includes, but means its own first. */
+static bool is_about(const struct rules *rules, const struct rule *rule,
+		     const struct foreign_span *span)
+{
+	if (!rule->name || strcmp(rule->name, span->name) != 0)
+		return false;
+	return rule->profile == span->profile || (rule_modifies_span(rule) && rule_applies(rule) &&
+						  !rules_declare(rules, rule->name, rule->profile));
+}
+
+static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 {
 	rules_for_each(rules, rule) {
-		if (rule->profile != span->profile || !rule->name ||
-		    strcmp(rule->name, span->name) != 0)
+		if (!is_about(rules, rule, span))
 			continue;
+		rule->matched |= rule_modifies_span(rule);
 		if (rule->kind == RULE_TOP)
 			span->tier = TIER_TOP;
 		span->named |= rule->kind == RULE_NAMED;
 		span->nests_in_place |= rule->kind == RULE_NESTS;
 		span->needs_confirm |= rule->kind == RULE_STATE && rule->nr_probes > 1;
 		if (rule->kind == RULE_HINT)
-			span->hint = strchr(rule->text, '=') + 1;
+			span->hint = rule_value(rule);
 	}
 }
 
@@ -64,7 +74,7 @@ static struct foreign_span *span_get(struct capture *capture, const char *name,
 	uint64_t key;
 
 	name = rules_keep(&foreign->rules, name, strnlen(name, SITE_MAX_NAME_BYTES));
-	if (!name)
+	if (!name || !intern_add(&foreign->rules.span_names, name, strlen(name)))
 		return NULL;
 	/* Equal names are one pointer. */
 	key = (uintptr_t)name * (MAX_PROFILES + 1) +
@@ -144,15 +154,6 @@ static const struct rule *chosen_by(struct rules *rules, const char *label)
 	return chosen;
 }
 
-static bool is_declared(const struct rules *rules, const char *name)
-{
-	rules_for_each(rules, rule)
-		if ((rule->kind == RULE_SPAN || rule->kind == RULE_STATE) && rule_applies(rule) &&
-		    !strcmp(rule->name, name))
-			return true;
-	return false;
-}
-
 static int cast_by_suffix(struct capture *capture, const struct file_usdts *usdts,
 			  const struct usdt_site *probe, struct foreign_site *site)
 {
@@ -169,7 +170,7 @@ static int cast_by_suffix(struct capture *capture, const struct file_usdts *usdt
 
 		/* The span's own name chooses both of its probes too. */
 		both = chosen_by(rules, pairing.stem) ?: both;
-		if (both && !is_declared(rules, name))
+		if (both && !rules_declare(rules, name, NULL))
 			return add_role(capture, site, pairing.kind, name, both);
 	}
 	return rule && !site->nr_roles ? add_role(capture, site, ROLE_MARK, probe->label, rule) : 0;
@@ -181,8 +182,7 @@ int foreign_cast(struct capture *capture, const struct file_usdts *usdts,
 	int err = 0;
 
 	rules_for_each(&capture->foreign.rules, rule)
-		if (!err && (rule->kind == RULE_SPAN || rule->kind == RULE_STATE) &&
-		    rule_applies(rule))
+		if (!err && rule_declares_span(rule) && rule_applies(rule))
 			err = cast_in_span(capture, rule, probe->label, site);
 	return err ?: cast_by_suffix(capture, usdts, probe, site);
 }

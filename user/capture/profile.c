@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Profiles: the built-in ones in profiles/, those in a user's files, and which are in force. */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/suggest.h"
 #include "capture/rules.h"
 
 #define MAX_PROFILE_BYTES (64 * KIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* clang-format off */
 #define BUILT_IN_PROFILES(each) \
@@ -54,30 +58,68 @@ static int queue_profile(struct rules *rules, const char *text, size_t size,
 	return 0;
 }
 
-static int read_line(struct rules *rules, struct profile *profile, char *line, size_t number,
+static int unknown_keyword(const struct profile *profile, const char *word,
+			   struct tracer_error *error)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	suggestion_offer(&suggestion, "about");
+	suggestion_offer(&suggestion, "absent");
+	suggestion_offer(&suggestion, "include");
+	for (enum rule_kind kind = 0; kind < NR_RULE_KINDS; kind++)
+		suggestion_offer(&suggestion, rule_keyword(kind));
+	error_usage(error, "profile %s, line %zu: '%.60s' is not a keyword", profile->name,
+		    profile->nr_lines, word);
+	if (suggestion.best)
+		error_remedy(error, "did you mean '%s'?", suggestion.best);
+	else
+		error_remedy(
+			error,
+			"the keywords are about, absent, include, detect, expect, refuse, usdt, span, state, arg, top, named, nests and hint");
+	return -EINVAL;
+}
+
+/* A name may be "C#" or "step #1". */
+static void cut_comment(char *line)
+{
+	line += strspn(line, " \t");
+	for (char *at = line; *at; at++) {
+		if (*at == '#' &&
+		    (at == line || (isspace((uint8_t)at[-1]) && !isdigit((uint8_t)at[1])))) {
+			*at = '\0';
+			return;
+		}
+	}
+}
+
+static int keep_text(struct rules *rules, const char **kept, const char *text,
 		     struct tracer_error *error)
 {
-	char *rest = NULL, *keyword = strtok_r(line, " \t\r", &rest);
+	*kept = rules_keep(rules, text, strlen(text));
+	return *kept ? 0 : error_no_memory(error);
+}
+
+static int read_line(struct rules *rules, struct profile *profile, char *line,
+		     struct tracer_error *error)
+{
+	char *rest = NULL, *keyword;
 	int kind;
 
-	if (!keyword || *keyword == '#')
+	profile->nr_lines++;
+	cut_comment(line);
+	keyword = strtok_r(line, " \t\f", &rest);
+	if (!keyword)
 		return 0;
-	rest = rest ? rest : "";
+	rest = rest ? rest + strspn(rest, " \t") : "";
 	if (!strcmp(keyword, "include"))
 		return queue_profile(rules, rest, strlen(rest), error);
-	if (!strcmp(keyword, "about")) {
-		profile->about = rules_keep(rules, rest, strlen(rest));
-		return profile->about ? 0 : error_no_memory(error);
-	}
+	if (!strcmp(keyword, "about"))
+		return keep_text(rules, &profile->about, rest, error);
+	if (!strcmp(keyword, "absent"))
+		return keep_text(rules, &profile->absent, rest, error);
 	kind = rule_kind_of(keyword);
-	if (kind >= 0)
-		return rules_add(rules, (enum rule_kind)kind, rest, profile, error);
-	error_usage(error, "profile %s: line %zu does not start with a keyword", profile->name,
-		    number);
-	error_remedy(
-		error,
-		"the keywords are about, include, detect, usdt, span, state, arg, top, named, nests and hint");
-	return -EINVAL;
+	return kind < 0 ? unknown_keyword(profile, keyword, error)
+			: rules_add(rules, (enum rule_kind)kind, rest, profile, error);
 }
 
 static int unknown_profile(const char *name, struct tracer_error *error)
@@ -87,7 +129,9 @@ static int unknown_profile(const char *name, struct tracer_error *error)
 	for (size_t i = 0; i < ARRAY_SIZE(built_ins); i++)
 		suggestion_offer(&suggestion, built_ins[i].name);
 	error_usage(error, "there is no profile called '%s'", name);
-	if (suggestion.best)
+	if (!access(name, R_OK))
+		error_remedy(error, "for the file of that name, write ./%s", name);
+	else if (suggestion.best)
 		error_remedy(error, "did you mean '%s'?", suggestion.best);
 	else
 		error_remedy(error, "choose from " BUILT_IN_PROFILES(
@@ -114,13 +158,42 @@ static int load_text(const char *name, char *text, struct tracer_error *error)
 	if (!file)
 		return error_system(error, errno, "cannot open the profile %s", name);
 	size = fread(text, 1, MAX_PROFILE_BYTES, file);
-	if (ferror(file))
+	if (ferror(file)) {
 		err = error_system(error, errno, "cannot read the profile %s", name);
-	else if (size == MAX_PROFILE_BYTES || memchr(text, 0, size))
-		err = error_usage(error, "the profile %s is not a text of under %zu KiB", name,
+	} else if (size == MAX_PROFILE_BYTES) {
+		err = error_usage(error, "the profile %s is too large: the limit is %zu KiB", name,
 				  MAX_PROFILE_BYTES / KIB);
+	} else if (memchr(text, 0, size)) {
+		err = error_usage(error, "the profile %s has NUL bytes, as UTF-16 does", name);
+		error_remedy(error, "save it as UTF-8 text");
+	}
 	fclose(file);
 	return err;
+}
+
+/* An editor shows these as nothing, or as a space. */
+static void blank_out(char *text, const char *character)
+{
+	size_t size = strlen(character);
+	char *out = text;
+
+	while (*text) {
+		bool found = !strncmp(text, character, size);
+
+		*out++ = found ? ' ' : *text;
+		text += found ? size : 1;
+	}
+	*out = '\0';
+}
+
+/* As strsep(), for lines that end in LF, CR LF or CR. */
+static char *take_line(char **rest)
+{
+	char *line = *rest, *end = line + strcspn(line, "\r\n");
+
+	*rest = *end ? end + (strncmp(end, "\r\n", 2) ? 1 : 2) : NULL;
+	*end = '\0';
+	return line;
 }
 
 static int read_profile(struct rules *rules, struct profile *profile, struct tracer_error *error)
@@ -131,8 +204,14 @@ static int read_profile(struct rules *rules, struct profile *profile, struct tra
 	if (!text)
 		return error_no_memory(error);
 	err = load_text(profile->name, text, error);
-	for (size_t number = 1; !err && rest; number++)
-		err = read_line(rules, profile, strsep(&rest, "\n"), number, error);
+	if (!err) {
+		blank_out(text, BYTE_ORDER_MARK);
+		blank_out(text, NO_BREAK_SPACE);
+		if (!text[strspn(text, " \t\r\n")])
+			err = error_usage(error, "the profile %s is empty", profile->name);
+	}
+	while (!err && rest)
+		err = read_line(rules, profile, take_line(&rest), error);
 	free(text);
 	return err;
 }

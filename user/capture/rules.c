@@ -77,14 +77,14 @@ static int parse_span(struct rules *rules, struct rule *rule)
 	return !err && rule->kind == RULE_SPAN && rule->nr_probes < 2 ? -EINVAL : err;
 }
 
-static int parse_hint(struct rules *rules, struct rule *rule)
+static int parse_message(struct rules *rules, struct rule *rule)
 {
 	return strchr(rule->text, '=') ? parse_name(rules, rule) : -EINVAL;
 }
 
 static bool take(const char **at, const char *word)
 {
-	*at += strspn(*at, " ");
+	*at += strspn(*at, " \t");
 	if (strncmp(*at, word, strlen(word)) != 0)
 		return false;
 	*at += strlen(word);
@@ -96,6 +96,10 @@ static bool take_arg(const char **at, uint8_t *arg)
 	unsigned long index;
 	char *end;
 
+	if (take(at, "last")) {
+		*arg = RULE_LAST_ARG;
+		return true;
+	}
 	if (!take(at, "arg") || !isdigit((uint8_t)(*at)[0]))
 		return false;
 	index = strtoul(*at, &end, 10);
@@ -123,6 +127,25 @@ static int parse_arg(struct rules *rules, struct rule *rule)
 	return *at ? -EINVAL : 0;
 }
 
+static int parse_expect(struct rules *rules, struct rule *rule)
+{
+	const char *at = strchr(rule->text, '=');
+	int err = at ? add_probe(rules, rule, rule->text, at++) : -EINVAL;
+
+	while (!err) {
+		char *end;
+		unsigned long count = strtoul(at, &end, 10);
+
+		if (end == at || count > USDT_MAX_ARGS)
+			return -EINVAL;
+		rule->arg_counts |= 1U << count;
+		at = end;
+		if (!take(&at, ","))
+			return *at ? -EINVAL : 0;
+	}
+	return err;
+}
+
 static const struct syntax {
 	const char *keyword;
 	int (*parse)(struct rules *rules, struct rule *rule);
@@ -138,7 +161,10 @@ static const struct syntax {
 	[RULE_TOP] = { "top", parse_name, "the name of a span" },
 	[RULE_NAMED] = { "named", parse_name, "the name of a span" },
 	[RULE_NESTS] = { "nests", parse_name, "the name of a span" },
-	[RULE_HINT] = { "hint", parse_hint, "SPAN=TEXT" },
+	[RULE_HINT] = { "hint", parse_message, "SPAN=TEXT" },
+	[RULE_EXPECT] = { "expect", parse_expect,
+			  "PROVIDER:PROBE=N,... with numbers of arguments from 0 to 12" },
+	[RULE_REFUSE] = { "refuse", parse_message, "SYMBOL=TEXT" },
 };
 
 int rule_kind_of(const char *keyword)
@@ -154,10 +180,20 @@ const char *rule_keyword(enum rule_kind kind)
 	return syntaxes[kind].keyword;
 }
 
+const char *rule_value(const struct rule *rule)
+{
+	const char *value = strchr(rule->text, '=') + 1;
+
+	return value + strspn(value, " \t");
+}
+
 int rules_add(struct rules *rules, enum rule_kind kind, const char *text, struct profile *profile,
 	      struct tracer_error *error)
 {
-	struct rule rule = { .kind = kind, .profile = profile, .length_arg = RULE_NO_ARG };
+	struct rule rule = { .kind = kind,
+			     .profile = profile,
+			     .line = profile ? profile->nr_lines : 0,
+			     .length_arg = RULE_NO_ARG };
 	int err;
 
 	if (rules->size == MAX_RULES)
@@ -165,9 +201,12 @@ int rules_add(struct rules *rules, enum rule_kind kind, const char *text, struct
 	rule.text = rules_keep(rules, text, strlen(text));
 	err = rule.text ? syntaxes[kind].parse(rules, &rule) : -ENOMEM;
 	if (err == -EINVAL) {
-		error_usage(error, "%s%s%s%s '%.200s' is not understood",
-			    profile ? "profile " : "--", profile ? profile->name : "",
-			    profile ? ": " : "", rule_keyword(kind), text);
+		if (profile)
+			error_usage(error, "profile %s, line %zu: %s '%.200s' is not understood",
+				    profile->name, rule.line, rule_keyword(kind), text);
+		else
+			error_usage(error, "--%s '%.200s' is not understood", rule_keyword(kind),
+				    text);
 		error_remedy(error, "write %s", syntaxes[kind].form);
 		return err;
 	}
@@ -175,6 +214,15 @@ int rules_add(struct rules *rules, enum rule_kind kind, const char *text, struct
 		return error_no_memory(error);
 	rules->items[rules->size++] = rule;
 	return 0;
+}
+
+bool rules_declare(const struct rules *rules, const char *name, const struct profile *profile)
+{
+	rules_for_each(rules, rule)
+		if (rule_declares_span(rule) && rule_applies(rule) &&
+		    (!profile || rule->profile == profile) && !strcmp(rule->name, name))
+			return true;
+	return false;
 }
 
 void rules_detect(struct rules *rules, const char *label)
@@ -188,6 +236,7 @@ void rules_release(struct rules *rules)
 {
 	free(rules->items);
 	intern_release(&rules->strings);
+	intern_release(&rules->span_names);
 }
 
 bool probe_matches(const char *glob, const char *label)
