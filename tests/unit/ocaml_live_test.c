@@ -3,10 +3,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cursor/cursor.h"
 #include "lib/ocaml_ring.h"
+#include "lib/process.h"
 #include "ocaml/live.h"
 
 #define PROMOTED 4
@@ -173,6 +175,49 @@ static void each_hole_left_by_a_faster_writer_is_reported(void **state)
 	assert_int_equal(race.last, RACE_EVENTS);
 }
 
+static const char *spool_of(char *const *variables)
+{
+	for (; *variables; variables++)
+		if (strstr(*variables, "_DIR="))
+			return format("%s", strchr(*variables, '=') + 1);
+	FAIL("no directory was set");
+}
+
+static void nothing_planted_in_the_spool_is_followed_or_left(void **state)
+{
+	struct fake_ring *secret = fake_ring_new(temp_path("secret"), 16, true);
+	struct source *source;
+	struct tracer_cursor *cursor = new_cursor(&source);
+	const char *spool = spool_of(ocaml_live_prepare(source));
+	struct fake_ring *linked = fake_ring_new(format("%s/other", spool), 16, true);
+
+	ocaml_live_start(source, &never_done, monotonic_ns(), 0);
+	count(secret, 1);
+	count(linked, 2);
+	assert_int_equal(symlink(secret->path, format("%s/1.events", spool)), 0);
+	assert_int_equal(link(linked->path, format("%s/2.events", spool)), 0);
+	assert_int_equal(mkfifo(format("%s/3.events", spool), 0600), 0);
+	assert_int_equal(mkdir(format("%s/4.events", spool), 0700), 0);
+	count(fake_ring_new(format("%s/%d.events", spool, getpid()), 16, true), 3);
+	assert_string_equal(stop(cursor), "0:minor_promoted=3");
+	assert_int_equal(access(secret->path, F_OK), 0);
+	assert_int_equal(access(format("%.*s", (int)(strrchr(spool, '/') - spool), spool), F_OK),
+			 -1);
+}
+
+static void the_spool_stays_for_a_process_that_may_need_it(void **state)
+{
+	struct process *child = process_start(ARGV("cat"));
+	struct source *source;
+	struct tracer_cursor *cursor = new_cursor(&source);
+	const char *spool = spool_of(ocaml_live_prepare(source));
+
+	ocaml_live_start(source, &never_done, monotonic_ns(), child->pid);
+	assert_string_equal(stop(cursor), "");
+	assert_int_equal(rmdir(spool), 0);
+	assert_int_equal(rmdir(format("%.*s", (int)(strrchr(spool, '/') - spool), spool)), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +227,8 @@ int main(void)
 		TEST(an_event_from_the_future_is_damage),
 		TEST(a_ring_that_starts_afresh_is_read_from_its_start),
 		TEST(each_hole_left_by_a_faster_writer_is_reported),
+		TEST(nothing_planted_in_the_spool_is_followed_or_left),
+		TEST(the_spool_stays_for_a_process_that_may_need_it),
 	};
 
 	return RUN_TESTS(tests);

@@ -23,7 +23,8 @@ pid_t ocaml_name_pid(const char *name)
 	return (pid_t)strtol(name, NULL, 10);
 }
 
-pid_t ocaml_own_pid(pid_t pid)
+/* What getpid() gives the process, in its own namespace. */
+static pid_t own_pid_of(pid_t pid)
 {
 	char status[4096], *line;
 
@@ -50,7 +51,7 @@ static int open_if_own(const struct proc_mapping *mapping, void *ctx)
 
 int ocaml_open_mapped(pid_t pid)
 {
-	struct search search = { .own_pid = ocaml_own_pid(pid), .fd = -ENOENT };
+	struct search search = { .own_pid = own_pid_of(pid), .fd = -ENOENT };
 	int result = proc_each_shared_mapping(pid, open_if_own, &search);
 
 	return result < 0 ? result : search.fd;

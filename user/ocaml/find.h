@@ -9,8 +9,6 @@
 
 /* The number in "NUMBER.events", or 0 if @name is something else. */
 pid_t ocaml_name_pid(const char *name);
-/* What getpid() gives the process, in its own namespace. */
-pid_t ocaml_own_pid(pid_t pid);
 /*
  * Opens the file that @pid has mapped, wherever its path now leads. Returns a descriptor, -ENOENT
  * if it has none, -EPERM if it has one that may not be opened, or another -errno.

@@ -6,16 +6,15 @@
 #include "ocaml/live.h"
 
 #include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "capture/command.h"
 #include "capture/proc.h"
 #include "ocaml/find.h"
-#include "ocaml/link.h"
 #include "ocaml/processes.h"
-#include "ocaml/watch.h"
 
 #define IDLE_PERIOD_NS (10 * NS_PER_MS)
 #define ACTIVE_PERIOD_NS (2 * NS_PER_MS)
@@ -53,8 +52,8 @@ struct live {
 	pid_t child;
 	struct map family; /* the pids that may have the spool in their environment */
 	size_t prune_at;
-	struct spool spool;
-	struct watch *watch; /* NULL without a spool */
+	char *variables[4];
+	char directory_variable[96];
 };
 
 static struct live *live_of(struct source *source)
@@ -109,21 +108,21 @@ static int run_searches(struct live *live)
 	return 0;
 }
 
-static int take_spooled(struct live *live)
+static int open_spooled(pid_t pid, void *ctx)
 {
+	struct live *live = ctx;
 	struct ocaml_processes *processes = &live->processes;
-	int fd, err = 0;
-	pid_t pid;
+	int fd;
 
-	while (!err && (fd = watch_take(live->watch, &pid)) != -EAGAIN) {
-		if (fd < 0)
-			return processes_refuse(processes);
-		if (live->follow || pid == live->child)
-			err = processes_add(processes, pid, fd);
-		else
-			close(fd);
+	if (processes_has(processes, pid))
+		return 0;
+	if (!live->follow && pid != live->child) {
+		if (kill(pid, 0) && errno == ESRCH)
+			spool_remove_file(&processes->spool, pid);
+		return 0;
 	}
-	return err;
+	fd = spool_open_file(&processes->spool, pid);
+	return fd < 0 ? 0 : processes_add(processes, pid, fd);
 }
 
 static int look(struct live *live)
@@ -132,7 +131,8 @@ static int look(struct live *live)
 	int err;
 
 	live->now_ns = monotonic_ns();
-	err = live->watch ? take_spooled(live) : run_searches(live);
+	err = processes->spool.dir ? spool_each(&processes->spool, open_spooled, live)
+				   : run_searches(live);
 	return err ? err : processes_look(processes, live->stopping);
 }
 
@@ -152,7 +152,7 @@ static int report_missed_children(struct live *live)
 {
 	struct ocaml_shared *shared = &live->processes.shared;
 
-	if (!live->follow || live->watch || shared->nr_forks <= live->nr_found)
+	if (!live->follow || live->processes.spool.dir || shared->nr_forks <= live->nr_found)
 		return 0;
 	notify_warning(&live->source.sink->notifier,
 		       "the runtime events of %lu forked OCaml processes were not found in time",
@@ -211,7 +211,7 @@ static void live_saw_process(struct source *source, pid_t pid)
 {
 	struct live *live = live_of(source);
 
-	if (live->watch) {
+	if (live->processes.spool.dir) {
 		if (live->family.size >= live->prune_at)
 			prune_family(live);
 		map_put(&live->family, (uint64_t)pid, live);
@@ -220,41 +220,30 @@ static void live_saw_process(struct source *source, pid_t pid)
 	}
 }
 
-static bool family_lives_on(struct live *live)
-{
-	for (int waited_ms = 0; prune_family(live); waited_ms += EXIT_POLL_MS) {
-		if (waited_ms >= EXIT_WAIT_MS)
-			return true;
-		poll(NULL, 0, EXIT_POLL_MS);
-	}
-	return false;
-}
-
 static void close_spool(struct live *live)
 {
-	struct notifier *notifier = &live->source.sink->notifier;
-	bool in_use = family_lives_on(live);
+	struct ocaml_processes *processes = &live->processes;
 
-	if (watch_free(live->watch))
-		notify_info(
-			notifier,
-			"the PID.events that OCaml preserved are links to files in %s, which is left for you to remove",
-			live->spool.path);
-	else if (!in_use)
-		spool_remove(&live->spool);
-	else if (live->processes.shared.sites.texts.size)
-		notify_info(
-			notifier,
-			"processes that are still running keep their OCaml runtime events in %s; remove it once they have exited",
-			live->spool.path);
-	spool_close(&live->spool);
+	for (int waited_ms = 0; prune_family(live); waited_ms += EXIT_POLL_MS) {
+		if (waited_ms < EXIT_WAIT_MS) {
+			poll(NULL, 0, EXIT_POLL_MS);
+			continue;
+		}
+		if (processes->shared.sites.texts.size)
+			notify_info(
+				&live->source.sink->notifier,
+				"processes that are still running keep their OCaml runtime events in %s; remove it once they have exited",
+				processes->spool.path);
+		return;
+	}
+	spool_remove(&processes->spool);
 }
 
 static void live_free(struct source *source)
 {
 	struct live *live = live_of(source);
 
-	if (live->watch)
+	if (live->processes.spool.dir)
 		close_spool(live);
 	processes_release(&live->processes);
 	map_release(&live->family);
@@ -312,64 +301,31 @@ int ocaml_live_attach(struct source *source, pid_t pid, struct tracer_error *err
 				      : (int)(live->processes.size - before);
 }
 
-static int open_spool(struct live *live)
+char *const *ocaml_live_prepare(struct source *source)
 {
-	int err = spool_open(&live->spool);
+	struct live *live = live_of(source);
+	struct spool *spool = &live->processes.spool;
+	int err;
 
-	if (err)
-		return err;
-	live->watch = watch_new(&live->spool);
-	if (live->watch)
-		return 0;
-	err = -errno;
-	spool_remove(&live->spool);
-	spool_close(&live->spool);
-	return err;
-}
-
-static int is_ocaml(int fd, const char *path, void *ctx)
-{
-	bool found = link_has_runtime(fd);
-
-	(void)path;
-	(void)ctx;
-	close(fd);
-	return found;
-}
-
-/* Somebody who asks for the files gets them where OCaml would put them. */
-static bool files_are_asked_for(void)
-{
-	return getenv(OCAML_DIR) || getenv(OCAML_PRESERVE);
-}
-
-bool ocaml_live_prepare(struct source *source, char *const *argv)
-{
-	int err = files_are_asked_for() ? 0 : open_spool(live_of(source));
-
-	if (!err || getenv(OCAML_START))
-		return true;
-	if (argv && argv[0] && command_each_file(argv, is_ocaml, NULL))
+	/* Somebody who asks for the files gets them where OCaml would put them. */
+	if (getenv("OCAML_RUNTIME_EVENTS_DIR") || getenv("OCAML_RUNTIME_EVENTS_PRESERVE")) {
+		live->variables[0] = "OCAML_RUNTIME_EVENTS_START=1";
+		return live->variables;
+	}
+	err = spool_open(spool);
+	if (err) {
 		notify_info(
 			&source->sink->notifier,
-			"OCaml's runtime events are left off: turning them on takes CAP_SYS_ADMIN, and a directory in /dev/shm or /tmp (%s); or set " OCAML_START
-			"=1",
+			"OCaml's runtime events are left off: cannot make a directory in /dev/shm or /tmp: %s",
 			strerror(-err));
-	return false;
-}
-
-int ocaml_live_set_child_up(const struct source *source)
-{
-	const struct live *live = container_of(source, struct live, source);
-
-	if (live->watch && setenv(OCAML_DIR, live->spool.path, 1))
-		return -errno;
-	if (getenv(OCAML_START) || (!live->watch && !files_are_asked_for()))
-		return 0;
-	/* A runtime that cannot create its ring aborts. */
-	if (access(getenv(OCAML_DIR) ?: ".", W_OK | X_OK))
-		return 0;
-	return putenv(OCAML_STARTED_BY_US) ? -errno : 0;
+		return live->variables;
+	}
+	snprintf(live->directory_variable, sizeof(live->directory_variable),
+		 "OCAML_RUNTIME_EVENTS_DIR=%s", spool->path);
+	live->variables[0] = "OCAML_RUNTIME_EVENTS_START=1";
+	live->variables[1] = "OCAML_RUNTIME_EVENTS_PRESERVE=1";
+	live->variables[2] = live->directory_variable;
+	return live->variables;
 }
 
 void ocaml_live_start(struct source *source, const struct source *tracer, uint64_t start_ns,

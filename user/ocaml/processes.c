@@ -27,7 +27,7 @@ bool processes_has(const struct ocaml_processes *processes, pid_t pid)
 	return false;
 }
 
-int processes_refuse(struct ocaml_processes *processes)
+static int refuse(struct ocaml_processes *processes)
 {
 	if (processes->over_limit)
 		return 0;
@@ -45,7 +45,7 @@ int processes_add(struct ocaml_processes *processes, pid_t pid, int fd)
 
 	if (!process) {
 		close(fd);
-		return full ? processes_refuse(processes) : -ENOMEM;
+		return full ? refuse(processes) : -ENOMEM;
 	}
 	process->runtime = (struct runtime){ .shared = &processes->shared,
 					     .file.fd = fd,
@@ -133,6 +133,8 @@ int processes_read(struct ocaml_processes *processes)
 				processes->next_ns = runtime->next_ns;
 		} else if (process->ended && !err) {
 			err = runtime_end(runtime);
+			if (processes->spool.dir)
+				spool_remove_file(&processes->spool, runtime->pid);
 			drop(processes, i);
 		}
 	}
@@ -144,4 +146,5 @@ void processes_release(struct ocaml_processes *processes)
 	while (processes->size)
 		drop(processes, processes->size - 1);
 	ocaml_shared_release(&processes->shared);
+	spool_close(&processes->spool);
 }

@@ -4,12 +4,14 @@
 #define OCAML_PROCESSES_H
 
 #include "ocaml/runtime.h"
+#include "ocaml/spool.h"
 
 #define OCAML_MAX_PROCESSES 256
 
 /* Zero it, then set shared.sites.sink. */
 struct ocaml_processes {
 	struct ocaml_shared shared;
+	struct spool spool; /* if it is open, the file of a process that ends is removed from it */
 	uint64_t start_ns;
 	struct ocaml_process *items[OCAML_MAX_PROCESSES];
 	size_t size;
@@ -24,8 +26,6 @@ struct ocaml_processes {
 bool processes_has(const struct ocaml_processes *processes, pid_t pid);
 /* Takes @fd over. Past the limit it reports loss. These return 0 or -ENOMEM. */
 int processes_add(struct ocaml_processes *processes, pid_t pid, int fd);
-/* Reports that the rings of some process are left out. */
-int processes_refuse(struct ocaml_processes *processes);
 /* Finds how far the rings have been written. After the @last look, nothing is left for later. */
 int processes_look(struct ocaml_processes *processes, bool last);
 /* Puts a bounded part of that into the sink, and drops the processes that have ended. */

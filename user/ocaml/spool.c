@@ -10,6 +10,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ocaml/find.h"
+
+/* A process that floods the directory gets no more of our time than this. */
+#define MAX_ENTRIES 4096
+
+struct file_name {
+	char text[24];
+};
+
+static struct file_name file_name(pid_t pid)
+{
+	struct file_name name;
+
+	snprintf(name.text, sizeof(name.text), "%d.events", pid);
+	return name;
+}
+
 static int open_under(struct spool *spool, const char *place)
 {
 	size_t outer_size =
@@ -38,10 +55,50 @@ int spool_open(struct spool *spool)
 	return open_under(spool, "/dev/shm") ? open_under(spool, "/tmp") : 0;
 }
 
+int spool_each(struct spool *spool, int (*fn)(pid_t pid, void *ctx), void *ctx)
+{
+	struct dirent *entry;
+	int result = 0;
+
+	rewinddir(spool->dir);
+	for (size_t i = 0; i < MAX_ENTRIES && !result && (entry = readdir(spool->dir)); i++) {
+		pid_t pid = ocaml_name_pid(entry->d_name);
+
+		if (pid && !strcmp(entry->d_name, file_name(pid).text))
+			result = fn(pid, ctx);
+	}
+	return result;
+}
+
+/* O_PATH opens nothing, so a FIFO or a device is refused untouched. */
+int spool_open_file(const struct spool *spool, pid_t pid)
+{
+	int handle =
+		openat(dirfd(spool->dir), file_name(pid).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	char again[32];
+	int fd = -EPERM;
+
+	if (handle < 0)
+		return -errno;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode) && status.st_nlink == 1) {
+		snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
+		fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = fd < 0 ? -errno : fd;
+	}
+	close(handle);
+	return fd;
+}
+
 static void remove_entry(const struct spool *spool, const char *name)
 {
 	if (unlinkat(dirfd(spool->dir), name, 0))
 		unlinkat(dirfd(spool->dir), name, AT_REMOVEDIR);
+}
+
+void spool_remove_file(const struct spool *spool, pid_t pid)
+{
+	remove_entry(spool, file_name(pid).text);
 }
 
 void spool_remove(struct spool *spool)
