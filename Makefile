@@ -62,7 +62,7 @@ $(OBJS_static): $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
 	$(Q)$(OBJCOPY) --keep-global-symbol=main $@
 
 REQUIRE = CC='$(CC)' CPPFLAGS='$(subst ','\'',$(CPPFLAGS))' LDFLAGS='$(subst ','\'',$(LDFLAGS))' \
-	CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PKG_CONFIG='$(PKG_CONFIG)' user/package/requirements
+	CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PKG_CONFIG="$(PKG_CONFIG)" user/package/requirements
 
 # The producer needs none of them.
 $(OBJS_shared) $(O)/bpf/tracer.o $(O)/linking: | $(O)/requirements
