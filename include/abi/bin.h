@@ -57,6 +57,7 @@ enum bin_event_id {
 	 * bytes. A reader with a clock of its own skips it.
 	 */
 	BIN_ID_ANCHOR = 5,
+	BIN_ID_CONTEXT = 6, /* see EVENT_CONTEXT, whose payload it has */
 };
 
 #define BIN_ANCHOR_WORD (BIN_ID_ANCHOR << BIN_ID_SHIFT | sizeof(__u64))

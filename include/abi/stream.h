@@ -54,8 +54,34 @@ enum event_number {
 	EVENT_SKIPPED = 7,
 	/* site number. The nearest open span of its name will get no end, nor will those inside. */
 	EVENT_ABANDON = 8,
+	/* enum context_kind, value. The thread's spans do not simply nest. */
+	EVENT_CONTEXT = 9,
 	EVENT_FIRST_SITE = 16,
 };
+
+enum context_kind {
+	/* enum stack_flags. It changed stacks, and the spans of a fibre that it left are given up.
+	 */
+	CONTEXT_STACK = 0,
+	/* site_id() of a begin. Its nearest open span is given up, with those inside. */
+	CONTEXT_LEFT = 1,
+	/* 0. Another fibre or coroutine may have run in the innermost span. */
+	CONTEXT_SHARED = 2,
+	/* 1 if it may be a stackless coroutine's. The next end at this depth closes no open span.
+	 */
+	CONTEXT_STRAY_END = 3,
+	/* 0. Nor does it after this, but its begin was not seen. */
+	CONTEXT_LONE_END = 4,
+};
+
+/* Any stack but the thread's own counts as a fibre's. */
+enum stack_flags {
+	STACK_FROM_FIBRE = 1 << 0,
+	STACK_TO_FIBRE = 1 << 1,
+};
+
+/* Stack pointers this far apart may be two fibres', whose stacks are seldom under 16 KiB. */
+#define FIBRE_APART_BYTES (12 * 1024UL)
 
 #define STREAM_MAX_SITES 262144
 #define STREAM_MAX_RECORD_BYTES (256 * 1024)

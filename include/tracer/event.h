@@ -35,6 +35,11 @@ enum tracer_event_flags {
 	TRACER_EVENT_LATE = 1 << 0,
 	/** A field or the name was cut, or fields were left out, to stay within a limit. */
 	TRACER_EVENT_CUT = 1 << 1,
+	/**
+	 * Of an end with TRACER_SPAN_NO_BEGIN: the trace has its begin too, as an incomplete span.
+	 * Leave it out when counting spans.
+	 */
+	TRACER_EVENT_REPEAT = 1 << 2,
 };
 
 enum tracer_field_type {
@@ -101,8 +106,8 @@ struct tracer_off_cpu {
 enum tracer_span_status {
 	TRACER_SPAN_COMPLETE = 0,
 	TRACER_SPAN_OPEN = 1,	   /**< it has not ended */
-	TRACER_SPAN_NO_BEGIN = 2,  /**< it began before the trace did, or in a gap */
-	TRACER_SPAN_ABANDONED = 3, /**< its end never came, though what was around it ended */
+	TRACER_SPAN_NO_BEGIN = 2,  /**< it began before the trace, in a gap, or was given up */
+	TRACER_SPAN_ABANDONED = 3, /**< its thread left it, or what was around it ended */
 	TRACER_SPAN_GAP = 4,	   /**< events were lost or skipped while it was open */
 };
 

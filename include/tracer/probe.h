@@ -20,7 +20,8 @@
 
 /*
  * Spans. They pair within a thread: an end closes the nearest open span of its name, and those
- * inside it become incomplete. Up to 16 fields may follow a name.
+ * inside it become incomplete. So does one in which a fibre or a coroutine yields to another's
+ * spans. Up to 16 fields may follow a name.
  */
 
 /** A span to the end of the block, at both ends of which the tracer reads counters. */

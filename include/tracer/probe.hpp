@@ -109,20 +109,20 @@ namespace detail
 {
 
 #ifndef TRACER_DISABLE
-struct scope {
-	explicit scope(tracer__end_fn stub) noexcept : end(stub)
+struct open_scope {
+	explicit open_scope(uint64_t opened) noexcept : handle(opened)
 	{
 	}
 
-	scope(const scope &) = delete;
-	scope &operator=(const scope &) = delete;
+	open_scope(const open_scope &) = delete;
+	open_scope &operator=(const open_scope &) = delete;
 
-	__attribute__((__always_inline__)) ~scope()
+	__attribute__((__always_inline__)) ~open_scope()
 	{
-		tracer__leave(&end);
+		tracer__leave(&handle);
 	}
 
-	tracer__end_fn end;
+	uint64_t handle;
 };
 #endif
 

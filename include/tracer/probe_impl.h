@@ -118,38 +118,34 @@ TRACER__INLINE uint64_t tracer__monotonic_ns(void)
 #else
 
 struct tracer__site;
-typedef void (*tracer__end_fn)(void);
+
+/* Added to the address of a scope's end stub, where the scope could be a coroutine's. */
+#define TRACER__STUB_MAY_SUSPEND 1
+#if defined(__cpp_impl_coroutine) || defined(__cpp_coroutines)
+#define TRACER__STUB_FLAGS TRACER__STRING(TRACER__STUB_MAY_SUSPEND)
+#else
+#define TRACER__STUB_FLAGS "0"
+#endif
 
 extern const volatile uint32_t tracer__armed TRACER__HIDDEN;
 
-/* These two return false if the process is paused. */
+/* These four return false or 0 if the process is paused. */
 TRACER__HIDDEN bool tracer__emit(const struct tracer__site *site);
 TRACER__HIDDEN bool tracer__emit_args(const struct tracer__site *site,
 				      const struct tracer__arg *args, size_t nr_args);
+TRACER__HIDDEN uint64_t tracer__open_scope(const struct tracer__site *site, uintptr_t stub);
+TRACER__HIDDEN uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,
+						const struct tracer__arg *args, size_t nr_args);
+TRACER__HIDDEN void tracer__close_scope(uint64_t handle);
 TRACER__HIDDEN void tracer__end_scope(const struct tracer__site *site);
-TRACER__HIDDEN void tracer__run_stub(tracer__end_fn stub);
 TRACER__HIDDEN uint64_t tracer__new_flow(void);
 TRACER__HIDDEN bool tracer__alloc(const struct tracer__site *site, uint64_t size);
 TRACER__HIDDEN bool tracer__alloc_flush(const struct tracer__site *site);
 
-#ifdef __clang__
-/* The callee is written in assembly, so it has no type for these to check. */
-__attribute__((no_sanitize("cfi-icall", "function")))
-#endif
-TRACER__INLINE void
-tracer__call_stub(tracer__end_fn stub)
+TRACER__INLINE void tracer__leave(const uint64_t *handle)
 {
-	stub();
-}
-
-TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
-{
-	if (__builtin_expect(*end != TRACER__NULL, 0))
-#ifdef __x86_64__
-		tracer__run_stub(*end);
-#else
-		tracer__call_stub(*end);
-#endif
+	if (__builtin_expect(*handle != 0, 0))
+		tracer__close_scope(*handle);
 }
 
 #endif /* TRACER_DISABLE */
@@ -389,8 +385,8 @@ TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 
 /*
  * A clean-up function is shared by all scopes, but each end needs a USDT of its own. So the end is a
- * few instructions out of line, and the scope's variable holds their address, or NULL if the begin
- * made no event. tracer__run_stub() knows these instructions.
+ * few instructions out of line, and the scope's variable holds a handle that leads to them, or 0 if
+ * the begin made no event. tracer__close_scope() knows these instructions.
  */
 #define TRACER__END_STUB(pointer, kind, name) \
 	TRACER__ASM(TRACER__DEFINE_SITE \
@@ -401,28 +397,35 @@ TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 		    TRACER__LOAD(TRACER__FIRST_ARG, "991b") \
 		    TRACER__JUMP "tracer__end_scope\n" \
 		    ".popsection\n" \
-		    TRACER__LOAD(TRACER__REGISTER("stub"), "996b"), \
+		    TRACER__LOAD(TRACER__REGISTER("stub"), "996b+" TRACER__STUB_FLAGS), \
 		    : [stub] "=r"(pointer) \
 		    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, name)), \
 		      TRACER__NAME_OPERANDS((name TRACER__PADDING)))
 
+#define TRACER__OPEN(...) \
+	(TRACER__COUNT(__VA_ARGS__) ? \
+		 tracer__open_scope_args(tracer__here, tracer__stub, tracer__args, \
+					 TRACER__COUNT(__VA_ARGS__)) : \
+		 tracer__open_scope(tracer__here, tracer__stub))
+
 #define TRACER__ENTER(begin, end, ...) \
 	__extension__({ \
-		tracer__end_fn tracer__end = TRACER__NULL; \
+		uint64_t tracer__handle = 0; \
 		if (TRACER__ARMED()) { \
+			uintptr_t tracer__stub; \
 			TRACER__AT_SITE(begin, ( \
-				if (TRACER__EMIT(__VA_ARGS__)) { \
-					TRACER__END_STUB(tracer__end, end, TRACER__NAME(__VA_ARGS__)); \
-					TRACER__USDT(begin, "__begin", __VA_ARGS__); \
-				} (void)0 \
+				TRACER__END_STUB(tracer__stub, end, TRACER__NAME(__VA_ARGS__)); \
+				tracer__handle = TRACER__OPEN(__VA_ARGS__); \
+				if (tracer__handle) \
+					TRACER__USDT(begin, "__begin", __VA_ARGS__) \
 			), __VA_ARGS__); \
 		} \
-		tracer__end; \
+		tracer__handle; \
 	})
 
 #ifdef __cplusplus
 #define TRACER__SCOPE(...) \
-	const ::tracer::detail::scope TRACER__CAT(tracer__scope, __COUNTER__){ TRACER__ENTER(__VA_ARGS__) }
+	const ::tracer::detail::open_scope TRACER__CAT(tracer__scope, __COUNTER__){ TRACER__ENTER(__VA_ARGS__) }
 #else
 /*
  * gcc lets a goto or a case jump past the variable, and then calls whatever it holds, traced or
@@ -435,7 +438,7 @@ TRACER__INLINE void tracer__leave(const tracer__end_fn *end)
 	_Pragma("GCC diagnostic pop")
 #define TRACER__SCOPE(...) \
 	TRACER__NO_JUMP_PAST \
-	const tracer__end_fn TRACER__CAT(tracer__scope, __COUNTER__) \
+	const uint64_t TRACER__CAT(tracer__scope, __COUNTER__) \
 		__attribute__((__cleanup__(tracer__leave), __unused__)) = TRACER__ENTER(__VA_ARGS__)
 #endif
 

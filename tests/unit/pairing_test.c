@@ -8,7 +8,7 @@
 #include "lib/script.h"
 #include "lib/test.h"
 
-/* Writes "name:dur/self" for a complete span, and "name!status" for another. */
+/* Writes "name:dur/self" for a complete span, and "name!status" for another; "=" is a repeat. */
 static int on_end(const struct tracer_event *event, void *log)
 {
 	const struct tracer_span *span = event->span;
@@ -17,7 +17,8 @@ static int on_end(const struct tracer_event *event, void *log)
 	assert_int_equal(span->on_cpu_ns + off->run_queue_ns + off->blocked_ns + off->unknown_ns,
 			 span->dur_ns);
 	if (span->status != TRACER_SPAN_COMPLETE) {
-		buffer_printf(log, "%s!%d ", event->name, span->status);
+		buffer_printf(log, "%s!%d%s ", event->name, span->status,
+			      event->flags & TRACER_EVENT_REPEAT ? "=" : "");
 		return 0;
 	}
 	buffer_printf(log, "%s:%lu/%lu", event->name, span->dur_ns, span->self_ns);
@@ -105,6 +106,7 @@ static void no_span_crosses_a_gap(void **state)
 	script_begin(script, 1, 10, "a");
 	SCRIPT_VARINTS(script, 1, 20, EVENT_LOSS, TRACER_LOSS_OVERFLOW, 2, 0, 0);
 	script_end(script, 1, 30, "a");
+	script_end(script, 1, 35, "a");
 	script_begin(script, 1, 40, "b");
 	batch_flush(thread, script_sink(script));
 	thread->header.seq++;
@@ -112,7 +114,40 @@ static void no_span_crosses_a_gap(void **state)
 	script_begin(script, 1, 60, "c");
 	script_event(script, 1, 70, EVENT_SKIPPED, NULL, 0);
 	script_end(script, 1, 80, "c");
-	assert_reads(script, "a!4 lost(0,2) a!2 b!4 b!2 c!4 c!2 ");
+	assert_reads(script, "a!4 lost(0,2) a!2= a!2 b!4 b!2= c!4 c!2= ");
+}
+
+static uint32_t scope_site(struct script *script, char kind, int line)
+{
+	char text[32] = "";
+	int size = snprintf(text, sizeof(text), "%ca%cf.c%c%d", kind, 0, 0, line);
+
+	return (uint32_t)record_put_site(script_sink(script), text, (size_t)size + 2);
+}
+
+/* The first release's producer writes no EVENT_CONTEXT, so only the sites of the ends can tell. */
+static void scopes_of_one_name_are_told_apart_by_their_lines(void **state)
+{
+	struct script *script = script_new(NULL);
+	uint32_t begins[] = { scope_site(script, 'S', 1), scope_site(script, 'S', 2) };
+	uint32_t ends[] = { scope_site(script, 's', 1), scope_site(script, 's', 2) };
+	const uint32_t events[] = { begins[0], begins[1], ends[0], ends[1], begins[1], ends[1] };
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		script_event(script, 1, 10 * i, events[i], NULL, 0);
+	assert_reads(script, "a!3 a:20/20 a!2= a!3 ");
+}
+
+static void spans_that_overlap_are_counted_once(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	script_begin(script, 1, 10, "a");
+	script_begin(script, 1, 20, "b");
+	script_end(script, 1, 30, "a");
+	script_end(script, 1, 40, "b");
+	span(script, 1, 50, 60, "b");
+	assert_reads(script, "b!3 a:20/20 b!2= b:10/10 ");
 }
 
 static void time_off_the_cpu_reaches_the_parent(void **state)
@@ -266,6 +301,8 @@ int main(void)
 		TEST(recursion_and_self_time),
 		TEST(an_outer_end_abandons_inner_spans),
 		TEST(no_span_crosses_a_gap),
+		TEST(scopes_of_one_name_are_told_apart_by_their_lines),
+		TEST(spans_that_overlap_are_counted_once),
 		TEST(time_off_the_cpu_reaches_the_parent),
 		TEST(counters_compare_only_within_an_epoch),
 		TEST(late_fields_go_to_the_innermost_span),

@@ -65,9 +65,12 @@ __attribute__((noinline)) static int add_any_span(struct collector *collector,
 						  const struct tracer_event *event)
 {
 	struct grouping *grouping = &collector->summary.grouping;
-	struct span_stats *stats = collector_span(collector, event);
 	struct span_group *group = NULL;
+	struct span_stats *stats;
 
+	if (event->flags & TRACER_EVENT_REPEAT)
+		return 0;
+	stats = collector_span(collector, event);
 	if (!stats || (grouping->field &&
 		       span_groups_find(&stats->groups, grouping, event, &stats->figures, &group)))
 		return out_of_memory(collector);

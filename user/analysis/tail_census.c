@@ -133,7 +133,8 @@ static void observe(struct journeys *journeys, const struct walker *walker,
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
-		   event->span->status != TRACER_SPAN_COMPLETE) {
+		   event->span->status != TRACER_SPAN_COMPLETE &&
+		   !(event->flags & TRACER_EVENT_REPEAT)) {
 		population = population_of(census, walk_name(&journeys->walk, event), false);
 		count_incomplete(census, population, walker, event->span->start_ns, event->ts_ns);
 	}

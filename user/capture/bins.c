@@ -84,8 +84,10 @@ static int pack_run(struct transcoder *coder, struct track *track, struct bin_co
 	return batch_commit(&track->batch, coder->sink, out);
 }
 
-static int take_own(struct transcoder *coder, struct track *track, uint64_t id, uint64_t ns)
+static int take_own(struct transcoder *coder, struct track *track, const struct bin_event *event,
+		    uint64_t ns)
 {
+	uint64_t id = event->word >> BIN_ID_SHIFT;
 	struct tracer_lifecycle change = { id == BIN_ID_PAUSE ? TRACER_TRACING_PAUSE
 							      : TRACER_TRACING_RESUME,
 					   0 };
@@ -96,6 +98,9 @@ static int take_own(struct transcoder *coder, struct track *track, uint64_t id, 
 		return batch_add_lifecycle(&track->batch, coder->sink, ns, &change, NULL);
 	case BIN_ID_SKIPPED:
 		return batch_add(&track->batch, coder->sink, EVENT_SKIPPED, ns, NULL, 0);
+	case BIN_ID_CONTEXT:
+		return batch_add(&track->batch, coder->sink, EVENT_CONTEXT, ns, event + 1,
+				 event->word & BIN_PAYLOAD_MASK);
 	case BIN_ID_ANCHOR:
 		return 0;
 	case BIN_ID_DROPPED:
@@ -132,7 +137,7 @@ static int take_one(struct transcoder *coder, struct track *track, const struct 
 	if (err || ns > coder->stop_ns)
 		return err;
 	if (!site)
-		return take_own(coder, track, event->word >> BIN_ID_SHIFT, ns);
+		return take_own(coder, track, event, ns);
 	number = site_number(coder, site);
 	if (number < 0)
 		return number;

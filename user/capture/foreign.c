@@ -263,6 +263,7 @@ void foreign_release(struct foreign *foreign)
 	map_for_each(&foreign->spans, slot)
 		free(slot->value);
 	map_release(&foreign->spans);
+	map_release(&foreign->begins);
 	free(foreign->sites);
 	intern_release(&foreign->labels);
 	rules_release(&foreign->rules);

@@ -34,6 +34,9 @@ struct foreign_span {
 	bool off;
 	bool nests_in_place; /* a begin can be inside another that is no higher up the stack */
 	bool ends_elsewhere; /* an end can be in another stack frame than its begin */
+	bool ends_in_place;  /* one has been in the same */
+	bool ends_afar;	     /* one has been as far from it as another fibre's would be */
+	bool crosses;	     /* an end has come on another stack or thread than was in use */
 	bool warned;
 	uint64_t nr_begins;
 	uint64_t nr_lone_ends;
@@ -79,6 +82,11 @@ struct foreign {
 	size_t capacity;
 	struct intern_set labels; /* of the probes that were met, for suggestions */
 	bool loads_libraries;
+
+	/* Begins that have had no end, in any thread: an enum begin_state or a tid, by place. */
+	struct map begins;
+	uint64_t losses_seen; /* when @begins was last emptied */
+	bool has_fibres;      /* some span crosses */
 };
 
 struct foreign_frame {
@@ -88,7 +96,8 @@ struct foreign_frame {
 	uint64_t key;	/* a hash of its first field, for a state or a named span */
 	uint32_t index; /* of the site that began it */
 	bool confirmed;
-	bool in_doubt; /* a begin inside it was guessed to have no end */
+	bool in_doubt;	/* a begin inside it was guessed to have no end */
+	bool passed_by; /* an end was guessed to be another fibre's */
 };
 
 /* A thread's open foreign spans. Zeroed is empty. */

@@ -29,6 +29,22 @@
 #define NR_EVENT_KINDS (TRACER_KIND_LOST + 1)
 #define NR_LIFECYCLE_KINDS (TRACER_FLUSH + 1)
 
+/* What cannot be trusted of a span that may have been suspended. Each includes the last. */
+enum doubt {
+	DOUBT_NONE,
+	DOUBT_FIGURES, /* the thread's counters and time are not the span's alone */
+	DOUBT_INSIDE,  /* late fields and inner spans may be another coroutine's */
+};
+
+/* What is known of the spans of one pair key. */
+struct pair {
+	enum doubt doubt;
+	bool warned;
+	bool crossed_by_scope; /* it is a scope, and the end of another has abandoned one */
+	uint64_t nr_suspended; /* given up with their fibres, and free to end on any thread */
+	uint64_t moved_ns;     /* when one last ended on another thread than it is open on */
+};
+
 struct site {
 	struct tracer_site public;
 	const struct interned *name;
@@ -39,6 +55,8 @@ struct site {
 		PLAIN_BEGIN,
 		PLAIN_END
 	} plain;
+	struct pair *pair; /* NULL unless it begins or ends a span */
+	uint64_t id;	   /* as the producer knows it */
 	struct descriptor descriptor;
 };
 
@@ -61,6 +79,8 @@ struct frame {
 	bool left_cpu;	    /* @off_cpu is set */
 	bool sampled_begin; /* @sample holds the totals at the begin */
 	bool sampled_end;   /* @sample holds the span's own counts */
+	bool shared;	    /* another fibre or coroutine may have run in it */
+	bool on_fibre;
 	struct tracer_off_cpu off_cpu;
 	struct sample sample;
 };
@@ -99,6 +119,14 @@ struct thread {
 	size_t path_capacity;
 	uint32_t depth;
 	struct buffer fields; /* of the open spans: { site id, blob payload } */
+
+	struct map awaited; /* counts of the spans that were given up, whose ends may yet come */
+	uint32_t nr_gaps;
+	enum doubt stray_doubt; /* what that end shows, or DOUBT_NONE if its begin was not seen */
+	bool stray;		/* the next end at @stray_depth closes no open span */
+	uint32_t stray_depth;
+	bool scopes_cross; /* with no EVENT_CONTEXT, so one may get the end of another instance */
+	bool on_fibre;
 
 	enum thread_state state;
 	enum tracer_wait wait;
@@ -156,12 +184,15 @@ struct tracer_cursor {
 	const struct interned *lifecycle_names[NR_LIFECYCLE_KINDS];
 	const struct interned *sched_names[TRACER_SCHED_RESUMED + 1];
 	struct intern_set site_texts;
-	struct intern_set places; /* where the scopes with run-time names are */
+	struct intern_set places; /* where the scopes are */
 	struct site **sites;	  /* by id */
 	size_t sites_capacity;
 	struct site **numbered_sites;
 	size_t numbered_capacity;
 	size_t site_bytes;
+	struct map pairs; /* by pair key */
+	bool has_doubts;  /* about some span */
+	uint32_t nr_crossing_warnings;
 
 	struct map threads; /* by thread.key */
 	uint32_t *free_indexes;
@@ -260,16 +291,32 @@ bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct 
 void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 bool span_abandon(struct tracer_cursor *cursor, struct thread *thread);
 void span_sample(struct tracer_cursor *cursor, struct thread *thread);
-/* Ends the innermost span, if there is one, and then returns false: use it as a step. */
+/* Ends the innermost span as incomplete. */
+void span_give_up(struct tracer_cursor *cursor, struct thread *thread,
+		  enum tracer_span_status status);
+/* The same if there is one, whose end may yet come, and then returns false: use it as a step. */
 bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,
 		  enum tracer_span_status status);
 int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,
 		    void *ctx);
 void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *off_cpu);
 
+/* crossing.c */
+bool crossing_step(struct tracer_cursor *cursor, struct thread *thread);
+/* The innermost span is about to be given up; with @crossed, for the end of one around it. */
+void crossing_await(struct tracer_cursor *cursor, struct thread *thread, bool crossed);
+void crossing_forget(struct tracer_cursor *cursor, struct thread *thread);
+/* Whether @end does not belong to @nearest, though their keys match. */
+bool crossing_is_stray(const struct thread *thread, const struct frame *nearest,
+		       const struct site *end);
+/* Whether the current event, which closes @frame, is known to be its own end. */
+bool crossing_end_is_sure(const struct thread *thread, const struct frame *frame);
+/* Takes an end that closes nothing. Returns true if the trace has its begin. */
+bool crossing_lone_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *end);
+
 /*
  * plain.c. After a step, takes up to @most of the events that follow, as far as @until_ns. The
- * thread is running, and there is no filter.
+ * thread is running, there is no filter, and no fibre or coroutine is in play.
  */
 void plain_spans_run(struct tracer_cursor *cursor, struct thread *thread, uint64_t until_ns,
 		     size_t most);
@@ -302,7 +349,8 @@ static inline struct frame *frame_open(struct thread *thread, const struct site 
 	frame->pair_key = site->pair_key;
 	frame->flags = site->flags;
 	frame->fields_at = (uint32_t)thread->fields.size;
-	frame->left_cpu = frame->sampled_begin = frame->sampled_end = false;
+	frame->left_cpu = frame->sampled_begin = frame->sampled_end = frame->shared = false;
+	frame->on_fibre = false;
 	return frame;
 }
 

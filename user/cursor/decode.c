@@ -123,6 +123,7 @@ static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
 /* Scopes keep their ends through a pause, so only a span of TRACER_BEGIN() is in doubt. */
 static bool skipped_step(struct tracer_cursor *cursor, struct thread *thread)
 {
+	thread->nr_gaps++;
 	for (uint32_t i = 0; i < thread->depth; i++)
 		if (thread->frames[i].site->descriptor.kind == SITE_BEGIN) {
 			/* The scopes outside go too: an inner one's end could close them. */
@@ -152,6 +153,8 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 		return skipped_step(cursor, thread);
 	case EVENT_ABANDON:
 		return span_abandon(cursor, thread);
+	case EVENT_CONTEXT:
+		return crossing_step(cursor, thread);
 	case EVENT_MISSING_BATCH:
 		if (!spans_unwind(cursor, thread, TRACER_SPAN_GAP))
 			return false;

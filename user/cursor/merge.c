@@ -154,7 +154,8 @@ static inline bool plain_may_follow(const struct tracer_cursor *cursor, const st
 {
 	return bytes_left(&thread->rest) && !(*thread->rest.pos & 1) &&
 	       !cursor->callbacks[TRACER_KIND_SPAN_BEGIN] && !cursor->filter.active &&
-	       !cursor->late && thread->state == THREAD_RUNNING &&
+	       !cursor->late && thread->state == THREAD_RUNNING && !cursor->has_doubts &&
+	       !thread->stray && !thread->on_fibre &&
 	       cursor->consumed < min_u64(limit, cursor->budget);
 }
 

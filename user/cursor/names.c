@@ -4,7 +4,7 @@
 
 #include "cursor/cursor.h"
 
-/* Keeps the pair keys of scopes with run-time names apart from name ids. */
+/* Keeps the pair keys of scopes apart from name ids. */
 #define PLACE_KEY_BIT (1U << 31)
 
 static bool add_all(struct intern_set *names, const struct interned **out, const char *const *words,
@@ -73,31 +73,50 @@ const struct interned *name_get(struct tracer_cursor *cursor, const void *text, 
 	return name_add(cursor, text, size, true, flags);
 }
 
+/* A scope's end has the name, file and line of its begin; other spans pair by name. */
+static int site_pair(struct tracer_cursor *cursor, struct site *site)
+{
+	const struct descriptor *text = &site->descriptor;
+	const char *line = strchr(text->file, '\0') + 1;
+	const struct interned *place;
+
+	site->pair_key = site->name->id;
+	if (!site_opens_span(text->kind) && !site_closes_span(text->kind))
+		return 0;
+	if (text->kind != SITE_BEGIN && text->kind != SITE_END) {
+		bool named = text->kind == SITE_NAMED_BEGIN || text->kind == SITE_NAMED_END;
+		const char *from = named ? text->file : text->name;
+
+		place = intern_add(&cursor->places, from, (size_t)(strchr(line, '\0') - from));
+		if (!place)
+			return -ENOMEM;
+		site->pair_key = PLACE_KEY_BIT | place->id;
+	}
+	site->pair = map_get(&cursor->pairs, site->pair_key);
+	if (site->pair)
+		return 0;
+	site->pair = calloc(1, sizeof(*site->pair));
+	if (site->pair && !map_put(&cursor->pairs, site->pair_key, site->pair))
+		return 0;
+	free(site->pair);
+	return -ENOMEM;
+}
+
 static int site_init(struct tracer_cursor *cursor, struct site *site, const struct interned *text)
 {
 	struct descriptor *descriptor = &site->descriptor;
-	const struct interned *place;
 
 	descriptor_parse(descriptor, text->text, text->size);
 	site->public = (struct tracer_site){ text->id, descriptor->line, descriptor->file };
 	/* Sites have a limit of their own, so run-time names cannot crowd theirs out. */
 	site->name =
 		name_add(cursor, descriptor->name, strlen(descriptor->name), false, &site->flags);
-	site->pair_key = site->name->id;
+	site->id = site_id(text->text, text->size);
 	if (!descriptor->nr_fields && descriptor->kind != SITE_NAMED_BEGIN)
 		site->plain = site_opens_span(descriptor->kind)	   ? PLAIN_BEGIN
 			      : site_closes_span(descriptor->kind) ? PLAIN_END
 								   : NOT_PLAIN;
-	if (descriptor->kind != SITE_NAMED_BEGIN && descriptor->kind != SITE_NAMED_END)
-		return 0;
-	/* The end does not repeat the name, but has the file and line of its begin. */
-	place = intern_add(&cursor->places, descriptor->file,
-			   strlen(descriptor->file) + 1 +
-				   strlen(strchr(descriptor->file, '\0') + 1));
-	if (!place)
-		return -ENOMEM;
-	site->pair_key = PLACE_KEY_BIT | place->id;
-	return 0;
+	return site_pair(cursor, site);
 }
 
 int site_define(struct tracer_cursor *cursor, uint64_t number, struct bytes given)
@@ -135,6 +154,9 @@ void names_release(struct tracer_cursor *cursor)
 	for (size_t i = 0; i < cursor->site_texts.size; i++)
 		free(cursor->sites[i]);
 	free(cursor->sites);
+	map_for_each(&cursor->pairs, slot)
+		free(slot->value);
+	map_release(&cursor->pairs);
 	free(cursor->numbered_sites);
 	intern_release(&cursor->site_texts);
 	intern_release(&cursor->places);

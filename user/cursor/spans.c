@@ -39,15 +39,26 @@ static void keep_fields(struct tracer_cursor *cursor, struct thread *thread,
 	cursor->open_span_bytes += fields->capacity - before;
 }
 
-static void add_kept_fields(struct tracer_cursor *cursor, struct tracer_event *event,
-			    const struct thread *thread, size_t from, size_t to)
+static inline enum doubt doubt_of(const struct frame *frame)
 {
-	struct bytes kept = bytes_of(thread->fields.data + from, to - from);
+	enum doubt doubt = frame->site->pair->doubt;
+
+	return frame->shared && doubt < DOUBT_INSIDE ? DOUBT_INSIDE : doubt;
+}
+
+static void add_kept_fields(struct tracer_cursor *cursor, struct tracer_event *event,
+			    const struct thread *thread, const struct frame *frame, size_t to)
+{
+	struct bytes kept = bytes_of(thread->fields.data + frame->fields_at, to - frame->fields_at);
 
 	while (bytes_left(&kept)) {
 		const struct site *site = cursor->sites[varint_get(&kept)];
+		struct bytes payload = blob_get(&kept);
 
-		decode_fields(cursor, event, site, blob_get(&kept));
+		if (site->descriptor.kind == SITE_ANNOTATE && doubt_of(frame) >= DOUBT_INSIDE)
+			event->flags |= TRACER_EVENT_CUT;
+		else
+			decode_fields(cursor, event, site, payload);
 	}
 }
 
@@ -70,7 +81,7 @@ static inline void describe(struct tracer_cursor *cursor, const struct thread *t
 		.path = thread->path,
 	};
 	if (fields_end > frame->fields_at)
-		add_kept_fields(cursor, event, thread, frame->fields_at, fields_end);
+		add_kept_fields(cursor, event, thread, frame, fields_end);
 }
 
 static bool frames_grow(struct tracer_cursor *cursor, struct thread *thread)
@@ -85,10 +96,21 @@ static bool frames_grow(struct tracer_cursor *cursor, struct thread *thread)
 	return true;
 }
 
+/* Whether an open span may be that of a coroutine which is not the one running. */
+static bool any_may_be_suspended(const struct thread *thread)
+{
+	for (uint32_t depth = 0; depth < thread->depth; depth++)
+		if (thread->frames[depth].site->pair->doubt >= DOUBT_INSIDE)
+			return true;
+	return false;
+}
+
 bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
 {
 	struct frame *frame;
 
+	if (unlikely(cursor->has_doubts) && any_may_be_suspended(thread))
+		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
 	if (unlikely(thread->depth == thread->frames_capacity) && !frames_grow(cursor, thread)) {
 		/* Begins that never end are the likely cause, so all the open spans make way. */
 		thread->event.number = EVENT_TOO_DEEP;
@@ -97,6 +119,7 @@ bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struc
 	if (unlikely(thread->state != THREAD_RUNNING))
 		sched_catch_up(thread);
 	frame = frame_open(thread, site, thread->event_ns);
+	frame->on_fibre = thread->on_fibre;
 	if (site->descriptor.kind == SITE_NAMED_BEGIN)
 		frame->name = decode_name(cursor, &thread->event.payload, &frame->flags);
 	else if (site->descriptor.nr_fields)
@@ -132,9 +155,10 @@ static inline void add_figures(struct tracer_cursor *cursor, const struct thread
 			       const struct frame *frame, struct tracer_span *span)
 {
 	const struct tracer_off_cpu *off = &frame->off_cpu;
+	bool alone = !cursor->has_doubts || doubt_of(frame) == DOUBT_NONE;
 
 	span->self_ns = span->dur_ns - frame->children_ns;
-	if (!thread->has_sched) {
+	if (!thread->has_sched || !alone) {
 		set_all_unknown(cursor, span);
 	} else if (frame->left_cpu) {
 		span->off_cpu = off;
@@ -145,7 +169,7 @@ static inline void add_figures(struct tracer_cursor *cursor, const struct thread
 	}
 	if (frame->sampled_begin || frame->sampled_end) {
 		span->counters = frame->sample.values;
-		span->counters_known = frame->sampled_end ? frame->sample.known : 0;
+		span->counters_known = frame->sampled_end && alone ? frame->sample.known : 0;
 	}
 }
 
@@ -180,21 +204,68 @@ static inline void close_innermost(struct tracer_cursor *cursor, struct thread *
 		frame_add_off_cpu(&frame[-1], &frame->off_cpu);
 }
 
+void span_give_up(struct tracer_cursor *cursor, struct thread *thread,
+		  enum tracer_span_status status)
+{
+	close_innermost(cursor, thread, status);
+}
+
 bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,
 		  enum tracer_span_status status)
 {
+	if (status == TRACER_SPAN_GAP) {
+		thread->nr_gaps++;
+		thread->stray = false;
+	}
 	if (!thread->depth)
 		return true;
-	close_innermost(cursor, thread, status);
+	crossing_await(cursor, thread, false);
+	span_give_up(cursor, thread, status);
 	return false;
 }
 
-static inline struct frame *find_open(struct thread *thread, const struct site *end)
+/* TRACER_END() closes a scope of its name too. */
+static inline struct frame *find_open(struct thread *thread, const struct site *site)
 {
-	for (uint32_t depth = thread->depth; depth--;)
-		if (thread->frames[depth].pair_key == end->pair_key)
-			return &thread->frames[depth];
+	for (uint32_t depth = thread->depth; depth--;) {
+		struct frame *frame = &thread->frames[depth];
+
+		if (frame->pair_key == site->pair_key ||
+		    (site->descriptor.kind == SITE_END && frame->site->name == site->name))
+			return frame;
+	}
 	return NULL;
+}
+
+/* The open span that the current event of @site belongs to. */
+static inline struct frame *frame_of(struct thread *thread, const struct site *site)
+{
+	struct frame *frame = find_open(thread, site);
+
+	if (unlikely(thread->stray || thread->on_fibre) && frame &&
+	    crossing_is_stray(thread, frame, site))
+		return NULL;
+	return frame;
+}
+
+/* One of the program's own: a foreign probe has no line. */
+static bool is_scope(const struct site *site)
+{
+	return site->descriptor.line && site->descriptor.kind != SITE_BEGIN &&
+	       site->descriptor.kind != SITE_END;
+}
+
+/* A step that gives up the innermost span, for the @end of one around it. */
+static bool cross_innermost(struct tracer_cursor *cursor, struct thread *thread,
+			    const struct site *end)
+{
+	const struct site *inner = thread->frames[thread->depth - 1].site;
+
+	inner->pair->crossed_by_scope |= is_scope(inner) && is_scope(end);
+	/* OCaml's runtime pairs its events as it likes. */
+	crossing_await(cursor, thread, thread->public.domain < 0);
+	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	return false;
 }
 
 static void end_without_begin(struct tracer_cursor *cursor, struct thread *thread,
@@ -207,6 +278,8 @@ static void end_without_begin(struct tracer_cursor *cursor, struct thread *threa
 				    .off_cpu = &never_off_cpu,
 				    .path = thread->path };
 
+	if (crossing_lone_end(cursor, thread, site))
+		event.flags |= TRACER_EVENT_REPEAT;
 	event.site = &site->public;
 	event.span = &span;
 	decode_fields(cursor, &event, site, thread->event.payload);
@@ -216,12 +289,12 @@ static void end_without_begin(struct tracer_cursor *cursor, struct thread *threa
 
 bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
 {
-	struct frame *frame = find_open(thread, site);
+	struct frame *frame = frame_of(thread, site);
 
 	if (unlikely(thread->state != THREAD_RUNNING))
 		sched_catch_up(thread);
 	if (unlikely(frame && frame != &thread->frames[thread->depth - 1]))
-		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
+		return cross_innermost(cursor, thread, site);
 	cursor->info.events++;
 	if (unlikely(!frame)) {
 		end_without_begin(cursor, thread, site);
@@ -229,7 +302,10 @@ bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct 
 	}
 	if (site->descriptor.nr_fields)
 		keep_fields(cursor, thread, site);
-	close_innermost(cursor, thread, TRACER_SPAN_COMPLETE);
+	if (unlikely(cursor->has_doubts) && !crossing_end_is_sure(thread, frame))
+		span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	else
+		close_innermost(cursor, thread, TRACER_SPAN_COMPLETE);
 	return true;
 }
 
@@ -250,7 +326,7 @@ void span_sample(struct tracer_cursor *cursor, struct thread *thread)
 {
 	struct bytes in = thread->event.payload;
 	const struct site *site = site_numbered(cursor, varint_get(&in));
-	struct frame *frame = site ? find_open(thread, site) : NULL;
+	struct frame *frame = site ? frame_of(thread, site) : NULL;
 	struct sample now = { .epoch = varint_get(&in) };
 	struct sample *then;
 

@@ -9,6 +9,10 @@ void thread_reset(struct tracer_cursor *cursor, struct thread *thread)
 	thread->public.serial = ++cursor->last_serial;
 	thread->name[0] = '\0';
 	thread->last_seq = 0;
+	thread->stray = false;
+	thread->on_fibre = false;
+	thread->scopes_cross = false;
+	crossing_forget(cursor, thread);
 	thread->state = THREAD_RUNNING;
 }
 
@@ -56,6 +60,7 @@ static void thread_release(struct thread *thread)
 	}
 	free(thread->frames);
 	free(thread->path);
+	map_release(&thread->awaited);
 	buffer_release(&thread->fields);
 	free(thread);
 }
@@ -63,6 +68,7 @@ static void thread_release(struct thread *thread)
 void thread_free(struct tracer_cursor *cursor, struct thread *thread)
 {
 	map_remove(&cursor->threads, thread->key);
+	crossing_forget(cursor, thread);
 	cursor->free_indexes[cursor->nr_free_indexes++] = thread->public.index;
 	cursor->open_span_bytes -=
 		thread->frames_capacity * sizeof(struct frame) + thread->fields.capacity;

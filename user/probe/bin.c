@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "probe/producer.h"
+#include "probe/scope.h"
 
 #define HEADS_PER_SLAB (4 * KIB / sizeof(struct bin))
 /* A bin that fills in fewer ticks than this, some tens of milliseconds, is a busy thread's. */
@@ -11,8 +11,8 @@
 #define GROWTH 4
 
 /* Stand-ins, for a thread that has not asked for a bin yet and for one that is not to have any. */
-static struct bin unopened = { .busy = 1 };
-static struct bin closed = { .busy = 1 };
+static struct bin unopened = { .busy = 1, .stack_low = UINT64_MAX };
+static struct bin closed = { .busy = 1, .stack_low = UINT64_MAX };
 
 THREAD_LOCAL struct bin *thread_bin = &unopened;
 
@@ -43,7 +43,7 @@ pid_t thread_id(void)
 	return ~(clock >> 3);
 }
 
-static void *map_anonymous(void *address, size_t bytes, int flags)
+void *map_anonymous(void *address, size_t bytes, int flags)
 {
 	int saved_errno = errno;
 
@@ -92,6 +92,7 @@ static void bin_give_back(struct bin *bin)
 		munmap((void *)(uintptr_t)bin->head.data, bin->mapped_bytes);
 		bin->capacity = bin->mapped_bytes = 0;
 	}
+	scopes_give_back(bin);
 	bin->users = 0;
 	bin->busy = 0;
 	store_release(bin->head.tid, 0);
@@ -174,6 +175,7 @@ struct bin *bin_get(void)
 	if (!bin)
 		return NULL;
 	__atomic_or_fetch(&bin->users, bit, __ATOMIC_RELAXED);
+	scopes_adopt(bin);
 	endings_watch(bin);
 	/* This tells the tracers where it is. */
 	fire_flush(bin, NULL);
@@ -246,6 +248,7 @@ int bins_reserve(struct process *process, unsigned int threads)
 		if (!bin)
 			return -ENOMEM;
 		bin_map(bin, BIN_FULL_BYTES);
+		scopes_map(bin);
 		mapped = bin->capacity;
 		store_relaxed(bin->reserved, mapped);
 		store_release(bin->head.tid, 0);

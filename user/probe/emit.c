@@ -7,7 +7,7 @@
  * the tracer. One that comes between the test and the mark has finished before the cursor is read.
  */
 #include "abi/varint.h"
-#include "probe/producer.h"
+#include "probe/scope.h"
 
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -185,25 +185,22 @@ OUT_OF_LINE static bool skip(const struct tracer__site *site)
 	return false;
 }
 
-OUT_OF_LINE static bool write_bare_slowly(const struct tracer__site *site)
+/* Returns @result, so that its callers need no stack frame. */
+OUT_OF_LINE static uint64_t write_bare_slowly(const struct tracer__site *site, uint64_t result)
 {
 	write_event(site, 0, &(struct payload){ 0 });
-	return true;
+	return result;
 }
 
-static inline bool write_bare(const struct tracer__site *site)
+/* The bin is marked busy. */
+static inline bool write_entered(struct bin *bin, const struct tracer__site *site)
 {
-	struct bin *bin = thread_bin;
+	uint64_t cursor = bin->head.cursor, ticks = ticks_now();
 	struct bin_event *event;
-	uint64_t cursor, ticks;
 
-	if (unlikely(!bin_enter(bin)))
-		return write_bare_slowly(site);
-	cursor = bin->head.cursor;
-	ticks = ticks_now();
 	if (unlikely(!bin_has_room(bin, cursor, sizeof(*event)) || bin_needs_anchor(bin, ticks))) {
 		bin_leave(bin);
-		return write_bare_slowly(site);
+		return false;
 	}
 	event = bin_at(bin, cursor);
 	event->word = load_relaxed(site->word);
@@ -212,16 +209,99 @@ static inline bool write_bare(const struct tracer__site *site)
 	return true;
 }
 
-bool tracer__emit(const struct tracer__site *site)
+static inline void write_bare(struct bin *bin, const struct tracer__site *site)
+{
+	if (unlikely(!bin_enter(bin) || !write_entered(bin, site)))
+		write_bare_slowly(site, 0);
+}
+
+OUT_OF_LINE static bool emit_slowly(const struct tracer__site *site, uint64_t stack_pointer)
+{
+	scopes_follow(stack_pointer);
+	write_bare(thread_bin, site);
+	return true;
+}
+
+OUT_OF_LINE bool tracer__emit(const struct tracer__site *site)
+{
+	struct bin *bin = thread_bin;
+
+	if (unlikely(process_paused(this_process())))
+		return skip(site);
+	if (unlikely(!scopes_enclose(bin, caller_stack_pointer())))
+		return emit_slowly(site, caller_stack_pointer());
+	write_bare(bin, site);
+	return true;
+}
+
+OUT_OF_LINE bool tracer__emit_args(const struct tracer__site *site, const struct tracer__arg *args,
+				   size_t nr_args)
 {
 	if (unlikely(process_paused(this_process())))
 		return skip(site);
-	return write_bare(site);
+	if (unlikely(!scopes_enclose(thread_bin, caller_stack_pointer())))
+		scopes_follow(caller_stack_pointer());
+	write_event(site, 0, &(struct payload){ .args = args, .size = nr_args });
+	return true;
 }
 
-void tracer__end_scope(const struct tracer__site *site)
+/* Aligned as the stubs are, which leaves the lowest bit of an offset free. */
+__attribute__((aligned(4))) void tracer__end_scope(const struct tracer__site *site)
 {
-	write_bare(site);
+	write_bare(thread_bin, site);
+}
+
+/* Every stub jumps to tracer__end_scope(), so it is within 2 GiB of that, and not at it. */
+static inline uint32_t stub_offset(uintptr_t stub)
+{
+	return (uint32_t)(stub - (uintptr_t)tracer__end_scope);
+}
+
+static inline uintptr_t stub_of(uint64_t handle)
+{
+	return (uintptr_t)tracer__end_scope + (int32_t)(handle & ~TRACER__STUB_MAY_SUSPEND);
+}
+
+OUT_OF_LINE static uint64_t open_scope_slowly(const struct tracer__site *site, uint32_t stub,
+					      uint64_t stack_pointer, const struct payload *payload)
+{
+	bool doubted = false;
+	uint64_t handle = scope_push_slowly(site, stub, stack_pointer, &doubted);
+
+	write_event(site, 0, payload ?: &(struct payload){ 0 });
+	if (doubted)
+		emit_context(CONTEXT_SHARED, 0);
+	return handle;
+}
+
+OUT_OF_LINE uint64_t tracer__open_scope(const struct tracer__site *site, uintptr_t stub)
+{
+	uint64_t stack_pointer = caller_stack_pointer(), handle;
+	struct bin *bin = thread_bin;
+
+	if (unlikely(process_paused(this_process())))
+		return 0;
+	if (unlikely(!scope_nests(bin, stub_offset(stub), stack_pointer) || !bin_enter(bin)))
+		return open_scope_slowly(site, stub_offset(stub), stack_pointer, NULL);
+	handle = scope_push(bin, site, stub_offset(stub), stack_pointer);
+	return likely(write_entered(bin, site)) ? handle : write_bare_slowly(site, handle);
+}
+
+OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,
+					     const struct tracer__arg *args, size_t nr_args)
+{
+	const struct payload payload = { .args = args, .size = nr_args };
+	uint64_t stack_pointer = caller_stack_pointer(), handle;
+	struct bin *bin = thread_bin;
+
+	if (unlikely(process_paused(this_process())))
+		return 0;
+	if (unlikely(!scope_nests(bin, stub_offset(stub), stack_pointer) || !bin_enter(bin)))
+		return open_scope_slowly(site, stub_offset(stub), stack_pointer, &payload);
+	handle = scope_push(bin, site, stub_offset(stub), stack_pointer);
+	bin_leave(bin);
+	write_event(site, 0, &payload);
+	return handle;
 }
 
 #ifdef __x86_64__
@@ -235,27 +315,49 @@ struct __attribute__((packed)) end_stub {
 };
 
 #define UNPROBED_NOP_STARTS 0x6690
-
-/*
- * In a program with thousands of scopes the call of a stub is mispredicted, which adds a quarter to
- * the span's cost. So while nobody has a probe on its USDT, the stub is read and not run.
- */
-void tracer__run_stub(tracer__end_fn stub)
-{
-	const volatile struct end_stub *code = (const void *)(uintptr_t)stub;
-
-	if (likely(this_object.code_readable && code->nop_starts == UNPROBED_NOP_STARTS))
-		write_bare((const void *)((uintptr_t)(code + 1) + (intptr_t)code->site_offset));
-	else
-		tracer__call_stub(stub);
-}
 #endif
 
-bool tracer__emit_args(const struct tracer__site *site, const struct tracer__arg *args,
-		       size_t nr_args)
+#ifdef __clang__
+/* The callee is written in assembly, so it has no type for these to check. */
+__attribute__((no_sanitize("cfi-icall", "function")))
+#endif
+static inline void
+run_stub(struct bin *bin, uintptr_t stub)
 {
-	if (unlikely(process_paused(this_process())))
-		return skip(site);
-	write_event(site, 0, &(struct payload){ .args = args, .size = nr_args });
-	return true;
+#ifdef __x86_64__
+	const volatile struct end_stub *code = (const void *)stub;
+
+	/*
+	 * In a program with thousands of scopes the call is mispredicted, which adds a quarter to
+	 * the span's cost. So while nobody has a probe on its USDT, the stub is read and not run.
+	 */
+	if (likely(this_object.code_readable && code->nop_starts == UNPROBED_NOP_STARTS)) {
+		write_bare(bin, (const void *)(stub + sizeof(*code) + (intptr_t)code->site_offset));
+		return;
+	}
+#endif
+	(void)bin;
+	((void (*)(void))stub)();
+}
+
+void tracer__run_stub(void (*stub)(void))
+{
+	run_stub(thread_bin, (uintptr_t)stub);
+}
+
+OUT_OF_LINE static void close_scope_slowly(uint64_t handle, uint64_t stack_pointer)
+{
+	scope_pop_slowly(handle, stack_pointer);
+	run_stub(thread_bin, stub_of(handle));
+}
+
+/* The list comes before the stub, so that the counters which are read there find the right span. */
+OUT_OF_LINE void tracer__close_scope(uint64_t handle)
+{
+	struct bin *bin = thread_bin;
+
+	if (likely(scope_pop(bin, handle)))
+		run_stub(bin, stub_of(handle));
+	else
+		close_scope_slowly(handle, caller_stack_pointer());
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "abi/loaded.h"
 #include "probe/producer.h"
@@ -110,6 +111,7 @@ __attribute__((constructor(101))) static void object_load(void)
 	/* First, so that the tracer can tell from the head that no probe has run yet. */
 	launcher_wait();
 	dl_iterate_phdr(note_readable_code, &this_object.head);
+	this_object.loaded_by = getpid();
 	process = process_join();
 	/* It takes the lowest free bit. The 65th object finds none. */
 	if (process && ~process->objects && endings_open()) {

@@ -52,7 +52,15 @@ struct bin {
 	uint32_t skipped_in;   /* the pause in which BIN_ID_SKIPPED was last written */
 	uint32_t index;	       /* small and dense */
 	bool reserved;	       /* by tracer_reserve(): it stays mapped when its thread ends */
+
+	/* See scope.h. The first release leaves these zero, and does not reset them. */
+	struct scope_list *scopes; /* NULL if there is none */
+	struct open_scope *innermost;
+	uint64_t stack_low; /* of the stack in use; UINT64_MAX while the list cannot be used */
+	uint64_t last_serial;
 } __attribute__((aligned(128)));
+
+_Static_assert(sizeof(struct bin) == 128, "released layout");
 
 struct process {
 	struct process_head head;
@@ -82,10 +90,11 @@ struct object {
 	struct object *next; /* in process.first_object */
 	const struct tracer__site *sites;
 	size_t nr_sites;
+	pid_t loaded_by; /* the process, and so its first thread */
 };
 
 /* object.c */
-extern struct object this_object;
+extern struct object this_object TRACER__HIDDEN;
 
 static inline struct process *this_process(void)
 {
@@ -125,7 +134,8 @@ static inline struct bin *bin_next(const struct bin *bin)
 
 /* The calling thread's id, without a system call. */
 pid_t thread_id(void);
-/* Zeroed and populated memory, or NULL. It keeps errno. */
+/* Zeroed memory, or NULL. These keep errno. */
+void *map_anonymous(void *address, size_t bytes, int flags);
 void *map_populated(void *address, size_t bytes);
 /* The calling thread's bin, which is set up on first use, or NULL if it cannot have one. */
 struct bin *bin_get(void);
@@ -149,6 +159,8 @@ void endings_reset(void);
 void endings_close(const struct process *process);
 
 /* emit.c */
+/* Code that was compiled with the first release's header ends its scopes by this. */
+TRACER__HIDDEN void tracer__run_stub(void (*stub)(void));
 /* Writes an event whose payload is ready, paused or not. @word has the id, shifted. */
 void emit_raw(uint64_t word, const void *payload, size_t payload_bytes);
 

@@ -85,8 +85,11 @@ static void begin_track(struct recorder *recorder, struct track *track, uint32_t
 	}
 }
 
-static void add_own_event(struct recorder *recorder, uint64_t id, uint64_t ts_ns)
+static void add_own_event(struct recorder *recorder, const struct bin_event *event, uint64_t word,
+			  uint64_t ts_ns)
 {
+	uint64_t id = word >> BIN_ID_SHIFT;
+
 	if (id == BIN_ID_PAUSE)
 		add_lifecycle(recorder, ts_ns, (struct tracer_lifecycle){ TRACER_TRACING_PAUSE, 0 },
 			      "");
@@ -95,6 +98,8 @@ static void add_own_event(struct recorder *recorder, uint64_t id, uint64_t ts_ns
 			      (struct tracer_lifecycle){ TRACER_TRACING_RESUME, 0 }, "");
 	else if (id == BIN_ID_SKIPPED)
 		batch_append(recorder, EVENT_SKIPPED, ts_ns, NULL, 0);
+	else if (id == BIN_ID_CONTEXT)
+		batch_append(recorder, EVENT_CONTEXT, ts_ns, event + 1, word & BIN_PAYLOAD_MASK);
 	else /* BIN_ID_DROPPED, or a site whose descriptor is too long */
 		add_loss(recorder, ts_ns, TRACER_LOSS_LIMIT, 1);
 }
@@ -121,7 +126,7 @@ static inline void add_event(struct recorder *recorder, const struct bin_event *
 	    (site->id && define_site(recorder, site)))
 		batch_append(recorder, site->number, ts_ns, event + 1, word & BIN_PAYLOAD_MASK);
 	else
-		add_own_event(recorder, word >> BIN_ID_SHIFT, ts_ns);
+		add_own_event(recorder, event, word, ts_ns);
 }
 
 static void add_events(struct recorder *recorder, struct track *track, uint32_t tid,

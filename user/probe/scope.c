@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Probes that do not nest in the thread's open scopes: it has changed stacks, or left a scope by
+ * longjmp() or co_await. A handle is proof. A stack pointer is only evidence, since alloca() and
+ * sigaltstack() move it too, and asking the kernel would be a system call.
+ */
+#include "probe/scope.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+/* The kernel maps nothing this close below the first thread's stack; and libc's usual size. */
+#define MAIN_STACK_BYTES (128 * MIB)
+#define THREAD_STACK_BYTES (8 * MIB)
+/* A thread's own stack may be larger. Its scopes then go past that size in smaller steps. */
+#define OWN_STEP_BYTES MIB
+
+/* A handler starts this far below the top of its stack at least, and has this much room. */
+#define SIGNAL_FRAME_BYTES KIB
+#define SIGNAL_ROOM_BYTES (2 * KIB)
+
+/* There __builtin_dwarf_cfa() is short by the registers that the function has saved. */
+#if defined(__clang__) && defined(__aarch64__)
+#define STACK_POINTER_ERROR_BYTES 256
+#else
+#define STACK_POINTER_ERROR_BYTES 0
+#endif
+
+void scopes_map(struct bin *bin)
+{
+	struct scope_list *list = bin->scopes ? NULL : map_anonymous(NULL, sizeof(*list), 0);
+
+	/* Few threads nest deeply enough to need more than the first page. */
+	if (list)
+		bin->scopes = map_populated(list, 4 * KIB);
+}
+
+static void find_own_stack(struct scope_list *list)
+{
+	uint64_t high = getauxval(AT_RANDOM), bytes = MAIN_STACK_BYTES;
+
+	/* libc keeps a thread's descriptor at the top of its stack. */
+	if (thread_id() != this_object.loaded_by && high - (uintptr_t)&high > bytes) {
+		high = (uintptr_t)pthread_self();
+		bytes = THREAD_STACK_BYTES;
+	}
+	list->entries[0].stack_pointer = high;
+	list->own_low = high - min_u64(high, bytes);
+}
+
+void scopes_adopt(struct bin *bin)
+{
+	struct scope_list *list;
+
+	if (!load_relaxed(bin->process->sealed))
+		scopes_map(bin);
+	list = bin->scopes;
+	if (list && pthread_equal(list->owner, pthread_self()))
+		return;
+	bin->stack_low = UINT64_MAX;
+	if (!list)
+		return;
+	memset(list, 0, offsetof(struct scope_list, entries));
+	find_own_stack(list);
+	list->owner = pthread_self();
+	/* Threads count from far apart, since a scope may end on another. */
+	bin->last_serial = (ticks_now() + bin->index) * 0x9e3779b97f4a7c15ULL & -HANDLE_SERIAL_ONE;
+	bin->innermost = list->entries;
+	signal_fence();
+	bin->stack_low = list->own_low;
+}
+
+void scopes_give_back(struct bin *bin)
+{
+	if (!bin->scopes)
+		return;
+	bin->scopes->owner = 0;
+	if (bin->reserved)
+		return;
+	munmap(bin->scopes, sizeof(*bin->scopes));
+	bin->scopes = NULL;
+	bin->innermost = NULL;
+}
+
+void emit_context(enum context_kind kind, uint64_t value)
+{
+	uint8_t payload[2 * VARINT_MAX_BYTES];
+	uint8_t *end = varint_put(varint_put(payload, kind), value);
+
+	emit_raw((uint64_t)BIN_ID_CONTEXT << BIN_ID_SHIFT, payload, (size_t)(end - payload));
+}
+
+/* The list of the calling thread, while it is changed. */
+struct change {
+	struct bin *bin;
+	struct scope_list *list;
+	uint64_t stack_low; /* for the bin, which meanwhile turns signal handlers away */
+};
+
+static struct open_scope *stack_top(struct scope_list *list)
+{
+	return list->fibre ?: list->entries;
+}
+
+static bool is_on_own_stack(struct change *change, uint64_t stack_pointer)
+{
+	struct scope_list *list = change->list;
+
+	if (list->own_has_fibres || stack_pointer >= list->entries[0].stack_pointer)
+		return false;
+	if (stack_pointer < list->own_low && !list->fibre &&
+	    change->bin->innermost->stack_pointer - stack_pointer < OWN_STEP_BYTES)
+		list->own_low = stack_pointer;
+	return stack_pointer >= list->own_low;
+}
+
+/* A fibre's stack is known only by the part of it that probes have been in. */
+static bool extend_fibre(struct change *change, uint64_t stack_pointer)
+{
+	struct open_scope *top = change->list->fibre;
+
+	if (!top || stack_pointer + FIBRE_APART_BYTES <= change->stack_low ||
+	    stack_pointer >= top->stack_pointer + FIBRE_APART_BYTES)
+		return false;
+	change->stack_low = min_u64(change->stack_low, stack_pointer);
+	top->stack_pointer = max_u64(top->stack_pointer, stack_pointer + 1);
+	return true;
+}
+
+/* The scopes of a fibre that is left are given up. Those of the own stack stay around the next. */
+static void follow_stack(struct change *change, uint64_t stack_pointer)
+{
+	struct scope_list *list = change->list;
+	bool own = is_on_own_stack(change, stack_pointer);
+	struct bin *bin = change->bin;
+
+	if (own)
+		change->stack_low = list->own_low;
+	if (own ? !list->fibre : extend_fibre(change, stack_pointer))
+		return;
+	if (!list->fibre && bin->innermost == &list->entries[MAX_OPEN_SCOPES - 1])
+		return;
+	emit_context(CONTEXT_STACK,
+		     (list->fibre ? STACK_FROM_FIBRE : 0) | (own ? 0 : STACK_TO_FIBRE));
+	if (list->fibre)
+		bin->innermost = list->fibre - 1;
+	list->fibre = own ? NULL : ++bin->innermost;
+	if (own)
+		return;
+	*list->fibre = (struct open_scope){ .stack_pointer = stack_pointer + 1 };
+	change->stack_low = stack_pointer;
+}
+
+/* Fails in a thread without a list, and in a signal handler that has interrupted a probe. */
+static bool change_begin(struct change *change, uint64_t stack_pointer)
+{
+	struct bin *bin = bin_get();
+
+	if (!bin || !bin->scopes || load_relaxed(bin->busy) || load_relaxed(bin->scopes->busy))
+		return false;
+	store_relaxed(bin->scopes->busy, true);
+	signal_fence();
+	*change = (struct change){ bin, bin->scopes, bin->stack_low };
+	store_relaxed(bin->stack_low, UINT64_MAX);
+	signal_fence();
+	follow_stack(change, stack_pointer);
+	return true;
+}
+
+static void change_end(const struct change *change)
+{
+	signal_fence();
+	store_relaxed(change->bin->stack_low, change->stack_low);
+	store_relaxed(change->list->busy, false);
+}
+
+/* Gives up the scopes inside @kept. Returns true if one may be a suspended coroutine's. */
+static bool give_up_inside(struct bin *bin, const struct open_scope *kept)
+{
+	bool suspended = false;
+
+	for (; bin->innermost > kept; bin->innermost--) {
+		suspended |= bin->innermost->handle & TRACER__STUB_MAY_SUSPEND;
+		emit_context(CONTEXT_LEFT, bin->innermost->word >> BIN_ID_SHIFT);
+	}
+	return suspended;
+}
+
+/*
+ * The innermost scope that code at @stack_pointer is inside. Those deeper down were left, unless
+ * this is a signal handler whose alternate stack is an array in an outer stack frame.
+ */
+static const struct open_scope *enclosing(const struct change *change, uint32_t stub,
+					  uint64_t stack_pointer)
+{
+	const struct open_scope *top = stack_top(change->list), *open = change->bin->innermost;
+	const struct open_scope *innermost = open;
+
+	while (open > top && open->stack_pointer + STACK_POINTER_ERROR_BYTES < stack_pointer)
+		open--;
+	for (const struct open_scope *same = open;
+	     same > top && same->stack_pointer == stack_pointer; same--)
+		if ((uint32_t)same->handle == stub)
+			return same - 1;
+	if (open == innermost || stack_pointer - open[1].stack_pointer < SIGNAL_ROOM_BYTES ||
+	    open->stack_pointer < stack_pointer + SIGNAL_FRAME_BYTES)
+		return open;
+	return innermost;
+}
+
+void scopes_follow(uint64_t stack_pointer)
+{
+	struct change change;
+
+	if (!change_begin(&change, stack_pointer))
+		return;
+	give_up_inside(change.bin, enclosing(&change, 0, stack_pointer));
+	change_end(&change);
+}
+
+uint64_t scope_push_slowly(const struct tracer__site *site, uint32_t stub, uint64_t stack_pointer,
+			   bool *doubted)
+{
+	uint64_t handle = stub;
+	struct change change;
+
+	if (!change_begin(&change, stack_pointer))
+		return handle;
+	*doubted = give_up_inside(change.bin, enclosing(&change, stub, stack_pointer));
+	if (change.bin->innermost != &change.list->entries[MAX_OPEN_SCOPES - 1])
+		handle = scope_push(change.bin, site, stub, stack_pointer);
+	change_end(&change);
+	return handle;
+}
+
+/* Fibres have their stacks where the thread's own was thought to be, so all are fibres' now. */
+static void distrust_own_stack(struct change *change, uint64_t stack_pointer)
+{
+	struct scope_list *list = change->list;
+
+	emit_context(CONTEXT_STACK, STACK_FROM_FIBRE);
+	list->own_has_fibres = true;
+	change->bin->innermost = list->entries;
+	follow_stack(change, stack_pointer);
+}
+
+/* The scope was given up, or began on another thread. */
+static void end_stray(struct change *change, uint64_t handle, uint64_t stack_pointer)
+{
+	bool stackless = handle & TRACER__STUB_MAY_SUSPEND && !change->list->fibre;
+
+	if (!stackless && !change->list->fibre)
+		distrust_own_stack(change, stack_pointer);
+	emit_context(CONTEXT_STRAY_END, stackless);
+}
+
+/* Whether the scopes inside @open could all be in the same stack, as longjmp() leaves them. */
+static bool descend_from(const struct open_scope *open, const struct open_scope *innermost)
+{
+	for (; open < innermost; open++)
+		if (open->stack_pointer - open[1].stack_pointer >= FIBRE_APART_BYTES)
+			return false;
+	return true;
+}
+
+void scope_pop_slowly(uint64_t handle, uint64_t stack_pointer)
+{
+	const struct open_scope *open;
+	struct change change;
+
+	if (handle < HANDLE_SERIAL_ONE || !change_begin(&change, stack_pointer))
+		return;
+	open = change.bin->innermost;
+	while (open > stack_top(change.list) && open->handle != handle)
+		open--;
+	if (open->handle == handle) {
+		bool one_stack = descend_from(open, change.bin->innermost);
+
+		if (give_up_inside(change.bin, open) || !one_stack)
+			emit_context(CONTEXT_SHARED, 0);
+		change.bin->innermost--;
+	} else {
+		end_stray(&change, handle, stack_pointer);
+	}
+	change_end(&change);
+}
