@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <stdlib.h>
 
-#include "base/suggest.h"
 #include "capture/capture.h"
 #include "tracer.skel.h"
 
@@ -120,6 +119,11 @@ int foreign_read(struct capture *capture, struct object *object, const struct el
 	err = file_usdts_read(&usdts, file);
 	usdts_for_each_probe(&usdts, probe)
 		rules_detect(&foreign->rules, probe->label);
+	if (!err && rules_check_file(&foreign->rules, file, &usdts, object->path,
+				     &capture->source.sink->notifier, error)) {
+		file_usdts_release(&usdts);
+		return -ENOTSUP;
+	}
 	usdts_for_each_probe(&usdts, probe)
 		err = err ?: add_probe(capture, &usdts, probe);
 	file_usdts_release(&usdts);
@@ -174,57 +178,6 @@ void foreign_each_name(const struct foreign *foreign, struct foreign_range range
 	}
 }
 
-static bool has_provider(const struct foreign *foreign, const char *glob)
-{
-	size_t size = strcspn(glob, ":") + 1;
-
-	for (size_t i = 0; glob[size - 1] && i < foreign->labels.size; i++)
-		if (!strncmp(foreign->labels.by_id[i]->text, glob, size))
-			return true;
-	return false;
-}
-
-/* Says what is wrong, and returns whether it looks like a slip of the pen. */
-static bool explain_unmatched(const struct foreign *foreign, const struct rule *rule,
-			      const char *glob, struct tracer_error *error)
-{
-	struct suggestion suggestion = { .typed = glob };
-	bool exists = false;
-
-	for (size_t i = 0; i < foreign->labels.size; i++) {
-		const char *label = foreign->labels.by_id[i]->text;
-
-		exists |= probe_matches(glob, label);
-		suggestion_offer(&suggestion, strchr(glob, ':') ? label : strchr(label, ':') + 1);
-	}
-	if (rule->profile)
-		error_set(error, ENOENT, "the target has none of the probes of the profile %s",
-			  rule->profile->name);
-	else
-		error_set(error, ENOENT, "--%s: no %sprobe matches '%s'", rule_keyword(rule->kind),
-			  exists ? "traced " : "", glob);
-	if (exists)
-		error_remedy(error, "choose it with --usdt or --span");
-	else if (suggestion.best && !rule->profile)
-		error_remedy(error, "did you mean '%s'?", suggestion.best);
-	else
-		error_remedy(error, "`tracer list PID` shows the probes that it has");
-	return suggestion.best || has_provider(foreign, glob);
-}
-
-/* The first of the rule's probes that the user should hear about, or NULL. */
-static const char *unmatched_probe(const struct rule *rule)
-{
-	if (rule->profile)
-		return rule->profile->active && !rule->profile->announced && rule->nr_probes
-			       ? rule->probes[0]
-			       : NULL;
-	for (uint32_t i = 0; i < rule->nr_probes; i++)
-		if (!(rule->matched >> i & 1))
-			return rule->probes[i];
-	return NULL;
-}
-
 int foreign_check_absent(struct capture *capture, struct tracer_error *error)
 {
 	const struct foreign *foreign = &capture->foreign;
@@ -232,10 +185,10 @@ int foreign_check_absent(struct capture *capture, struct tracer_error *error)
 	if (!foreign->rules.asked)
 		return 0;
 	rules_for_each(&foreign->rules, rule) {
-		const char *glob = unmatched_probe(rule);
+		const char *glob = rule_unmatched_probe(rule);
 
-		if (glob &&
-		    (explain_unmatched(foreign, rule, glob, error) || !foreign->loads_libraries))
+		if (glob && (rule_explain_unmatched(rule, glob, &foreign->labels, error) ||
+			     !foreign->loads_libraries))
 			return -ENOENT;
 	}
 	return foreign->loads_libraries;
@@ -243,16 +196,19 @@ int foreign_check_absent(struct capture *capture, struct tracer_error *error)
 
 void foreign_check_rules(struct capture *capture)
 {
-	const struct profile *said = NULL;
-	struct tracer_error error;
+	const struct foreign *foreign = &capture->foreign;
+	struct tracer_error error, said = { 0 };
 
-	rules_for_each(&capture->foreign.rules, rule) {
-		const char *glob = unmatched_probe(rule);
+	rules_for_each(&foreign->rules, rule) {
+		const char *glob = rule_unmatched_probe(rule);
 
-		if (!glob || (said && rule->profile == said))
+		if (glob)
+			rule_explain_unmatched(rule, glob, &foreign->labels, &error);
+		else if (!rule_explain_unknown_span(&foreign->rules, rule, &error))
 			continue;
-		said = rule->profile;
-		explain_unmatched(&capture->foreign, rule, glob, &error);
+		if (!strcmp(error.cause, said.cause))
+			continue;
+		said = error;
 		notify_warning(&capture->source.sink->notifier, "%s%s; %s", error.cause,
 			       capture->launch.pid ? "" : " so far", error.remedy);
 	}
