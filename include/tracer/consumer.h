@@ -128,7 +128,7 @@ struct tracer_attach_opts {
 /** For tracer_attach_opts.stacks_above_ns: keep none, which makes each block a little cheaper. */
 #define TRACER_NO_STACKS UINT64_MAX
 
-/** Makes the flight recorder keep a span that takes, or has been open for, too long. */
+/** Makes the flight recorder keep a span or a flow that takes, or has taken, too long. */
 struct tracer_trigger {
 	const char *span; /**< a name or a glob */
 	uint64_t slower_than_ns;

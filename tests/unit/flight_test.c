@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "cursor/flight_flows.h"
 #include "lib/recorded.h"
 #include "lib/script.h"
 
@@ -114,6 +115,60 @@ static const char *slow_spans(const struct trace *trace)
 			text = format("%s%s@%llu+%llu ", text, end->text + strlen("end "),
 				      (end->span.start_ns - START_NS) / MS, end->span.dur_ns / MS);
 	return text;
+}
+
+static void flow_half(struct run *run, uint64_t at_ms, enum site_kind kind, const char *name,
+		      uint64_t id)
+{
+	run_until(run, at_ms, true);
+	SCRIPT_VARINTS(run->script, kind == SITE_FLOW_BEGIN ? OTHER : SERVER, AT(at_ms),
+		       script_site(run->script, kind, name, "uid"), VALUE_U64, id);
+	run->nr_events++;
+}
+
+static void a_slow_flow_is_kept_and_so_is_one_that_never_ends(void **state)
+{
+	struct run run = run_start();
+	struct trace *trace;
+
+	flow_half(&run, 1000, SITE_FLOW_BEGIN, "db-queue", 1);
+	flow_half(&run, 1030, SITE_FLOW_END, "taken", 1);
+	flow_half(&run, 2000, SITE_FLOW_BEGIN, "db-queue", 2);
+	flow_half(&run, 2020, SITE_FLOW_END, "db-queue", 2);
+	flow_half(&run, 3000, SITE_FLOW_BEGIN, "unwatched", 3);
+	flow_half(&run, 3100, SITE_FLOW_END, "db-queue", 3);
+	flow_half(&run, 5000, SITE_FLOW_BEGIN, "db-queue", 4);
+	run_until(&run, 5100, true);
+	trace = fly(&run, flight_opts());
+	assert_int_equal(ticks_between(trace, 995, 1035), 40);
+	assert_int_equal(ticks_between(trace, 1100, 4900), 0);
+	assert_int_equal(ticks_between(trace, 4995, 5020), 25);
+	assert_int_equal(trace_count(trace, "send db-queue"), 2);
+	assert_int_equal(trace_count(trace, "receive"), 1);
+}
+
+static void count_slow_flow(uint64_t start_ns, uint64_t until_ns, void *count)
+{
+	++*(int *)count;
+}
+
+static void flows_are_timed_in_either_order_and_in_bounded_memory(void **state)
+{
+	struct tracer_event end = { .kind = TRACER_KIND_FLOW_END, .ts_ns = 200, .flow_id = 1 };
+	struct tracer_event begin = { .kind = TRACER_KIND_FLOW_BEGIN, .ts_ns = 100, .flow_id = 1 };
+	int nr_slow = 0;
+	struct watched_flows flows = { .slow = count_slow_flow, .ctx = &nr_slow };
+
+	assert_true(watched_flows_add(&flows, &end, 50) && watched_flows_add(&flows, &begin, 50));
+	assert_int_equal(nr_slow, 1);
+	for (begin.flow_id = 1; begin.flow_id <= WATCHED_FLOWS_MAX; begin.flow_id++)
+		assert_true(watched_flows_add(&flows, &begin, 50));
+	assert_false(watched_flows_add(&flows, &begin, 50));
+	watched_flows_check(&flows, 1000);
+	watched_flows_check(&flows, 2000);
+	assert_int_equal(nr_slow, 1 + WATCHED_FLOWS_MAX);
+	assert_true(watched_flows_add(&flows, &begin, 50));
+	watched_flows_release(&flows);
 }
 
 static void it_keeps_every_thread_around_slow_spans_and_little_else(void **state)
@@ -288,6 +343,8 @@ static void slow_spans_leave_room_under_the_cap_for_a_crash(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(a_slow_flow_is_kept_and_so_is_one_that_never_ends),
+		TEST(flows_are_timed_in_either_order_and_in_bounded_memory),
 		TEST(it_keeps_every_thread_around_slow_spans_and_little_else),
 		TEST(a_span_that_never_ends_is_kept_but_does_not_keep_everything),
 		TEST(a_span_whose_end_was_not_kept_does_not_look_open),

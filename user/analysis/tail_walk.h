@@ -53,6 +53,7 @@ struct walk {
 	/* There are no more events of this thread. */
 	void (*leave)(struct walk *walk, struct walker *walker);
 
+	const struct tracer_cursor *cursor;
 	const struct tracer_info *info;
 	struct walker **walkers; /* by tracer_thread.index */
 	size_t nr_walkers;
@@ -84,11 +85,6 @@ static inline uint64_t overlap_ns(uint64_t from_a, uint64_t to_a, uint64_t from_
 	uint64_t from = max_u64(from_a, from_b), to = min_u64(to_a, to_b);
 
 	return to > from ? to - from : 0;
-}
-
-static inline uint64_t sub_or_zero(uint64_t a, uint64_t b)
-{
-	return a > b ? a - b : 0;
 }
 
 #endif /* ANALYSIS_TAIL_WALK_H */

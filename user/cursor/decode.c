@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turning a thread's next packed event into a callback. Spans and switches have their own files. */
 #include "cursor/cursor.h"
+#include "cursor/flight.h"
 
 void decode_fields(struct tracer_cursor *cursor, struct tracer_event *event,
 		   const struct site *site, struct bytes payload)
@@ -231,6 +232,8 @@ static bool moment_step(struct tracer_cursor *cursor, struct thread *thread,
 			event.name_id = name->id;
 		}
 	}
+	if (cursor->flight && (kind == TRACER_KIND_FLOW_BEGIN || kind == TRACER_KIND_FLOW_END))
+		flight_flow_seen(cursor, &event);
 	cursor->info.events++;
 	if (event_wanted(cursor, kind))
 		event_deliver(cursor, &event);

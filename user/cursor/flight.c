@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Watching a cursor's spans and threads for what the flight recorder should keep. */
+/* Watching a cursor's spans, flows and threads for what the flight recorder should keep. */
 #include "cursor/flight.h"
 
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/match.h"
+#include "cursor/flight_flows.h"
 
 #define DEFAULT_HISTORY_BYTES (16 * MIB)
 #define MIN_MARGIN_NS NS_PER_MS
@@ -15,7 +16,6 @@
 #define ALL_THREADS_NS (500 * NS_PER_MS)
 #define BEFORE_MOMENT_NS NS_PER_S
 #define CHECK_PERIOD_NS (10 * NS_PER_MS)
-#define UNWATCHED UINT64_MAX
 
 struct trigger {
 	char *glob;
@@ -33,6 +33,8 @@ struct flight {
 	uint64_t slow_bytes; /* how large slow spans may make the file */
 	bool slow_spans_off;
 	uint64_t checked_ns;
+	struct watched_flows flows;
+	bool warned_of_flows;
 };
 
 static uint64_t match_limit(const struct flight *flight, const char *name)
@@ -131,6 +133,32 @@ void flight_span_ended(struct tracer_cursor *cursor, struct thread *thread, uint
 		unfollow(flight, thread);
 }
 
+/* A flow is on no thread, so of a long one there are only the two ends. */
+static void keep_flow(uint64_t start_ns, uint64_t until_ns, void *ctx)
+{
+	struct tracer_cursor *cursor = ctx;
+
+	if (!slow_spans_fit(cursor))
+		return;
+	keep_with_margin(cursor->flight, start_ns, min_u64(until_ns, start_ns + ALL_THREADS_NS));
+	keep_with_margin(cursor->flight, max_u64(start_ns, before(until_ns, ALL_THREADS_NS)),
+			 until_ns);
+}
+
+void flight_flow_seen(struct tracer_cursor *cursor, const struct tracer_event *event)
+{
+	struct flight *flight = cursor->flight;
+
+	if (watched_flows_add(&flight->flows, event,
+			      limit_of(cursor, cursor->names.by_id[event->name_id])) ||
+	    flight->warned_of_flows)
+		return;
+	flight->warned_of_flows = true;
+	notify_warning(&cursor->sink.notifier,
+		       "over %d watched flows are under way, so some slow ones may not be kept",
+		       WATCHED_FLOWS_MAX);
+}
+
 /* The start of the outermost open span that is past its limit, or 0. */
 static uint64_t slow_since_ns(const struct tracer_cursor *cursor, const struct thread *thread,
 			      uint64_t now_ns)
@@ -162,6 +190,7 @@ void flight_check(struct tracer_cursor *cursor, uint64_t now_ns, bool last_time)
 			keep_with_margin(flight, flight->checked_ns,
 					 min_u64(now_ns, start_ns + ALL_THREADS_NS));
 	}
+	watched_flows_check(&flight->flows, now_ns);
 	flight->checked_ns = now_ns;
 }
 
@@ -223,6 +252,7 @@ int flight_start(struct tracer_cursor *cursor, const struct tracer_record_opts *
 	flight->margin_ns = min_u64(max_u64(cursor->trigger_ns, MIN_MARGIN_NS), MAX_MARGIN_NS);
 	if (opts->margin_ns)
 		flight->margin_ns = min_u64(opts->margin_ns, INT64_MAX);
+	flight->flows = (struct watched_flows){ .slow = keep_flow, .ctx = cursor };
 	flight->slow_bytes = opts->max_bytes - opts->max_bytes / 4;
 	history.piece_ns = max_u64(flight->margin_ns, MIN_MARGIN_NS) / 2;
 	flight->history = history_new(cursor->writer, &history);
@@ -236,6 +266,7 @@ void flight_free(struct tracer_cursor *cursor)
 	if (!flight)
 		return;
 	history_free(flight->history);
+	watched_flows_release(&flight->flows);
 	for (size_t i = 0; i < flight->nr_triggers; i++)
 		free(flight->triggers[i].glob);
 	free(flight->triggers);

@@ -12,7 +12,10 @@ int flight_start(struct tracer_cursor *cursor, const struct tracer_record_opts *
 void flight_free(struct tracer_cursor *cursor);
 struct history *flight_history(const struct flight *flight);
 
-/* Looks for spans that have been open too long. Events before @now_ns have been delivered. */
+/* Takes the begin or the end of a flow. */
+void flight_flow_seen(struct tracer_cursor *cursor, const struct tracer_event *event);
+/* Looks for spans and flows that have been open too long. Events before @now_ns have been
+ * delivered. */
 void flight_check(struct tracer_cursor *cursor, uint64_t now_ns, bool last_time);
 /* Keeps the time that led up to @ts_ns. */
 void flight_keep_moment(struct flight *flight, uint64_t ts_ns);
