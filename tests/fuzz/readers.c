@@ -4,13 +4,14 @@
  */
 #include <unistd.h>
 
+#include "analysis/stored.h"
 #include "base/json_check.h"
 #include "base/text.h"
 #include "fuzz/fuzz.h"
 #include "report/diff.h"
 #include "report/explain.h"
 #include "report/html.h"
-#include "report/whole_run.h"
+#include "report/report.h"
 
 #define COLUMNS 80
 
@@ -54,28 +55,31 @@ static void poll_to_end(struct tracer_cursor *cursor, void *ctx)
 		continue;
 }
 
-static struct summary *summarize(struct tracer_cursor *cursor, const struct summary_opts *opts)
+static void report_on(const struct summary *summary)
 {
-	struct summary *summary = summary_new(cursor, opts);
 	struct buffer out = { 0 };
-	struct whole_run run;
-	const void *note;
-	size_t size;
 
-	CHECK(summary);
-	poll_to_end(cursor, summary);
-	CHECK(!summary_update(summary) && !report_json(summary, &out));
+	CHECK(!report_json(summary, &out));
 	check_json(&out);
 	CHECK(!report_text(summary, COLUMNS, &out) && !report_live(summary, COLUMNS, 24, &out));
 	check_text(&out);
-	note = tracer_cursor_note(cursor, &size);
-	if (whole_run_load(&run, note, size)) {
-		CHECK(!whole_run_json(&run, summary, &out));
-		check_json(&out);
-		CHECK(!whole_run_text(&run, summary, COLUMNS, &out));
-		check_text(&out);
-	}
-	return summary;
+}
+
+/* The stored summary, if there is one. */
+static struct summary *summarize(struct tracer_cursor *cursor, const struct summary_opts *opts)
+{
+	struct summary *summary = summary_new(cursor, opts), *stored;
+
+	CHECK(summary);
+	poll_to_end(cursor, summary);
+	CHECK(!summary_update(summary));
+	report_on(summary);
+	stored = summary_of_whole_run(cursor, opts);
+	if (!stored)
+		return summary;
+	summary_free(summary);
+	report_on(stored);
+	return stored;
 }
 
 static void report_with(const char *path, const struct summary_opts *opts)
@@ -193,12 +197,14 @@ void read_in_every_way(const char *path)
 
 	if (!cursor)
 		return;
-	summary = summarize(cursor, NULL);
+	summary = summarize(cursor, &(struct summary_opts){ 0 });
 	explain(path, summary);
 	diff_with_itself(path, summary);
 	summary_free(summary);
 	tracer_cursor_free(cursor);
 	report_with(path, &(struct summary_opts){ .group_by = "shard", .filter = &filter });
+	filter.from_ns = filter.to_ns = 0;
+	report_with(path, &(struct summary_opts){ .filter = &filter });
 	record_again(path);
 	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_NDJSON; format++)
 		read_as_export(path, format);

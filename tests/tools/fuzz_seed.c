@@ -10,10 +10,10 @@
 #include <string.h>
 
 #include "abi/file.h"
+#include "analysis/stored.h"
 #include "cli/replay.h"
 #include "format/reader.h"
 #include "lib/scene.h"
-#include "report/whole_run.h"
 
 static void write_tail(const char *path)
 {
@@ -52,13 +52,17 @@ static int print_record(struct record_sink *sink, enum record_type type, const v
 static int print_records(const char *path)
 {
 	struct record_sink sink = { .put = print_record };
-	struct source *source = reader_open(path, &sink, NULL, NULL);
+	struct buffer note = { 0 };
+	struct source *source = reader_open(path, &sink, &note, NULL);
 	int err = !source;
 
 	while (!err && !source->done)
 		err = source->fill(source, NULL);
 	if (source)
 		source->free(source);
+	if (note.size)
+		print_record(NULL, 0, note.data, note.size);
+	buffer_release(&note);
 	return err;
 }
 
@@ -72,7 +76,7 @@ static int print_note(const char *path)
 
 	if (!replay_open(&replay, path, NULL, true, &error))
 		summary = replay_summarize(&replay, NULL, &error);
-	err = !summary || whole_run_store(summary, &note) ||
+	err = !summary || summary_store(summary, &note) ||
 	      print_record(NULL, 0, note.data, note.size);
 	buffer_release(&note);
 	summary_free(summary);

@@ -11,8 +11,8 @@ static uint64_t key_of(const struct call_node *parent, uint32_t name_id)
 	return (uint64_t)name_id * CALL_TREE_MAX_NODES * 2 + parent->id;
 }
 
-static struct call_node *new_node(struct call_tree *tree, struct call_node *parent,
-				  uint32_t name_id, const char *name)
+struct call_node *call_tree_add_node(struct call_tree *tree, struct call_node *parent,
+				     uint32_t name_id, const char *name)
 {
 	struct call_node *node = calloc(1, sizeof(*node));
 
@@ -47,7 +47,8 @@ int call_tree_add_slow(struct call_tree *tree, const struct tracer_cursor *curso
 			return 0;
 		}
 		node = child ? child
-			     : new_node(tree, node, name_id, tracer_cursor_name(cursor, name_id));
+			     : call_tree_add_node(tree, node, name_id,
+						  tracer_cursor_name(cursor, name_id));
 		if (!node)
 			return -ENOMEM;
 	}

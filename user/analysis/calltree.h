@@ -33,6 +33,9 @@ struct call_tree {
 	bool cut;	       /* a limit was passed */
 };
 
+/* NULL when out of memory. */
+struct call_node *call_tree_add_node(struct call_tree *tree, struct call_node *parent,
+				     uint32_t name_id, const char *name);
 int call_tree_add_slow(struct call_tree *tree, const struct tracer_cursor *cursor,
 		       const struct tracer_event *event, struct call_node **last);
 

@@ -28,9 +28,12 @@ struct collector {
 	uint64_t from_ns;
 	uint64_t to_ns;
 	size_t open_spans_capacity;
+	struct tracer_info stored_info;
 };
 
 /* The statistics for the span of @event, made if there are none yet. NULL when out of memory. */
 struct span_stats *collector_span(struct collector *collector, const struct tracer_event *event);
+/* Sorts what the tables hold into the lists of the summary. Returns 0 or -ENOMEM. */
+int collector_make_lists(struct collector *collector);
 
 #endif /* ANALYSIS_COLLECTOR_H */

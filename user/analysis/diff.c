@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* With more of its time unknown, the parts of a span have no mean. */
+#define MAX_UNKNOWN_SHARE 0.01
+
 const char *figure_kind_name(enum figure_kind kind)
 {
 	static const char *const names[FIGURE_COUNTER] = {
@@ -117,6 +120,8 @@ struct diff *diff_new(const struct summary *before, const struct summary *after)
 		return NULL;
 	diff->summaries[DIFF_BEFORE] = before;
 	diff->summaries[DIFF_AFTER] = after;
+	diff->of_excerpts = summary_is_of_excerpts(before) || summary_is_of_excerpts(after);
+	diff->summaries_only = diff->of_excerpts || before->stored || after->stored;
 	diff->spans = calloc(before->nr_spans + after->nr_spans + 1, sizeof(*diff->spans));
 	if (diff->spans && !add_side(diff, DIFF_AFTER) && !add_side(diff, DIFF_BEFORE))
 		return diff;
@@ -229,25 +234,89 @@ static double p_value_of(const struct diff_figure *figure)
 				series_share_p_value(&second[0], &second[1])));
 }
 
-static void judge(struct diff_figure *figure)
+static double summary_mean(const struct diff *diff, const struct diff_span *span,
+			   const struct diff_figure *figure, enum diff_side side)
+{
+	const struct span_figures *figures = &span->stats[side]->figures;
+	struct breakdown parts = span_breakdown(diff->summaries[side]->info, figures);
+	const uint64_t totals[] = { figures->wall_ns.total, figures->self_ns, parts.on_cpu_ns,
+				    parts.off_cpu.run_queue_ns, parts.off_cpu.blocked_ns };
+
+	if (figure->kind == FIGURE_COUNTER)
+		return span_counter_mean(figures, figure->counter[side]);
+	if (figure->kind > FIGURE_SELF &&
+	    (parts.on_cpu_ns == TRACER_UNKNOWN ||
+	     (double)parts.off_cpu.unknown_ns > MAX_UNKNOWN_SHARE * (double)totals[0]))
+		return NAN;
+	return (double)totals[figure->kind - FIGURE_MEAN] / (double)figures->wall_ns.count;
+}
+
+static double series_mean(const struct series *series)
+{
+	return series->count ? series->sum / (double)series->count : NAN;
+}
+
+/*
+ * Histograms cannot show that a change is real, since slow instances come in runs. But what would
+ * be chance even among independent ones is noise.
+ */
+static bool histograms_show_noise(const struct diff *diff, const struct diff_span *span,
+				  const struct diff_figure *figure)
+{
+	const struct histogram *before = &span->stats[0]->figures.wall_ns;
+	const struct histogram *after = &span->stats[1]->figures.wall_ns;
+
+	if (diff->summaries[0]->percentiles_only || diff->summaries[1]->percentiles_only ||
+	    !is_percentile(figure->kind))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(figure->cuts_ns); i++) {
+		uint64_t cut_ns = (uint64_t)fmin(figure->cuts_ns[i], 0x1p63);
+
+		if (2 * proportions_p_value(
+				(double)histogram_count_above(before, cut_ns), before->count,
+				(double)histogram_count_above(after, cut_ns), after->count) <
+		    DIFF_ALPHA)
+			return false;
+	}
+	return true;
+}
+
+static bool is_slight(const struct diff_figure *figure)
+{
+	return figure->change == 0 ||
+	       (figure_is_time(figure->kind) && fabs(figure->change) < DIFF_MIN_TIME_CHANGE);
+}
+
+static enum diff_verdict verdict_of_summaries(const struct diff *diff, const struct diff_span *span,
+					      const struct diff_figure *figure)
+{
+	if (diff->of_excerpts || figure->kind < FIGURE_P50 ||
+	    span->stats[0]->figures.wall_ns.count < DIFF_MIN_INSTANCES ||
+	    span->stats[1]->figures.wall_ns.count < DIFF_MIN_INSTANCES)
+		return DIFF_UNTESTED;
+	return is_slight(figure) || histograms_show_noise(diff, span, figure) ? DIFF_NOISE
+									      : DIFF_UNTESTED;
+}
+
+static void judge(const struct diff *diff, const struct diff_span *span, struct diff_figure *figure)
 {
 	double *values = figure->values;
 
-	for (int side = 0; figure->kind >= FIGURE_MEAN && side < DIFF_SIDES; side++) {
-		const struct series *series = &figure->series[0][side];
-
-		values[side] = series->count ? series->sum / (double)series->count : NAN;
-	}
-	figure->p_value = p_value_of(figure);
+	for (int side = 0; figure->kind >= FIGURE_MEAN && side < DIFF_SIDES; side++)
+		values[side] = diff->summaries_only
+				       ? summary_mean(diff, span, figure, (enum diff_side)side)
+				       : series_mean(&figure->series[0][side]);
+	figure->p_value = diff->summaries_only ? NAN : p_value_of(figure);
 	figure->change = values[0] == values[1] ? 0
 			 : values[0] == 0	? values[1] * INFINITY
 						: (values[1] - values[0]) / values[0];
 	if (isnan(figure->change))
 		figure->verdict = DIFF_UNMEASURED;
+	else if (diff->summaries_only)
+		figure->verdict = verdict_of_summaries(diff, span, figure);
 	else if (isnan(figure->p_value))
 		figure->verdict = DIFF_UNTESTED;
-	else if (figure->p_value >= DIFF_ALPHA || figure->change == 0 ||
-		 (figure_is_time(figure->kind) && fabs(figure->change) < DIFF_MIN_TIME_CHANGE))
+	else if (figure->p_value >= DIFF_ALPHA || is_slight(figure))
 		figure->verdict = DIFF_NOISE;
 	else
 		figure->verdict = figure->change > 0 ? DIFF_UP : DIFF_DOWN;
@@ -257,6 +326,15 @@ int diff_judge(struct diff *diff)
 {
 	for (size_t i = 0; i < diff->nr_spans; i++)
 		for (size_t f = 0; f < diff->spans[i].nr_figures; f++)
-			judge(&diff->spans[i].figures[f]);
+			judge(diff, &diff->spans[i], &diff->spans[i].figures[f]);
 	return diff->out_of_memory ? -ENOMEM : 0;
+}
+
+bool diff_span_has_gaps(const struct diff *diff, const struct diff_span *span, enum diff_side side)
+{
+	const struct summary *summary = diff->summaries[side];
+
+	return summary_lost_events(summary) ||
+	       (span->stats[side] ? span->stats[side]->partial
+				  : summary_has_gaps(summary) || summary->pauses);
 }

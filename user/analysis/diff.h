@@ -10,6 +10,9 @@
  *	tracer_cursor_poll(cursor, diff, 0) ...		until the cursor is done
  *	diff_begin_pass(diff, DIFF_AFTER, other);	and likewise
  *	diff_judge(diff);
+ *
+ * The events of a recording of excerpts tell nothing about the noise of its run. The passes are
+ * then of no use, and the summaries decide alone.
  */
 #ifndef ANALYSIS_DIFF_H
 #define ANALYSIS_DIFF_H
@@ -49,7 +52,7 @@ enum figure_kind {
 
 enum diff_verdict {
 	DIFF_UNMEASURED, /* on one side or on both */
-	DIFF_UNTESTED,	 /* too few instances, or a figure that has no test */
+	DIFF_UNTESTED,	 /* too few instances, no events to test, or a figure that has no test */
 	DIFF_NOISE,
 	DIFF_UP,
 	DIFF_DOWN,
@@ -84,6 +87,8 @@ struct diff {
 	struct intern_set names; /* the ids index @spans */
 	enum diff_side side;
 	struct map by_name_id; /* of this pass's cursor */
+	bool summaries_only;
+	bool of_excerpts; /* a summary is, so nothing can be concluded */
 	bool out_of_memory;
 };
 
@@ -94,6 +99,8 @@ void diff_free(struct diff *diff);
 int diff_begin_pass(struct diff *diff, enum diff_side side, struct tracer_cursor *cursor);
 /* Returns 0 or -ENOMEM. */
 int diff_judge(struct diff *diff);
+/* Whether that side may lack instances of @span, or all of them. */
+bool diff_span_has_gaps(const struct diff *diff, const struct diff_span *span, enum diff_side side);
 
 /* The name of a kind before FIGURE_COUNTER. */
 const char *figure_kind_name(enum figure_kind kind);

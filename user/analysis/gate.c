@@ -58,6 +58,15 @@ static int add_check(const struct gate *gate, const struct diff_span *span,
 	return 0;
 }
 
+static bool names_flow(const struct gate *gate, const struct diff *diff)
+{
+	for (int side = 0; side < DIFF_SIDES; side++)
+		for (size_t i = 0; i < diff->summaries[side]->nr_flows; i++)
+			if (name_matches(gate->span, diff->summaries[side]->flows[i]->name))
+				return true;
+	return false;
+}
+
 /* @match is a span that the gate names, or NULL. */
 static int nothing_to_check(const struct gate *gate, const struct diff *diff,
 			    const struct diff_span *match, struct tracer_error *error)
@@ -77,6 +86,10 @@ static int nothing_to_check(const struct gate *gate, const struct diff *diff,
 		error_set(error, ENODATA, "the %s recording has no complete \"%s\" span",
 			  match->stats[DIFF_BEFORE] ? "second" : "first", match->name);
 		error_remedy(error, "tracer report FILE lists a recording's spans");
+	} else if (names_flow(gate, diff)) {
+		error_set(error, ENODATA, "\"%s\" is a flow, and diff compares only spans",
+			  gate->span);
+		error_remedy(error, "tracer report --json FILE gives a flow's percentiles");
 	} else {
 		error_set(error, ENODATA, "neither recording has a span called \"%s\"", gate->span);
 		for (size_t i = 0; i < diff->nr_spans; i++)
@@ -89,12 +102,50 @@ static int nothing_to_check(const struct gate *gate, const struct diff *diff,
 	return -ENODATA;
 }
 
+static const char *side_word(int side)
+{
+	return side == DIFF_BEFORE ? "first" : "second";
+}
+
+static int refuse_excerpts(const struct diff *diff, struct tracer_error *error)
+{
+	error_set(
+		error, ENODATA,
+		"cannot apply a limit: the %s recording holds excerpts, and not the whole run's figures for this",
+		side_word(!summary_is_of_excerpts(diff->summaries[DIFF_BEFORE])));
+	error_remedy(
+		error,
+		"let the trace end in good order and filter only by --name, or record without --trigger and --max-size");
+	return -ENODATA;
+}
+
+/* What remains of a trace with gaps still has percentiles and means, but no sum. */
+static int check_sum_known(const struct diff *diff, const struct diff_span *span,
+			   const struct diff_figure *figure, struct tracer_error *error)
+{
+	for (int side = 0; figure->kind <= FIGURE_TOTAL && side < DIFF_SIDES; side++) {
+		const struct summary *summary = diff->summaries[side];
+
+		if (!summary_lost_events(summary) &&
+		    !(span->stats[side]->partial && summary->loss[TRACER_LOSS_PROBES_OFF].gaps))
+			continue;
+		error_set(error, ENODATA,
+			  "the %s of \"%s\" is not known: the %s recording has gaps", figure->name,
+			  span->name, side_word(side));
+		error_remedy(error, "record it again, or limit a mean or a percentile");
+		return -ENODATA;
+	}
+	return 0;
+}
+
 int gate_apply(const struct gate *gate, const struct diff *diff, struct gate_checks *checks,
 	       struct tracer_error *error)
 {
 	const struct diff_span *match = NULL;
 	size_t nr_before = checks->size;
 
+	if (diff->of_excerpts)
+		return refuse_excerpts(diff, error);
 	for (size_t i = 0; i < diff->nr_spans; i++) {
 		const struct diff_span *span = &diff->spans[i];
 		const struct diff_figure *figure;
@@ -104,8 +155,11 @@ int gate_apply(const struct gate *gate, const struct diff *diff, struct gate_che
 		if (!match || !match->figures)
 			match = span;
 		figure = span->figures ? find_figure(span, gate->figure) : NULL;
-		if (figure && figure->verdict != DIFF_UNMEASURED &&
-		    add_check(gate, span, figure, checks))
+		if (!figure || figure->verdict == DIFF_UNMEASURED)
+			continue;
+		if (check_sum_known(diff, span, figure, error))
+			return -ENODATA;
+		if (add_check(gate, span, figure, checks))
 			return error_no_memory(error);
 	}
 	return checks->size > nr_before ? 0 : nothing_to_check(gate, diff, match, error);

@@ -33,7 +33,7 @@ static int note_other_fields(struct grouping *grouping, const struct tracer_even
 	return 0;
 }
 
-static struct span_group *new_group(struct span_groups *groups)
+struct span_group *span_groups_add(struct span_groups *groups)
 {
 	struct span_group *group;
 
@@ -75,13 +75,13 @@ static struct span_group *group_of(struct span_groups *groups, struct grouping *
 		return map_get(&groups->by_value_id, value->id);
 	if (groups->values.size >= GROUPS_MAX_PER_SPAN || grouping->nr_groups >= GROUPS_MAX) {
 		if (!groups->overflow)
-			groups->overflow = new_group(groups);
+			groups->overflow = span_groups_add(groups);
 		if (groups->overflow)
 			groups->overflow->overflow = true;
 		return groups->overflow;
 	}
 	value = intern_add(&groups->values, key, size);
-	group = value ? new_group(groups) : NULL;
+	group = value ? span_groups_add(groups) : NULL;
 	if (!group || map_put(&groups->by_value_id, value->id, group))
 		return NULL;
 	grouping->nr_groups++;
@@ -106,7 +106,7 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 		return grouping->nr_groups ? 0 : note_other_fields(grouping, event);
 	/* Groups start at the first instance with the field, so that most spans need none. */
 	if (!groups->size && (so_far->wall_ns.count || so_far->incomplete)) {
-		groups->missing = new_group(groups);
+		groups->missing = span_groups_add(groups);
 		if (!groups->missing)
 			return -ENOMEM;
 		groups->missing->figures = *so_far;
@@ -114,7 +114,7 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 			return -ENOMEM;
 	}
 	if (!field && !groups->missing)
-		groups->missing = new_group(groups);
+		groups->missing = span_groups_add(groups);
 	*group = field ? group_of(groups, grouping, field) : groups->missing;
 	return *group ? 0 : -ENOMEM;
 }

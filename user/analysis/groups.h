@@ -43,6 +43,8 @@ struct grouping {
 int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 		     const struct tracer_event *event, const struct span_figures *so_far,
 		     struct span_group **group);
+/* A new, zeroed group, or NULL. */
+struct span_group *span_groups_add(struct span_groups *groups);
 void span_groups_sort(struct span_groups *groups);
 void span_groups_release(struct span_groups *groups);
 

@@ -44,26 +44,42 @@ static int cover(struct histogram *histogram, uint32_t number)
 	return 0;
 }
 
-int histogram_add_slow(struct histogram *histogram, uint64_t value)
+int histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
 	uint32_t number = histogram_bucket_number(value), i;
 
+	if (!count)
+		return 0;
+	if (count > UINT64_MAX - histogram->count)
+		return -EOVERFLOW;
 	if (number - histogram->first >= histogram->size && cover(histogram, number))
 		return -ENOMEM;
 	i = number - histogram->first;
-	if (histogram->low[i] == UINT16_MAX) {
+	if (count + histogram->low[i] > UINT16_MAX) {
 		if (!histogram->high)
 			histogram->high = calloc(histogram->size, sizeof(*histogram->high));
 		if (!histogram->high)
 			return -ENOMEM;
-		histogram->high[i] += histogram->low[i];
+		histogram->high[i] += histogram->low[i] + count;
 		histogram->low[i] = 0;
+	} else {
+		histogram->low[i] += (uint16_t)count;
 	}
-	histogram->low[i]++;
-	histogram->min = histogram->count++ ? min_u64(histogram->min, value) : value;
+	histogram->min = histogram->count ? min_u64(histogram->min, value) : value;
 	histogram->max = max_u64(histogram->max, value);
-	histogram->total += value;
+	histogram->count += count;
+	histogram->total += value * count;
 	return 0;
+}
+
+static uint32_t bucket_shift(uint32_t number)
+{
+	return number < STEPS ? 0 : number / STEPS - 1;
+}
+
+uint64_t histogram_bucket_min(uint32_t number)
+{
+	return (uint64_t)(number - bucket_shift(number) * STEPS) << bucket_shift(number);
 }
 
 static uint64_t bucket_count(const struct histogram *histogram, uint32_t i)
@@ -74,11 +90,23 @@ static uint64_t bucket_count(const struct histogram *histogram, uint32_t i)
 struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i)
 {
 	uint32_t number = histogram->first + i;
-	uint32_t shift = number < STEPS ? 0 : number / STEPS - 1;
-	uint64_t min = (uint64_t)(number - shift * STEPS) << shift;
+	uint64_t min = histogram_bucket_min(number);
 
-	return (struct histogram_bucket){ min, min + ((1ULL << shift) - 1),
+	return (struct histogram_bucket){ min, min + ((1ULL << bucket_shift(number)) - 1),
 					  bucket_count(histogram, i) };
+}
+
+uint64_t histogram_count_above(const struct histogram *histogram, uint64_t value)
+{
+	uint64_t count = 0;
+
+	for (uint32_t i = 0; value < histogram->max && i < histogram->size; i++) {
+		struct histogram_bucket bucket = histogram_bucket(histogram, i);
+
+		if (bucket.min + (bucket.max - bucket.min) / 2 > value)
+			count += bucket.count;
+	}
+	return count;
 }
 
 uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank)
@@ -97,7 +125,7 @@ uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank)
 		       histogram->max);
 }
 
-static uint64_t rank_of(uint64_t count, double share)
+uint64_t histogram_rank(uint64_t count, double share)
 {
 	/* Rounding must not turn 0.07 × 100 into a little over 7. */
 	double rank = ceil(share * (double)count * (1 - 1e-15));
@@ -109,7 +137,7 @@ uint64_t histogram_quantile(const struct histogram *histogram, double share)
 {
 	if (!histogram->count)
 		return TRACER_UNKNOWN;
-	return histogram_value_at(histogram, rank_of(histogram->count, share));
+	return histogram_value_at(histogram, histogram_rank(histogram->count, share));
 }
 
 static void *duplicate(const void *data, size_t size)

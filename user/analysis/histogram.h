@@ -39,7 +39,11 @@ static inline uint32_t histogram_bucket_number(uint64_t value)
 	return (shift << HISTOGRAM_STEP_BITS) + (uint32_t)(value >> shift);
 }
 
-int histogram_add_slow(struct histogram *histogram, uint64_t value);
+/* The least value in the bucket of that number. */
+uint64_t histogram_bucket_min(uint32_t number);
+
+/* Adds @value @count times. Returns 0, or -errno with nothing changed. */
+int histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count);
 
 /* Returns 0, or -ENOMEM with nothing changed. */
 static inline int histogram_add(struct histogram *histogram, uint64_t value)
@@ -48,7 +52,7 @@ static inline int histogram_add(struct histogram *histogram, uint64_t value)
 
 	if (unlikely(value < histogram->min || value > histogram->max || i >= histogram->size ||
 		     histogram->low[i] == UINT16_MAX))
-		return histogram_add_slow(histogram, value);
+		return histogram_add_many(histogram, value, 1);
 	histogram->low[i]++;
 	histogram->count++;
 	histogram->total += value;
@@ -57,8 +61,12 @@ static inline int histogram_add(struct histogram *histogram, uint64_t value)
 
 /* The @rank-th least value, from 1 to the count. The first and the last are exact. */
 uint64_t histogram_value_at(const struct histogram *histogram, uint64_t rank);
+/* The rank of the quantile @share among @count values. */
+uint64_t histogram_rank(uint64_t count, double share);
 /* The least value that @share (0 to 1) of them do not exceed, or TRACER_UNKNOWN with none. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
+/* How many values exceed @value, but for those that share its bucket. */
+uint64_t histogram_count_above(const struct histogram *histogram, uint64_t value);
 /* Bucket @i of histogram.size, in ascending order. It may be empty. */
 struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i);
 /* Makes @copy, which is empty, the same as @histogram. Returns 0 or -ENOMEM. */

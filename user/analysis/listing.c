@@ -143,6 +143,30 @@ static void update_duration(struct collector *collector)
 	summary->duration_ns = duration_ns;
 }
 
+/* That count is in the last chunk. */
+static void doubt_what_was_not_kept(struct summary *summary)
+{
+	struct loss_stats *not_kept = &summary->loss[TRACER_LOSS_NOT_KEPT];
+
+	if (!not_kept->events && summary->loss[TRACER_LOSS_DAMAGE].gaps)
+		not_kept->uncounted_gaps = not_kept->gaps;
+}
+
+int collector_make_lists(struct collector *collector)
+{
+	struct summary *summary = &collector->summary;
+
+	if (make_list(&collector->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
+	    make_list(&collector->marks, &summary->marks, &summary->nr_marks, compare_names) ||
+	    make_list(&collector->user_events, &summary->user_events, &summary->nr_user_events,
+		      compare_names) ||
+	    make_list(&collector->tracks, &summary->tracks, &summary->nr_tracks, compare_names) ||
+	    make_list(&collector->flows, &summary->flows, &summary->nr_flows, compare_names) ||
+	    make_list(&collector->allocs, &summary->allocs, &summary->nr_allocs, compare_names))
+		return -ENOMEM;
+	return call_tree_sort(&summary->tree);
+}
+
 int summary_update(struct summary *summary)
 {
 	struct collector *collector = container_of(summary, struct collector, summary);
@@ -156,16 +180,16 @@ int summary_update(struct summary *summary)
 	flag_partial(collector, &collector->tracks, offsetof(struct track_stats, partial));
 	flag_partial(collector, &collector->flows, offsetof(struct flow_stats, partial));
 	flag_partial(collector, &collector->allocs, offsetof(struct alloc_stats, partial));
-	if (summary->out_of_memory ||
-	    make_list(&collector->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
-	    make_list(&collector->marks, &summary->marks, &summary->nr_marks, compare_names) ||
-	    make_list(&collector->user_events, &summary->user_events, &summary->nr_user_events,
-		      compare_names) ||
-	    make_list(&collector->tracks, &summary->tracks, &summary->nr_tracks, compare_names) ||
-	    make_list(&collector->flows, &summary->flows, &summary->nr_flows, compare_names) ||
-	    make_list(&collector->allocs, &summary->allocs, &summary->nr_allocs, compare_names))
-		return -ENOMEM;
-	return call_tree_sort(&summary->tree);
+	doubt_what_was_not_kept(summary);
+	return summary->out_of_memory ? -ENOMEM : collector_make_lists(collector);
+}
+
+bool summary_has_gaps(const struct summary *summary)
+{
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (summary->loss[cause].gaps)
+			return true;
+	return false;
 }
 
 bool summary_has_uncounted_loss(const struct summary *summary)
@@ -174,7 +198,7 @@ bool summary_has_uncounted_loss(const struct summary *summary)
 		if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT &&
 		    summary->loss[cause].uncounted_gaps)
 			return true;
-	return false;
+	return summary_is_of_excerpts(summary);
 }
 
 uint64_t summary_lost_events(const struct summary *summary)

@@ -71,17 +71,21 @@ double series_p_value(const struct series *a, const struct series *b)
 			     (uint32_t)fmax(freedom + 1e-9, 1));
 }
 
+double proportions_p_value(double hits_a, uint64_t count_a, double hits_b, uint64_t count_b)
+{
+	double pooled = (hits_a + hits_b) / ((double)count_a + (double)count_b);
+	double steps = 1 / (double)count_a + 1 / (double)count_b;
+	/* Less half a step, since counts are whole. */
+	double distance = fabs(hits_b / (double)count_b - hits_a / (double)count_a) - steps / 2;
+
+	return distance <= 0 ? 1 : erfc(distance / sqrt(2 * pooled * (1 - pooled) * steps));
+}
+
 double series_share_p_value(const struct series *a, const struct series *b)
 {
-	double p_value = series_p_value(a, b), pooled, steps, distance;
+	double p_value = series_p_value(a, b);
 
 	if (isnan(p_value))
 		return NAN;
-	pooled = (a->sum + b->sum) / (double)(a->count + b->count);
-	steps = 1 / (double)a->count + 1 / (double)b->count;
-	/* Less half a step, since counts are whole. */
-	distance = fabs(b->sum / (double)b->count - a->sum / (double)a->count) - steps / 2;
-	if (distance <= 0)
-		return 1;
-	return fmax(p_value, erfc(distance / sqrt(2 * pooled * (1 - pooled) * steps)));
+	return fmax(p_value, proportions_p_value(a->sum, a->count, b->sum, b->count));
 }

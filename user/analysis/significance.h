@@ -47,6 +47,9 @@ double series_p_value(const struct series *a, const struct series *b);
 /* For series of 0 and 1, which have the noise of counting even where all batches agree. */
 double series_share_p_value(const struct series *a, const struct series *b);
 
+/* The same for two counts of independent trials. */
+double proportions_p_value(double hits_a, uint64_t count_a, double hits_b, uint64_t count_b);
+
 /* The chance that Student's t with @freedom >= 1 is further from 0 than @t. */
 double student_tails(double t, uint32_t freedom);
 

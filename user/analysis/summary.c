@@ -206,6 +206,8 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 		stats->events += loss->events;
 	if (loss->sched_events != TRACER_UNKNOWN)
 		stats->sched_events += loss->sched_events;
+	/* A part of the file is gone, such as its end. */
+	collector->all_partial |= cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
 	if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT)
 		return 0;
 	if (!event->name[0]) {
@@ -311,6 +313,7 @@ void summary_free(struct summary *summary)
 	flow_matcher_release(&collector->matcher);
 	call_tree_release(&summary->tree);
 	intern_release(&summary->grouping.other_fields);
+	intern_release(&summary->stored_texts);
 	free(summary->open_spans);
 	free(collector->name_partial);
 	free(collector);

@@ -109,6 +109,12 @@ struct summary {
 	uint64_t flushes; /* of a program that recorded itself */
 	uint64_t flush_ns;
 	bool out_of_memory; /* it stopped the poll; the figures cannot be used */
+
+	/* Of one that analysis/stored.h has loaded. */
+	bool stored;
+	bool percentiles_only; /* its histograms give a report's percentiles, and no others */
+	uint64_t kept_events;  /* that the recording holds */
+	struct intern_set stored_texts;
 };
 
 /* @opts may be NULL; what it points to outlives the summary. Returns NULL when out of memory. */
@@ -119,9 +125,20 @@ int summary_add(const struct tracer_event *event, void *ctx);
 /* Not for use from a callback. More events may be added afterwards. Returns 0 or -ENOMEM. */
 int summary_update(struct summary *summary);
 
+/* Whether it is of the parts that --trigger or --max-size kept, which are no fair sample. */
+static inline bool summary_is_of_excerpts(const struct summary *summary)
+{
+	return summary->loss[TRACER_LOSS_NOT_KEPT].gaps;
+}
+
+/* Whether anything at all is known to be missing. */
+bool summary_has_gaps(const struct summary *summary);
 /* Whether a gap hid an unknown number of events that the program emitted. */
 bool summary_has_uncounted_loss(const struct summary *summary);
-/* Those that the program emitted and the trace lacks; TRACER_UNKNOWN if no gap could be counted. */
+/*
+ * Those that the program emitted and the trace lacks. It is TRACER_UNKNOWN, and never 0, if a gap
+ * could not be counted, or may be in a part that was not kept.
+ */
 uint64_t summary_lost_events(const struct summary *summary);
 
 #endif /* ANALYSIS_SUMMARY_H */

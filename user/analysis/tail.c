@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/summary.h"
 #include "analysis/tail_sample.h"
 #include "base/error.h"
 
@@ -172,7 +173,7 @@ static void conclude(struct store *store, struct subject *subject)
 	double durations[MAX_SAMPLES];
 
 	list_worst(&comparison, subject, comparable);
-	result->slow_count = subject->slow.seen;
+	result->slow_count = result->slow_kept = subject->slow.seen;
 	result->slow_sampled = comparison.nr_slow = subject->slow.size;
 	result->typical_sampled = subject->typical.size;
 	for (uint32_t i = 0; i < subject->slow.size; i++) {
@@ -188,8 +189,7 @@ static void conclude(struct store *store, struct subject *subject)
 		result->nr_stages = 0;
 
 	result->verdict = comparable ? TAIL_NO_DIFFERENCE : TAIL_TOO_FEW;
-	if (!comparable ||
-	    result->slow_count < (subject->chosen_by_user ? 1 : tail_quorum(result->count)))
+	if (!comparable || result->slow_count < subject->quorum)
 		return;
 	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
 	if (!subject->chosen_by_user && is_all_jitter(subject)) {
@@ -199,6 +199,23 @@ static void conclude(struct store *store, struct subject *subject)
 	}
 	result->verdict = TAIL_EXPLAINED;
 	result->nr_clues = find_clues(&comparison, NULL, result->clues);
+}
+
+/* That excerpts show no difference says nothing, unless the run had no more slow instances. */
+static void allow_for_excerpts(struct subject *subject)
+{
+	struct tail_explanation *result = &subject->result;
+
+	if (result->source == TAIL_FROM_STORED) {
+		result->slow_count = max_u64(subject->run_slow_count, result->slow_kept);
+		if (subject->run_slow_ns != TRACER_UNKNOWN)
+			result->slow_ns = subject->run_slow_ns;
+		if (!result->slow_count && result->count >= TAIL_MIN_INSTANCES)
+			result->verdict = TAIL_NO_DIFFERENCE;
+	}
+	if (result->source != TAIL_FROM_EVENTS && result->verdict == TAIL_NO_DIFFERENCE &&
+	    subject->run_slow_count > result->slow_kept)
+		result->verdict = TAIL_TOO_FEW;
 }
 
 static uint64_t excess_ns(const struct tail_explanation *result)
@@ -284,8 +301,10 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		ask_for_timelines(inquiry->subjects[i]);
 	if (keep_accounts(inquiry, error))
 		goto fail;
-	for (size_t i = 0; i < inquiry->nr_subjects; i++)
+	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
 		conclude(&inquiry->store, inquiry->subjects[i]);
+		allow_for_excerpts(inquiry->subjects[i]);
+	}
 	if (inquiry->store.out_of_memory) {
 		error_no_memory(error);
 		goto fail;
@@ -315,6 +334,7 @@ void tail_free(struct tail *tail)
 		free(subject->result.typical_timeline.bars);
 		free(subject);
 	}
+	summary_free(inquiry->whole_run);
 	store_release(&inquiry->store);
 	free(inquiry);
 }

@@ -154,9 +154,17 @@ enum tail_verdict {
 	TAIL_NO_DIFFERENCE,
 };
 
+/* Where the counts and percentiles of an explanation are from. */
+enum tail_source {
+	TAIL_FROM_EVENTS,
+	TAIL_FROM_STORED,   /* the whole run's summary; the causes are still from excerpts */
+	TAIL_FROM_EXCERPTS, /* they are not the run's */
+};
+
 struct tail_explanation {
 	const char *name;
 	enum tail_verdict verdict;
+	enum tail_source source;
 	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
 	bool jitter;  /* there is no difference but a little more time on the CPU */
 	bool partial; /* the recording covers it for only some of the run */
@@ -164,7 +172,8 @@ struct tail_explanation {
 	uint64_t incomplete;
 	uint64_t p50_ns, p99_ns, max_ns;	/* TRACER_UNKNOWN with no instances */
 	uint64_t threshold_ns;			/* slow instances take longer than this */
-	uint64_t slow_count;			/* how many do */
+	uint64_t slow_count;			/* how many do, or TRACER_UNKNOWN */
+	uint64_t slow_kept;			/* those of them that the recording holds */
 	uint64_t slow_ns;			/* their median, or TRACER_UNKNOWN */
 	uint32_t slow_sampled, typical_sampled; /* how many were compared */
 	uint32_t blind;				/* the slow ones that lack scheduler events */
@@ -181,6 +190,8 @@ struct tail_explanation {
 struct tail_coverage {
 	bool no_sched;	     /* the program recorded itself */
 	bool excerpts;	     /* a flight recorder kept only parts */
+	bool stored;	     /* the rest is as in the summary of the whole run */
+	bool file_damaged;   /* or cut short */
 	bool probes_off;     /* some of them, for a time */
 	bool all_probes_off; /* likewise, and it is not known which */
 	uint64_t gaps;

@@ -3,6 +3,9 @@
 #include "analysis/tail_census.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "analysis/stored.h"
 
 struct census {
 	struct journeys journeys;
@@ -70,6 +73,48 @@ static void linked(struct journeys *journeys, const char *span, const char *flow
 		population->flow = flow;
 }
 
+/* A name or a duration chooses what to explain, and leaves its distribution as it is. */
+static void load_whole_run(struct census *census)
+{
+	struct inquiry *inquiry = census->inquiry;
+	struct tracer_filter filter = { 0 };
+
+	if (inquiry->opts->filter)
+		filter = *inquiry->opts->filter;
+	filter.nr_names = filter.slower_than_ns = 0;
+	inquiry->whole_run = summary_of_whole_run(census->journeys.walk.cursor,
+						  &(struct summary_opts){ .filter = &filter });
+}
+
+static void adopt_whole_run(struct census *census, const struct summary *run)
+{
+	struct tail_coverage *coverage = &census->inquiry->tail.coverage;
+
+	*coverage = (struct tail_coverage){ .no_sched = coverage->no_sched,
+					    .excerpts = true,
+					    .stored = true,
+					    .file_damaged = coverage->file_damaged,
+					    .probes_off = run->loss[TRACER_LOSS_PROBES_OFF].gaps,
+					    .pauses = run->pauses,
+					    .flows_given_up = coverage->flows_given_up };
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
+		if (cause == TRACER_LOSS_PROBES_OFF || cause == TRACER_LOSS_NOT_KEPT)
+			continue;
+		coverage->gaps += run->loss[cause].gaps;
+		coverage->uncounted_gaps += run->loss[cause].uncounted_gaps;
+		coverage->lost_events += run->loss[cause].events;
+		coverage->lost_sched_events += run->loss[cause].sched_events;
+	}
+	for (size_t i = 0; i < run->nr_spans; i++) {
+		const char *name = run->spans[i]->name;
+		struct population *population = population_of(
+			census, store_text(&census->inquiry->store, name, strlen(name)), false);
+
+		if (population)
+			population->run = run->spans[i];
+	}
+}
+
 static void count_loss(struct census *census, const struct tracer_event *event)
 {
 	struct tail_coverage *coverage = &census->inquiry->tail.coverage;
@@ -77,6 +122,8 @@ static void count_loss(struct census *census, const struct tracer_event *event)
 	struct population *population;
 
 	if (loss->cause == TRACER_LOSS_NOT_KEPT) {
+		if (!coverage->excerpts)
+			load_whole_run(census);
 		coverage->excerpts = true;
 	} else if (loss->cause == TRACER_LOSS_PROBES_OFF && !event->name[0]) {
 		coverage->probes_off = coverage->all_probes_off = true;
@@ -87,6 +134,7 @@ static void count_loss(struct census *census, const struct tracer_event *event)
 			population->partial = true;
 	} else {
 		coverage->gaps++;
+		coverage->file_damaged |= loss->cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
 		if (loss->events == TRACER_UNKNOWN)
 			coverage->uncounted_gaps++;
 		else
@@ -155,6 +203,8 @@ int take_census(struct inquiry *inquiry, struct tracer_error *error)
 	err = walk_run(&census.journeys.walk, inquiry->opts, 0, error);
 	inquiry->tail.coverage.flows_given_up = census.journeys.given_up;
 	journeys_release(&census.journeys);
+	if (inquiry->whole_run)
+		adopt_whole_run(&census, inquiry->whole_run);
 	err = err ?: choose_subjects(inquiry, census.populations, error);
 	for (size_t i = 0; i < ARRAY_SIZE(census.populations); i++) {
 		map_for_each(&census.populations[i], slot) {

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_TAIL_CENSUS_H
 #define ANALYSIS_TAIL_CENSUS_H
 
-#include "analysis/histogram.h"
+#include "analysis/summary.h"
 #include "analysis/tail_sample.h"
 
 /* All the instances of a span, or all the journeys that start with one flow. */
@@ -12,6 +12,7 @@ struct population {
 	bool journey;
 	bool partial;
 	struct histogram wall_ns;
+	const struct span_stats *run; /* in inquiry.whole_run, or NULL */
 	uint64_t incomplete;
 	struct population *parent; /* the span around its latest instance */
 	const char *flow;	   /* the journeys that a span last took part in */

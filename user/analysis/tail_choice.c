@@ -78,18 +78,24 @@ static uint64_t find_threshold(const struct histogram *wall, uint64_t fence_ns)
 	return max_u64(threshold_ns, p50 + (uint64_t)(usual_ns / 10));
 }
 
+static const struct histogram *distribution_of(const struct population *population)
+{
+	return population->run ? &population->run->figures.wall_ns : &population->wall_ns;
+}
+
+/* The whole run says what is slow, but only what the recording holds of that can be explained. */
 static void measure_tail(struct population *population, uint64_t slower_than_ns)
 {
-	const struct histogram *wall = &population->wall_ns;
+	const struct histogram *wall = distribution_of(population), *held = &population->wall_ns;
 	struct excess excess;
 
 	if (!wall->count)
 		return;
 	population->fence_ns = slower_than_ns ?: find_fence(wall);
 	population->threshold_ns = slower_than_ns ?: find_threshold(wall, population->fence_ns);
-	excess = excess_above(wall, population->threshold_ns);
+	excess = excess_above(held, population->threshold_ns);
 	if (wall->count >= TAIL_MIN_INSTANCES &&
-	    excess.count >= (slower_than_ns ? 1 : tail_quorum(wall->count)))
+	    excess.count >= (slower_than_ns ? 1 : tail_quorum(held->count)))
 		population->excess_ns = excess.ns;
 }
 
@@ -101,11 +107,33 @@ static bool name_passes(const struct tracer_filter *filter, const char *name)
 	return !filter || !filter->nr_names;
 }
 
+static void take_from_whole_run(struct subject *subject, const struct span_stats *run,
+				bool percentiles_only)
+{
+	const struct histogram *wall = &run->figures.wall_ns;
+	struct tail_explanation *result = &subject->result;
+	uint64_t nr_slow = histogram_count_above(wall, result->threshold_ns);
+
+	result->source = TAIL_FROM_STORED;
+	result->incomplete = run->figures.incomplete + run->open;
+	result->partial = run->partial;
+	if (!percentiles_only || !nr_slow)
+		subject->run_slow_count = nr_slow;
+	if (!percentiles_only && nr_slow)
+		subject->run_slow_ns = least_of_slowest(wall, (nr_slow + 1) / 2);
+	if (percentiles_only && subject->fence_ns >= result->p50_ns) {
+		/* There are no quartiles. */
+		subject->typical_min_ns = result->p50_ns / 2;
+		subject->typical_max_ns =
+			min_u64(scale_ns(histogram_quantile(wall, 0.9), SLACK), subject->fence_ns);
+	}
+}
+
 static int add_subject(struct inquiry *inquiry, const struct population *population)
 {
 	const struct tracer_filter *filter = inquiry->opts->filter;
 	const struct tail_coverage *coverage = &inquiry->tail.coverage;
-	const struct histogram *wall = &population->wall_ns;
+	const struct histogram *wall = distribution_of(population);
 	struct subject *subject = calloc(1, sizeof(*subject));
 
 	if (!subject)
@@ -114,10 +142,11 @@ static int add_subject(struct inquiry *inquiry, const struct population *populat
 	subject->result = (struct tail_explanation){
 		.name = population->name,
 		.journey = population->journey,
+		.source = coverage->excerpts ? TAIL_FROM_EXCERPTS : TAIL_FROM_EVENTS,
 		.count = wall->count,
 		.incomplete = population->incomplete,
 		.partial = population->partial || coverage->all_probes_off || coverage->pauses ||
-			   coverage->excerpts,
+			   coverage->excerpts || coverage->file_damaged,
 		.p50_ns = histogram_quantile(wall, 0.5),
 		.p99_ns = histogram_quantile(wall, 0.99),
 		.max_ns = wall->count ? wall->max : TRACER_UNKNOWN,
@@ -131,6 +160,10 @@ static int add_subject(struct inquiry *inquiry, const struct population *populat
 		min_u64(scale_ns(histogram_quantile(wall, 0.75), SLACK) + 1, population->fence_ns);
 	if (population->fence_ns < subject->result.p50_ns)
 		subject->typical_min_ns = 0;
+	subject->quorum = subject->chosen_by_user ? 1 : tail_quorum(population->wall_ns.count);
+	subject->run_slow_count = subject->run_slow_ns = TRACER_UNKNOWN;
+	if (population->run)
+		take_from_whole_run(subject, population->run, inquiry->whole_run->percentiles_only);
 	return 0;
 }
 
@@ -138,8 +171,8 @@ static int add_subject(struct inquiry *inquiry, const struct population *populat
 static int by_tail(const void *a, const void *b)
 {
 	const struct population *left = *(void *const *)a, *right = *(void *const *)b;
-	bool left_enough = left->wall_ns.count >= TAIL_MIN_INSTANCES;
-	bool right_enough = right->wall_ns.count >= TAIL_MIN_INSTANCES;
+	bool left_enough = distribution_of(left)->count >= TAIL_MIN_INSTANCES;
+	bool right_enough = distribution_of(right)->count >= TAIL_MIN_INSTANCES;
 
 	if (left->excess_ns != right->excess_ns)
 		return left->excess_ns < right->excess_ns ? 1 : -1;
@@ -147,8 +180,8 @@ static int by_tail(const void *a, const void *b)
 		return right_enough - left_enough;
 	if (left->journey != right->journey)
 		return left->journey - right->journey;
-	if (left->wall_ns.total != right->wall_ns.total)
-		return left->wall_ns.total < right->wall_ns.total ? 1 : -1;
+	if (distribution_of(left)->total != distribution_of(right)->total)
+		return distribution_of(left)->total < distribution_of(right)->total ? 1 : -1;
 	return strcmp(left->name, right->name);
 }
 
@@ -173,7 +206,7 @@ static int choose_worst(struct inquiry *inquiry, struct population **all, size_t
 	int err = 0;
 
 	for (size_t i = 0; !err && i < count && inquiry->nr_subjects < MAX_SUBJECTS; i++) {
-		if (!all[i]->wall_ns.count || !name_passes(filter, all[i]->name) ||
+		if (!distribution_of(all[i])->count || !name_passes(filter, all[i]->name) ||
 		    told_by_parent(all[i], filter))
 			continue;
 		if (inquiry->nr_subjects && all[i]->excess_ns <= worst_ns / MINOR_TAIL)

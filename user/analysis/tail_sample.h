@@ -60,7 +60,10 @@ struct sample_set {
 struct subject {
 	struct tail_explanation result;
 	uint64_t typical_min_ns, typical_max_ns;
-	uint64_t fence_ns;   /* above this an instance differs from typical ones */
+	uint64_t fence_ns; /* above this an instance differs from typical ones */
+	uint64_t quorum;   /* of slow instances in the recording */
+	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
+	uint64_t run_slow_count, run_slow_ns;
 	bool chosen_by_user; /* the threshold was */
 	struct sample_set slow, typical;
 	struct sample worst[TAIL_MAX_WORST]; /* result.nr_worst of them, the slowest first */
@@ -70,6 +73,7 @@ struct inquiry {
 	struct tail tail;
 	const struct tail_opts *opts;
 	struct store store;
+	struct summary *whole_run; /* stored in a recording of excerpts, or NULL */
 	struct subject *subjects[MAX_SUBJECTS];
 	size_t nr_subjects;
 };

@@ -134,6 +134,7 @@ int walk_run(struct walk *walk, const struct tail_opts *opts, int reading,
 
 	if (!cursor)
 		return errno ? -errno : -EIO;
+	walk->cursor = cursor;
 	walk->info = tracer_cursor_info(cursor);
 	while (!err && !walk->store->out_of_memory && !tracer_cursor_done(cursor)) {
 		ssize_t polled = tracer_cursor_poll(cursor, walk, 0);

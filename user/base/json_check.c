@@ -2,8 +2,11 @@
 /* JSON's grammar, by recursive descent. */
 #include "base/json_check.h"
 
-#include "abi/varint.h"
+#include <errno.h>
+#include <stdlib.h>
+
 #include "base/text.h"
+#include "base/util.h"
 
 #define MAX_DEPTH 4096
 #define DIGITS "0123456789"
@@ -105,4 +108,91 @@ bool json_is_plain(const void *text, size_t size)
 
 	take_many(&in, " \n");
 	return valid && !bytes_left(&in);
+}
+
+struct bytes json_inside(struct bytes value)
+{
+	return take_mark(&value, "{[") ? value : bytes_of(NULL, 0);
+}
+
+static bool next_value(struct bytes *in, struct bytes *value)
+{
+	bool found;
+
+	take_many(in, " \n");
+	*value = *in;
+	found = take_value(in, 0);
+	value->end = in->pos;
+	return found;
+}
+
+bool json_next(struct bytes *inside, struct bytes *key, struct bytes *value)
+{
+	if (!next_value(inside, value))
+		return false;
+	if (key)
+		*key = *value;
+	if (take_mark(inside, ":") && !next_value(inside, value))
+		return false;
+	take_mark(inside, ",");
+	return true;
+}
+
+struct bytes json_member(struct bytes object, const char *key)
+{
+	struct bytes members = json_inside(object), name, value;
+
+	while (json_next(&members, &name, &value))
+		if (take(&name, "\"") && take_word(&name, key) && bytes_left(&name) == 1)
+			return value;
+	return bytes_of(NULL, 0);
+}
+
+/* After the backslash. base/json.h writes no surrogates. Returns the size of its UTF-8. */
+static size_t unescape(struct bytes *in, uint8_t out[3])
+{
+	static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
+	const char *letter = strchr(letters, *in->pos);
+	char digits[5] = "";
+	unsigned long code;
+
+	if (!take(in, "u")) {
+		out[0] = letter ? (uint8_t)controls[letter - letters] : *in->pos;
+		in->pos++;
+		return 1;
+	}
+	memcpy(digits, bytes_take(in, 4).pos, 4);
+	code = strtoul(digits, NULL, 16);
+	out[0] = (uint8_t)(code < 0x80	  ? code
+			   : code < 0x800 ? 0xc0 | code >> 6
+					  : 0xe0 | code >> 12);
+	out[1] = (uint8_t)(0x80 | ((code < 0x800 ? code : code >> 6) & 0x3f));
+	out[2] = (uint8_t)(0x80 | (code & 0x3f));
+	return code < 0x80 ? 1 : code < 0x800 ? 2 : 3;
+}
+
+int json_unquote(struct bytes value, struct buffer *out)
+{
+	if (!take(&value, "\""))
+		return 0;
+	while (bytes_left(&value) > 1) {
+		uint8_t text[3] = { *value.pos++ };
+		size_t size = text[0] == '\\' ? unescape(&value, text) : 1;
+
+		if (buffer_append(out, text, size))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+struct json_number json_number(struct bytes value)
+{
+	struct json_number number = { "" };
+	const uint8_t *start;
+
+	take(&value, "\"");
+	start = value.pos;
+	if (take_number(&value))
+		memcpy(number.s, start, min_u64((size_t)(value.pos - start), sizeof(number.s) - 1));
+	return number;
 }

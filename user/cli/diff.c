@@ -121,7 +121,7 @@ static int compare(struct comparison *comparison, const struct invocation *call,
 	comparison->diff = diff_new(summaries[DIFF_BEFORE], summaries[DIFF_AFTER]);
 	if (!comparison->diff)
 		return error_no_memory(error);
-	for (int side = 0; side < DIFF_SIDES; side++)
+	for (int side = 0; side < DIFF_SIDES && !comparison->diff->summaries_only; side++)
 		if (measure_noise(comparison->diff, (enum diff_side)side, call->operands[side],
 				  &call->filter, error))
 			return -error->code;

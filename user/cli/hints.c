@@ -2,10 +2,12 @@
 /* Warnings about what was asked for and never seen. */
 #include "cli/hints.h"
 
+#include "analysis/stored.h"
 #include "base/match.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cursor/catalog.h"
 
 static void warn(const char *option, const char *what, const struct suggestion *suggestion)
 {
@@ -16,21 +18,42 @@ static void warn(const char *option, const char *what, const struct suggestion *
 		cli_say("warning: %s: %s \"%s\"", option, what, suggestion->typed);
 }
 
-void hint_names(const struct tracer_cursor *cursor, const char *option, const char *const *globs,
-		size_t nr_globs)
+struct search {
+	struct suggestion suggestion;
+	bool found;
+};
+
+static void offer(struct search *search, const char *name)
 {
+	search->found |= name_matches(search->suggestion.typed, name);
+	suggestion_offer(&search->suggestion, name);
+}
+
+static void offer_site(const struct descriptor *site, void *search)
+{
+	offer(search, site->name);
+}
+
+void hint_names(const struct tracer_cursor *cursor, const char *const *globs, size_t nr_globs)
+{
+	/* Excerpts may lack a name that the run had. */
+	struct summary *run =
+		nr_globs ? summary_of_whole_run(cursor, &(struct summary_opts){ 0 }) : NULL;
+
 	for (size_t i = 0; i < nr_globs; i++) {
-		struct suggestion suggestion = { .typed = globs[i] };
+		struct search search = { .suggestion.typed = globs[i] };
 		const char *name;
 
-		for (uint32_t id = 0; (name = tracer_cursor_name(cursor, id)); id++) {
-			if (name_matches(globs[i], name))
-				break;
-			suggestion_offer(&suggestion, name);
-		}
-		if (!name)
-			warn(option, "nothing in the trace is called", &suggestion);
+		cursor_each_site(cursor, offer_site, &search);
+		for (uint32_t id = 0; (name = tracer_cursor_name(cursor, id)); id++)
+			if (!cursor_name_is_builtin(cursor, id))
+				offer(&search, name);
+		for (size_t id = 0; run && id < run->stored_texts.size; id++)
+			offer(&search, run->stored_texts.by_id[id]->text);
+		if (!search.found)
+			warn("--name", "nothing in the trace is called", &search.suggestion);
 	}
+	summary_free(run);
 }
 
 void hint_group_by(const struct summary *summary)

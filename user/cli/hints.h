@@ -5,9 +5,8 @@
 
 #include "analysis/summary.h"
 
-/* Warns of each of @globs, the values of @option, that matches no name which @cursor has seen. */
-void hint_names(const struct tracer_cursor *cursor, const char *option, const char *const *globs,
-		size_t nr_globs);
+/* Warns of each of @globs, the values of --name, that matches no name in the recording. */
+void hint_names(const struct tracer_cursor *cursor, const char *const *globs, size_t nr_globs);
 /* Warns if no span had the field that the summary groups by. */
 void hint_group_by(const struct summary *summary);
 /* Warns if @filter, which may be NULL, has left the summary empty. */

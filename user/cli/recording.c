@@ -4,9 +4,8 @@
 
 #include <string.h>
 
+#include "analysis/stored.h"
 #include "cli/cli.h"
-#include "cli/hints.h"
-#include "report/whole_run.h"
 
 int recording_check(const struct recording_args *args, bool has_output, struct tracer_error *error)
 {
@@ -44,12 +43,9 @@ void recording_conclude(const struct recording_args *args, struct tracer_cursor 
 	struct buffer note = { 0 };
 	int err;
 
-	for (size_t i = 0; i < args->triggers.size; i++)
-		hint_names(cursor, "--trigger", (const char *[]){ args->triggers.items[i].span },
-			   1);
 	if ((!args->triggers.size && !args->max_bytes) || tracer_cursor_record_status(cursor))
 		return;
-	err = whole_run_store(summary, &note);
+	err = summary_store(summary, &note);
 	if (!err)
 		err = tracer_cursor_record_note(cursor, note.data, note.size);
 	if (err)

@@ -15,7 +15,7 @@ struct recording_args {
 int recording_check(const struct recording_args *args, bool has_output, struct tracer_error *error);
 int recording_start(const struct recording_args *args, struct tracer_cursor *cursor,
 		    const struct tracer_sink *sink, struct tracer_error *error);
-/* Stores the final @summary in a file that may lack events, and warns of triggers never met. */
+/* Stores the final @summary in a file that may lack events. */
 void recording_conclude(const struct recording_args *args, struct tracer_cursor *cursor,
 			const struct summary *summary);
 

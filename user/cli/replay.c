@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "analysis/stored.h"
 #include "cli/cli.h"
 #include "cli/hints.h"
 
@@ -53,7 +54,7 @@ int replay_run_until(struct replay *replay, void *ctx, const bool *stop, struct 
 		return (int)count;
 	}
 	if (filter && !replay->quiet && tracer_cursor_done(replay->cursor))
-		hint_names(replay->cursor, "--name", filter->names, filter->nr_names);
+		hint_names(replay->cursor, filter->names, filter->nr_names);
 	return 0;
 }
 
@@ -67,14 +68,21 @@ struct summary *replay_summarize(struct replay *replay, const char *group_by,
 {
 	struct summary_opts opts = { .group_by = group_by, .filter = replay->filter };
 	struct summary *summary = summary_new(replay->cursor, &opts);
+	struct summary *stored;
 	int err = summary ? replay_run_until(replay, summary, &summary->out_of_memory, error)
 			  : error_no_memory(error);
 
 	if (!err && summary_update(summary))
 		err = error_no_memory(error);
-	if (err) {
+	if (!summary || err) {
 		summary_free(summary);
 		return NULL;
+	}
+	stored = summary_is_of_excerpts(summary) ? summary_of_whole_run(replay->cursor, &opts)
+						 : NULL;
+	if (stored) {
+		replay->kept = summary;
+		return stored;
 	}
 	if (!replay->quiet) {
 		hint_group_by(summary);
@@ -85,6 +93,8 @@ struct summary *replay_summarize(struct replay *replay, const char *group_by,
 
 void replay_close(struct replay *replay)
 {
+	summary_free(replay->kept);
+	replay->kept = NULL;
 	tracer_cursor_free(replay->cursor);
 	replay->cursor = NULL;
 }

@@ -12,6 +12,7 @@ struct replay {
 	struct tracer_cursor *cursor;
 	struct progress progress;
 	const struct tracer_filter *filter;
+	struct summary *kept; /* of the events, if replay_summarize() gave the stored summary */
 	bool quiet;
 };
 
@@ -25,7 +26,10 @@ int replay_run(struct replay *replay, void *ctx, struct tracer_error *error);
 /* The same, but it ends early if a callback stops the poll and sets *@stop. */
 int replay_run_until(struct replay *replay, void *ctx, const bool *stop,
 		     struct tracer_error *error);
-/* Runs it into a new summary, which the caller frees before closing. NULL on failure. */
+/*
+ * Runs it into a new summary, which the caller frees before closing. For a recording of excerpts
+ * that is the stored one, if it answers the question. NULL on failure.
+ */
 struct summary *replay_summarize(struct replay *replay, const char *group_by,
 				 struct tracer_error *error);
 void replay_close(struct replay *replay);

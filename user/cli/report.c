@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/replay.h"
 #include "report/html.h"
-#include "report/whole_run.h"
+#include "report/report.h"
 
 struct report_args {
 	const char *group_by;
@@ -63,30 +63,12 @@ static int run_html(const struct invocation *call, struct tracer_error *error)
 	return err;
 }
 
-/* Stored figures can answer no other question than the live summary did. */
-static bool load_whole_run(const struct invocation *call, const struct replay *replay,
-			   const struct summary *summary, struct whole_run *run)
-{
-	const struct tracer_filter *filter = &call->filter;
-	size_t size;
-	const void *note = tracer_cursor_note(replay->cursor, &size);
-
-	return summary->loss[TRACER_LOSS_NOT_KEPT].gaps && !summary->grouping.field &&
-	       !filter->from_ns && !filter->to_ns && !filter->nr_tids && !filter->nr_names &&
-	       !filter->slower_than_ns && whole_run_load(run, note, size);
-}
-
-static int put_summary(const struct invocation *call, const struct replay *replay,
+static int put_summary(const struct report_args *args, const struct replay *replay,
 		       const struct summary *summary, struct buffer *out)
 {
-	const struct report_args *args = call->args;
-	size_t columns = terminal_size(STDOUT_FILENO, NULL);
-	struct whole_run run;
-
-	if (load_whole_run(call, replay, summary, &run))
-		return args->json ? whole_run_json(&run, summary, out)
-				  : whole_run_text(&run, summary, columns, out);
-	return args->json ? report_json(summary, out) : report_text(summary, columns, out);
+	if (args->json)
+		return report_json_with_kept(summary, replay->kept, out);
+	return report_text(summary, terminal_size(STDOUT_FILENO, NULL), out);
 }
 
 static int run_report(const struct invocation *call, struct tracer_error *error)
@@ -105,7 +87,7 @@ static int run_report(const struct invocation *call, struct tracer_error *error)
 	summary = replay_summarize(&replay, args->group_by, error);
 	if (!summary)
 		err = -error->code;
-	else if (put_summary(call, &replay, summary, &text))
+	else if (put_summary(args, &replay, summary, &text))
 		err = error_no_memory(error);
 	else
 		err = output_print(&text, error);

@@ -5,6 +5,7 @@
 
 #include "abi/stream.h"
 #include "base/error.h"
+#include "base/intern.h"
 
 /* Takes the records of abi/stream.h. All the sources of a cursor share one. */
 struct record_sink {
@@ -30,6 +31,8 @@ struct source {
 	/* May be NULL. Called when the events of any source show a new process, or an exec. */
 	void (*saw_process)(struct source *source, pid_t pid);
 	struct record_sink *sink;
+	/* May be NULL. Those of all the sites that it knows, even if they have not fired. */
+	const struct intern_set *descriptors;
 	/* Every event before this is in the sink. From a live source, a few may yet come late. */
 	uint64_t watermark_ns;
 	/* Readable when a fill is due, which clears it. -1 for a file. */

@@ -2,6 +2,7 @@
 /* A diff as JSON. docs/results.md describes the keys. */
 #include "base/json.h"
 #include "report/diff.h"
+#include "report/report.h"
 
 #define JSON_VERSION 1
 
@@ -33,7 +34,7 @@ static void put_figures(struct json *json, const char *key, const struct diff_sp
 	json_object_end(json);
 }
 
-static void put_span(struct json *json, const struct diff_span *span)
+static void put_span(struct json *json, const struct diff *diff, const struct diff_span *span)
 {
 	const struct span_stats *before = span->stats[DIFF_BEFORE],
 				*after = span->stats[DIFF_AFTER];
@@ -41,7 +42,9 @@ static void put_span(struct json *json, const struct diff_span *span)
 	json_object_begin(json, NULL);
 	json_str(json, "name", span->name);
 	json_str(json, "in", !before ? "after" : !after ? "before" : "both");
-	json_bool(json, "partial", (before && before->partial) || (after && after->partial));
+	json_bool(json, "partial",
+		  (before ? before->partial : diff_span_has_gaps(diff, span, DIFF_BEFORE)) ||
+			  (after ? after->partial : diff_span_has_gaps(diff, span, DIFF_AFTER)));
 	put_figures(json, "figures", span, false);
 	put_figures(json, "counters", span, true);
 	json_object_end(json);
@@ -54,6 +57,7 @@ static void put_side(struct json *json, const char *key, const struct diff_repor
 
 	json_object_begin(json, key);
 	json_str(json, "path", report->paths[side]);
+	json_str(json, "figures_from", report_source_key(summary));
 	json_u64(json, "duration_ns", summary->duration_ns);
 	json_u64(json, "events", summary->info->events);
 	json_measured(json, "lost_events", summary_lost_events(summary));
@@ -84,7 +88,7 @@ int report_diff_json(const struct diff_report *report, struct buffer *out)
 	json_array_end(&json);
 	json_array_begin(&json, "spans");
 	for (size_t i = 0; i < report->diff->nr_spans; i++)
-		put_span(&json, &report->diff->spans[i]);
+		put_span(&json, report->diff, &report->diff->spans[i]);
 	json_array_end(&json);
 	json_object_end(&json);
 	return json_finish(&json);

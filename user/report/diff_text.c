@@ -31,7 +31,7 @@ static struct text_figure change_text(double change)
 	return text;
 }
 
-static const char *verdict_text(const struct diff_figure *figure)
+static const char *verdict_text(const struct diff *diff, const struct diff_figure *figure)
 {
 	bool is_time = figure_is_time(figure->kind);
 
@@ -43,7 +43,9 @@ static const char *verdict_text(const struct diff_figure *figure)
 	case DIFF_NOISE:
 		return figure->change == 0 ? "same" : "noise";
 	default:
-		return figure->kind < FIGURE_P50 ? "" : "too few to tell";
+		if (figure->kind < FIGURE_P50 || diff->of_excerpts)
+			return "";
+		return diff->summaries_only ? "not tested for noise" : "too few to tell";
 	}
 }
 
@@ -58,7 +60,7 @@ static bool is_shown(const struct diff_figure *figure)
 	       (figure->kind == FIGURE_COUNTER && (figure->values[0] > 0 || figure->values[1] > 0));
 }
 
-static void put_span(struct table *table, const struct diff_span *span)
+static void put_span(struct table *table, const struct diff *diff, const struct diff_span *span)
 {
 	const struct span_stats *before = span->stats[DIFF_BEFORE],
 				*after = span->stats[DIFF_AFTER];
@@ -69,7 +71,10 @@ static void put_span(struct table *table, const struct diff_span *span)
 		table_cell(table, text_count(before ? before->figures.wall_ns.count : 0).s);
 		table_cell(table, text_count(after ? after->figures.wall_ns.count : 0).s);
 		table_cell(table, "");
-		table_cell(table, before ? "gone" : "new");
+		table_cell(table, diff_span_has_gaps(diff, span, before ? DIFF_AFTER : DIFF_BEFORE)
+					  ? "seen in one only"
+				  : before ? "gone"
+					   : "new");
 	}
 	for (size_t i = 0; i < span->nr_figures; i++) {
 		const struct diff_figure *figure = &span->figures[i];
@@ -81,27 +86,29 @@ static void put_span(struct table *table, const struct diff_span *span)
 		table_cell(table, value_text(figure, DIFF_BEFORE).s);
 		table_cell(table, value_text(figure, DIFF_AFTER).s);
 		table_cell(table, change_text(figure->change).s);
-		table_cell(table, verdict_text(figure));
+		table_cell(table, verdict_text(diff, figure));
 	}
 }
 
 static void put_side(struct page *page, const char *label, const char *path,
 		     const struct summary *summary)
 {
-	bool partial = false;
-
-	for (size_t i = 0; i < summary->nr_spans; i++)
-		partial |= summary->spans[i]->partial;
-	page_say(page, "%s %s, %s, %s events, %s lost%s", label, path,
+	page_say(page, "%s %s, %s, %s events, %s%s", label, path,
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
-		 report_lost_text(summary).s, partial ? "; it covers only some of the run" : "");
+		 report_lost_text(summary).s,
+		 summary_is_of_excerpts(summary) ? "; only excerpts"
+		 : report_any_partial(summary)	 ? "; it covers only some of the run"
+		 : summary->stored		 ? "; the whole run's stored figures"
+						 : "");
 }
 
-static void put_check(struct page *page, const struct gate_check *check)
+static void put_check(struct page *page, const struct diff *diff, const struct gate_check *check)
 {
 	const struct diff_figure *figure = check->figure;
+	bool gaps = diff_span_has_gaps(diff, check->span, DIFF_BEFORE) ||
+		    diff_span_has_gaps(diff, check->span, DIFF_AFTER);
 
-	page_say(page, "%s: %s %s went from %s to %s (%s), %s the limit of +%g%%%s",
+	page_say(page, "%s: %s %s went from %s to %s (%s), %s the limit of +%g%%%s%s",
 		 check->failed ? "REGRESSION" : "ok", check->span->name, figure->name,
 		 value_text(figure, DIFF_BEFORE).s, value_text(figure, DIFF_AFTER).s,
 		 change_text(figure->change).s, check->above ? "above" : "within",
@@ -109,7 +116,8 @@ static void put_check(struct page *page, const struct gate_check *check)
 		 !check->above			    ? ""
 		 : figure->verdict == DIFF_NOISE    ? ", but within the noise"
 		 : figure->verdict == DIFF_UNTESTED ? " (not tested for noise)"
-						    : "");
+						    : "",
+		 gaps ? ", in what was recorded" : "");
 }
 
 int report_diff_text(const struct diff_report *report, size_t columns, struct buffer *out)
@@ -124,15 +132,19 @@ int report_diff_text(const struct diff_report *report, size_t columns, struct bu
 
 	put_side(&page, "before:", report->paths[DIFF_BEFORE], diff->summaries[DIFF_BEFORE]);
 	put_side(&page, "after: ", report->paths[DIFF_AFTER], diff->summaries[DIFF_AFTER]);
+	if (diff->of_excerpts)
+		page_say(
+			&page,
+			"Excerpts are no fair sample: their figures are not the run's, and nothing follows from a change. The run's are stored when a trace ends, and can be narrowed only by --name.");
 	table_columns(&table, titles, ARRAY_SIZE(titles));
 	for (size_t i = 0; i < diff->nr_spans; i++)
-		put_span(&table, &diff->spans[i]);
+		put_span(&table, diff, &diff->spans[i]);
 	page_add_table(&page, &table);
 	if (!diff->nr_spans)
 		page_say(&page, "Neither recording has a complete span.");
 	if (report->checks->size)
 		page_gap(&page);
 	for (size_t i = 0; i < report->checks->size; i++)
-		put_check(&page, &report->checks->items[i]);
+		put_check(&page, diff, &report->checks->items[i]);
 	return page_status(&page);
 }

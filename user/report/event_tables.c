@@ -50,8 +50,10 @@ void section_call_tree(struct page *page, const struct summary *summary, size_t 
 
 void section_open_spans(struct page *page, const struct summary *summary, size_t max_rows)
 {
-	static const struct table_column columns[] = {
-		{ "still open", 0, true },
+	bool end_in_doubt =
+		summary_is_of_excerpts(summary) || summary->loss[TRACER_LOSS_DAMAGE].gaps;
+	const struct table_column columns[] = {
+		{ end_in_doubt ? "no end seen" : "still open", 0, true },
 		{ "age", 0, false },
 		{ "tid", 1, false },
 		{ "thread", 2, true },
@@ -127,8 +129,8 @@ void section_marks(struct page *page, const struct summary *summary, size_t max_
 	struct table table = { 0 };
 
 	table_columns(&table, columns, ARRAY_SIZE(columns));
-	put_marks(&table, summary->marks, summary->nr_marks, summary->duration_ns, max_rows);
-	put_marks(&table, summary->user_events, summary->nr_user_events, summary->duration_ns,
+	put_marks(&table, summary->marks, summary->nr_marks, covered_ns(summary), max_rows);
+	put_marks(&table, summary->user_events, summary->nr_user_events, covered_ns(summary),
 		  max_rows);
 	page_add_table(page, &table);
 }

@@ -215,20 +215,28 @@ static void put_members(struct json *json, const struct tail *tail,
 		[TAIL_TOO_FEW] = "too_few",
 		[TAIL_NO_DIFFERENCE] = "no_difference",
 	};
+	static const char *const sources[] = {
+		[TAIL_FROM_EVENTS] = "events",
+		[TAIL_FROM_STORED] = "stored",
+		[TAIL_FROM_EXCERPTS] = "excerpts",
+	};
+	bool of_run = explanation->source != TAIL_FROM_EXCERPTS;
 
 	json_str(json, "name", explanation->name);
 	json_bool(json, "from_flow", explanation->journey);
 	json_str(json, "verdict", verdicts[explanation->verdict]);
+	json_str(json, "figures_from", sources[explanation->source]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);
 	json_bool(json, "partial", explanation->partial);
 	json_object_begin(json, "wall_ns");
-	json_measured(json, "p50", explanation->p50_ns);
-	json_measured(json, "p99", explanation->p99_ns);
-	json_measured(json, "max", explanation->max_ns);
+	json_measured(json, "p50", of_run ? explanation->p50_ns : TRACER_UNKNOWN);
+	json_measured(json, "p99", of_run ? explanation->p99_ns : TRACER_UNKNOWN);
+	json_measured(json, "max", of_run ? explanation->max_ns : TRACER_UNKNOWN);
 	json_object_end(json);
 	json_object_begin(json, "slow");
-	json_u64(json, "count", explanation->slow_count);
+	json_measured(json, "count", explanation->slow_count);
+	json_u64(json, "kept", explanation->slow_kept);
 	json_u64(json, "compared", explanation->slow_sampled);
 	json_measured(json, "above_ns", explanation->threshold_ns);
 	json_measured(json, "p50_ns", explanation->slow_ns);
@@ -244,7 +252,7 @@ static void put_members(struct json *json, const struct tail *tail,
 
 int explain_json(const struct tail *tail, struct buffer *out)
 {
-	static const struct tail_explanation nothing = {
+	struct tail_explanation nothing = {
 		.verdict = TAIL_TOO_FEW,
 		.p50_ns = TRACER_UNKNOWN,
 		.p99_ns = TRACER_UNKNOWN,
@@ -259,6 +267,9 @@ int explain_json(const struct tail *tail, struct buffer *out)
 
 	json_object_begin(&json, NULL);
 	json_u64(&json, "version", 1);
+	nothing.partial = coverage->excerpts || coverage->file_damaged;
+	if (coverage->excerpts)
+		nothing.source = TAIL_FROM_EXCERPTS;
 	put_members(&json, tail, tail->nr_explanations ? tail->explanations[0] : &nothing);
 	json_array_begin(&json, "others");
 	for (size_t i = 1; i < tail->nr_explanations; i++) {
@@ -268,8 +279,10 @@ int explain_json(const struct tail *tail, struct buffer *out)
 	}
 	json_array_end(&json);
 	json_measured(&json, "lost_events",
-		      coverage->uncounted_gaps && !coverage->lost_events ? TRACER_UNKNOWN
-									 : coverage->lost_events);
+		      (coverage->uncounted_gaps || (coverage->excerpts && !coverage->stored)) &&
+				      !coverage->lost_events
+			      ? TRACER_UNKNOWN
+			      : coverage->lost_events);
 	json_array_begin(&json, "caveats");
 	for (size_t i = 0; i < nr_caveats; i++)
 		json_str(&json, NULL, caveats[i].s);

@@ -45,9 +45,9 @@ static void put_header(struct html *html, const struct summary *summary, const c
 	if (seconds && gmtime_r(&seconds, &utc) &&
 	    strftime(started_at, sizeof(started_at), "%Y-%m-%d %H:%M:%S UTC", &utc))
 		html_put(html, "<span>%s</span>", started_at);
-	html_put(html, "<span>%s</span><span>%s events</span><span class=\"%s\">%s lost</span>",
+	html_put(html, "<span>%s</span><span>%s events</span><span class=\"%s\">%s</span>",
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
-		 summary_lost_events(summary) ? "bad" : "", report_lost_text(summary).s);
+		 summary_has_gaps(summary) ? "bad" : "", report_lost_text(summary).s);
 	html_put(html, "</p></header>\n");
 }
 
@@ -84,11 +84,14 @@ int report_html(const struct summary *summary, const struct tail *tail, struct b
 	html_put(&html, "<body>\n");
 	put_header(&html, summary, title.s);
 	html_put(&html, "<main>\n");
+	if (*report_source_text(summary).s)
+		html_put(&html, "<p class=\"caveat\">%s</p>\n", report_source_text(summary).s);
 	put_caveats(&html, tail);
 	html_explanations(&html, tail);
 	if (summary->nr_spans) {
 		html_span_table(&html, summary);
-		html_histograms(&html, summary);
+		if (!summary->percentiles_only)
+			html_histograms(&html, summary);
 		html_flame_graph(&html, summary);
 	}
 	put_text_report(&html, summary);

@@ -85,14 +85,22 @@ struct phrase phrase_headline(const struct tail_explanation *explanation)
 {
 	struct phrase phrase = { "" };
 
-	if (explanation->count < TAIL_MIN_INSTANCES)
+	if (explanation->source == TAIL_FROM_EXCERPTS)
+		phrase_add(&phrase, "%s instance%s in the excerpts",
+			   text_count(explanation->count).s, plural(explanation->count));
+	else if (explanation->count < TAIL_MIN_INSTANCES)
 		phrase_add(&phrase, "%s complete instance%s", text_count(explanation->count).s,
 			   plural(explanation->count));
 	else
 		phrase_add(&phrase, "p99 %s against a median of %s",
 			   text_duration(explanation->p99_ns).s,
 			   text_duration(explanation->p50_ns).s);
-	if (explanation->verdict == TAIL_EXPLAINED)
+	if (explanation->verdict == TAIL_EXPLAINED && explanation->slow_count == TRACER_UNKNOWN)
+		phrase_add(&phrase, "; the %s slow one%s kept take%s %s",
+			   text_count(explanation->slow_kept).s, plural(explanation->slow_kept),
+			   explanation->slow_kept == 1 ? "s" : "",
+			   text_duration(explanation->slow_ns).s);
+	else if (explanation->verdict == TAIL_EXPLAINED)
 		phrase_add(&phrase, "; the slowest %s of %s take%s %s",
 			   text_count(explanation->slow_count).s, text_count(explanation->count).s,
 			   explanation->slow_count == 1 ? "s" : "",
@@ -111,7 +119,13 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 			phrase_add(&phrase,
 				   "No cause recurs: each slow instance had one of its own.");
 	} else if (explanation->verdict == TAIL_TOO_FEW) {
-		if (explanation->count < TAIL_MIN_INSTANCES)
+		if (explanation->source == TAIL_FROM_EXCERPTS ||
+		    (explanation->source == TAIL_FROM_STORED &&
+		     explanation->count >= TAIL_MIN_INSTANCES))
+			phrase_add(
+				&phrase,
+				"The excerpts hold too little to tell slow from typical. Record with a lower --trigger, or with neither that nor --max-size.");
+		else if (explanation->count < TAIL_MIN_INSTANCES)
 			phrase_add(
 				&phrase,
 				"Too few instances to tell slow from typical: that takes %d. Record for longer.",

@@ -32,9 +32,12 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 		       coverage->uncounted_gaps && counted ? "Over " : "",
 		       counted ? events.s : "Uncounted", text_count(coverage->gaps).s,
 		       coverage->gaps == 1 ? "" : "s");
-	if (coverage->excerpts)
+	if (coverage->stored)
 		caveat(caveats,
-		       "The flight recorder kept only some moments. These figures describe the instances in them, not the whole run.");
+		       "The flight recorder or --max-size kept only excerpts. A span's count and percentiles are the whole run's; its causes and worst instances are from the excerpts.");
+	else if (coverage->excerpts)
+		caveat(caveats,
+		       "The flight recorder or --max-size kept only excerpts, and all of this describes those. The run's percentiles are stored when a trace ends, and cannot be narrowed by time or thread.");
 	if (coverage->probes_off)
 		caveat(caveats,
 		       "Some probes were off for a time, so this covers only part of the run.");
@@ -57,13 +60,19 @@ size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 	for (size_t i = 0; i < tail->nr_explanations; i++) {
 		const struct tail_explanation *each = tail->explanations[i];
 
+		if (each->verdict == TAIL_EXPLAINED && each->slow_count != TRACER_UNKNOWN &&
+		    each->slow_kept < each->slow_count)
+			caveat(&caveats,
+			       "%s: only %s of the %s slow instances were kept, and the others may have other causes.",
+			       phrase_subject(each).s, text_count(each->slow_kept).s,
+			       text_count(each->slow_count).s);
 		/* A smaller part could not be a cause. */
 		if (each->blind > each->slow_sampled / 40 && !tail->coverage.no_sched)
 			caveat(&caveats,
 			       "%s: scheduler events are missing from %u of the %u slow instances compared.",
 			       phrase_subject(each).s, each->blind, each->slow_sampled);
 		/* A few are always cut off by the start of a trace. */
-		if (each->incomplete > each->count / 100)
+		if (each->source != TAIL_FROM_EXCERPTS && each->incomplete > each->count / 100)
 			caveat(&caveats, "%s: %s incomplete instance%s left out.",
 			       phrase_subject(each).s, text_count(each->incomplete).s,
 			       each->incomplete == 1 ? " is" : "s are");

@@ -9,16 +9,29 @@
 #include "analysis/summary.h"
 #include "base/text.h"
 
-struct json;
-
 int report_text(const struct summary *summary, size_t columns, struct buffer *out);
 /* One screen of the live view, in at most @rows lines; 0 is no limit. */
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out);
 int report_json(const struct summary *summary, struct buffer *out);
-/* The members of report_json()'s object, for a document that holds more. */
-void report_json_members(const struct summary *summary, struct json *json);
+/* The same for the @stored summary of a recording, with that of the events which it @kept. */
+int report_json_with_kept(const struct summary *stored, const struct summary *kept,
+			  struct buffer *out);
 
-/* How many events were lost, for a heading: 0, 1,234, over 1,234, or some. */
-struct text_figure report_lost_text(const struct summary *summary);
+struct lost_text {
+	char s[64];
+};
+
+/* For a heading: "0 lost", "over 1,234 lost", "some lost", "loss unknown". */
+struct lost_text report_lost_text(const struct summary *summary);
+
+struct source_text {
+	char s[256];
+};
+
+/* Where the figures are from, in words; empty if that is simply the recording's events. */
+struct source_text report_source_text(const struct summary *summary);
+/* The same as a value for JSON. */
+const char *report_source_key(const struct summary *summary);
+bool report_any_partial(const struct summary *summary);
 
 #endif /* REPORT_REPORT_H */

@@ -34,4 +34,10 @@ static inline struct text_figure rate_text(uint64_t count, uint64_t duration_ns)
 			   : text_count(TRACER_UNKNOWN);
 }
 
+/* The time that counts are of; 0 for excerpts, whose length is not known. */
+static inline uint64_t covered_ns(const struct summary *summary)
+{
+	return summary_is_of_excerpts(summary) ? 0 : summary->duration_ns;
+}
+
 #endif /* REPORT_SECTIONS_H */

@@ -245,7 +245,7 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_str(json, "group_by", summary->grouping.field);
 }
 
-void report_json_members(const struct summary *summary, struct json *json)
+static void put_members(const struct summary *summary, struct json *json)
 {
 	put_trace(json, summary);
 	json_array_begin(json, "spans");
@@ -274,12 +274,23 @@ void report_json_members(const struct summary *summary, struct json *json)
 	json_array_end(json);
 }
 
-int report_json(const struct summary *summary, struct buffer *out)
+int report_json_with_kept(const struct summary *stored, const struct summary *kept,
+			  struct buffer *out)
 {
 	struct json json = { .out = out, .pretty_depth = 3 };
 
 	json_object_begin(&json, NULL);
-	report_json_members(summary, &json);
+	put_members(stored, &json);
+	if (kept) {
+		json_object_begin(&json, "kept");
+		put_members(kept, &json);
+		json_object_end(&json);
+	}
 	json_object_end(&json);
 	return json_finish(&json);
+}
+
+int report_json(const struct summary *summary, struct buffer *out)
+{
+	return report_json_with_kept(summary, NULL, out);
 }

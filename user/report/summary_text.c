@@ -15,14 +15,40 @@
 /* An empty line, the titles, and the line that says how many rows were left out. */
 #define TABLE_FRAME_ROWS 3
 
-struct text_figure report_lost_text(const struct summary *summary)
+struct lost_text report_lost_text(const struct summary *summary)
 {
 	uint64_t lost = summary_lost_events(summary);
-	struct text_figure text = { "some" };
+	struct lost_text text = { "some lost" };
 
 	if (lost != TRACER_UNKNOWN)
-		snprintf(text.s, sizeof(text.s), "%s%.26s",
-			 summary_has_uncounted_loss(summary) ? "over " : "", text_count(lost).s);
+		snprintf(text.s, sizeof(text.s), "%s%s lost%s",
+			 summary_has_uncounted_loss(summary) ? "over " : "", text_count(lost).s,
+			 !lost && summary_has_gaps(summary) ? ", with gaps" : "");
+	else if (summary_is_of_excerpts(summary))
+		snprintf(text.s, sizeof(text.s), "loss unknown");
+	return text;
+}
+
+const char *report_source_key(const struct summary *summary)
+{
+	return summary->stored ? "stored" : summary_is_of_excerpts(summary) ? "excerpts" : "events";
+}
+
+struct source_text report_source_text(const struct summary *summary)
+{
+	const struct loss_stats *not_kept = &summary->loss[TRACER_LOSS_NOT_KEPT];
+	struct source_text text = { "" };
+
+	if (summary->stored)
+		snprintf(
+			text.s, sizeof(text.s),
+			"These figures cover the whole run, and were stored when it ended. The file keeps only %s of its events.",
+			text_count(summary->kept_events).s);
+	else if (not_kept->gaps)
+		snprintf(
+			text.s, sizeof(text.s),
+			"These are not the run's figures, but those of excerpts: --trigger or --max-size left out %s events. The run's are stored when a trace ends, and can be narrowed only by --name.",
+			not_kept->uncounted_gaps ? "uncounted" : text_count(not_kept->events).s);
 	return text;
 }
 
@@ -31,9 +57,9 @@ static void put_title(struct page *page, const struct summary *summary)
 	const char *target = summary->info->target;
 	size_t room = MAX_TITLE_COLUMNS;
 	struct buffer name = { 0 };
-	char figures[128];
+	char figures[160];
 
-	snprintf(figures, sizeof(figures), "%s, %s events, %s lost",
+	snprintf(figures, sizeof(figures), "%s, %s events, %s",
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
 		 report_lost_text(summary).s);
 	if (page->columns)
@@ -45,14 +71,21 @@ static void put_title(struct page *page, const struct summary *summary)
 	buffer_release(&name);
 }
 
+bool report_any_partial(const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		if (summary->spans[i]->partial)
+			return true;
+	return false;
+}
+
 static void put_loss(struct page *page, const struct summary *summary)
 {
 	static const char *const causes[SUMMARY_LOSS_CAUSES] = {
 		[TRACER_LOSS_OVERFLOW] = "the tracer fell behind; try a larger --buffer-size",
 		[TRACER_LOSS_LIMIT] = "a limit was passed",
-		[TRACER_LOSS_DAMAGE] = "a buffer or the file was damaged",
+		[TRACER_LOSS_DAMAGE] = "a buffer or the file was damaged, or cut short",
 		[TRACER_LOSS_PROBES_OFF] = "probes were off for a time",
-		[TRACER_LOSS_NOT_KEPT] = "--trigger or --max-size left them out",
 	};
 
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
@@ -60,7 +93,7 @@ static void put_loss(struct page *page, const struct summary *summary)
 		bool unknown = loss->uncounted_gaps && !loss->events;
 		const char *why = causes[cause];
 
-		if (!loss->gaps)
+		if (!loss->gaps || cause == TRACER_LOSS_NOT_KEPT)
 			continue;
 		if (cause == TRACER_LOSS_OVERFLOW && loss->ocaml_gaps == loss->gaps)
 			why = "OCaml overwrote them; OCAMLRUNPARAM=e=20 gives it larger rings";
@@ -72,8 +105,10 @@ static void put_loss(struct page *page, const struct summary *summary)
 			 loss->sched_events ? " of the scheduler's" : "", text_count(loss->gaps).s,
 			 loss->gaps == 1 ? "" : "s", why);
 	}
+	if (*report_source_text(summary).s)
+		page_say(page, "%s", report_source_text(summary).s);
 	if (summary->pauses || summary->loss[TRACER_LOSS_PROBES_OFF].gaps ||
-	    summary->loss[TRACER_LOSS_NOT_KEPT].gaps)
+	    summary_is_of_excerpts(summary) || report_any_partial(summary))
 		page_say(page, "Names marked * are partial: they cover only some of the run%s.",
 			 summary->pauses ? ", which the program paused" : "");
 }

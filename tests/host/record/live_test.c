@@ -124,7 +124,8 @@ static void the_flight_recorder_keeps_slow_spans_and_counts_them_all(void **stat
 	assert_in_range(json_int(stored, "kept/spans/request/count"), 1, 50000);
 	assert_contains(process_out(cli_run(ARGV("report", OUT))), "300,000");
 
-	filtered = report(ARGV("--name", "stall"));
+	assert_int_equal(json_int(report(ARGV("--name", "req*")), "spans/request/count"), 300000);
+	filtered = report(ARGV("--slower-than", "1ms"));
 	assert_true(json_is_true(json_at(filtered, "spans/stall/partial")));
 	assert_string_equal(json_text(filtered, "loss/0/cause"), "not_kept");
 }
@@ -152,6 +153,32 @@ static void an_open_span_and_sigusr1_reach_the_disk_while_it_runs(void **state)
 	await_on_disk("stall");
 	cli_stop(cli);
 	assert_string_equal(json_text(report(NO_ARGS), "kept/open_spans/0/name"), "stall");
+}
+
+static void expect_spelling_warnings(struct process *cli)
+{
+	process_expect_err(cli, "\"reqeust\" so far; did you mean \"request\"?");
+	process_expect_err(cli, "\"last-words\"; that is another kind of probe");
+	process_expect_err(cli, "field called \"idd\" so far; did you mean \"id\"?");
+	assert_null(strstr(process_err(cli), "\"sta*\""));
+}
+
+static void a_name_that_no_probe_has_is_told_of_while_it_runs(void **state)
+{
+	const char *const *options =
+		ARGV("-o", OUT, "--trigger", "sta*=1s", "--trigger", "reqeust=1s", "--trigger",
+		     "last-words=1s", "--group-by", "idd");
+	struct process *target = target_start("stalls", NO_ARGS);
+	struct process *cli = cli_attach(target, options);
+
+	expect_spelling_warnings(cli);
+	cli_stop(cli);
+
+	cli = cli_start(argv_join(options, ARGV("--count", "slep", "--", target_path("stalls"))));
+	process_send(cli, "fast 1");
+	expect_spelling_warnings(cli);
+	process_expect_err(cli, "\"slep\" so far; did you mean \"sleep\"?");
+	assert_exits(cli, 0);
 }
 
 static void a_crash_is_kept(void **state)
@@ -196,6 +223,7 @@ int main(void)
 		TEST(a_capped_recording_still_reports_every_span),
 		TEST(the_flight_recorder_keeps_slow_spans_and_counts_them_all),
 		TEST(an_open_span_and_sigusr1_reach_the_disk_while_it_runs),
+		TEST(a_name_that_no_probe_has_is_told_of_while_it_runs),
 		TEST(a_crash_is_kept),
 		TEST(options_that_cannot_work_are_refused),
 	};

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Listing the sites in the stream, and those that the sources have yet to put there. */
+#include "cursor/catalog.h"
+
+#include "cursor/cursor.h"
+
+static void each_of(const struct intern_set *texts,
+		    void (*fn)(const struct descriptor *site, void *ctx), void *ctx)
+{
+	struct descriptor site;
+
+	for (size_t i = 0; texts && i < texts->size; i++)
+		if (descriptor_parse(&site, texts->by_id[i]->text, texts->by_id[i]->size))
+			fn(&site, ctx);
+}
+
+void cursor_each_site(const struct tracer_cursor *cursor,
+		      void (*fn)(const struct descriptor *site, void *ctx), void *ctx)
+{
+	each_of(&cursor->site_texts, fn, ctx);
+	for (size_t i = 0; i < cursor->nr_sources; i++)
+		each_of(cursor->sources[i]->descriptors, fn, ctx);
+}
+
+bool cursor_name_is_builtin(const struct tracer_cursor *cursor, uint32_t name_id)
+{
+	/* names_init() adds these last. */
+	return name_id <= cursor->sched_names[ARRAY_SIZE(cursor->sched_names) - 1]->id;
+}
