@@ -12,6 +12,7 @@
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/screen.h"
+#include "cli/spelling.h"
 #include "report/report.h"
 
 /* How often keys are looked at; a signal that just misses a wait is also seen by then. */
@@ -37,6 +38,7 @@ struct session {
 	uint64_t tick_ns;
 	bool interrupted; /* a signal asked to stop */
 	bool stopped;
+	bool spelling_checked;
 };
 
 /* As in "-o app.py -- python3 app.py", where the trace would replace what the command reads. */
@@ -183,9 +185,22 @@ static void handle_signals(struct session *session, uint64_t now_ns)
 		session->frame_ns = now_ns;
 }
 
+static void check_spelling(struct session *session, bool at_end)
+{
+	const struct notifier notifier = { screen_notice, &session->screen };
+
+	if (session->spelling_checked ||
+	    (!at_end && (!spelling_can_tell(session->args, session->cursor) ||
+			 summary_update(session->summary))))
+		return;
+	session->spelling_checked = true;
+	spelling_check(session->args, session->summary, session->cursor, at_end, &notifier);
+}
+
 static void tick(struct session *session, uint64_t now_ns)
 {
 	session->tick_ns = now_ns + TICK_NS;
+	check_spelling(session, false);
 	if (screen_quit_requested(&session->screen))
 		session->end_ns = now_ns;
 }
@@ -265,6 +280,7 @@ static int print_summary(struct session *session, struct tracer_error *error)
 	int err = summary_update(session->summary);
 
 	if (!err) {
+		check_spelling(session, true);
 		print_hints(session);
 		recording_conclude(&session->args->keep, session->cursor, session->summary);
 		err = session->args->json

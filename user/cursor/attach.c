@@ -65,6 +65,7 @@ static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *
 		goto no_ocaml;
 	}
 	cursor->info.child = capture->launch.pid;
+	capture->source.descriptors = &capture->coder.descriptors;
 	err = cursor_add_source(cursor, &capture->source, error);
 	if (err || !found)
 		goto no_ocaml;
