@@ -71,6 +71,32 @@ static void a_backed_up_queue_is_named_with_what_was_ahead(void **state)
 	assert_hop(json, "reply", "queue", 2, 2);
 }
 
+/* The next span that the file has of the worker is no part of what it took before the gap. */
+static void work_is_not_followed_across_what_is_missing(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *client = actor_new(scene, 10, "client"),
+		     *worker = actor_new(scene, 11, "worker");
+	struct batch_builder *batch = script_thread(scene->script, 11);
+
+	for (int i = 0; i < 100; i++) {
+		uint64_t id = flow_send(at(client, (i + 1) * PERIOD), "jobs");
+
+		flow_take(at(worker, client->now + WAIT), "jobs", id);
+		if (i % 10 == 5) {
+			batch_flush(batch, script_sink(scene->script));
+			batch->header.seq++;
+			at(worker, worker->now + EXTRA);
+		} else if (i % 10 == 7) {
+			script_end(scene->script, 11, batch->header.last_ns, "begun unseen");
+			at(worker, worker->now + EXTRA);
+		}
+		work(worker, "handle", SERVICE);
+	}
+	assert_int_equal(json_int(scene_explain(scene, "jobs", NULL), "wall_ns/max"),
+			 (WAIT + SERVICE) * 1000);
+}
+
 static void assert_slow_in_render(struct scene *scene, const char *span)
 {
 	json_t *json = scene_explain(scene, span, NULL);
@@ -244,6 +270,7 @@ static void flows_that_never_end_are_given_up_and_counted(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(work_is_not_followed_across_what_is_missing),
 		TEST(a_backed_up_queue_is_named_with_what_was_ahead),
 		TEST(slow_service_is_found_on_the_other_thread),
 		TEST(a_wake_up_stands_in_for_a_flow_back),

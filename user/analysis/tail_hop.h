@@ -40,6 +40,7 @@ struct traveller {
 	char name[32];
 	struct hop *hop; /* the work in hand, or NULL */
 	bool finished;	 /* its span has ended, but a flow may yet pass it on */
+	uint32_t gap_count;
 	uint64_t last_taken_ns;
 	uint64_t off_ns; /* all its time off the CPU so far */
 	/* Rings. A waiter may get a CPU long after its waker has gone on to other work. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "analysis/tail_hop.h"
+#include "cursor/threads.h"
 
 /* Flows that never end must not fill memory: between one and two times this many are kept. */
 #define MAX_UNDER_WAY 65536
@@ -244,6 +245,9 @@ static void span_ends(struct journeys *journeys, struct traveller *self,
 				     .walker = &self->walker,
 				     .thread_name = event->thread->name };
 
+	/* The flow ended in a span whose begin is missing, and that may have been its work. */
+	if (span->status == TRACER_SPAN_NO_BEGIN && hop && !hop->span)
+		hop_set(&self->hop, NULL);
 	if (span->status == TRACER_SPAN_NO_BEGIN || !self->walker.depth)
 		return;
 	if (span->status == TRACER_SPAN_COMPLETE)
@@ -270,6 +274,10 @@ static void visit(struct walk *walk, struct walker *walker, const struct tracer_
 
 	if (journeys->observe)
 		journeys->observe(journeys, walker, event);
+	if (self->gap_count != thread_gap_count(event->thread)) {
+		self->gap_count = thread_gap_count(event->thread);
+		hop_set(&self->hop, NULL);
+	}
 	switch (event->kind) {
 	case TRACER_KIND_SPAN_BEGIN:
 		span_begins(journeys, self, event);

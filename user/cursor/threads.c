@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A cursor's table of threads. One is kept from its first batch to its exit. */
+#include "cursor/threads.h"
+
 #include <stdlib.h>
 
 #include "cursor/cursor.h"
@@ -82,4 +84,9 @@ void threads_release(struct tracer_cursor *cursor)
 	map_release(&cursor->threads);
 	free(cursor->free_indexes);
 	free(cursor->heap);
+}
+
+uint32_t thread_gap_count(const struct tracer_thread *thread)
+{
+	return container_of(thread, struct thread, public)->nr_gaps;
 }
