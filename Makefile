@@ -65,12 +65,12 @@ REQUIRE = CC='$(CC)' CPPFLAGS='$(subst ','\'',$(CPPFLAGS))' LDFLAGS='$(subst ','
 	CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PKG_CONFIG="$(PKG_CONFIG)" user/package/requirements
 
 # The producer needs none of them.
-$(OBJS_shared) $(O)/bpf/tracer.o $(O)/linking: | $(O)/requirements
+$(OBJS_shared) $(O)/bpf/tracer.o: | $(O)/requirements $(if $(filter static,$(LINKING)),$(O)/linking)
 $(O)/requirements:
 	$(Q)$(REQUIRE) tools && mkdir -p $(@D) && touch $@
 
 # It changes when STATIC does.
-$(O)/linking: FORCE
+$(O)/linking: FORCE | $(O)/requirements
 	$(if $(filter static,$(LINKING)),$(Q)$(REQUIRE) static $(LIBS_static))
 	$(Q)grep -qs $(LINKING) $@ || echo $(LINKING) >$@
 
