@@ -9,6 +9,7 @@
 #include "cursor/cursor.h"
 #include "lib/ocaml_ring.h"
 #include "lib/process.h"
+#include "ocaml/link.h"
 #include "ocaml/live.h"
 
 #define PROMOTED 4
@@ -175,12 +176,18 @@ static void each_hole_left_by_a_faster_writer_is_reported(void **state)
 	assert_int_equal(race.last, RACE_EVENTS);
 }
 
-static const char *spool_of(char *const *variables)
+static const char *spool_of(struct source *source)
 {
-	for (; *variables; variables++)
-		if (strstr(*variables, "_DIR="))
-			return format("%s", strchr(*variables, '=') + 1);
-	FAIL("no directory was set");
+	const char *spool;
+
+	assert_true(ocaml_live_prepare(source, (char *[]){ NULL }));
+	assert_int_equal(ocaml_live_set_child_up(source), 0);
+	assert_non_null(getenv(OCAML_DIR));
+	spool = format("%s", getenv(OCAML_DIR));
+	unsetenv(OCAML_START);
+	unsetenv(OCAML_PRESERVE);
+	unsetenv(OCAML_DIR);
+	return spool;
 }
 
 static void nothing_planted_in_the_spool_is_followed_or_left(void **state)
@@ -188,7 +195,7 @@ static void nothing_planted_in_the_spool_is_followed_or_left(void **state)
 	struct fake_ring *secret = fake_ring_new(temp_path("secret"), 16, true);
 	struct source *source;
 	struct tracer_cursor *cursor = new_cursor(&source);
-	const char *spool = spool_of(ocaml_live_prepare(source));
+	const char *spool = spool_of(source);
 	struct fake_ring *linked = fake_ring_new(format("%s/other", spool), 16, true);
 
 	ocaml_live_start(source, &never_done, monotonic_ns(), 0);
@@ -210,7 +217,7 @@ static void the_spool_stays_for_a_process_that_may_need_it(void **state)
 	struct process *child = process_start(ARGV("cat"));
 	struct source *source;
 	struct tracer_cursor *cursor = new_cursor(&source);
-	const char *spool = spool_of(ocaml_live_prepare(source));
+	const char *spool = spool_of(source);
 
 	ocaml_live_start(source, &never_done, monotonic_ns(), child->pid);
 	assert_string_equal(stop(cursor), "");

@@ -11,7 +11,7 @@
 struct child_setup {
 	int (*fn)(void *ctx);
 	void *ctx;
-	char *const *variables;
+	const struct source *ocaml;
 };
 
 static int set_child_up(void *ctx)
@@ -19,9 +19,7 @@ static int set_child_up(void *ctx)
 	const struct child_setup *setup = ctx;
 	int err = setup->fn ? setup->fn(setup->ctx) : 0;
 
-	for (char *const *variable = setup->variables; *variable && !err; variable++)
-		err = putenv(*variable) ? -errno : 0;
-	return err;
+	return err ?: ocaml_live_set_child_up(setup->ocaml);
 }
 
 /* Returns 1 if there may be events for @ocaml to read, 0 if not, or -errno. */
@@ -31,11 +29,10 @@ static int look_for_ocaml(struct source *ocaml, struct tracer_attach_opts *attac
 	int found = 0;
 
 	if (!attach->nr_pids) {
-		*setup = (struct child_setup){ attach->child_setup, attach->child_ctx,
-					       ocaml_live_prepare(ocaml) };
+		*setup = (struct child_setup){ attach->child_setup, attach->child_ctx, ocaml };
 		attach->child_setup = set_child_up;
 		attach->child_ctx = setup;
-		return setup->variables[0] != NULL;
+		return attach->argv && ocaml_live_prepare(ocaml, attach->argv);
 	}
 	for (size_t i = 0; i < attach->nr_pids; i++) {
 		pid_t pid = proc_find(attach->pids[i], NULL);

@@ -9,12 +9,16 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "capture/command.h"
 #include "capture/proc.h"
 #include "ocaml/find.h"
+#include "ocaml/link.h"
 #include "ocaml/processes.h"
+#include "ocaml/watch.h"
 
 #define IDLE_PERIOD_NS (10 * NS_PER_MS)
 #define ACTIVE_PERIOD_NS (2 * NS_PER_MS)
@@ -52,9 +56,23 @@ struct live {
 	pid_t child;
 	struct map family; /* the pids that may have the spool in their environment */
 	size_t prune_at;
-	char *variables[4];
-	char directory_variable[96];
+	struct watch *watch;
+	struct map programs;
+	bool turns_on;	/* the command's events */
+	DIR *start_dir; /* the command's, if its own process has a link there from the start */
 };
+
+struct ring_path {
+	char text[96];
+};
+
+static struct ring_path ring_path(const struct live *live, pid_t pid)
+{
+	struct ring_path path;
+
+	snprintf(path.text, sizeof(path.text), "%s/%d.events", live->processes.spool.path, pid);
+	return path;
+}
 
 static struct live *live_of(struct source *source)
 {
@@ -220,23 +238,47 @@ static void live_saw_process(struct source *source, pid_t pid)
 	}
 }
 
+static bool family_lives_on(struct live *live)
+{
+	for (int waited_ms = 0; prune_family(live); waited_ms += EXIT_POLL_MS) {
+		if (waited_ms >= EXIT_WAIT_MS)
+			return true;
+		poll(NULL, 0, EXIT_POLL_MS);
+	}
+	return false;
+}
+
+/* It is searched for, since the command's pid is not known if the attach failed. */
+static void remove_first_link(struct live *live)
+{
+	for (struct dirent *entry; (entry = readdir(live->start_dir));) {
+		pid_t pid = ocaml_name_pid(entry->d_name);
+
+		if (pid && proc_live_thread(pid) <= 0)
+			link_remove(dirfd(live->start_dir), ring_path(live, pid).text);
+	}
+	closedir(live->start_dir);
+}
+
 static void close_spool(struct live *live)
 {
 	struct ocaml_processes *processes = &live->processes;
+	bool in_use = family_lives_on(live);
 
-	for (int waited_ms = 0; prune_family(live); waited_ms += EXIT_POLL_MS) {
-		if (waited_ms < EXIT_WAIT_MS) {
-			poll(NULL, 0, EXIT_POLL_MS);
-			continue;
-		}
-		if (processes->shared.sites.texts.size)
-			notify_info(
-				&live->source.sink->notifier,
-				"processes that are still running keep their OCaml runtime events in %s; remove it once they have exited",
-				processes->spool.path);
-		return;
-	}
-	spool_remove(&processes->spool);
+	if (watch_free(live->watch))
+		notify_info(
+			&live->source.sink->notifier,
+			"the command's OCaml children had PID.events in their working directories a moment late; if one failed to open it, set " OCAML_DIR
+			"=.");
+	if (live->start_dir)
+		remove_first_link(live);
+	if (!in_use)
+		spool_remove(&processes->spool);
+	else if (processes->shared.sites.texts.size)
+		notify_info(
+			&live->source.sink->notifier,
+			"processes that are still running keep their OCaml runtime events in %s; remove it once they have exited",
+			processes->spool.path);
 }
 
 static void live_free(struct source *source)
@@ -245,6 +287,7 @@ static void live_free(struct source *source)
 
 	if (live->processes.spool.dir)
 		close_spool(live);
+	map_release(&live->programs);
 	processes_release(&live->processes);
 	map_release(&live->family);
 	close(source->fd);
@@ -301,31 +344,68 @@ int ocaml_live_attach(struct source *source, pid_t pid, struct tracer_error *err
 				      : (int)(live->processes.size - before);
 }
 
-char *const *ocaml_live_prepare(struct source *source)
+/* As env(1) or a shell's command does. */
+static bool sets_variable(char *const *argv, const char *assignment)
+{
+	for (; *argv; argv++)
+		if (strstr(*argv, assignment))
+			return true;
+	return false;
+}
+
+static int wants_link(int fd, const char *path, void *programs)
+{
+	bool wanted = link_program_wants(fd, programs);
+
+	(void)path;
+	close(fd);
+	return wanted;
+}
+
+bool ocaml_live_prepare(struct source *source, char *const *argv)
 {
 	struct live *live = live_of(source);
 	struct spool *spool = &live->processes.spool;
 	int err;
 
 	/* Somebody who asks for the files gets them where OCaml would put them. */
-	if (getenv("OCAML_RUNTIME_EVENTS_DIR") || getenv("OCAML_RUNTIME_EVENTS_PRESERVE")) {
-		live->variables[0] = "OCAML_RUNTIME_EVENTS_START=1";
-		return live->variables;
-	}
+	if (sets_variable(argv, OCAML_DIR "=") || sets_variable(argv, OCAML_PRESERVE "="))
+		return true;
+	live->turns_on = true;
+	if (getenv(OCAML_DIR) || getenv(OCAML_PRESERVE))
+		return true;
 	err = spool_open(spool);
 	if (err) {
 		notify_info(
 			&source->sink->notifier,
 			"OCaml's runtime events are left off: cannot make a directory in /dev/shm or /tmp: %s",
 			strerror(-err));
-		return live->variables;
+		live->turns_on = false;
+		return false;
 	}
-	snprintf(live->directory_variable, sizeof(live->directory_variable),
-		 "OCAML_RUNTIME_EVENTS_DIR=%s", spool->path);
-	live->variables[0] = "OCAML_RUNTIME_EVENTS_START=1";
-	live->variables[1] = "OCAML_RUNTIME_EVENTS_PRESERVE=1";
-	live->variables[2] = live->directory_variable;
-	return live->variables;
+	if (argv[0] && command_each_file(argv, wants_link, &live->programs))
+		live->start_dir = opendir(".");
+	live->watch = watch_new(spool, &live->programs);
+	return true;
+}
+
+int ocaml_live_set_child_up(const struct source *source)
+{
+	const struct live *live = container_of(source, struct live, source);
+	const struct spool *spool = &live->processes.spool;
+
+	if (spool->dir && (setenv(OCAML_DIR, spool->path, 1) || setenv(OCAML_PRESERVE, "1", 1)))
+		return -errno;
+	/* Where this fails, the program could not have made its ring either. */
+	if (live->start_dir) {
+		struct ring_path path = ring_path(live, getpid());
+
+		(void)!symlinkat(path.text, dirfd(live->start_dir), basename(path.text));
+	}
+	/* A runtime that cannot create its ring aborts. */
+	if (!live->turns_on || getenv(OCAML_START) || access(getenv(OCAML_DIR) ?: ".", W_OK | X_OK))
+		return 0;
+	return putenv(OCAML_STARTED_BY_US) ? -errno : 0;
 }
 
 void ocaml_live_start(struct source *source, const struct source *tracer, uint64_t start_ns,

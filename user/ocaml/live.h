@@ -11,11 +11,10 @@ struct source *ocaml_live_new(const struct tracer_attach_opts *opts, struct reco
 
 /* Opens the rings of a running process and its descendants. Returns how many, or -errno. */
 int ocaml_live_attach(struct source *source, pid_t pid, struct tracer_error *error);
-/*
- * Gets ready for a command that is about to be launched. Returns the NAME=VALUE strings that turn
- * its events on, ended by NULL.
- */
-char *const *ocaml_live_prepare(struct source *source);
+/* Gets ready to launch the command @argv. Returns whether there may be events of it to read. */
+bool ocaml_live_prepare(struct source *source, char *const *argv);
+/* For the process that is about to run it, once that has its user. Returns 0 or -errno. */
+int ocaml_live_set_child_up(const struct source *source);
 
 /*
  * Takes the events from @start_ns on, until it is stopped or @tracer is done. @child is the command

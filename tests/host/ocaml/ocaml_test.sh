@@ -11,16 +11,20 @@ else
 	ocamlopt=ocamlopt
 fi
 
+sources=$PWD/tests/host/ocaml
+
 # compile NAME [ARGUMENT...]: builds $TMP/NAME, and moves there.
 compile() {
+	local libraries=(-I +unix -I +runtime_events unix.cmxa runtime_events.cmxa)
 	need jq
 	case $("$ocamlopt" -version 2>/dev/null || true) in
 	5.[1-9]*) ;;
 	*) skip "OCaml 5.1 or later is not installed; .ci/ocaml --install gets it" ;;
 	esac
-	cp "tests/host/ocaml/$1.ml" "$TMP"
+	cp "$sources/$1.ml" "$TMP"
 	cd "$TMP"
-	"$ocamlopt" -I +unix -I +runtime_events unix.cmxa runtime_events.cmxa "$1.ml" "${@:2}" -o "$1"
+	[ "$1" != plain ] || libraries=()
+	"$ocamlopt" "${libraries[@]}" "$1.ml" "${@:2}" -o "$1"
 }
 
 # counts FILE: the events of all domains in a trace, as the workload prints its own.
@@ -76,6 +80,76 @@ test_a_launched_program_has_its_events_turned_on_and_leaves_no_file() {
 	grep -q '^alloc major_heap' own
 	spool=$(cat spool)
 	[[ $spool == /*/*/* && ! -e ${spool%/*} && -z $(find . -name '*.events') ]]
+}
+
+# launch COMMAND...: prints its output, and then how many full collections the tracer saw.
+launch() {
+	"$TRACER" -e none --json --summary summary -- "$@" 2>messages || fail "$(cat messages)"
+	jq '[.spans[] | select(.name == "explicit_gc_full_major").count] | add // 0' summary
+}
+
+assert_no_rings() {
+	assert_eq "$(find . -name '*.events')" ''
+}
+
+test_consumers_find_a_launched_program_s_ring_where_ocaml_puts_it() {
+	need_root
+	compile plain
+	compile consumer
+	"${ocamlopt%opt}c" -custom -I +unix -I +runtime_events unix.cma runtime_events.cma \
+		consumer.ml -o bytecode
+	mkdir sub
+	assert_eq "$(launch ./consumer own | paste -s)" $'opened\t1'
+	assert_lacks "$(cat messages)" 'a moment late'
+	assert_eq "$(launch ./bytecode own | paste -s)" $'opened\t1'
+	assert_eq "$(launch env -u OCAML_RUNTIME_EVENTS_START ./consumer late | paste -s)" $'opened\t1'
+	assert_eq "$(launch ./consumer parent | paste -s)" $'opened\t0'
+	assert_eq "$(launch ./consumer forked | paste -s)" $'opened\t0'
+	assert_eq "$(launch ./consumer run ./plain | paste -s)" $'opened\t1'
+	assert_contains "$(cat messages)" 'a moment late'
+	assert_eq "$(OCAML_RUNTIME_EVENTS_DIR=. launch sh -c './consumer own; :' | head -n 1)" opened
+	"$TRACER" --profile ./absent -- ./consumer own 2>messages && fail "it ran"
+	assert_no_rings
+}
+
+test_a_program_that_knows_nothing_of_rings_finds_none_and_leaves_none() {
+	need_root
+	compile plain
+	mkdir own
+	assert_eq "$(launch ./plain | paste -s)" $'0 rings\t1'
+	launch env OCAML_RUNTIME_EVENTS_DIR=own ./plain >/dev/null
+	assert_no_rings
+}
+
+test_a_killed_program_leaves_no_link() {
+	need_root
+	compile plain
+	mkfifo input
+	# shellcheck disable=SC2016 # for the command's shell
+	launch timeout 60 sh -c 'OCAML_RUNTIME_EVENTS_START=1 ./plain wait <>input &
+		until [ -L $!.events ]; do sleep 0.01; done; kill -KILL $!; wait' >/dev/null
+	assert_no_rings
+}
+
+test_a_ring_that_the_command_preserves_is_kept() {
+	need_root
+	compile plain
+	launch env OCAML_RUNTIME_EVENTS_START=1 OCAML_RUNTIME_EVENTS_PRESERVE=1 ./plain >/dev/null
+	assert_contains "$("$TRACER" report ./*.events)" explicit_gc_full_major
+}
+
+test_a_read_only_working_directory_is_no_harm_and_a_group_s_gets_its_links() {
+	local nobody=(setpriv --reuid 65534 --regid 65534 --groups 4242)
+	need_root
+	compile plain
+	compile consumer
+	chmod 755 .
+	assert_eq "$(launch "${nobody[@]}" ./plain | paste -s)" $'0 rings\t1'
+	assert_eq "$(OCAML_RUNTIME_EVENTS_DIR=absent launch ./plain | paste -s)" $'0 rings\t0'
+	chgrp 4242 .
+	chmod 775 .
+	assert_eq "$(launch "${nobody[@]}" ./consumer run ./plain | paste -s)" $'opened\t1'
+	assert_no_rings
 }
 
 test_attaching_to_a_program_without_probes_gives_its_events_and_the_scheduler_s() {
