@@ -122,9 +122,9 @@ struct tracer__site;
 /* Added to the address of a scope's end stub, where the scope could be a coroutine's. */
 #define TRACER__STUB_MAY_SUSPEND 1
 #if defined(__cpp_impl_coroutine) || defined(__cpp_coroutines)
-#define TRACER__STUB_FLAGS TRACER__STRING(TRACER__STUB_MAY_SUSPEND)
+#define TRACER__STUB_FLAGS TRACER__STUB_MAY_SUSPEND
 #else
-#define TRACER__STUB_FLAGS "0"
+#define TRACER__STUB_FLAGS 0
 #endif
 
 extern const volatile uint32_t tracer__armed TRACER__HIDDEN;
@@ -136,16 +136,40 @@ TRACER__HIDDEN bool tracer__emit_args(const struct tracer__site *site,
 TRACER__HIDDEN uint64_t tracer__open_scope(const struct tracer__site *site, uintptr_t stub);
 TRACER__HIDDEN uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,
 						const struct tracer__arg *args, size_t nr_args);
-TRACER__HIDDEN void tracer__close_scope(uint64_t handle);
-TRACER__HIDDEN void tracer__end_scope(const struct tracer__site *site);
+TRACER__HIDDEN void tracer__close_scope(uint64_t handle, const struct tracer__site *site);
+TRACER__HIDDEN void tracer__run_end(uint64_t handle);
 TRACER__HIDDEN uint64_t tracer__new_flow(void);
 TRACER__HIDDEN bool tracer__alloc(const struct tracer__site *site, uint64_t size);
 TRACER__HIDDEN bool tracer__alloc_flush(const struct tracer__site *site);
 
+/* The low half of a scope's handle leads from tracer__armed to its end stub. */
+TRACER__INLINE uintptr_t tracer__stub_of(uint64_t handle, uintptr_t flags)
+{
+	return TRACER__ADDRESS(&tracer__armed) - flags +
+	       TRACER__CAST(uintptr_t, TRACER__CAST(int32_t, handle));
+}
+
+#ifdef __clang__
+/* The callee is written in assembly, so it has no type for these to check. */
+__attribute__((no_sanitize("cfi-icall", "function")))
+#endif
+TRACER__INLINE void
+tracer__call_stub(uintptr_t address, uint64_t handle)
+{
+	void (*stub)(uint64_t);
+
+	__builtin_memcpy(&stub, &address, sizeof(address));
+	stub(handle);
+}
+
 TRACER__INLINE void tracer__leave(const uint64_t *handle)
 {
 	if (__builtin_expect(*handle != 0, 0))
-		tracer__close_scope(*handle);
+#ifdef __x86_64__
+		tracer__run_end(*handle);
+#else
+		tracer__call_stub(tracer__stub_of(*handle, TRACER__STUB_FLAGS), *handle);
+#endif
 }
 
 #endif /* TRACER_DISABLE */
@@ -218,7 +242,7 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 #define TRACER__USUAL_SYNTAX(text) "{|.att_syntax\n}" text "{|.intel_syntax noprefix\n}"
 #define TRACER__REGISTER(name) "{|%%}%[" name "]"
 #define TRACER__LOAD(reg, label) "lea " label "(%%rip), " reg "\n"
-#define TRACER__FIRST_ARG "%%rdi"
+#define TRACER__SECOND_ARG "%%rsi"
 #define TRACER__LANDING_PAD "endbr64\n"
 #define TRACER__JUMP "jmp "
 #define TRACER__ARG_AT(offset) "-8@" #offset "(" TRACER__REGISTER("args") ")"
@@ -229,7 +253,7 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 #define TRACER__USUAL_SYNTAX(text) text
 #define TRACER__REGISTER(name) "%[" name "]"
 #define TRACER__LOAD(reg, label) "adrp " reg ", " label "\nadd " reg ", " reg ", :lo12:" label "\n"
-#define TRACER__FIRST_ARG "x0"
+#define TRACER__SECOND_ARG "x1"
 #define TRACER__LANDING_PAD "hint 34\n" /* bti c */
 #define TRACER__JUMP "b "
 #define TRACER__ARG_AT(offset) "-8@[%[args], " #offset "]"
@@ -386,7 +410,7 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 /*
  * A clean-up function is shared by all scopes, but each end needs a USDT of its own. So the end is a
  * few instructions out of line, and the scope's variable holds a handle that leads to them, or 0 if
- * the begin made no event. tracer__close_scope() knows these instructions.
+ * the begin made no event. tracer__run_end() knows these instructions.
  */
 #define TRACER__END_STUB(pointer, kind, name) \
 	TRACER__ASM(TRACER__DEFINE_SITE \
@@ -394,10 +418,10 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 		    ".balign 4\n" \
 		    "996: " TRACER__LANDING_PAD \
 		    TRACER__PROBE(TRACER__SPELL_NAME("__end"), "", "2", TRACER__TEXT_OPERAND) \
-		    TRACER__LOAD(TRACER__FIRST_ARG, "991b") \
-		    TRACER__JUMP "tracer__end_scope\n" \
+		    TRACER__LOAD(TRACER__SECOND_ARG, "991b") \
+		    TRACER__JUMP "tracer__close_scope\n" \
 		    ".popsection\n" \
-		    TRACER__LOAD(TRACER__REGISTER("stub"), "996b+" TRACER__STUB_FLAGS), \
+		    TRACER__LOAD(TRACER__REGISTER("stub"), "996b+" TRACER__STRING(TRACER__STUB_FLAGS)), \
 		    : [stub] "=r"(pointer) \
 		    : [text] TRACER__SYMBOL(TRACER__TEXT(kind, name)), \
 		      TRACER__NAME_OPERANDS((name TRACER__PADDING)))

@@ -202,7 +202,7 @@ static bool left_step(struct tracer_cursor *cursor, struct thread *thread, uint6
 		return true;
 	if (depth < thread->depth)
 		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
-	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	span_left(cursor, thread);
 	return true;
 }
 

@@ -120,6 +120,7 @@ struct thread {
 	uint32_t depth;
 	struct buffer fields; /* of the open spans: { site id, blob payload } */
 
+	struct sample end_sample; /* the totals at the last counted end */
 	struct map awaited; /* counts of the spans that were given up, whose ends may yet come */
 	uint32_t nr_gaps;
 	enum doubt stray_doubt; /* what that end shows, or DOUBT_NONE if its begin was not seen */
@@ -291,6 +292,8 @@ bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct 
 void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 bool span_abandon(struct tracer_cursor *cursor, struct thread *thread);
 void span_sample(struct tracer_cursor *cursor, struct thread *thread);
+/* Gives up the innermost span, which was left before the end that is on its way. */
+void span_left(struct tracer_cursor *cursor, struct thread *thread);
 /* Ends the innermost span as incomplete. */
 void span_give_up(struct tracer_cursor *cursor, struct thread *thread,
 		  enum tracer_span_status status);

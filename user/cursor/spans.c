@@ -321,6 +321,21 @@ bool span_abandon(struct tracer_cursor *cursor, struct thread *thread)
 	return last;
 }
 
+static void count_up_to(const struct tracer_cursor *cursor, struct frame *frame,
+			const struct sample *now)
+{
+	struct sample *then = &frame->sample;
+
+	frame->sampled_end = true;
+	then->known =
+		frame->sampled_begin && then->epoch == now->epoch ? then->known & now->known : 0;
+	for (uint32_t i = 0; i < cursor->info.nr_counters; i++) {
+		if (now->values[i] < then->values[i])
+			then->known &= ~(1U << i);
+		then->values[i] = then->known & 1U << i ? now->values[i] - then->values[i] : 0;
+	}
+}
+
 /* A begin's sample comes just after it, and an end's just before. */
 void span_sample(struct tracer_cursor *cursor, struct thread *thread)
 {
@@ -328,29 +343,31 @@ void span_sample(struct tracer_cursor *cursor, struct thread *thread)
 	const struct site *site = site_numbered(cursor, varint_get(&in));
 	struct frame *frame = site ? frame_of(thread, site) : NULL;
 	struct sample now = { .epoch = varint_get(&in) };
-	struct sample *then;
 
 	now.known = (uint32_t)varint_get(&in) & ((1U << cursor->info.nr_counters) - 1);
 	for (uint32_t i = 0; i < cursor->info.nr_counters; i++)
 		now.values[i] = now.known & 1U << i ? varint_get(&in) : 0;
 	if (!frame || in.bad || frame->sampled_end)
 		return;
-	then = &frame->sample;
-	if (site_opens_span(site->descriptor.kind)) {
-		if (!frame->sampled_begin && frame == &thread->frames[thread->depth - 1]) {
-			frame->sampled_begin = true;
-			*then = now;
-		}
-		return;
+	if (!site_opens_span(site->descriptor.kind)) {
+		thread->end_sample = now;
+		count_up_to(cursor, frame, &now);
+	} else if (!frame->sampled_begin && frame == &thread->frames[thread->depth - 1]) {
+		frame->sampled_begin = true;
+		frame->sample = now;
 	}
-	frame->sampled_end = true;
-	then->known =
-		frame->sampled_begin && then->epoch == now.epoch ? then->known & now.known : 0;
-	for (uint32_t i = 0; i < cursor->info.nr_counters; i++) {
-		if (now.values[i] < then->values[i])
-			then->known &= ~(1U << i);
-		then->values[i] = then->known & 1U << i ? now.values[i] - then->values[i] : 0;
-	}
+}
+
+void span_left(struct tracer_cursor *cursor, struct thread *thread)
+{
+	const struct frame *left = &thread->frames[thread->depth - 1];
+	struct frame *outer;
+
+	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	/* The sample came first, and was taken for this instance's. */
+	outer = left->sampled_end ? find_open(thread, left->site) : NULL;
+	if (outer && !outer->sampled_end)
+		count_up_to(cursor, outer, &thread->end_sample);
 }
 
 int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,

@@ -245,21 +245,9 @@ OUT_OF_LINE bool tracer__emit_args(const struct tracer__site *site, const struct
 	return true;
 }
 
-/* Aligned as the stubs are, which leaves the lowest bit of an offset free. */
-__attribute__((aligned(4))) void tracer__end_scope(const struct tracer__site *site)
-{
-	write_bare(thread_bin, site);
-}
-
-/* Every stub jumps to tracer__end_scope(), so it is within 2 GiB of that, and not at it. */
 static inline uint32_t stub_offset(uintptr_t stub)
 {
-	return (uint32_t)(stub - (uintptr_t)tracer__end_scope);
-}
-
-static inline uintptr_t stub_of(uint64_t handle)
-{
-	return (uintptr_t)tracer__end_scope + (int32_t)(handle & ~TRACER__STUB_MAY_SUSPEND);
+	return (uint32_t)(stub - (uintptr_t)&tracer__armed);
 }
 
 OUT_OF_LINE static uint64_t open_scope_slowly(const struct tracer__site *site, uint32_t stub,
@@ -304,6 +292,35 @@ OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, ui
 	return handle;
 }
 
+OUT_OF_LINE static void close_scope_slowly(uint64_t handle, const struct tracer__site *site,
+					   uint64_t stack_pointer)
+{
+	scope_pop_slowly(handle, stack_pointer);
+	write_bare(thread_bin, site);
+}
+
+static inline __attribute__((always_inline)) void close_scope(uint64_t handle,
+							      const struct tracer__site *site)
+{
+	struct bin *bin = thread_bin;
+
+	if (likely(scope_pop(bin, handle)))
+		write_bare(bin, site);
+	else
+		close_scope_slowly(handle, site, caller_stack_pointer());
+}
+
+/* A stub jumps here after its USDT, so that counters which are read there leave this out. */
+OUT_OF_LINE void tracer__close_scope(uint64_t handle, const struct tracer__site *site)
+{
+	close_scope(handle, site);
+}
+
+void tracer__end_scope(const struct tracer__site *site)
+{
+	write_bare(thread_bin, site);
+}
+
 #ifdef __x86_64__
 /* The start of what TRACER__END_STUB assembles. */
 struct __attribute__((packed)) end_stub {
@@ -315,49 +332,25 @@ struct __attribute__((packed)) end_stub {
 };
 
 #define UNPROBED_NOP_STARTS 0x6690
-#endif
 
-#ifdef __clang__
-/* The callee is written in assembly, so it has no type for these to check. */
-__attribute__((no_sanitize("cfi-icall", "function")))
-#endif
-static inline void
-run_stub(struct bin *bin, uintptr_t stub)
+/*
+ * In a program with thousands of scopes the call of a stub is mispredicted, which adds a quarter to
+ * the span's cost. So while nobody has a probe on its USDT, the stub is read and not run.
+ */
+OUT_OF_LINE void tracer__run_end(uint64_t handle)
 {
-#ifdef __x86_64__
+	uintptr_t stub = tracer__stub_of(handle & ~(uint64_t)TRACER__STUB_MAY_SUSPEND, 0);
 	const volatile struct end_stub *code = (const void *)stub;
 
-	/*
-	 * In a program with thousands of scopes the call is mispredicted, which adds a quarter to
-	 * the span's cost. So while nobody has a probe on its USDT, the stub is read and not run.
-	 */
-	if (likely(this_object.code_readable && code->nop_starts == UNPROBED_NOP_STARTS)) {
-		write_bare(bin, (const void *)(stub + sizeof(*code) + (intptr_t)code->site_offset));
-		return;
-	}
-#endif
-	(void)bin;
-	((void (*)(void))stub)();
+	if (likely(this_object.code_readable && code->nop_starts == UNPROBED_NOP_STARTS))
+		close_scope(handle,
+			    (const void *)(stub + sizeof(*code) + (intptr_t)code->site_offset));
+	else
+		tracer__call_stub(stub, handle);
 }
 
 void tracer__run_stub(void (*stub)(void))
 {
-	run_stub(thread_bin, (uintptr_t)stub);
+	tracer__call_stub((uintptr_t)stub, 0);
 }
-
-OUT_OF_LINE static void close_scope_slowly(uint64_t handle, uint64_t stack_pointer)
-{
-	scope_pop_slowly(handle, stack_pointer);
-	run_stub(thread_bin, stub_of(handle));
-}
-
-/* The list comes before the stub, so that the counters which are read there find the right span. */
-OUT_OF_LINE void tracer__close_scope(uint64_t handle)
-{
-	struct bin *bin = thread_bin;
-
-	if (likely(scope_pop(bin, handle)))
-		run_stub(bin, stub_of(handle));
-	else
-		close_scope_slowly(handle, caller_stack_pointer());
-}
+#endif

@@ -159,7 +159,8 @@ void endings_reset(void);
 void endings_close(const struct process *process);
 
 /* emit.c */
-/* Code that was compiled with the first release's header ends its scopes by this. */
+/* Code that was compiled with the first release's header ends its scopes by these. */
+TRACER__HIDDEN void tracer__end_scope(const struct tracer__site *site);
 TRACER__HIDDEN void tracer__run_stub(void (*stub)(void));
 /* Writes an event whose payload is ready, paused or not. @word has the id, shifted. */
 void emit_raw(uint64_t word, const void *payload, size_t payload_bytes);
