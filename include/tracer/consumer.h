@@ -86,7 +86,7 @@ struct tracer_cursor_opts {
 	/**
 	 * Keep each thread's events in order but do not merge the threads, which is faster.
 	 * Otherwise a recording is fully sorted, and a live cursor is sorted but for stragglers,
-	 * which carry TRACER_EVENT_LATE.
+	 * which carry TRACER_EVENT_LATE. Merging starts all the same once a fibre is seen.
 	 */
 	bool unordered;
 };
