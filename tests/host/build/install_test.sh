@@ -70,9 +70,10 @@ test_deps_comes_first_even_in_a_parallel_make() {
 	mkdir "$TMP/bin"
 	printf '#!/bin/sh\nexit 1\n' >"$TMP/bin/dpkg-query"
 	printf '#!/bin/sh\nexec "$@"\n' >"$TMP/bin/sudo"
+	printf '#!/bin/sh\nexec gcc "$@"\n' >"$TMP/bin/packaged-cc"
 	cat >"$TMP/bin/apt-get" <<-END
 		#!/bin/sh
-		case "\$*" in *" install "*libbpf-dev*) ln -s "$(command -v gcc)" $TMP/bin/new-cc ;; esac
+		case "\$*" in *" install "*libbpf-dev*) mv $TMP/bin/packaged-cc $TMP/bin/new-cc ;; esac
 	END
 	chmod +x "$TMP"/bin/*
 	PATH=$TMP/bin:$PATH MAKEFLAGS='' make -j4 CC=new-cc O="$TMP/build" deps \
