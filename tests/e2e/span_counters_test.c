@@ -141,14 +141,19 @@ static void second_cpu_off(void)
 	test_defer(second_cpu_on, NULL);
 }
 
+static void need_arm64_guest(void)
+{
+	if (!in_guest() || access("/sys/bus/event_source/devices/armv8_pmuv3", F_OK))
+		skip_because("only the arm64 guest has an exact PMU");
+}
+
 static void instructions_are_exact_up_to_a_constant(void **state)
 {
 	const struct seen *end = NULL;
 	struct trace *trace;
 	uint64_t constant = 0;
 
-	if (!in_guest() || access("/sys/bus/event_source/devices/armv8_pmuv3", F_OK))
-		skip_because("only the arm64 guest has an exact PMU");
+	need_arm64_guest();
 	/* QEMU has one count of instructions for all its CPUs. */
 	second_cpu_off();
 	trace = trace_run(target_start("counted", ARGV("loops")),
@@ -162,6 +167,19 @@ static void instructions_are_exact_up_to_a_constant(void **state)
 	}
 	print_message("the constant is %lu\n", constant);
 	assert_in_range(constant, 0, MOST_PROBE_INSTRUCTIONS);
+}
+
+/* QEMU takes any code, and counts nothing for one that it lacks, as KVM does for one it filters. */
+static void a_counter_that_never_moves_is_unknown(void **state)
+{
+	struct trace *trace;
+
+	need_arm64_guest();
+	trace = trace_run(target_start("counted", ARGV("loops")),
+			  TRACE_OPTS(.attach.counters = "rc5,instructions"));
+	assert_int_equal(trace_count(trace, "end loop"), 24);
+	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end loop"));)
+		assert_int_equal(end->span.counters_known, 2);
 }
 
 static void cpus_that_come_and_go_give_no_wrong_count(void **state)
@@ -232,6 +250,7 @@ int main(void)
 		TEST(switches_and_migrations_are_the_threads_own),
 		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),
 		TEST(instructions_are_exact_up_to_a_constant),
+		TEST(a_counter_that_never_moves_is_unknown),
 		TEST(cpus_that_come_and_go_give_no_wrong_count),
 		TEST(a_cpu_that_lacks_one_counter_still_has_the_others),
 		TEST(event_times_are_within_a_microsecond_of_the_programs_clock),
