@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The QEMU guests: their kernels, the build for their architecture, and what runs in them.
 
-GUESTS := 6.1 6.12 arm64
+GUESTS := 6.1 6.12 newest arm64
 GUEST ?= $(GUESTS)
 VM_CACHE ?= $(O)/vm/cache
 
 # For each guest: the architecture, Debian's meta-package, and options for the kernel.
 guest_6.1 := x86_64 linux-image-cloud-amd64 tsc=unstable
 guest_6.12 := x86_64 linux-image-6.12-cloud-amd64 preempt=full tsc=reliable
+guest_newest := x86_64 linux-image-cloud-amd64 tsc=reliable
 guest_arm64 := aarch64 linux-image-cloud-arm64
+# The others come from the host's own suite.
+suite_newest := unstable
 
 debian_x86_64 := amd64
 debian_aarch64 := arm64
@@ -29,9 +32,11 @@ GUEST_TESTS := $(strip $(call chosen,$(E2E_TESTS)))
 GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
 GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
 
+# The stem is ARCH, or ARCH-SUITE.
 $(VM_CACHE)/lists-%:
 	$(call say,APT)
-	$(Q)tests/vm/fetch lists $@.d $(debian_$*) && touch $@
+	$(Q)tests/vm/fetch lists $@.d $(debian_$(firstword $(subst -, ,$*))) \
+		$(word 2,$(subst -, ,$*)) && touch $@
 
 $(abspath $(VM_CACHE))/root-%: | $(VM_CACHE)/lists-%
 	$(call say,FETCH)
@@ -39,7 +44,7 @@ $(abspath $(VM_CACHE))/root-%: | $(VM_CACHE)/lists-%
 		$(if $(call is_cross,$*),$(CROSS_PACKAGES))
 
 .SECONDEXPANSION:
-$(VM_CACHE)/kernel-%: | $(VM_CACHE)/lists-$$(call guest_arch,$$*)
+$(VM_CACHE)/kernel-%: | $(VM_CACHE)/lists-$$(call guest_arch,$$*)$$(addprefix -,$$(suite_$$*))
 	$(call say,FETCH)
 	$(Q)tests/vm/fetch kernel $|.d $(debian_$(call guest_arch,$*)) $@ $(word 2,$(guest_$*))
 
