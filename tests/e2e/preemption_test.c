@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Programs that are preempted at any point: counts stay exact, and nothing is said to be lost. */
+#include <string.h>
+
+#include "lib/trace.h"
+
+#define TASKS 16
+
+struct tally {
+	uint64_t requests, inners, jobs, incomplete;
+	uint64_t foreign_values; /* jobs that have another thread's argument */
+	uint64_t lifecycle[TRACER_FLUSH];
+	uint64_t preemptions;
+};
+
+static int count_event(const struct tracer_event *event, void *ctx)
+{
+	struct tally *tally = ctx;
+
+	if (event->kind == TRACER_KIND_LIFECYCLE && event->lifecycle->kind < TRACER_FLUSH)
+		tally->lifecycle[event->lifecycle->kind]++;
+	if (event->kind == TRACER_KIND_SCHED)
+		tally->preemptions += event->sched->kind == TRACER_SCHED_PREEMPTED;
+	if (event->kind != TRACER_KIND_SPAN_END)
+		return 0;
+	tally->incomplete += event->span->status != TRACER_SPAN_COMPLETE;
+	tally->requests += !strcmp(event->name, "request");
+	tally->inners += !strcmp(event->name, "inner");
+	if (!strcmp(event->name, "job")) {
+		tally->jobs++;
+		tally->foreign_values +=
+			!event->nr_fields || event->fields[0].i64 != event->thread->tid;
+	}
+	return 0;
+}
+
+/* The ring holds the whole run, so the consumer need not keep up. */
+static struct tally run_crowd(const char *scenario, uint64_t count)
+{
+	struct process *target;
+	struct tally tally = { 0 };
+	struct trace *trace;
+
+	need_root();
+	target = target_start("crowd", ARGV(scenario, format("%d", TASKS), format("%lu", count)));
+	trace = trace_run(target, TRACE_OPTS(.fn = count_event, .ctx = &tally,
+					     .attach = { .counters = "page-faults",
+							 .usdts = ARGV("app:job"),
+							 .buffer_bytes = 128 * MIB }));
+	assert_int_equal(trace->nr_gaps, 0);
+	assert_int_equal(tally.incomplete, 0);
+	assert_int_equal(tally.requests, TASKS * count);
+	assert_int_equal(tally.inners, TASKS * count);
+	assert_true(tally.preemptions > 0);
+	return tally;
+}
+
+static void preempted_probes_arrive_exactly(void **state)
+{
+	const uint64_t count = in_guest() ? 300 : 3000;
+	struct tally tally = run_crowd("probes", count);
+
+	assert_int_equal(tally.jobs, TASKS * count);
+	assert_int_equal(tally.foreign_values, 0);
+}
+
+static void preempted_exits_lose_nothing(void **state)
+{
+	const uint64_t count = in_guest() ? 40 : 200;
+	struct tally tally = run_crowd("exits", count);
+
+	/* With the first thread, and the one that preempts. */
+	assert_int_equal(tally.lifecycle[TRACER_THREAD_START], TASKS * (count + 1) + 2);
+	assert_int_equal(tally.lifecycle[TRACER_THREAD_EXIT], TASKS * (count + 1) + 2);
+}
+
+static void preempted_forks_and_execs_are_all_followed(void **state)
+{
+	const uint64_t count = in_guest() ? 6 : 40;
+	struct tally tally = run_crowd("forks", count);
+
+	assert_int_equal(tally.lifecycle[TRACER_FORK_CHILD], TASKS * count);
+	assert_int_equal(tally.lifecycle[TRACER_EXEC], TASKS * count / 2);
+	assert_int_equal(tally.lifecycle[TRACER_THREAD_EXIT], TASKS * (count + 1) + 2);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(preempted_probes_arrive_exactly),
+		TEST(preempted_exits_lose_nothing),
+		TEST(preempted_forks_and_execs_are_all_followed),
+	};
+
+	return RUN_TESTS(tests);
+}
