@@ -2,6 +2,7 @@
 /* A program with another project's probes, and none of ours. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <setjmp.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -205,16 +206,29 @@ static void loads(char **args)
 	}
 }
 
+/* loads-late LIBRARY: fires the first of eight marks until its first step, and then as "loads". */
+static void loads_late(char **args)
+{
+	USDT("mark2");
+	USDT("mark3");
+	USDT("mark4");
+	USDT("mark5");
+	USDT("mark6");
+	USDT("mark7");
+	USDT("mark8");
+	say("ready");
+	while (!poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 0))
+		USDT("mark1");
+	loads(args);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "everything", everything },
-		{ "in-place", in_place },
-		{ "requests", requests },
-		{ "busy", busy },
-		{ "loads", loads },
-		{ "in-threads", in_threads },
-		{ 0 },
+		{ "everything", everything }, { "in-place", in_place },
+		{ "requests", requests },     { "busy", busy },
+		{ "loads", loads },	      { "loads-late", loads_late },
+		{ "in-threads", in_threads }, { 0 },
 	};
 
 	return run_scenario(argv, scenarios);

@@ -151,17 +151,24 @@ static bool is_own(int group)
 	return group / GROUPS_PER_TIER == TIER_COUNTED || group / GROUPS_PER_TIER == TIER_PARENT;
 }
 
-static int say_detached(struct capture *capture, int group, double cost)
+static int say_detached(struct capture *capture, int index, double cost)
 {
-	const struct intern_set *names = &capture->budget.groups[group].names;
+	const struct budget_group *group = &capture->budget.groups[index];
+	size_t nr_names = group->names.size - group->nr_said;
 	struct buffer list = { 0 };
-	int err = buffer_printf(&list, "%s", is_own(group) ? "the counters of " : "");
+	int err = buffer_printf(&list, "%s", is_own(index) ? "the counters of " : "");
 
-	for (size_t i = 0; !err && i < min_u64(names->size, MAX_NAMES_SAID); i++)
-		err = buffer_printf(&list, "%s%.80s", i ? ", " : "", names->by_id[i]->text);
-	if (!err && names->size > MAX_NAMES_SAID)
-		err = buffer_printf(&list, " and %zu more", names->size - MAX_NAMES_SAID);
-	if (!err)
+	for (size_t i = 0; !err && i < min_u64(nr_names, MAX_NAMES_SAID); i++)
+		err = buffer_printf(&list, "%s%.80s", i ? ", " : "",
+				    group->names.by_id[group->nr_said + i]->text);
+	if (!err && nr_names > MAX_NAMES_SAID)
+		err = buffer_printf(&list, " and %zu more", nr_names - MAX_NAMES_SAID);
+	if (!err && group->nr_said)
+		notify_warning(
+			&capture->source.sink->notifier,
+			"left %s off, and partial: it came to share a link with probes that were over the overhead budget (--max-overhead none keeps all)",
+			(const char *)list.data);
+	else if (!err)
 		notify_warning(
 			&capture->source.sink->notifier,
 			"detached %s, now partial: probes took about %.2g%% of the time, over the overhead budget of %g%% (--max-overhead none keeps all)",
@@ -179,9 +186,22 @@ static int record_detached(struct capture *capture, int index)
 
 	if (group->has_any_name)
 		return transcode_probes_off(&capture->coder, lost_events, NULL);
-	for (size_t i = 0; !err && i < group->names.size; i++)
+	for (size_t i = group->nr_said; !err && i < group->names.size; i++)
 		err = transcode_probes_off(&capture->coder, lost_events,
 					   group->names.by_id[i]->text);
+	return err;
+}
+
+/* Names can join a group that is off, as when a library is loaded. */
+static int report_detached(struct capture *capture, int index, double cost)
+{
+	struct budget_group *group = &capture->budget.groups[index];
+	int err;
+
+	if (!group->off || group->nr_said == group->names.size)
+		return 0;
+	err = say_detached(capture, index, cost) ?: record_detached(capture, index);
+	group->nr_said = group->names.size;
 	return err;
 }
 
@@ -201,8 +221,7 @@ static int shed(struct capture *capture, const struct window *window)
 	}
 	links_close(&links);
 	for (size_t i = 0; !err && i < nr_groups; i++) {
-		err = say_detached(capture, groups[i], window->cost);
-		err = err ?: record_detached(capture, groups[i]);
+		err = report_detached(capture, groups[i], window->cost);
 		err = err ?: foreign_stop_group(&capture->coder, groups[i]);
 	}
 	return err;
@@ -213,10 +232,13 @@ int budget_enforce(struct capture *capture)
 	struct budget *budget = &capture->budget;
 	uint64_t now_ns = monotonic_ns();
 	struct window window = { 0 };
-	int err;
+	int err = 0;
 
-	if (budget->limit <= 0 || (budget->window_ns && now_ns - budget->window_ns < WINDOW_NS))
-		return 0;
+	for (int group = 0; !err && group < BUDGET_GROUPS; group++)
+		err = report_detached(capture, group, 0);
+	if (err || budget->limit <= 0 ||
+	    (budget->window_ns && now_ns - budget->window_ns < WINDOW_NS))
+		return err;
 	err = budget->window_ns ? measure(capture, now_ns - budget->window_ns, &window) : 0;
 	budget->window_ns = now_ns;
 	capture->shared->budget_window++;

@@ -25,6 +25,7 @@ enum budget_tier {
 struct budget_group {
 	struct links links;
 	struct intern_set names;
+	size_t nr_said;	       /* of those, how many the user has been told are off */
 	uint64_t traps_before; /* as this window began */
 	bool outermost;	       /* one of its spans was seen with no other around it */
 	bool has_any_name;     /* one has a name that is made at run time */

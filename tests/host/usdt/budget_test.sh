@@ -74,6 +74,21 @@ test_the_traps_of_bystanders_count() {
 	assert_eq "$(jq .events "$TMP/summary")" 0
 }
 
+# Names take the eight links of their kind in turn, so the ninth shares the first's.
+test_a_late_probe_that_joins_a_detached_one_is_partial() {
+	need_root
+	need jq
+	start "$(target foreign)" loads-late "$(target libforeign.so)"
+	attach "$workload" --usdt 'app:mark*,app:call__entry' --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	await_detached app:mark1
+	step
+	wait_until grep -q 'left app:call__entry off, and partial' "$TMP/messages"
+	detach
+	assert_eq "$(detached)" 'detached app:mark1'
+	assert_contains "$("$TRACER" export "$TMP/trace" --format ndjson |
+		jq -r 'select(.kind == "lost").name')" app:call__entry
+}
+
 test_our_own_spans_lose_only_their_counters() {
 	need_root
 	need jq
