@@ -124,16 +124,11 @@ static __always_inline int send_events(struct thread *thread, const struct copy 
 				       struct ring_sample *sample)
 {
 	__u64 size = copy->size;
-	int err;
 
-	ring_hold_cpu();
 	barrier_var(size);
 	if (sample && size <= FEW_BYTES)
-		err = send_few(thread, copy, size, sample);
-	else
-		err = send_any(thread, copy, sample);
-	ring_release_cpu();
-	return err;
+		return send_few(thread, copy, size, sample);
+	return send_any(thread, copy, sample);
 }
 
 /* Reads from the lap's start. The consumer drops what is older than the trace or the thread. */
@@ -215,11 +210,14 @@ static __always_inline int drain_with(struct thread *thread, struct ring_sample 
 	struct bin_head head;
 	int err = 0;
 
+	if (!thread->bin && thread->known_bins_generation == shared.known_bins_generation)
+		return 0;
 	/* The program that this one interrupted is about to copy the same events. */
 	if (READ_ONCE(thread->draining)) {
 		set_behind(thread, true);
 		return -EBUSY;
 	}
+	ring_hold_cpu();
 	READ_ONCE(thread->draining) = true;
 	barrier();
 	if (!thread->bin)
@@ -235,6 +233,7 @@ static __always_inline int drain_with(struct thread *thread, struct ring_sample 
 	barrier();
 	READ_ONCE(thread->draining) = false;
 	set_behind(thread, err != 0);
+	ring_release_cpu();
 	return err;
 }
 
@@ -255,6 +254,9 @@ __hot int bin_drain_with(struct thread *thread, struct ring_sample *sample)
 
 __hidden int bin_forget(struct thread *thread)
 {
+	if (thread->bin && !thread->drained_for_good)
+		ring_lose_some(thread);
+	thread->drained_for_good = false;
 	thread->bin = 0;
 	set_behind(thread, false);
 	return 0;
@@ -262,7 +264,9 @@ __hidden int bin_forget(struct thread *thread)
 
 __hot int bin_drain_finally(struct thread *thread)
 {
-	return drain(thread, true);
+	drain(thread, !thread->drained_for_good);
+	thread->drained_for_good = true;
+	return 0;
 }
 
 /* Swap and NUMA balancing take pages away, and only a program that may sleep can get them back. */
@@ -326,8 +330,10 @@ static __noinline void send_lone_event(struct thread *thread, __u64 address)
 
 	bpf_copy_from_user(&event, sizeof(event), (void *)address);
 	copy.size = BIN_EVENT_BYTES(event.word & BIN_PAYLOAD_MASK);
+	ring_hold_cpu();
 	if (send_events(thread, &copy, NULL))
 		ring_lose(thread, 1, 0);
+	ring_release_cpu();
 }
 
 SEC("uprobe.s")
@@ -337,6 +343,7 @@ int on_flush(struct pt_regs *regs)
 	__u64 bin = REGS_FIRST_ARG(regs), event = REGS_SECOND_ARG(regs);
 	struct thread *thread = thread_of(task);
 
+	keep_thread_stack(regs);
 	if (!thread)
 		return 0;
 	thread_observe(thread, task, false);

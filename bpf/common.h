@@ -3,7 +3,8 @@
  * What the BPF files share. They are compiled as one unit.
  *
  * A thread's state is written only on the CPU that the thread is on, wake-ups aside, so there are
- * no locks. Programs do nest, though: a uprobe's can be preempted, or interrupted by the tick.
+ * no locks. Programs do nest, though: any can be interrupted by the tick, and all but those that
+ * run under a scheduler lock can be preempted.
  */
 #ifndef BPF_COMMON_H
 #define BPF_COMMON_H
@@ -14,8 +15,7 @@
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 
-/* The smallest that there is. */
-#define PAGE_BYTES 4096
+#define PAGE_BYTES RING_PAGE_BYTES
 
 /* For what every probe runs: with the mitigations for speculation, a return costs some 10 ns. */
 #define __hot __hidden __attribute__((always_inline))
@@ -23,6 +23,7 @@
 struct thread {
 	__u32 pid;
 	__u32 tid;
+	bool live; /* from its RING_START to its RING_EXIT */
 	/* What its next record will report. */
 	__u32 flags;
 	__u32 lost_events;
@@ -37,11 +38,12 @@ struct thread {
 	__u8 nr_few;
 	bool uncounted;
 	bool draining;
-	bool drained_for_exec;
+	bool drained_for_good; /* it will not write to its bin again */
 	bool drained_for_stop;
 
 	/* thread.bpf.c */
 	__u64 name[RING_NAME_BYTES / 8];
+	__u64 mm;
 	__u64 code_pages;
 	__u32 switches;	  /* the kernel's count when last seen */
 	__u32 generation; /* changes at each switch, so that a preempted program can tell */
@@ -68,7 +70,6 @@ struct thread {
 	bool throttled;
 	bool blocked;
 	bool stack_saved;
-	__s32 waker_syscall;
 	__u64 left_ns;
 	__u64 woken_ns;
 	__u64 run_queue; /* the address of its cfs_rq, and how long that had been throttled */
@@ -102,6 +103,17 @@ struct {
 extern const volatile struct ring_settings settings;
 extern struct ring_shared shared;
 
+/*
+ * Every uprobe program starts with this. From Linux 6.13, the JIT gives a program one stack for
+ * each CPU (bpf_enable_priv_stack()), which the next thread overwrites if this one is preempted or
+ * sleeps. A program with a tail call in it keeps the thread's stack, even if the call is dead code.
+ */
+static __always_inline void keep_thread_stack(void *ctx)
+{
+	if (settings.never)
+		bpf_tail_call(ctx, NULL, 0);
+}
+
 /* CLOCK_MONOTONIC as the consumer sees it. */
 static __always_inline __u64 clock_now(void)
 {
@@ -119,8 +131,8 @@ __hidden int ring_lose_some(struct thread *thread);
 __hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
 
 /*
- * The consumer cannot read past a record that is reserved, so a uprobe's program that is preempted
- * with one holds up every thread's events. Newer kernels let it keep the CPU meanwhile.
+ * The consumer cannot read past a record that is reserved, so a program that is preempted with
+ * one holds up every thread's events. Newer kernels let it keep the CPU meanwhile.
  */
 __hidden int ring_hold_cpu(void);
 __hidden int ring_release_cpu(void);
@@ -154,7 +166,7 @@ static __always_inline bool task_may_be_traced(struct task_struct *task)
 __hidden struct thread *thread_of(struct task_struct *task);
 /* Makes its state. @born_ns is 0 for a thread that is not new. */
 __hidden struct thread *thread_adopt(struct task_struct *task, __u64 born_ns);
-/* For the current task: notices missed switches, a new name and new code. */
+/* For the current task: notices missed switches, a missed exec, a new name and new code. */
 __hidden int thread_observe(struct thread *thread, struct task_struct *task, bool leaving);
 __hidden int thread_missed_switch(struct thread *thread);
 /* Of a probe that is attached twice, by PID and for all, each process takes only one. */
@@ -165,12 +177,20 @@ static __always_inline __u32 task_switches(struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
+/* process.bpf.c. For the current task. */
+__hidden int process_missed_exec(struct thread *thread, struct task_struct *task);
+__hidden int process_thread_exit(struct thread *thread, struct task_struct *task);
+
+/* arming.bpf.c. For a signal that the current task takes. */
+__hidden int arming_check_trap(struct task_struct *task, bool traced);
+
 /* bin.bpf.c. These act on the current thread, and return 0 or -errno. */
 __hidden int bin_drain(struct thread *thread);
 /* Sends @sample along with the events, if there are any, and clears its site if that will do. */
 __hidden int bin_drain_with(struct thread *thread, struct ring_sample *sample);
 /* For when there will be no other chance: what cannot be read is lost. */
 __hidden int bin_drain_finally(struct thread *thread);
+/* Its memory is gone, or about to go. Unless it was drained for good, events may be lost. */
 __hidden int bin_forget(struct thread *thread);
 
 /* budget.bpf.c. Counts the trap, unless thread_takes_probe() says no. @thread may be NULL. */

@@ -125,6 +125,7 @@ int on_counted(struct pt_regs *regs)
 	struct ring_sample sample = { .site = cookie, .of_begin = !!(cookie & COOKIE_BEGIN) },
 			   *record;
 
+	keep_thread_stack(regs);
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);

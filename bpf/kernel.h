@@ -12,6 +12,9 @@
 
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
+#define TASK_DEAD 0x00000080
+#define SIGTRAP 5
+#define SIGKILL 9
 #define SIGNAL_GROUP_EXIT 0x00000004
 #define MAX_PID_NS_LEVEL 32
 
@@ -34,6 +37,7 @@ struct pt_regs {
 #define REGS_SP(r) ((r)->sp)
 #define REGS_FP(r) ((r)->bp)
 #define REGS_LR(r) 0
+#define REGS_BREAKPOINT(r) ((r)->ip - 1)
 
 struct thread_struct___x86 {
 	unsigned long fsbase;
@@ -59,6 +63,15 @@ struct pt_regs {
 #define REGS_SP(r) ((r)->sp)
 #define REGS_FP(r) ((r)->regs[29])
 #define REGS_LR(r) ((r)->regs[30])
+#define REGS_BREAKPOINT(r) ((r)->pc)
+
+struct thread_info___arm64 {
+	__u64 preempt_count;
+};
+
+struct task_struct___arm64 {
+	struct thread_info___arm64 thread_info;
+};
 #endif
 
 struct ns_common {
@@ -79,9 +92,23 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct inode {
+	unsigned long i_ino;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	struct file *vm_file;
+};
+
 struct mm_struct {
+	struct file *exe_file;
 	unsigned long exec_vm;
 	unsigned long start_code;
+	unsigned long end_code;
 	unsigned long start_stack;
 };
 
@@ -94,7 +121,24 @@ struct signal_struct {
 	unsigned int flags;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct kernel_siginfo {
+	int si_code;
+};
+
+struct rq {
+	int cpu;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	int throttle_count;
 	__u64 throttled_clock_pelt_time;
 };
@@ -112,6 +156,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_code;
+	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
 	int pid;
 	int tgid;
@@ -121,6 +166,7 @@ struct task_struct {
 	unsigned long nivcsw;
 	char comm[16];
 	struct signal_struct *signal;
+	struct sigpending pending;
 };
 
 #pragma clang attribute pop

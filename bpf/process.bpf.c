@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Fork, exec, signals and exit: following children, and saving a thread's last events. */
+/*
+ * Fork, exec, signals and exit: following children, and saving a thread's last events.
+ *
+ * While a thread is preempted inside a tracepoint's or an fentry program, the kernel's guard
+ * against recursion skips that program for every other thread on the CPU. So forks are seen under
+ * the scheduler's lock, a missed exec or exit is made up for later, and the last drains have twins.
+ */
 #include "common.h"
 
-SEC("tp_btf/sched_process_fork")
+SEC("tp_btf/sched_wakeup_new")
 int on_fork(__u64 *ctx)
 {
-	struct task_struct *task = (void *)ctx[0], *child_task = (void *)ctx[1];
+	struct task_struct *task = bpf_get_current_task_btf(), *child_task = (void *)ctx[0];
 	struct thread *parent = thread_of(task), *child;
 	bool new_process = child_task->tgid != task->tgid;
 	__u32 pid, flags = 0, *parent_flags;
@@ -42,7 +48,7 @@ int on_fork(__u64 *ctx)
 	return 0;
 }
 
-static __noinline int drain_before_exec(void)
+static __noinline int drain_for_good(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
@@ -50,66 +56,47 @@ static __noinline int drain_before_exec(void)
 	if (thread) {
 		thread_observe(thread, task, false);
 		bin_drain_finally(thread);
-		thread->drained_for_exec = true;
 	}
 	return 0;
 }
 
-static __noinline int drain_before_exit(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
-
-	if (thread) {
-		thread_observe(thread, task, false);
-		bin_drain_finally(thread);
-		bin_forget(thread);
+/* The last moments with the old memory. The consumer loads the first kind that works. */
+#define LAST_DRAIN(name, section)        \
+	SEC("?" section)                 \
+	int name(void *ctx)              \
+	{                                \
+		return drain_for_good(); \
 	}
-	return 0;
-}
 
-/* The last moments with the old memory. The consumer loads the first of each kind that works. */
-SEC("?tp_btf/sched_prepare_exec")
-int exec_tracepoint(void *ctx)
-{
-	return drain_before_exec();
-}
+LAST_DRAIN(exec_tracepoint, "tp_btf/sched_prepare_exec")
+LAST_DRAIN(exec_tracepoint_twin, "tp_btf/sched_prepare_exec")
+LAST_DRAIN(exec_fentry, "fentry/begin_new_exec")
+LAST_DRAIN(exec_fentry_twin, "fentry/begin_new_exec")
+LAST_DRAIN(exec_kprobe, "kprobe/begin_new_exec")
 
-SEC("?fentry/begin_new_exec")
-int exec_fentry(void *ctx)
-{
-	return drain_before_exec();
-}
-
-SEC("?kprobe/begin_new_exec")
-int exec_kprobe(void *ctx)
-{
-	return drain_before_exec();
-}
-
-/* These are for kernels whose sched_process_exit comes after the memory has gone. */
-SEC("?fentry/do_exit")
-int exit_fentry(void *ctx)
-{
-	return drain_before_exit();
-}
-
-SEC("?kprobe/do_exit")
-int exit_kprobe(void *ctx)
-{
-	return drain_before_exit();
-}
+/* Where sched_process_exit comes before the memory goes, on_exit() is this one's twin. */
+LAST_DRAIN(exit_tracepoint, "tp_btf/sched_process_exit")
+LAST_DRAIN(exit_fentry, "fentry/do_exit")
+LAST_DRAIN(exit_fentry_twin, "fentry/do_exit")
+LAST_DRAIN(exit_kprobe, "kprobe/do_exit")
 
 /* A core dump can take minutes, and the exit comes only after it. */
 SEC("tp_btf/signal_deliver")
-int on_signal(void *ctx)
+int on_signal(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct kernel_siginfo *info = (void *)ctx[1];
 	struct thread *thread = thread_of(task);
+	int signal = ctx[0];
 
+	/* A positive code means that no process sent it. */
+	if (signal == SIGTRAP && BPF_CORE_READ(info, si_code) > 0)
+		arming_check_trap(task, thread);
 	if (thread) {
 		thread_observe(thread, task, false);
-		bin_drain(thread);
+		/* The other threads of a process that ends get this one too. */
+		if (!bin_drain(thread) && signal == SIGKILL)
+			thread->drained_for_good = true;
 	}
 	return 0;
 }
@@ -126,12 +113,31 @@ static __always_inline void first_thread_gone(struct thread *thread, __u64 now)
 	}
 }
 
-static __always_inline void lose_bin(struct thread *thread)
+static __always_inline void end_thread(struct thread *thread, __u32 key, __u64 now, __u32 status)
 {
-	if (thread->bin && !thread->drained_for_exec)
-		ring_lose_some(thread);
-	thread->drained_for_exec = false;
+	/* No record of a nested program may follow the last. */
+	thread->live = false;
+	barrier();
 	bin_forget(thread);
+	ring_send_news(thread, RING_EXIT, now, status);
+	bpf_map_delete_elem(&threads, &key);
+	stack_forget(key);
+}
+
+static __always_inline void forget_old_program(struct thread *thread, struct task_struct *task)
+{
+	bin_forget(thread);
+	thread->mm = (__u64)task->mm;
+}
+
+__hidden __noinline int process_missed_exec(struct thread *thread, struct task_struct *task)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
+	if (!task->mm || BPF_CORE_READ_BITFIELD(task, in_execve))
+		return 0;
+	forget_old_program(thread, task);
+	__builtin_memcpy(thread->name, task->comm, sizeof(thread->name));
+	return ring_send_news(thread, RING_EXEC, 0, 0);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -147,15 +153,25 @@ int on_exec(__u64 *ctx)
 	now = clock_now();
 	/* A thread other than the first takes over the first's id. */
 	old = old_key != task->pid ? bpf_map_lookup_elem(&threads, &old_key) : NULL;
-	if (old) {
-		lose_bin(old);
-		ring_send_news(old, RING_EXIT, now, 0);
-		bpf_map_delete_elem(&threads, &old_key);
-		stack_forget(old_key);
-	}
-	lose_bin(thread);
+	if (old && old->live)
+		end_thread(old, old_key, now, 0);
+	forget_old_program(thread, task);
 	thread_observe(thread, task, false);
 	ring_send_news(thread, RING_EXEC, now, 0);
+	return 0;
+}
+
+__hidden __noinline int process_thread_exit(struct thread *thread, struct task_struct *task)
+{
+	bool last = !task->signal->live.counter;
+	__u32 pid = thread->pid;
+	__u64 now = clock_now();
+
+	if (task->pid == task->tgid && !last && !(task->signal->flags & SIGNAL_GROUP_EXIT))
+		first_thread_gone(thread, now);
+	end_thread(thread, task->pid, now, task->exit_code);
+	if (last)
+		bpf_map_delete_elem(&processes, &pid);
 	return 0;
 }
 
@@ -164,21 +180,13 @@ int on_exit(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	struct thread *thread = thread_of(task);
-	bool last = !task->signal->live.counter;
-	__u32 key = task->pid, pid;
+	__u32 pid;
 
 	if (thread) {
-		__u64 now;
-
 		bin_drain_finally(thread);
-		now = clock_now();
-		if (key == task->tgid && !last && !(task->signal->flags & SIGNAL_GROUP_EXIT))
-			first_thread_gone(thread, now);
-		ring_send_news(thread, RING_EXIT, now, task->exit_code);
-		bpf_map_delete_elem(&threads, &key);
-		stack_forget(key);
+		return process_thread_exit(thread, task);
 	}
-	if (last) {
+	if (!task->signal->live.counter) {
 		pid = task_pid(task);
 		bpf_map_delete_elem(&processes, &pid);
 	}

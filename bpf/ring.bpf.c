@@ -76,12 +76,17 @@ __hidden __noinline int ring_lose_some(struct thread *thread)
 __hidden __noinline int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns,
 				       __u64 value)
 {
-	struct ring_news *news = ring_begin(thread, type, sizeof(*news), ns);
-
-	if (!news)
-		return -ENOSPC;
-	news->value = value;
-	__builtin_memcpy(news->name, thread->name, sizeof(news->name));
 	/* Probes are missing until the consumer has acted on these. */
-	return ring_submit(news, type == RING_EXEC || type == RING_NEW_CODE || type == RING_WIDEN);
+	bool urgent = type == RING_EXEC || type == RING_NEW_CODE || type == RING_WIDEN;
+	struct ring_news *news;
+
+	ring_hold_cpu();
+	news = ring_begin(thread, type, sizeof(*news), ns);
+	if (news) {
+		news->value = value;
+		__builtin_memcpy(news->name, thread->name, sizeof(news->name));
+		ring_submit(news, urgent);
+	}
+	ring_release_cpu();
+	return news ? 0 : -ENOSPC;
 }

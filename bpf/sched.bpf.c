@@ -28,6 +28,10 @@ struct task_struct___deferred_throttle {
 	bool throttled;
 } __attribute__((preserve_access_index));
 
+struct task_struct___preempt_rt {
+	int softirq_disable_cnt;
+} __attribute__((preserve_access_index));
+
 static __noinline int describe_task(struct ring_task *out, struct task_struct *task)
 {
 	out->pid = task_pid(task);
@@ -37,11 +41,36 @@ static __noinline int describe_task(struct ring_task *out, struct task_struct *t
 	return 0;
 }
 
-static __always_inline __s32 syscall_of(struct task_struct *task)
+/*
+ * On x86-64 it is a per-CPU variable, whose address a __ksym gives only with CONFIG_KALLSYMS_ALL.
+ * The CPU's run queue is another, and BTF tells how far apart they are.
+ */
+static __always_inline long read_preempt_count(struct task_struct *current, __u32 *count)
 {
-	if (task->flags & PF_KTHREAD)
-		return RING_KERNEL_THREAD;
-	return REGS_SYSCALL((struct pt_regs *)bpf_task_pt_regs(task));
+#ifdef __TARGET_ARCH_x86
+	if (!bpf_core_field_exists(current->se.cfs_rq->rq))
+		return -ENOENT;
+	return bpf_probe_read_kernel(count, sizeof(*count),
+				     (void *)BPF_CORE_READ(current, se.cfs_rq, rq) +
+					     settings.preempt_count_offset);
+#else
+	*count = ((struct task_struct___arm64 *)current)->thread_info.preempt_count;
+	return 0;
+#endif
+}
+
+/* As the kernel's in_task(): false in a hardware interrupt or a softirq, and if it cannot be told.
+ */
+static __always_inline bool in_task(struct task_struct *current)
+{
+	struct task_struct___preempt_rt *rt = (void *)current;
+	__u32 count;
+
+	if (!settings.interrupt_mask || read_preempt_count(current, &count))
+		return false;
+	if (bpf_core_field_exists(rt->softirq_disable_cnt))
+		count |= rt->softirq_disable_cnt;
+	return !(count & settings.interrupt_mask);
 }
 
 static __always_inline bool kernel_throttles(struct task_struct *task)
@@ -79,9 +108,28 @@ static __always_inline __u64 throttled_ns(struct thread *thread, struct task_str
 	return task->se.cfs_rq->throttled_clock_pelt_time - thread->run_queue_throttled_ns;
 }
 
-static __noinline int switch_out(struct thread *thread, struct task_struct *task,
-				 struct task_struct *next, bool blocked, __u64 now)
+/* Outside a system call, only the kernel's stack tells a page fault from a probe that has to wait.
+ */
+static __always_inline struct ring_switch_out *begin_switch_out(void *ctx, struct thread *thread,
+								bool with_stack, __u64 now)
 {
+	struct ring_trap_block *record;
+
+	if (!with_stack)
+		return ring_begin(thread, RING_SWITCH_OUT, sizeof(record->out), now);
+	record = ring_begin(thread, RING_SWITCH_OUT, sizeof(*record), now);
+	if (record)
+		bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
+	return (struct ring_switch_out *)record;
+}
+
+static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_struct *task,
+				 struct task_struct *next, __u64 now)
+{
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	/* Its state is "running" again if a signal came before it slept. */
+	bool preempted = ctx[0], blocked = !preempted && task->__state;
+	bool in_trap = blocked && REGS_SYSCALL(regs) == RING_NO_SYSCALL;
 	struct ring_switch_out *record;
 
 	thread_observe(thread, task, true);
@@ -102,12 +150,13 @@ static __noinline int switch_out(struct thread *thread, struct task_struct *task
 	}
 
 	bin_drain(thread);
-	record = ring_begin(thread, RING_SWITCH_OUT, sizeof(*record), now);
+	record = begin_switch_out(ctx, thread, in_trap, now);
 	if (!record)
 		return 0;
 	record->blocked = blocked;
-	record->syscall = syscall_of(task);
-	record->first_arg = REGS_FIRST_ARG((struct pt_regs *)bpf_task_pt_regs(task)) != 0;
+	record->has_stack = in_trap;
+	record->syscall = REGS_SYSCALL(regs);
+	record->first_arg = REGS_FIRST_ARG(regs) != 0;
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	record->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
 	return ring_submit(record, false);
@@ -185,9 +234,10 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 				struct task_struct *prev, const struct turns *turn, __u64 now)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
+	bool missed = thread->place != OFF_CPU || thread->switches != task_switches(task);
 	struct ring_switch_in *record;
 
-	if (thread->place != OFF_CPU || thread->switches != task_switches(task)) {
+	if (missed) {
 		thread_missed_switch(thread);
 		thread->blocked = false;
 	}
@@ -196,10 +246,12 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 		record->woken_ns = thread->woken_ns;
 		record->throttled_ns = throttled_ns(thread, task, now);
 		record->waker = thread->waker;
-		record->waker_syscall = thread->waker_syscall;
 		name_holder(&record->holder, thread, prev, turn);
 		ring_submit(record, false);
 	}
+	/* It was drained as it left, and runs none of its own code again. */
+	if (!thread->behind && !missed && task->pending.signal.sig[0] & 1 << (SIGKILL - 1))
+		thread->drained_for_good = true;
 	thread->woken_ns = 0;
 	thread->throttled = false;
 	thread->generation++;
@@ -215,15 +267,15 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
-	bool preempted = ctx[0];
 	const struct turns *turn = end_turn(prev, next);
 	struct thread *thread = thread_of(prev);
 	__u64 now = 0;
 
-	/* Its state is "running" again if a signal came before it slept. */
-	if (thread) {
+	if (thread && prev->__state == TASK_DEAD) {
+		process_thread_exit(thread, prev);
+	} else if (thread) {
 		now = clock_now();
-		switch_out(thread, prev, next, !preempted && prev->__state, now);
+		switch_out(ctx, thread, prev, next, now);
 	}
 	thread = thread_of(next);
 	if (thread)
@@ -231,7 +283,7 @@ int on_switch(__u64 *ctx)
 	return 0;
 }
 
-/* This runs as the waker or in an interrupt. The consumer tells which by the system call. */
+/* In an interrupt, the current task is only a bystander. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx)
 {
@@ -243,8 +295,10 @@ int on_waking(__u64 *ctx)
 	if (!thread)
 		return 0;
 	thread->woken_ns = clock_now();
-	thread->waker_syscall = syscall_of(waker);
-	describe_task(&thread->waker, waker);
+	if (in_task(waker))
+		describe_task(&thread->waker, waker);
+	else
+		__builtin_memset(&thread->waker, 0, sizeof(thread->waker));
 	note_throttling(thread, task);
 	return 0;
 }

@@ -63,26 +63,30 @@ __hidden __noinline struct thread *thread_adopt(struct task_struct *task, __u64 
 {
 	__u32 key = task->pid, pid = task_pid(task);
 	struct thread *thread;
-	long err;
+	int err;
 
 	/* An exiting task's state was deleted, but it still switches. */
 	if (!bpf_map_lookup_elem(&processes, &pid) || task->flags & PF_EXITING)
 		return NULL;
-	err = bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
+	/* A new thread may have the id of one whose end went unseen. */
+	err = bpf_map_update_elem(&threads, &key, &blank_thread, born_ns ? BPF_ANY : BPF_NOEXIST);
+	/* The program that this one interrupted is adopting it, and no record may overtake that. */
+	if (err == -EEXIST)
+		return NULL;
 	thread = bpf_map_lookup_elem(&threads, &key);
 	if (!thread) {
 		__sync_fetch_and_add(&shared.untracked, 1);
 		return NULL;
 	}
-	/* A nested program may have added it, or may find it before these are set. */
 	thread->pid = pid;
 	thread->tid = task_tid(task);
-	if (!err) {
-		take_name(thread, task);
-		thread->code_pages = task->mm->exec_vm;
-		thread->migrations = task->se.nr_migrations;
-		ring_send_news(thread, RING_START, born_ns, 0);
-	}
+	take_name(thread, task);
+	thread->mm = (__u64)task->mm;
+	thread->code_pages = task->mm->exec_vm;
+	thread->migrations = task->se.nr_migrations;
+	ring_send_news(thread, RING_START, born_ns, 0);
+	barrier();
+	thread->live = true;
 	return thread;
 }
 
@@ -94,7 +98,7 @@ __hot struct thread *thread_of(struct task_struct *task)
 	if (!key || !task_may_be_traced(task) || shared.stopped)
 		return NULL;
 	thread = bpf_map_lookup_elem(&threads, &key);
-	return thread && thread->tid ? thread : thread_adopt(task, 0);
+	return thread && thread->live ? thread : thread_adopt(task, 0);
 }
 
 __hidden int thread_missed_switch(struct thread *thread)
@@ -127,6 +131,8 @@ __hot int thread_observe(struct thread *thread, struct task_struct *task, bool l
 			thread->place = ON_CPU;
 		}
 	}
+	if ((__u64)task->mm != thread->mm)
+		process_missed_exec(thread, task);
 	/* With no time of their own, these go before the events that are in the bin. */
 	if (take_name(thread, task))
 		ring_send_news(thread, RING_RENAME, 0, 0);

@@ -190,6 +190,7 @@ int on_usdt(struct pt_regs *regs)
 	struct thread *thread = thread_of(task);
 	__u64 cookie = bpf_get_attach_cookie(regs);
 
+	keep_thread_stack(regs);
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
@@ -239,6 +240,7 @@ int before_usdt(struct pt_regs *regs)
 	struct hit hit = { .regs = (const __u64 *)regs,
 			   .spec = bpf_map_lookup_elem(&usdt_specs, &index) };
 
+	keep_thread_stack(regs);
 	if (hit.spec && thread_of(bpf_get_current_task_btf()))
 		bpf_loop(hit.spec->nr_values, touch_value, &hit, 0);
 	return 0;

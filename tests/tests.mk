@@ -52,9 +52,11 @@ $(TEST_PROGRAMS) $(TEST_TOOLS): %: %.o $(TEST_ARCHIVES)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(TEST_ARCHIVES) $(TEST_LIBS) $(LIBS) -o $@
 
+# A cross compiler looks for lld only where it is told to.
+$(O)/tests/targets/guarded: LINKER = -fuse-ld=lld -B$(dir $(realpath $(shell command -v ld.lld)))
 $(C_TARGETS): %: %.o $(O)/libtracer-probe.a
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(LINKER) $^ -pthread -o $@
 
 $(CXX_TARGETS): %: %.o $(O)/libtracer-probe.a
 	$(call say,LINK)

@@ -13,6 +13,7 @@
 #define RING_MAX_PROCESSES 8192
 #define RING_MAX_THREADS 16384
 #define RING_NAME_BYTES 16
+#define RING_PAGE_BYTES 4096 /* the smallest that there is */
 #define RING_PID_HINTS 32768
 
 enum ring_type {
@@ -87,7 +88,6 @@ struct ring_task {
 } __attribute__((aligned(8)));
 
 #define RING_NO_SYSCALL (-1)
-#define RING_KERNEL_THREAD (-2)
 
 struct ring_switch_out {
 	struct ring_header header;
@@ -95,15 +95,15 @@ struct ring_switch_out {
 	__u8 first_arg; /* whether that is nonzero: select() on no descriptors is a sleep */
 	__u8 blocked;
 	__u8 in_iowait;
+	__u8 has_stack; /* it is a struct ring_trap_block */
 };
 
 struct ring_switch_in {
 	struct ring_header header;
 	__u64 woken_ns; /* 0 if no wake-up was seen */
 	__u64 throttled_ns;
-	struct ring_task waker;
+	struct ring_task waker; /* zeroed if it was an interrupt */
 	struct ring_task holder;
-	__s32 waker_syscall;
 	__u32 has_stacks; /* it is a struct ring_long_block */
 };
 
@@ -150,6 +150,12 @@ struct ring_long_block {
 	struct ring_stacks stacks;
 };
 
+/* A block outside any system call. */
+struct ring_trap_block {
+	struct ring_switch_out out;
+	__u64 kernel[RING_KERNEL_FRAMES]; /* padded with zeros */
+};
+
 struct ring_news {
 	struct ring_header header;
 	__u64 value;
@@ -192,14 +198,22 @@ enum counter_source {
 
 /* Set before loading. */
 struct ring_settings {
-	__u64 wakeup_bytes;    /* how much must be waiting before the consumer is woken */
-	__u64 long_block_ns;   /* from which a block has stacks; 0 for none */
-	__s64 clock_offset_ns; /* of the tracer's time namespace */
-	__u32 pid_namespace;   /* the inode of the tracer's, or 0 for the initial one */
+	__u64 wakeup_bytes;	    /* how much must be waiting before the consumer is woken */
+	__u64 long_block_ns;	    /* from which a block has stacks; 0 for none */
+	__s64 clock_offset_ns;	    /* of the tracer's time namespace */
+	__s64 preempt_count_offset; /* from the CPU's run queue, on x86-64 */
+	__u32 interrupt_mask; /* the bits of that count which mean an interrupt; 0 if unknown */
+	__u32 never;	      /* 0, though the compiler cannot know */
+	__u32 pid_namespace;  /* the inode of the tracer's, or 0 for the initial one */
 	__u32 nr_counters;
 	__u8 counter_sources[RING_MAX_COUNTERS];
 	__u32 follow;
 	__u32 can_hold_cpu;
+};
+
+enum probed_for {
+	PROBED_FOR_TARGETS,
+	PROBED_FOR_ALL,
 };
 
 /* Memory that the two share while tracing. */
@@ -217,11 +231,17 @@ struct ring_shared {
 	__u64 lost_records;
 	__u64 lost_some;
 	__u64 nr_behind; /* threads whose last drain failed */
+	/* The first process to run into a copy of one of our breakpoints. */
+	struct ring_task stray_trap;
+	__u32 stray_trap_seen;
+	__u32 hold_failed; /* a process left on_start() before the consumer let it */
 	__u32 consumer_waiting __attribute__((aligned(64)));
 	/* Nonzero if a traced thread has been on the CPU since the last tick there. */
 	__u8 cpu_in_use[RING_MAX_CPUS] __attribute__((aligned(64)));
 	/* By pid, modulo the size. It is set before a pid enters "processes", and never cleared. */
 	__u8 pid_hints[RING_PID_HINTS];
+	/* By enum probed_for, and offset within a page: whether some breakpoint is there. */
+	__u8 probed_offsets[2][RING_PAGE_BYTES];
 };
 
 #endif /* ABI_RING_H */

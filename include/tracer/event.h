@@ -88,6 +88,8 @@ enum tracer_wait {
 	TRACER_WAIT_IO = 1,    /**< a disk, or a read, write or poll on a descriptor */
 	TRACER_WAIT_FUTEX = 2, /**< a mutex or a condition variable */
 	TRACER_WAIT_SLEEP = 3,
+	/** The tracer's own doing: a uprobe had to wait, as it does for the process's mmap lock. */
+	TRACER_WAIT_PROBE = 4,
 };
 
 /** The length of arrays indexed by enum tracer_wait, with room for it to grow. */

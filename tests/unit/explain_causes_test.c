@@ -315,6 +315,21 @@ static void one_freak_does_not_outvote_a_pattern(void **state)
 	assert_contains(server.scene->text, "500 ms at 15.020000s  tid 10: >99% waiting for a CPU");
 }
 
+static void wait_in_a_probe(struct server *server)
+{
+	block(server->main, TRACER_WAIT_PROBE, EXTRA, server->second, 0);
+}
+
+static void a_wait_in_a_probe_is_the_tracers_own(void **state)
+{
+	struct server server;
+	json_t *json = serve(&server, TRACER_ORIGIN_BPF, "lookup", wait_in_a_probe);
+
+	assert_string_equal(json_text(json, "causes/0/state"), "probe");
+	assert_int_equal(json_array_size(json_at(json, "causes/0/culprits")), 0);
+	assert_contains(server.scene->text, "held up by the tracer's own probes");
+}
+
 static void three_to_one(struct server *server)
 {
 	if (server->planted % 4)
@@ -390,6 +405,7 @@ int main(void)
 		TEST(many_calls_are_counted),
 		TEST(a_pause_on_another_thread_is_named),
 		TEST(one_freak_does_not_outvote_a_pattern),
+		TEST(a_wait_in_a_probe_is_the_tracers_own),
 		TEST(mixed_causes_get_their_shares),
 		TEST(every_thread_of_a_large_pool_is_counted),
 		TEST(an_integer_that_is_a_clue_stays_a_number),

@@ -33,6 +33,7 @@ enum tail_state {
 	TAIL_FUTEX,
 	TAIL_SLEEP,
 	TAIL_OTHER_WAIT,
+	TAIL_PROBE,   /* blocked inside one of the tracer's uprobes */
 	TAIL_QUEUED,  /* between the two ends of a flow */
 	TAIL_FLUSH,   /* a program that records itself was writing events out */
 	TAIL_UNKNOWN, /* there are no scheduler events for it */

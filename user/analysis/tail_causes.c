@@ -94,6 +94,7 @@ static uint64_t cause_key(const struct cell *cell, uint32_t depth)
 	switch (cell->state) {
 	case TAIL_RUN_QUEUE:
 	case TAIL_THROTTLED:
+	case TAIL_PROBE:
 	case TAIL_FLUSH:
 		return state;
 	case TAIL_FUTEX:

@@ -60,13 +60,14 @@ static void name_culprit(struct ledger *ledger, const struct stretch *stretch, s
 	const struct tracer_sched *sched = stretch->resumed->sched;
 	struct blame blame = { sched->holder, stretch->from_ns, stretch->to_ns };
 
-	if (stretch->state == TAIL_THROTTLED || stretch->state == TAIL_UNKNOWN)
+	if (stretch->state == TAIL_THROTTLED || stretch->state == TAIL_PROBE ||
+	    stretch->state == TAIL_UNKNOWN)
 		return;
 	if (stretch->state != TAIL_RUN_QUEUE) {
 		cell->stack = (struct tail_stack){ keep(ledger, sched->user_stack, 4 * KIB),
 						   keep(ledger, sched->kernel_stack, 4 * KIB),
 						   sched->user_stack_cut };
-		/* A timer ends a sleep, whichever thread it happened to interrupt. */
+		/* Whoever cuts a sleep short is not the reason for it. */
 		if (stretch->state == TAIL_SLEEP)
 			return;
 		blame = blame_block(&ledger->walk, stretch->resumed);
@@ -153,6 +154,8 @@ static enum tail_state wait_state(enum tracer_wait wait)
 		return TAIL_FUTEX;
 	case TRACER_WAIT_SLEEP:
 		return TAIL_SLEEP;
+	case TRACER_WAIT_PROBE:
+		return TAIL_PROBE;
 	default:
 		return TAIL_OTHER_WAIT;
 	}

@@ -5,6 +5,10 @@
 
 #include <tracer/event.h>
 
+#define NR_WAITS (TRACER_WAIT_PROBE + 1)
+
+_Static_assert(NR_WAITS <= TRACER_MAX_WAITS, "struct tracer_off_cpu cannot grow");
+
 static inline void off_cpu_add(struct tracer_off_cpu *sum, const struct tracer_off_cpu *more)
 {
 	sum->run_queue_ns += more->run_queue_ns;

@@ -4,7 +4,7 @@
 
 #include "base/match.h"
 #include "base/suggest.h"
-#include "capture/capture.h"
+#include "capture/arming.h"
 #include "tracer.skel.h"
 
 #define LONG_NOP_BYTES 10
@@ -81,6 +81,13 @@ static int attach_own(struct capture *capture, struct object *object, struct upr
 	return err;
 }
 
+static uint64_t twin_flags(const struct object *object, pid_t pid)
+{
+	if (pid)
+		return object->never_wide ? 0 : COOKIE_NARROW;
+	return object->attached_narrow ? COOKIE_WIDENED : 0;
+}
+
 /* Attaches for @pid, or for all if that is 0. */
 static int attach_for(struct capture *capture, struct object *object, pid_t pid)
 {
@@ -88,12 +95,12 @@ static int attach_for(struct capture *capture, struct object *object, pid_t pid)
 		.multi = capture->features.uprobe_multi,
 		.file_fd = object->fd,
 		.pid = pid,
-		.cookie_flags = pid			  ? COOKIE_NARROW
-				: object->attached_narrow ? COOKIE_WIDENED
-							  : 0,
+		.cookie_flags = twin_flags(object, pid),
+		.shared = capture->shared,
 	};
 	int err = object->sites.flush_offset ? attach_own(capture, object, request) : 0;
 
+	arming_attach_hold(capture, object, request);
 	return err ?: foreign_attach(capture, object, request);
 }
 
@@ -115,11 +122,12 @@ static int attach_failed(const struct object *object, int err, struct tracer_err
 
 int object_attach(struct capture *capture, struct object *object, struct tracer_error *error)
 {
+	bool wide = capture->wide && !object->never_wide;
 	int err = 0;
 
-	if (object->fd < 0 || object->attached_wide || (!capture->wide && object->attached_narrow))
+	if (object->fd < 0 || object->attached_wide || (!wide && object->attached_narrow))
 		return 0;
-	if (capture->wide) {
+	if (wide) {
 		err = attach_for(capture, object, 0);
 		object->attached_wide = true;
 	} else {

@@ -40,6 +40,7 @@ static void capture_free(struct source *source)
 	free(capture->root_fds);
 	free(capture->roots.pids);
 	free(capture->scans_due.pids);
+	free(capture->new_programs.pids);
 	for (char **glob = capture->count_globs; glob && *glob; glob++)
 		free(*glob);
 	free(capture->count_globs);
@@ -147,7 +148,8 @@ static int load_programs(struct capture *capture, struct tracer_error *error)
 	if (!capture->bpf)
 		return -errno;
 	capture->shared = &capture->bpf->bss->shared;
-	capture->coder.stacks.bpf = capture->long_block_ns ? capture->bpf : NULL;
+	capture->coder.stacks.bpf = capture->bpf;
+	capture->coder.stacks.kept = capture->long_block_ns;
 	return 0;
 }
 

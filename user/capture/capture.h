@@ -22,7 +22,14 @@ struct object {
 	size_t nr_segments;
 	struct file_sites sites;
 	struct foreign_range foreign;
+	uint64_t init_offset; /* of its _init(), or 0 */
 	bool starts_processes;
+	bool may_move_code;
+	bool misplaces_semaphores;
+	bool holds;	 /* a process waits at its initialiser for those to be raised */
+	bool never_wide; /* a process was seen to move its code, and would copy our breakpoints */
+	bool looked_at;
+	bool unarmed; /* in some process, as the user was told */
 	bool attached_narrow;
 	bool attached_wide;
 	struct links links;  /* of its flush probe; the budget has the others */
@@ -71,7 +78,10 @@ struct capture {
 	bool wide;	       /* probes are not filtered by PID */
 	bool widen_due;
 	bool warned_unreadable;
+	bool stray_trap_reported;
 	struct pid_list scans_due;
+	struct pid_list new_programs; /* processes that have executed one, and await a scan */
+	uint64_t nr_unseen_programs;
 	uint64_t scan_after_ns;
 	pid_t last_rescanned;
 	struct map objects; /* those without probes, by a hash of the file's identity */
@@ -118,6 +128,8 @@ int targets_attach(struct capture *capture, const struct tracer_attach_opts *opt
 void targets_update(struct capture *capture);
 /* For a slow round of all the targets: BPF sees new code only as a change in its size. */
 void targets_rescan_next(struct capture *capture);
+/* At the end, warns of programs that came and went before they could be scanned. */
+void targets_report_unseen(struct capture *capture);
 bool targets_gone(struct capture *capture);
 
 /* objects.c */

@@ -68,10 +68,7 @@ static int probe_own_code(struct tracer_bpf *bpf, const struct kernel_features *
 
 	if (request.file_fd < 0)
 		return request.file_fd;
-#ifdef __x86_64__
-	/* The kernel refuses to probe an endbr64. */
-	probe.offset += __builtin_memcmp((const void *)trial_site, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;
-#endif
+	probe.offset = uprobe_function_entry(request.file_fd, probe.offset);
 	err = uprobes_attach(&links, &request);
 	links_close(&links);
 	close(request.file_fd);
@@ -100,6 +97,10 @@ static void check_uprobes(struct checker *checker, struct tracer_bpf *bpf,
 		"a thread's last events are saved as it exits or execs",
 		"there is no hook before exit or exec, so a thread's last events may be reported as lost",
 		"use a kernel built with CONFIG_FUNCTION_TRACER or CONFIG_KPROBE_EVENTS");
+	optional(checker, "wakers", features->interrupt_mask,
+		 "a thread that ends a wait can be told from an interrupt",
+		 "a thread that ends a wait cannot be told from an interrupt, so none is named",
+		 "use a kernel whose BTF has its per-CPU variables");
 }
 
 static void check_programs(struct checker *checker, bool possible)
@@ -120,6 +121,7 @@ static void check_programs(struct checker *checker, bool possible)
 		untried(checker, "uprobes");
 		untried(checker, "uprobe_multi");
 		untried(checker, "last_events");
+		untried(checker, "wakers");
 	}
 	tracer_bpf__destroy(bpf);
 }

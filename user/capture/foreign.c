@@ -68,8 +68,21 @@ static int add_site(struct capture *capture, struct foreign_site *site,
 		return -ENOMEM;
 	site->uprobe = (struct uprobe){ usdt->offset, usdt->semaphore_offset,
 					index | group << COOKIE_GROUP_SHIFT };
+	site->semaphore = usdt->semaphore;
 	foreign->sites[foreign->nr_sites++] = *site;
 	return 0;
+}
+
+static void report_unreachable(struct capture *capture, const struct usdt_site *probe,
+			       const struct foreign_site *site)
+{
+	notify_warning(
+		&capture->source.sink->notifier,
+		"%s cannot be armed, so it is marked partial: the kernel cannot find its semaphore, which belongs in the section .probes",
+		probe->label);
+	for (uint32_t i = 0; i < site->nr_roles; i++)
+		transcode_probes_off(&capture->coder, TRACER_UNKNOWN,
+				     site->roles[i].span->named ? NULL : site->roles[i].span->name);
 }
 
 static int add_probe(struct capture *capture, const struct file_usdts *usdts,
@@ -89,6 +102,8 @@ static int add_probe(struct capture *capture, const struct file_usdts *usdts,
 		return err;
 	for (const struct usdt_site *usdt = probe; usdt < end; usdt++)
 		widest = usdt->nr_args > widest->nr_args ? usdt : widest;
+	if (probe->semaphore == SEMAPHORE_UNREACHABLE)
+		report_unreachable(capture, probe, &site);
 	group = join_group(&capture->budget, &site);
 	err = group < 0 ? group : foreign_describe(capture, widest, &site, &fields);
 	for (const struct usdt_site *usdt = probe; !err && usdt < end; usdt++) {

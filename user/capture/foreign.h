@@ -64,6 +64,7 @@ struct foreign_site {
 	uint32_t nr_roles;
 	struct usdt_spec spec;
 	struct uprobe uprobe;
+	enum usdt_semaphore semaphore;
 	bool may_fault; /* an argument can lie on a page that is not in memory */
 };
 

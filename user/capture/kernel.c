@@ -16,6 +16,11 @@
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
+/* Of the kernel's preempt count. Where it also counts who disabled interrupts, two move up. */
+#define SERVING_SOFTIRQ 0x00000100U
+#define HARDIRQ_OR_NMI 0x00ff0000U
+#define HARDIRQ_OR_NMI_MOVED 0x7f000000U
+
 /* libbpf prints unless told otherwise, and has one setting for the whole process. */
 static libbpf_print_fn_t quiet_libbpf(void)
 {
@@ -152,6 +157,43 @@ static enum kernel_hook function_hook(const struct btf *btf, const char *functio
 	return access("/sys/bus/event_source/devices/kprobe", F_OK) ? HOOK_NONE : HOOK_KPROBE;
 }
 
+/* The offset of a per-CPU variable among the others, or -1. */
+static int64_t per_cpu_offset(const struct btf *btf, const char *name)
+{
+	int section = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	const struct btf_type *type = section > 0 ? btf__type_by_id(btf, (uint32_t)section) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++) {
+		const struct btf_var_secinfo *variable = &btf_var_secinfos(type)[i];
+
+		if (!strcmp(name, btf__name_by_offset(
+					  btf, btf__type_by_id(btf, variable->type)->name_off)))
+			return variable->offset;
+	}
+	return -1;
+}
+
+static void find_preempt_count(const struct btf *btf, struct kernel_features *features)
+{
+	int64_t run_queue = per_cpu_offset(btf, "runqueues");
+#ifdef __x86_64__
+	int64_t count = per_cpu_offset(btf, "__preempt_count"),
+		hot = per_cpu_offset(btf, "pcpu_hot");
+
+	/* From 6.2 to 6.14 it is in that struct, after the pointer to the current task. */
+	if (count < 0 && hot >= 0)
+		count = hot + (int64_t)sizeof(void *);
+	if (count < 0)
+		return;
+	features->preempt_count_offset = count - run_queue;
+#endif
+	if (run_queue >= 0)
+		features->interrupt_mask =
+			SERVING_SOFTIRQ | (per_cpu_offset(btf, "local_interrupt_disable_state") < 0
+						   ? HARDIRQ_OR_NMI
+						   : HARDIRQ_OR_NMI_MOVED);
+}
+
 int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 {
 	libbpf_print_fn_t usual;
@@ -181,21 +223,29 @@ int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 	features->exec_hook = tracepoint_args(btf, "sched_prepare_exec")
 				      ? HOOK_TRACEPOINT
 				      : function_hook(btf, "begin_new_exec");
+	find_preempt_count(btf, features);
 	btf__free(btf);
 	return 0;
+}
+
+/* Whether the program is called "@event_@hook", or is the twin of that one. */
+static bool is_hook(const struct bpf_program *program, const char *event, enum kernel_hook hook)
+{
+	static const char *const names[] = { "none", "tracepoint", "fentry", "kprobe" };
+	char prefix[32];
+	int size = snprintf(prefix, sizeof(prefix), "%s_%s", event, names[hook]);
+
+	return !strncmp(bpf_program__name(program), prefix, (size_t)size);
 }
 
 static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features *features)
 {
 	struct bpf_program *program;
 
-	bpf_program__set_autoload(bpf->progs.exec_tracepoint,
-				  features->exec_hook == HOOK_TRACEPOINT);
-	bpf_program__set_autoload(bpf->progs.exec_fentry, features->exec_hook == HOOK_FENTRY);
-	bpf_program__set_autoload(bpf->progs.exec_kprobe, features->exec_hook == HOOK_KPROBE);
-	bpf_program__set_autoload(bpf->progs.exit_fentry, features->exit_hook == HOOK_FENTRY);
-	bpf_program__set_autoload(bpf->progs.exit_kprobe, features->exit_hook == HOOK_KPROBE);
 	bpf_object__for_each_program(program, bpf->obj) {
+		if (is_hook(program, "exec", features->exec_hook) ||
+		    is_hook(program, "exit", features->exit_hook))
+			bpf_program__set_autoload(program, true);
 		if (features->uprobe_multi &&
 		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
 			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
@@ -245,6 +295,8 @@ struct tracer_bpf *kernel_load(const struct kernel_features *features,
 
 	if (bpf) {
 		settings->can_hold_cpu = features->can_hold_cpu;
+		settings->preempt_count_offset = features->preempt_count_offset;
+		settings->interrupt_mask = features->interrupt_mask;
 		settings->clock_offset_ns = proc_clock_offset(0, &offset_ns) ? offset_ns : 0;
 		settings->pid_namespace = pid_namespace();
 		bpf->rodata->settings = *settings;

@@ -19,6 +19,9 @@ enum kernel_hook {
 struct kernel_features {
 	bool uprobe_multi;
 	bool can_hold_cpu; /* programs may turn preemption off */
+	/* As in struct ring_settings. */
+	int64_t preempt_count_offset;
+	uint32_t interrupt_mask;
 	enum kernel_hook exit_hook;
 	enum kernel_hook exec_hook;
 };

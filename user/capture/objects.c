@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "abi/bin.h"
-#include "capture/capture.h"
+#include "capture/arming.h"
 
 /* Beyond this, files without probes are read anew each time that they are met. */
 #define MAX_OBJECTS 4096
@@ -32,11 +32,21 @@ static bool has_probes(const struct object *object)
 	return object->sites.flush_offset || object->foreign.size;
 }
 
-static int object_read(struct capture *capture, struct object *object, int fd,
-		       struct tracer_error *error)
+static void read_habits(struct object *object, const struct elf_file *file)
 {
 	static const char *const starters[] = { "fork",	       "vfork",	       "clone", "daemon",
 						"posix_spawn", "posix_spawnp", NULL };
+	static const char *const movers[] = { "mremap", "madvise", NULL };
+	static const char *const protectors[] = { "mprotect", NULL };
+
+	object->starts_processes = elf_uses_function(file, starters);
+	object->may_move_code =
+		elf_uses_function(file, movers) && elf_uses_function(file, protectors);
+}
+
+static int object_read(struct capture *capture, struct object *object, int fd,
+		       struct tracer_error *error)
+{
 	struct elf_file file;
 	int err;
 
@@ -52,9 +62,12 @@ static int object_read(struct capture *capture, struct object *object, int fd,
 		elf_close(&file);
 		return -error->code;
 	}
-	object->starts_processes = has_probes(object) && elf_uses_function(&file, starters);
 	object->nr_segments = file.nr_segments;
 	memcpy(object->segments, file.segments, sizeof(file.segments));
+	if (has_probes(object)) {
+		read_habits(object, &file);
+		arming_read(capture, object, &file);
+	}
 	elf_close(&file);
 	if (err == -E2BIG)
 		return error_set(error, err, "%s has too many probes: the limit is %d in a file",

@@ -203,12 +203,12 @@ int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx)
 	return each_id("/proc", if_child, &search);
 }
 
-int proc_open_memory(pid_t tid)
+int proc_open_memory(pid_t tid, int access)
 {
 	char path[32];
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	fd = open(path, access | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }

@@ -30,8 +30,8 @@ bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack);
 bool proc_clock_offset(pid_t pid, int64_t *offset_ns);
 /* Calls @fn until it returns nonzero, and returns that, or 0, or -errno. */
 int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
-/* A descriptor on which pread() reads the process's memory, or -errno. */
-int proc_open_memory(pid_t tid);
+/* A descriptor for the process's memory, or -errno. @access is O_RDONLY or O_RDWR. */
+int proc_open_memory(pid_t tid, int access);
 /* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
 ssize_t read_text(char *text, size_t size, const char *path_fmt, ...) PRINTF_LIKE(3, 4);
 

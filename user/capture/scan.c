@@ -3,12 +3,31 @@
 #include "capture/scan.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "abi/bin.h"
 #include "abi/object.h"
 #include "capture/proc.h"
 #include "tracer.skel.h"
+
+static int add_sighting(struct scan *scan, const struct sighting *new)
+{
+	struct sighting *last =
+		scan->nr_sightings ? &scan->sightings[scan->nr_sightings - 1] : NULL;
+
+	if (last && last->object == new->object && last->pid == new->pid &&
+	    last->bias == new->bias) {
+		last->code_bytes += new->code_bytes;
+		return 0;
+	}
+	if (array_reserve(scan->sightings, scan->capacity, scan->nr_sightings + 1))
+		return -ENOMEM;
+	scan->sightings[scan->nr_sightings++] = *new;
+	return 0;
+}
 
 static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 {
@@ -23,18 +42,15 @@ static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 		scan->open_error = fd == -ENOENT || fd == -ESRCH ? scan->open_error : fd;
 		return 0;
 	}
+	scan->nr_mappings++;
 	object = object_get(scan->capture, fd, mapping->path, scan->error);
 	scan->failed |= !object;
 	if (!object || object->fd < 0 ||
 	    !elf_load_bias(object->segments, object->nr_segments, mapping->start, mapping->offset,
 			   &bias))
 		return 0;
-	if (array_reserve(scan->sightings, scan->capacity, scan->nr_sightings + 1))
-		return -ENOMEM;
-	scan->sightings[scan->nr_sightings++] =
-		(struct sighting){ object, scan->pid, mapping->tid,
-				   bias + object->sites.head_address };
-	return 0;
+	return add_sighting(scan, &(struct sighting){ object, scan->pid, mapping->tid, bias,
+						      mapping->end - mapping->start });
 }
 
 int scan_process(struct scan *scan, pid_t pid)
@@ -53,6 +69,27 @@ int scan_process(struct scan *scan, pid_t pid)
 	return err;
 }
 
+int scan_executable(struct scan *scan, pid_t pid)
+{
+	struct sighting sighting = { .pid = pid, .tid = proc_live_thread(pid) };
+	char link[32], path[PATH_MAX] = "";
+	uint64_t start_code, start_stack;
+	int fd;
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", sighting.tid);
+	/* In the midst of an exec it has no start yet. */
+	if (!proc_layout(pid, &start_code, &start_stack) || !start_code ||
+	    readlink(link, path, sizeof(path) - 1) < 0 || (fd = open_regular(link, 0)) < 0)
+		return 0;
+	sighting.object = object_get(scan->capture, fd, path, scan->error);
+	if (!sighting.object)
+		return -scan->error->code;
+	for (size_t i = scan->nr_sightings; i-- && scan->sightings[i].pid == pid;)
+		if (scan->sightings[i].object == sighting.object)
+			return 0;
+	return sighting.object->fd < 0 ? 0 : add_sighting(scan, &sighting);
+}
+
 static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
 {
 	return address && pread(memory_fd, into, size, (off_t)address) == (ssize_t)size;
@@ -67,13 +104,14 @@ int share_bins(struct capture *capture, const struct sighting *sighting)
 	bool constructed;
 	int fd;
 
-	if (!sighting->object->sites.flush_offset)
+	if (!sighting->object->sites.flush_offset || !sighting->code_bytes)
 		return 1;
-	fd = proc_open_memory(sighting->tid);
+	fd = proc_open_memory(sighting->tid, O_RDONLY);
 	if (fd < 0)
 		return fd;
 	/* While the loader is still mapping the object, the head is missing or holds anything. */
-	constructed = peek(fd, sighting->head_address, &object, sizeof(object)) &&
+	constructed = peek(fd, sighting->bias + sighting->object->sites.head_address, &object,
+			   sizeof(object)) &&
 		      peek(fd, object.process, &process, sizeof(process));
 	if (constructed) {
 		uint64_t address = process.bins;

@@ -10,7 +10,8 @@ struct sighting {
 	struct object *object;
 	pid_t pid;
 	pid_t tid;
-	uint64_t head_address;
+	uint64_t bias;	     /* added to its link-time addresses */
+	uint64_t code_bytes; /* that are mapped from the file */
 };
 
 struct scan {
@@ -20,6 +21,7 @@ struct scan {
 	pid_t pid;
 	bool failed;	/* @error is set */
 	int open_error; /* of a mapped file that could not be opened */
+	size_t nr_mappings;
 	struct sighting *sightings;
 	size_t nr_sightings;
 	size_t capacity;
@@ -27,6 +29,8 @@ struct scan {
 
 /* Adds to @scan->sightings, which the caller frees. Returns 0, also if it is gone, or -errno. */
 int scan_process(struct scan *scan, pid_t pid);
+/* Adds its executable if none of that is mapped as code, as when it has all been moved. */
+int scan_executable(struct scan *scan, pid_t pid);
 /*
  * Tells BPF of the bins that the process has already. Returns 1 if the object's constructor has
  * run, so that its probes may have fired, 0 if not, or -errno.

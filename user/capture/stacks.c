@@ -77,6 +77,14 @@ static const char *kernel_name(struct stacks *stacks, uint64_t address)
 	return unknown;
 }
 
+bool stacks_in_uprobe(struct stacks *stacks, const __u64 *kernel)
+{
+	for (size_t i = 0; i < RING_KERNEL_FRAMES && kernel[i]; i++)
+		if (strstr(kernel_name(stacks, kernel[i] - 1), "uprobe"))
+			return true;
+	return false;
+}
+
 static bool within(uint64_t offset, uint64_t bytes)
 {
 	return bytes >= 8 && offset <= bytes - 8 && offset % 8 == 0;
@@ -169,7 +177,7 @@ uint8_t *stacks_put(struct stacks *stacks, uint8_t *out, const struct ring_long_
 	struct stack_text text;
 	bool whole;
 
-	if (!stacks->bpf)
+	if (!stacks->kept)
 		return out;
 	text.size = 0;
 	for (size_t i = 0; i < min_u64(record->stacks.nr_kernel, RING_KERNEL_FRAMES); i++)
@@ -183,13 +191,13 @@ uint8_t *stacks_put(struct stacks *stacks, uint8_t *out, const struct ring_long_
 
 void stacks_see_process(struct stacks *stacks, pid_t pid)
 {
-	if (stacks->bpf)
+	if (stacks->kept)
 		spaces_refresh(&stacks->spaces, pid);
 }
 
 void stacks_see_record(struct stacks *stacks, const struct ring_header *header)
 {
-	if (!stacks->bpf)
+	if (!stacks->kept)
 		return;
 	spaces_advance(&stacks->spaces, header->ns);
 	if (header->type == RING_FORK_CHILD)

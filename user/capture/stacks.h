@@ -12,7 +12,8 @@
 
 /* Zeroed is empty. */
 struct stacks {
-	struct tracer_bpf *bpf; /* borrowed; NULL when no stacks are kept */
+	struct tracer_bpf *bpf; /* borrowed */
+	bool kept;
 	struct map kernel_names;
 	struct spaces spaces;
 };
@@ -21,6 +22,8 @@ struct stacks {
 void stacks_see_process(struct stacks *stacks, pid_t pid);
 /* To be called with each record of the ring. */
 void stacks_see_record(struct stacks *stacks, const struct ring_header *header);
+/* Whether a kernel stack of RING_KERNEL_FRAMES is that of a thread in the midst of a uprobe. */
+bool stacks_in_uprobe(struct stacks *stacks, const __u64 *kernel);
 /* Writes the stacks of an EVENT_SWITCH_IN, and returns their end. */
 uint8_t *stacks_put(struct stacks *stacks, uint8_t *out, const struct ring_long_block *record);
 void stacks_release(struct stacks *stacks);

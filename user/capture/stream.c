@@ -6,7 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
+#include "capture/arming.h"
 #include "capture/courier.h"
 #include "tracer.skel.h"
 
@@ -23,6 +23,8 @@ static int on_record(void *ctx, void *data, size_t size)
 	struct capture *capture = ctx;
 	int err = transcode_record(&capture->coder, header, size);
 
+	if (header->type == RING_EXEC)
+		pid_list_add(&capture->new_programs, (pid_t)header->pid);
 	if (header->type == RING_EXEC || header->type == RING_NEW_CODE)
 		pid_list_add(&capture->scans_due, (pid_t)header->pid);
 	else if (header->type == RING_WIDEN)
@@ -199,8 +201,13 @@ static int wind_down(struct capture *capture)
 		return err;
 	if (foreign_check_ends(&capture->coder))
 		return -ENOMEM;
-	if (capture->launch.pid)
+	arming_report(capture);
+	targets_report_unseen(capture);
+	if (capture->launch.pid || !capture->probed)
 		objects_check_globs(capture);
+	if (!capture->launch.pid && !capture->probed && !capture->other_events &&
+	    transcode_probes_off(&capture->coder, TRACER_UNKNOWN, NULL))
+		return -ENOMEM;
 	capture->coder.stopped_early |= out_of_time && ring_used_bytes(capture);
 	capture->source.done = true;
 	return transcode_finish(&capture->coder, shared);
@@ -228,7 +235,7 @@ static int keep_up(struct capture *capture, bool tick_due)
 	targets_update(capture);
 	if (budget_enforce(capture))
 		return -ENOMEM;
-	if (targets_gone(capture))
+	if (arming_report(capture) || targets_gone(capture))
 		stream_stop(&capture->source);
 	return err;
 }

@@ -1,26 +1,28 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Packing context switches. System calls tell what a thread waited for, and who woke it. */
+/* Packing context switches. The system call tells what a thread waited for. */
 #include <sys/syscall.h>
 
 #include "capture/transcode.h"
 
 /* Newer than some headers, and the same on every architecture. */
 #define NR_FUTEX_WAITV 449
-#define NR_FUTEX_WAKE 454
 #define NR_FUTEX_WAIT 455
+/* What a probe on a long NOP calls, on x86-64. */
+#define NR_UPROBE 336
 
 static enum tracer_wait wait_in(int syscall)
 {
 	switch (syscall) {
 	case SYS_futex:
 	case NR_FUTEX_WAITV:
-	case NR_FUTEX_WAKE:
 	case NR_FUTEX_WAIT:
 		return TRACER_WAIT_FUTEX;
 	case SYS_nanosleep:
 	case SYS_clock_nanosleep:
 		return TRACER_WAIT_SLEEP;
 #ifdef __x86_64__
+	case NR_UPROBE:
+		return TRACER_WAIT_PROBE;
 	case SYS_poll:
 	case SYS_select:
 	case SYS_epoll_wait:
@@ -76,37 +78,24 @@ static bool only_sleeps(const struct ring_switch_out *record)
 	return syscall == SYS_pselect6 && !record->first_arg;
 }
 
+static enum tracer_wait wait_of(struct transcoder *coder, const struct ring_switch_out *record)
+{
+	if (record->has_stack &&
+	    stacks_in_uprobe(&coder->stacks, ((const struct ring_trap_block *)record)->kernel))
+		return TRACER_WAIT_PROBE;
+	if (record->in_iowait)
+		return TRACER_WAIT_IO;
+	return only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
+}
+
 int transcode_switch_out(struct transcoder *coder, struct track *track,
 			 const struct ring_switch_out *record)
 {
 	uint8_t payload[2 * VARINT_MAX_BYTES], *out = varint_put(payload, record->header.cpu);
 
-	if (record->in_iowait)
-		track->wait = TRACER_WAIT_IO;
-	else
-		track->wait = only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
-	out = varint_put(out, record->blocked ? 1 + track->wait : 0);
+	out = varint_put(out, record->blocked ? 1 + wait_of(coder, record) : 0);
 	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_OUT, record->header.ns, payload,
 			 (size_t)(out - payload));
-}
-
-/*
- * A wake-up from an interrupt shows whichever task was interrupted, and BPF cannot ask which it is.
- * So a waker counts only if it was doing something that ends this kind of wait.
- */
-static bool is_real_waker(enum tracer_wait wait, int syscall)
-{
-	switch (wait) {
-	case TRACER_WAIT_FUTEX:
-		return wait_in(syscall) == TRACER_WAIT_FUTEX || syscall == SYS_exit;
-	case TRACER_WAIT_SLEEP:
-		return false;
-	case TRACER_WAIT_IO:
-		return wait_in(syscall) == TRACER_WAIT_IO || syscall == SYS_close ||
-		       syscall == SYS_shutdown || syscall == SYS_kill || syscall == SYS_tgkill;
-	default:
-		return syscall != RING_NO_SYSCALL;
-	}
 }
 
 static uint8_t *task_put(uint8_t *out, const struct ring_task *task)
@@ -121,12 +110,11 @@ int transcode_switch_in(struct transcoder *coder, struct track *track,
 	static const struct ring_task nobody;
 	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES + STACKS_MAX_BYTES], *out;
 	uint64_t ns = record->header.ns;
-	bool has_waker = record->woken_ns && is_real_waker(track->wait, record->waker_syscall);
 
 	out = varint_put(payload, record->header.cpu);
 	out = varint_put(out, record->woken_ns ? 1 + ns - min_u64(record->woken_ns, ns) : 0);
 	out = varint_put(out, record->throttled_ns);
-	out = task_put(out, has_waker ? &record->waker : &nobody);
+	out = task_put(out, record->woken_ns ? &record->waker : &nobody);
 	out = task_put(out, &record->holder);
 	if (record->has_stacks)
 		out = stacks_put(&coder->stacks, out, (const struct ring_long_block *)record);

@@ -7,14 +7,14 @@
  * the file, and BPF does the filtering.
  */
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
+#include "capture/arming.h"
 #include "capture/command.h"
 #include "capture/proc.h"
-#include "capture/scan.h"
 #include "tracer.skel.h"
 
 /* Scans take at most this share of the time, however often a JIT maps code. */
@@ -38,6 +38,13 @@ int pid_list_add(struct pid_list *list, pid_t pid)
 		return -ENOMEM;
 	list->pids[list->size++] = pid;
 	return 0;
+}
+
+static void pid_list_remove(struct pid_list *list, pid_t pid)
+{
+	for (size_t i = 0; i < list->size; i++)
+		if (list->pids[i] == pid)
+			list->pids[i] = list->pids[--list->size];
 }
 
 static int processes_fd(const struct capture *capture)
@@ -92,6 +99,7 @@ static int add_processes(struct capture *capture, struct pid_list *all, struct t
 static void choose_width(struct capture *capture, const struct scan *scan, size_t nr_processes)
 {
 	const uint32_t narrow = PROCESS_NARROW;
+	bool may_fork = false, may_move_code = false;
 
 	if (capture->roots.size > MAX_NARROW_ROOTS)
 		widen(capture, "there are many targets");
@@ -100,9 +108,12 @@ static void choose_width(struct capture *capture, const struct scan *scan, size_
 	for (size_t i = 0; i < scan->nr_sightings; i++) {
 		if (scan->sightings[i].tid != scan->sightings[i].pid)
 			widen(capture, "the target's first thread has exited");
-		if (capture->follow && scan->sightings[i].object->starts_processes)
-			widen(capture, "the target may fork");
+		may_fork |= scan->sightings[i].object->starts_processes;
+		may_move_code |= scan->sightings[i].object->may_move_code;
 	}
+	/* A fork that may never come is no reason to risk another process's life. */
+	if (capture->follow && may_fork && !may_move_code)
+		widen(capture, "the target may fork");
 	for (size_t i = 0; !capture->wide && i < capture->roots.size; i++)
 		bpf_map_update_elem(processes_fd(capture), &capture->roots.pids[i], &narrow,
 				    BPF_EXIST);
@@ -153,22 +164,50 @@ static int check_some_are_64_bit(const struct pid_list *all, struct tracer_error
 	return -ENOEXEC;
 }
 
+static void note_moved_code(const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->nr_sightings; i++) {
+		struct object *object = scan->sightings[i].object;
+
+		if (!object->attached_narrow && !object->attached_wide)
+			object->never_wide |= arming_code_moved(&scan->sightings[i]);
+	}
+}
+
+static int check_some_code_is_mapped(const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->nr_sightings; i++)
+		if (scan->sightings[i].code_bytes)
+			return 0;
+	error_set(
+		scan->error, ENOENT,
+		"process %d has moved all the code of %s out of that file's mapping, as to huge pages, and no probe can be put there",
+		scan->sightings[0].pid, scan->sightings[0].object->path);
+	error_remedy(
+		scan->error,
+		"turn the move off; a program with <tracer/probe.h> can also record itself with TRACER_OUTPUT=FILE");
+	return -ENOENT;
+}
+
 static int attach_running(struct capture *capture, struct scan *scan, const struct pid_list *all)
 {
 	int err = capture->other_events ? 0 : check_some_are_64_bit(all, scan->error);
 
 	for (size_t i = 0; !err && i < all->size; i++)
-		err = scan_process(scan, all->pids[i]);
-	if (!err && !scan->nr_sightings && !capture->other_events)
-		err = no_probes(capture, scan, scan->error);
+		err = scan_process(scan, all->pids[i]) ?: scan_executable(scan, all->pids[i]);
+	if (!err && !capture->other_events)
+		err = scan->nr_sightings ? check_some_code_is_mapped(scan)
+					 : no_probes(capture, scan, scan->error);
 	if (err)
 		return err;
 	warn_unreadable(capture, scan->open_error);
 	objects_check_globs(capture);
+	note_moved_code(scan);
 	choose_width(capture, scan, all->size);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++)
 		err = object_attach(capture, scan->sightings[i].object, scan->error);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++) {
+		arming_check(capture, &scan->sightings[i]);
 		err = share_bins(capture, &scan->sightings[i]);
 		if (err != -EACCES && err != -EPERM) {
 			err = 0;
@@ -231,6 +270,7 @@ static void attach_late(struct capture *capture, struct object *object,
 	if (!attached || (attached > 0 && sighting && !share_bins(capture, sighting)))
 		return;
 	object_mark_gap(capture, object);
+	object->unarmed |= attached < 0;
 	if (attached > 0)
 		notify_warning(
 			&capture->source.sink->notifier,
@@ -249,14 +289,19 @@ static bool rescan(struct capture *capture, pid_t pid, struct courier *courier)
 	if (bpf_map_lookup_elem(processes_fd(capture), &pid, &flags))
 		return true;
 	err = scan_process(&scan, pid);
+	if (!err && scan.nr_mappings)
+		pid_list_remove(&capture->new_programs, pid);
 	if (scan.failed)
 		warn(capture, &error);
 	else if (err != -EAGAIN && proc_live_thread(pid) > 0)
 		warn_unreadable(capture, err ?: scan.open_error);
 	if (scan.nr_sightings && !(flags & PROCESS_NARROW))
 		widen(capture, "the target has started another program");
-	for (size_t i = 0; i < scan.nr_sightings; i++)
+	note_moved_code(&scan);
+	for (size_t i = 0; i < scan.nr_sightings; i++) {
 		attach_late(capture, scan.sightings[i].object, &scan.sightings[i]);
+		arming_check(capture, &scan.sightings[i]);
+	}
 	free(scan.sightings);
 	return err != -EAGAIN;
 }
@@ -302,6 +347,10 @@ void targets_update(struct capture *capture)
 		rescan(capture, pid, NULL);
 		close(caller);
 	}
+	for (int i = 0; i < 16 && (pid = arming_next_held(capture)); i++) {
+		rescan(capture, pid, NULL);
+		arming_release(capture, pid);
+	}
 	if (capture->widen_due) {
 		capture->widen_due = false;
 		widen_late(capture);
@@ -310,6 +359,10 @@ void targets_update(struct capture *capture)
 		return;
 	while (due->size && rescan(capture, due->pids[due->size - 1], capture->courier))
 		due->size--;
+	if (!due->size) {
+		capture->nr_unseen_programs += capture->new_programs.size;
+		capture->new_programs.size = 0;
+	}
 	end_ns = monotonic_ns();
 	capture->scan_after_ns =
 		end_ns + min_u64((end_ns - begin_ns) * SCAN_TIME_DIVISOR, 100 * NS_PER_MS);
@@ -322,6 +375,20 @@ void targets_rescan_next(struct capture *capture)
 	if (!bpf_map_get_next_key(fd, &capture->last_rescanned, &capture->last_rescanned) ||
 	    !bpf_map_get_next_key(fd, NULL, &capture->last_rescanned))
 		pid_list_add(&capture->scans_due, capture->last_rescanned);
+}
+
+/* A launched program with probes of our own waits to be scanned, so only foreign ones are missed.
+ */
+void targets_report_unseen(struct capture *capture)
+{
+	uint64_t count = capture->nr_unseen_programs + capture->new_programs.size;
+
+	if (count && (!capture->launch.pid || capture->foreign.rules.asked))
+		notify_info(
+			&capture->source.sink->notifier,
+			"%" PRIu64
+			" of the programs that were started ended before their files could be read; any probes in files that were new to the trace were missed",
+			count);
 }
 
 /* A launched command's end is the trace's. Otherwise it lasts while any descendant does. */

@@ -39,7 +39,6 @@ struct track {
 
 	/* Switches up to this time are in doubt; 0 if none are. */
 	uint64_t unknown_until_ns;
-	enum tracer_wait wait;
 
 	struct foreign_stack foreign;
 };

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/ring.h"
 #include "base/array.h"
 #include "capture/proc.h"
 
@@ -112,6 +113,26 @@ static int attach_one(const struct uprobe_request *request, const char *path,
 	return link;
 }
 
+/* The kernel refuses to probe an endbr64. */
+uint64_t uprobe_function_entry(int file_fd, uint64_t offset)
+{
+	char code[4] = "";
+
+	if (pread(file_fd, code, sizeof(code), (off_t)offset) != sizeof(code))
+		return offset;
+	return memcmp(code, "\xf3\x0f\x1e\xfa", sizeof(code)) ? offset : offset + sizeof(code);
+}
+
+static void note_offsets(const struct uprobe_request *request)
+{
+	for (size_t i = 0; request->shared && i < request->nr_probes; i++) {
+		uint64_t in_page = request->probes[i].offset % RING_PAGE_BYTES;
+
+		request->shared->probed_offsets[PROBED_FOR_TARGETS][in_page] = 1;
+		request->shared->probed_offsets[PROBED_FOR_ALL][in_page] |= !request->pid;
+	}
+}
+
 int uprobes_attach(struct links *links, const struct uprobe_request *request)
 {
 	size_t nr_links = request->multi ? request->nr_probes > 0 : request->nr_probes;
@@ -119,6 +140,7 @@ int uprobes_attach(struct links *links, const struct uprobe_request *request)
 
 	if (array_reserve(links->fds, links->capacity, links->size + nr_links))
 		return -ENOMEM;
+	note_offsets(request);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->file_fd);
 	for (size_t i = 0; i < nr_links; i++) {
 		int link = request->multi ? attach_multi(request, path)

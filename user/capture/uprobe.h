@@ -10,6 +10,8 @@
 /* BPF_TRACE_UPROBE_MULTI, which the headers of libbpf 1.1 do not have. */
 #define UPROBE_MULTI_ATTACH_TYPE 48
 
+struct ring_shared;
+
 struct uprobe {
 	uint64_t offset;
 	/* Always give it if there is one: the kernel refuses two attachments that differ in it. */
@@ -25,6 +27,7 @@ struct uprobe_request {
 	uint64_t cookie_flags; /* added to each probe's */
 	const struct uprobe *probes;
 	size_t nr_probes;
+	struct ring_shared *shared; /* where to note their offsets; may be NULL */
 };
 
 /* Zeroed is empty. */
@@ -39,6 +42,9 @@ int uprobes_attach(struct links *links, const struct uprobe_request *request);
 /* Hands all of @from over to @to, or closes them if there is no memory. */
 void links_move(struct links *to, struct links *from);
 void links_close(struct links *links);
+
+/* Where a probe can go at the start of the function at @offset. */
+uint64_t uprobe_function_entry(int file_fd, uint64_t offset);
 
 /* @program_fd was loaded with UPROBE_MULTI_ATTACH_TYPE. */
 bool uprobe_multi_works(int program_fd);

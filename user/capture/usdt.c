@@ -148,6 +148,35 @@ static int add_site(struct file_usdts *usdts, struct usdt_site *site, const char
 	return 0;
 }
 
+static bool is_relro(const struct elf_file *file, uint64_t address)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_GNU_RELRO)
+			return address - segment.p_vaddr < segment.p_memsz;
+	return false;
+}
+
+static void place_semaphore(const struct elf_file *file, uint64_t address, struct usdt_site *site)
+{
+	uint64_t offset = elf_offset_of(file, address, PF_W), page_bytes = (uint64_t)getpagesize();
+
+	if (!offset || offset % sizeof(uint16_t) || offset > UINT32_MAX)
+		site->semaphore = SEMAPHORE_UNREACHABLE;
+	for (size_t i = 0; i < file->nr_segments && site->semaphore != SEMAPHORE_UNREACHABLE; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+		uint64_t last = segment->p_offset + segment->p_filesz - 1;
+
+		if (segment->p_flags & PF_W && last < offset &&
+		    last / page_bytes == offset / page_bytes)
+			site->semaphore = is_relro(file, segment->p_vaddr + segment->p_filesz - 1)
+						  ? SEMAPHORE_BEHIND_RELRO
+						  : SEMAPHORE_UNREACHABLE;
+	}
+	site->semaphore_offset = site->semaphore == SEMAPHORE_UNREACHABLE ? 0 : offset;
+}
+
 static int read_note(const struct elf_note *note, void *ctx)
 {
 	const char *at = note->data, *end = at + note->size, *provider;
@@ -171,9 +200,7 @@ static int read_note(const struct elf_note *note, void *ctx)
 	moved = reading->base && head.base ? reading->base - head.base : 0;
 	site.offset = elf_offset_of(reading->file, head.probe + moved, PF_X);
 	if (head.semaphore)
-		site.semaphore_offset = elf_offset_of(reading->file, head.semaphore + moved, PF_W);
-	if (site.semaphore_offset % sizeof(uint16_t) || site.semaphore_offset > UINT32_MAX)
-		site.semaphore_offset = 0;
+		place_semaphore(reading->file, head.semaphore + moved, &site);
 	if (!is_nop(reading, site.offset))
 		return 0;
 	parse_arguments(reading, &site, head.probe + moved);

@@ -7,12 +7,20 @@
 #include "capture/elf.h"
 #include "capture/usdt_arg.h"
 
+/* The kernel looks for a semaphore in the first writable mapping of its page of the file. */
+enum usdt_semaphore {
+	SEMAPHORE_IN_ORDER,	/* or there is none */
+	SEMAPHORE_BEHIND_RELRO, /* that is the wrong one until the loader makes it read-only */
+	SEMAPHORE_UNREACHABLE,	/* it always is, or the semaphore is not in the file at all */
+};
+
 struct usdt_site {
 	const char *label; /* "PROVIDER:NAME"; equal labels in a file are one pointer */
 	const char *name;  /* the part after the colon */
 	const char *arguments;
 	uint64_t offset;	   /* of its NOP in the file */
-	uint64_t semaphore_offset; /* 0 if it has none */
+	uint64_t semaphore_offset; /* 0 if the kernel is to raise none */
+	enum usdt_semaphore semaphore;
 	uint32_t nr_args;
 	struct usdt_arg args[USDT_MAX_ARGS];
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Whether tracer_cursor_attach() would work: the machine's findings, then those of a target. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -64,7 +65,7 @@ static void report_probes(struct checker *checker, const struct census *census, 
 
 static void report_access(struct checker *checker, const struct census *census, pid_t pid)
 {
-	int memory = census->nr_own ? proc_open_memory(proc_live_thread(pid)) : -1;
+	int memory = census->nr_own ? proc_open_memory(proc_live_thread(pid), O_RDONLY) : -1;
 
 	if (memory >= 0)
 		close(memory);

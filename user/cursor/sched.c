@@ -3,6 +3,7 @@
  * Following a thread on and off the CPU. Time off it is charged to the innermost open span, which
  * hands it to its parent when it ends; what is left of a span's duration was on the CPU.
  */
+#include "base/off_cpu.h"
 #include "cursor/cursor.h"
 
 static void charge(struct thread *thread, const struct tracer_off_cpu *off_cpu)
@@ -94,7 +95,7 @@ static void switch_out(struct thread *thread, struct bytes in, struct tracer_sch
 	if (thread->state != THREAD_RUNNING)
 		sched_catch_up(thread);
 	sched->kind = reason ? TRACER_SCHED_BLOCKED : TRACER_SCHED_PREEMPTED;
-	if (reason && reason <= TRACER_WAIT_SLEEP + 1)
+	if (reason && reason <= NR_WAITS)
 		sched->wait = (enum tracer_wait)(reason - 1);
 	thread->wait = sched->wait;
 	enter(thread, reason ? THREAD_BLOCKED : THREAD_PREEMPTED);

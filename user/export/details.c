@@ -35,10 +35,8 @@ static const char *const status_names[] = {
 };
 
 static const char *const wait_names[] = {
-	[TRACER_WAIT_OTHER] = "other",
-	[TRACER_WAIT_IO] = "io",
-	[TRACER_WAIT_FUTEX] = "futex",
-	[TRACER_WAIT_SLEEP] = "sleep",
+	[TRACER_WAIT_OTHER] = "other", [TRACER_WAIT_IO] = "io",	      [TRACER_WAIT_FUTEX] = "futex",
+	[TRACER_WAIT_SLEEP] = "sleep", [TRACER_WAIT_PROBE] = "probe",
 };
 
 static const char *const cause_names[] = {
@@ -169,6 +167,7 @@ static void add_span(struct details *details, const struct tracer_event *event,
 	add_nonzero(details, "io_ns", off->blocked_by_ns[TRACER_WAIT_IO]);
 	add_nonzero(details, "futex_ns", off->blocked_by_ns[TRACER_WAIT_FUTEX]);
 	add_nonzero(details, "sleep_ns", off->blocked_by_ns[TRACER_WAIT_SLEEP]);
+	add_nonzero(details, "probe_ns", off->blocked_by_ns[TRACER_WAIT_PROBE]);
 }
 
 static void add_task(struct details *details, const struct tracer_task *task, const char *name_key,

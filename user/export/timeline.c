@@ -73,6 +73,8 @@ static const char *blocked_name(enum tracer_wait wait)
 		return "Blocked: futex";
 	case TRACER_WAIT_SLEEP:
 		return "Blocked: sleep";
+	case TRACER_WAIT_PROBE:
+		return "Blocked: the tracer's probe";
 	default:
 		return "Blocked";
 	}

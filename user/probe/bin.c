@@ -213,6 +213,8 @@ void bin_thread_ended(void *ended)
 		fire_flush(bin, NULL);
 		record_thread_ended(bin);
 		bin_give_back(bin);
+		/* Now a tracer sees that there is no more to come, even if it misses the exit. */
+		fire_flush(NULL, NULL);
 	}
 }
 

@@ -27,6 +27,7 @@ static unsigned int put_breakdown(struct html *html, const struct summary *summa
 		[TAIL_FUTEX] = off->blocked_by_ns[TRACER_WAIT_FUTEX],
 		[TAIL_SLEEP] = off->blocked_by_ns[TRACER_WAIT_SLEEP],
 		[TAIL_OTHER_WAIT] = off->blocked_by_ns[TRACER_WAIT_OTHER],
+		[TAIL_PROBE] = off->blocked_by_ns[TRACER_WAIT_PROBE],
 		[TAIL_UNKNOWN] = off->unknown_ns,
 	};
 	double total_ns = (double)figures->wall_ns.total;

@@ -19,6 +19,7 @@ static const struct {
 	[TAIL_FUTEX] = { "futex", "waiting on a lock or condition" },
 	[TAIL_SLEEP] = { "sleep", "sleeping" },
 	[TAIL_OTHER_WAIT] = { "other", "blocked" },
+	[TAIL_PROBE] = { "probe", "held up by the tracer's own probes" },
 	[TAIL_QUEUED] = { "queue", "queued" },
 	[TAIL_FLUSH] = { "flush", "writing this recording" },
 	[TAIL_UNKNOWN] = { "unknown", "running or waiting" },

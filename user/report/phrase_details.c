@@ -174,6 +174,10 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 	const char *kernel = cause->stack.kernel;
 	size_t count = 0, nr_clues = 0;
 
+	if (cause->state == TAIL_PROBE)
+		lines[count++] = (struct phrase){
+			"a probe that traps waits while another thread maps memory; untraced, this does not happen, and -e none avoids most of it"
+		};
 	if (cause->stack.user) {
 		lines[count] = stack_words("stack:", cause->stack.user, MAX_USER_FRAMES);
 		if (cause->stack.cut)

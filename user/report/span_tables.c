@@ -159,6 +159,7 @@ static void put_breakdown(struct table *table, const struct row *row)
 	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_IO], false);
 	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX], false);
 	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP], false);
+	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_PROBE], false);
 	put_share(table, row, off_cpu->unknown_ns, false);
 }
 
@@ -167,7 +168,8 @@ void section_breakdown(struct page *page, const struct summary *summary, size_t 
 	static const struct table_column columns[] = {
 		{ "time in", 0, true },	     { "on CPU", 0, false },  { "run queue", 0, false },
 		{ "(throttled)", 2, false }, { "blocked", 0, false }, { "(I/O)", 3, false },
-		{ "(futex)", 3, false },     { "(sleep)", 3, false }, { "unknown", 1, false },
+		{ "(futex)", 3, false },     { "(sleep)", 3, false }, { "(tracer)", 1, false },
+		{ "unknown", 1, false },
 	};
 	struct span_table table = { .includes = has_breakdown, .put_cells = put_breakdown };
 

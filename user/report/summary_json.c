@@ -33,6 +33,7 @@ static void put_breakdown(struct json *json, const struct breakdown *breakdown)
 	json_measured(json, "io", off_cpu->blocked_by_ns[TRACER_WAIT_IO]);
 	json_measured(json, "futex", off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX]);
 	json_measured(json, "sleep", off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP]);
+	json_measured(json, "probe", off_cpu->blocked_by_ns[TRACER_WAIT_PROBE]);
 	json_measured(json, "other", off_cpu->blocked_by_ns[TRACER_WAIT_OTHER]);
 	json_object_end(json);
 }

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Breakpoints and semaphores, as a process has them.
+ *
+ * The kernel raises a semaphore in the first writable mapping of its page of the file. lld and mold
+ * let RELRO end on that page, and it is still writable as the process starts, so the wrong copy is
+ * raised. The right one is the one that the kernel lowers later, so it only needs raising here.
+ */
+#include "capture/arming.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "capture/proc.h"
+#include "tracer.skel.h"
+
+#define for_each_segment(object, segment)                   \
+	for (const GElf_Phdr *segment = (object)->segments; \
+	     segment < (object)->segments + (object)->nr_segments; segment++)
+
+#define for_each_foreign_site(capture, object, site)                                     \
+	for (const struct foreign_site *                                                 \
+		     site = (object)->foreign.size                                       \
+				    ? &(capture)->foreign.sites[(object)->foreign.first] \
+				    : NULL,                                              \
+		    *first = site;                                                       \
+	     site && site < first + (object)->foreign.size; site++)
+
+static const GElf_Phdr *segment_at(const struct object *object, uint64_t offset)
+{
+	for_each_segment(object, segment)
+		if (offset - segment->p_offset < segment->p_filesz)
+			return segment;
+	return object->segments;
+}
+
+static off_t address_in(const struct sighting *sighting, const GElf_Phdr *segment, uint64_t offset)
+{
+	return (off_t)(sighting->bias + segment->p_vaddr + offset - segment->p_offset);
+}
+
+bool arming_code_moved(const struct sighting *sighting)
+{
+	uint64_t code_bytes = 0;
+
+	for_each_segment(sighting->object, segment)
+		code_bytes += segment->p_flags & PF_X ? segment->p_filesz : 0;
+	return sighting->code_bytes < code_bytes;
+}
+
+void arming_read(const struct capture *capture, struct object *object, const struct elf_file *file)
+{
+	for_each_foreign_site(capture, object, site)
+		object->misplaces_semaphores |= site->semaphore == SEMAPHORE_BEHIND_RELRO;
+	object->init_offset = elf_offset_of(file, elf_section_address(file, ".init"), PF_X);
+}
+
+/* Without the hold the semaphores are raised late, and that is reported, so a failure will do. */
+void arming_attach_hold(struct capture *capture, struct object *object,
+			struct uprobe_request request)
+{
+	struct uprobe probe = { .offset = object->init_offset };
+
+	if (!capture->launch.pid || !object->misplaces_semaphores || !probe.offset)
+		return;
+	probe.offset = uprobe_function_entry(object->fd, probe.offset);
+	request.program_fd = bpf_program__fd(capture->bpf->progs.on_start);
+	request.probes = &probe;
+	request.nr_probes = 1;
+	object->holds = !uprobes_attach(&object->links, &request);
+}
+
+pid_t arming_next_held(const struct capture *capture)
+{
+	pid_t pid;
+
+	if (!capture->launch.pid ||
+	    bpf_map_get_next_key(bpf_map__fd(capture->bpf->maps.held), NULL, &pid))
+		return 0;
+	return pid;
+}
+
+void arming_release(const struct capture *capture, pid_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.held), &pid);
+}
+
+/* Returns 1 if the process's copy of that place in the file is patched, 0 if not, or -1. */
+static int has_breakpoint(const struct sighting *sighting, int memory_fd, const GElf_Phdr *segment,
+			  uint64_t offset)
+{
+	uint64_t page_bytes = (uint64_t)getpagesize(), page = offset / page_bytes;
+	uint32_t loaded, stored;
+
+	if (page < segment->p_offset / page_bytes ||
+	    page > (segment->p_offset + segment->p_filesz - 1) / page_bytes ||
+	    pread(memory_fd, &loaded, sizeof(loaded), address_in(sighting, segment, offset)) !=
+		    sizeof(loaded) ||
+	    pread(sighting->object->fd, &stored, sizeof(stored), (off_t)offset) != sizeof(stored))
+		return -1;
+	return loaded && loaded != stored;
+}
+
+/* Segments may share a page, and the kernel patches each mapping of it that is not writable. */
+static uintptr_t count_breakpoints(const struct sighting *sighting, int memory_fd, uint64_t offset)
+{
+	uintptr_t count = 0;
+
+	for_each_segment(sighting->object, segment)
+		count += has_breakpoint(sighting, memory_fd, segment, offset) > 0;
+	return count;
+}
+
+static bool is_attached(const struct capture *capture, const struct uprobe *probe)
+{
+	return !capture->budget.groups[probe->cookie >> COOKIE_GROUP_SHIFT].off;
+}
+
+/* The kernel will take one off for each breakpoint. Returns 1 if it was raised, 0, or -errno. */
+static int raise_to(const struct sighting *sighting, int memory_fd, uint64_t offset, uint16_t count)
+{
+	off_t address = address_in(sighting, segment_at(sighting->object, offset), offset);
+	uint16_t value;
+
+	if (pread(memory_fd, &value, sizeof(value), address) != sizeof(value) || value >= count)
+		return 0;
+	return pwrite(memory_fd, &count, sizeof(count), address) == sizeof(count) ? 1 : -errno;
+}
+
+/*
+ * Returns how many were raised, or -errno. The descriptor stays with the memory in which the
+ * breakpoints were found, even after an exec.
+ */
+static int raise_semaphores(const struct capture *capture, const struct sighting *sighting)
+{
+	const struct object *object = sighting->object;
+	int fd, raised = 0, result = 0;
+	struct map counts = { 0 };
+
+	if (!object->misplaces_semaphores || arming_code_moved(sighting))
+		return 0;
+	fd = proc_open_memory(sighting->tid, O_RDWR);
+	if (fd < 0)
+		return proc_live_thread(sighting->pid) > 0 ? fd : 0;
+	for_each_foreign_site(capture, object, site) {
+		const struct uprobe *probe = &site->uprobe;
+		uintptr_t count;
+
+		if (result || site->semaphore != SEMAPHORE_BEHIND_RELRO ||
+		    !is_attached(capture, probe))
+			continue;
+		count = (uintptr_t)map_get(&counts, probe->semaphore_offset) +
+			count_breakpoints(sighting, fd, probe->offset);
+		if (count)
+			result = map_put(&counts, probe->semaphore_offset, (void *)count);
+	}
+	map_for_each(&counts, slot) {
+		if (result >= 0)
+			result =
+				raise_to(sighting, fd, slot->key, (uint16_t)(uintptr_t)slot->value);
+		raised += result > 0;
+	}
+	map_release(&counts);
+	close(fd);
+	return result < 0 ? result : raised;
+}
+
+/* The kernel leaves out shared and writable mappings, hugetlbfs, and an overlay's older layer. */
+static bool lacks_breakpoints(const struct capture *capture, const struct sighting *sighting)
+{
+	const struct object *object = sighting->object;
+	uint64_t offset = object->sites.flush_offset;
+	bool lacks;
+	int fd;
+
+	for_each_foreign_site(capture, object, site)
+		if (!offset && is_attached(capture, &site->uprobe))
+			offset = site->uprobe.offset;
+	fd = offset ? proc_open_memory(sighting->tid, O_RDONLY) : -1;
+	if (fd < 0)
+		return false;
+	lacks = !has_breakpoint(sighting, fd, segment_at(object, offset), offset);
+	close(fd);
+	return lacks;
+}
+
+void arming_check(struct capture *capture, const struct sighting *sighting)
+{
+	const struct notifier *notifier = &capture->source.sink->notifier;
+	struct object *object = sighting->object;
+	int raised = raise_semaphores(capture, sighting);
+	bool first_look = !object->looked_at;
+
+	object->looked_at = true;
+	if (object->unarmed)
+		return;
+	if (arming_code_moved(sighting))
+		notify_warning(
+			notifier,
+			"process %d has moved code of %s out of that file's mapping, as to huge pages, and no probe can be put there; its spans are marked partial",
+			sighting->pid, object->path);
+	else if (first_look && lacks_breakpoints(capture, sighting))
+		notify_warning(
+			notifier,
+			"the kernel put no probe in process %d's copy of %s: it is mapped shared or writable, is on hugetlbfs, or has changed on an overlay file system since it was loaded; its spans are marked partial",
+			sighting->pid, object->path);
+	else if (raised < 0)
+		notify_warning(
+			notifier,
+			"cannot raise the semaphores of %s in process %d (%s), so the probes that they guard are off; attach with -p once it has started",
+			object->path, sighting->pid, strerror(-raised));
+	else if (raised && capture->shared->started && !object->holds)
+		notify_warning(
+			notifier,
+			"process %d may have run before the semaphores of %s were raised, so its spans are marked partial",
+			sighting->pid, object->path);
+	else
+		return;
+	object->unarmed = true;
+	object_mark_gap(capture, object);
+}
+
+static void report_failed_hold(struct capture *capture)
+{
+	for (struct object *object = capture->probed; object; object = object->next) {
+		if (!object->holds || object->unarmed)
+			continue;
+		object->unarmed = true;
+		object_mark_gap(capture, object);
+		notify_warning(
+			&capture->source.sink->notifier,
+			"a process may have run before the semaphores of %s were raised, so its spans are marked partial",
+			object->path);
+	}
+}
+
+bool arming_report(struct capture *capture)
+{
+	struct ring_task task;
+
+	if (capture->shared->hold_failed)
+		report_failed_hold(capture);
+	if (!__atomic_load_n(&capture->shared->stray_trap_seen, __ATOMIC_ACQUIRE) ||
+	    capture->stray_trap_reported)
+		return false;
+	task = capture->shared->stray_trap;
+	task.name[sizeof(task.name) - 1] = '\0';
+	capture->stray_trap_reported = true;
+	transcode_probes_off(&capture->coder, TRACER_UNKNOWN, NULL);
+	notify_warning(
+		&capture->source.sink->notifier,
+		"process %u (%s) got SIGTRAP because of this trace: it copied its code, as to huge pages, with a probe's breakpoint in it. Detaching now. Start such a program untraced, and attach with -p --no-follow once it has moved its code, or turn the move off",
+		task.pid, text_safe(task.name).s);
+	return true;
+}
