@@ -179,7 +179,9 @@ static int on_lifecycle(const struct tracer_event *event, void *ctx)
 {
 	struct collector *collector = collector_of(ctx);
 
-	if (event->lifecycle->kind == TRACER_TRACING_PAUSE) {
+	if (event->lifecycle->kind == TRACER_THREAD_START) {
+		collector->summary.threads++;
+	} else if (event->lifecycle->kind == TRACER_TRACING_PAUSE) {
 		collector->summary.pauses++;
 		collector->all_partial = true;
 	} else if (event->lifecycle->kind == TRACER_FLUSH) {

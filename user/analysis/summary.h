@@ -105,6 +105,7 @@ struct summary {
 	uint64_t open_spans_total;
 	struct call_tree tree;
 	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
+	uint64_t threads;			     /* that ran; it is not stored */
 	uint64_t pauses;
 	uint64_t flushes; /* of a program that recorded itself */
 	uint64_t flush_ns;

@@ -80,3 +80,19 @@ void hint_filter(const struct summary *summary, const struct tracer_filter *filt
 	else if (filter->nr_tids || filter->slower_than_ns || filter->from_ns || filter->to_ns)
 		cli_say("warning: the filters leave nothing to show");
 }
+
+void hint_no_events(const struct summary *summary, const char *command, bool with_children)
+{
+	if (!summary->threads && !summary->info->sched_events) {
+		cli_say("warning: no probe fired: the process was idle, and none of its threads ran");
+	} else if (summary->loss[TRACER_LOSS_PROBES_OFF].gaps) {
+		cli_say("warning: no event arrived, though the process ran: probes were off, for the reason above");
+	} else if (!command) {
+		cli_say("warning: no probe fired, though the process ran: it reached none of those that were attached, or has paused its tracing");
+		cli_say("see what it has with: tracer list PID; choose more with --usdt or --profile");
+	} else {
+		cli_say("warning: no probe fired in %s%s: it has none, or never reached one",
+			command, with_children ? " or its children" : "");
+		cli_say("list its probes with: tracer list FILE; add some with <tracer/probe.h>, or choose its own with --usdt");
+	}
+}

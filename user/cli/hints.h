@@ -11,5 +11,7 @@ void hint_names(const struct tracer_cursor *cursor, const char *const *globs, si
 void hint_group_by(const struct summary *summary);
 /* Warns if @filter, which may be NULL, has left the summary empty. */
 void hint_filter(const struct summary *summary, const struct tracer_filter *filter);
+/* Says why a live trace is empty. @command is NULL unless one was launched. */
+void hint_no_events(const struct summary *summary, const char *command, bool with_children);
 
 #endif /* CLI_HINTS_H */

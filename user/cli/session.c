@@ -261,17 +261,11 @@ static void print_hints(const struct session *session)
 {
 	const struct summary *summary = session->summary;
 
-	if (summary->info->events || summary_lost_events(summary)) {
+	if (summary->info->events || summary_lost_events(summary))
 		hint_group_by(summary);
-		return;
-	}
-	if (!session->argv) {
-		cli_say("warning: no probe fired: the process was idle, or paused its tracing");
-		return;
-	}
-	cli_say("warning: no probe fired in %s%s: it has none, or never reached one",
-		session->argv[0], session->args->no_follow ? "" : " or its children");
-	cli_say("list its probes with: tracer list FILE; add some with <tracer/probe.h>, or choose its own with --usdt");
+	else
+		hint_no_events(summary, session->argv ? session->argv[0] : NULL,
+			       !session->args->no_follow);
 }
 
 static int print_summary(struct session *session, struct tracer_error *error)
