@@ -105,6 +105,9 @@ static void the_command_sees_that_too(void **state)
 	summary = cli_json(cli_start(ARGV("report", "--json", temp_path("own.trace"))));
 	assert_int_equal(json_int(summary, "spans/request/count"), 0);
 	assert_int_equal(json_int(summary, "spans/request/incomplete"), 2);
+	assert_contains(
+		process_out(cli_run(ARGV("export", "--format", "ndjson", temp_path("own.trace")))),
+		"\"repeat\":true");
 }
 
 static void a_span_that_may_yield_has_only_its_duration(void **state)

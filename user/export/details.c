@@ -157,6 +157,8 @@ static void add_span(struct details *details, const struct tracer_event *event,
 	add_figure(details, "on_cpu_ns", span->on_cpu_ns, known);
 	add_figure(details, "run_queue_ns", off->run_queue_ns, known);
 	add_figure(details, "blocked_ns", off->blocked_ns, known);
+	if (event->flags & TRACER_EVENT_REPEAT)
+		add(details, "repeat", DETAIL_TRUE);
 	if (span->status == TRACER_SPAN_OPEN)
 		add_figure(details, "age_ns", span->dur_ns, true);
 	if (complete)
