@@ -413,6 +413,7 @@ void ocaml_live_start(struct source *source, const struct source *tracer, uint64
 {
 	struct live *live = live_of(source);
 
+	watch_start(live->watch);
 	live->tracer = tracer;
 	live->child = child;
 	live->processes.start_ns = source->watermark_ns = start_ns;

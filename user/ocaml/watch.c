@@ -33,6 +33,7 @@ struct link {
 struct watch {
 	const struct spool *spool;
 	pthread_t thread;
+	bool started;
 	int epoll_fd;
 	int inotify_fd;
 	int stop_fd;
@@ -121,20 +122,23 @@ static void *run_watch(void *arg)
 	}
 }
 
-static bool start(struct watch *watch)
+static bool prepare(struct watch *watch)
+{
+	return inotify_add_watch(watch->inotify_fd, watch->spool->path, IN_CREATE) >= 0 &&
+	       !listen_to(watch, watch->inotify_fd, KEY_CREATED) &&
+	       !listen_to(watch, watch->stop_fd, KEY_STOP);
+}
+
+void watch_start(struct watch *watch)
 {
 	sigset_t all, usual;
-	int err;
 
-	if (inotify_add_watch(watch->inotify_fd, watch->spool->path, IN_CREATE) < 0 ||
-	    listen_to(watch, watch->inotify_fd, KEY_CREATED) ||
-	    listen_to(watch, watch->stop_fd, KEY_STOP))
-		return false;
+	if (!watch)
+		return;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	err = pthread_create(&watch->thread, NULL, run_watch, watch);
+	watch->started = !pthread_create(&watch->thread, NULL, run_watch, watch);
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
-	return !err;
 }
 
 static void release(struct watch *watch)
@@ -156,7 +160,7 @@ struct watch *watch_new(const struct spool *spool, struct map *programs)
 				 .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 				 .inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
 				 .stop_fd = eventfd(0, EFD_CLOEXEC) };
-	if (start(watch))
+	if (prepare(watch))
 		return watch;
 	release(watch);
 	return NULL;
@@ -169,7 +173,8 @@ bool watch_free(struct watch *watch)
 	if (!watch)
 		return false;
 	eventfd_write(watch->stop_fd, 1);
-	pthread_join(watch->thread, NULL);
+	if (watch->started)
+		pthread_join(watch->thread, NULL);
 	map_for_each(&watch->links, slot) {
 		struct link *link = slot->value;
 		struct pollfd exited = { .fd = link->pidfd, .events = POLLIN };

@@ -15,6 +15,8 @@ struct watch;
 
 /* @programs, a cache for link.h, is the thread's until it is freed. Returns NULL on failure. */
 struct watch *watch_new(const struct spool *spool, struct map *programs);
+/* Call it after the fork: with a second thread, libc takes over a signal. It accepts NULL. */
+void watch_start(struct watch *watch);
 /* The links of processes that still run are left. Returns whether it made any. Accepts NULL. */
 bool watch_free(struct watch *watch);
 
