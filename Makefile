@@ -31,8 +31,9 @@ LIBS_static = -static $(call libs,--static)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe)
-LIB_OBJS := $(call objects,base counters format capture ocaml cursor export)
-APP_OBJS := $(call objects,analysis report)
+LIB_OBJS := $(call objects,base counters format target symbols rules capture collect ocaml \
+	cursor spans record session export)
+APP_OBJS := $(call objects,stats diff explain report)
 CLI_OBJS := $(filter-out $(LATE_LIBDW),$(call objects,cli))
 OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LATE_LIBDW)
 OBJS_static := $(O)/tracer-static.o
@@ -99,7 +100,7 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 include user/report/report.mk
 include bpf/bpf.mk
 # The assembler embeds these, unknown to the compiler.
-$(O)/user/capture/profile.o: $(wildcard user/capture/profiles/*)
+$(O)/user/rules/profile.o: $(wildcard user/rules/profiles/*)
 
 include user/package/install.mk
 include user/package/package.mk

@@ -45,7 +45,7 @@ int on_start(struct pt_regs *regs)
 		shared.hold_failed = 1;
 		return 0;
 	}
-	ring_send_news(thread, RING_NEW_CODE, 0, 0);
+	ring_send_lifecycle(thread, RING_NEW_CODE, 0, 0);
 #pragma nounroll
 	for (int round = 0; round < HOLD_ROUNDS; round++)
 		bpf_loop(MAX_TURNS, hold_is_over, &hold, 0);

@@ -9,8 +9,8 @@
 #ifndef BPF_COMMON_H
 #define BPF_COMMON_H
 
-#include "abi/bin.h"
 #include "abi/ring.h"
+#include "abi/thread_buffer.h"
 #include "kernel.h"
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
@@ -29,16 +29,16 @@ struct thread {
 	__u32 lost_events;
 	__u32 lost_records;
 
-	/* bin.bpf.c */
-	__u32 known_bins_generation;
-	__u64 bin;    /* the address of its bin_head, or 0 */
+	/* thread_buffer.bpf.c */
+	__u32 known_tbufs_generation;
+	__u64 tbuf;   /* the address of its tbuf_head, or 0 */
 	__u64 cursor; /* how far that has been read */
 	__u32 owner;  /* its tid when it was found; another means that it was given back */
 	__u32 behind; /* the last drain failed */
 	__u8 nr_few;
 	bool uncounted;
 	bool draining;
-	bool drained_for_good; /* it will not write to its bin again */
+	bool drained_for_good; /* it will not write to its buffer again */
 	bool drained_for_stop;
 
 	/* thread.bpf.c */
@@ -128,7 +128,7 @@ __hidden __u32 ring_wakeup(bool urgent);
 __hidden int ring_submit(void *record, bool urgent);
 __hidden int ring_lose(struct thread *thread, __u32 events, __u32 records);
 __hidden int ring_lose_some(struct thread *thread);
-__hidden int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
+__hidden int ring_send_lifecycle(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
 
 /*
  * The consumer cannot read past a record that is reserved, so a program that is preempted with
@@ -184,14 +184,14 @@ __hidden int process_thread_exit(struct thread *thread, struct task_struct *task
 /* arming.bpf.c. For a signal that the current task takes. */
 __hidden int arming_check_trap(struct task_struct *task, bool traced);
 
-/* bin.bpf.c. These act on the current thread, and return 0 or -errno. */
-__hidden int bin_drain(struct thread *thread);
+/* thread_buffer.bpf.c. These act on the current thread, and return 0 or -errno. */
+__hidden int tbuf_drain(struct thread *thread);
 /* Sends @sample along with the events, if there are any, and clears its site if that will do. */
-__hidden int bin_drain_with(struct thread *thread, struct ring_sample *sample);
+__hidden int tbuf_drain_with(struct thread *thread, struct ring_sample *sample);
 /* For when there will be no other chance: what cannot be read is lost. */
-__hidden int bin_drain_finally(struct thread *thread);
+__hidden int tbuf_drain_finally(struct thread *thread);
 /* Its memory is gone, or about to go. Unless it was drained for good, events may be lost. */
-__hidden int bin_forget(struct thread *thread);
+__hidden int tbuf_forget(struct thread *thread);
 
 /* budget.bpf.c. Counts the trap, unless thread_takes_probe() says no. @thread may be NULL. */
 __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);

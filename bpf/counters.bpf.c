@@ -131,7 +131,7 @@ int on_counted(struct pt_regs *regs)
 	thread_observe(thread, task, false);
 	counters_sample(thread, task, &sample);
 	sample.header.ns = clock_now();
-	bin_drain_with(thread, &sample);
+	tbuf_drain_with(thread, &sample);
 	if (sample.site == RING_NO_SITE)
 		return 0;
 	if (sample.superseded) {

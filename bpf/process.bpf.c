@@ -23,8 +23,8 @@ int on_fork(__u64 *ctx)
 	now = clock_now();
 	if (new_process) {
 		thread_observe(parent, task, false);
-		bin_drain(parent);
-		ring_send_news(parent, RING_FORK_PARENT, now, pid);
+		tbuf_drain(parent);
+		ring_send_lifecycle(parent, RING_FORK_PARENT, now, pid);
 		if (!settings.follow)
 			return 0;
 		shared.widening = 1;
@@ -35,16 +35,16 @@ int on_fork(__u64 *ctx)
 	child = thread_adopt(child_task, now);
 	if (!child || !new_process)
 		return 0;
-	ring_send_news(child, RING_FORK_CHILD, now, parent->pid);
-	/* A child of vfork() has its parent's very bin, until it execs. */
+	ring_send_lifecycle(child, RING_FORK_CHILD, now, parent->pid);
+	/* A child of vfork() has its parent's very buffer, until it execs. */
 	if (child_task->mm == task->mm)
 		return 0;
-	child->bin = parent->bin;
+	child->tbuf = parent->tbuf;
 	child->owner = parent->owner;
 	child->cursor = parent->cursor;
 	parent_flags = bpf_map_lookup_elem(&processes, &parent->pid);
 	if (parent_flags && *parent_flags & PROCESS_NARROW)
-		ring_send_news(child, RING_WIDEN, now, 0);
+		ring_send_lifecycle(child, RING_WIDEN, now, 0);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ static __noinline int drain_for_good(void)
 
 	if (thread) {
 		thread_observe(thread, task, false);
-		bin_drain_finally(thread);
+		tbuf_drain_finally(thread);
 	}
 	return 0;
 }
@@ -95,7 +95,7 @@ int on_signal(__u64 *ctx)
 	if (thread) {
 		thread_observe(thread, task, false);
 		/* The other threads of a process that ends get this one too. */
-		if (!bin_drain(thread) && signal == SIGKILL)
+		if (!tbuf_drain(thread) && signal == SIGKILL)
 			thread->drained_for_good = true;
 	}
 	return 0;
@@ -109,7 +109,7 @@ static __always_inline void first_thread_gone(struct thread *thread, __u64 now)
 	if (flags && *flags & PROCESS_NARROW) {
 		shared.widening = 1;
 		*flags &= ~PROCESS_NARROW;
-		ring_send_news(thread, RING_WIDEN, now, 0);
+		ring_send_lifecycle(thread, RING_WIDEN, now, 0);
 	}
 }
 
@@ -118,15 +118,15 @@ static __always_inline void end_thread(struct thread *thread, __u32 key, __u64 n
 	/* No record of a nested program may follow the last. */
 	thread->live = false;
 	barrier();
-	bin_forget(thread);
-	ring_send_news(thread, RING_EXIT, now, status);
+	tbuf_forget(thread);
+	ring_send_lifecycle(thread, RING_EXIT, now, status);
 	bpf_map_delete_elem(&threads, &key);
 	stack_forget(key);
 }
 
 static __always_inline void forget_old_program(struct thread *thread, struct task_struct *task)
 {
-	bin_forget(thread);
+	tbuf_forget(thread);
 	thread->mm = (__u64)task->mm;
 }
 
@@ -137,7 +137,7 @@ __hidden __noinline int process_missed_exec(struct thread *thread, struct task_s
 		return 0;
 	forget_old_program(thread, task);
 	__builtin_memcpy(thread->name, task->comm, sizeof(thread->name));
-	return ring_send_news(thread, RING_EXEC, 0, 0);
+	return ring_send_lifecycle(thread, RING_EXEC, 0, 0);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -157,7 +157,7 @@ int on_exec(__u64 *ctx)
 		end_thread(old, old_key, now, 0);
 	forget_old_program(thread, task);
 	thread_observe(thread, task, false);
-	ring_send_news(thread, RING_EXEC, now, 0);
+	ring_send_lifecycle(thread, RING_EXEC, now, 0);
 	return 0;
 }
 
@@ -183,7 +183,7 @@ int on_exit(__u64 *ctx)
 	__u32 pid;
 
 	if (thread) {
-		bin_drain_finally(thread);
+		tbuf_drain_finally(thread);
 		return process_thread_exit(thread, task);
 	}
 	if (!task->signal->live.counter) {

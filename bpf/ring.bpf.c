@@ -73,12 +73,12 @@ __hidden __noinline int ring_lose_some(struct thread *thread)
 	return 0;
 }
 
-__hidden __noinline int ring_send_news(struct thread *thread, enum ring_type type, __u64 ns,
-				       __u64 value)
+__hidden __noinline int ring_send_lifecycle(struct thread *thread, enum ring_type type, __u64 ns,
+					    __u64 value)
 {
 	/* Probes are missing until the consumer has acted on these. */
 	bool urgent = type == RING_EXEC || type == RING_NEW_CODE || type == RING_WIDEN;
-	struct ring_news *news;
+	struct ring_lifecycle *news;
 
 	ring_hold_cpu();
 	news = ring_begin(thread, type, sizeof(*news), ns);

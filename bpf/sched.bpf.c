@@ -149,7 +149,7 @@ static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_
 		note_throttling(thread, task);
 	}
 
-	bin_drain(thread);
+	tbuf_drain(thread);
 	record = begin_switch_out(ctx, thread, in_trap, now);
 	if (!record)
 		return 0;

@@ -84,7 +84,7 @@ __hidden __noinline struct thread *thread_adopt(struct task_struct *task, __u64 
 	thread->mm = (__u64)task->mm;
 	thread->code_pages = task->mm->exec_vm;
 	thread->migrations = task->se.nr_migrations;
-	ring_send_news(thread, RING_START, born_ns, 0);
+	ring_send_lifecycle(thread, RING_START, born_ns, 0);
 	barrier();
 	thread->live = true;
 	return thread;
@@ -133,11 +133,11 @@ __hot int thread_observe(struct thread *thread, struct task_struct *task, bool l
 	}
 	if ((__u64)task->mm != thread->mm)
 		process_missed_exec(thread, task);
-	/* With no time of their own, these go before the events that are in the bin. */
+	/* With no time of their own, these go before the events that are in the thread buffer. */
 	if (take_name(thread, task))
-		ring_send_news(thread, RING_RENAME, 0, 0);
+		ring_send_lifecycle(thread, RING_RENAME, 0, 0);
 	code_pages = task->mm->exec_vm;
-	if (code_pages != thread->code_pages && !ring_send_news(thread, RING_NEW_CODE, 0, 0))
+	if (code_pages != thread->code_pages && !ring_send_lifecycle(thread, RING_NEW_CODE, 0, 0))
 		thread->code_pages = code_pages;
 	return 0;
 }

@@ -194,7 +194,7 @@ int on_usdt(struct pt_regs *regs)
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	bin_drain(thread);
+	tbuf_drain(thread);
 	return send_hit(thread, (const __u64 *)regs, cookie);
 }
 

@@ -6,8 +6,8 @@
 #include <link.h>
 #include <string.h>
 
-#include "abi/bin.h"
 #include "abi/object.h"
+#include "abi/thread_buffer.h"
 
 /* NULL if the object has no producer, or one of another ABI version. */
 static inline struct object_head *object_head_of(const struct dl_phdr_info *info)
@@ -28,7 +28,7 @@ static inline struct object_head *object_head_of(const struct dl_phdr_info *info
 			if (at <= phdr->p_memsz && header->n_type == NOTE_OBJECT &&
 			    header->n_namesz == sizeof(NOTE_OWNER) &&
 			    !memcmp(header + 1, NOTE_OWNER, sizeof(NOTE_OWNER)) &&
-			    note->version == BIN_ABI_VERSION)
+			    note->version == PRODUCER_ABI_VERSION)
 				return (void *)((char *)&note->head_offset + note->head_offset);
 		}
 	}

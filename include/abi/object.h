@@ -3,9 +3,9 @@
  * What an instrumented executable or shared object shows of itself. Each has its own copy of the
  * producer, and all the copies in a process share one process_head:
  *
- *	NOTE_OBJECT --> object_head --> process_head --> bin_head --> bin_head ...
+ *	NOTE_OBJECT --> object_head --> process_head --> tbuf_head --> tbuf_head ...
  *
- * Released binaries hold these layouts, so they never change within BIN_ABI_VERSION.
+ * Released binaries hold these layouts, so they never change within PRODUCER_ABI_VERSION.
  */
 #ifndef ABI_OBJECT_H
 #define ABI_OBJECT_H
@@ -20,13 +20,13 @@ enum note_type {
 	NOTE_SITE = 2,	 /* struct site_note, one for each copy of a site's code */
 	/*
 	 * struct site_note without a descriptor. The probe's two argument registers hold the
-	 * thread's bin_head, and a bin_event that could not be put in it. Either may be NULL.
+	 * thread's tbuf_head, and a tbuf_event that could not be put in it. Either may be NULL.
 	 */
 	NOTE_FLUSH = 3,
 };
 
 struct object_note {
-	__u32 version;	   /* BIN_ABI_VERSION */
+	__u32 version;	   /* PRODUCER_ABI_VERSION */
 	__s32 head_offset; /* from this member to the object_head */
 };
 
@@ -46,7 +46,7 @@ struct object_head {
 };
 
 struct process_head {
-	__u64 bins; /* address of the first bin_head */
+	__u64 tbufs; /* address of the first tbuf_head */
 };
 
 /*

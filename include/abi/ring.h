@@ -22,7 +22,7 @@ enum ring_type {
 	RING_SAMPLE,
 	RING_SWITCH_OUT,
 	RING_SWITCH_IN,
-	/* These are all struct ring_news. */
+	/* These are all struct ring_lifecycle. */
 	RING_START,
 	RING_RENAME,
 	RING_EXIT,	  /* value: the wait(2) status */
@@ -34,13 +34,15 @@ enum ring_type {
 };
 
 enum ring_flags {
-	/* The thread's bin could not be read: events from before this record are still to come. */
+	/* The thread's buffer could not be read: events from before this record are still to come.
+	 */
 	RING_BEHIND = 1 << 0,
 	/* Since its last record, the thread left or got a CPU unseen. */
 	RING_SCHED_GAP = 1 << 1,
 	/* Since then, events were lost that could not be counted. */
 	RING_LOST_SOME = 1 << 2,
-	/* ring_events.count is unknown: this is the first look at a bin that was in use. */
+	/* ring_events.count is unknown: this is the first look at a thread buffer that was in use.
+	 */
 	RING_UNCOUNTED = 1 << 3,
 };
 
@@ -70,7 +72,7 @@ struct ring_sample {
 	__u64 values[RING_MAX_COUNTERS];
 };
 
-/* A copy of part of a bin: @size bytes of struct bin_event follow. */
+/* A copy of part of a thread buffer: @size bytes of struct tbuf_event follow. */
 struct ring_events {
 	union {
 		struct ring_header header;
@@ -156,7 +158,7 @@ struct ring_trap_block {
 	__u64 kernel[RING_KERNEL_FRAMES]; /* padded with zeros */
 };
 
-struct ring_news {
+struct ring_lifecycle {
 	struct ring_header header;
 	__u64 value;
 	char name[RING_NAME_BYTES];
@@ -168,10 +170,10 @@ enum process_flags {
 	PROCESS_NARROW = 1 << 0,
 };
 
-/* The key of the map "known_bins", whose values are the addresses of bin heads. */
-struct bin_owner {
+/* The key of the map "known_tbufs", whose values are the addresses of thread buffer heads. */
+struct tbuf_owner {
 	__u32 pid;
-	__u32 inner_tid; /* as bin_head has it */
+	__u32 inner_tid; /* as tbuf_head has it */
 };
 
 /* A uprobe's cookie is the index of its site, and these. */
@@ -223,7 +225,7 @@ struct ring_shared {
 	__u32 stopping;
 	__u32 stopped;	/* the programs do nothing more */
 	__u32 widening; /* some process is not PROCESS_NARROW, so probes must look */
-	__u32 known_bins_generation;
+	__u32 known_tbufs_generation;
 	__u32 budget_window; /* counts from 1; 0 without a budget */
 	__u64 untracked;     /* times that a thread or a process found its map full */
 	/* Totals of what the headers report, since a thread's last record may be lost too. */

@@ -2,7 +2,7 @@
 /*
  * How libtracer reads the probes of its own process: through object_head.tap_fn of any instrumented
  * object, from within dl_iterate_phdr(), which keeps the object loaded. The two may come from
- * different releases, so this never changes within BIN_ABI_VERSION.
+ * different releases, so this never changes within PRODUCER_ABI_VERSION.
  */
 #ifndef ABI_TAP_H
 #define ABI_TAP_H
@@ -28,7 +28,7 @@ struct tap {
 
 enum tap_request {
 	TAP_OPEN = 1,
-	TAP_TAKE = 2, /* collects from the bins, and swaps the two buffers */
+	TAP_TAKE = 2, /* collects from the thread buffers, and swaps the two buffers */
 	TAP_CLOSE = 3,
 };
 

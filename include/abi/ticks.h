@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The cycle counter that stamps the events in a bin. */
+/* The cycle counter that stamps the events in a thread buffer. */
 #ifndef ABI_TICKS_H
 #define ABI_TICKS_H
 

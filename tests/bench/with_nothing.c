@@ -7,8 +7,8 @@
 
 #include "abi/ticks.h"
 #include "capture/kernel.h"
-#include "capture/proc.h"
 #include "capture/uprobe.h"
+#include "target/proc.h"
 
 #define READ_CLOCK() __asm__ volatile("" : : "r"(ticks_now()))
 #define SPAN(statement) \

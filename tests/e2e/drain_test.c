@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Events leave a bin that never fills: at a death, a switch, a tick and the end of the trace. */
+/* Events leave a thread buffer that never fills: at a death, a switch, a tick and the end of the
+ * trace. */
 #include <signal.h>
 
 #include "lib/trace.h"
@@ -39,8 +40,8 @@ static void last_events_before_a_sudden_end_arrive(void **state)
 }
 
 /*
- * The thread keeps its bin, and fires no flush, from one trace to the next: the second must find
- * the bin by itself, and skip what is in it.
+ * The thread keeps its buffer, and fires no flush, from one trace to the next: the second must find
+ * the thread buffer by itself, and skip what is in it.
  */
 static void a_quiet_thread_is_seen_at_once_and_only_once(void **state)
 {

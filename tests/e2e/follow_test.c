@@ -17,7 +17,7 @@ static const struct seen *lifecycle_in(const struct trace *trace, const char *ki
 	return seen;
 }
 
-/* The mark is still in the parent's bin at the fork, and so in the child's copy too. */
+/* The mark is still in the parent's buffer at the fork, and so in the child's copy too. */
 static void forked_children_are_followed(void **state)
 {
 	struct process *target = target_start("family", ARGV("forks"));

@@ -9,8 +9,8 @@
 #include "lib/trace.h"
 
 #define THREADS 4
-/* The values that a thread counts while it fills its bin twice. */
-#define A_FEW_BINS 5000
+/* The values that a thread counts while it fills its buffer twice. */
+#define A_FEW_TBUFS 5000
 
 /* Keeps the workload "steady" busy for as long as this process's rings have room. */
 static struct pacer {
@@ -54,7 +54,7 @@ struct sequences {
 	uint64_t started_ns;
 	uint64_t out_of_step; /* values that did not follow the one before */
 	uint64_t too_early;   /* events from before the attach */
-	int nr_ready;	      /* threads that have filled their bins a few times */
+	int nr_ready;	      /* threads that have filled their buffers a few times */
 };
 
 static int follow_sequence(const struct tracer_event *event, void *ctx)
@@ -76,7 +76,7 @@ static int follow_sequence(const struct tracer_event *event, void *ctx)
 		seen->out_of_step++;
 	}
 	seen->threads[i].last = event->value;
-	if (event->value - seen->threads[i].first == A_FEW_BINS)
+	if (event->value - seen->threads[i].first == A_FEW_TBUFS)
 		__atomic_add_fetch(&seen->nr_ready, 1, __ATOMIC_RELEASE);
 	return 0;
 }
@@ -158,7 +158,7 @@ static void two_tracers_each_get_every_event_once(void **state)
 	struct trace *first = follow(target, &first_seen);
 	struct trace *second = follow(target, &second_seen);
 	uint64_t deadline_ns;
-	int64_t reached, more = in_guest() ? A_FEW_BINS : 4 * A_FEW_BINS;
+	int64_t reached, more = in_guest() ? A_FEW_TBUFS : 4 * A_FEW_TBUFS;
 
 	stop_and_check(first, &first_seen);
 	deadline_ns = test_deadline_ns();
@@ -199,7 +199,7 @@ static int check_pair(const struct tracer_event *event, void *ctx)
 static void an_overflow_is_counted_and_nothing_pairs_across_it(void **state)
 {
 	const uint64_t count = 30000, rounds = 4;
-	struct process *target = target_start("bins", ARGV("pairs", format("%lu", count)));
+	struct process *target = target_start("buffers", ARGV("pairs", format("%lu", count)));
 	static struct pairs pairs;
 	struct trace *trace = trace_start(target, TRACE_OPTS(.attach.buffer_bytes = 512 * KIB,
 							     .fn = check_pair, .ctx = &pairs));

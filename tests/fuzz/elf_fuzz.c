@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/binary.h"
-#include "capture/sites.h"
-#include "capture/usdt.h"
 #include "format/descriptor.h"
 #include "fuzz/fuzz.h"
 #include "report/probes.h"
+#include "symbols/binary.h"
+#include "target/sites.h"
+#include "target/usdt.h"
 
 #define PLACES 32
 

@@ -21,7 +21,7 @@ fuzz() {
 	grep -a DONE "$TMP/log"
 }
 
-test_bins() { fuzz bins 400; }
+test_buffers() { fuzz buffers 400; }
 test_elf() { fuzz elf 1000; }
 test_ocaml() { fuzz ocaml 80; }
 test_options() { fuzz options 1500; }

@@ -2,11 +2,11 @@
 /* Command lines, a word a line, and the values that the library parses. Nothing is run. */
 #include <unistd.h>
 
-#include "capture/rules.h"
 #include "cli/cli.h"
 #include "cli/limit.h"
 #include "counters/set.h"
 #include "fuzz/fuzz.h"
+#include "rules/rules.h"
 
 #define MAX_WORDS 32
 

@@ -4,7 +4,6 @@
  */
 #include <unistd.h>
 
-#include "analysis/stored.h"
 #include "base/json_check.h"
 #include "base/text.h"
 #include "fuzz/fuzz.h"
@@ -12,6 +11,7 @@
 #include "report/explain.h"
 #include "report/html.h"
 #include "report/report.h"
+#include "stats/stored.h"
 
 #define COLUMNS 80
 

@@ -2,8 +2,8 @@
 /* The arguments in a USDT's note. What is parsed must be something that BPF can evaluate. */
 #include <elf.h>
 
-#include "capture/usdt_arg.h"
 #include "fuzz/fuzz.h"
+#include "target/usdt_arg.h"
 
 static bool find_symbol(const char *name, size_t size, bool thread_local, uint64_t *value,
 			void *ctx)

@@ -3,9 +3,9 @@
 #ifndef LIB_SUMMARIZE_H
 #define LIB_SUMMARIZE_H
 
-#include "analysis/summary.h"
 #include "lib/e2e.h"
 #include "lib/script.h"
+#include "stats/summary.h"
 
 /* Of a BPF trace that read instructions:u and cycles:u. */
 struct script *counting_script(void);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Scenarios that count to 50 in the counter "last-words" and end at once, with no chance to clean
- * up. That is too few events to fill a bin.
+ * up. That is too few events to fill a thread buffer.
  */
 #include <sched.h>
 #include <signal.h>

@@ -128,7 +128,8 @@ static void arguments(char **args)
 	} while (0)
 
 /*
- * errno [starved]: 1,000 rounds of probes, if starved with no address space left to map a bin in.
+ * errno [starved]: 1,000 rounds of probes, if starved with no address space left to map a thread
+ * buffer in.
  */
 static void errno_kept(char **args)
 {

@@ -72,7 +72,7 @@ static void *count_and_stay(void *unused)
 	return NULL;
 }
 
-/* leaves exit|flush: another thread's events are still in its bin at the end. */
+/* leaves exit|flush: another thread's events are still in its buffer at the end. */
 static void leaves(char **args)
 {
 	pthread_barrier_init(&barrier, NULL, 2);

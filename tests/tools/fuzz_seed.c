@@ -10,10 +10,10 @@
 #include <string.h>
 
 #include "abi/file.h"
-#include "analysis/stored.h"
 #include "cli/replay.h"
 #include "format/reader.h"
 #include "lib/scene.h"
+#include "stats/stored.h"
 
 static void write_tail(const char *path)
 {

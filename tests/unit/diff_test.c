@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/diff.h"
+#include "diff/diff.h"
 #include "lib/summarize.h"
 
 #define TRIALS 100

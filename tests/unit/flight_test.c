@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "cursor/flight_flows.h"
 #include "lib/recorded.h"
 #include "lib/script.h"
+#include "record/flight_flows.h"
 
 #define MS NS_PER_MS
 #define START_NS (1000 * NS_PER_S)

@@ -5,8 +5,8 @@
 
 #include <tracer/common.h>
 
-#include "analysis/histogram.h"
 #include "lib/test.h"
+#include "stats/histogram.h"
 
 #define MAX_VALUES 5000
 

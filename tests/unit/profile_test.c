@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/rules.h"
 #include "lib/test.h"
+#include "rules/rules.h"
 
 #define CLEAN "about C# and #1|span serve,a:start,a:done|arg sql,a:start|top serve"
 

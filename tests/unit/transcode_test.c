@@ -2,7 +2,7 @@
 /* Ring records, as BPF would send them, through the transcoder and a cursor. */
 #include <stdlib.h>
 
-#include "abi/bin.h"
+#include "abi/thread_buffer.h"
 #include "base/text.h"
 #include "capture/transcode.h"
 #include "lib/script.h"
@@ -22,7 +22,7 @@ struct rig {
 	struct ring_shared shared;
 	struct {
 		struct ring_events record;
-		struct bin_event events[MAX_EVENTS];
+		struct tbuf_event events[MAX_EVENTS];
 	} copy;
 };
 
@@ -57,9 +57,9 @@ static void write_event(struct rig *rig, uint64_t id, uint64_t ns)
 {
 	struct ring_events *record = &rig->copy.record;
 
-	rig->copy.events[record->size / sizeof(struct bin_event)] =
-		(struct bin_event){ 2 * ns, id << BIN_ID_SHIFT };
-	record->size += sizeof(struct bin_event);
+	rig->copy.events[record->size / sizeof(struct tbuf_event)] =
+		(struct tbuf_event){ 2 * ns, id << TBUF_ID_SHIFT };
+	record->size += sizeof(struct tbuf_event);
 	record->count++;
 }
 
@@ -131,7 +131,7 @@ static void write_span(struct rig *rig, uint64_t from_ns, uint64_t to_ns)
 	write_event(rig, END, to_ns);
 }
 
-static void switches_that_overtake_the_bin_are_put_in_their_place(void **state)
+static void switches_that_overtake_the_buffer_are_put_in_their_place(void **state)
 {
 	struct rig *rig = rig_new();
 
@@ -290,7 +290,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing),
-		TEST(switches_that_overtake_the_bin_are_put_in_their_place),
+		TEST(switches_that_overtake_the_buffer_are_put_in_their_place),
 		TEST(a_missed_switch_makes_only_that_stretch_unknown),
 		TEST(events_from_outside_the_trace_are_dropped),
 		TEST(a_cpus_own_offset_is_taken_out),

@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
-#include "capture/usdt_arg.h"
 #include "lib/test.h"
+#include "target/usdt_arg.h"
 
 #define PROBE 0x1000
 #define STATS 0x5230

@@ -3,10 +3,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "analysis/stored.h"
 #include "base/json_check.h"
 #include "lib/summarize.h"
 #include "report/report.h"
+#include "stats/stored.h"
 
 /*
  * By version 0.1, in a guest. Never make it again:

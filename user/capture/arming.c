@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/proc.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 #define for_each_segment(object, segment)                   \

@@ -7,11 +7,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/proc.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 #define DEFAULT_RING_BYTES (32 * MIB)
-/* A full bin must fit with room to spare. */
+/* A full buffer must fit with room to spare. */
 #define MIN_RING_BYTES (256 * KIB)
 #define MAX_RING_BYTES (1024 * MIB)
 #define MAX_WAKEUP_BYTES MIB

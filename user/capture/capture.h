@@ -3,13 +3,13 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
-#include "capture/foreign.h"
 #include "capture/kernel.h"
-#include "capture/launch.h"
-#include "capture/sites.h"
 #include "capture/transcode.h"
 #include "capture/uprobe.h"
+#include "collect/foreign.h"
 #include "counters/set.h"
+#include "target/launch.h"
+#include "target/sites.h"
 
 /* A file that some target has mapped as code. Most have no probes, and are kept only to say so. */
 struct object {
@@ -57,7 +57,7 @@ struct capture {
 	struct ring_buffer *ring;
 	size_t ring_bytes;
 	const volatile unsigned long *ring_positions; /* the consumer's page, then the producers' */
-	struct courier *courier;
+	struct worker *worker;
 	size_t consumed_bytes; /* in this fill */
 	uint32_t nr_cpus;
 	int timer_fd;

@@ -9,9 +9,9 @@
 
 #include "capture/clock.h"
 #include "capture/kernel.h"
-#include "capture/proc.h"
 #include "capture/uprobe.h"
 #include "counters/cpus.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 #define BEST_NICE (-20)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "abi/ticks.h"
-#include "capture/proc.h"
+#include "target/proc.h"
 
 /* Closer readings would give a rate that is mostly noise. */
 #define MIN_INTERVAL_NS (15 * NS_PER_MS)
@@ -104,7 +104,8 @@ static void measure_skew(struct tick_clock *clock, uint32_t home, uint32_t cpu)
 		clock->cpu_skews[home] + ((uint64_t)llabs(skew) > error_ticks / 2 ? skew : 0);
 }
 
-/* A bin is drained whenever its thread leaves a CPU, so each copy has the counts of just one. */
+/* A thread buffer is drained whenever its thread leaves a CPU, so each copy has the counts of just
+ * one. */
 static void measure_skews(struct tick_clock *clock, const uint8_t *cpus_in_use)
 {
 	uint32_t home = (uint32_t)sched_getcpu();

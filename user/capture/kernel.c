@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/proc.h"
 #include "capture/uprobe.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "abi/bin.h"
+#include "abi/thread_buffer.h"
 #include "capture/arming.h"
 
 /* Beyond this, files without probes are read anew each time that they are met. */
@@ -74,7 +74,7 @@ static int object_read(struct capture *capture, struct object *object, int fd,
 				 object->path, FILE_MAX_PROBES);
 	if (err || transcode_learn_sites(&capture->coder))
 		return error_no_memory(error);
-	if (object->sites.version > BIN_ABI_VERSION)
+	if (object->sites.version > PRODUCER_ABI_VERSION)
 		notify_warning(&capture->source.sink->notifier,
 			       "%s was built for a newer tracer, so its probes are left out",
 			       object->path);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reading a process's memory map, and its list of bins. */
+/* Reading a process's memory map, and its list of thread buffers. */
 #include "capture/scan.h"
 
 #include <bpf/bpf.h>
@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "abi/bin.h"
 #include "abi/object.h"
-#include "capture/proc.h"
+#include "abi/thread_buffer.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 static int add_sighting(struct scan *scan, const struct sighting *new)
@@ -59,7 +59,7 @@ int scan_process(struct scan *scan, pid_t pid)
 
 	scan->pid = pid;
 	stacks_see_process(&scan->capture->coder.stacks, pid);
-	err = proc_each_mapping_by(scan->courier, pid, see_mapping, scan);
+	err = proc_each_mapping_by(scan->worker, pid, see_mapping, scan);
 	if (scan->failed)
 		return -scan->error->code;
 	if (!err || err == -ESRCH)
@@ -95,12 +95,12 @@ static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
 	return address && pread(memory_fd, into, size, (off_t)address) == (ssize_t)size;
 }
 
-int share_bins(struct capture *capture, const struct sighting *sighting)
+int share_tbufs(struct capture *capture, const struct sighting *sighting)
 {
-	int known_bins = bpf_map__fd(capture->bpf->maps.known_bins);
+	int known_tbufs = bpf_map__fd(capture->bpf->maps.known_tbufs);
 	struct process_head process = { 0 };
 	struct object_head object;
-	struct bin_head bin;
+	struct tbuf_head tbuf;
 	bool constructed;
 	int fd;
 
@@ -114,18 +114,18 @@ int share_bins(struct capture *capture, const struct sighting *sighting)
 			   sizeof(object)) &&
 		      peek(fd, object.process, &process, sizeof(process));
 	if (constructed) {
-		uint64_t address = process.bins;
+		uint64_t address = process.tbufs;
 
 		/* The list is the target's, and may be a loop. */
-		for (int i = 0; i < 2 * RING_MAX_THREADS && peek(fd, address, &bin, sizeof(bin));
+		for (int i = 0; i < 2 * RING_MAX_THREADS && peek(fd, address, &tbuf, sizeof(tbuf));
 		     i++) {
-			struct bin_owner owner = { (uint32_t)sighting->pid, bin.tid };
+			struct tbuf_owner owner = { (uint32_t)sighting->pid, tbuf.tid };
 
-			if (bin.tid)
-				bpf_map_update_elem(known_bins, &owner, &address, BPF_ANY);
-			address = bin.next;
+			if (tbuf.tid)
+				bpf_map_update_elem(known_tbufs, &owner, &address, BPF_ANY);
+			address = tbuf.next;
 		}
-		capture->shared->known_bins_generation++;
+		capture->shared->known_tbufs_generation++;
 	}
 	close(fd);
 	return constructed || proc_live_thread(sighting->pid) < 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Looking into a running process, for its objects with probes and for its bins. */
+/* Looking into a running process, for its objects with probes and for its thread buffers. */
 #ifndef CAPTURE_SCAN_H
 #define CAPTURE_SCAN_H
 
@@ -17,7 +17,7 @@ struct sighting {
 struct scan {
 	struct capture *capture;
 	struct tracer_error *error;
-	struct courier *courier; /* with one, a scan may end early with -EAGAIN */
+	struct worker *worker; /* with one, a scan may end early with -EAGAIN */
 	pid_t pid;
 	bool failed;	/* @error is set */
 	int open_error; /* of a mapped file that could not be opened */
@@ -32,9 +32,9 @@ int scan_process(struct scan *scan, pid_t pid);
 /* Adds its executable if none of that is mapped as code, as when it has all been moved. */
 int scan_executable(struct scan *scan, pid_t pid);
 /*
- * Tells BPF of the bins that the process has already. Returns 1 if the object's constructor has
- * run, so that its probes may have fired, 0 if not, or -errno.
+ * Tells BPF of the thread buffers that the process has already. Returns 1 if the object's
+ * constructor has run, so that its probes may have fired, 0 if not, or -errno.
  */
-int share_bins(struct capture *capture, const struct sighting *sighting);
+int share_tbufs(struct capture *capture, const struct sighting *sighting);
 
 #endif /* CAPTURE_SCAN_H */

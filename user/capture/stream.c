@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "capture/arming.h"
-#include "capture/courier.h"
+#include "target/worker.h"
 #include "tracer.skel.h"
 
 #define TICK_NS (20 * NS_PER_MS)
@@ -88,14 +88,14 @@ int stream_prepare(struct capture *capture, struct tracer_error *error)
 	if (positions == MAP_FAILED)
 		return error_system(error, errno, "cannot map the ring buffer");
 	capture->ring_positions = positions;
-	capture->courier = courier_new(ring_is_filling, capture);
-	capture->coder.stacks.spaces.courier = capture->courier;
-	return capture->courier ? 0 : error_system(error, errno, "cannot start a thread");
+	capture->worker = worker_new(ring_is_filling, capture);
+	capture->coder.stacks.spaces.worker = capture->worker;
+	return capture->worker ? 0 : error_system(error, errno, "cannot start a thread");
 }
 
 void stream_release(struct capture *capture)
 {
-	courier_free(capture->courier);
+	worker_free(capture->worker);
 	if (capture->ring_positions)
 		munmap((void *)capture->ring_positions, 2 * (size_t)getpagesize());
 	ring_buffer__free(capture->ring);
@@ -127,9 +127,9 @@ int stream_start(struct capture *capture, struct tracer_error *error)
 }
 
 /*
- * Interrupts the CPUs that run traced threads, to drain the bins of those that neither switch nor
- * flush. Unlike a timer on each CPU it leaves the others alone, and its end is known. Returns false
- * if some bin could not be drained.
+ * Interrupts the CPUs that run traced threads, to drain the thread buffers of those that neither
+ * switch nor flush. Unlike a timer on each CPU it leaves the others alone, and its end is known.
+ * Returns false if some thread buffer could not be drained.
  */
 static bool tick(struct capture *capture, bool everywhere)
 {
@@ -178,8 +178,8 @@ static int consume(struct capture *capture)
 }
 
 /*
- * After the stop: ticks until every bin has been drained, which a full ring or a preempted flush
- * may put off; then turns the programs off and empties the ring.
+ * After the stop: ticks until every thread buffer has been drained, which a full ring or a
+ * preempted flush may put off; then turns the programs off and empties the ring.
  */
 static int wind_down(struct capture *capture)
 {

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "capture/arming.h"
-#include "capture/command.h"
-#include "capture/proc.h"
+#include "target/command.h"
+#include "target/proc.h"
 #include "tracer.skel.h"
 
 /* Scans take at most this share of the time, however often a JIT maps code. */
@@ -208,7 +208,7 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 		err = object_attach(capture, scan->sightings[i].object, scan->error);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++) {
 		arming_check(capture, &scan->sightings[i]);
-		err = share_bins(capture, &scan->sightings[i]);
+		err = share_tbufs(capture, &scan->sightings[i]);
 		if (err != -EACCES && err != -EPERM) {
 			err = 0;
 			continue;
@@ -267,7 +267,7 @@ static void attach_late(struct capture *capture, struct object *object,
 
 	if (attached < 0)
 		warn(capture, &error);
-	if (!attached || (attached > 0 && sighting && !share_bins(capture, sighting)))
+	if (!attached || (attached > 0 && sighting && !share_tbufs(capture, sighting)))
 		return;
 	object_mark_gap(capture, object);
 	object->unarmed |= attached < 0;
@@ -278,11 +278,11 @@ static void attach_late(struct capture *capture, struct object *object,
 			object->path);
 }
 
-/* Returns false if the ring could not wait for @courier. */
-static bool rescan(struct capture *capture, pid_t pid, struct courier *courier)
+/* Returns false if the ring could not wait for @worker. */
+static bool rescan(struct capture *capture, pid_t pid, struct worker *worker)
 {
 	struct tracer_error error;
-	struct scan scan = { .capture = capture, .error = &error, .courier = courier };
+	struct scan scan = { .capture = capture, .error = &error, .worker = worker };
 	uint32_t flags;
 	int err;
 
@@ -306,8 +306,9 @@ static bool rescan(struct capture *capture, pid_t pid, struct courier *courier)
 	return err != -EAGAIN;
 }
 
-/* The bins that were opened or inherited unseen are not announced again until they fill. */
-static void share_all_bins(struct capture *capture)
+/* The thread buffers that were opened or inherited unseen are not announced again until they fill.
+ */
+static void share_all_tbufs(struct capture *capture)
 {
 	struct tracer_error error;
 	struct scan scan = { .capture = capture, .error = &error };
@@ -318,7 +319,7 @@ static void share_all_bins(struct capture *capture)
 	     i++)
 		scan_process(&scan, pid);
 	for (size_t i = 0; i < scan.nr_sightings; i++)
-		share_bins(capture, &scan.sightings[i]);
+		share_tbufs(capture, &scan.sightings[i]);
 	free(scan.sightings);
 }
 
@@ -332,7 +333,7 @@ static void widen_late(struct capture *capture)
 		attach_late(capture, object, NULL);
 	}
 	if (attached)
-		share_all_bins(capture);
+		share_all_tbufs(capture);
 }
 
 void targets_update(struct capture *capture)
@@ -357,7 +358,7 @@ void targets_update(struct capture *capture)
 	}
 	if (!due->size || (begin_ns = monotonic_ns()) < capture->scan_after_ns)
 		return;
-	while (due->size && rescan(capture, due->pids[due->size - 1], capture->courier))
+	while (due->size && rescan(capture, due->pids[due->size - 1], capture->worker))
 		due->size--;
 	if (!due->size) {
 		capture->nr_unseen_programs += capture->new_programs.size;

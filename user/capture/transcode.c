@@ -136,7 +136,8 @@ static int take_sample(struct transcoder *coder, struct track *track,
 	return site && !record->superseded ? track_add_sample(coder, track, site, record) : 0;
 }
 
-static int take_news(struct transcoder *coder, struct track *track, const struct ring_news *record)
+static int take_lifecycle(struct transcoder *coder, struct track *track,
+			  const struct ring_lifecycle *record)
 {
 	static const enum tracer_lifecycle_kind kinds[] = {
 		[RING_START] = TRACER_THREAD_START,    [RING_RENAME] = TRACER_THREAD_RENAME,
@@ -179,7 +180,7 @@ static int take_in_order(struct transcoder *coder, struct track *track,
 		return header->type == RING_SWITCH_IN ? transcode_switch_in(coder, track, record)
 						      : transcode_switch_out(coder, track, record);
 	default:
-		return take_news(coder, track, record);
+		return take_lifecycle(coder, track, record);
 	}
 }
 

@@ -10,8 +10,8 @@
 #include "abi/site.h"
 #include "base/intern.h"
 #include "capture/clock.h"
-#include "capture/foreign.h"
-#include "capture/stacks.h"
+#include "collect/foreign.h"
+#include "collect/stacks.h"
 #include "format/batch.h"
 
 struct known_site {
@@ -25,7 +25,8 @@ struct track {
 	struct track *next_dirty;
 	bool dirty;
 	bool exited;
-	/* Its bin may begin with events from before this: an earlier trace's, or its parent's. */
+	/* Its buffer may begin with events from before this: an earlier trace's, or its parent's.
+	 */
 	uint64_t born_ns;
 	bool in_leftovers;
 
@@ -33,7 +34,7 @@ struct track {
 	const struct known_site *ending;
 	uint64_t ending_ns;
 
-	/* Records that overtook the thread's bin (RING_BEHIND): { size_t size, record } */
+	/* Records that overtook the thread's buffer (RING_BEHIND): { size_t size, record } */
 	struct buffer parked;
 	size_t parked_at;
 
@@ -49,7 +50,7 @@ struct transcoder {
 	struct foreign *foreign;
 	uint64_t start_ns;
 	uint64_t stop_ns;
-	bool stopped_early; /* some bin still had events from before the stop */
+	bool stopped_early; /* some thread buffer still had events from before the stop */
 	uint32_t nr_counters;
 	uint32_t silent_counters; /* a mask of those whose 0 is not yet known to be a count */
 	bool no_fields;

@@ -15,7 +15,7 @@
 
 #include "abi/ring.h"
 #include "base/array.h"
-#include "capture/proc.h"
+#include "target/proc.h"
 
 #define PERF_SEMAPHORE_SHIFT 32
 #define MAX_CLOSERS 8

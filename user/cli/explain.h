@@ -3,7 +3,7 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
-#include "analysis/tail.h"
+#include "explain/tail.h"
 
 /* Fills in how @opts reads the file and shows progress. Notices are printed unless @quiet. */
 struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,

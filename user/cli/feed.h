@@ -3,8 +3,8 @@
 #ifndef CLI_FEED_H
 #define CLI_FEED_H
 
-#include "analysis/summary.h"
 #include "cli/output.h"
+#include "stats/summary.h"
 
 /* Zeroed is off. It must not move while it is on. */
 struct feed {

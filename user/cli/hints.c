@@ -2,12 +2,12 @@
 /* Warnings about what was asked for and never seen. */
 #include "cli/hints.h"
 
-#include "analysis/stored.h"
 #include "base/match.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cursor/catalog.h"
+#include "stats/stored.h"
 
 static void warn(const char *option, const char *what, const struct suggestion *suggestion)
 {

@@ -3,7 +3,7 @@
 #ifndef CLI_HINTS_H
 #define CLI_HINTS_H
 
-#include "analysis/summary.h"
+#include "stats/summary.h"
 
 /* Warns of each of @globs, the values of --name, that matches no name in the recording. */
 void hint_names(const struct tracer_cursor *cursor, const char *const *globs, size_t nr_globs);

@@ -3,7 +3,7 @@
 #ifndef CLI_LIMIT_H
 #define CLI_LIMIT_H
 
-#include "analysis/gate.h"
+#include "diff/gate.h"
 
 struct limit {
 	struct gate gate;

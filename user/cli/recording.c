@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "analysis/stored.h"
 #include "cli/cli.h"
+#include "stats/stored.h"
 
 int recording_check(const struct recording_args *args, bool has_output, struct tracer_error *error)
 {

@@ -3,8 +3,8 @@
 #ifndef CLI_RECORDING_H
 #define CLI_RECORDING_H
 
-#include "analysis/summary.h"
 #include "cli/values.h"
+#include "stats/summary.h"
 
 struct recording_args {
 	struct trigger_list triggers;

@@ -4,9 +4,9 @@
 
 #include <sys/stat.h>
 
-#include "analysis/stored.h"
 #include "cli/cli.h"
 #include "cli/hints.h"
+#include "stats/stored.h"
 
 static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)
 {

@@ -3,9 +3,9 @@
 #ifndef CLI_REPLAY_H
 #define CLI_REPLAY_H
 
-#include "analysis/summary.h"
 #include "base/error.h"
 #include "cli/progress.h"
+#include "stats/summary.h"
 
 /* Zero it. Set @quiet for a further pass over a file, whose notices the user has seen. */
 struct replay {

@@ -5,8 +5,8 @@
 
 #include <termios.h>
 
-#include "analysis/summary.h"
 #include "base/array.h"
+#include "stats/summary.h"
 
 /* Set @fd and @keys, and zero the rest. */
 struct screen {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turning a thread's next packed event into a callback. Spans and switches have their own files. */
 #include "cursor/cursor.h"
-#include "cursor/flight.h"
+#include "record/flight.h"
 
 void decode_fields(struct tracer_cursor *cursor, struct tracer_event *event,
 		   const struct site *site, struct bytes payload)

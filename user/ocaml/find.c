@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/proc.h"
+#include "target/proc.h"
 
 struct search {
 	pid_t own_pid;

@@ -12,8 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/elf.h"
-#include "capture/proc.h"
+#include "target/elf.h"
+#include "target/proc.h"
 
 #define MAX_GROUPS 256
 

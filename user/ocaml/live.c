@@ -13,12 +13,12 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "capture/command.h"
-#include "capture/proc.h"
 #include "ocaml/find.h"
 #include "ocaml/link.h"
 #include "ocaml/processes.h"
 #include "ocaml/watch.h"
+#include "target/command.h"
+#include "target/proc.h"
 
 #define IDLE_PERIOD_NS (10 * NS_PER_MS)
 #define ACTIVE_PERIOD_NS (2 * NS_PER_MS)

@@ -55,7 +55,7 @@ static struct histogram *histogram_of(uint64_t name_id)
 		if (owner == name_id)
 			return histogram;
 	}
-	emit_own(BIN_ID_DROPPED);
+	emit_own(TBUF_ID_DROPPED);
 	return NULL;
 }
 
@@ -66,7 +66,7 @@ bool tracer__alloc(const struct tracer__site *site, uint64_t size)
 	if (process_paused(this_process()))
 		return false;
 	sites_prepare();
-	histogram = histogram_of(load_relaxed(site->word) >> BIN_ID_SHIFT);
+	histogram = histogram_of(load_relaxed(site->word) >> TBUF_ID_SHIFT);
 	if (histogram) {
 		__atomic_add_fetch(&histogram->counts[alloc_bucket(size)], 1, __ATOMIC_RELAXED);
 		__atomic_add_fetch(&histogram->total_bytes, size, __ATOMIC_RELAXED);

@@ -1,52 +1,53 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Writing events into the thread's bin: the hot path.
+ * Writing events into the thread's buffer: the hot path.
  *
  * Only the owning thread writes, but a signal handler may interrupt it anywhere. A writer marks the
- * bin busy before it reads the cursor, and a handler that finds it so hands its event straight to
- * the tracer. One that comes between the test and the mark has finished before the cursor is read.
+ * thread buffer busy before it reads the cursor, and a handler that finds it so hands its event
+ * straight to the tracer. One that comes between the test and the mark has finished before the
+ * cursor is read.
  */
 #include "abi/varint.h"
 #include "probe/scope.h"
 
 #define OUT_OF_LINE __attribute__((noinline))
 
-static inline bool bin_enter(struct bin *bin)
+static inline bool tbuf_enter(struct thread_buffer *tbuf)
 {
-	if (unlikely(load_relaxed(bin->busy)))
+	if (unlikely(load_relaxed(tbuf->busy)))
 		return false;
-	store_relaxed(bin->busy, 1);
+	store_relaxed(tbuf->busy, 1);
 	signal_fence();
 	return true;
 }
 
-static inline void bin_leave(struct bin *bin)
+static inline void tbuf_leave(struct thread_buffer *tbuf)
 {
 	signal_fence();
-	store_relaxed(bin->busy, 0);
+	store_relaxed(tbuf->busy, 0);
 }
 
-static inline bool bin_has_room(const struct bin *bin, uint64_t cursor, size_t bytes)
+static inline bool tbuf_has_room(const struct thread_buffer *tbuf, uint64_t cursor, size_t bytes)
 {
-	return (cursor & BIN_OFFSET_MASK) + bytes <= bin->capacity;
+	return (cursor & TBUF_OFFSET_MASK) + bytes <= tbuf->capacity;
 }
 
 /* Never true for long unless the process records itself. */
-static inline bool bin_needs_anchor(const struct bin *bin, uint64_t ticks)
+static inline bool tbuf_needs_anchor(const struct thread_buffer *tbuf, uint64_t ticks)
 {
-	return ticks - bin->anchor_ticks >= load_relaxed(bin->anchor_window_ticks);
+	return ticks - tbuf->anchor_ticks >= load_relaxed(tbuf->anchor_window_ticks);
 }
 
-static inline struct bin_event *bin_at(const struct bin *bin, uint64_t cursor)
+static inline struct tbuf_event *tbuf_at(const struct thread_buffer *tbuf, uint64_t cursor)
 {
-	return (struct bin_event *)(uintptr_t)(bin->head.data + (cursor & BIN_OFFSET_MASK));
+	return (struct tbuf_event *)(uintptr_t)(tbuf->head.data + (cursor & TBUF_OFFSET_MASK));
 }
 
 /* A reader that sees the new cursor must see the event. */
-static inline void bin_publish(struct bin *bin, uint64_t cursor, size_t bytes)
+static inline void tbuf_publish(struct thread_buffer *tbuf, uint64_t cursor, size_t bytes)
 {
-	store_release(bin->head.cursor, cursor + BIN_COUNT_ONE + bytes);
-	bin_leave(bin);
+	store_release(tbuf->head.cursor, cursor + TBUF_COUNT_ONE + bytes);
+	tbuf_leave(tbuf);
 }
 
 /* Either the values to encode or, without @args, the payload itself. */
@@ -108,59 +109,60 @@ static inline size_t put_payload(uint8_t *start, const struct payload *payload)
 }
 
 /* Out of line, so that only this path needs the stack. */
-OUT_OF_LINE static void bypass(struct bin *bin, uint64_t word, const struct payload *payload)
+OUT_OF_LINE static void bypass(struct thread_buffer *tbuf, uint64_t word,
+			       const struct payload *payload)
 {
 	struct {
-		struct bin_event event;
+		struct tbuf_event event;
 		uint8_t payload[PAYLOAD_MAX_BYTES + 8];
 	} whole;
 
 	whole.event.word = word | put_payload(whole.payload, payload);
 	whole.event.ticks = ticks_now();
-	bin_bypass(bin, &whole.event);
+	tbuf_bypass(tbuf, &whole.event);
 }
 
-/* Writes any event in any state of the bin. @word counts only without a @site. */
+/* Writes any event in any state of the thread buffer. @word counts only without a @site. */
 OUT_OF_LINE static void write_event(const struct tracer__site *site, uint64_t word,
 				    const struct payload *payload)
 {
-	size_t most = BIN_EVENT_BYTES(payload->args ? PAYLOAD_MAX_BYTES : payload->size), size;
-	struct bin *bin = thread_bin;
+	size_t most = TBUF_EVENT_BYTES(payload->args ? PAYLOAD_MAX_BYTES : payload->size), size;
+	struct thread_buffer *tbuf = this_tbuf;
 	uint64_t ticks = ticks_now();
-	struct bin_event *event;
+	struct tbuf_event *event;
 	bool delayed = false, needs_anchor;
 
-	if (unlikely(load_relaxed(bin->busy))) {
-		bin = bin_get();
+	if (unlikely(load_relaxed(tbuf->busy))) {
+		tbuf = tbuf_get();
 		delayed = true;
 	}
 	if (site)
 		word = load_relaxed(site->word);
-	if (unlikely(!bin || !bin_enter(bin))) {
-		bypass(bin, word, payload);
+	if (unlikely(!tbuf || !tbuf_enter(tbuf))) {
+		bypass(tbuf, word, payload);
 		return;
 	}
-	needs_anchor = bin_needs_anchor(bin, ticks);
-	most += needs_anchor ? BIN_ANCHOR_BYTES : 0;
-	if (unlikely(!bin_has_room(bin, bin->head.cursor, most))) {
-		bin_flush(bin, ticks);
+	needs_anchor = tbuf_needs_anchor(tbuf, ticks);
+	most += needs_anchor ? TBUF_ANCHOR_BYTES : 0;
+	if (unlikely(!tbuf_has_room(tbuf, tbuf->head.cursor, most))) {
+		tbuf_flush(tbuf, ticks);
 		delayed = true;
-		if (!bin_has_room(bin, bin->head.cursor, most)) {
-			bin_leave(bin);
-			bypass(bin, word, payload);
+		if (!tbuf_has_room(tbuf, tbuf->head.cursor, most)) {
+			tbuf_leave(tbuf);
+			bypass(tbuf, word, payload);
 			return;
 		}
 	}
-	if (unlikely(needs_anchor) && record_anchor(bin, ticks))
+	if (unlikely(needs_anchor) && record_anchor(tbuf, ticks))
 		delayed = true;
-	event = bin_at(bin, bin->head.cursor);
+	event = tbuf_at(tbuf, tbuf->head.cursor);
 	size = put_payload((uint8_t *)(event + 1), payload);
 	/* Mapping and flushing are kept outside the span, at whichever end they happen. */
 	if (delayed && site && site_opens_span((uint8_t)site_text(site)[0]))
 		ticks = ticks_now();
 	event->ticks = ticks;
 	event->word = word | size;
-	bin_publish(bin, bin->head.cursor, BIN_EVENT_BYTES(size));
+	tbuf_publish(tbuf, tbuf->head.cursor, TBUF_EVENT_BYTES(size));
 }
 
 void emit_raw(uint64_t word, const void *payload, size_t payload_bytes)
@@ -173,15 +175,15 @@ OUT_OF_LINE static bool skip(const struct tracer__site *site)
 {
 	uint32_t pause = load_relaxed(this_process()->pause);
 	char kind = site_text(site)[0];
-	struct bin *bin;
+	struct thread_buffer *tbuf;
 
 	if (kind != SITE_BEGIN && kind != SITE_END)
 		return false;
-	bin = bin_get();
-	if (!bin || bin->skipped_in != pause)
-		emit_own(BIN_ID_SKIPPED);
-	if (bin)
-		bin->skipped_in = pause;
+	tbuf = tbuf_get();
+	if (!tbuf || tbuf->skipped_in != pause)
+		emit_own(TBUF_ID_SKIPPED);
+	if (tbuf)
+		tbuf->skipped_in = pause;
 	return false;
 }
 
@@ -192,45 +194,46 @@ OUT_OF_LINE static uint64_t write_bare_slowly(const struct tracer__site *site, u
 	return result;
 }
 
-/* The bin is marked busy. */
-static inline bool write_entered(struct bin *bin, const struct tracer__site *site)
+/* The thread buffer is marked busy. */
+static inline bool write_entered(struct thread_buffer *tbuf, const struct tracer__site *site)
 {
-	uint64_t cursor = bin->head.cursor, ticks = ticks_now();
-	struct bin_event *event;
+	uint64_t cursor = tbuf->head.cursor, ticks = ticks_now();
+	struct tbuf_event *event;
 
-	if (unlikely(!bin_has_room(bin, cursor, sizeof(*event)) || bin_needs_anchor(bin, ticks))) {
-		bin_leave(bin);
+	if (unlikely(!tbuf_has_room(tbuf, cursor, sizeof(*event)) ||
+		     tbuf_needs_anchor(tbuf, ticks))) {
+		tbuf_leave(tbuf);
 		return false;
 	}
-	event = bin_at(bin, cursor);
+	event = tbuf_at(tbuf, cursor);
 	event->word = load_relaxed(site->word);
 	event->ticks = ticks;
-	bin_publish(bin, cursor, sizeof(*event));
+	tbuf_publish(tbuf, cursor, sizeof(*event));
 	return true;
 }
 
-static inline void write_bare(struct bin *bin, const struct tracer__site *site)
+static inline void write_bare(struct thread_buffer *tbuf, const struct tracer__site *site)
 {
-	if (unlikely(!bin_enter(bin) || !write_entered(bin, site)))
+	if (unlikely(!tbuf_enter(tbuf) || !write_entered(tbuf, site)))
 		write_bare_slowly(site, 0);
 }
 
 OUT_OF_LINE static bool emit_slowly(const struct tracer__site *site, uint64_t stack_pointer)
 {
 	scopes_follow(stack_pointer);
-	write_bare(thread_bin, site);
+	write_bare(this_tbuf, site);
 	return true;
 }
 
 OUT_OF_LINE bool tracer__emit(const struct tracer__site *site)
 {
-	struct bin *bin = thread_bin;
+	struct thread_buffer *tbuf = this_tbuf;
 
 	if (unlikely(process_paused(this_process())))
 		return skip(site);
-	if (unlikely(!scopes_enclose(bin, caller_stack_pointer())))
+	if (unlikely(!scopes_enclose(tbuf, caller_stack_pointer())))
 		return emit_slowly(site, caller_stack_pointer());
-	write_bare(bin, site);
+	write_bare(tbuf, site);
 	return true;
 }
 
@@ -239,7 +242,7 @@ OUT_OF_LINE bool tracer__emit_args(const struct tracer__site *site, const struct
 {
 	if (unlikely(process_paused(this_process())))
 		return skip(site);
-	if (unlikely(!scopes_enclose(thread_bin, caller_stack_pointer())))
+	if (unlikely(!scopes_enclose(this_tbuf, caller_stack_pointer())))
 		scopes_follow(caller_stack_pointer());
 	write_event(site, 0, &(struct payload){ .args = args, .size = nr_args });
 	return true;
@@ -265,14 +268,14 @@ OUT_OF_LINE static uint64_t open_scope_slowly(const struct tracer__site *site, u
 OUT_OF_LINE uint64_t tracer__open_scope(const struct tracer__site *site, uintptr_t stub)
 {
 	uint64_t stack_pointer = caller_stack_pointer(), handle;
-	struct bin *bin = thread_bin;
+	struct thread_buffer *tbuf = this_tbuf;
 
 	if (unlikely(process_paused(this_process())))
 		return 0;
-	if (unlikely(!scope_nests(bin, stub_offset(stub), stack_pointer) || !bin_enter(bin)))
+	if (unlikely(!scope_nests(tbuf, stub_offset(stub), stack_pointer) || !tbuf_enter(tbuf)))
 		return open_scope_slowly(site, stub_offset(stub), stack_pointer, NULL);
-	handle = scope_push(bin, site, stub_offset(stub), stack_pointer);
-	return likely(write_entered(bin, site)) ? handle : write_bare_slowly(site, handle);
+	handle = scope_push(tbuf, site, stub_offset(stub), stack_pointer);
+	return likely(write_entered(tbuf, site)) ? handle : write_bare_slowly(site, handle);
 }
 
 OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,
@@ -280,14 +283,14 @@ OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, ui
 {
 	const struct payload payload = { .args = args, .size = nr_args };
 	uint64_t stack_pointer = caller_stack_pointer(), handle;
-	struct bin *bin = thread_bin;
+	struct thread_buffer *tbuf = this_tbuf;
 
 	if (unlikely(process_paused(this_process())))
 		return 0;
-	if (unlikely(!scope_nests(bin, stub_offset(stub), stack_pointer) || !bin_enter(bin)))
+	if (unlikely(!scope_nests(tbuf, stub_offset(stub), stack_pointer) || !tbuf_enter(tbuf)))
 		return open_scope_slowly(site, stub_offset(stub), stack_pointer, &payload);
-	handle = scope_push(bin, site, stub_offset(stub), stack_pointer);
-	bin_leave(bin);
+	handle = scope_push(tbuf, site, stub_offset(stub), stack_pointer);
+	tbuf_leave(tbuf);
 	write_event(site, 0, &payload);
 	return handle;
 }
@@ -296,16 +299,16 @@ OUT_OF_LINE static void close_scope_slowly(uint64_t handle, const struct tracer_
 					   uint64_t stack_pointer)
 {
 	scope_pop_slowly(handle, stack_pointer);
-	write_bare(thread_bin, site);
+	write_bare(this_tbuf, site);
 }
 
 static inline __attribute__((always_inline)) void close_scope(uint64_t handle,
 							      const struct tracer__site *site)
 {
-	struct bin *bin = thread_bin;
+	struct thread_buffer *tbuf = this_tbuf;
 
-	if (likely(scope_pop(bin, handle)))
-		write_bare(bin, site);
+	if (likely(scope_pop(tbuf, handle)))
+		write_bare(tbuf, site);
 	else
 		close_scope_slowly(handle, site, caller_stack_pointer());
 }
@@ -318,7 +321,7 @@ OUT_OF_LINE void tracer__close_scope(uint64_t handle, const struct tracer__site 
 
 void tracer__end_scope(const struct tracer__site *site)
 {
-	write_bare(thread_bin, site);
+	write_bare(this_tbuf, site);
 }
 
 #ifdef __x86_64__

@@ -6,7 +6,7 @@
  * The library cannot count those threads itself: one may be preempted on its way in or out. So libc
  * does, which runs the destructors in the order of their keys, and is never unloaded:
  *
- *	sem_post(entered), bin_thread_ended(bin), sem_post(left)
+ *	sem_post(entered), tbuf_thread_ended(thread buffer), sem_post(left)
  */
 #include <errno.h>
 #include <linux/futex.h>
@@ -22,7 +22,7 @@
 
 enum {
 	KEY_BEFORE,
-	KEY_BIN,
+	KEY_TBUF,
 	KEY_AFTER,
 	NR_KEYS
 };
@@ -53,7 +53,7 @@ bool endings_open(void)
 	endings_reset();
 	/* Each gets the lowest key that is free. */
 	while (counts && made < NR_KEYS &&
-	       !pthread_key_create(&keys[made], made == KEY_BIN ? bin_thread_ended : post))
+	       !pthread_key_create(&keys[made], made == KEY_TBUF ? tbuf_thread_ended : post))
 		made++;
 	if (made == NR_KEYS)
 		return true;
@@ -64,12 +64,12 @@ bool endings_open(void)
 	return false;
 }
 
-void endings_watch(struct bin *bin)
+void endings_watch(struct thread_buffer *tbuf)
 {
 	int saved_errno = errno;
 
 	pthread_setspecific(keys[KEY_BEFORE], &counts->entered);
-	pthread_setspecific(keys[KEY_BIN], bin);
+	pthread_setspecific(keys[KEY_TBUF], tbuf);
 	pthread_setspecific(keys[KEY_AFTER], &counts->left);
 	errno = saved_errno;
 }
@@ -91,12 +91,12 @@ void endings_close(const struct process *process)
 	const struct timespec nap = { .tv_nsec = NAP_NS };
 	int saved_errno = errno, never = 0;
 
-	pthread_key_delete(keys[KEY_BIN]);
+	pthread_key_delete(keys[KEY_TBUF]);
 	for (int i = 0; threads_are_ending() && i < MAX_NAPS; i++)
 		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, &nap);
 	pthread_key_delete(keys[KEY_BEFORE]);
 	pthread_key_delete(keys[KEY_AFTER]);
-	if (!bin_first(process)) {
+	if (!tbuf_first(process)) {
 		free(counts);
 		counts = NULL;
 	}

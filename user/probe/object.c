@@ -30,7 +30,7 @@ __asm__(".globl tracer__armed\n"
 	".4byte 7, 8, 1\n" /* the sizes of the owner and of struct object_note; NOTE_OBJECT */
 	".asciz \"" NOTE_OWNER "\"\n"
 	".balign 4\n"
-	".4byte " TRACER__STRING(BIN_ABI_VERSION) ", this_object - .\n"
+	".4byte " TRACER__STRING(PRODUCER_ABI_VERSION) ", this_object - .\n"
 	".popsection\n");
 /* clang-format on */
 
@@ -97,7 +97,7 @@ static void after_fork_in_child(void)
 	if (!process || process->fork_handled)
 		return;
 	process->fork_handled = true;
-	bins_after_fork(process, forking_tid);
+	tbufs_after_fork(process, forking_tid);
 	allocs_after_fork(process);
 	record_fork_in_child(process);
 }
@@ -153,10 +153,10 @@ __attribute__((destructor(101))) static void object_unload(void)
 		return;
 	endings_close(process);
 	store_relaxed(this_object.bit, 0);
-	for (struct bin *bin = bin_first(process); bin; bin = bin_next(bin))
-		__atomic_and_fetch(&bin->users, ~bit, __ATOMIC_RELAXED);
+	for (struct thread_buffer *tbuf = tbuf_first(process); tbuf; tbuf = tbuf_next(tbuf))
+		__atomic_and_fetch(&tbuf->users, ~bit, __ATOMIC_RELAXED);
 	process->objects &= ~bit;
-	if (!process->objects && !process->first_object && !bin_first(process) &&
+	if (!process->objects && !process->first_object && !tbuf_first(process) &&
 	    !process->allocs && !process->file && !tracer__armed) {
 		dl_iterate_phdr(forget_process, process);
 		store_release(this_object.head.process, 0);
@@ -179,7 +179,7 @@ void tracer_pause(void)
 	/* Odd, so that it is not 0 when it wraps. */
 	number = __atomic_add_fetch(&process->nr_pauses, 2, __ATOMIC_RELAXED) | 1;
 	if (!__atomic_exchange_n(&process->pause, number, __ATOMIC_RELAXED) && tracer__armed)
-		emit_own(BIN_ID_PAUSE);
+		emit_own(TBUF_ID_PAUSE);
 }
 
 void tracer_resume(void)
@@ -187,7 +187,7 @@ void tracer_resume(void)
 	struct process *process = this_process();
 
 	if (process && __atomic_exchange_n(&process->pause, 0, __ATOMIC_RELAXED) && tracer__armed)
-		emit_own(BIN_ID_RESUME);
+		emit_own(TBUF_ID_RESUME);
 }
 
 uint64_t tracer_now_ns(void)
@@ -199,7 +199,7 @@ int tracer_reserve(unsigned int threads)
 {
 	struct process *process = this_process();
 
-	if (!process || !allocs_get(process) || bins_reserve(process, threads))
+	if (!process || !allocs_get(process) || tbufs_reserve(process, threads))
 		return -ENOMEM;
 	store_relaxed(process->sealed, true);
 	return 0;

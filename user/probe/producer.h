@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The producer's state. Every instrumented object links its own copy of this code and has its own
- * struct object. The copies share data only, one struct process and each thread's struct bin, so
- * that any of them can be unloaded. Copies from different releases may meet: the shared structs are
- * as fixed as those in abi/.
+ * struct object. The copies share data only, one struct process and each thread's struct thread
+ * buffer, so that any of them can be unloaded. Copies from different releases may meet: the shared
+ * structs are as fixed as those in abi/.
  */
 #ifndef PROBE_PRODUCER_H
 #define PROBE_PRODUCER_H
@@ -13,14 +13,14 @@
 
 #include <tracer/probe.h>
 
-#include "abi/bin.h"
 #include "abi/object.h"
 #include "abi/site.h"
+#include "abi/thread_buffer.h"
 #include "abi/ticks.h"
 #include "base/util.h"
 
-#define BIN_FIRST_BYTES (8 * KIB)
-#define BIN_FULL_BYTES (64 * KIB)
+#define TBUF_FIRST_BYTES (8 * KIB)
+#define TBUF_FULL_BYTES (64 * KIB)
 
 /* The general model may call malloc() on first use, which a signal handler cannot afford. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -33,23 +33,24 @@
 
 /* An entry of the section "tracer_sites", as TRACER__DEFINE_SITE lays it out. */
 struct tracer__site {
-	uint64_t word;	     /* the id, shifted for bin_event.word; 0 until first traced */
+	uint64_t word;	     /* the id, shifted for tbuf_event.word; 0 until first traced */
 	int64_t text_offset; /* from this member to the descriptor */
 };
 
-struct bin {
-	struct bin_head head;
+struct thread_buffer {
+	struct tbuf_head head;
 	struct process *process;
 	uint32_t capacity;
-	/* A probe is writing. One in a signal handler that finds it so must leave the bin alone. */
+	/* A probe is writing. One in a signal handler that finds it so must leave the thread buffer
+	 * alone. */
 	uint32_t busy;
 	/* An event that is this many ticks or more after the last anchor needs a new one. */
 	uint64_t anchor_window_ticks;
 	uint64_t anchor_ticks;
-	uint64_t users;	       /* the bits of the objects whose thread_bin points here */
-	uint64_t lap_ticks;    /* when this lap began */
+	uint64_t users;	       /* the bits of the objects whose this_tbuf points here */
+	uint64_t wrap_ticks;   /* when it last wrapped */
 	uint32_t mapped_bytes; /* address space at head.data; @capacity of it is populated */
-	uint32_t skipped_in;   /* the pause in which BIN_ID_SKIPPED was last written */
+	uint32_t skipped_in;   /* the pause in which TBUF_ID_SKIPPED was last written */
 	uint32_t index;	       /* small and dense */
 	bool reserved;	       /* by tracer_reserve(): it stays mapped when its thread ends */
 
@@ -60,7 +61,7 @@ struct bin {
 	uint64_t last_serial;
 } __attribute__((aligned(128)));
 
-_Static_assert(sizeof(struct bin) == 128, "released layout");
+_Static_assert(sizeof(struct thread_buffer) == 128, "released layout");
 
 struct process {
 	struct process_head head;
@@ -70,7 +71,7 @@ struct process {
 	struct alloc_table *allocs;
 	bool fork_handled; /* the first object's handler in the child does the work for all */
 	bool sealed;	   /* tracer_reserve() was called: probes make no system calls */
-	uint32_t nr_bins;
+	uint32_t nr_tbufs;
 
 	/* For recording without BPF: see record.h. */
 	pthread_mutex_t lock;
@@ -84,7 +85,7 @@ struct process {
 
 struct object {
 	struct object_head head;
-	uint64_t bit; /* in process.objects; 0 if this object cannot use bins */
+	uint64_t bit; /* in process.objects; 0 if this object cannot use thread buffers */
 	bool sites_ready;
 	bool code_readable;
 	struct object *next; /* in process.first_object */
@@ -118,18 +119,18 @@ uint64_t site_name_id(const struct tracer__site *site);
 void sites_prepare(void);
 const struct tracer__site *sites_of_this_object(size_t *nr_sites);
 
-/* bin.c */
-/* Never NULL: a thread without a bin has one that is always busy. */
-extern THREAD_LOCAL struct bin *thread_bin;
+/* thread_buffer.c */
+/* Never NULL: a thread without a thread buffer has one that is always busy. */
+extern THREAD_LOCAL struct thread_buffer *this_tbuf;
 
-static inline struct bin *bin_first(const struct process *process)
+static inline struct thread_buffer *tbuf_first(const struct process *process)
 {
-	return (struct bin *)(uintptr_t)load_acquire(process->head.bins);
+	return (struct thread_buffer *)(uintptr_t)load_acquire(process->head.tbufs);
 }
 
-static inline struct bin *bin_next(const struct bin *bin)
+static inline struct thread_buffer *tbuf_next(const struct thread_buffer *tbuf)
 {
-	return (struct bin *)(uintptr_t)bin->head.next;
+	return (struct thread_buffer *)(uintptr_t)tbuf->head.next;
 }
 
 /* The calling thread's id, without a system call. */
@@ -137,25 +138,26 @@ pid_t thread_id(void);
 /* Zeroed memory, or NULL. These keep errno. */
 void *map_anonymous(void *address, size_t bytes, int flags);
 void *map_populated(void *address, size_t bytes);
-/* The calling thread's bin, which is set up on first use, or NULL if it cannot have one. */
-struct bin *bin_get(void);
-/* Hands a busy bin's events over and empties it, to make room for an event at @ticks. */
-void bin_flush(struct bin *bin, uint64_t ticks);
-/* Hands over one event that cannot go into a bin, after those that are in @bin, if any. */
-void bin_bypass(struct bin *bin, const struct bin_event *event);
-/* The destructor of a key, in a thread that has a bin. */
-void bin_thread_ended(void *bin);
-void bins_after_fork(struct process *process, pid_t old_tid);
-int bins_reserve(struct process *process, unsigned int threads);
+/* The calling thread's buffer, which is set up on first use, or NULL if it cannot have one. */
+struct thread_buffer *tbuf_get(void);
+/* Hands a busy thread buffer's events over and empties it, to make room for an event at @ticks. */
+void tbuf_flush(struct thread_buffer *tbuf, uint64_t ticks);
+/* Hands over one event that cannot go into a thread buffer, after those that are in @thread buffer,
+ * if any. */
+void tbuf_bypass(struct thread_buffer *tbuf, const struct tbuf_event *event);
+/* The destructor of a key, in a thread that has a thread buffer. */
+void tbuf_thread_ended(void *tbuf);
+void tbufs_after_fork(struct process *process, pid_t old_tid);
+int tbufs_reserve(struct process *process, unsigned int threads);
 
 /* ending.c */
 /* Returns false if threads' ends cannot be heard of. */
 bool endings_open(void);
-/* Has the calling thread call bin_thread_ended() as it ends. It keeps errno. */
-void endings_watch(struct bin *bin);
+/* Has the calling thread call tbuf_thread_ended() as it ends. It keeps errno. */
+void endings_watch(struct thread_buffer *tbuf);
 /* Forgets the threads that are ending, which a child of fork() does not have. */
 void endings_reset(void);
-/* Once it returns, no thread is in bin_thread_ended(), nor on its way there or back. */
+/* Once it returns, no thread is in tbuf_thread_ended(), nor on its way there or back. */
 void endings_close(const struct process *process);
 
 /* emit.c */
@@ -165,9 +167,9 @@ TRACER__HIDDEN void tracer__run_stub(void (*stub)(void));
 /* Writes an event whose payload is ready, paused or not. @word has the id, shifted. */
 void emit_raw(uint64_t word, const void *payload, size_t payload_bytes);
 
-static inline void emit_own(enum bin_event_id id)
+static inline void emit_own(enum tbuf_event_id id)
 {
-	emit_raw((uint64_t)id << BIN_ID_SHIFT, NULL, 0);
+	emit_raw((uint64_t)id << TBUF_ID_SHIFT, NULL, 0);
 }
 
 /* flow.c */
@@ -182,11 +184,12 @@ void allocs_after_fork(struct process *process);
 void record_lock_init(struct process *process);
 void record_object_loaded(struct process *process);
 void record_object_unloading(struct process *process);
-/* Renews the bin's window. Returns true if it wrote an anchor, for which the bin must have room. */
-bool record_anchor(struct bin *bin, uint64_t ticks);
-void record_bin_full(const struct bin *bin, uint64_t ticks);
-void record_bypass(const struct bin *bin, const struct bin_event *event);
-void record_thread_ended(const struct bin *bin);
+/* Renews the thread buffer's window. Returns true if it wrote an anchor, for which the thread
+ * buffer must have room. */
+bool record_anchor(struct thread_buffer *tbuf, uint64_t ticks);
+void record_tbuf_full(const struct thread_buffer *tbuf, uint64_t ticks);
+void record_bypass(const struct thread_buffer *tbuf, const struct tbuf_event *event);
+void record_thread_ended(const struct thread_buffer *tbuf);
 void record_fork_in_parent(void);
 void record_fork_in_child(struct process *process);
 

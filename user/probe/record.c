@@ -103,19 +103,21 @@ struct recorder *recorder_find(const struct process *process, const struct tap *
 	return recorder;
 }
 
-static void skip_what_bins_hold(struct recorder *recorder)
+static void skip_what_tbufs_hold(struct recorder *recorder)
 {
 	/*
 	 * Pairs with the fence in recording_now(). An owner that does not see this recorder has its
-	 * cursor seen here, so nothing is read from the lap that it rewinds, and its window closed.
+	 * cursor seen here, so nothing is read from the part that it rewinds, and its window
+	 * closed.
 	 */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (struct bin *bin = bin_first(recorder->process); bin; bin = bin_next(bin)) {
-		struct track *track = track_of(recorder, bin);
+	for (struct thread_buffer *tbuf = tbuf_first(recorder->process); tbuf;
+	     tbuf = tbuf_next(tbuf)) {
+		struct track *track = track_of(recorder, tbuf);
 
 		if (track)
-			track->cursor = load_acquire(bin->head.cursor);
-		store_relaxed(bin->anchor_window_ticks, 0);
+			track->cursor = load_acquire(tbuf->head.cursor);
+		store_relaxed(tbuf->anchor_window_ticks, 0);
 	}
 }
 
@@ -145,7 +147,7 @@ int recorder_start(struct process *process, struct tap *tap)
 		store_relaxed(process->flush_due_ns, recorder->start.ns + FLUSH_INTERVAL_NS);
 	recorder->next = process->recorders;
 	store_release(process->recorders, recorder);
-	skip_what_bins_hold(recorder);
+	skip_what_tbufs_hold(recorder);
 	recorders_arm(process);
 
 	add_trace_lifecycle(recorder, TRACER_TRACING_START, recorder->start.ns);
@@ -154,33 +156,34 @@ int recorder_start(struct process *process, struct tap *tap)
 	return 0;
 }
 
-const struct bin *own_bin(const struct process *process)
+const struct thread_buffer *own_tbuf(const struct process *process)
 {
 	uint32_t tid = (uint32_t)thread_id();
-	const struct bin *bin = bin_first(process);
+	const struct thread_buffer *tbuf = tbuf_first(process);
 
-	while (bin && load_relaxed(bin->head.tid) != tid)
-		bin = bin_next(bin);
-	return bin;
+	while (tbuf && load_relaxed(tbuf->head.tid) != tid)
+		tbuf = tbuf_next(tbuf);
+	return tbuf;
 }
 
-void recorder_note_flush(struct recorder *recorder, const struct bin *bin, uint64_t began_ticks)
+void recorder_note_flush(struct recorder *recorder, const struct thread_buffer *tbuf,
+			 uint64_t began_ticks)
 {
 	uint64_t began_ns = anchor_convert(recorder->now, &recorder->rate, began_ticks);
 	struct tracer_lifecycle flush = { TRACER_FLUSH,
 					  max_u64(monotonic_ns(), began_ns) - began_ns };
 
-	drain_with_lifecycle(recorder, bin, began_ns, flush);
+	drain_with_lifecycle(recorder, tbuf, began_ns, flush);
 }
 
 void recorder_flush(struct recorder *recorder, uint64_t began_ticks)
 {
-	drain_all_bins(recorder);
+	drain_all_tbufs(recorder);
 	chunk_send(recorder);
 	if (recorder->tap)
 		return;
 	store_relaxed(recorder->process->flush_due_ns, recorder->now.ns + FLUSH_INTERVAL_NS);
-	recorder_note_flush(recorder, own_bin(recorder->process), began_ticks);
+	recorder_note_flush(recorder, own_tbuf(recorder->process), began_ticks);
 }
 
 int recorder_stop(struct recorder *recorder)

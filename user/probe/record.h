@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Recording without BPF. A recorder turns the bins into chunks, for the process's file or for one
- * cursor in the process. It has no thread of its own: the one that fills its bin, or asks for a
- * flush, does the work.
+ * Recording without BPF. A recorder turns the thread buffers into chunks, for the process's file or
+ *for one cursor in the process. It has no thread of its own: the one that fills its buffer, or asks
+ *for a flush, does the work.
  *
- *	bins --record_drain.c--> batches --record_chunk.c--> chunks --> record_file.c, or a tap
+ *	thread buffers --record_drain.c--> batches --record_chunk.c--> chunks --> record_file.c, or
+ *a tap
  *
  * All of it runs under process.lock with signals blocked, and uses mmap() for malloc(), so it is
- * safe in a signal handler. An owner drains its bin before it rewinds it, so under the lock any
- * thread may read any bin, from the recorder's own position up to the cursor.
+ * safe in a signal handler. An owner drains its buffer before it rewinds it, so under the lock any
+ * thread may read any thread buffer, from the recorder's own position up to the cursor.
  */
 #ifndef PROBE_RECORD_H
 #define PROBE_RECORD_H
@@ -45,7 +46,7 @@ struct tick_rate {
 	bool settled;
 };
 
-/* How far one recorder has read one bin. */
+/* How far one recorder has read one thread buffer. */
 struct track {
 	uint64_t cursor;
 	struct anchor anchor;
@@ -85,12 +86,12 @@ struct recorder {
 	struct anchor now; /* of the operation under way */
 	struct tick_rate rate;
 	struct site_table sites;
-	struct region tracks; /* by bin.index */
+	struct region tracks; /* by thread buffer.index */
 
 	struct track *track; /* of the batch being built; NULL if that is outside the count */
 	struct batch_header batch;
 	size_t batch_bytes;
-	uint8_t events[RECORD_BATCH_BYTES + EVENT_HEADER_MAX_BYTES + BIN_PAYLOAD_MASK];
+	uint8_t events[RECORD_BATCH_BYTES + EVENT_HEADER_MAX_BYTES + TBUF_PAYLOAD_MASK];
 
 	struct file_position position;
 	size_t site_bytes;	   /* of the body so far */
@@ -131,11 +132,12 @@ void recorder_free(struct recorder *recorder);
 /* Sends every thread's events on, and for a file notes the flush. */
 void recorder_flush(struct recorder *recorder, uint64_t began_ticks);
 /* Adds the event that says how long a flush by the calling thread took. */
-void recorder_note_flush(struct recorder *recorder, const struct bin *bin, uint64_t began_ticks);
+void recorder_note_flush(struct recorder *recorder, const struct thread_buffer *tbuf,
+			 uint64_t began_ticks);
 /* Arms the probes of every object if there is a recorder, and disarms them if not. */
 void recorders_arm(struct process *process);
-/* The calling thread's bin, whichever object opened it, or NULL. */
-const struct bin *own_bin(const struct process *process);
+/* The calling thread's buffer, whichever object opened it, or NULL. */
+const struct thread_buffer *own_tbuf(const struct process *process);
 
 /* record_api.c */
 void record_from_environment(struct process *process);
@@ -203,14 +205,15 @@ static inline void batch_append(struct recorder *recorder, uint32_t number, uint
 
 /* record_drain.c */
 /* NULL if there is no memory for it, which fails the recorder. */
-struct track *track_of(struct recorder *recorder, const struct bin *bin);
-void drain_bin(struct recorder *recorder, const struct bin *bin);
-void drain_all_bins(struct recorder *recorder);
-/* These two add an event of the calling thread, after those in its @bin, which may be NULL. */
-void drain_with_event(struct recorder *recorder, const struct bin *bin,
-		      const struct bin_event *event);
-void drain_with_lifecycle(struct recorder *recorder, const struct bin *bin, uint64_t ts_ns,
-			  struct tracer_lifecycle lifecycle);
+struct track *track_of(struct recorder *recorder, const struct thread_buffer *tbuf);
+void drain_tbuf(struct recorder *recorder, const struct thread_buffer *tbuf);
+void drain_all_tbufs(struct recorder *recorder);
+/* These two add an event of the calling thread, after those in its @thread buffer, which may be
+ * NULL. */
+void drain_with_event(struct recorder *recorder, const struct thread_buffer *tbuf,
+		      const struct tbuf_event *event);
+void drain_with_lifecycle(struct recorder *recorder, const struct thread_buffer *tbuf,
+			  uint64_t ts_ns, struct tracer_lifecycle lifecycle);
 void add_trace_lifecycle(struct recorder *recorder, enum tracer_lifecycle_kind kind,
 			 uint64_t ts_ns);
 

@@ -170,7 +170,7 @@ static void take(struct recorder *recorder)
 	struct tap *tap = recorder->tap;
 	struct tap_buffer filled;
 
-	/* What the bins hold is safer there until the next time, if it might not fit. */
+	/* What the thread buffers hold is safer there until the next time, if it might not fit. */
 	if (tap->filling.size <= tap->filling.capacity / 2) {
 		recorder_flush(recorder, recorder->now.ticks);
 		tap->watermark_ns = recorder->now.ns;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * From ticks to CLOCK_MONOTONIC. A thread's event is never more than a millisecond from an anchor
- * in its bin, so neither NTP's slewing nor a suspend matters, however long it waits there.
+ * in its buffer, so neither NTP's slewing nor a suspend matters, however long it waits there.
  */
 #include "probe/record.h"
 

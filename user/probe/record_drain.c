@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Turning the events in a bin into a recorder's batches. */
+/* Turning the events in a thread buffer into a recorder's batches. */
 #include <errno.h>
 #include <sys/prctl.h>
 
@@ -8,10 +8,10 @@
 /* Another thread's name has to come from /proc, so it is looked up no more often than this. */
 #define RENAME_CHECK_NS (100 * NS_PER_MS)
 
-struct track *track_of(struct recorder *recorder, const struct bin *bin)
+struct track *track_of(struct recorder *recorder, const struct thread_buffer *tbuf)
 {
-	if (!region_reserve(&recorder->tracks, (bin->index + 1UL) * sizeof(struct track)))
-		return (struct track *)recorder->tracks.data + bin->index;
+	if (!region_reserve(&recorder->tracks, (tbuf->index + 1UL) * sizeof(struct track)))
+		return (struct track *)recorder->tracks.data + tbuf->index;
 	recorder->err = -ENOMEM;
 	return NULL;
 }
@@ -85,22 +85,22 @@ static void begin_track(struct recorder *recorder, struct track *track, uint32_t
 	}
 }
 
-static void add_own_event(struct recorder *recorder, const struct bin_event *event, uint64_t word,
+static void add_own_event(struct recorder *recorder, const struct tbuf_event *event, uint64_t word,
 			  uint64_t ts_ns)
 {
-	uint64_t id = word >> BIN_ID_SHIFT;
+	uint64_t id = word >> TBUF_ID_SHIFT;
 
-	if (id == BIN_ID_PAUSE)
+	if (id == TBUF_ID_PAUSE)
 		add_lifecycle(recorder, ts_ns, (struct tracer_lifecycle){ TRACER_TRACING_PAUSE, 0 },
 			      "");
-	else if (id == BIN_ID_RESUME)
+	else if (id == TBUF_ID_RESUME)
 		add_lifecycle(recorder, ts_ns,
 			      (struct tracer_lifecycle){ TRACER_TRACING_RESUME, 0 }, "");
-	else if (id == BIN_ID_SKIPPED)
+	else if (id == TBUF_ID_SKIPPED)
 		batch_append(recorder, EVENT_SKIPPED, ts_ns, NULL, 0);
-	else if (id == BIN_ID_CONTEXT)
-		batch_append(recorder, EVENT_CONTEXT, ts_ns, event + 1, word & BIN_PAYLOAD_MASK);
-	else /* BIN_ID_DROPPED, or a site whose descriptor is too long */
+	else if (id == TBUF_ID_CONTEXT)
+		batch_append(recorder, EVENT_CONTEXT, ts_ns, event + 1, word & TBUF_PAYLOAD_MASK);
+	else /* TBUF_ID_DROPPED, or a site whose descriptor is too long */
 		add_loss(recorder, ts_ns, TRACER_LOSS_LIMIT, 1);
 }
 
@@ -117,14 +117,14 @@ static bool define_site(struct recorder *recorder, struct known_site *site)
 	return true;
 }
 
-static inline void add_event(struct recorder *recorder, const struct bin_event *event,
+static inline void add_event(struct recorder *recorder, const struct tbuf_event *event,
 			     uint64_t word, uint64_t ts_ns)
 {
-	struct known_site *site = site_table_slot(&recorder->sites, word >> BIN_ID_SHIFT);
+	struct known_site *site = site_table_slot(&recorder->sites, word >> TBUF_ID_SHIFT);
 
 	if (likely(site->chunk == recorder->position.chunks + 1) ||
 	    (site->id && define_site(recorder, site)))
-		batch_append(recorder, site->number, ts_ns, event + 1, word & BIN_PAYLOAD_MASK);
+		batch_append(recorder, site->number, ts_ns, event + 1, word & TBUF_PAYLOAD_MASK);
 	else
 		add_own_event(recorder, event, word, ts_ns);
 }
@@ -136,14 +136,14 @@ static void add_events(struct recorder *recorder, struct track *track, uint32_t 
 
 	if (track->anchor.ns < recorder->start.ns)
 		track->anchor = recorder->start;
-	while (bytes_left(&events) >= sizeof(struct bin_event)) {
-		const struct bin_event *event = (const void *)events.pos;
+	while (bytes_left(&events) >= sizeof(struct tbuf_event)) {
+		const struct tbuf_event *event = (const void *)events.pos;
 		uint64_t word = event->word, ts_ns;
 
-		bytes_take(&events, BIN_EVENT_BYTES(word & BIN_PAYLOAD_MASK));
+		bytes_take(&events, TBUF_EVENT_BYTES(word & TBUF_PAYLOAD_MASK));
 		if (unlikely(events.bad))
 			break;
-		if (unlikely(word == BIN_ANCHOR_WORD)) {
+		if (unlikely(word == TBUF_ANCHOR_WORD)) {
 			track->anchor =
 				(struct anchor){ event->ticks, *(const uint64_t *)(event + 1) };
 			continue;
@@ -154,7 +154,7 @@ static void add_events(struct recorder *recorder, struct track *track, uint32_t 
 		begun = true;
 		add_event(recorder, event, word, ts_ns);
 	}
-	/* The program has written over its bin. */
+	/* The program has written over its thread buffer. */
 	if (bytes_left(&events)) {
 		if (!begun)
 			begin_track(recorder, track, tid, recorder->now.ns);
@@ -163,56 +163,57 @@ static void add_events(struct recorder *recorder, struct track *track, uint32_t 
 	batch_end(recorder);
 }
 
-void drain_bin(struct recorder *recorder, const struct bin *bin)
+void drain_tbuf(struct recorder *recorder, const struct thread_buffer *tbuf)
 {
-	uint64_t cursor = load_acquire(bin->head.cursor), from = 0, to = cursor & BIN_OFFSET_MASK;
-	struct track *track = track_of(recorder, bin);
+	uint64_t cursor = load_acquire(tbuf->head.cursor), from = 0, to = cursor & TBUF_OFFSET_MASK;
+	struct track *track = track_of(recorder, tbuf);
 
 	if (!track || recorder->err)
 		return;
-	if (!((cursor ^ track->cursor) & BIN_LAP_MASK))
-		from = track->cursor & BIN_OFFSET_MASK;
+	if (!((cursor ^ track->cursor) & TBUF_WRAP_MASK))
+		from = track->cursor & TBUF_OFFSET_MASK;
 	track->cursor = cursor;
 	if (from < to)
-		add_events(recorder, track, bin->head.tid,
-			   bytes_of((const char *)(uintptr_t)bin->head.data + from, to - from));
+		add_events(recorder, track, tbuf->head.tid,
+			   bytes_of((const char *)(uintptr_t)tbuf->head.data + from, to - from));
 }
 
-void drain_all_bins(struct recorder *recorder)
+void drain_all_tbufs(struct recorder *recorder)
 {
-	for (const struct bin *bin = bin_first(recorder->process); bin; bin = bin_next(bin))
-		drain_bin(recorder, bin);
+	for (const struct thread_buffer *tbuf = tbuf_first(recorder->process); tbuf;
+	     tbuf = tbuf_next(tbuf))
+		drain_tbuf(recorder, tbuf);
 }
 
-/* Begins a batch of the calling thread, after what is in its bin. */
-static void begin_after(struct recorder *recorder, const struct bin *bin, uint64_t ts_ns)
+/* Begins a batch of the calling thread, after what is in its thread buffer. */
+static void begin_after(struct recorder *recorder, const struct thread_buffer *tbuf, uint64_t ts_ns)
 {
-	struct track *track = bin ? track_of(recorder, bin) : NULL;
+	struct track *track = tbuf ? track_of(recorder, tbuf) : NULL;
 
 	if (track) {
-		drain_bin(recorder, bin);
+		drain_tbuf(recorder, tbuf);
 		begin_track(recorder, track, (uint32_t)thread_id(), ts_ns);
 	} else {
 		batch_begin(recorder, (uint32_t)thread_id(), NULL);
 	}
 }
 
-void drain_with_event(struct recorder *recorder, const struct bin *bin,
-		      const struct bin_event *event)
+void drain_with_event(struct recorder *recorder, const struct thread_buffer *tbuf,
+		      const struct tbuf_event *event)
 {
 	uint64_t ts_ns = anchor_convert(recorder->now, &recorder->rate, event->ticks);
 
-	begin_after(recorder, bin, ts_ns);
+	begin_after(recorder, tbuf, ts_ns);
 	add_event(recorder, event, event->word, ts_ns);
 	batch_end(recorder);
 }
 
-void drain_with_lifecycle(struct recorder *recorder, const struct bin *bin, uint64_t ts_ns,
-			  struct tracer_lifecycle lifecycle)
+void drain_with_lifecycle(struct recorder *recorder, const struct thread_buffer *tbuf,
+			  uint64_t ts_ns, struct tracer_lifecycle lifecycle)
 {
 	char name[THREAD_NAME_BYTES] = "";
 
-	begin_after(recorder, bin, ts_ns);
+	begin_after(recorder, tbuf, ts_ns);
 	if (!recorder->track)
 		look_up_name((uint32_t)thread_id(), name);
 	add_lifecycle(recorder, ts_ns, lifecycle, name);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What the recorders do when a bin fills, a thread ends, an object comes or goes, or at a fork. */
+/* What the recorders do when a thread buffer fills, a thread ends, an object comes or goes, or at a
+ * fork. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #define for_each_recorder(process, recorder) \
 	for (struct recorder *recorder = (process)->recorders; recorder; recorder = recorder->next)
 
-/* See skip_what_bins_hold() for the fence. */
+/* See skip_what_tbufs_hold() for the fence. */
 static bool recording_now(const struct process *process)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -21,31 +22,31 @@ static bool lock_if_recording(struct process *process, struct held_lock *lock)
 	return recording_now(process) && recorders_lock(process, lock);
 }
 
-void record_bin_full(const struct bin *bin, uint64_t ticks)
+void record_tbuf_full(const struct thread_buffer *tbuf, uint64_t ticks)
 {
 	struct held_lock lock;
 
-	if (!lock_if_recording(bin->process, &lock))
+	if (!lock_if_recording(tbuf->process, &lock))
 		return;
-	for_each_recorder(bin->process, recorder) {
-		drain_bin(recorder, bin);
+	for_each_recorder(tbuf->process, recorder) {
+		drain_tbuf(recorder, tbuf);
 		if (!recorder->tap)
-			recorder_note_flush(recorder, bin, ticks);
+			recorder_note_flush(recorder, tbuf, ticks);
 	}
 	recorders_unlock(&lock);
 }
 
-void record_bypass(const struct bin *bin, const struct bin_event *event)
+void record_bypass(const struct thread_buffer *tbuf, const struct tbuf_event *event)
 {
 	struct process *process = this_process();
 	struct held_lock lock;
 
 	if (!lock_if_recording(process, &lock))
 		return;
-	/* Another object may have a bin for this thread. */
-	bin = bin ? bin : own_bin(process);
+	/* Another object may have a thread buffer for this thread. */
+	tbuf = tbuf ? tbuf : own_tbuf(process);
 	for_each_recorder(process, recorder)
-		drain_with_event(recorder, bin, event);
+		drain_with_event(recorder, tbuf, event);
 	recorders_unlock(&lock);
 }
 
@@ -67,42 +68,43 @@ static void flush_if_due(struct process *process, uint64_t now_ns, uint64_t tick
 	recorders_unlock(&lock);
 }
 
-bool record_anchor(struct bin *bin, uint64_t ticks)
+bool record_anchor(struct thread_buffer *tbuf, uint64_t ticks)
 {
-	uint64_t cursor = bin->head.cursor;
-	struct bin_event *event = (void *)(uintptr_t)(bin->head.data + (cursor & BIN_OFFSET_MASK));
+	uint64_t cursor = tbuf->head.cursor;
+	struct tbuf_event *event =
+		(void *)(uintptr_t)(tbuf->head.data + (cursor & TBUF_OFFSET_MASK));
 	struct anchor anchor;
 
-	bin->anchor_ticks = ticks;
-	store_relaxed(bin->anchor_window_ticks, UINT64_MAX);
-	if (!recording_now(bin->process))
+	tbuf->anchor_ticks = ticks;
+	store_relaxed(tbuf->anchor_window_ticks, UINT64_MAX);
+	if (!recording_now(tbuf->process))
 		return false;
-	store_relaxed(bin->anchor_window_ticks, load_relaxed(bin->process->anchor_window_ticks));
-	anchor = anchor_now(bin->process);
-	*event = (struct bin_event){ anchor.ticks, BIN_ANCHOR_WORD };
+	store_relaxed(tbuf->anchor_window_ticks, load_relaxed(tbuf->process->anchor_window_ticks));
+	anchor = anchor_now(tbuf->process);
+	*event = (struct tbuf_event){ anchor.ticks, TBUF_ANCHOR_WORD };
 	*(uint64_t *)(event + 1) = anchor.ns;
-	store_release(bin->head.cursor, cursor + BIN_COUNT_ONE + BIN_ANCHOR_BYTES);
-	flush_if_due(bin->process, anchor.ns, ticks);
+	store_release(tbuf->head.cursor, cursor + TBUF_COUNT_ONE + TBUF_ANCHOR_BYTES);
+	flush_if_due(tbuf->process, anchor.ns, ticks);
 	return true;
 }
 
-static void record_lifecycle(struct process *process, const struct bin *bin,
+static void record_lifecycle(struct process *process, const struct thread_buffer *tbuf,
 			     enum tracer_lifecycle_kind kind)
 {
 	struct held_lock lock;
 
 	if (!lock_if_recording(process, &lock))
 		return;
-	bin = bin ? bin : own_bin(process);
+	tbuf = tbuf ? tbuf : own_tbuf(process);
 	for_each_recorder(process, recorder)
-		drain_with_lifecycle(recorder, bin, recorder->now.ns,
+		drain_with_lifecycle(recorder, tbuf, recorder->now.ns,
 				     (struct tracer_lifecycle){ kind, TRACER_UNKNOWN });
 	recorders_unlock(&lock);
 }
 
-void record_thread_ended(const struct bin *bin)
+void record_thread_ended(const struct thread_buffer *tbuf)
 {
-	record_lifecycle(bin->process, bin, TRACER_THREAD_EXIT);
+	record_lifecycle(tbuf->process, tbuf, TRACER_THREAD_EXIT);
 }
 
 void record_fork_in_parent(void)
@@ -166,7 +168,7 @@ void record_fork_in_child(struct process *process)
 		if (err)
 			warn_recording_off(file->pattern + file->directory_bytes, err);
 		else
-			drain_with_lifecycle(process->recorders, own_bin(process), 0, forked);
+			drain_with_lifecycle(process->recorders, own_tbuf(process), 0, forked);
 	}
 	recorders_unlock(&lock);
 }

@@ -26,13 +26,13 @@
 #define STACK_POINTER_ERROR_BYTES 0
 #endif
 
-void scopes_map(struct bin *bin)
+void scopes_map(struct thread_buffer *tbuf)
 {
-	struct scope_list *list = bin->scopes ? NULL : map_anonymous(NULL, sizeof(*list), 0);
+	struct scope_list *list = tbuf->scopes ? NULL : map_anonymous(NULL, sizeof(*list), 0);
 
 	/* Few threads nest deeply enough to need more than the first page. */
 	if (list)
-		bin->scopes = map_populated(list, 4 * KIB);
+		tbuf->scopes = map_populated(list, 4 * KIB);
 }
 
 static void find_own_stack(struct scope_list *list)
@@ -48,38 +48,39 @@ static void find_own_stack(struct scope_list *list)
 	list->own_low = high - min_u64(high, bytes);
 }
 
-void scopes_adopt(struct bin *bin)
+void scopes_adopt(struct thread_buffer *tbuf)
 {
 	struct scope_list *list;
 
-	if (!load_relaxed(bin->process->sealed))
-		scopes_map(bin);
-	list = bin->scopes;
+	if (!load_relaxed(tbuf->process->sealed))
+		scopes_map(tbuf);
+	list = tbuf->scopes;
 	if (list && pthread_equal(list->owner, pthread_self()))
 		return;
-	bin->stack_low = UINT64_MAX;
+	tbuf->stack_low = UINT64_MAX;
 	if (!list)
 		return;
 	memset(list, 0, offsetof(struct scope_list, entries));
 	find_own_stack(list);
 	list->owner = pthread_self();
 	/* Threads count from far apart, since a scope may end on another. */
-	bin->last_serial = (ticks_now() + bin->index) * 0x9e3779b97f4a7c15ULL & -HANDLE_SERIAL_ONE;
-	bin->innermost = list->entries;
+	tbuf->last_serial =
+		(ticks_now() + tbuf->index) * 0x9e3779b97f4a7c15ULL & -HANDLE_SERIAL_ONE;
+	tbuf->innermost = list->entries;
 	signal_fence();
-	bin->stack_low = list->own_low;
+	tbuf->stack_low = list->own_low;
 }
 
-void scopes_give_back(struct bin *bin)
+void scopes_give_back(struct thread_buffer *tbuf)
 {
-	if (!bin->scopes)
+	if (!tbuf->scopes)
 		return;
-	bin->scopes->owner = 0;
-	if (bin->reserved)
+	tbuf->scopes->owner = 0;
+	if (tbuf->reserved)
 		return;
-	munmap(bin->scopes, sizeof(*bin->scopes));
-	bin->scopes = NULL;
-	bin->innermost = NULL;
+	munmap(tbuf->scopes, sizeof(*tbuf->scopes));
+	tbuf->scopes = NULL;
+	tbuf->innermost = NULL;
 }
 
 void emit_context(enum context_kind kind, uint64_t value)
@@ -87,14 +88,14 @@ void emit_context(enum context_kind kind, uint64_t value)
 	uint8_t payload[2 * VARINT_MAX_BYTES];
 	uint8_t *end = varint_put(varint_put(payload, kind), value);
 
-	emit_raw((uint64_t)BIN_ID_CONTEXT << BIN_ID_SHIFT, payload, (size_t)(end - payload));
+	emit_raw((uint64_t)TBUF_ID_CONTEXT << TBUF_ID_SHIFT, payload, (size_t)(end - payload));
 }
 
 /* The list of the calling thread, while it is changed. */
 struct change {
-	struct bin *bin;
+	struct thread_buffer *tbuf;
 	struct scope_list *list;
-	uint64_t stack_low; /* for the bin, which meanwhile turns signal handlers away */
+	uint64_t stack_low; /* for the thread buffer, which meanwhile turns signal handlers away */
 };
 
 static struct open_scope *stack_top(struct scope_list *list)
@@ -109,7 +110,7 @@ static bool is_on_own_stack(struct change *change, uint64_t stack_pointer)
 	if (list->own_has_fibres || stack_pointer >= list->entries[0].stack_pointer)
 		return false;
 	if (stack_pointer < list->own_low && !list->fibre &&
-	    change->bin->innermost->stack_pointer - stack_pointer < OWN_STEP_BYTES)
+	    change->tbuf->innermost->stack_pointer - stack_pointer < OWN_STEP_BYTES)
 		list->own_low = stack_pointer;
 	return stack_pointer >= list->own_low;
 }
@@ -132,19 +133,19 @@ static void follow_stack(struct change *change, uint64_t stack_pointer)
 {
 	struct scope_list *list = change->list;
 	bool own = is_on_own_stack(change, stack_pointer);
-	struct bin *bin = change->bin;
+	struct thread_buffer *tbuf = change->tbuf;
 
 	if (own)
 		change->stack_low = list->own_low;
 	if (own ? !list->fibre : extend_fibre(change, stack_pointer))
 		return;
-	if (!list->fibre && bin->innermost == &list->entries[MAX_OPEN_SCOPES - 1])
+	if (!list->fibre && tbuf->innermost == &list->entries[MAX_OPEN_SCOPES - 1])
 		return;
 	emit_context(CONTEXT_STACK,
 		     (list->fibre ? STACK_FROM_FIBRE : 0) | (own ? 0 : STACK_TO_FIBRE));
 	if (list->fibre)
-		bin->innermost = list->fibre - 1;
-	list->fibre = own ? NULL : ++bin->innermost;
+		tbuf->innermost = list->fibre - 1;
+	list->fibre = own ? NULL : ++tbuf->innermost;
 	if (own)
 		return;
 	*list->fibre = (struct open_scope){ .stack_pointer = stack_pointer + 1 };
@@ -154,14 +155,14 @@ static void follow_stack(struct change *change, uint64_t stack_pointer)
 /* Fails in a thread without a list, and in a signal handler that has interrupted a probe. */
 static bool change_begin(struct change *change, uint64_t stack_pointer)
 {
-	struct bin *bin = bin_get();
+	struct thread_buffer *tbuf = tbuf_get();
 
-	if (!bin || !bin->scopes || load_relaxed(bin->busy) || load_relaxed(bin->scopes->busy))
+	if (!tbuf || !tbuf->scopes || load_relaxed(tbuf->busy) || load_relaxed(tbuf->scopes->busy))
 		return false;
-	store_relaxed(bin->scopes->busy, true);
+	store_relaxed(tbuf->scopes->busy, true);
 	signal_fence();
-	*change = (struct change){ bin, bin->scopes, bin->stack_low };
-	store_relaxed(bin->stack_low, UINT64_MAX);
+	*change = (struct change){ tbuf, tbuf->scopes, tbuf->stack_low };
+	store_relaxed(tbuf->stack_low, UINT64_MAX);
 	signal_fence();
 	follow_stack(change, stack_pointer);
 	return true;
@@ -170,18 +171,18 @@ static bool change_begin(struct change *change, uint64_t stack_pointer)
 static void change_end(const struct change *change)
 {
 	signal_fence();
-	store_relaxed(change->bin->stack_low, change->stack_low);
+	store_relaxed(change->tbuf->stack_low, change->stack_low);
 	store_relaxed(change->list->busy, false);
 }
 
 /* Gives up the scopes inside @kept. Returns true if one may be a suspended coroutine's. */
-static bool give_up_inside(struct bin *bin, const struct open_scope *kept)
+static bool give_up_inside(struct thread_buffer *tbuf, const struct open_scope *kept)
 {
 	bool suspended = false;
 
-	for (; bin->innermost > kept; bin->innermost--) {
-		suspended |= bin->innermost->handle & TRACER__STUB_MAY_SUSPEND;
-		emit_context(CONTEXT_LEFT, bin->innermost->word >> BIN_ID_SHIFT);
+	for (; tbuf->innermost > kept; tbuf->innermost--) {
+		suspended |= tbuf->innermost->handle & TRACER__STUB_MAY_SUSPEND;
+		emit_context(CONTEXT_LEFT, tbuf->innermost->word >> TBUF_ID_SHIFT);
 	}
 	return suspended;
 }
@@ -193,7 +194,7 @@ static bool give_up_inside(struct bin *bin, const struct open_scope *kept)
 static const struct open_scope *enclosing(const struct change *change, uint32_t stub,
 					  uint64_t stack_pointer)
 {
-	const struct open_scope *top = stack_top(change->list), *open = change->bin->innermost;
+	const struct open_scope *top = stack_top(change->list), *open = change->tbuf->innermost;
 	const struct open_scope *innermost = open;
 
 	while (open > top && open->stack_pointer + STACK_POINTER_ERROR_BYTES < stack_pointer)
@@ -214,7 +215,7 @@ void scopes_follow(uint64_t stack_pointer)
 
 	if (!change_begin(&change, stack_pointer))
 		return;
-	give_up_inside(change.bin, enclosing(&change, 0, stack_pointer));
+	give_up_inside(change.tbuf, enclosing(&change, 0, stack_pointer));
 	change_end(&change);
 }
 
@@ -226,9 +227,9 @@ uint64_t scope_push_slowly(const struct tracer__site *site, uint32_t stub, uint6
 
 	if (!change_begin(&change, stack_pointer))
 		return handle;
-	*doubted = give_up_inside(change.bin, enclosing(&change, stub, stack_pointer));
-	if (change.bin->innermost != &change.list->entries[MAX_OPEN_SCOPES - 1])
-		handle = scope_push(change.bin, site, stub, stack_pointer);
+	*doubted = give_up_inside(change.tbuf, enclosing(&change, stub, stack_pointer));
+	if (change.tbuf->innermost != &change.list->entries[MAX_OPEN_SCOPES - 1])
+		handle = scope_push(change.tbuf, site, stub, stack_pointer);
 	change_end(&change);
 	return handle;
 }
@@ -240,7 +241,7 @@ static void distrust_own_stack(struct change *change, uint64_t stack_pointer)
 
 	emit_context(CONTEXT_STACK, STACK_FROM_FIBRE);
 	list->own_has_fibres = true;
-	change->bin->innermost = list->entries;
+	change->tbuf->innermost = list->entries;
 	follow_stack(change, stack_pointer);
 }
 
@@ -270,15 +271,15 @@ void scope_pop_slowly(uint64_t handle, uint64_t stack_pointer)
 
 	if (handle < HANDLE_SERIAL_ONE || !change_begin(&change, stack_pointer))
 		return;
-	open = change.bin->innermost;
+	open = change.tbuf->innermost;
 	while (open > stack_top(change.list) && open->handle != handle)
 		open--;
 	if (open->handle == handle) {
-		bool one_stack = descend_from(open, change.bin->innermost);
+		bool one_stack = descend_from(open, change.tbuf->innermost);
 
-		if (give_up_inside(change.bin, open) || !one_stack)
+		if (give_up_inside(change.tbuf, open) || !one_stack)
 			emit_context(CONTEXT_SHARED, 0);
-		change.bin->innermost--;
+		change.tbuf->innermost--;
 	} else {
 		end_stray(&change, handle, stack_pointer);
 	}

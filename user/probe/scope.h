@@ -2,7 +2,7 @@
 /*
  * A thread's list of its open scopes. Readers pair an end with the nearest begin, which fibres,
  * coroutines and longjmp() make wrong. Only the producer can tell, and it writes a
- * BIN_ID_CONTEXT event when it does, so that scopes which nest cost a trace nothing more.
+ * TBUF_ID_CONTEXT event when it does, so that scopes which nest cost a trace nothing more.
  *
  * A scope's variable holds a handle: [ serial number : 32 | where its end stub is : 32 ].
  */
@@ -26,7 +26,8 @@ struct open_scope {
 	uint64_t word; /* of its begin site */
 };
 
-/* Shared between objects, like struct bin. Each stack's scopes follow an entry for its top. */
+/* Shared between objects, like struct thread buffer. Each stack's scopes follow an entry for its
+ * top. */
 struct scope_list {
 	pthread_t owner;
 	uint64_t own_low; /* the thread's own stack is thought to reach from here to entries[0] */
@@ -36,11 +37,11 @@ struct scope_list {
 	struct open_scope entries[MAX_OPEN_SCOPES];
 };
 
-/* Gives a bin a list, if it has none. It keeps errno. */
-void scopes_map(struct bin *bin);
+/* Gives a thread buffer a list, if it has none. It keeps errno. */
+void scopes_map(struct thread_buffer *tbuf);
 /* Makes the list the calling thread's, unless it is. */
-void scopes_adopt(struct bin *bin);
-void scopes_give_back(struct bin *bin);
+void scopes_adopt(struct thread_buffer *tbuf);
+void scopes_give_back(struct thread_buffer *tbuf);
 
 /* These are for what the inline functions below turn down. */
 void scopes_follow(uint64_t stack_pointer);
@@ -51,42 +52,43 @@ void scope_pop_slowly(uint64_t handle, uint64_t stack_pointer);
 void emit_context(enum context_kind kind, uint64_t value);
 
 /* Whether code at this depth is inside all of the thread's open scopes. */
-static inline bool scopes_enclose(const struct bin *bin, uint64_t stack_pointer)
+static inline bool scopes_enclose(const struct thread_buffer *tbuf, uint64_t stack_pointer)
 {
-	return stack_pointer >= bin->stack_low && stack_pointer <= bin->innermost->stack_pointer;
+	return stack_pointer >= tbuf->stack_low && stack_pointer <= tbuf->innermost->stack_pointer;
 }
 
-static inline bool scope_nests(const struct bin *bin, uint32_t stub, uint64_t stack_pointer)
+static inline bool scope_nests(const struct thread_buffer *tbuf, uint32_t stub,
+			       uint64_t stack_pointer)
 {
-	if (unlikely(!scopes_enclose(bin, stack_pointer) ||
-		     bin->innermost == &bin->scopes->entries[MAX_OPEN_SCOPES - 1]))
+	if (unlikely(!scopes_enclose(tbuf, stack_pointer) ||
+		     tbuf->innermost == &tbuf->scopes->entries[MAX_OPEN_SCOPES - 1]))
 		return false;
 	/* Recursion goes deeper, so a site cannot be inside itself in one stack frame. */
-	for (const struct open_scope *open = bin->innermost; open->stack_pointer == stack_pointer;
+	for (const struct open_scope *open = tbuf->innermost; open->stack_pointer == stack_pointer;
 	     open--)
 		if (unlikely((uint32_t)open->handle == stub))
 			return false;
 	return true;
 }
 
-/* The bin or its list is marked busy. */
-static inline uint64_t scope_push(struct bin *bin, const struct tracer__site *site, uint32_t stub,
-				  uint64_t stack_pointer)
+/* The thread buffer or its list is marked busy. */
+static inline uint64_t scope_push(struct thread_buffer *tbuf, const struct tracer__site *site,
+				  uint32_t stub, uint64_t stack_pointer)
 {
-	uint64_t handle = (bin->last_serial += HANDLE_SERIAL_ONE) | stub;
+	uint64_t handle = (tbuf->last_serial += HANDLE_SERIAL_ONE) | stub;
 
-	*++bin->innermost = (struct open_scope){ stack_pointer, handle, load_relaxed(site->word) };
+	*++tbuf->innermost = (struct open_scope){ stack_pointer, handle, load_relaxed(site->word) };
 	return handle;
 }
 
 /* A signal handler leaves the list as it found it, so this needs no mark. */
-static inline bool scope_pop(struct bin *bin, uint64_t handle)
+static inline bool scope_pop(struct thread_buffer *tbuf, uint64_t handle)
 {
-	struct open_scope *innermost = bin->innermost;
+	struct open_scope *innermost = tbuf->innermost;
 
 	if (unlikely(!innermost || innermost->handle != handle))
 		return false;
-	store_relaxed(bin->innermost, innermost - 1);
+	store_relaxed(tbuf->innermost, innermost - 1);
 	return true;
 }
 

@@ -42,7 +42,7 @@ void sites_prepare(void)
 			id = site_name_id(site);
 		else
 			id = site_id(text, site_text_size(text, SITE_MAX_TEXT_BYTES));
-		store_relaxed(site->word, id << BIN_ID_SHIFT);
+		store_relaxed(site->word, id << TBUF_ID_SHIFT);
 	}
 	store_release(this_object.sites_ready, true);
 }

@@ -3,8 +3,8 @@
 #ifndef REPORT_DIFF_H
 #define REPORT_DIFF_H
 
-#include "analysis/gate.h"
 #include "base/array.h"
+#include "diff/gate.h"
 
 struct diff_report {
 	const char *paths[DIFF_SIDES];

@@ -3,8 +3,8 @@
 #ifndef REPORT_EXPLAIN_H
 #define REPORT_EXPLAIN_H
 
-#include "analysis/tail.h"
 #include "base/array.h"
+#include "explain/tail.h"
 
 /* Text fits in @columns; 0 is no limit. */
 int explain_text(const struct tail *tail, size_t columns, struct buffer *out);

@@ -3,9 +3,9 @@
 #ifndef REPORT_HTML_H
 #define REPORT_HTML_H
 
-#include "analysis/summary.h"
-#include "analysis/tail.h"
 #include "base/array.h"
+#include "explain/tail.h"
+#include "stats/summary.h"
 
 /* @tail has timelines. Appends to @out, and returns 0 or -ENOMEM. */
 int report_html(const struct summary *summary, const struct tail *tail, struct buffer *out);

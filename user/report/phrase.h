@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "analysis/tail.h"
 #include "base/text.h"
+#include "explain/tail.h"
 
 /* One line that is safe on a terminal, returned by value. Empty if there is nothing to say. */
 struct phrase {

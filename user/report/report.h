@@ -6,8 +6,8 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "analysis/summary.h"
 #include "base/text.h"
+#include "stats/summary.h"
 
 int report_text(const struct summary *summary, size_t columns, struct buffer *out);
 /* One screen of the live view, in at most @rows lines; 0 is no limit. */

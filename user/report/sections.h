@@ -3,8 +3,8 @@
 #ifndef REPORT_SECTIONS_H
 #define REPORT_SECTIONS_H
 
-#include "analysis/summary.h"
 #include "report/page.h"
+#include "stats/summary.h"
 
 typedef void (*section_fn)(struct page *page, const struct summary *summary, size_t max_rows);
 

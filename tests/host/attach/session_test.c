@@ -51,7 +51,7 @@ static void thousands_of_short_lived_threads_are_all_seen(void **state)
 	assert_null(strchr(trace_text(trace, 0), '('));
 }
 
-static void ctrl_c_takes_the_events_that_are_still_in_bins(void **state)
+static void ctrl_c_takes_the_events_that_are_still_in_buffers(void **state)
 {
 	struct process *target = target_start("threads", ARGV("spins"));
 	struct process *cli = cli_attach(target, NO_ARGS);
@@ -94,7 +94,7 @@ int main(void)
 		TEST(a_spawned_program_is_followed),
 		TEST(a_library_that_is_loaded_later_is_traced),
 		TEST(thousands_of_short_lived_threads_are_all_seen),
-		TEST(ctrl_c_takes_the_events_that_are_still_in_bins),
+		TEST(ctrl_c_takes_the_events_that_are_still_in_buffers),
 		TEST(the_tracer_raises_its_own_priority),
 		TEST(under_sudo_a_command_runs_as_the_invoking_user),
 	};

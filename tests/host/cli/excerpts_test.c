@@ -2,10 +2,10 @@
 /* What report, diff and explain say of recordings that lack events, against the known truth. */
 #include <unistd.h>
 
-#include "analysis/stored.h"
 #include "lib/recorded.h"
 #include "lib/summarize.h"
 #include "report/report.h"
+#include "stats/stored.h"
 
 #define US NS_PER_US
 #define COUNT 6000

@@ -183,7 +183,7 @@ test_completion_offers_what_the_help_does() {
 	assert_eq "$(completions report "$TMP/a.t")" "$TMP/a.trace"
 	assert_eq "$(completions --output = "$TMP/a.t")" "$TMP/a.trace"
 	assert_eq "$(completions -e cycles,instr)" cycles,instructions
-	assert_eq "$(completions --profile "")" "$( (ls user/capture/profiles && echo none) | sort)"
+	assert_eq "$(completions --profile "")" "$( (ls user/rules/profiles && echo none) | sort)"
 	assert_eq "$(completions export a --format per)" perfetto
 	assert_contains "$(completions -p $$)" $$
 	assert_contains "$(completions -d 5 -- ech)" echo

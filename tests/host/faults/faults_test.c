@@ -118,9 +118,9 @@ static void a_closed_pipe_is_a_failure_that_spares_the_target(void **state)
 }
 
 /* The spoilt thread may report anything that its process's memory holds. The others are exact. */
-static void a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events(void **state)
+static void a_thread_that_scribbles_on_its_buffer_spoils_only_its_own_events(void **state)
 {
-	struct process *target = target_start("bins", ARGV("scribbles", "400"));
+	struct process *target = target_start("buffers", ARGV("scribbles", "400"));
 	struct process *other = target_start("spans", ARGV("1", "1000"));
 	const pid_t pids[] = { target->pid, other->pid };
 	struct trace *trace =
@@ -140,7 +140,7 @@ static void a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events(void *
 		assert_true(gap->tid != target->pid && gap->pid != other->pid);
 }
 
-static void a_bin_cannot_be_made_to_show_another_process(void **state)
+static void a_buffer_cannot_be_made_to_show_another_process(void **state)
 {
 	const size_t steps = 40;
 	struct process *keeper, *prier;
@@ -149,8 +149,8 @@ static void a_bin_cannot_be_made_to_show_another_process(void **state)
 	pid_t pids[2];
 
 	need_plain_build();
-	keeper = target_start("bins", ARGV("has-secret"));
-	prier = target_start("bins", ARGV("pries"));
+	keeper = target_start("buffers", ARGV("has-secret"));
+	prier = target_start("buffers", ARGV("pries"));
 	pids[0] = keeper->pid;
 	pids[1] = prier->pid;
 	/* The least ring, so that it is soon full of old secrets. */
@@ -174,9 +174,9 @@ static void a_bin_cannot_be_made_to_show_another_process(void **state)
 	assert_true(trace_count(trace, "event told text='xxx") > 0 && trace->nr_gaps > 0);
 }
 
-static void a_list_of_bins_that_loops_does_not_hang_the_attach(void **state)
+static void a_list_of_buffers_that_loops_does_not_hang_the_attach(void **state)
 {
-	struct process *target = target_start("bins", ARGV("loops-list"));
+	struct process *target = target_start("buffers", ARGV("loops-list"));
 	struct trace *trace = trace_start(target, NULL);
 
 	target_step(target);
@@ -194,9 +194,9 @@ int main(void)
 		TEST(the_tracer_survives_sigkill_of_the_target_at_any_moment),
 		TEST(a_launched_command_outlives_a_killed_tracer),
 		TEST(a_closed_pipe_is_a_failure_that_spares_the_target),
-		TEST(a_thread_that_scribbles_on_its_bin_spoils_only_its_own_events),
-		TEST(a_bin_cannot_be_made_to_show_another_process),
-		TEST(a_list_of_bins_that_loops_does_not_hang_the_attach),
+		TEST(a_thread_that_scribbles_on_its_buffer_spoils_only_its_own_events),
+		TEST(a_buffer_cannot_be_made_to_show_another_process),
+		TEST(a_list_of_buffers_that_loops_does_not_hang_the_attach),
 	};
 
 	return RUN_TESTS(tests);

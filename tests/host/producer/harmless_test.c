@@ -36,9 +36,9 @@ static void errno_is_kept_and_spans_arrive_when_no_memory_can_be_mapped(void **s
 	assert_true(trace_count(trace, "alloc alloc count=1 ") == 1000 || trace->nr_gaps);
 }
 
-static void bins_take_memory_only_while_a_traced_thread_lives(void **state)
+static void buffers_take_memory_only_while_a_traced_thread_lives(void **state)
 {
-	/* The bins' heads stay, and the kernel maps a page or two for its probes. */
+	/* The thread buffers' heads stay, and the kernel maps a page or two for its probes. */
 	const uint64_t threads = 32, most_left = 6;
 	struct process *target;
 
@@ -104,7 +104,7 @@ static void dlclose_waits_for_a_thread_that_is_ending(void **state)
 		0);
 }
 
-/* The child takes its bin over before the probes are widened, and never fills it. */
+/* The child takes its buffer over before the probes are widened, and never fills it. */
 static void the_child_of_an_unexpected_fork_is_traced_after_the_gap(void **state)
 {
 	struct process *target = target_start("plugins", ARGV("forks"));
@@ -154,7 +154,7 @@ int main(void)
 		TEST(arguments_are_evaluated_once_and_only_while_traced),
 		TEST(errno_is_kept),
 		TEST(errno_is_kept_and_spans_arrive_when_no_memory_can_be_mapped),
-		TEST(bins_take_memory_only_while_a_traced_thread_lives),
+		TEST(buffers_take_memory_only_while_a_traced_thread_lives),
 		TEST(an_interrupted_probe_keeps_its_payload),
 		TEST(spans_nest_through_several_instrumented_objects),
 		TEST(dlclose_loses_no_event_and_leaves_no_dangling_destructor),

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Measuring what a counted probe costs, by putting one on this very file. */
+#include <bpf/bpf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "capture/capture.h"
+#include "target/proc.h"
+#include "tracer.skel.h"
+
+#define HITS 65
+#define INT3 0xcc
+
+/* A function of a site's NOPs and nothing else. */
+extern const volatile uint8_t calibration_code[] __attribute__((visibility("hidden")));
+void calibration_site(void) __attribute__((visibility("hidden")));
+
+__asm__(".pushsection .text\n"
+	".balign 16\n"
+	".type calibration_site, %function\n"
+	"calibration_site:\n"
+	"calibration_code:\n"
+#ifdef __x86_64__
+	".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
+#else
+	"nop\n"
+#endif
+	"ret\n"
+	".popsection\n");
+
+struct own_code {
+	int fd;
+	uint64_t offset;
+};
+
+/* From one hit to the next is all of one probe, which is also what an empty span has inside it. */
+struct steps {
+	struct ring_sample last;
+	uint64_t ns[HITS];
+	uint64_t counts[RING_MAX_COUNTERS][HITS];
+	size_t size;
+	uint32_t unknown; /* a mask of counters */
+};
+
+static int take_step(void *ctx, void *data, size_t size)
+{
+	const struct ring_sample *sample = data;
+	struct steps *steps = ctx;
+
+	if (size != sizeof(*sample) || sample->header.type != RING_SAMPLE)
+		return 0;
+	if (steps->last.header.ns && steps->last.epoch == sample->epoch && steps->size < HITS) {
+		steps->ns[steps->size] = sample->header.ns - steps->last.header.ns;
+		for (size_t i = 0; i < RING_MAX_COUNTERS; i++)
+			steps->counts[i][steps->size] = sample->values[i] - steps->last.values[i];
+		steps->unknown |= sample->valid ? sample->missing : ~0U;
+		steps->size++;
+	}
+	steps->last = *sample;
+	return 0;
+}
+
+static int compare(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static uint64_t median(uint64_t *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare);
+	return values[count / 2];
+}
+
+static int attach_at(struct capture *capture, const struct own_code *code, uint32_t nop_offset)
+{
+	struct uprobe probe = { .offset = code->offset + nop_offset, .cookie = 0 };
+	struct uprobe_request request = {
+		.multi = capture->features.uprobe_multi,
+		.program_fd = bpf_program__fd(capture->bpf->progs.on_counted),
+		.file_fd = code->fd,
+		.pid = getpid(),
+		.probes = &probe,
+		.nr_probes = 1,
+	};
+
+	capture->nop_offset = nop_offset;
+	return uprobes_attach(&capture->calibration, &request);
+}
+
+/* Old kernels refuse the long NOP. One that takes it but leaves a trap would single-step it. */
+static int attach_quickest(struct capture *capture, const struct own_code *code)
+{
+#ifdef __x86_64__
+	if (!attach_at(capture, code, 1)) {
+		calibration_site();
+		if (calibration_code[1] != INT3)
+			return 0;
+		links_close(&capture->calibration);
+	}
+#endif
+	return attach_at(capture, code, 0);
+}
+
+static void forget_self(struct capture *capture)
+{
+	int threads = bpf_map__fd(capture->bpf->maps.threads);
+	uint32_t key = (uint32_t)getpid();
+
+	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.processes), &key);
+	while (!bpf_map_get_next_key(threads, NULL, &key) && !bpf_map_delete_elem(threads, &key))
+		;
+}
+
+void calibrate(struct capture *capture)
+{
+	struct tracer_info *info = &capture->info;
+	struct own_code code;
+	struct steps steps = { .unknown = capture->coder.silent_counters };
+	struct ring_buffer *ring =
+		ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), take_step, &steps, NULL);
+
+	code.fd = proc_open_own_code((uintptr_t)calibration_code, &code.offset);
+	if (ring && code.fd >= 0 && !attach_quickest(capture, &code) &&
+	    !targets_add(capture, getpid())) {
+		for (int i = 0; i < HITS; i++)
+			calibration_site();
+		forget_self(capture);
+		ring_buffer__consume(ring);
+	}
+	ring_buffer__free(ring);
+	if (code.fd >= 0)
+		close(code.fd);
+
+	info->probe_cost_ns = steps.size ? median(steps.ns, steps.size) : TRACER_UNKNOWN;
+	info->empty_span_ns = info->probe_cost_ns;
+	for (uint32_t i = 0; i < info->nr_counters; i++)
+		info->empty_span_counters[i] = steps.size && !(steps.unknown >> i & 1)
+						       ? median(steps.counts[i], steps.size)
+						       : TRACER_UNKNOWN;
+}

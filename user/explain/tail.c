@@ -1,0 +1,340 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Runs the three readings, and decides what may be concluded from them. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "explain/tail_sample.h"
+#include "stats/summary.h"
+
+/*
+ * Interrupts, a hypervisor or a cold cache add time on the CPU with no cause in the program.
+ * With nothing else to go by, such time is a finding only beyond these.
+ */
+#define JITTER_NS (250 * NS_PER_US)
+#define JITTER_FACTOR 2
+
+#define MIN_TYPICAL 5
+
+static void ask_for_timeline(struct sample *sample, struct tail_timeline *timeline)
+{
+	sample->timeline = timeline;
+	timeline->start_ns = sample->start_ns;
+	timeline->dur_ns = sample->dur_ns;
+}
+
+static void ask_for_timelines(struct subject *subject)
+{
+	struct sample *nearest = NULL;
+	uint64_t least_ns = UINT64_MAX;
+
+	for (uint32_t i = 0; i < subject->typical.size; i++) {
+		struct sample *sample = &subject->typical.samples[i];
+		uint64_t off_ns = sub_or_zero(sample->dur_ns, subject->result.p50_ns) +
+				  sub_or_zero(subject->result.p50_ns, sample->dur_ns);
+
+		if (off_ns < least_ns) {
+			least_ns = off_ns;
+			nearest = sample;
+		}
+	}
+	if (nearest)
+		ask_for_timeline(nearest, &subject->result.typical_timeline);
+	if (subject->result.nr_worst)
+		ask_for_timeline(&subject->worst[0], &subject->result.worst_timeline);
+}
+
+static void add_stages(struct tail_explanation *result, const struct sample_set *set, bool slow)
+{
+	uint64_t totals_ns[TAIL_MAX_STAGES] = { 0 };
+
+	for (const struct sample *sample = set->samples; sample < set->samples + set->size;
+	     sample++) {
+		for (const struct leg *leg = sample->legs; leg < sample->legs + sample->nr_legs;
+		     leg++) {
+			uint32_t i = 0;
+
+			while (i < result->nr_stages && (result->stages[i].name != leg->name ||
+							 result->stages[i].queue != leg->queue))
+				i++;
+			if (i == TAIL_MAX_STAGES)
+				continue;
+			if (i == result->nr_stages)
+				result->stages[result->nr_stages++] =
+					(struct tail_stage){ leg->name, leg->queue, 0, 0 };
+			totals_ns[i] += leg->to_ns - leg->from_ns;
+		}
+	}
+	for (uint32_t i = 0; set->size && i < result->nr_stages; i++)
+		*(slow ? &result->stages[i].slow_ns : &result->stages[i].typical_ns) =
+			totals_ns[i] / set->size;
+}
+
+static uint64_t typical_time_in(const struct subject *subject, const struct tail_path *path)
+{
+	uint64_t ns = 0;
+
+	for (uint32_t i = 0; i < subject->typical.size; i++)
+		for (size_t j = 0; j < subject->typical.samples[i].nr_cells; j++)
+			if (subject->typical.samples[i].cells[j].path == path)
+				ns += subject->typical.samples[i].cells[j].ns;
+	return ns / max_u64(subject->typical.size, 1);
+}
+
+/* By perf's names and the vendors'. Cycles of one sort, such as stalled ones, tell more. */
+bool tail_counter_is_time(const char *name)
+{
+	static const char *const clocks[] = {
+		"cycles",
+		"cpu-cycles",
+		"ref-cycles",
+		"bus-cycles",
+		"cpu-clock",
+		"task-clock",
+		"cpu_cycles",
+		"bus_cycles",
+		"cnt_cycles",
+		"cpu_clk_unhalted",
+		"cycles_not_in_halt",
+		"unhalted_core_cycles",
+		"unhalted_reference_cycles",
+	};
+	const char *pmu_end = strstr(name, "::"), *event = pmu_end ? pmu_end + 2 : name;
+	size_t size = strcspn(event, ":.");
+
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+		if (strlen(clocks[i]) == size && !memcmp(event, clocks[i], size))
+			return true;
+	return false;
+}
+
+/* Jitter falls on each span in proportion to its length, and not on the same one every time. */
+static bool is_concentrated(const struct subject *subject, const struct tail_cause *cause)
+{
+	double usual_share = (double)typical_time_in(subject, cause->path) /
+			     (double)max_u64(subject->result.p50_ns, 1);
+
+	return cause->share >= 0.9 && cause->instances >= 0.9 * subject->slow.size &&
+	       cause->extra_ns > 10 * NS_PER_US && usual_share < 0.75 &&
+	       pow(usual_share, cause->instances) < 0.001;
+}
+
+static bool is_jitter(const struct subject *subject, const struct tail_cause *cause)
+{
+	const struct tail_explanation *result = &subject->result;
+
+	if ((cause->state != TAIL_ON_CPU && cause->state != TAIL_UNKNOWN) || cause->nr_clues)
+		return false;
+	for (uint32_t i = 0; i < cause->nr_counters; i++)
+		if (cause->counters[i].moved && !tail_counter_is_time(cause->counters[i].name))
+			return false;
+	if (is_concentrated(subject, cause))
+		return false;
+	return result->slow_ns < result->p50_ns + JITTER_NS ||
+	       result->slow_ns / JITTER_FACTOR < result->p50_ns;
+}
+
+static bool is_all_jitter(const struct subject *subject)
+{
+	const struct tail_explanation *result = &subject->result;
+	double real_share = 0;
+
+	for (uint32_t i = 0; i < result->nr_causes; i++)
+		if (!is_jitter(subject, &result->causes[i]))
+			real_share += result->causes[i].share;
+	return result->nr_causes && is_jitter(subject, result->causes) && real_share < 0.4;
+}
+
+static void list_worst(struct comparison *comparison, struct subject *subject, bool comparable)
+{
+	for (uint32_t i = 0; i < subject->result.nr_worst; i++) {
+		const struct sample *sample = &subject->worst[i];
+		struct tail_instance *worst = &subject->result.worst[i];
+
+		*worst = (struct tail_instance){ .start_ns = sample->start_ns,
+						 .dur_ns = sample->dur_ns,
+						 .pid = sample->pid,
+						 .tid = sample->tid,
+						 .thread = sample->thread };
+		comparison->slow[0] = sample;
+		comparison->nr_slow = 1;
+		worst->has_cause = comparable && sample->dur_ns > subject->fence_ns &&
+				   rank_causes(comparison, &worst->cause, 1);
+	}
+}
+
+static void conclude(struct store *store, struct subject *subject)
+{
+	struct comparison comparison = { .store = store, .subject = subject };
+	struct tail_explanation *result = &subject->result;
+	bool comparable = subject->typical.size >= MIN_TYPICAL &&
+			  (result->count >= TAIL_MIN_INSTANCES || subject->chosen_by_user);
+	double durations[MAX_SAMPLES];
+
+	list_worst(&comparison, subject, comparable);
+	result->slow_count = result->slow_kept = subject->slow.seen;
+	result->slow_sampled = comparison.nr_slow = subject->slow.size;
+	result->typical_sampled = subject->typical.size;
+	for (uint32_t i = 0; i < subject->slow.size; i++) {
+		comparison.slow[i] = &subject->slow.samples[i];
+		durations[i] = (double)comparison.slow[i]->dur_ns;
+		result->blind += comparison.slow[i]->blind;
+	}
+	if (subject->slow.size)
+		result->slow_ns = (uint64_t)quantile_of(durations, subject->slow.size, 0.5);
+	add_stages(result, &subject->typical, false);
+	add_stages(result, &subject->slow, true);
+	if (result->nr_stages == 1 && !result->journey)
+		result->nr_stages = 0;
+
+	result->verdict = comparable ? TAIL_NO_DIFFERENCE : TAIL_TOO_FEW;
+	if (!comparable || result->slow_count < subject->quorum)
+		return;
+	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
+	if (!subject->chosen_by_user && is_all_jitter(subject)) {
+		result->nr_causes = 0;
+		result->jitter = true;
+		return;
+	}
+	result->verdict = TAIL_EXPLAINED;
+	result->nr_clues = find_clues(&comparison, NULL, result->clues);
+}
+
+/* That excerpts show no difference says nothing, unless the run had no more slow instances. */
+static void allow_for_excerpts(struct subject *subject)
+{
+	struct tail_explanation *result = &subject->result;
+
+	if (result->source == TAIL_FROM_STORED) {
+		result->slow_count = max_u64(subject->run_slow_count, result->slow_kept);
+		if (subject->run_slow_ns != TRACER_UNKNOWN)
+			result->slow_ns = subject->run_slow_ns;
+		if (!result->slow_count && result->count >= TAIL_MIN_INSTANCES)
+			result->verdict = TAIL_NO_DIFFERENCE;
+	}
+	if (result->source != TAIL_FROM_EVENTS && result->verdict == TAIL_NO_DIFFERENCE &&
+	    subject->run_slow_count > result->slow_kept)
+		result->verdict = TAIL_TOO_FEW;
+}
+
+static uint64_t excess_ns(const struct tail_explanation *result)
+{
+	return result->verdict == TAIL_EXPLAINED ? sub_or_zero(result->slow_ns, result->p50_ns) : 0;
+}
+
+/* Whether @whole has @part among its stages, and so would tell its story. */
+static bool takes_in(const struct tail_explanation *whole, const struct tail_explanation *part)
+{
+	if (whole == part || whole->verdict != TAIL_EXPLAINED)
+		return false;
+	for (uint32_t i = 0; i < whole->nr_stages; i++) {
+		if (whole->stages[i].name != part->name || whole->stages[i].queue != part->journey)
+			continue;
+		/* A journey replaces a span only if it has much to add. */
+		return whole->journey ? excess_ns(whole) / 2 > excess_ns(part)
+				      : excess_ns(whole) >= excess_ns(part) / 4;
+	}
+	return false;
+}
+
+static bool is_redundant(const struct inquiry *inquiry, const struct tail_explanation *result)
+{
+	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
+		const struct tail_explanation *other = &inquiry->subjects[i]->result;
+
+		if (takes_in(other, result) && !(other->journey && inquiry->opts->name))
+			return true;
+	}
+	return false;
+}
+
+/* A journey that adds little to the tail of one of its spans comes after that span. */
+static bool outranks(const struct tail_explanation *a, const struct tail_explanation *b)
+{
+	if (a->journey == b->journey)
+		return false;
+	return a->journey ? excess_ns(a) / 2 > excess_ns(b) : excess_ns(a) >= excess_ns(b) / 2;
+}
+
+static void publish(struct inquiry *inquiry)
+{
+	struct tail_explanation *list[MAX_SUBJECTS];
+	struct tail *tail = &inquiry->tail;
+	size_t count = 0;
+
+	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
+		struct tail_explanation *result = &inquiry->subjects[i]->result;
+		bool asked_for = inquiry->opts->name && !i;
+		size_t rank = count;
+
+		if (!asked_for &&
+		    (result->verdict != TAIL_EXPLAINED || is_redundant(inquiry, result)))
+			continue;
+		for (count++; rank && outranks(result, list[rank - 1]); rank--)
+			list[rank] = list[rank - 1];
+		list[rank] = result;
+	}
+	if (!count && inquiry->nr_subjects)
+		list[count++] = &inquiry->subjects[0]->result;
+	for (; tail->nr_explanations < min_u64(count, TAIL_MAX_EXPLANATIONS);
+	     tail->nr_explanations++)
+		tail->explanations[tail->nr_explanations] = list[tail->nr_explanations];
+}
+
+struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error)
+{
+	struct inquiry *inquiry = calloc(1, sizeof(*inquiry));
+
+	if (!inquiry) {
+		error_no_memory(error);
+		return NULL;
+	}
+	inquiry->opts = opts;
+	if (take_census(inquiry, error))
+		goto fail;
+	if (!inquiry->nr_subjects)
+		return &inquiry->tail;
+	if (draw_samples(inquiry, error))
+		goto fail;
+	for (size_t i = 0; opts->timelines && i < inquiry->nr_subjects; i++)
+		ask_for_timelines(inquiry->subjects[i]);
+	if (keep_accounts(inquiry, error))
+		goto fail;
+	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
+		conclude(&inquiry->store, inquiry->subjects[i]);
+		allow_for_excerpts(inquiry->subjects[i]);
+	}
+	if (inquiry->store.out_of_memory) {
+		error_no_memory(error);
+		goto fail;
+	}
+	publish(inquiry);
+	return &inquiry->tail;
+
+fail:
+	tail_free(&inquiry->tail);
+	return NULL;
+}
+
+void tail_free(struct tail *tail)
+{
+	struct inquiry *inquiry;
+	struct sample *sample;
+
+	if (!tail)
+		return;
+	inquiry = container_of(tail, struct inquiry, tail);
+	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
+		struct subject *subject = inquiry->subjects[i];
+
+		for (size_t j = 0; (sample = subject_sample(subject, j)); j++)
+			sample_release(sample);
+		free(subject->result.worst_timeline.bars);
+		free(subject->result.typical_timeline.bars);
+		free(subject);
+	}
+	summary_free(inquiry->whole_run);
+	store_release(&inquiry->store);
+	free(inquiry);
+}

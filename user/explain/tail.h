@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Why the slowest instances of a span were slow. docs/explain.md gives the method.
+ *
+ * A recording is read three times, so that memory does not grow with its length:
+ *
+ *	census		how long the instances of each span take; which spans to explain
+ *	sampling	a bounded number of slow and of typical instances, each as its legs
+ *	accounting	where every nanosecond of those legs went
+ *
+ * Names are interned: equal names are equal pointers. All of it lives as long as the struct tail.
+ */
+#ifndef EXPLAIN_TAIL_H
+#define EXPLAIN_TAIL_H
+
+#include <tracer/consumer.h>
+
+#define TAIL_MIN_INSTANCES 20
+#define TAIL_MAX_EXPLANATIONS 3
+#define TAIL_MAX_CAUSES 5
+#define TAIL_MAX_CULPRITS 3
+#define TAIL_MAX_CLUES 4
+#define TAIL_MAX_STAGES 12
+#define TAIL_MAX_WORST 5
+#define TAIL_MAX_DEPTH 32 /* deeper spans count as the one around them at this depth */
+#define TAIL_MAX_HOPS 32  /* a longer chain of flows is taken in pieces */
+
+enum tail_state {
+	TAIL_ON_CPU,
+	TAIL_RUN_QUEUE,
+	TAIL_THROTTLED,
+	TAIL_IO,
+	TAIL_FUTEX,
+	TAIL_SLEEP,
+	TAIL_OTHER_WAIT,
+	TAIL_PROBE,   /* blocked inside one of the tracer's uprobes */
+	TAIL_QUEUED,  /* between the two ends of a flow */
+	TAIL_FLUSH,   /* a program that records itself was writing events out */
+	TAIL_UNKNOWN, /* there are no scheduler events for it */
+};
+
+/* A span inside others, or a flow. Equal paths are equal pointers. */
+struct tail_path {
+	const struct tail_path *parent;
+	const char *name;
+	uint32_t depth;
+	uint32_t id;
+	bool flow;
+};
+
+struct tail_stack {
+	const char *user; /* as in struct tracer_sched; either may be NULL */
+	const char *kernel;
+	bool cut;
+};
+
+/* The threads of one name that had the CPU, ended a wait, or were busy ahead in a queue. */
+struct tail_culprit {
+	const char *name;
+	pid_t tid;	     /* of the one that weighs most; 0 if it is in another PID namespace */
+	uint32_t nr_threads; /* 1 if that one accounts for most of it */
+	double share;	     /* of the cause */
+};
+
+enum tail_clue_kind {
+	TAIL_CLUE_VALUE,  /* a field has one value */
+	TAIL_CLUE_NUMBER, /* a field is unusually large or small */
+	TAIL_CLUE_MARK,	  /* a mark or an event occurs more often */
+	TAIL_CLUE_CALLS,  /* a span occurs more often */
+	TAIL_CLUE_COUNTER,
+	TAIL_CLUE_OVERLAP, /* a span of another thread covers the extra time */
+};
+
+/* Something that sets slow instances apart, beyond what chance would. */
+struct tail_clue {
+	enum tail_clue_kind kind;
+	const char *name;
+	const char *owner; /* the span or event of a field; the thread of an overlap */
+	const char *value; /* of TAIL_CLUE_VALUE */
+	bool quoted;	   /* that value is a string */
+	pid_t tid;	   /* of an overlap */
+	double slow;	   /* medians: of the slow instances that show it, and of typical ones */
+	double typical;
+	uint32_t slow_hits, slow_total, typical_hits, typical_total;
+};
+
+struct tail_counter {
+	const char *name;
+	double slow; /* medians */
+	double typical;
+	bool moved;
+};
+
+struct tail_cause {
+	enum tail_state state;
+	double share;	    /* of the extra time */
+	uint64_t extra_ns;  /* the mean over all slow instances */
+	uint32_t instances; /* the slow ones in which it plays a part */
+	/* The innermost span that holds most of it, or NULL if none does. */
+	const struct tail_path *path;
+	struct tail_culprit culprits[TAIL_MAX_CULPRITS];
+	uint32_t nr_culprits;
+	const struct tail_path *culprit_span; /* what the culprit was in, or NULL */
+	struct tail_stack stack;
+	/* Of the innermost counted span at or around @path. */
+	const struct tail_path *counted_at;
+	struct tail_counter counters[TRACER_MAX_COUNTERS];
+	uint32_t nr_counters;
+	struct tail_clue clues[TAIL_MAX_CLUES];
+	uint32_t nr_clues;
+};
+
+/* A step of work that changes threads: the wait in a flow, or the service after it. */
+struct tail_stage {
+	const char *name;
+	bool queue;
+	uint64_t slow_ns; /* means */
+	uint64_t typical_ns;
+};
+
+/* A span, or with no name a state, on a thread. */
+struct tail_bar {
+	const char *name;
+	const char *thread;
+	pid_t tid;
+	uint32_t depth;
+	enum tail_state state;
+	bool bystander; /* its thread did not work on the instance */
+	uint64_t from_ns;
+	uint64_t to_ns;
+};
+
+struct tail_timeline {
+	uint64_t start_ns;
+	uint64_t dur_ns;
+	struct tail_bar *bars;
+	size_t nr_bars;
+	size_t capacity;
+	bool cut; /* there were more */
+};
+
+struct tail_instance {
+	uint64_t start_ns;
+	uint64_t dur_ns;
+	pid_t pid;
+	pid_t tid;
+	const char *thread;
+	bool has_cause; /* it is far enough from typical to have one */
+	struct tail_cause cause;
+};
+
+enum tail_verdict {
+	TAIL_EXPLAINED,
+	TAIL_TOO_FEW,
+	TAIL_NO_DIFFERENCE,
+};
+
+/* Where the counts and percentiles of an explanation are from. */
+enum tail_source {
+	TAIL_FROM_EVENTS,
+	TAIL_FROM_STORED,   /* the whole run's summary; the causes are still from excerpts */
+	TAIL_FROM_EXCERPTS, /* they are not the run's */
+};
+
+struct tail_explanation {
+	const char *name;
+	enum tail_verdict verdict;
+	enum tail_source source;
+	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
+	bool jitter;  /* there is no difference but a little more time on the CPU */
+	bool partial; /* the recording covers it for only some of the run */
+	uint64_t count;
+	uint64_t incomplete;
+	uint64_t p50_ns, p99_ns, max_ns;	/* TRACER_UNKNOWN with no instances */
+	uint64_t threshold_ns;			/* slow instances take longer than this */
+	uint64_t slow_count;			/* how many do, or TRACER_UNKNOWN */
+	uint64_t slow_kept;			/* those of them that the recording holds */
+	uint64_t slow_ns;			/* their median, or TRACER_UNKNOWN */
+	uint32_t slow_sampled, typical_sampled; /* how many were compared */
+	uint32_t blind;				/* the slow ones that lack scheduler events */
+
+	uint32_t nr_causes, nr_clues, nr_stages, nr_worst;
+	struct tail_cause causes[TAIL_MAX_CAUSES]; /* the largest first */
+	struct tail_clue clues[TAIL_MAX_CLUES];	   /* for the slow instances as a whole */
+	struct tail_stage stages[TAIL_MAX_STAGES]; /* none unless flows were followed */
+	struct tail_instance worst[TAIL_MAX_WORST];
+	struct tail_timeline worst_timeline, typical_timeline; /* if asked for */
+};
+
+/* What the recording lacks. */
+struct tail_coverage {
+	bool no_sched;	     /* the program recorded itself */
+	bool excerpts;	     /* a flight recorder kept only parts */
+	bool stored;	     /* the rest is as in the summary of the whole run */
+	bool file_damaged;   /* or cut short */
+	bool probes_off;     /* some of them, for a time */
+	bool all_probes_off; /* likewise, and it is not known which */
+	uint64_t gaps;
+	uint64_t uncounted_gaps; /* those of them that hid an unknown number of events */
+	uint64_t lost_events;
+	uint64_t lost_sched_events;
+	uint64_t pauses;
+	uint64_t flows_given_up; /* too many were under way, or in one chain */
+};
+
+struct tail {
+	uint64_t start_ns; /* of the trace */
+	struct tail_coverage coverage;
+	struct tail_explanation *explanations[TAIL_MAX_EXPLANATIONS]; /* the worst first */
+	size_t nr_explanations;
+};
+
+struct tail_opts {
+	/* Gives a new cursor on the same events each time. @opts has to be passed on. */
+	struct tracer_cursor *(*open)(const struct tracer_cursor_opts *opts, void *ctx,
+				      struct tracer_error *error);
+	void (*progress)(double done, void *ctx); /* from 0 to 1; may be NULL */
+	tracer_notice_fn notice;		  /* hears the first reading only; may be NULL */
+	void *ctx;
+	const char *name; /* a span or a flow; NULL picks those with the worst tails */
+	/* Chooses the instances, but hides nothing that explains them. May be NULL. */
+	const struct tracer_filter *filter;
+	bool timelines;
+};
+
+struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error);
+void tail_free(struct tail *tail);
+
+/* Whether a counter only measures time again, and so moves whenever a span runs longer. */
+bool tail_counter_is_time(const char *name);
+
+#endif /* EXPLAIN_TAIL_H */

@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Tells which fields, counters and overlaps set slow instances apart. Each candidate splits the
+ * instances into those that show it and those that do not. It is a clue if the difference is large,
+ * and Fisher's exact test rules out chance even after allowing for all the candidates tried.
+ */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "explain/tail_sample.h"
+
+#define SIGNIFICANCE 0.001
+#define MIN_SLOW_RATE 0.3
+#define MIN_LIFT 2
+/* A number is unusual if few typical instances go as far, and it is this far from their median. */
+#define UNUSUAL_QUANTILE 0.95
+#define UNUSUAL_FACTOR 2
+#define UNUSUAL_COUNTER_FACTOR 1.25
+
+/* A feature's value in each instance; NaN where it is not known. */
+struct values {
+	double slow[MAX_SAMPLES];
+	double typical[MAX_SAMPLES];
+};
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+double quantile_of(double *values, size_t count, double share)
+{
+	qsort(values, count, sizeof(*values), by_value);
+	return values[(size_t)fmax(ceil(share * (double)count) - 1, 0)];
+}
+
+static double log_choose(double n, double k)
+{
+	int sign;
+
+	return lgamma_r(n + 1, &sign) - lgamma_r(k + 1, &sign) - lgamma_r(n - k + 1, &sign);
+}
+
+/* The chance that so many of the hits, or more, would fall on the slow instances by luck. */
+static double chance_of(const struct tail_clue *clue)
+{
+	uint32_t hits = clue->slow_hits + clue->typical_hits;
+	double chance = 0;
+
+	for (uint32_t k = clue->slow_hits; k <= min_u64(hits, clue->slow_total); k++)
+		chance += exp(log_choose(clue->slow_total, k) +
+			      log_choose(clue->typical_total, hits - k) -
+			      log_choose(clue->slow_total + clue->typical_total, hits));
+	return chance;
+}
+
+static double slow_rate(const struct tail_clue *clue)
+{
+	return (double)clue->slow_hits / clue->slow_total;
+}
+
+static double typical_rate(const struct tail_clue *clue)
+{
+	return (double)clue->typical_hits / clue->typical_total;
+}
+
+static double strength(const struct tail_clue *clue)
+{
+	return slow_rate(clue) - typical_rate(clue);
+}
+
+static bool is_significant(const struct tail_clue *clue, size_t candidates)
+{
+	return clue->slow_hits >= 2 && clue->typical_total && slow_rate(clue) >= MIN_SLOW_RATE &&
+	       slow_rate(clue) >= MIN_LIFT * typical_rate(clue) &&
+	       chance_of(clue) * (double)candidates < SIGNIFICANCE;
+}
+
+static const struct feature *find_feature(const struct sample *sample, const struct feature *like)
+{
+	for (size_t i = 0; i < sample->nr_features; i++)
+		if (sample->features[i].name == like->name &&
+		    !feature_compare(&sample->features[i], like))
+			return &sample->features[i];
+	return NULL;
+}
+
+/* An overlap is measured against @usual_ns less than the instance took. */
+static double value_in(const struct sample *sample, const struct feature *like, uint64_t usual_ns)
+{
+	const struct feature *feature = find_feature(sample, like);
+
+	if (!feature)
+		return like->kind == TAIL_CLUE_NUMBER || like->kind == TAIL_CLUE_COUNTER ? NAN : 0;
+	if (like->kind == TAIL_CLUE_OVERLAP)
+		return fmin(feature->number / (double)(sub_or_zero(sample->dur_ns, usual_ns) + 1),
+			    1);
+	return feature->number;
+}
+
+/* Leaves the known values, and their numbers in the clue. */
+static struct tail_clue gather(const struct comparison *comparison, const struct feature *like,
+			       struct values *values)
+{
+	const struct subject *subject = comparison->subject;
+	struct tail_clue clue = { .kind = like->kind,
+				  .name = like->name,
+				  .owner = like->owner,
+				  .value = like->value,
+				  .quoted = like->quoted,
+				  .tid = like->tid };
+
+	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+		values->slow[clue.slow_total] =
+			value_in(comparison->slow[i], like, subject->result.p50_ns);
+		clue.slow_total += !isnan(values->slow[clue.slow_total]);
+	}
+	for (uint32_t i = 0; i < subject->typical.size; i++) {
+		values->typical[clue.typical_total] =
+			value_in(&subject->typical.samples[i], like, 0);
+		clue.typical_total += !isnan(values->typical[clue.typical_total]);
+	}
+	return clue;
+}
+
+/* Counts the values beyond @limit: above it if @sign is 1, and below if it is -1. */
+static void count_hits(struct tail_clue *clue, const struct values *values, double limit, int sign)
+{
+	double hits[MAX_SAMPLES];
+
+	clue->slow_hits = clue->typical_hits = 0;
+	for (uint32_t i = 0; i < clue->slow_total; i++)
+		if (sign * values->slow[i] > sign * limit)
+			hits[clue->slow_hits++] = values->slow[i];
+	for (uint32_t i = 0; i < clue->typical_total; i++)
+		clue->typical_hits += sign * values->typical[i] > sign * limit;
+	clue->slow = clue->slow_hits ? quantile_of(hits, clue->slow_hits, 0.5) : NAN;
+}
+
+static bool is_unusual(struct tail_clue *clue, struct values *values, double factor, int sign,
+		       size_t candidates)
+{
+	double rare = quantile_of(values->typical, clue->typical_total,
+				  sign > 0 ? UNUSUAL_QUANTILE : 1 - UNUSUAL_QUANTILE);
+	double margin = fabs(clue->typical) * (sign > 0 ? factor - 1 : 1 - 1 / factor);
+
+	count_hits(clue, values, clue->typical + sign * fmax(fabs(rare - clue->typical), margin),
+		   sign);
+	return is_significant(clue, candidates);
+}
+
+/* A sequence number or a timestamp only says that the slow instances came in a bunch. */
+static bool grows_with_time(const struct subject *subject, const struct feature *like)
+{
+	const struct sample *samples = subject->typical.samples;
+	uint32_t pairs = 0, rising = 0;
+
+	for (uint32_t i = 0, half = subject->typical.size / 2; i < half; i++) {
+		double step =
+			value_in(&samples[i + half], like, 0) - value_in(&samples[i], like, 0);
+
+		pairs += !isnan(step);
+		rising += samples[i + half].start_ns > samples[i].start_ns ? step > 0 : step < 0;
+	}
+	return pairs >= 5 && rising >= 0.9 * pairs;
+}
+
+/* Other instances of the same work that are slow at the same time are victims too. */
+static bool is_own_work(const struct comparison *comparison, const char *name)
+{
+	for (uint32_t i = 0; i < comparison->nr_slow; i++)
+		for (size_t j = 0; j < comparison->slow[i]->nr_features; j++)
+			if (comparison->slow[i]->features[j].kind == TAIL_CLUE_CALLS &&
+			    comparison->slow[i]->features[j].name == name)
+				return true;
+	return false;
+}
+
+static bool test_feature(const struct comparison *comparison, const struct feature *like,
+			 size_t candidates, struct tail_clue *clue)
+{
+	struct values values;
+
+	*clue = gather(comparison, like, &values);
+	if (!clue->slow_total || !clue->typical_total)
+		return false;
+	clue->typical = quantile_of(values.typical, clue->typical_total, 0.5);
+	switch (like->kind) {
+	case TAIL_CLUE_VALUE:
+	case TAIL_CLUE_OVERLAP:
+		count_hits(clue, &values, 0.5, 1);
+		return is_significant(clue, candidates) &&
+		       (like->kind == TAIL_CLUE_VALUE || !is_own_work(comparison, like->name));
+	case TAIL_CLUE_NUMBER:
+		return (is_unusual(clue, &values, UNUSUAL_FACTOR, 1, 2 * candidates) ||
+			is_unusual(clue, &values, UNUSUAL_FACTOR, -1, 2 * candidates)) &&
+		       !grows_with_time(comparison->subject, like);
+	case TAIL_CLUE_COUNTER:
+		return is_unusual(clue, &values, UNUSUAL_COUNTER_FACTOR, 1, candidates);
+	default:
+		return is_unusual(clue, &values, UNUSUAL_FACTOR, 1, candidates);
+	}
+}
+
+static bool is_field(const struct tail_clue *clue)
+{
+	return clue->kind == TAIL_CLUE_VALUE || clue->kind == TAIL_CLUE_NUMBER;
+}
+
+/* Keeps the strongest: one for each field, and one overlap, as the others lie in or around it. */
+static uint32_t keep_clue(struct tail_clue *clues, uint32_t count, const struct tail_clue *clue)
+{
+	uint32_t slot = 0;
+
+	while (slot < count &&
+	       !(clue->kind == TAIL_CLUE_OVERLAP && clues[slot].kind == TAIL_CLUE_OVERLAP) &&
+	       !(is_field(clue) && is_field(&clues[slot]) && clues[slot].name == clue->name &&
+		 clues[slot].owner == clue->owner))
+		slot++;
+	slot = min_u64(slot, TAIL_MAX_CLUES - 1);
+	if (slot < count && strength(clue) <= strength(&clues[slot]))
+		return count;
+	count += slot == count;
+	for (; slot && strength(clue) > strength(&clues[slot - 1]); slot--)
+		clues[slot] = clues[slot - 1];
+	clues[slot] = *clue;
+	return count;
+}
+
+static int by_feature(const void *a, const void *b)
+{
+	const struct feature *left = a, *right = b;
+
+	return feature_compare(left, right) ?: (left->tid > right->tid) - (left->tid < right->tid);
+}
+
+uint32_t find_clues(const struct comparison *comparison, const struct tail_path *path,
+		    struct tail_clue clues[TAIL_MAX_CLUES])
+{
+	size_t size = 0, capacity = 0, candidates = 0;
+	struct feature *all = NULL;
+	uint32_t found = 0;
+
+	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+		for (size_t j = 0; j < comparison->slow[i]->nr_features; j++) {
+			const struct feature *feature = &comparison->slow[i]->features[j];
+			struct feature *copy;
+
+			if (feature->kind == TAIL_CLUE_COUNTER ||
+			    (feature->kind == TAIL_CLUE_CALLS && feature->path != path))
+				continue;
+			copy = store_push(comparison->store, all, size, capacity);
+			if (copy)
+				*copy = *feature;
+		}
+	}
+	if (!all)
+		return 0;
+	qsort(all, size, sizeof(*all), by_feature);
+	for (size_t i = 0; i < size; i++)
+		candidates += !i || feature_compare(&all[i - 1], &all[i]);
+	for (size_t i = 0, end = 0; i < size; i = end) {
+		struct tail_clue clue;
+
+		while (end < size && !feature_compare(&all[i], &all[end]))
+			end++;
+		/* The middle one has the thread of most of them, if one thread has most. */
+		if ((double)(end - i) >= MIN_SLOW_RATE * comparison->nr_slow &&
+		    test_feature(comparison, &all[(i + end) / 2], candidates, &clue))
+			found = keep_clue(clues, found, &clue);
+	}
+	free(all);
+	return found;
+}
+
+static void compare_counter(const struct comparison *comparison, const struct feature *like,
+			    struct tail_cause *cause)
+{
+	struct tail_counter *counter = &cause->counters[cause->nr_counters];
+	struct values values;
+	struct tail_clue clue;
+	bool moved;
+
+	for (uint32_t i = 0; i < cause->nr_counters; i++)
+		if (cause->counters[i].name == like->name)
+			return;
+	moved = test_feature(comparison, like, TRACER_MAX_COUNTERS, &clue);
+	if (cause->nr_counters == TRACER_MAX_COUNTERS || !clue.typical_total)
+		return;
+	gather(comparison, like, &values);
+	*counter =
+		(struct tail_counter){ like->name, quantile_of(values.slow, clue.slow_total, 0.5),
+				       clue.typical, false };
+	/* One or two instances cannot pass the test, but can lie far beyond every typical one. */
+	if (clue.slow_total <= 2)
+		moved = counter->slow >
+			UNUSUAL_FACTOR * (quantile_of(values.typical, clue.typical_total, 1) + 1);
+	counter->moved = moved && counter->slow > counter->typical * UNUSUAL_COUNTER_FACTOR;
+	cause->counted_at = like->path;
+	cause->nr_counters++;
+}
+
+void compare_counters(const struct comparison *comparison, struct tail_cause *cause)
+{
+	for (const struct tail_path *path = cause->path; path && !cause->nr_counters;
+	     path = path->parent) {
+		for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+			const struct sample *sample = comparison->slow[i];
+
+			for (size_t j = 0; j < sample->nr_features; j++)
+				if (sample->features[j].kind == TAIL_CLUE_COUNTER &&
+				    sample->features[j].path == path)
+					compare_counter(comparison, &sample->features[j], cause);
+		}
+	}
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A cursor on other processes: their probes, and beside those the runtime events of OCaml. */
+#include <stdlib.h>
+
+#include "capture/capture.h"
+#include "cursor/cursor.h"
+#include "ocaml/live.h"
+#include "target/proc.h"
+
+/* The caller's preparation of a launched command, and then ours. */
+struct child_setup {
+	int (*fn)(void *ctx);
+	void *ctx;
+	const struct source *ocaml;
+};
+
+static int set_child_up(void *ctx)
+{
+	const struct child_setup *setup = ctx;
+	int err = setup->fn ? setup->fn(setup->ctx) : 0;
+
+	return err ?: ocaml_live_set_child_up(setup->ocaml);
+}
+
+/* Returns 1 if there may be events for @ocaml to read, 0 if not, or -errno. */
+static int look_for_ocaml(struct source *ocaml, struct tracer_attach_opts *attach,
+			  struct child_setup *setup, struct tracer_error *error)
+{
+	int found = 0;
+
+	if (!attach->nr_pids) {
+		*setup = (struct child_setup){ attach->child_setup, attach->child_ctx, ocaml };
+		attach->child_setup = set_child_up;
+		attach->child_ctx = setup;
+		return attach->argv && ocaml_live_prepare(ocaml, attach->argv);
+	}
+	for (size_t i = 0; i < attach->nr_pids; i++) {
+		pid_t pid = proc_find(attach->pids[i], NULL);
+		int nr_rings = pid < 0 ? 0 : ocaml_live_attach(ocaml, pid, error);
+
+		if (nr_rings < 0)
+			return nr_rings;
+		found |= nr_rings > 0;
+	}
+	return found;
+}
+
+static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *attach,
+		       struct tracer_error *error)
+{
+	struct source *ocaml = ocaml_live_new(attach, &cursor->sink, error);
+	struct child_setup setup;
+	struct capture *capture;
+	int found, err;
+
+	if (!ocaml)
+		return -errno;
+	found = attach->no_ocaml ? 0 : look_for_ocaml(ocaml, attach, &setup, error);
+	capture = found < 0 ? NULL : capture_open(attach, found, &cursor->sink, error);
+	if (!capture) {
+		err = -errno;
+		goto no_ocaml;
+	}
+	cursor->info.child = capture->launch.pid;
+	capture->source.descriptors = &capture->coder.descriptors;
+	err = cursor_add_source(cursor, &capture->source, error);
+	if (err || !found)
+		goto no_ocaml;
+	ocaml_live_start(ocaml, &capture->source, cursor->info.start_ns, cursor->info.child);
+	return cursor_add_source(cursor, ocaml, error);
+
+no_ocaml:
+	ocaml->free(ocaml);
+	return err;
+}
+
+struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach_opts *given,
+					   const struct tracer_cursor_opts *opts,
+					   struct tracer_error *error)
+{
+	struct tracer_attach_opts attach;
+	struct tracer_cursor *cursor;
+	int err;
+
+	if (opts_copy(&attach, sizeof(attach), given, error))
+		return NULL;
+	cursor = cursor_new(opts, error);
+	if (!cursor)
+		return NULL;
+	err = add_sources(cursor, &attach, error);
+	if (!err)
+		return cursor;
+	tracer_cursor_free(cursor);
+	errno = -err;
+	return NULL;
+}

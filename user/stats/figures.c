@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The parts of a span's sums that most instances lack, and the figures derived from the sums. */
+#include "stats/figures.h"
+
+#include <math.h>
+#include <string.h>
+
+/* What follows @base in the counter's @name, if that is only modifiers; or else NULL. */
+static const char *modifiers_of(const char *name, const char *base)
+{
+	size_t size = strlen(base);
+
+	return !strncmp(name, base, size) && (!name[size] || name[size] == ':') ? name + size
+										: NULL;
+}
+
+struct ipc_counters ipc_counters_find(const struct tracer_info *info)
+{
+	for (uint32_t i = 0; i < info->nr_counters; i++) {
+		const char *wanted = modifiers_of(info->counters[i], "instructions");
+
+		for (uint32_t c = 0; wanted && c < info->nr_counters; c++) {
+			const char *modifiers = modifiers_of(info->counters[c], "cycles");
+
+			if (!modifiers)
+				modifiers = modifiers_of(info->counters[c], "cpu-cycles");
+			if (modifiers && !strcmp(modifiers, wanted))
+				return (struct ipc_counters){ 1U << i | 1U << c, i, c };
+		}
+	}
+	return (struct ipc_counters){ 0 };
+}
+
+void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
+			       const struct ipc_counters *ipc)
+{
+	figures->counted++;
+	for (uint32_t i = 0; i < TRACER_MAX_COUNTERS; i++) {
+		if (span->counters_known >> i & 1) {
+			figures->counters[i].total += span->counters[i];
+			figures->counters[i].spans++;
+		}
+	}
+	if (ipc->mask && (span->counters_known & ipc->mask) == ipc->mask) {
+		figures->ipc_instructions += span->counters[ipc->instructions];
+		figures->ipc_cycles += span->counters[ipc->cycles];
+	}
+}
+
+struct breakdown span_breakdown(const struct tracer_info *info, const struct span_figures *figures)
+{
+	const struct tracer_off_cpu *off_cpu = &figures->off_cpu;
+	uint64_t known_ns = figures->wall_ns.total - off_cpu->unknown_ns;
+	struct breakdown breakdown = { known_ns - off_cpu->run_queue_ns - off_cpu->blocked_ns,
+				       *off_cpu };
+
+	if (info->origin == TRACER_ORIGIN_SELF || (!known_ns && off_cpu->unknown_ns)) {
+		_Static_assert(TRACER_UNKNOWN == ~0ULL, "every byte of it is 0xff");
+		memset(&breakdown, 0xff, sizeof(breakdown));
+		breakdown.off_cpu.unknown_ns = figures->wall_ns.total;
+	}
+	return breakdown;
+}
+
+double span_ipc(const struct span_figures *figures)
+{
+	if (!figures->ipc_cycles)
+		return NAN;
+	return (double)figures->ipc_instructions / (double)figures->ipc_cycles;
+}
+
+double span_counter_mean(const struct span_figures *figures, uint32_t counter)
+{
+	const struct counter_total *sum = &figures->counters[counter];
+
+	return sum->spans ? (double)sum->total / (double)sum->spans : NAN;
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Sums over the instances of a span. Adding one is inline: it happens for every span. */
+#ifndef STATS_FIGURES_H
+#define STATS_FIGURES_H
+
+#include <tracer/consumer.h>
+
+#include "base/off_cpu.h"
+#include "stats/histogram.h"
+
+struct counter_total {
+	uint64_t total;
+	uint64_t spans; /* those in which it was measured */
+};
+
+/* Zeroed is empty. All but @incomplete is of the complete instances. */
+struct span_figures {
+	struct histogram wall_ns;
+	uint64_t self_ns;
+	uint64_t incomplete;
+	struct tracer_off_cpu off_cpu;
+	uint64_t counted; /* instances at which counters were read, with or without success */
+	struct counter_total counters[TRACER_MAX_COUNTERS];
+	uint64_t ipc_instructions; /* these two cover the same instances */
+	uint64_t ipc_cycles;
+	uint64_t recent; /* instances between the last two calls of summary_update() */
+	uint64_t count_at_update;
+};
+
+/* The counters that give instructions per cycle. @mask has their bits, or is 0 without them. */
+struct ipc_counters {
+	uint32_t mask;
+	uint32_t instructions;
+	uint32_t cycles;
+};
+
+/* A span's wall time in parts. If none was measured, all are TRACER_UNKNOWN but unknown_ns. */
+struct breakdown {
+	uint64_t on_cpu_ns;
+	struct tracer_off_cpu off_cpu;
+};
+
+struct ipc_counters ipc_counters_find(const struct tracer_info *info);
+
+void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
+			       const struct ipc_counters *ipc);
+
+/* Adds a complete span. Returns 0 or -ENOMEM. */
+static inline int span_figures_add(struct span_figures *figures, const struct tracer_span *span,
+				   const struct ipc_counters *ipc)
+{
+	figures->self_ns += span->self_ns;
+	if (span->on_cpu_ns != span->dur_ns) {
+		if (span->off_cpu->unknown_ns == span->dur_ns)
+			figures->off_cpu.unknown_ns += span->dur_ns;
+		else
+			off_cpu_add(&figures->off_cpu, span->off_cpu);
+	}
+	if (unlikely(span->counters))
+		span_figures_add_counters(figures, span, ipc);
+	return histogram_add(&figures->wall_ns, span->dur_ns);
+}
+
+struct breakdown span_breakdown(const struct tracer_info *info, const struct span_figures *figures);
+/* These give NaN for what was not measured. */
+double span_ipc(const struct span_figures *figures);
+double span_counter_mean(const struct span_figures *figures, uint32_t counter);
+
+#endif /* STATS_FIGURES_H */

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Splitting a span's figures by the value of one field. */
+#include "stats/groups.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+#define MAX_OTHER_FIELDS 256
+/* A value's key is its type, whether it was cut, and its bytes. */
+#define KEY_HEADER_BYTES 2
+
+/* Of two fields with one name, the one that was added later counts. */
+static const struct tracer_field *find_field(const struct tracer_event *event, const char *name)
+{
+	for (uint32_t i = event->nr_fields; i--;)
+		if (!strcmp(event->fields[i].name, name))
+			return event->fields[i].type == TRACER_FIELD_NULL ? NULL
+									  : &event->fields[i];
+	return NULL;
+}
+
+static int note_other_fields(struct grouping *grouping, const struct tracer_event *event)
+{
+	struct intern_set *names = &grouping->other_fields;
+
+	for (uint32_t i = 0; i < event->nr_fields && names->size < MAX_OTHER_FIELDS; i++)
+		if (strcmp(event->fields[i].name, grouping->field) != 0 &&
+		    !intern_add(names, event->fields[i].name, strlen(event->fields[i].name)))
+			return -ENOMEM;
+	return 0;
+}
+
+struct span_group *span_groups_add(struct span_groups *groups)
+{
+	struct span_group *group;
+
+	if (array_reserve(groups->items, groups->capacity, groups->size + 1))
+		return NULL;
+	group = calloc(1, sizeof(*group));
+	if (group)
+		groups->items[groups->size++] = group;
+	return group;
+}
+
+static bool has_data(const struct tracer_field *field)
+{
+	return field->type == TRACER_FIELD_STR || field->type == TRACER_FIELD_BYTES;
+}
+
+static size_t make_key(const struct tracer_field *field, char *key)
+{
+	size_t size =
+		has_data(field) ? min_u64(field->size, GROUPS_MAX_VALUE_BYTES) : sizeof(field->u64);
+
+	key[0] = (char)field->type;
+	key[1] = (char)(has_data(field) && (field->cut || field->size > size));
+	if (size)
+		memcpy(key + KEY_HEADER_BYTES,
+		       has_data(field) ? field->data : (const void *)&field->u64, size);
+	return KEY_HEADER_BYTES + size;
+}
+
+static struct span_group *group_of(struct span_groups *groups, struct grouping *grouping,
+				   const struct tracer_field *field)
+{
+	char key[KEY_HEADER_BYTES + GROUPS_MAX_VALUE_BYTES];
+	size_t size = make_key(field, key);
+	const struct interned *value = intern_find(&groups->values, key, size);
+	struct span_group *group;
+
+	if (value)
+		return map_get(&groups->by_value_id, value->id);
+	if (groups->values.size >= GROUPS_MAX_PER_SPAN || grouping->nr_groups >= GROUPS_MAX) {
+		if (!groups->overflow)
+			groups->overflow = span_groups_add(groups);
+		if (groups->overflow)
+			groups->overflow->overflow = true;
+		return groups->overflow;
+	}
+	value = intern_add(&groups->values, key, size);
+	group = value ? span_groups_add(groups) : NULL;
+	if (!group || map_put(&groups->by_value_id, value->id, group))
+		return NULL;
+	grouping->nr_groups++;
+	group->value = *field;
+	group->value.name = grouping->field;
+	if (has_data(field)) {
+		group->value.cut = key[1];
+		group->value.data = value->text + KEY_HEADER_BYTES;
+		group->value.size = size - KEY_HEADER_BYTES;
+	}
+	return group;
+}
+
+int span_groups_find(struct span_groups *groups, struct grouping *grouping,
+		     const struct tracer_event *event, const struct span_figures *so_far,
+		     struct span_group **group)
+{
+	const struct tracer_field *field = find_field(event, grouping->field);
+
+	*group = NULL;
+	if (!field && !groups->size)
+		return grouping->nr_groups ? 0 : note_other_fields(grouping, event);
+	/* Groups start at the first instance with the field, so that most spans need none. */
+	if (!groups->size && (so_far->wall_ns.count || so_far->incomplete)) {
+		groups->missing = span_groups_add(groups);
+		if (!groups->missing)
+			return -ENOMEM;
+		groups->missing->figures = *so_far;
+		if (histogram_copy(&groups->missing->figures.wall_ns, &so_far->wall_ns))
+			return -ENOMEM;
+	}
+	if (!field && !groups->missing)
+		groups->missing = span_groups_add(groups);
+	*group = field ? group_of(groups, grouping, field) : groups->missing;
+	return *group ? 0 : -ENOMEM;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct span_group *a = *(struct span_group *const *)left;
+	const struct span_group *b = *(struct span_group *const *)right;
+
+	if (a->figures.wall_ns.total != b->figures.wall_ns.total)
+		return a->figures.wall_ns.total > b->figures.wall_ns.total ? -1 : 1;
+	/* Ties go by value, so that the order does not depend on which came first. */
+	if (a->value.type != b->value.type)
+		return a->value.type < b->value.type ? -1 : 1;
+	if (a->overflow != b->overflow)
+		return a->overflow - b->overflow;
+	if (!has_data(&a->value))
+		return (a->value.u64 > b->value.u64) - (a->value.u64 < b->value.u64);
+	if (a->value.size != b->value.size)
+		return a->value.size < b->value.size ? -1 : 1;
+	return memcmp(a->value.data, b->value.data, a->value.size);
+}
+
+void span_groups_sort(struct span_groups *groups)
+{
+	if (groups->size)
+		qsort(groups->items, groups->size, sizeof(struct span_group *), compare_groups);
+}
+
+void span_groups_release(struct span_groups *groups)
+{
+	for (size_t i = 0; i < groups->size; i++) {
+		histogram_release(&groups->items[i]->figures.wall_ns);
+		free(groups->items[i]);
+	}
+	free(groups->items);
+	intern_release(&groups->values);
+	map_release(&groups->by_value_id);
+	*groups = (struct span_groups){ 0 };
+}

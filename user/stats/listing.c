@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The sorted lists through which reports read a summary. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "stats/collector.h"
+
+/* Each kind of statistics but a span's starts with its name. */
+static int compare_names(const void *left, const void *right)
+{
+	return strcmp(**(const char **const *)left, **(const char **const *)right);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span_stats *a = *(struct span_stats *const *)left;
+	const struct span_stats *b = *(struct span_stats *const *)right;
+
+	if (a->figures.wall_ns.total != b->figures.wall_ns.total)
+		return a->figures.wall_ns.total > b->figures.wall_ns.total ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+static int compare_open_spans(const void *left, const void *right)
+{
+	const struct open_span *a = left, *b = right;
+
+	if (a->age_ns != b->age_ns)
+		return a->age_ns > b->age_ns ? -1 : 1;
+	if (a->tid != b->tid)
+		return a->tid < b->tid ? -1 : 1;
+	return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+/* Replaces the array at @list_ptr with the sorted statistics of @table. */
+static int make_list(const struct by_name *table, void *list_ptr, size_t *size,
+		     int (*compare)(const void *, const void *))
+{
+	void **list = calloc(table->capacity + 1, sizeof(*list)), **old;
+
+	if (!list)
+		return -ENOMEM;
+	*size = 0;
+	for (size_t i = 0; i < table->capacity; i++)
+		if (table->items[i])
+			list[(*size)++] = table->items[i];
+	qsort(list, *size, sizeof(*list), compare);
+	memcpy(&old, list_ptr, sizeof(old));
+	memcpy(list_ptr, &list, sizeof(list));
+	free(old);
+	return 0;
+}
+
+static void keep_oldest(struct summary *summary)
+{
+	if (summary->nr_open_spans)
+		qsort(summary->open_spans, summary->nr_open_spans, sizeof(*summary->open_spans),
+		      compare_open_spans);
+	summary->nr_open_spans = min_u64(summary->nr_open_spans, SUMMARY_MAX_OPEN_SPANS);
+}
+
+static int on_open_span(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = ctx;
+	struct summary *summary = &collector->summary;
+	struct span_stats *stats = collector_span(collector, event);
+	struct open_span *span;
+
+	if (summary->nr_open_spans == (size_t)2 * SUMMARY_MAX_OPEN_SPANS)
+		keep_oldest(summary);
+	if (!stats || array_reserve(summary->open_spans, collector->open_spans_capacity,
+				    summary->nr_open_spans + 1)) {
+		summary->out_of_memory = true;
+		return -ENOMEM;
+	}
+	stats->open++;
+	summary->open_spans_total++;
+	span = &summary->open_spans[summary->nr_open_spans++];
+	*span = (struct open_span){ .name = event->name,
+				    .pid = event->thread->pid,
+				    .tid = event->thread->tid,
+				    .depth = event->span->depth,
+				    .age_ns = event->span->dur_ns };
+	snprintf(span->thread, sizeof(span->thread), "%s", event->thread->name);
+	return 0;
+}
+
+static void list_open_spans(struct collector *collector)
+{
+	for (size_t i = 0; i < collector->spans.capacity; i++)
+		if (collector->spans.items[i])
+			((struct span_stats *)collector->spans.items[i])->open = 0;
+	collector->summary.nr_open_spans = 0;
+	collector->summary.open_spans_total = 0;
+	tracer_cursor_open_spans(collector->cursor, on_open_span, collector);
+	keep_oldest(&collector->summary);
+}
+
+/* @offset is that of the flag in each of the table's statistics. */
+static void flag_partial(const struct collector *collector, const struct by_name *table,
+			 size_t offset)
+{
+	for (size_t i = 0; i < table->capacity; i++)
+		if (table->items[i])
+			*(bool *)((char *)table->items[i] + offset) =
+				collector->all_partial || (i < collector->name_partial_capacity &&
+							   collector->name_partial[i]);
+}
+
+static void update_recent(struct span_figures *figures)
+{
+	figures->recent = figures->wall_ns.count - figures->count_at_update;
+	figures->count_at_update = figures->wall_ns.count;
+}
+
+static void update_spans(const struct collector *collector)
+{
+	for (size_t i = 0; i < collector->spans.capacity; i++) {
+		struct span_stats *stats = collector->spans.items[i];
+
+		if (!stats)
+			continue;
+		update_recent(&stats->figures);
+		for (size_t g = 0; g < stats->groups.size; g++)
+			update_recent(&stats->groups.items[g]->figures);
+		span_groups_sort(&stats->groups);
+	}
+}
+
+static void update_duration(struct collector *collector)
+{
+	struct summary *summary = &collector->summary;
+	const struct tracer_info *info = summary->info;
+	uint64_t duration_ns = max_u64(info->end_ns, info->start_ns) - info->start_ns;
+
+	if (collector->to_ns)
+		duration_ns = min_u64(duration_ns, collector->to_ns);
+	duration_ns -= min_u64(duration_ns, collector->from_ns);
+	summary->recent_ns = duration_ns - min_u64(duration_ns, summary->duration_ns);
+	summary->duration_ns = duration_ns;
+}
+
+/* That count is in the last chunk. */
+static void doubt_what_was_not_kept(struct summary *summary)
+{
+	struct loss_stats *not_kept = &summary->loss[TRACER_LOSS_NOT_KEPT];
+
+	if (!not_kept->events && summary->loss[TRACER_LOSS_DAMAGE].gaps)
+		not_kept->uncounted_gaps = not_kept->gaps;
+}
+
+int collector_make_lists(struct collector *collector)
+{
+	struct summary *summary = &collector->summary;
+
+	if (make_list(&collector->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
+	    make_list(&collector->marks, &summary->marks, &summary->nr_marks, compare_names) ||
+	    make_list(&collector->user_events, &summary->user_events, &summary->nr_user_events,
+		      compare_names) ||
+	    make_list(&collector->tracks, &summary->tracks, &summary->nr_tracks, compare_names) ||
+	    make_list(&collector->flows, &summary->flows, &summary->nr_flows, compare_names) ||
+	    make_list(&collector->allocs, &summary->allocs, &summary->nr_allocs, compare_names))
+		return -ENOMEM;
+	return call_tree_sort(&summary->tree);
+}
+
+int summary_update(struct summary *summary)
+{
+	struct collector *collector = container_of(summary, struct collector, summary);
+
+	update_duration(collector);
+	list_open_spans(collector);
+	update_spans(collector);
+	flag_partial(collector, &collector->spans, offsetof(struct span_stats, partial));
+	flag_partial(collector, &collector->marks, offsetof(struct mark_stats, partial));
+	flag_partial(collector, &collector->user_events, offsetof(struct mark_stats, partial));
+	flag_partial(collector, &collector->tracks, offsetof(struct track_stats, partial));
+	flag_partial(collector, &collector->flows, offsetof(struct flow_stats, partial));
+	flag_partial(collector, &collector->allocs, offsetof(struct alloc_stats, partial));
+	doubt_what_was_not_kept(summary);
+	return summary->out_of_memory ? -ENOMEM : collector_make_lists(collector);
+}
+
+bool summary_has_gaps(const struct summary *summary)
+{
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (summary->loss[cause].gaps)
+			return true;
+	return false;
+}
+
+bool summary_has_uncounted_loss(const struct summary *summary)
+{
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT &&
+		    summary->loss[cause].uncounted_gaps)
+			return true;
+	return summary_is_of_excerpts(summary);
+}
+
+uint64_t summary_lost_events(const struct summary *summary)
+{
+	uint64_t events = 0;
+
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++)
+		if (cause != TRACER_LOSS_NOT_KEPT)
+			events += summary->loss[cause].events;
+	return !events && summary_has_uncounted_loss(summary) ? TRACER_UNKNOWN : events;
+}

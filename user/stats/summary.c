@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Adding a cursor's events to a summary. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "stats/collector.h"
+
+static struct collector *collector_of(void *summary)
+{
+	return container_of(summary, struct collector, summary);
+}
+
+static int out_of_memory(struct collector *collector)
+{
+	collector->summary.out_of_memory = true;
+	return -ENOMEM;
+}
+
+static inline void *stats_find(const struct by_name *table, const struct tracer_event *event)
+{
+	return likely(event->name_id < table->capacity) ? table->items[event->name_id] : NULL;
+}
+
+static void *stats_make(struct by_name *table, const struct tracer_event *event, size_t bytes,
+			size_t name_offset)
+{
+	char *stats;
+
+	if (array_reserve(table->items, table->capacity, (size_t)event->name_id + 1))
+		return NULL;
+	stats = calloc(1, bytes);
+	if (stats)
+		memcpy(stats + name_offset, &event->name, sizeof(event->name));
+	table->items[event->name_id] = stats;
+	return stats;
+}
+
+/* The statistics of @type for the event's name, zeroed if they are new, or NULL. */
+#define stats_for(table, event, type)      \
+	((type *)(stats_find(table, event) \
+			  ?: stats_make(table, event, sizeof(type), offsetof(type, name))))
+
+struct span_stats *collector_span(struct collector *collector, const struct tracer_event *event)
+{
+	/* A recording names its counters before its first span, but not yet when it is opened. */
+	if (!stats_find(&collector->spans, event))
+		collector->ipc = ipc_counters_find(collector->summary.info);
+	return stats_for(&collector->spans, event, struct span_stats);
+}
+
+static inline int add_complete(struct collector *collector, struct span_stats *stats,
+			       const struct tracer_event *event)
+{
+	if (unlikely(call_tree_add(&collector->summary.tree, collector->cursor, event,
+				   &stats->last_node) ||
+		     span_figures_add(&stats->figures, event->span, &collector->ipc)))
+		return out_of_memory(collector);
+	return 0;
+}
+
+/* Kept out of line, so that the usual case saves no registers for it. */
+__attribute__((noinline)) static int add_any_span(struct collector *collector,
+						  const struct tracer_event *event)
+{
+	struct grouping *grouping = &collector->summary.grouping;
+	struct span_group *group = NULL;
+	struct span_stats *stats;
+
+	if (event->flags & TRACER_EVENT_REPEAT)
+		return 0;
+	stats = collector_span(collector, event);
+	if (!stats || (grouping->field &&
+		       span_groups_find(&stats->groups, grouping, event, &stats->figures, &group)))
+		return out_of_memory(collector);
+	if (event->span->status != TRACER_SPAN_COMPLETE) {
+		stats->figures.incomplete++;
+		if (group)
+			group->figures.incomplete++;
+		return 0;
+	}
+	if (group && span_figures_add(&group->figures, event->span, &collector->ipc))
+		return out_of_memory(collector);
+	return add_complete(collector, stats, event);
+}
+
+static int on_span_end(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	struct span_stats *stats = stats_find(&collector->spans, event);
+
+	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
+		     collector->summary.grouping.field))
+		return add_any_span(collector, event);
+	return add_complete(collector, stats, event);
+}
+
+static int on_mark(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	struct by_name *table =
+		event->kind == TRACER_KIND_MARK ? &collector->marks : &collector->user_events;
+	struct mark_stats *stats = stats_for(table, event, struct mark_stats);
+
+	if (!stats)
+		return out_of_memory(collector);
+	stats->count++;
+	return 0;
+}
+
+static int on_counter(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	struct track_stats *stats = stats_for(&collector->tracks, event, struct track_stats);
+
+	if (!stats)
+		return out_of_memory(collector);
+	if (!stats->count || event->value < stats->min)
+		stats->min = event->value;
+	if (!stats->count || event->value > stats->max)
+		stats->max = event->value;
+	if (event->ts_ns >= stats->last_ns) {
+		stats->last = event->value;
+		stats->last_ns = event->ts_ns;
+	}
+	stats->count++;
+	stats->sum += event->value;
+	return 0;
+}
+
+static int on_flow(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	struct flow_stats *stats = stats_for(&collector->flows, event, struct flow_stats);
+
+	if (!stats || flow_matcher_add(&collector->matcher, stats, event))
+		return out_of_memory(collector);
+	return 0;
+}
+
+static int add_alloc_bucket(struct alloc_stats *stats, const struct tracer_alloc_bucket *bucket)
+{
+	size_t i = 0;
+
+	while (i < stats->nr_buckets && stats->buckets[i].min_bytes < bucket->min_bytes)
+		i++;
+	if (i < stats->nr_buckets && stats->buckets[i].min_bytes == bucket->min_bytes) {
+		stats->buckets[i].count += bucket->count;
+		return 0;
+	}
+	if (array_reserve(stats->buckets, stats->capacity, stats->nr_buckets + 1))
+		return -ENOMEM;
+	memmove(&stats->buckets[i + 1], &stats->buckets[i],
+		(stats->nr_buckets++ - i) * sizeof(*bucket));
+	stats->buckets[i] = *bucket;
+	return 0;
+}
+
+static int on_alloc(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	struct alloc_stats *stats = stats_for(&collector->allocs, event, struct alloc_stats);
+
+	if (!stats)
+		return out_of_memory(collector);
+	stats->count += event->alloc->count;
+	/* TRACER_UNKNOWN is the greatest value, so a sum with it stays unknown. */
+	if (__builtin_add_overflow(stats->total_bytes, event->alloc->total_bytes,
+				   &stats->total_bytes))
+		stats->total_bytes = TRACER_UNKNOWN;
+	for (uint32_t i = 0; i < event->alloc->nr_buckets; i++)
+		if (add_alloc_bucket(stats, &event->alloc->buckets[i]))
+			return out_of_memory(collector);
+	return 0;
+}
+
+static int on_lifecycle(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+
+	if (event->lifecycle->kind == TRACER_THREAD_START) {
+		collector->summary.threads++;
+	} else if (event->lifecycle->kind == TRACER_TRACING_PAUSE) {
+		collector->summary.pauses++;
+		collector->all_partial = true;
+	} else if (event->lifecycle->kind == TRACER_FLUSH) {
+		collector->summary.flushes++;
+		collector->summary.flush_ns += event->lifecycle->value;
+	}
+	return 0;
+}
+
+static int on_lost(const struct tracer_event *event, void *ctx)
+{
+	struct collector *collector = collector_of(ctx);
+	const struct tracer_loss *loss = event->loss;
+	/* A later version may know of more causes. */
+	unsigned int cause =
+		(unsigned int)loss->cause < SUMMARY_LOSS_CAUSES ? loss->cause : TRACER_LOSS_LIMIT;
+	struct loss_stats *stats = &collector->summary.loss[cause];
+
+	stats->gaps++;
+	stats->ocaml_gaps += event->thread->domain >= 0;
+	if (loss->events == TRACER_UNKNOWN)
+		stats->uncounted_gaps++;
+	else
+		stats->events += loss->events;
+	if (loss->sched_events != TRACER_UNKNOWN)
+		stats->sched_events += loss->sched_events;
+	/* A part of the file is gone, such as its end. */
+	collector->all_partial |= cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
+	if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT)
+		return 0;
+	if (!event->name[0]) {
+		collector->all_partial = true;
+		return 0;
+	}
+	if (array_reserve(collector->name_partial, collector->name_partial_capacity,
+			  (size_t)event->name_id + 1))
+		return out_of_memory(collector);
+	collector->name_partial[event->name_id] = true;
+	return 0;
+}
+
+int summary_add(const struct tracer_event *event, void *ctx)
+{
+	switch (event->kind) {
+	case TRACER_KIND_SPAN_END:
+		return on_span_end(event, ctx);
+	case TRACER_KIND_MARK:
+	case TRACER_KIND_USER:
+		return on_mark(event, ctx);
+	case TRACER_KIND_COUNTER:
+		return on_counter(event, ctx);
+	case TRACER_KIND_FLOW_BEGIN:
+	case TRACER_KIND_FLOW_END:
+		return on_flow(event, ctx);
+	case TRACER_KIND_ALLOC:
+		return on_alloc(event, ctx);
+	case TRACER_KIND_LIFECYCLE:
+		return on_lifecycle(event, ctx);
+	case TRACER_KIND_LOST:
+		return on_lost(event, ctx);
+	default:
+		return 0;
+	}
+}
+
+struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_opts *opts)
+{
+	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .mark = on_mark,
+		    .user = on_mark, .counter = on_counter, .flow_begin = on_flow,
+		    .flow_end = on_flow, .alloc = on_alloc, .lifecycle = on_lifecycle,
+		    .lost = on_lost);
+	struct collector *collector = calloc(1, sizeof(*collector));
+
+	if (!collector || tracer_cursor_set_callbacks(cursor, &callbacks)) {
+		free(collector);
+		return NULL;
+	}
+	collector->cursor = cursor;
+	collector->summary.info = tracer_cursor_info(cursor);
+	if (opts)
+		collector->summary.grouping.field = opts->group_by;
+	if (opts && opts->filter) {
+		collector->from_ns = opts->filter->from_ns;
+		collector->to_ns = opts->filter->to_ns;
+	}
+	return &collector->summary;
+}
+
+static void release_span(void *item)
+{
+	struct span_stats *stats = item;
+
+	histogram_release(&stats->figures.wall_ns);
+	span_groups_release(&stats->groups);
+}
+
+static void release_flow(void *item)
+{
+	histogram_release(&((struct flow_stats *)item)->wall_ns);
+}
+
+static void release_alloc(void *item)
+{
+	free(((struct alloc_stats *)item)->buckets);
+}
+
+static void free_table(struct by_name *table, void *list, void (*release)(void *item))
+{
+	for (size_t i = 0; i < table->capacity; i++) {
+		if (table->items[i] && release)
+			release(table->items[i]);
+		free(table->items[i]);
+	}
+	free(table->items);
+	free(list);
+}
+
+void summary_free(struct summary *summary)
+{
+	struct collector *collector;
+
+	if (!summary)
+		return;
+	collector = collector_of(summary);
+	free_table(&collector->spans, summary->spans, release_span);
+	free_table(&collector->marks, summary->marks, NULL);
+	free_table(&collector->user_events, summary->user_events, NULL);
+	free_table(&collector->tracks, summary->tracks, NULL);
+	free_table(&collector->flows, summary->flows, release_flow);
+	free_table(&collector->allocs, summary->allocs, release_alloc);
+	flow_matcher_release(&collector->matcher);
+	call_tree_release(&summary->tree);
+	intern_release(&summary->grouping.other_fields);
+	intern_release(&summary->stored_texts);
+	free(summary->open_spans);
+	free(collector->name_partial);
+	free(collector);
+}

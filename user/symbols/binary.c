@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The files that stacks pass through, with a cache of the places in them. */
+#include "symbols/binary.h"
+
+#include <elfutils/libdw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbols/symbols.h"
+
+#define MAX_OPEN_FILES 128
+#define MAX_LOADED_BYTES (32 * MIB)
+#define MAX_UNWIND_TABLE_BYTES (16 * MIB)
+/* About what libdw, the map and malloc() keep for each place. */
+#define PLACE_OVERHEAD_BYTES 192
+
+struct binary {
+	uint64_t identity;
+	size_t references;
+	int fd;
+	dev_t device; /* these two as stat() gives them */
+	ino_t inode;
+	bool loaded;
+	size_t loaded_bytes;
+	struct elf_file file;
+	struct symbols symbols;
+	Dwarf_CFI *cfi;
+	struct map places; /* by offset in the file */
+	char path[];
+};
+
+static void unload(struct binaries *all, struct binary *binary)
+{
+	map_for_each(&binary->places, slot)
+		free(slot->value);
+	map_release(&binary->places);
+	if (binary->cfi)
+		dwarf_cfi_end(binary->cfi);
+	binary->cfi = NULL;
+	symbols_release(&binary->symbols);
+	elf_close(&binary->file);
+	all->loaded_bytes -= binary->loaded_bytes;
+	binary->loaded_bytes = 0;
+	binary->loaded = false;
+}
+
+static void shut(struct binaries *all, struct binary *binary)
+{
+	unload(all, binary);
+	if (binary->fd >= 0) {
+		close(binary->fd);
+		all->nr_open--;
+	}
+	binary->fd = -1;
+}
+
+static bool same_file(const struct binary *binary, const struct stat *status)
+{
+	return status->st_dev == binary->device && status->st_ino == binary->inode;
+}
+
+static void open_file(struct binaries *all, struct binary *binary,
+		      const struct proc_mapping *mapping)
+{
+	struct stat status;
+
+	binary->fd = proc_open_mapped(mapping);
+	if (binary->fd < 0)
+		return;
+	/* Opened again, the address may lead to another file. */
+	if (fstat(binary->fd, &status) || (binary->inode && !same_file(binary, &status))) {
+		close(binary->fd);
+		binary->fd = -1;
+		return;
+	}
+	binary->device = status.st_dev;
+	binary->inode = status.st_ino;
+	all->nr_open++;
+}
+
+struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping)
+{
+	size_t length = strlen(mapping->path);
+	const uint64_t parts[] = { mapping->device, mapping->inode,
+				   hash_bytes(mapping->path, length) };
+	uint64_t identity = hash_bytes(parts, sizeof(parts));
+	struct binary *binary = map_get(&all->by_identity, identity);
+
+	if (!binary) {
+		binary = calloc(1, sizeof(*binary) + length + 1);
+		if (!binary || map_put(&all->by_identity, identity, binary)) {
+			free(binary);
+			return NULL;
+		}
+		binary->identity = identity;
+		binary->fd = -1;
+		memcpy(binary->path, mapping->path, length);
+	}
+	if (binary->fd < 0 && all->nr_open < MAX_OPEN_FILES) {
+		unload(all, binary);
+		open_file(all, binary, mapping);
+	}
+	return binary_hold(binary);
+}
+
+struct binary *binary_hold(struct binary *binary)
+{
+	binary->references++;
+	return binary;
+}
+
+void binary_put(struct binaries *all, struct binary *binary)
+{
+	if (--binary->references)
+		return;
+	shut(all, binary);
+	map_remove(&all->by_identity, binary->identity);
+	free(binary);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *mapping)
+{
+	int handle = proc_find_mapped(mapping);
+	char link[80], path[PATH_MAX];
+	struct stat status;
+	ssize_t size;
+
+	if (handle >= 0) {
+		bool same = !fstat(handle, &status) && same_file(binary, &status);
+
+		close(handle);
+		return same;
+	}
+	/* Following the link takes CAP_CHECKPOINT_RESTORE, and reading it does not. */
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%lx-%lx", mapping->tid, mapping->start,
+		 mapping->end);
+	size = handle == -EPERM ? readlink(link, path, sizeof(path)) : -1;
+	return size == (ssize_t)strlen(binary->path) && !memcmp(path, binary->path, (size_t)size);
+}
+
+static void charge(struct binaries *all, struct binary *binary, size_t bytes)
+{
+	binary->loaded_bytes += bytes;
+	all->loaded_bytes += bytes;
+}
+
+/* Closes a file, if possible one that no stack has passed through. */
+static void shut_one(struct binaries *all)
+{
+	struct binary *victim = NULL;
+
+	map_for_each(&all->by_identity, slot) {
+		struct binary *binary = slot->value;
+
+		if (binary->fd >= 0 && (!victim || binary->places.size < victim->places.size))
+			victim = binary;
+	}
+	if (victim)
+		shut(all, victim);
+}
+
+static void load(struct binaries *all, struct binary *binary, const struct proc_mapping *mapping)
+{
+	GElf_Shdr table, index = { 0 };
+
+	if (binary->fd < 0) {
+		if (all->nr_open >= MAX_OPEN_FILES)
+			shut_one(all);
+		open_file(all, binary, mapping);
+	}
+	binary->loaded = true;
+	if (binary->fd < 0 || elf_open(&binary->file, binary->fd))
+		return;
+	symbols_read(&binary->symbols, &binary->file);
+	charge(all, binary, symbols_bytes(&binary->symbols));
+	/* libdw reads both whole. */
+	elf_find_section(&binary->file, ".eh_frame_hdr", &index);
+	if (!elf_find_section(&binary->file, ".eh_frame", &table) ||
+	    table.sh_size > MAX_UNWIND_TABLE_BYTES || index.sh_size > MAX_UNWIND_TABLE_BYTES / 4)
+		return;
+	binary->cfi = dwarf_getcfi_elf(binary->file.elf);
+	charge(all, binary, table.sh_size + index.sh_size);
+}
+
+static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
+				uint64_t address)
+{
+	struct frame_rule rule = { .kind = RULE_UNKNOWN };
+	char name[SYMBOL_MAX_BYTES];
+	uint64_t bias, function = 0;
+	struct place *place;
+	size_t size;
+
+	if (binary->file.elf && elf_load_bias(binary->file.segments, binary->file.nr_segments,
+					      mapping->start, mapping->offset, &bias)) {
+		address -= bias;
+		function = symbols_find(&binary->symbols, address, name);
+		rule = frame_rule_from_table(binary->cfi, address);
+	} else {
+		address += mapping->offset - mapping->start;
+	}
+	if (!function)
+		snprintf(name, sizeof(name), "%.128s+%#lx", basename(binary->path), address);
+	else if (rule.kind == RULE_UNKNOWN && keeps_frame_pointer(&binary->file, function, address))
+		rule.kind = RULE_FRAME_RECORD;
+	size = strcspn(name, "\n");
+	place = calloc(1, sizeof(*place) + size + 1);
+	if (place) {
+		place->rule = rule;
+		memcpy(place->name, name, size);
+	}
+	return place;
+}
+
+const struct place *binary_place(struct binaries *all, struct binary *binary,
+				 const struct proc_mapping *mapping, uint64_t address)
+{
+	uint64_t offset = address - mapping->start + mapping->offset;
+	struct place *place = map_get(&binary->places, offset);
+
+	if (place)
+		return place;
+	if (all->loaded_bytes > MAX_LOADED_BYTES)
+		map_for_each(&all->by_identity, slot)
+			unload(all, slot->value);
+	if (!binary->loaded)
+		load(all, binary, mapping);
+	place = read_place(binary, mapping, address);
+	if (!place || map_put(&binary->places, offset, place)) {
+		free(place);
+		return NULL;
+	}
+	charge(all, binary, sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES);
+	return place;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a file of code says about a place in it: the function's name, and how to find its caller. */
+#ifndef SYMBOLS_BINARY_H
+#define SYMBOLS_BINARY_H
+
+#include <stdbool.h>
+
+#include "base/map.h"
+#include "symbols/frame_rule.h"
+#include "target/proc.h"
+
+struct place {
+	struct frame_rule rule;
+	char name[]; /* one line: the function, or else FILE+0xADDRESS */
+};
+
+/* Zeroed is empty. Open files and memory are bounded; what is dropped is read again at need. */
+struct binaries {
+	struct map by_identity;
+	size_t nr_open;
+	size_t loaded_bytes;
+};
+
+/* Takes a reference, and opens the file now, since it may be out of reach when it is needed. */
+struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping);
+struct binary *binary_hold(struct binary *binary);
+void binary_put(struct binaries *all, struct binary *binary);
+/* As the process that first mapped it saw it. */
+const char *binary_path(const struct binary *binary);
+/* Whether the process still has this very file there. */
+bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *mapping);
+
+/* The place at @address in @mapping, valid until the next call; NULL when out of memory. */
+const struct place *binary_place(struct binaries *all, struct binary *binary,
+				 const struct proc_mapping *mapping, uint64_t address);
+
+#endif /* SYMBOLS_BINARY_H */

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Reading a frame's rule from .eh_frame, through libdw, or from the function's first instructions.
+ */
+#include "symbols/frame_rule.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+#define PROLOGUE_BYTES 64
+
+#ifdef __x86_64__
+#define DWARF_FP 6
+#define DWARF_SP 7
+#else
+#define DWARF_FP 29
+#define DWARF_SP 31
+#endif
+
+/* Returns false for a register that has no value in the caller. */
+static bool read_register(Dwarf_Frame *frame, int number, struct saved_register *saved)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, room, &ops, &count))
+		return true;
+	if (!count && ops)
+		return false;
+	if (!count)
+		saved->where = REGISTER_UNCHANGED;
+	else if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+		 ops[1].atom == DW_OP_plus_uconst)
+		*saved = (struct saved_register){ REGISTER_ON_STACK, (int64_t)ops[1].number };
+	return true;
+}
+
+struct frame_rule frame_rule_from_table(Dwarf_CFI *cfi, uint64_t address)
+{
+	struct frame_rule rule = { .kind = RULE_UNKNOWN };
+	Dwarf_Frame *frame;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
+		return rule;
+	read_register(frame, DWARF_FP, &rule.fp);
+	if (!read_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL),
+			   &rule.return_address)) {
+		rule.kind = RULE_OUTERMOST;
+	} else if (!dwarf_frame_cfa(frame, &ops, &count) && count == 1 &&
+		   ops->atom == DW_OP_bregx &&
+		   (ops->number == DWARF_SP || ops->number == DWARF_FP)) {
+		rule.kind = ops->number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP;
+		rule.cfa_offset = (int64_t)ops->number2;
+	}
+	free(frame);
+	return rule;
+}
+
+bool keeps_frame_pointer(const struct elf_file *file, uint64_t function, uint64_t address)
+{
+	uint64_t offset = elf_offset_of(file, function, PF_X);
+	uint32_t code[PROLOGUE_BYTES / 4];
+	ssize_t size =
+		pread(file->fd, code, min_u64(address - function, sizeof(code)), (off_t)offset);
+
+	if (!offset || size <= 0)
+		return false;
+#ifdef __x86_64__
+	/* push %rbp, and later mov %rsp, %rbp */
+	const char *move = memmem(code, (size_t)size, "\x48\x89\xe5", 3);
+
+	return move && memchr(code, 0x55, (size_t)(move - (const char *)code));
+#else
+	/* add x29, sp, #N */
+	for (ssize_t i = 0; i < size / 4; i++)
+		if ((code[i] & 0xffc003ff) == 0x910003fd)
+			return true;
+	return false;
+#endif
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Looking up functions. libelf would hold a large program's whole symbol table and its names. */
+#include "symbols/symbols.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+#define MAX_FUNCTIONS (512 * 1024UL)
+#define MAX_ENTRIES (8 * MAX_FUNCTIONS)
+#define MAX_ALIASES 16
+#define MAX_MANGLED_BYTES 1024
+
+struct symbol {
+	uint64_t start;
+	uint32_t size;
+	uint32_t name;
+};
+
+/*
+ * From GCC's libsupc++, if the build found that. It allocates nothing, so a longjmp can leave it.
+ */
+int demangle(const char *mangled, void (*put)(const char *text, size_t size, void *ctx),
+	     void *ctx) __asm__("__gcclibcxx_demangle_callback") __attribute__((weak));
+
+static int by_start(const void *a, const void *b)
+{
+	const struct symbol *left = a, *right = b;
+
+	return (left->start > right->start) - (left->start < right->start);
+}
+
+static void take_functions(struct symbols *symbols, const Elf64_Sym *entries, size_t count)
+{
+	for (const Elf64_Sym *entry = entries; entry < entries + count; entry++)
+		if (ELF64_ST_TYPE(entry->st_info) == STT_FUNC && entry->st_shndx != SHN_UNDEF &&
+		    entry->st_size && entry->st_size <= UINT32_MAX && symbols->size < MAX_FUNCTIONS)
+			symbols->items[symbols->size++] =
+				(struct symbol){ entry->st_value, (uint32_t)entry->st_size,
+						 entry->st_name };
+}
+
+void symbols_read(struct symbols *symbols, const struct elf_file *file)
+{
+	Elf64_Sym entries[512];
+	GElf_Shdr table, names;
+	size_t count;
+
+	if ((!elf_find_section(file, ".symtab", &table) &&
+	     !elf_find_section(file, ".dynsym", &table)) ||
+	    !gelf_getshdr(elf_getscn(file->elf, table.sh_link), &names))
+		return;
+	count = min_u64(table.sh_size / sizeof(*entries), MAX_ENTRIES);
+	symbols->fd = file->fd;
+	symbols->names_offset = names.sh_offset;
+	symbols->items = malloc((min_u64(count, MAX_FUNCTIONS) + 1) * sizeof(*symbols->items));
+	if (!symbols->items)
+		return;
+	for (size_t done = 0; done < count; done += ARRAY_SIZE(entries)) {
+		size_t wanted = min_u64(count - done, ARRAY_SIZE(entries));
+
+		if (pread(file->fd, entries, wanted * sizeof(*entries),
+			  (off_t)(table.sh_offset + done * sizeof(*entries))) !=
+		    (ssize_t)(wanted * sizeof(*entries)))
+			break;
+		take_functions(symbols, entries, wanted);
+	}
+	qsort(symbols->items, symbols->size, sizeof(*symbols->items), by_start);
+}
+
+size_t symbols_bytes(const struct symbols *symbols)
+{
+	return symbols->size * sizeof(*symbols->items);
+}
+
+void symbols_release(struct symbols *symbols)
+{
+	free(symbols->items);
+	*symbols = (struct symbols){ 0 };
+}
+
+struct name_writer {
+	char *text;
+	size_t size;
+	jmp_buf full;
+};
+
+/* A short mangled name can stand for gigabytes. */
+static void name_put(const char *text, size_t size, void *ctx)
+{
+	struct name_writer *writer = ctx;
+
+	size = min_u64(size, SYMBOL_MAX_BYTES - 1 - writer->size);
+	memcpy(writer->text + writer->size, text, size);
+	writer->size += size;
+	writer->text[writer->size] = '\0';
+	if (writer->size == SYMBOL_MAX_BYTES - 1)
+		longjmp(writer->full, 1);
+}
+
+static void write_name(const char *raw, char name[SYMBOL_MAX_BYTES])
+{
+	struct name_writer writer = { .text = name };
+
+	if (setjmp(writer.full)) {
+		memcpy(name + SYMBOL_MAX_BYTES - sizeof("..."), "...", sizeof("..."));
+		return;
+	}
+	if (demangle && !strncmp(raw, "_Z", 2) && !demangle(raw, name_put, &writer))
+		return;
+	writer.size = 0;
+	name_put(raw, strlen(raw), &writer);
+}
+
+/* Of a function's names, people know the one with the fewest underscores, and then the shortest. */
+static size_t obscurity(const char *name)
+{
+	return *name ? strspn(name, "_") * MAX_MANGLED_BYTES + strlen(name) : SIZE_MAX;
+}
+
+uint64_t symbols_find(const struct symbols *symbols, uint64_t address, char name[SYMBOL_MAX_BYTES])
+{
+	char best[MAX_MANGLED_BYTES] = "", alias[MAX_MANGLED_BYTES];
+	size_t low = 0, high = symbols->size;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (symbols->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = 1; i <= low && i <= MAX_ALIASES; i++) {
+		const struct symbol *symbol = &symbols->items[low - i];
+		ssize_t got;
+
+		if (symbol->start != symbols->items[low - 1].start)
+			break;
+		if (address - symbol->start >= symbol->size)
+			continue;
+		got = pread(symbols->fd, alias, sizeof(alias) - 1,
+			    (off_t)(symbols->names_offset + symbol->name));
+		alias[got > 0 ? got : 0] = '\0';
+		if (obscurity(alias) < obscurity(best))
+			memcpy(best, alias, sizeof(best));
+	}
+	if (!*best)
+		return 0;
+	write_name(best, name);
+	return symbols->items[low - 1].start;
+}
