@@ -39,7 +39,7 @@ enum event_number {
 	/* enum tracer_loss_cause, events, sched_events, blob name (empty: all) */
 	EVENT_LOSS = 1,
 	/* site number, epoch, mask of known values, { running total } for each bit in the mask */
-	EVENT_SAMPLE = 2,
+	EVENT_COUNTER_READING = 2,
 	/* cpu, 0 if preempted or else 1 + enum tracer_wait */
 	EVENT_SWITCH_OUT = 3,
 	/*

@@ -80,8 +80,8 @@ void run(struct actor *actor, double time)
 
 static void sample(struct actor *actor, uint32_t number)
 {
-	EMIT_VARINTS(actor, EVENT_SAMPLE, number, 0, (1 << SCENE_COUNTERS) - 1, actor->counters[0],
-		     actor->counters[1], actor->counters[2]);
+	EMIT_VARINTS(actor, EVENT_COUNTER_READING, number, 0, (1 << SCENE_COUNTERS) - 1,
+		     actor->counters[0], actor->counters[1], actor->counters[2]);
 }
 
 void enter(struct actor *actor, const char *span)

@@ -33,8 +33,8 @@ uint64_t add_counted_span(struct script *script, uint64_t start_ns, uint64_t dur
 	uint64_t end_ns = start_ns + dur_ns;
 
 	script_begin(script, 1, start_ns, name);
-	SCRIPT_VARINTS(script, 1, start_ns, EVENT_SAMPLE, begin, 0, known, 0, 0);
-	SCRIPT_VARINTS(script, 1, end_ns, EVENT_SAMPLE, end, 0, 3, instructions, cycles);
+	SCRIPT_VARINTS(script, 1, start_ns, EVENT_COUNTER_READING, begin, 0, known, 0, 0);
+	SCRIPT_VARINTS(script, 1, end_ns, EVENT_COUNTER_READING, end, 0, 3, instructions, cycles);
 	script_end(script, 1, end_ns, name);
 	return end_ns;
 }

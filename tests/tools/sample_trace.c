@@ -109,7 +109,7 @@ static void request_story(struct script *script, struct payload *payload)
 	add_data(payload, VALUE_STR, "SELECT 1", 8);
 	add_number(payload, VALUE_I64, zigzag_encode(100));
 	emit(script, WORKER, 50, begin, payload);
-	SCRIPT_VARINTS(script, WORKER, at(50), EVENT_SAMPLE, begin, 0, 1, 1000);
+	SCRIPT_VARINTS(script, WORKER, at(50), EVENT_COUNTER_READING, begin, 0, 1, 1000);
 	script_begin(script, WORKER, at(50), "parse");
 	script_end(script, WORKER, at(80), "parse");
 
@@ -124,7 +124,7 @@ static void request_story(struct script *script, struct payload *payload)
 
 	add_number(payload, VALUE_I64, zigzag_encode(200));
 	emit(script, WORKER, 160, script_site(script, SITE_ANNOTATE, "", "istatus"), payload);
-	SCRIPT_VARINTS(script, WORKER, at(200), EVENT_SAMPLE, end, 0, 1, 1042);
+	SCRIPT_VARINTS(script, WORKER, at(200), EVENT_COUNTER_READING, end, 0, 1, 1042);
 	emit(script, WORKER, 200, end, payload);
 }
 

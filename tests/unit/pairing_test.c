@@ -179,8 +179,9 @@ static void counters_compare_only_within_an_epoch(void **state)
 
 	for (uint64_t epoch = 1; epoch <= 2; epoch++) {
 		script_begin(script, 1, epoch * 100, "a");
-		SCRIPT_VARINTS(script, 1, epoch * 100, EVENT_SAMPLE, begin, 1, 1, 40);
-		SCRIPT_VARINTS(script, 1, epoch * 100 + 9, EVENT_SAMPLE, end, epoch, 1, 47);
+		SCRIPT_VARINTS(script, 1, epoch * 100, EVENT_COUNTER_READING, begin, 1, 1, 40);
+		SCRIPT_VARINTS(script, 1, epoch * 100 + 9, EVENT_COUNTER_READING, end, epoch, 1,
+			       47);
 		script_end(script, 1, epoch * 100 + 9, "a");
 	}
 	assert_reads(script, "a:9/9{7} a:9/9{?} ");

@@ -119,8 +119,8 @@ int track_add_sample(struct transcoder *coder, struct track *track, struct known
 	for (uint32_t i = 0; i < coder->nr_counters; i++)
 		if (known >> i & 1)
 			out = varint_put(out, record->values[i]);
-	return batch_add(&track->batch, coder->sink, EVENT_SAMPLE, record->header.ns, payload,
-			 (size_t)(out - payload));
+	return batch_add(&track->batch, coder->sink, EVENT_COUNTER_READING, record->header.ns,
+			 payload, (size_t)(out - payload));
 }
 
 static int take_sample(struct transcoder *coder, struct track *track,

@@ -61,7 +61,7 @@ struct site {
 };
 
 /* The running totals of a thread's counters. They compare only within an epoch. */
-struct sample {
+struct counter_reading {
 	uint64_t epoch;
 	uint32_t known;
 	uint64_t values[TRACER_MAX_COUNTERS];
@@ -77,12 +77,12 @@ struct frame {
 	uint32_t flags;
 	uint32_t fields_at; /* in thread.fields */
 	bool left_cpu;	    /* @off_cpu is set */
-	bool sampled_begin; /* @sample holds the totals at the begin */
-	bool sampled_end;   /* @sample holds the span's own counts */
+	bool counted_begin; /* @reading holds the totals at the begin */
+	bool counted_end;   /* @reading holds the span's own counts */
 	bool shared;	    /* another fibre or coroutine may have run in it */
 	bool on_fibre;
 	struct tracer_off_cpu off_cpu;
-	struct sample sample;
+	struct counter_reading reading;
 };
 
 enum thread_state {
@@ -120,7 +120,7 @@ struct thread {
 	uint32_t depth;
 	struct buffer fields; /* of the open spans: { site id, blob payload } */
 
-	struct sample end_sample; /* the totals at the last counted end */
+	struct counter_reading end_reading; /* the totals at the last counted end */
 	struct map awaited; /* counts of the spans that were given up, whose ends may yet come */
 	uint32_t nr_gaps;
 	enum doubt stray_doubt; /* what that end shows, or DOUBT_NONE if its begin was not seen */
@@ -291,7 +291,7 @@ bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struc
 bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site);
 bool span_abandon(struct tracer_cursor *cursor, struct thread *thread);
-void span_sample(struct tracer_cursor *cursor, struct thread *thread);
+void span_take_reading(struct tracer_cursor *cursor, struct thread *thread);
 /* Gives up the innermost span, which was left before the end that is on its way. */
 void span_left(struct tracer_cursor *cursor, struct thread *thread);
 /* Ends the innermost span as incomplete. */
@@ -352,7 +352,7 @@ static inline struct frame *frame_open(struct thread *thread, const struct site 
 	frame->pair_key = site->pair_key;
 	frame->flags = site->flags;
 	frame->fields_at = (uint32_t)thread->fields.size;
-	frame->left_cpu = frame->sampled_begin = frame->sampled_end = frame->shared = false;
+	frame->left_cpu = frame->counted_begin = frame->counted_end = frame->shared = false;
 	frame->on_fibre = false;
 	return frame;
 }

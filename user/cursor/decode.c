@@ -141,8 +141,8 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 		return lifecycle_step(cursor, thread);
 	case EVENT_LOSS:
 		return loss_step(cursor, thread);
-	case EVENT_SAMPLE:
-		span_sample(cursor, thread);
+	case EVENT_COUNTER_READING:
+		span_take_reading(cursor, thread);
 		return true;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:

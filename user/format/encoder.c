@@ -221,7 +221,7 @@ static int add_sites_in_use(struct encoder *encoder, struct bytes records, uint6
 		batch_header_get(&events, &batch);
 		while (!err && bytes_left(&events) && !events.bad) {
 			event_get(&events, &event);
-			if (event.number == EVENT_SAMPLE || event.number == EVENT_ABANDON)
+			if (event.number == EVENT_COUNTER_READING || event.number == EVENT_ABANDON)
 				event.number = varint_get(&event.payload);
 			err = add_site(encoder, event.number, first_ns);
 		}

@@ -59,7 +59,7 @@ static inline bool closes_plainly(const struct tracer_cursor *cursor, const stru
 	const struct frame *frame = &thread->frames[thread->depth - 1];
 
 	return frame->pair_key == site->pair_key && frame->fields_at == thread->fields.size &&
-	       !(frame->flags | frame->left_cpu | frame->sampled_begin | frame->sampled_end) &&
+	       !(frame->flags | frame->left_cpu | frame->counted_begin | frame->counted_end) &&
 	       ns - frame->start_ns <= cursor->trigger_ns;
 }
 

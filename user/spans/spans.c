@@ -167,9 +167,9 @@ static inline void add_figures(struct tracer_cursor *cursor, const struct thread
 	} else {
 		span->on_cpu_ns = span->dur_ns;
 	}
-	if (frame->sampled_begin || frame->sampled_end) {
-		span->counters = frame->sample.values;
-		span->counters_known = frame->sampled_end && alone ? frame->sample.known : 0;
+	if (frame->counted_begin || frame->counted_end) {
+		span->counters = frame->reading.values;
+		span->counters_known = frame->counted_end && alone ? frame->reading.known : 0;
 	}
 }
 
@@ -322,13 +322,13 @@ bool span_abandon(struct tracer_cursor *cursor, struct thread *thread)
 }
 
 static void count_up_to(const struct tracer_cursor *cursor, struct frame *frame,
-			const struct sample *now)
+			const struct counter_reading *now)
 {
-	struct sample *then = &frame->sample;
+	struct counter_reading *then = &frame->reading;
 
-	frame->sampled_end = true;
+	frame->counted_end = true;
 	then->known =
-		frame->sampled_begin && then->epoch == now->epoch ? then->known & now->known : 0;
+		frame->counted_begin && then->epoch == now->epoch ? then->known & now->known : 0;
 	for (uint32_t i = 0; i < cursor->info.nr_counters; i++) {
 		if (now->values[i] < then->values[i])
 			then->known &= ~(1U << i);
@@ -336,25 +336,25 @@ static void count_up_to(const struct tracer_cursor *cursor, struct frame *frame,
 	}
 }
 
-/* A begin's sample comes just after it, and an end's just before. */
-void span_sample(struct tracer_cursor *cursor, struct thread *thread)
+/* A begin's reading comes just after it, and an end's just before. */
+void span_take_reading(struct tracer_cursor *cursor, struct thread *thread)
 {
 	struct bytes in = thread->event.payload;
 	const struct site *site = site_numbered(cursor, varint_get(&in));
 	struct frame *frame = site ? frame_of(thread, site) : NULL;
-	struct sample now = { .epoch = varint_get(&in) };
+	struct counter_reading now = { .epoch = varint_get(&in) };
 
 	now.known = (uint32_t)varint_get(&in) & ((1U << cursor->info.nr_counters) - 1);
 	for (uint32_t i = 0; i < cursor->info.nr_counters; i++)
 		now.values[i] = now.known & 1U << i ? varint_get(&in) : 0;
-	if (!frame || in.bad || frame->sampled_end)
+	if (!frame || in.bad || frame->counted_end)
 		return;
 	if (!site_opens_span(site->descriptor.kind)) {
-		thread->end_sample = now;
+		thread->end_reading = now;
 		count_up_to(cursor, frame, &now);
-	} else if (!frame->sampled_begin && frame == &thread->frames[thread->depth - 1]) {
-		frame->sampled_begin = true;
-		frame->sample = now;
+	} else if (!frame->counted_begin && frame == &thread->frames[thread->depth - 1]) {
+		frame->counted_begin = true;
+		frame->reading = now;
 	}
 }
 
@@ -364,10 +364,10 @@ void span_left(struct tracer_cursor *cursor, struct thread *thread)
 	struct frame *outer;
 
 	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
-	/* The sample came first, and was taken for this instance's. */
-	outer = left->sampled_end ? find_open(thread, left->site) : NULL;
-	if (outer && !outer->sampled_end)
-		count_up_to(cursor, outer, &thread->end_sample);
+	/* The reading came first, and was taken for this instance's. */
+	outer = left->counted_end ? find_open(thread, left->site) : NULL;
+	if (outer && !outer->counted_end)
+		count_up_to(cursor, outer, &thread->end_reading);
 }
 
 int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,
