@@ -302,7 +302,7 @@ static void sleep_or_freeze(struct server *server)
 		block(server->main, TRACER_WAIT_SLEEP, EXTRA, server->third, 0);
 }
 
-static void one_freak_does_not_outvote_a_pattern(void **state)
+static void one_outlier_does_not_outvote_a_pattern(void **state)
 {
 	struct server server;
 	json_t *json = serve(&server, TRACER_ORIGIN_BPF, "lookup", sleep_or_freeze);
@@ -404,7 +404,7 @@ int main(void)
 		TEST(missed_switches_are_not_time_on_the_cpu),
 		TEST(many_calls_are_counted),
 		TEST(a_pause_on_another_thread_is_named),
-		TEST(one_freak_does_not_outvote_a_pattern),
+		TEST(one_outlier_does_not_outvote_a_pattern),
 		TEST(a_wait_in_a_probe_is_the_tracers_own),
 		TEST(mixed_causes_get_their_shares),
 		TEST(every_thread_of_a_large_pool_is_counted),

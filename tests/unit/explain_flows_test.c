@@ -231,7 +231,7 @@ static void a_thread_that_kept_running_was_not_held_up(void **state)
 }
 
 /* As TRACER_POLLED() does: each poll is a span, linked to the next by a flow. */
-static void polls_of_one_task_are_one_journey(void **state)
+static void polls_of_one_task_are_one_chain(void **state)
 {
 	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
 	struct actor *executor = actor_new(scene, 10, "executor");
@@ -279,7 +279,7 @@ int main(void)
 		TEST(a_span_with_its_own_tail_comes_before_its_queue),
 		TEST(the_last_reply_is_the_one_followed),
 		TEST(a_thread_that_kept_running_was_not_held_up),
-		TEST(polls_of_one_task_are_one_journey),
+		TEST(polls_of_one_task_are_one_chain),
 		TEST(flows_that_never_end_are_given_up_and_counted),
 	};
 

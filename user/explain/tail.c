@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Runs the three readings, and decides what may be concluded from them. */
+/* Runs the three passes, and decides what may be concluded from them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "explain/tail_sample.h"
+#include "explain/attribution.h"
+#include "explain/causes.h"
+#include "explain/distribution.h"
+#include "explain/selection.h"
 #include "stats/summary.h"
 
 /*
@@ -17,26 +20,26 @@
 
 #define MIN_TYPICAL 5
 
-static void ask_for_timeline(struct sample *sample, struct tail_timeline *timeline)
+static void ask_for_timeline(struct instance *instance, struct tail_timeline *timeline)
 {
-	sample->timeline = timeline;
-	timeline->start_ns = sample->start_ns;
-	timeline->dur_ns = sample->dur_ns;
+	instance->timeline = timeline;
+	timeline->start_ns = instance->start_ns;
+	timeline->dur_ns = instance->dur_ns;
 }
 
 static void ask_for_timelines(struct subject *subject)
 {
-	struct sample *nearest = NULL;
+	struct instance *nearest = NULL;
 	uint64_t least_ns = UINT64_MAX;
 
 	for (uint32_t i = 0; i < subject->typical.size; i++) {
-		struct sample *sample = &subject->typical.samples[i];
-		uint64_t off_ns = sub_or_zero(sample->dur_ns, subject->result.p50_ns) +
-				  sub_or_zero(subject->result.p50_ns, sample->dur_ns);
+		struct instance *instance = &subject->typical.instances[i];
+		uint64_t off_ns = sub_or_zero(instance->dur_ns, subject->result.p50_ns) +
+				  sub_or_zero(subject->result.p50_ns, instance->dur_ns);
 
 		if (off_ns < least_ns) {
 			least_ns = off_ns;
-			nearest = sample;
+			nearest = instance;
 		}
 	}
 	if (nearest)
@@ -45,25 +48,25 @@ static void ask_for_timelines(struct subject *subject)
 		ask_for_timeline(&subject->worst[0], &subject->result.worst_timeline);
 }
 
-static void add_stages(struct tail_explanation *result, const struct sample_set *set, bool slow)
+static void add_stages(struct tail_explanation *result, const struct reservoir *set, bool slow)
 {
 	uint64_t totals_ns[TAIL_MAX_STAGES] = { 0 };
 
-	for (const struct sample *sample = set->samples; sample < set->samples + set->size;
-	     sample++) {
-		for (const struct leg *leg = sample->legs; leg < sample->legs + sample->nr_legs;
-		     leg++) {
+	for (const struct instance *instance = set->instances;
+	     instance < set->instances + set->size; instance++) {
+		for (const struct segment *segment = instance->segments;
+		     segment < instance->segments + instance->nr_segments; segment++) {
 			uint32_t i = 0;
 
-			while (i < result->nr_stages && (result->stages[i].name != leg->name ||
-							 result->stages[i].queue != leg->queue))
+			while (i < result->nr_stages && (result->stages[i].name != segment->name ||
+							 result->stages[i].queue != segment->queue))
 				i++;
 			if (i == TAIL_MAX_STAGES)
 				continue;
 			if (i == result->nr_stages)
 				result->stages[result->nr_stages++] =
-					(struct tail_stage){ leg->name, leg->queue, 0, 0 };
-			totals_ns[i] += leg->to_ns - leg->from_ns;
+					(struct tail_stage){ segment->name, segment->queue, 0, 0 };
+			totals_ns[i] += segment->to_ns - segment->from_ns;
 		}
 	}
 	for (uint32_t i = 0; set->size && i < result->nr_stages; i++)
@@ -76,9 +79,9 @@ static uint64_t typical_time_in(const struct subject *subject, const struct tail
 	uint64_t ns = 0;
 
 	for (uint32_t i = 0; i < subject->typical.size; i++)
-		for (size_t j = 0; j < subject->typical.samples[i].nr_cells; j++)
-			if (subject->typical.samples[i].cells[j].path == path)
-				ns += subject->typical.samples[i].cells[j].ns;
+		for (size_t j = 0; j < subject->typical.instances[i].nr_charges; j++)
+			if (subject->typical.instances[i].charges[j].path == path)
+				ns += subject->typical.instances[i].charges[j].ns;
 	return ns / max_u64(subject->typical.size, 1);
 }
 
@@ -149,17 +152,17 @@ static bool is_all_jitter(const struct subject *subject)
 static void list_worst(struct comparison *comparison, struct subject *subject, bool comparable)
 {
 	for (uint32_t i = 0; i < subject->result.nr_worst; i++) {
-		const struct sample *sample = &subject->worst[i];
+		const struct instance *instance = &subject->worst[i];
 		struct tail_instance *worst = &subject->result.worst[i];
 
-		*worst = (struct tail_instance){ .start_ns = sample->start_ns,
-						 .dur_ns = sample->dur_ns,
-						 .pid = sample->pid,
-						 .tid = sample->tid,
-						 .thread = sample->thread };
-		comparison->slow[0] = sample;
+		*worst = (struct tail_instance){ .start_ns = instance->start_ns,
+						 .dur_ns = instance->dur_ns,
+						 .pid = instance->pid,
+						 .tid = instance->tid,
+						 .thread = instance->thread };
+		comparison->slow[0] = instance;
 		comparison->nr_slow = 1;
-		worst->has_cause = comparable && sample->dur_ns > subject->fence_ns &&
+		worst->has_cause = comparable && instance->dur_ns > subject->fence_ns &&
 				   rank_causes(comparison, &worst->cause, 1);
 	}
 }
@@ -170,26 +173,26 @@ static void conclude(struct store *store, struct subject *subject)
 	struct tail_explanation *result = &subject->result;
 	bool comparable = subject->typical.size >= MIN_TYPICAL &&
 			  (result->count >= TAIL_MIN_INSTANCES || subject->chosen_by_user);
-	double durations[MAX_SAMPLES];
+	double durations[MAX_COMPARED];
 
 	list_worst(&comparison, subject, comparable);
 	result->slow_count = result->slow_kept = subject->slow.seen;
-	result->slow_sampled = comparison.nr_slow = subject->slow.size;
-	result->typical_sampled = subject->typical.size;
+	result->slow_compared = comparison.nr_slow = subject->slow.size;
+	result->typical_compared = subject->typical.size;
 	for (uint32_t i = 0; i < subject->slow.size; i++) {
-		comparison.slow[i] = &subject->slow.samples[i];
+		comparison.slow[i] = &subject->slow.instances[i];
 		durations[i] = (double)comparison.slow[i]->dur_ns;
-		result->blind += comparison.slow[i]->blind;
+		result->sched_missing += comparison.slow[i]->sched_missing;
 	}
 	if (subject->slow.size)
 		result->slow_ns = (uint64_t)quantile_of(durations, subject->slow.size, 0.5);
 	add_stages(result, &subject->typical, false);
 	add_stages(result, &subject->slow, true);
-	if (result->nr_stages == 1 && !result->journey)
+	if (result->nr_stages == 1 && !result->from_flow)
 		result->nr_stages = 0;
 
 	result->verdict = comparable ? TAIL_NO_DIFFERENCE : TAIL_TOO_FEW;
-	if (!comparable || result->slow_count < subject->quorum)
+	if (!comparable || result->slow_count < subject->min_slow)
 		return;
 	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
 	if (!subject->chosen_by_user && is_all_jitter(subject)) {
@@ -229,54 +232,55 @@ static bool takes_in(const struct tail_explanation *whole, const struct tail_exp
 	if (whole == part || whole->verdict != TAIL_EXPLAINED)
 		return false;
 	for (uint32_t i = 0; i < whole->nr_stages; i++) {
-		if (whole->stages[i].name != part->name || whole->stages[i].queue != part->journey)
+		if (whole->stages[i].name != part->name ||
+		    whole->stages[i].queue != part->from_flow)
 			continue;
-		/* A journey replaces a span only if it has much to add. */
-		return whole->journey ? excess_ns(whole) / 2 > excess_ns(part)
-				      : excess_ns(whole) >= excess_ns(part) / 4;
+		/* A chain replaces a span only if it has much to add. */
+		return whole->from_flow ? excess_ns(whole) / 2 > excess_ns(part)
+					: excess_ns(whole) >= excess_ns(part) / 4;
 	}
 	return false;
 }
 
-static bool is_redundant(const struct inquiry *inquiry, const struct tail_explanation *result)
+static bool is_redundant(const struct analysis *analysis, const struct tail_explanation *result)
 {
-	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
-		const struct tail_explanation *other = &inquiry->subjects[i]->result;
+	for (size_t i = 0; i < analysis->nr_subjects; i++) {
+		const struct tail_explanation *other = &analysis->subjects[i]->result;
 
-		if (takes_in(other, result) && !(other->journey && inquiry->opts->name))
+		if (takes_in(other, result) && !(other->from_flow && analysis->opts->name))
 			return true;
 	}
 	return false;
 }
 
-/* A journey that adds little to the tail of one of its spans comes after that span. */
+/* A chain that adds little to the tail of one of its spans comes after that span. */
 static bool outranks(const struct tail_explanation *a, const struct tail_explanation *b)
 {
-	if (a->journey == b->journey)
+	if (a->from_flow == b->from_flow)
 		return false;
-	return a->journey ? excess_ns(a) / 2 > excess_ns(b) : excess_ns(a) >= excess_ns(b) / 2;
+	return a->from_flow ? excess_ns(a) / 2 > excess_ns(b) : excess_ns(a) >= excess_ns(b) / 2;
 }
 
-static void publish(struct inquiry *inquiry)
+static void publish(struct analysis *analysis)
 {
 	struct tail_explanation *list[MAX_SUBJECTS];
-	struct tail *tail = &inquiry->tail;
+	struct tail *tail = &analysis->tail;
 	size_t count = 0;
 
-	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
-		struct tail_explanation *result = &inquiry->subjects[i]->result;
-		bool asked_for = inquiry->opts->name && !i;
+	for (size_t i = 0; i < analysis->nr_subjects; i++) {
+		struct tail_explanation *result = &analysis->subjects[i]->result;
+		bool asked_for = analysis->opts->name && !i;
 		size_t rank = count;
 
 		if (!asked_for &&
-		    (result->verdict != TAIL_EXPLAINED || is_redundant(inquiry, result)))
+		    (result->verdict != TAIL_EXPLAINED || is_redundant(analysis, result)))
 			continue;
 		for (count++; rank && outranks(result, list[rank - 1]); rank--)
 			list[rank] = list[rank - 1];
 		list[rank] = result;
 	}
-	if (!count && inquiry->nr_subjects)
-		list[count++] = &inquiry->subjects[0]->result;
+	if (!count && analysis->nr_subjects)
+		list[count++] = &analysis->subjects[0]->result;
 	for (; tail->nr_explanations < min_u64(count, TAIL_MAX_EXPLANATIONS);
 	     tail->nr_explanations++)
 		tail->explanations[tail->nr_explanations] = list[tail->nr_explanations];
@@ -284,57 +288,57 @@ static void publish(struct inquiry *inquiry)
 
 struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error)
 {
-	struct inquiry *inquiry = calloc(1, sizeof(*inquiry));
+	struct analysis *analysis = calloc(1, sizeof(*analysis));
 
-	if (!inquiry) {
+	if (!analysis) {
 		error_no_memory(error);
 		return NULL;
 	}
-	inquiry->opts = opts;
-	if (take_census(inquiry, error))
+	analysis->opts = opts;
+	if (measure_distributions(analysis, error))
 		goto fail;
-	if (!inquiry->nr_subjects)
-		return &inquiry->tail;
-	if (draw_samples(inquiry, error))
+	if (!analysis->nr_subjects)
+		return &analysis->tail;
+	if (select_instances(analysis, error))
 		goto fail;
-	for (size_t i = 0; opts->timelines && i < inquiry->nr_subjects; i++)
-		ask_for_timelines(inquiry->subjects[i]);
-	if (keep_accounts(inquiry, error))
+	for (size_t i = 0; opts->timelines && i < analysis->nr_subjects; i++)
+		ask_for_timelines(analysis->subjects[i]);
+	if (attribute_time(analysis, error))
 		goto fail;
-	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
-		conclude(&inquiry->store, inquiry->subjects[i]);
-		allow_for_excerpts(inquiry->subjects[i]);
+	for (size_t i = 0; i < analysis->nr_subjects; i++) {
+		conclude(&analysis->store, analysis->subjects[i]);
+		allow_for_excerpts(analysis->subjects[i]);
 	}
-	if (inquiry->store.out_of_memory) {
+	if (analysis->store.out_of_memory) {
 		error_no_memory(error);
 		goto fail;
 	}
-	publish(inquiry);
-	return &inquiry->tail;
+	publish(analysis);
+	return &analysis->tail;
 
 fail:
-	tail_free(&inquiry->tail);
+	tail_free(&analysis->tail);
 	return NULL;
 }
 
 void tail_free(struct tail *tail)
 {
-	struct inquiry *inquiry;
-	struct sample *sample;
+	struct analysis *analysis;
+	struct instance *instance;
 
 	if (!tail)
 		return;
-	inquiry = container_of(tail, struct inquiry, tail);
-	for (size_t i = 0; i < inquiry->nr_subjects; i++) {
-		struct subject *subject = inquiry->subjects[i];
+	analysis = container_of(tail, struct analysis, tail);
+	for (size_t i = 0; i < analysis->nr_subjects; i++) {
+		struct subject *subject = analysis->subjects[i];
 
-		for (size_t j = 0; (sample = subject_sample(subject, j)); j++)
-			sample_release(sample);
+		for (size_t j = 0; (instance = subject_instance(subject, j)); j++)
+			instance_release(instance);
 		free(subject->result.worst_timeline.bars);
 		free(subject->result.typical_timeline.bars);
 		free(subject);
 	}
-	summary_free(inquiry->whole_run);
-	store_release(&inquiry->store);
-	free(inquiry);
+	summary_free(analysis->whole_run);
+	store_release(&analysis->store);
+	free(analysis);
 }

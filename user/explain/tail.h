@@ -4,9 +4,9 @@
  *
  * A recording is read three times, so that memory does not grow with its length:
  *
- *	census		how long the instances of each span take; which spans to explain
- *	sampling	a bounded number of slow and of typical instances, each as its legs
- *	accounting	where every nanosecond of those legs went
+ *	distribution	how long the instances of each span take; which spans to explain
+ *	selection	a bounded number of slow and of typical instances, with their critical paths
+ *	attribution	where every nanosecond of those paths went
  *
  * Names are interned: equal names are equal pointers. All of it lives as long as the struct tail.
  */
@@ -166,18 +166,19 @@ struct tail_explanation {
 	const char *name;
 	enum tail_verdict verdict;
 	enum tail_source source;
-	bool journey; /* from the begin of the flow of this name to the end of the work it led to */
-	bool jitter;  /* there is no difference but a little more time on the CPU */
-	bool partial; /* the recording covers it for only some of the run */
+	bool from_flow; /* from the begin of the flow of this name to the end of the work it led to
+			 */
+	bool jitter;	/* there is no difference but a little more time on the CPU */
+	bool partial;	/* the recording covers it for only some of the run */
 	uint64_t count;
 	uint64_t incomplete;
-	uint64_t p50_ns, p99_ns, max_ns;	/* TRACER_UNKNOWN with no instances */
-	uint64_t threshold_ns;			/* slow instances take longer than this */
-	uint64_t slow_count;			/* how many do, or TRACER_UNKNOWN */
-	uint64_t slow_kept;			/* those of them that the recording holds */
-	uint64_t slow_ns;			/* their median, or TRACER_UNKNOWN */
-	uint32_t slow_sampled, typical_sampled; /* how many were compared */
-	uint32_t blind;				/* the slow ones that lack scheduler events */
+	uint64_t p50_ns, p99_ns, max_ns;	  /* TRACER_UNKNOWN with no instances */
+	uint64_t threshold_ns;			  /* slow instances take longer than this */
+	uint64_t slow_count;			  /* how many do, or TRACER_UNKNOWN */
+	uint64_t slow_kept;			  /* those of them that the recording holds */
+	uint64_t slow_ns;			  /* their median, or TRACER_UNKNOWN */
+	uint32_t slow_compared, typical_compared; /* how many were compared */
+	uint32_t sched_missing;			  /* the slow ones that lack scheduler events */
 
 	uint32_t nr_causes, nr_clues, nr_stages, nr_worst;
 	struct tail_cause causes[TAIL_MAX_CAUSES]; /* the largest first */
@@ -215,7 +216,7 @@ struct tail_opts {
 	struct tracer_cursor *(*open)(const struct tracer_cursor_opts *opts, void *ctx,
 				      struct tracer_error *error);
 	void (*progress)(double done, void *ctx); /* from 0 to 1; may be NULL */
-	tracer_notice_fn notice;		  /* hears the first reading only; may be NULL */
+	tracer_notice_fn notice;		  /* hears the first pass only; may be NULL */
 	void *ctx;
 	const char *name; /* a span or a flow; NULL picks those with the worst tails */
 	/* Chooses the instances, but hides nothing that explains them. May be NULL. */

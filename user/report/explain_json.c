@@ -175,9 +175,9 @@ static void put_stages(struct json *json, const struct tail_explanation *explana
 		json_str(json, "name", stage->name);
 		json_str(json, "kind", stage->queue ? "queue" : "service");
 		json_measured(json, "typical_ns",
-			      explanation->typical_sampled ? stage->typical_ns : TRACER_UNKNOWN);
+			      explanation->typical_compared ? stage->typical_ns : TRACER_UNKNOWN);
 		json_measured(json, "slow_ns",
-			      explanation->slow_sampled ? stage->slow_ns : TRACER_UNKNOWN);
+			      explanation->slow_compared ? stage->slow_ns : TRACER_UNKNOWN);
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -223,7 +223,7 @@ static void put_members(struct json *json, const struct tail *tail,
 	bool of_run = explanation->source != TAIL_FROM_EXCERPTS;
 
 	json_str(json, "name", explanation->name);
-	json_bool(json, "from_flow", explanation->journey);
+	json_bool(json, "from_flow", explanation->from_flow);
 	json_str(json, "verdict", verdicts[explanation->verdict]);
 	json_str(json, "figures_from", sources[explanation->source]);
 	json_u64(json, "count", explanation->count);
@@ -237,7 +237,7 @@ static void put_members(struct json *json, const struct tail *tail,
 	json_object_begin(json, "slow");
 	json_measured(json, "count", explanation->slow_count);
 	json_u64(json, "kept", explanation->slow_kept);
-	json_u64(json, "compared", explanation->slow_sampled);
+	json_u64(json, "compared", explanation->slow_compared);
 	json_measured(json, "above_ns", explanation->threshold_ns);
 	json_measured(json, "p50_ns", explanation->slow_ns);
 	json_object_end(json);

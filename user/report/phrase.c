@@ -77,7 +77,8 @@ struct phrase phrase_subject(const struct tail_explanation *explanation)
 {
 	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, explanation->journey ? "from flow \"%s\" to the end of its work" : "%s",
+	phrase_add(&phrase,
+		   explanation->from_flow ? "from flow \"%s\" to the end of its work" : "%s",
 		   text_safe(explanation->name).s);
 	return phrase;
 }

@@ -67,10 +67,10 @@ size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 			       phrase_subject(each).s, text_count(each->slow_kept).s,
 			       text_count(each->slow_count).s);
 		/* A smaller part could not be a cause. */
-		if (each->blind > each->slow_sampled / 40 && !tail->coverage.no_sched)
+		if (each->sched_missing > each->slow_compared / 40 && !tail->coverage.no_sched)
 			caveat(&caveats,
 			       "%s: scheduler events are missing from %u of the %u slow instances compared.",
-			       phrase_subject(each).s, each->blind, each->slow_sampled);
+			       phrase_subject(each).s, each->sched_missing, each->slow_compared);
 		/* A few are always cut off by the start of a trace. */
 		if (each->source != TAIL_FROM_EXCERPTS && each->incomplete > each->count / 100)
 			caveat(&caveats, "%s: %s incomplete instance%s left out.",

@@ -8,14 +8,15 @@
 #include "base/match.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "explain/tail_census.h"
+#include "explain/choice.h"
 
 /* The histogram's percentiles are within this factor. */
 #define SLACK 1.01
 /* A tail that costs this many times less than the worst is explained only on request. */
 #define MINOR_TAIL 20
 
-uint64_t tail_quorum(uint64_t count)
+/* How many slow instances make a tail and not a few accidents. */
+static uint64_t min_slow_count(uint64_t count)
 {
 	return min_u64(max_u64(count / 200, 3), 25);
 }
@@ -63,14 +64,15 @@ static uint64_t find_fence(const struct histogram *wall)
 
 /*
  * Slow instances are beyond the fence and among the slowest 1%, or the slowest ten if that is more.
- * Those with under a tenth of the extra time of the others would only crowd them out of the sample.
+ * Those with under a tenth of the extra time of the others would only crowd them out of the
+ * selection.
  */
 static uint64_t find_threshold(const struct histogram *wall, uint64_t fence_ns)
 {
 	uint64_t p99 = least_of_slowest(wall, max_u64(wall->count / 100, 10));
 	uint64_t threshold_ns = max_u64(scale_ns(p99, 1 / SLACK), fence_ns);
 	uint64_t p50 = histogram_quantile(wall, 0.5);
-	uint64_t recurring = least_of_slowest(wall, max_u64(tail_quorum(wall->count), 10));
+	uint64_t recurring = least_of_slowest(wall, max_u64(min_slow_count(wall->count), 10));
 	struct excess excess = excess_above(wall, threshold_ns);
 	double usual_ns =
 		fmin(excess.ns / (double)(excess.count ?: 1), (double)sub_or_zero(recurring, p50));
@@ -95,7 +97,7 @@ static void measure_tail(struct population *population, uint64_t slower_than_ns)
 	population->threshold_ns = slower_than_ns ?: find_threshold(wall, population->fence_ns);
 	excess = excess_above(held, population->threshold_ns);
 	if (wall->count >= TAIL_MIN_INSTANCES &&
-	    excess.count >= (slower_than_ns ? 1 : tail_quorum(held->count)))
+	    excess.count >= (slower_than_ns ? 1 : min_slow_count(held->count)))
 		population->excess_ns = excess.ns;
 }
 
@@ -129,19 +131,19 @@ static void take_from_whole_run(struct subject *subject, const struct span_stats
 	}
 }
 
-static int add_subject(struct inquiry *inquiry, const struct population *population)
+static int add_subject(struct analysis *analysis, const struct population *population)
 {
-	const struct tracer_filter *filter = inquiry->opts->filter;
-	const struct tail_coverage *coverage = &inquiry->tail.coverage;
+	const struct tracer_filter *filter = analysis->opts->filter;
+	const struct tail_coverage *coverage = &analysis->tail.coverage;
 	const struct histogram *wall = distribution_of(population);
 	struct subject *subject = calloc(1, sizeof(*subject));
 
 	if (!subject)
 		return -ENOMEM;
-	inquiry->subjects[inquiry->nr_subjects++] = subject;
+	analysis->subjects[analysis->nr_subjects++] = subject;
 	subject->result = (struct tail_explanation){
 		.name = population->name,
-		.journey = population->journey,
+		.from_flow = population->from_flow,
 		.source = coverage->excerpts ? TAIL_FROM_EXCERPTS : TAIL_FROM_EVENTS,
 		.count = wall->count,
 		.incomplete = population->incomplete,
@@ -160,10 +162,11 @@ static int add_subject(struct inquiry *inquiry, const struct population *populat
 		min_u64(scale_ns(histogram_quantile(wall, 0.75), SLACK) + 1, population->fence_ns);
 	if (population->fence_ns < subject->result.p50_ns)
 		subject->typical_min_ns = 0;
-	subject->quorum = subject->chosen_by_user ? 1 : tail_quorum(population->wall_ns.count);
+	subject->min_slow = subject->chosen_by_user ? 1 : min_slow_count(population->wall_ns.count);
 	subject->run_slow_count = subject->run_slow_ns = TRACER_UNKNOWN;
 	if (population->run)
-		take_from_whole_run(subject, population->run, inquiry->whole_run->percentiles_only);
+		take_from_whole_run(subject, population->run,
+				    analysis->whole_run->percentiles_only);
 	return 0;
 }
 
@@ -178,8 +181,8 @@ static int by_tail(const void *a, const void *b)
 		return left->excess_ns < right->excess_ns ? 1 : -1;
 	if (left_enough != right_enough)
 		return right_enough - left_enough;
-	if (left->journey != right->journey)
-		return left->journey - right->journey;
+	if (left->from_flow != right->from_flow)
+		return left->from_flow - right->from_flow;
 	if (distribution_of(left)->total != distribution_of(right)->total)
 		return distribution_of(left)->total < distribution_of(right)->total ? 1 : -1;
 	return strcmp(left->name, right->name);
@@ -199,35 +202,35 @@ static bool told_by_parent(const struct population *population, const struct tra
 	return false;
 }
 
-static int choose_worst(struct inquiry *inquiry, struct population **all, size_t count)
+static int choose_worst(struct analysis *analysis, struct population **all, size_t count)
 {
-	const struct tracer_filter *filter = inquiry->opts->filter;
+	const struct tracer_filter *filter = analysis->opts->filter;
 	double worst_ns = 0;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < count && inquiry->nr_subjects < MAX_SUBJECTS; i++) {
+	for (size_t i = 0; !err && i < count && analysis->nr_subjects < MAX_SUBJECTS; i++) {
 		if (!distribution_of(all[i])->count || !name_passes(filter, all[i]->name) ||
 		    told_by_parent(all[i], filter))
 			continue;
-		if (inquiry->nr_subjects && all[i]->excess_ns <= worst_ns / MINOR_TAIL)
+		if (analysis->nr_subjects && all[i]->excess_ns <= worst_ns / MINOR_TAIL)
 			break;
 		worst_ns = fmax(worst_ns, all[i]->excess_ns);
-		err = add_subject(inquiry, all[i]);
+		err = add_subject(analysis, all[i]);
 	}
 	return err;
 }
 
 static const struct population *find(struct population **all, size_t count, const char *name,
-				     bool journey)
+				     bool from_flow)
 {
 	for (size_t i = 0; name && i < count; i++)
-		if (all[i]->journey == journey && !strcmp(all[i]->name, name))
+		if (all[i]->from_flow == from_flow && !strcmp(all[i]->name, name))
 			return all[i];
 	return NULL;
 }
 
 /* Fills in @error, unless a name matches. */
-static int check_name(const struct inquiry *inquiry, struct population **all, size_t count,
+static int check_name(const struct analysis *analysis, struct population **all, size_t count,
 		      const char *name, bool glob, struct tracer_error *error)
 {
 	struct suggestion suggestion = { .typed = name };
@@ -237,7 +240,7 @@ static int check_name(const struct inquiry *inquiry, struct population **all, si
 			return 0;
 		suggestion_offer(&suggestion, all[i]->name);
 	}
-	if (intern_find(&inquiry->store.texts, name, strlen(name))) {
+	if (intern_find(&analysis->store.texts, name, strlen(name))) {
 		error_set(error, ENOENT, "\"%s\" has no instances of its own to compare",
 			  text_safe(name).s);
 		error_remedy(
@@ -253,33 +256,33 @@ static int check_name(const struct inquiry *inquiry, struct population **all, si
 	return -ENOENT;
 }
 
-static void warn_of_globs(const struct inquiry *inquiry, struct population **all, size_t count)
+static void warn_of_globs(const struct analysis *analysis, struct population **all, size_t count)
 {
-	const struct tail_opts *opts = inquiry->opts;
+	const struct tail_opts *opts = analysis->opts;
 	const struct notifier notifier = { opts->notice, opts->ctx };
 	struct tracer_error error;
 
 	for (size_t i = 0; opts->filter && i < opts->filter->nr_names; i++)
-		if (check_name(inquiry, all, count, opts->filter->names[i], true, &error))
+		if (check_name(analysis, all, count, opts->filter->names[i], true, &error))
 			notify_warning(&notifier, "%s; %s", error.cause, error.remedy);
 }
 
-static int choose_named(struct inquiry *inquiry, struct population **all, size_t count)
+static int choose_named(struct analysis *analysis, struct population **all, size_t count)
 {
-	const char *name = inquiry->opts->name;
+	const char *name = analysis->opts->name;
 	const struct population *span = find(all, count, name, false);
-	const struct population *journey = find(all, count, span ? span->flow : name, true);
-	int err = span ? add_subject(inquiry, span) : 0;
+	const struct population *from_flow = find(all, count, span ? span->flow : name, true);
+	int err = span ? add_subject(analysis, span) : 0;
 
-	if (!err && journey && (!span || journey->excess_ns > 0))
-		err = add_subject(inquiry, journey);
+	if (!err && from_flow && (!span || from_flow->excess_ns > 0))
+		err = add_subject(analysis, from_flow);
 	return err;
 }
 
-int choose_subjects(struct inquiry *inquiry, const struct map populations[2],
+int choose_subjects(struct analysis *analysis, const struct map populations[2],
 		    struct tracer_error *error)
 {
-	const struct tail_opts *opts = inquiry->opts;
+	const struct tail_opts *opts = analysis->opts;
 	struct population **all =
 		calloc(populations[0].size + populations[1].size + 1, sizeof(void *));
 	size_t count = 0;
@@ -294,9 +297,9 @@ int choose_subjects(struct inquiry *inquiry, const struct map populations[2],
 		}
 	}
 	qsort(all, count, sizeof(void *), by_tail);
-	warn_of_globs(inquiry, all, count);
-	err = opts->name ? check_name(inquiry, all, count, opts->name, false, error) : 0;
-	if (!err && (opts->name ? choose_named : choose_worst)(inquiry, all, count))
+	warn_of_globs(analysis, all, count);
+	err = opts->name ? check_name(analysis, all, count, opts->name, false, error) : 0;
+	if (!err && (opts->name ? choose_named : choose_worst)(analysis, all, count))
 		err = error_no_memory(error);
 	free(all);
 	return err;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The chains of flows that tail_journey.c builds and tail_legs.c reads. */
-#ifndef EXPLAIN_TAIL_HOP_H
-#define EXPLAIN_TAIL_HOP_H
+/* The chains of flows that critical_path.c builds and segments.c reads. */
+#ifndef EXPLAIN_HOP_H
+#define EXPLAIN_HOP_H
 
-#include "explain/tail_journey.h"
+#include "explain/critical_path.h"
 
 #define RECENT_HOPS 4
-#define RECENT_DETOURS 16
+#define RECENT_ROUND_TRIPS 16
 
 /* A flow and the work that followed it. Chains share their beginnings, so hops are counted. */
 struct hop {
@@ -21,22 +21,22 @@ struct hop {
 	uint64_t sent_ns;
 	uint64_t taken_ns;
 	uint64_t done_ns;	/* 0 while the receiver's span has not ended */
-	uint64_t sender_off_ns; /* traveller.off_ns at @sent_ns */
+	uint64_t sender_off_ns; /* flow_thread.off_ns at @sent_ns */
 	pid_t sender_tid;
-	uint32_t base; /* as leg.base */
+	uint32_t base; /* as segment.base */
 	bool passed_on;
 	bool returned; /* the receiver had been waiting for it */
 };
 
 /* Work that left a thread by @first and came back by @last. */
-struct detour {
+struct round_trip {
 	const struct hop *first;
 	struct hop *last;
 	uint64_t back_ns;
 };
 
-struct traveller {
-	struct walker walker;
+struct flow_thread {
+	struct pass_thread thread;
 	char name[32];
 	struct hop *hop; /* the work in hand, or NULL */
 	bool finished;	 /* its span has ended, but a flow may yet pass it on */
@@ -45,9 +45,9 @@ struct traveller {
 	uint64_t off_ns; /* all its time off the CPU so far */
 	/* Rings. A waiter may get a CPU long after its waker has gone on to other work. */
 	struct hop *recent[RECENT_HOPS];
-	struct detour detours[RECENT_DETOURS];
+	struct round_trip round_trips[RECENT_ROUND_TRIPS];
 	uint64_t nr_recent;
-	uint64_t nr_detours;
+	uint64_t nr_round_trips;
 };
 
-#endif /* EXPLAIN_TAIL_HOP_H */
+#endif /* EXPLAIN_HOP_H */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/tail_sample.h"
+#include "explain/clues.h"
 
 #define SIGNIFICANCE 0.001
 #define MIN_SLOW_RATE 0.3
@@ -20,8 +20,8 @@
 
 /* A feature's value in each instance; NaN where it is not known. */
 struct values {
-	double slow[MAX_SAMPLES];
-	double typical[MAX_SAMPLES];
+	double slow[MAX_COMPARED];
+	double typical[MAX_COMPARED];
 };
 
 static int by_value(const void *a, const void *b)
@@ -78,24 +78,26 @@ static bool is_significant(const struct tail_clue *clue, size_t candidates)
 	       chance_of(clue) * (double)candidates < SIGNIFICANCE;
 }
 
-static const struct feature *find_feature(const struct sample *sample, const struct feature *like)
+static const struct feature *find_feature(const struct instance *instance,
+					  const struct feature *like)
 {
-	for (size_t i = 0; i < sample->nr_features; i++)
-		if (sample->features[i].name == like->name &&
-		    !feature_compare(&sample->features[i], like))
-			return &sample->features[i];
+	for (size_t i = 0; i < instance->nr_features; i++)
+		if (instance->features[i].name == like->name &&
+		    !feature_compare(&instance->features[i], like))
+			return &instance->features[i];
 	return NULL;
 }
 
 /* An overlap is measured against @usual_ns less than the instance took. */
-static double value_in(const struct sample *sample, const struct feature *like, uint64_t usual_ns)
+static double value_in(const struct instance *instance, const struct feature *like,
+		       uint64_t usual_ns)
 {
-	const struct feature *feature = find_feature(sample, like);
+	const struct feature *feature = find_feature(instance, like);
 
 	if (!feature)
 		return like->kind == TAIL_CLUE_NUMBER || like->kind == TAIL_CLUE_COUNTER ? NAN : 0;
 	if (like->kind == TAIL_CLUE_OVERLAP)
-		return fmin(feature->number / (double)(sub_or_zero(sample->dur_ns, usual_ns) + 1),
+		return fmin(feature->number / (double)(sub_or_zero(instance->dur_ns, usual_ns) + 1),
 			    1);
 	return feature->number;
 }
@@ -119,7 +121,7 @@ static struct tail_clue gather(const struct comparison *comparison, const struct
 	}
 	for (uint32_t i = 0; i < subject->typical.size; i++) {
 		values->typical[clue.typical_total] =
-			value_in(&subject->typical.samples[i], like, 0);
+			value_in(&subject->typical.instances[i], like, 0);
 		clue.typical_total += !isnan(values->typical[clue.typical_total]);
 	}
 	return clue;
@@ -128,7 +130,7 @@ static struct tail_clue gather(const struct comparison *comparison, const struct
 /* Counts the values beyond @limit: above it if @sign is 1, and below if it is -1. */
 static void count_hits(struct tail_clue *clue, const struct values *values, double limit, int sign)
 {
-	double hits[MAX_SAMPLES];
+	double hits[MAX_COMPARED];
 
 	clue->slow_hits = clue->typical_hits = 0;
 	for (uint32_t i = 0; i < clue->slow_total; i++)
@@ -154,15 +156,16 @@ static bool is_unusual(struct tail_clue *clue, struct values *values, double fac
 /* A sequence number or a timestamp only says that the slow instances came in a bunch. */
 static bool grows_with_time(const struct subject *subject, const struct feature *like)
 {
-	const struct sample *samples = subject->typical.samples;
+	const struct instance *instances = subject->typical.instances;
 	uint32_t pairs = 0, rising = 0;
 
 	for (uint32_t i = 0, half = subject->typical.size / 2; i < half; i++) {
 		double step =
-			value_in(&samples[i + half], like, 0) - value_in(&samples[i], like, 0);
+			value_in(&instances[i + half], like, 0) - value_in(&instances[i], like, 0);
 
 		pairs += !isnan(step);
-		rising += samples[i + half].start_ns > samples[i].start_ns ? step > 0 : step < 0;
+		rising +=
+			instances[i + half].start_ns > instances[i].start_ns ? step > 0 : step < 0;
 	}
 	return pairs >= 5 && rising >= 0.9 * pairs;
 }
@@ -307,12 +310,12 @@ void compare_counters(const struct comparison *comparison, struct tail_cause *ca
 	for (const struct tail_path *path = cause->path; path && !cause->nr_counters;
 	     path = path->parent) {
 		for (uint32_t i = 0; i < comparison->nr_slow; i++) {
-			const struct sample *sample = comparison->slow[i];
+			const struct instance *instance = comparison->slow[i];
 
-			for (size_t j = 0; j < sample->nr_features; j++)
-				if (sample->features[j].kind == TAIL_CLUE_COUNTER &&
-				    sample->features[j].path == path)
-					compare_counter(comparison, &sample->features[j], cause);
+			for (size_t j = 0; j < instance->nr_features; j++)
+				if (instance->features[j].kind == TAIL_CLUE_COUNTER &&
+				    instance->features[j].path == path)
+					compare_counter(comparison, &instance->features[j], cause);
 		}
 	}
 }

@@ -3,10 +3,10 @@
  * What a thread did in the recent past. A wait is only reported once the waiter runs again, and by
  * then the thread that it waited for has moved on.
  */
-#ifndef EXPLAIN_TAIL_BLAME_H
-#define EXPLAIN_TAIL_BLAME_H
+#ifndef EXPLAIN_THREAD_HISTORY_H
+#define EXPLAIN_THREAD_HISTORY_H
 
-#include "explain/tail_walk.h"
+#include "explain/pass.h"
 
 /* Spans are kept by the power of four of their length, so that short ones evict no long ones. */
 #define PAST_LENGTHS 10
@@ -26,25 +26,26 @@ struct blame {
 	uint64_t to_ns;
 };
 
-/* A walker with a memory. */
-struct witness {
-	struct walker walker;
-	const struct tail_path *paths[TAIL_MAX_DEPTH]; /* of its frames */
+/* A thread, with the spans and waits that it finished last. */
+struct thread_history {
+	struct pass_thread thread;
+	const struct tail_path *paths[TAIL_MAX_DEPTH]; /* of its open spans */
 	struct past_span spans[PAST_LENGTHS][PAST_SPANS];
 	uint8_t next_span[PAST_LENGTHS];
 	struct blame waits[PAST_WAITS];
 	uint8_t next_wait;
 };
 
-/* Takes every event of the thread, as walk.visit does. */
-void witness_note(struct walk *walk, struct witness *witness, const struct tracer_event *event);
+/* Takes every event of the thread, as pass.visit does. */
+void thread_history_note(struct pass *pass, struct thread_history *history,
+			 const struct tracer_event *event);
 
 /*
  * Who is to blame for the block that a TRACER_SCHED_RESUMED event ends. That is its waker, unless
  * the waker was itself waiting for most of that time, as in a line at a lock.
  */
-struct blame blame_block(const struct walk *walk, const struct tracer_event *event);
+struct blame blame_block(const struct pass *pass, const struct tracer_event *event);
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */
-const struct tail_path *blame_span(const struct walk *walk, const struct blame *blame);
+const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame);
 
-#endif /* EXPLAIN_TAIL_BLAME_H */
+#endif /* EXPLAIN_THREAD_HISTORY_H */

@@ -1,37 +1,38 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Who a thread waited for, and what that one was doing. */
-#include "explain/tail_blame.h"
+#include "explain/thread_history.h"
 
 #define SHORTEST_BITS 10
 
-static void remember_span(struct witness *witness, const struct tracer_event *event)
+static void remember_span(struct thread_history *history, const struct tracer_event *event)
 {
-	uint32_t depth = witness->walker.depth;
+	uint32_t depth = history->thread.depth;
 	uint32_t bits = 63 - __builtin_clzll(event->span->dur_ns | 1U << SHORTEST_BITS);
 	uint32_t length = min_u64((bits - SHORTEST_BITS) / 2, PAST_LENGTHS - 1);
 
 	if (depth && depth <= TAIL_MAX_DEPTH)
-		witness->spans[length][witness->next_span[length]++ % PAST_SPANS] =
-			(struct past_span){ witness->paths[depth - 1], event->span->start_ns,
+		history->spans[length][history->next_span[length]++ % PAST_SPANS] =
+			(struct past_span){ history->paths[depth - 1], event->span->start_ns,
 					    event->ts_ns };
 }
 
-void witness_note(struct walk *walk, struct witness *witness, const struct tracer_event *event)
+void thread_history_note(struct pass *pass, struct thread_history *history,
+			 const struct tracer_event *event)
 {
-	uint32_t depth = witness->walker.depth;
+	uint32_t depth = history->thread.depth;
 
 	if (event->kind == TRACER_KIND_SPAN_BEGIN && depth < TAIL_MAX_DEPTH) {
-		witness->paths[depth] =
-			store_path(walk->store, depth ? witness->paths[depth - 1] : NULL,
-				   walk_name(walk, event), false);
+		history->paths[depth] =
+			store_path(pass->store, depth ? history->paths[depth - 1] : NULL,
+				   pass_name(pass, event), false);
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
 		   event->span->status == TRACER_SPAN_COMPLETE) {
-		remember_span(witness, event);
+		remember_span(history, event);
 	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
 		   event->sched->wait == TRACER_WAIT_FUTEX && event->sched->off_cpu.blocked_ns) {
-		struct blame blame = blame_block(walk, event);
+		struct blame blame = blame_block(pass, event);
 
-		witness->waits[witness->next_wait++ % PAST_WAITS] = blame;
+		history->waits[history->next_wait++ % PAST_WAITS] = blame;
 	}
 }
 
@@ -41,10 +42,11 @@ static bool covers_most(uint64_t from_ns, uint64_t to_ns, const struct blame *bl
 	       (blame->to_ns - blame->from_ns) / 2;
 }
 
-struct blame blame_block(const struct walk *walk, const struct tracer_event *event)
+struct blame blame_block(const struct pass *pass, const struct tracer_event *event)
 {
 	const struct tracer_sched *sched = event->sched;
-	const struct witness *waker = (const struct witness *)walk_find(walk, sched->waker.tid);
+	const struct thread_history *waker =
+		(const struct thread_history *)pass_find(pass, sched->waker.tid);
 	struct blame blame = { .task = sched->waker,
 			       .to_ns = sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns) };
 
@@ -77,21 +79,22 @@ static void consider(struct choice *choice, const struct past_span *span, const 
 		*slot = span->path;
 }
 
-const struct tail_path *blame_span(const struct walk *walk, const struct blame *blame)
+const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame)
 {
-	const struct witness *witness = (const struct witness *)walk_find(walk, blame->task.tid);
+	const struct thread_history *history =
+		(const struct thread_history *)pass_find(pass, blame->task.tid);
 	struct choice choice = { 0 };
 
-	if (!witness)
+	if (!history)
 		return NULL;
-	for (uint32_t i = 0; i < walker_frames(&witness->walker); i++) {
-		struct past_span open = { witness->paths[i], witness->walker.frames[i].start_ns,
+	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++) {
+		struct past_span open = { history->paths[i], history->thread.open[i].start_ns,
 					  UINT64_MAX };
 
 		consider(&choice, &open, blame);
 	}
 	for (size_t length = 0; length < PAST_LENGTHS; length++)
 		for (size_t i = 0; i < PAST_SPANS; i++)
-			consider(&choice, &witness->spans[length][i], blame);
+			consider(&choice, &history->spans[length][i], blame);
 	return choice.for_most ?: choice.at_end;
 }

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The spans and flows that are being explained, and what the passes share. */
+#ifndef EXPLAIN_ANALYSIS_H
+#define EXPLAIN_ANALYSIS_H
+
+#include "explain/instance.h"
+
+#define MAX_COMPARED 256 /* of slow instances, and of typical ones */
+#define MAX_SUBJECTS 6
+
+struct reservoir {
+	struct instance instances[MAX_COMPARED];
+	uint32_t size;
+	uint64_t seen; /* all the instances that qualified */
+};
+
+/* A span or a chain that is being explained. */
+struct subject {
+	struct tail_explanation result;
+	uint64_t typical_min_ns, typical_max_ns;
+	uint64_t fence_ns; /* above this an instance differs from typical ones */
+	uint64_t min_slow; /* the fewest slow instances that make a tail */
+	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
+	uint64_t run_slow_count, run_slow_ns;
+	bool chosen_by_user; /* the threshold was */
+	struct reservoir slow, typical;
+	struct instance worst[TAIL_MAX_WORST]; /* result.nr_worst of them, the slowest first */
+};
+
+struct analysis {
+	struct tail tail;
+	const struct tail_opts *opts;
+	struct store store;
+	struct summary *whole_run; /* stored in a recording of excerpts, or NULL */
+	struct subject *subjects[MAX_SUBJECTS];
+	size_t nr_subjects;
+};
+
+/* Whether the user's filter of times and threads lets an instance through. */
+bool filter_admits(const struct analysis *analysis, const struct ended_instance *ended);
+/* The subject's @i-th instance of any kind, or NULL past the last. */
+struct instance *subject_instance(struct subject *subject, size_t i);
+
+#endif /* EXPLAIN_ANALYSIS_H */

@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The third pass: charges the time of each selected segment to what its thread was doing, and notes
+ * the fields, counters and other threads' spans that go with each instance.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "explain/attribution.h"
+#include "explain/intervals.h"
+#include "explain/thread_history.h"
+
+struct attributed_thread {
+	struct thread_history history;
+	bool opened;
+	bool off_cpu;
+	struct interval_index segments;
+	uint64_t charged_ns; /* the time before this has been */
+	char name[32];
+};
+
+struct attribution {
+	struct pass pass;
+	struct analysis *analysis;
+	struct interval_index all;
+	struct interval_index instances;
+	uint64_t events;
+};
+
+/* A stretch of a thread's time in one state. */
+struct stretch {
+	enum tail_state state;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	const struct tracer_event *resumed; /* the event that tells of it, if it was off the CPU */
+};
+
+static const char *keep(struct attribution *attribution, const char *text, size_t max_bytes)
+{
+	size_t size = text ? strnlen(text, max_bytes) : 0;
+
+	return size ? store_text(attribution->pass.store, text, size) : NULL;
+}
+
+/* The open spans from depth @base on, or NULL. */
+static const struct tail_path *path_from(struct attribution *attribution,
+					 const struct attributed_thread *self, uint32_t base)
+{
+	const struct pass_thread *thread = &self->history.thread;
+	const struct tail_path *path = NULL;
+
+	if (!base && thread->depth)
+		return self->history.paths[nr_open_spans(thread) - 1];
+	for (uint32_t i = base; i < nr_open_spans(thread); i++)
+		path = store_path(attribution->pass.store, path, thread->open[i].name, false);
+	return path;
+}
+
+static void name_culprit(struct attribution *attribution, const struct stretch *stretch,
+			 struct charge *charge)
+{
+	const struct tracer_sched *sched = stretch->resumed->sched;
+	struct blame blame = { sched->holder, stretch->from_ns, stretch->to_ns };
+
+	if (stretch->state == TAIL_THROTTLED || stretch->state == TAIL_PROBE ||
+	    stretch->state == TAIL_UNKNOWN)
+		return;
+	if (stretch->state != TAIL_RUN_QUEUE) {
+		charge->stack =
+			(struct tail_stack){ keep(attribution, sched->user_stack, 4 * KIB),
+					     keep(attribution, sched->kernel_stack, 4 * KIB),
+					     sched->user_stack_cut };
+		/* Whoever cuts a sleep short is not the reason for it. */
+		if (stretch->state == TAIL_SLEEP)
+			return;
+		blame = blame_block(&attribution->pass, stretch->resumed);
+	}
+	charge->tid = blame.task.tid;
+	charge->culprit = keep(attribution, blame.task.name, sizeof(blame.task.name));
+	charge->culprit_span = blame_span(&attribution->pass, &blame);
+}
+
+/* Work in a queue waits for a CPU if its receiver does, and has nothing else to do first. */
+static bool is_queued(const struct attributed_thread *self, const struct segment *segment,
+		      const struct stretch *stretch)
+{
+	if (!segment->queue)
+		return false;
+	if (stretch->state != TAIL_RUN_QUEUE && stretch->state != TAIL_THROTTLED)
+		return true;
+	return self->history.thread.depth > segment->base &&
+	       stretch->resumed->sched->waker.tid != segment->sender;
+}
+
+/* Whether the receiver of a queue holds it up, rather than waits for it. */
+static bool is_busy(const struct segment *segment, const struct tail_path *path,
+		    enum tail_state state)
+{
+	return path ||
+	       (segment->base < TAIL_MAX_DEPTH && (state == TAIL_ON_CPU || state == TAIL_SLEEP));
+}
+
+static void charge_stretch(struct attribution *attribution, struct attributed_thread *self,
+			   struct stretch stretch)
+{
+	struct store *store = attribution->pass.store;
+
+	stretch.from_ns = self->charged_ns;
+	if (stretch.to_ns <= stretch.from_ns)
+		return;
+	self->charged_ns = stretch.to_ns;
+	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns)
+	{
+		const struct segment *segment = interval->segment;
+		const struct tail_path *path = path_from(attribution, self, segment->base);
+		struct tail_bar bar = { .thread = keep(attribution, self->name, sizeof(self->name))
+							  ?: "",
+					.tid = self->history.thread.tid,
+					.from_ns = max_u64(stretch.from_ns, segment->from_ns),
+					.to_ns = min_u64(stretch.to_ns, segment->to_ns) };
+		struct charge charge = { .state = stretch.state, .ns = bar.to_ns - bar.from_ns };
+
+		charge.path = segment->queue ? NULL : path;
+		charge.path = charge.path
+				      ?: store_path(store, NULL, segment->flow ?: segment->name,
+						    segment->flow);
+		if (is_queued(self, segment, &stretch)) {
+			charge.state = TAIL_QUEUED;
+			if (is_busy(segment, path, stretch.state)) {
+				charge.tid = bar.tid;
+				charge.culprit = bar.thread;
+				charge.culprit_span = path;
+			}
+		} else if (stretch.resumed) {
+			name_culprit(attribution, &stretch, &charge);
+		}
+		instance_add_time(store, interval->instance, charge);
+		bar.state = charge.state;
+		instance_add_bar(store, interval->instance, bar);
+	}
+}
+
+/* What a thread does between two of its events. */
+static enum tail_state running_state(const struct attribution *attribution,
+				     const struct attributed_thread *self)
+{
+	return self->off_cpu || attribution->analysis->tail.coverage.no_sched ? TAIL_UNKNOWN
+									      : TAIL_ON_CPU;
+}
+
+static void charge_until(struct attribution *attribution, struct attributed_thread *self,
+			 uint64_t ts_ns)
+{
+	charge_stretch(
+		attribution, self,
+		(struct stretch){ .state = running_state(attribution, self), .to_ns = ts_ns });
+}
+
+static enum tail_state wait_state(enum tracer_wait wait)
+{
+	switch (wait) {
+	case TRACER_WAIT_IO:
+		return TAIL_IO;
+	case TRACER_WAIT_FUTEX:
+		return TAIL_FUTEX;
+	case TRACER_WAIT_SLEEP:
+		return TAIL_SLEEP;
+	case TRACER_WAIT_PROBE:
+		return TAIL_PROBE;
+	default:
+		return TAIL_OTHER_WAIT;
+	}
+}
+
+static void charge_off_cpu(struct attribution *attribution, struct attributed_thread *self,
+			   const struct tracer_event *event)
+{
+	const struct tracer_off_cpu *off = &event->sched->off_cpu;
+	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
+	uint64_t throttled_ns = min_u64(off->throttled_ns, event->ts_ns - woken_ns);
+	const struct stretch stretches[] = {
+		{ TAIL_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event },
+		{ wait_state(event->sched->wait), 0, woken_ns, event },
+		{ TAIL_THROTTLED, 0, woken_ns + throttled_ns, event },
+		{ TAIL_RUN_QUEUE, 0, event->ts_ns, event },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(stretches); i++)
+		charge_stretch(attribution, self, stretches[i]);
+}
+
+static void note_span(struct attribution *attribution, const struct attributed_thread *self,
+		      const struct interval *interval, const struct tracer_event *event)
+{
+	const struct tail_path *path = path_from(attribution, self, interval->segment->base);
+	const struct tracer_info *info = attribution->pass.info;
+	const struct tracer_span *span = event->span;
+	struct feature calls = { .kind = TAIL_CLUE_CALLS,
+				 .name = pass_name(&attribution->pass, event),
+				 .path = path,
+				 .number = 1 };
+	struct store *store = attribution->pass.store;
+	struct instance *instance = interval->instance;
+
+	instance->sched_missing |= span->off_cpu->unknown_ns > instance->dur_ns / 10;
+	instance_add_fields(store, instance, calls.name, event);
+	instance_add_feature(store, instance, calls);
+	for (uint32_t i = 0; span->counters && i < info->nr_counters; i++) {
+		struct feature counter = { .kind = TAIL_CLUE_COUNTER,
+					   .path = path,
+					   .number = (double)span->counters[i] };
+
+		counter.name = keep(attribution, info->counters[i], KIB);
+		if (counter.name && span->counters_known >> i & 1)
+			instance_add_feature(store, instance, counter);
+	}
+}
+
+static struct tail_bar span_bar(struct attribution *attribution,
+				const struct attributed_thread *self,
+				const struct tracer_event *event)
+{
+	return (struct tail_bar){ .name = pass_name(&attribution->pass, event),
+				  .thread = keep(attribution, self->name, sizeof(self->name)) ?: "",
+				  .tid = event->thread->tid,
+				  .depth = self->history.thread.depth - 1,
+				  .from_ns = event->span->start_ns,
+				  .to_ns = event->ts_ns };
+}
+
+static bool serves(const struct instance *instance, uint64_t thread)
+{
+	for (size_t i = 0; i < instance->nr_segments; i++)
+		if (instance->segments[i].thread == thread)
+			return true;
+	return false;
+}
+
+static void note_overlaps(struct attribution *attribution, const struct attributed_thread *self,
+			  const struct tracer_event *event)
+{
+	for_each_interval(interval, attribution->instances, event->span->start_ns, event->ts_ns)
+	{
+		struct instance *instance = interval->instance;
+		uint64_t ns = overlap_ns(interval->from_ns, interval->to_ns, event->span->start_ns,
+					 event->ts_ns);
+		struct tail_bar bar;
+
+		if (ns < instance->dur_ns / 10 || serves(instance, event->thread->serial))
+			continue;
+		bar = span_bar(attribution, self, event);
+		bar.bystander = true;
+		instance_add_bar(attribution->pass.store, instance, bar);
+		instance_add_feature(attribution->pass.store, instance,
+				     (struct feature){ .kind = TAIL_CLUE_OVERLAP,
+						       .name = bar.name,
+						       .owner = bar.thread,
+						       .tid = bar.tid,
+						       .number = (double)ns });
+	}
+}
+
+static void span_ends(struct attribution *attribution, const struct attributed_thread *self,
+		      const struct tracer_event *event)
+{
+	uint32_t depth = self->history.thread.depth;
+
+	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
+		return;
+	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns)
+	{
+		if (interval->segment->queue || depth <= interval->segment->base ||
+		    interval->instance->last_event == attribution->events)
+			continue;
+		interval->instance->last_event = attribution->events;
+		note_span(attribution, self, interval, event);
+		instance_add_bar(attribution->pass.store, interval->instance,
+				 span_bar(attribution, self, event));
+	}
+	note_overlaps(attribution, self, event);
+}
+
+static void note_mark(struct attribution *attribution, const struct attributed_thread *self,
+		      const struct tracer_event *event)
+{
+	for_each_interval(interval, self->segments, event->ts_ns, event->ts_ns + 1)
+	{
+		struct feature mark = { .kind = TAIL_CLUE_MARK,
+					.name = pass_name(&attribution->pass, event),
+					.number = 1 };
+
+		if (interval->segment->queue)
+			continue;
+		instance_add_feature(attribution->pass.store, interval->instance, mark);
+		instance_add_fields(attribution->pass.store, interval->instance, mark.name, event);
+	}
+}
+
+static void note_flush(struct attribution *attribution, struct attributed_thread *self,
+		       const struct tracer_event *event)
+{
+	if (event->lifecycle->kind != TRACER_FLUSH || event->lifecycle->value == TRACER_UNKNOWN)
+		return;
+	charge_until(attribution, self, event->ts_ns);
+	charge_stretch(attribution, self,
+		       (struct stretch){ .state = TAIL_FLUSH,
+					 .to_ns = event->ts_ns + event->lifecycle->value });
+}
+
+static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
+{
+	struct attribution *attribution = container_of(pass, struct attribution, pass);
+	struct attributed_thread *self =
+		container_of(thread, struct attributed_thread, history.thread);
+	bool sched = event->kind == TRACER_KIND_SCHED;
+
+	attribution->events++;
+	if (!self->opened || event->kind == TRACER_KIND_LIFECYCLE)
+		strncpy(self->name, event->thread->name, sizeof(self->name) - 1);
+	if (!self->opened)
+		self->segments = intervals_of_thread(attribution->all, thread->serial);
+	self->opened = true;
+
+	if (event->kind == TRACER_KIND_LIFECYCLE) {
+		note_flush(attribution, self, event);
+		return;
+	}
+	if (sched && event->sched->kind == TRACER_SCHED_RESUMED)
+		charge_off_cpu(attribution, self, event);
+	else
+		charge_until(attribution, self, event->ts_ns);
+	self->off_cpu = sched && event->sched->kind != TRACER_SCHED_RESUMED;
+
+	if (event->kind == TRACER_KIND_SPAN_END)
+		span_ends(attribution, self, event);
+	else if (event->kind == TRACER_KIND_MARK || event->kind == TRACER_KIND_USER)
+		note_mark(attribution, self, event);
+	thread_history_note(pass, &self->history, event);
+}
+
+static void leave(struct pass *pass, struct pass_thread *thread)
+{
+	charge_until(container_of(pass, struct attribution, pass),
+		     container_of(thread, struct attributed_thread, history.thread), UINT64_MAX);
+}
+
+/* Where switches were missed, a thread that seemed to run may not have. */
+static void doubt_running(struct instance *instance)
+{
+	for (size_t i = 0; i < instance->nr_charges; i++)
+		if (instance->charges[i].state == TAIL_ON_CPU)
+			instance->charges[i].state = TAIL_UNKNOWN;
+	for (size_t i = 0; instance->timeline && i < instance->timeline->nr_bars; i++)
+		if (instance->timeline->bars[i].state == TAIL_ON_CPU)
+			instance->timeline->bars[i].state = TAIL_UNKNOWN;
+}
+
+int attribute_time(struct analysis *analysis, struct tracer_error *error)
+{
+	struct attribution attribution = { .pass = { .store = &analysis->store,
+						     .thread_bytes =
+							     sizeof(struct attributed_thread),
+						     .visit = visit,
+						     .leave = leave },
+					   .analysis = analysis,
+					   .all = intervals_build(analysis) };
+	int err;
+
+	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
+	err = pass_run(&attribution.pass, analysis->opts, 2, error);
+	for (size_t i = 0; i < attribution.instances.size; i++)
+		if (attribution.instances.items[i].instance->sched_missing)
+			doubt_running(attribution.instances.items[i].instance);
+	free(attribution.all.items);
+	return err;
+}

@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Splits the extra time of slow instances into causes. Each charge of a slow instance weighs for
+ * its cause and each charge of a typical one against it, so the weights sum to the difference of
+ * means.
+ */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "explain/causes.h"
+
+#define MIN_SHARE 0.03
+/* A span, a stack or a thread is named if it holds this much of its cause. */
+#define MOST 0.6
+#define MIN_CULPRIT_SHARE 0.1
+#define TYPICAL UINT32_MAX
+
+struct entry {
+	const struct charge *charge;
+	uint64_t key;	   /* that the entries are sorted by at the moment */
+	uint32_t instance; /* in comparison.slow, or TYPICAL */
+	uint32_t order;	   /* so that ties fall the same way in every run */
+	double weight;
+};
+
+/* Entries with one key. */
+struct group {
+	struct entry *entries;
+	size_t size;
+	double weight;
+};
+
+typedef uint64_t (*key_fn)(const struct charge *charge, uint32_t depth);
+
+static int by_key(const void *a, const void *b)
+{
+	const struct entry *left = a, *right = b;
+
+	if (left->key != right->key)
+		return left->key < right->key ? -1 : 1;
+	return (left->order > right->order) - (left->order < right->order);
+}
+
+static bool heavier(const struct group *a, const struct group *b)
+{
+	return a->weight != b->weight ? a->weight > b->weight
+				      : b->size && a->entries->order < b->entries->order;
+}
+
+/*
+ * Sorts @whole by a key and leaves its @max heaviest groups in @top. They last until it is sorted
+ * again. Returns the sum of all the groups that weigh more than nothing.
+ */
+static double split(struct group whole, key_fn key, uint32_t depth, struct group *top, size_t max)
+{
+	double positive = 0;
+
+	memset(top, 0, max * sizeof(*top));
+	for (size_t i = 0; i < whole.size; i++)
+		whole.entries[i].key = key(whole.entries[i].charge, depth);
+	if (whole.size)
+		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
+	for (size_t i = 0; i < whole.size;) {
+		struct group group = { .entries = &whole.entries[i] };
+		size_t rank = max;
+
+		for (; i < whole.size && whole.entries[i].key == group.entries->key;
+		     i++, group.size++)
+			group.weight += whole.entries[i].weight;
+		positive += fmax(group.weight, 0);
+		for (; rank && heavier(&group, &top[rank - 1]); rank--)
+			if (rank < max)
+				top[rank] = top[rank - 1];
+		if (rank < max)
+			top[rank] = group;
+	}
+	return positive;
+}
+
+static uint64_t path_id(const struct tail_path *path)
+{
+	return path ? path->id : 0;
+}
+
+/*
+ * What makes two charges one cause. A wait for a CPU strikes wherever the thread happens to be, and
+ * so may a wait for another thread's span. The rest belong to the place in the code.
+ */
+static uint64_t cause_key(const struct charge *charge, uint32_t depth)
+{
+	uint64_t state = (uint64_t)charge->state << 33;
+	const struct tail_path *span = charge->culprit_span;
+
+	(void)depth;
+	switch (charge->state) {
+	case TAIL_RUN_QUEUE:
+	case TAIL_THROTTLED:
+	case TAIL_PROBE:
+	case TAIL_FLUSH:
+		return state;
+	case TAIL_FUTEX:
+	case TAIL_OTHER_WAIT:
+		while (span && span->parent)
+			span = span->parent;
+		return span ? state | 1ULL << 32 | span->id : state | path_id(charge->path);
+	default:
+		return state | path_id(charge->path);
+	}
+}
+
+static const struct tail_path *path_at(const struct tail_path *path, uint32_t depth)
+{
+	while (path && path->depth > depth)
+		path = path->parent;
+	return path && path->depth == depth ? path : NULL;
+}
+
+static uint64_t place_key(const struct charge *charge, uint32_t depth)
+{
+	return (uintptr_t)path_at(charge->path, depth);
+}
+
+static uint64_t culprit_span_key(const struct charge *charge, uint32_t depth)
+{
+	return (uintptr_t)path_at(charge->culprit_span, depth);
+}
+
+static uint64_t culprit_key(const struct charge *charge, uint32_t depth)
+{
+	(void)depth;
+	return (uintptr_t)charge->culprit;
+}
+
+static uint64_t tid_key(const struct charge *charge, uint32_t depth)
+{
+	(void)depth;
+	return (uint32_t)charge->tid;
+}
+
+static uint64_t stack_key(const struct charge *charge, uint32_t depth)
+{
+	(void)depth;
+	return (uintptr_t)(charge->stack.user ?: charge->stack.kernel);
+}
+
+/* The innermost span that holds most of @whole: where it was spent, or where its culprit was. */
+static const struct tail_path *innermost(struct group whole, bool of_culprit)
+{
+	const struct tail_path *path = NULL;
+	struct group group = whole;
+
+	for (uint32_t depth = 0; depth < TAIL_MAX_DEPTH; depth++) {
+		const struct charge *charge;
+
+		split(group, of_culprit ? culprit_span_key : place_key, depth, &group, 1);
+		if (!group.size || !group.entries->key || group.weight < MOST * whole.weight)
+			break;
+		charge = group.entries->charge;
+		path = path_at(of_culprit ? charge->culprit_span : charge->path, depth);
+	}
+	return path;
+}
+
+/* The groups that weigh more than nothing, in what split() has just sorted. */
+static uint32_t count_groups(struct group whole)
+{
+	uint32_t count = 0;
+	double weight = 0;
+
+	for (size_t i = 0; i < whole.size; i++) {
+		weight += whole.entries[i].weight;
+		if (i + 1 < whole.size && whole.entries[i + 1].key == whole.entries[i].key)
+			continue;
+		count += weight > 0;
+		weight = 0;
+	}
+	return count;
+}
+
+static void name_culprits(struct group whole, struct tail_cause *cause)
+{
+	struct group names[TAIL_MAX_CULPRITS + 1], thread;
+	double total = split(whole, culprit_key, 0, names, ARRAY_SIZE(names));
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && cause->nr_culprits < TAIL_MAX_CULPRITS; i++) {
+		struct tail_culprit *culprit = &cause->culprits[cause->nr_culprits];
+
+		if (names[i].weight < MIN_CULPRIT_SHARE * total ||
+		    !names[i].entries->charge->culprit)
+			continue;
+		if (!cause->nr_culprits++ && names[i].weight >= total / 2)
+			cause->culprit_span = innermost(names[i], true);
+		split(names[i], tid_key, 0, &thread, 1);
+		*culprit = (struct tail_culprit){ .name = names[i].entries->charge->culprit,
+						  .tid = thread.entries->charge->tid,
+						  .nr_threads = 1,
+						  .share = names[i].weight / total };
+		if (thread.weight < 0.9 * names[i].weight)
+			culprit->nr_threads = count_groups(names[i]);
+	}
+}
+
+/* The slow instances that have at least half as much of it as the mean. */
+static void find_affected(const struct comparison *all, struct group group,
+			  struct comparison *affected)
+{
+	double ns[MAX_COMPARED] = { 0 }, typical_ns = 0;
+
+	for (const struct entry *entry = group.entries; entry < group.entries + group.size;
+	     entry++) {
+		if (entry->instance == TYPICAL)
+			typical_ns += (double)entry->charge->ns / all->subject->typical.size;
+		else
+			ns[entry->instance] += (double)entry->charge->ns;
+	}
+	affected->store = all->store;
+	affected->subject = all->subject;
+	affected->nr_slow = 0;
+	for (uint32_t i = 0; i < all->nr_slow; i++)
+		if (ns[i] - typical_ns >= group.weight / 2)
+			affected->slow[affected->nr_slow++] = all->slow[i];
+}
+
+static void describe(const struct comparison *affected, struct group group,
+		     struct tail_cause *cause)
+{
+	struct group stack;
+
+	cause->state = group.entries->charge->state;
+	cause->extra_ns = (uint64_t)fmin(group.weight + 0.5, 0x1p63);
+	cause->instances = affected->nr_slow;
+	cause->path = innermost(group, false);
+	name_culprits(group, cause);
+	split(group, stack_key, 0, &stack, 1);
+	if (stack.weight >= group.weight / 2)
+		cause->stack = stack.entries->charge->stack;
+	compare_counters(affected, cause);
+	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
+}
+
+static void add_entries(struct group *group, const struct instance *instance, uint32_t index,
+			double scale)
+{
+	for (size_t i = 0; i < instance->nr_charges; i++, group->size++)
+		group->entries[group->size] = (struct entry){
+			.charge = &instance->charges[i],
+			.instance = index,
+			.order = group->size,
+			.weight = scale * (double)instance->charges[i].ns,
+		};
+}
+
+/*
+ * One outlier must not outvote a cause that recurs, so no instance weighs more than the third
+ * slowest does, or the second of a few. Outliers are listed among the worst, each with its own
+ * cause.
+ */
+static void weigh(const struct comparison *comparison, struct group *all)
+{
+	const struct reservoir *typical = &comparison->subject->typical;
+	uint32_t count = comparison->nr_slow, outliers = count >= 10 ? 2 : count >= 3;
+	double p50_ns = (double)comparison->subject->result.p50_ns;
+	double durations[MAX_COMPARED], limit_ns, total = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		durations[i] = (double)comparison->slow[i]->dur_ns;
+	quantile_of(durations, count, 1);
+	limit_ns = durations[count - 1 - outliers];
+	for (uint32_t i = 0; i < count; i++) {
+		double ns = (double)comparison->slow[i]->dur_ns, scale = 1.0 / count;
+
+		if (ns > limit_ns && limit_ns > p50_ns)
+			scale *= (limit_ns - p50_ns) / (ns - p50_ns);
+		add_entries(all, comparison->slow[i], i, scale);
+		total += scale;
+	}
+	for (uint32_t i = 0; i < typical->size; i++)
+		add_entries(all, &typical->instances[i], TYPICAL, -total / typical->size);
+}
+
+uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max)
+{
+	const struct reservoir *typical = &comparison->subject->typical;
+	struct group all = { 0 }, top[2 * TAIL_MAX_CAUSES];
+	struct comparison affected;
+	size_t nr_charges = 1;
+	uint32_t found = 0;
+	double total;
+
+	for (uint32_t i = 0; i < comparison->nr_slow; i++)
+		nr_charges += comparison->slow[i]->nr_charges;
+	for (uint32_t i = 0; i < typical->size; i++)
+		nr_charges += typical->instances[i].nr_charges;
+	all.entries = calloc(nr_charges, sizeof(*all.entries));
+	if (!all.entries) {
+		comparison->store->out_of_memory = true;
+		return 0;
+	}
+	weigh(comparison, &all);
+	total = split(all, cause_key, 0, top, ARRAY_SIZE(top));
+	for (size_t i = 0; i < ARRAY_SIZE(top) && top[i].size && found < max; i++) {
+		if (top[i].weight < fmax(MIN_SHARE * total, 1))
+			break;
+		find_affected(comparison, top[i], &affected);
+		/* What befell one instance among many is an accident. */
+		if (affected.nr_slow < (comparison->nr_slow >= 5 ? 2U : 1U))
+			continue;
+		causes[found] = (struct tail_cause){ .share = top[i].weight / total };
+		describe(&affected, top[i], &causes[found++]);
+	}
+	free(all.entries);
+	return found;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Splits the extra time of slow instances into causes. */
+#ifndef EXPLAIN_CAUSES_H
+#define EXPLAIN_CAUSES_H
+
+#include "explain/clues.h"
+
+/* Returns how many causes it found, at most @max. */
+uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max);
+
+#endif /* EXPLAIN_CAUSES_H */

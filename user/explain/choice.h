@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Chooses the names to explain, from the distribution of each. */
+#ifndef EXPLAIN_CHOICE_H
+#define EXPLAIN_CHOICE_H
+
+#include "explain/analysis.h"
+#include "stats/summary.h"
+
+/* All the instances of a span, or all the chains that start with one flow. */
+struct population {
+	const char *name;
+	bool from_flow;
+	bool partial;
+	struct histogram wall_ns;
+	const struct span_stats *run; /* in analysis.whole_run, or NULL */
+	uint64_t incomplete;
+	struct population *parent; /* the span around its latest instance */
+	const char *flow;	   /* the chains that a span last took part in */
+	uint64_t fence_ns;
+	uint64_t threshold_ns;
+	double excess_ns; /* of all its slow instances over the median; 0 with no tail */
+};
+
+/* Fills in the analysis's subjects. The maps are by name: of spans, and of chains. */
+int choose_subjects(struct analysis *analysis, const struct map populations[2],
+		    struct tracer_error *error);
+
+#endif /* EXPLAIN_CHOICE_H */

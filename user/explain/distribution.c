@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The first pass: how long the instances of each name take. */
+#include "explain/distribution.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "explain/choice.h"
+#include "stats/stored.h"
+
+struct distributions {
+	struct critical_paths paths;
+	struct analysis *analysis;
+	struct map populations[2]; /* by name: of spans, and of chains */
+};
+
+static struct population *population_of(struct distributions *distributions, const char *name,
+					bool from_flow)
+{
+	struct population *population =
+		map_get(&distributions->populations[from_flow], (uintptr_t)name);
+
+	if (population)
+		return population;
+	population = calloc(1, sizeof(*population));
+	if (!population ||
+	    map_put(&distributions->populations[from_flow], (uintptr_t)name, population)) {
+		free(population);
+		distributions->analysis->store.out_of_memory = true;
+		return NULL;
+	}
+	population->name = name;
+	population->from_flow = from_flow;
+	return population;
+}
+
+static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
+{
+	struct distributions *distributions = container_of(paths, struct distributions, paths);
+	struct population *population = population_of(distributions, ended->name, ended->from_flow);
+	uint32_t depth = ended->thread->depth;
+
+	if (!population || !filter_admits(distributions->analysis, ended))
+		return;
+	if (histogram_add(&population->wall_ns, ended->dur_ns))
+		distributions->analysis->store.out_of_memory = true;
+	if (!ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH) {
+		const char *parent = ended->thread->open[depth - 2].name;
+
+		if (!population->parent || population->parent->name != parent)
+			population->parent = population_of(distributions, parent, false);
+	}
+}
+
+static void on_link(struct critical_paths *paths, const char *span, const char *flow)
+{
+	struct population *population =
+		population_of(container_of(paths, struct distributions, paths), span, false);
+
+	if (population)
+		population->flow = flow;
+}
+
+/* A name or a duration chooses what to explain, and leaves its distribution as it is. */
+static void load_whole_run(struct distributions *distributions)
+{
+	struct analysis *analysis = distributions->analysis;
+	struct tracer_filter filter = { 0 };
+
+	if (analysis->opts->filter)
+		filter = *analysis->opts->filter;
+	filter.nr_names = filter.slower_than_ns = 0;
+	analysis->whole_run = summary_of_whole_run(distributions->paths.pass.cursor,
+						   &(struct summary_opts){ .filter = &filter });
+}
+
+static void adopt_whole_run(struct distributions *distributions, const struct summary *run)
+{
+	struct tail_coverage *coverage = &distributions->analysis->tail.coverage;
+
+	*coverage = (struct tail_coverage){ .no_sched = coverage->no_sched,
+					    .excerpts = true,
+					    .stored = true,
+					    .file_damaged = coverage->file_damaged,
+					    .probes_off = run->loss[TRACER_LOSS_PROBES_OFF].gaps,
+					    .pauses = run->pauses,
+					    .flows_given_up = coverage->flows_given_up };
+	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
+		if (cause == TRACER_LOSS_PROBES_OFF || cause == TRACER_LOSS_NOT_KEPT)
+			continue;
+		coverage->gaps += run->loss[cause].gaps;
+		coverage->uncounted_gaps += run->loss[cause].uncounted_gaps;
+		coverage->lost_events += run->loss[cause].events;
+		coverage->lost_sched_events += run->loss[cause].sched_events;
+	}
+	for (size_t i = 0; i < run->nr_spans; i++) {
+		const char *name = run->spans[i]->name;
+		struct population *population = population_of(
+			distributions,
+			store_text(&distributions->analysis->store, name, strlen(name)), false);
+
+		if (population)
+			population->run = run->spans[i];
+	}
+}
+
+static void count_loss(struct distributions *distributions, const struct tracer_event *event)
+{
+	struct tail_coverage *coverage = &distributions->analysis->tail.coverage;
+	const struct tracer_loss *loss = event->loss;
+	struct population *population;
+
+	if (loss->cause == TRACER_LOSS_NOT_KEPT) {
+		if (!coverage->excerpts)
+			load_whole_run(distributions);
+		coverage->excerpts = true;
+	} else if (loss->cause == TRACER_LOSS_PROBES_OFF && !event->name[0]) {
+		coverage->probes_off = coverage->all_probes_off = true;
+	} else if (loss->cause == TRACER_LOSS_PROBES_OFF) {
+		coverage->probes_off = true;
+		population = population_of(distributions,
+					   pass_name(&distributions->paths.pass, event), false);
+		if (population)
+			population->partial = true;
+	} else {
+		coverage->gaps++;
+		coverage->file_damaged |= loss->cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
+		if (loss->events == TRACER_UNKNOWN)
+			coverage->uncounted_gaps++;
+		else
+			coverage->lost_events += loss->events;
+		if (loss->sched_events != TRACER_UNKNOWN)
+			coverage->lost_sched_events += loss->sched_events;
+	}
+}
+
+static void count_incomplete(struct distributions *distributions, struct population *population,
+			     const struct pass_thread *thread, uint64_t start_ns, uint64_t end_ns)
+{
+	const struct ended_instance ended = { .start_ns = start_ns,
+					      .dur_ns = sub_or_zero(end_ns, start_ns),
+					      .thread = thread };
+
+	if (population && filter_admits(distributions->analysis, &ended))
+		population->incomplete++;
+}
+
+/* A name that has only open instances gets no population. */
+static void on_leave(struct critical_paths *paths, const struct pass_thread *thread)
+{
+	struct distributions *distributions = container_of(paths, struct distributions, paths);
+
+	for (const struct pass_span *span = thread->open;
+	     span < thread->open + nr_open_spans(thread); span++)
+		count_incomplete(distributions,
+				 map_get(&distributions->populations[false], (uintptr_t)span->name),
+				 thread, span->start_ns, paths->pass.info->end_ns);
+}
+
+static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
+		     const struct tracer_event *event)
+{
+	struct distributions *distributions = container_of(paths, struct distributions, paths);
+	struct tail *tail = &distributions->analysis->tail;
+	struct population *population;
+
+	tail->start_ns = paths->pass.info->start_ns;
+	tail->coverage.no_sched = paths->pass.info->origin == TRACER_ORIGIN_SELF;
+	if (event->kind == TRACER_KIND_LOST) {
+		count_loss(distributions, event);
+	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
+		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
+	} else if (event->kind == TRACER_KIND_SPAN_END &&
+		   event->span->status != TRACER_SPAN_COMPLETE &&
+		   !(event->flags & TRACER_EVENT_REPEAT)) {
+		population = population_of(distributions, pass_name(&paths->pass, event), false);
+		count_incomplete(distributions, population, thread, event->span->start_ns,
+				 event->ts_ns);
+	}
+}
+
+int measure_distributions(struct analysis *analysis, struct tracer_error *error)
+{
+	struct distributions distributions = {
+		.paths = { .on_instance = on_instance,
+			   .on_link = on_link,
+			   .on_event = on_event,
+			   .on_leave = on_leave },
+		.analysis = analysis,
+	};
+	int err;
+
+	critical_paths_init(&distributions.paths, &analysis->store);
+	err = pass_run(&distributions.paths.pass, analysis->opts, 0, error);
+	analysis->tail.coverage.flows_given_up = distributions.paths.given_up;
+	critical_paths_release(&distributions.paths);
+	if (analysis->whole_run)
+		adopt_whole_run(&distributions, analysis->whole_run);
+	err = err ?: choose_subjects(analysis, distributions.populations, error);
+	for (size_t i = 0; i < ARRAY_SIZE(distributions.populations); i++) {
+		map_for_each(&distributions.populations[i], slot) {
+			histogram_release(&((struct population *)slot->value)->wall_ns);
+			free(slot->value);
+		}
+		map_release(&distributions.populations[i]);
+	}
+	return err;
+}

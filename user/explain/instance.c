@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* An instance that is compared: its critical path, where its time went, and its features. */
+#include "explain/instance.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_VALUE_BYTES 200
+#define MAX_BARS 2000
+
+void instance_release(struct instance *instance)
+{
+	free(instance->segments);
+	free(instance->charges);
+	free(instance->features);
+	*instance = (struct instance){ 0 };
+}
+
+void instance_fill(struct store *store, struct instance *instance,
+		   const struct ended_instance *ended)
+{
+	struct segment segments[MAX_SEGMENTS];
+	size_t nr_segments = critical_path_segments(ended, segments);
+
+	instance_release(instance);
+	instance->start_ns = ended->start_ns;
+	instance->dur_ns = ended->dur_ns;
+	instance->pid = ended->thread->pid;
+	instance->tid = ended->thread->tid;
+	instance->thread = store_text(store, ended->thread_name, strlen(ended->thread_name));
+	instance->segments = calloc(nr_segments + 1, sizeof(*segments));
+	if (!instance->segments) {
+		store->out_of_memory = true;
+		return;
+	}
+	memcpy(instance->segments, segments, nr_segments * sizeof(*segments));
+	instance->nr_segments = nr_segments;
+}
+
+static struct charge *find_charge(const struct instance *instance, const struct charge *like)
+{
+	for (size_t i = instance->nr_charges; i--;) {
+		struct charge *charge = &instance->charges[i];
+
+		if (charge->state == like->state && charge->path == like->path &&
+		    charge->tid == like->tid && charge->culprit == like->culprit &&
+		    charge->culprit_span == like->culprit_span &&
+		    charge->stack.user == like->stack.user &&
+		    charge->stack.kernel == like->stack.kernel)
+			return charge;
+	}
+	return NULL;
+}
+
+void instance_add_time(struct store *store, struct instance *instance, struct charge charge)
+{
+	struct charge *kept = find_charge(instance, &charge);
+
+	/* The least charge so far gives way, so that a late, long wait keeps its details. */
+	if (!kept && instance->nr_charges >= MAX_CHARGES) {
+		struct charge *least = NULL, bare = { 0 };
+
+		for (struct charge *each = instance->charges;
+		     each < instance->charges + MAX_CHARGES; each++)
+			if (each->path && each->ns < (least ? least->ns : charge.ns))
+				least = each;
+		bare.state = (least ?: &charge)->state;
+		bare.ns = (least ?: &charge)->ns;
+		if (least)
+			*least = charge;
+		charge = bare;
+		kept = find_charge(instance, &charge);
+	}
+	if (kept) {
+		kept->ns += charge.ns;
+		return;
+	}
+	kept = store_push(store, instance->charges, instance->nr_charges,
+			  instance->charges_capacity);
+	if (kept)
+		*kept = charge;
+}
+
+static int compare_words(uintptr_t a, uintptr_t b)
+{
+	return (a > b) - (a < b);
+}
+
+/* By their text and not their address, so that ties fall the same way in every run. */
+static int compare_names(const char *a, const char *b)
+{
+	return a == b ? 0 : a && b ? strcmp(a, b) : compare_words(!!a, !!b);
+}
+
+int feature_compare(const struct feature *a, const struct feature *b)
+{
+	int order = compare_words(a->kind, b->kind);
+
+	order = order ?: compare_words(a->path ? a->path->id : 0, b->path ? b->path->id : 0);
+	order = order ?: compare_names(a->name, b->name);
+	if (a->kind != TAIL_CLUE_OVERLAP)
+		order = order ?: compare_names(a->owner, b->owner);
+	return order ?: compare_names(a->value, b->value);
+}
+
+void instance_add_feature(struct store *store, struct instance *instance, struct feature feature)
+{
+	bool field = feature.kind == TAIL_CLUE_VALUE || feature.kind == TAIL_CLUE_NUMBER;
+	struct feature *kept;
+	size_t of_its_kind = 0;
+
+	for (size_t i = 0; i < instance->nr_features; i++) {
+		kept = &instance->features[i];
+		of_its_kind += kept->kind == feature.kind;
+		if (kept->name != feature.name || feature_compare(kept, &feature))
+			continue;
+		kept->number =
+			field ? fmax(kept->number, feature.number) : kept->number + feature.number;
+		return;
+	}
+	if (of_its_kind >= MAX_FEATURES)
+		return;
+	kept = store_push(store, instance->features, instance->nr_features,
+			  instance->features_capacity);
+	if (kept)
+		*kept = feature;
+}
+
+/* The field as text, or NULL if it is of a type whose values are not told apart. */
+static const char *field_text(struct store *store, const struct tracer_field *field)
+{
+	char text[MAX_VALUE_BYTES + 4];
+	size_t size = 0;
+
+	if (field->type == TRACER_FIELD_I64) {
+		size = snprintf(text, sizeof(text), "%" PRId64, field->i64);
+	} else if (field->type == TRACER_FIELD_U64) {
+		size = snprintf(text, sizeof(text), "%" PRIu64, field->u64);
+	} else if (field->type == TRACER_FIELD_STR) {
+		for (; size < min_u64(field->size, MAX_VALUE_BYTES); size++)
+			text[size] = (char)(field->data[size] ?: ' ');
+		if (field->cut || field->size > size)
+			size += snprintf(text + size, sizeof(text) - size, "...");
+	} else {
+		return NULL;
+	}
+	return store_text(store, text, size);
+}
+
+static double field_number(const struct tracer_field *field)
+{
+	switch (field->type) {
+	case TRACER_FIELD_I64:
+		return (double)field->i64;
+	case TRACER_FIELD_U64:
+		return (double)field->u64;
+	case TRACER_FIELD_F64:
+		return field->f64;
+	default:
+		return NAN;
+	}
+}
+
+/* An integer may be a quantity or a label, so it is kept as both. */
+void instance_add_fields(struct store *store, struct instance *instance, const char *owner,
+			 const struct tracer_event *event)
+{
+	for (uint32_t i = 0; i < event->nr_fields; i++) {
+		const struct tracer_field *field = &event->fields[i];
+		struct feature number = { .kind = TAIL_CLUE_NUMBER,
+					  .name = store_text(store, field->name,
+							     strlen(field->name)),
+					  .owner = owner,
+					  .number = field_number(field) };
+		struct feature value = { .kind = TAIL_CLUE_VALUE,
+					 .name = number.name,
+					 .owner = owner,
+					 .value = field_text(store, field),
+					 .quoted = field->type == TRACER_FIELD_STR,
+					 .number = 1 };
+
+		if (isfinite(number.number))
+			instance_add_feature(store, instance, number);
+		if (value.value)
+			instance_add_feature(store, instance, value);
+	}
+}
+
+void instance_add_bar(struct store *store, struct instance *instance, struct tail_bar bar)
+{
+	struct tail_timeline *timeline = instance->timeline;
+	struct tail_bar *last;
+
+	if (!timeline)
+		return;
+	/* A state goes on across the spans that begin and end in it. */
+	for (size_t i = timeline->nr_bars; !bar.name && i--;) {
+		last = &timeline->bars[i];
+		if (last->name || last->tid != bar.tid)
+			continue;
+		if (last->state != bar.state || last->to_ns != bar.from_ns)
+			break;
+		last->to_ns = bar.to_ns;
+		return;
+	}
+	/* Spans come by their ends, so the outer ones are last: room is left for long bars. */
+	if (timeline->nr_bars >= MAX_BARS || (timeline->nr_bars >= MAX_BARS / 2 &&
+					      bar.to_ns - bar.from_ns < instance->dur_ns / 200)) {
+		timeline->cut = true;
+		return;
+	}
+	last = store_push(store, timeline->bars, timeline->nr_bars, timeline->capacity);
+	if (last)
+		*last = bar;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An instance that is compared: its critical path, where its time went, and its features. */
+#ifndef EXPLAIN_INSTANCE_H
+#define EXPLAIN_INSTANCE_H
+
+#include "explain/critical_path.h"
+
+#define MAX_CHARGES 96	/* past this, an instance's time keeps only its state */
+#define MAX_FEATURES 32 /* of each kind */
+
+/* Time of an instance that is charged to one state, place and culprit. */
+struct charge {
+	enum tail_state state;
+	pid_t tid; /* of the culprit */
+	const char *culprit;
+	const struct tail_path *culprit_span;
+	const struct tail_path *path;
+	struct tail_stack stack;
+	uint64_t ns;
+};
+
+/* What is true of an instance, and may be a clue. The members up to @value identify it. */
+struct feature {
+	enum tail_clue_kind kind;
+	const char *name;
+	const char *owner;
+	const struct tail_path *path; /* of a counter, or of calls */
+	const char *value;
+	bool quoted;
+	pid_t tid;
+	double number;
+};
+
+struct instance {
+	uint64_t start_ns;
+	uint64_t dur_ns;
+	pid_t pid;
+	pid_t tid;
+	const char *thread;
+	struct segment *segments;
+	size_t nr_segments;
+	struct charge *charges;
+	size_t nr_charges, charges_capacity;
+	struct feature *features;
+	size_t nr_features, features_capacity;
+	bool sched_missing;		/* scheduler events are missing from part of it */
+	uint64_t last_event;		/* so that an event in two of its segments counts once */
+	struct tail_timeline *timeline; /* to fill in, or NULL */
+};
+
+void instance_fill(struct store *store, struct instance *instance,
+		   const struct ended_instance *ended);
+void instance_release(struct instance *instance);
+void instance_add_time(struct store *store, struct instance *instance, struct charge charge);
+/* Counts and times add up. Of a field's numbers the greatest is kept. */
+void instance_add_feature(struct store *store, struct instance *instance, struct feature feature);
+void instance_add_fields(struct store *store, struct instance *instance, const char *owner,
+			 const struct tracer_event *event);
+void instance_add_bar(struct store *store, struct instance *instance, struct tail_bar bar);
+int feature_compare(const struct feature *a, const struct feature *b);
+
+#endif /* EXPLAIN_INSTANCE_H */

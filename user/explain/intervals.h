@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the selected segments, or instances, that overlap a stretch of time. */
+#ifndef EXPLAIN_INTERVALS_H
+#define EXPLAIN_INTERVALS_H
+
+#include "explain/analysis.h"
+
+/* Under this serial, which no thread has, each instance is listed whole. */
+#define WHOLE_INSTANCES 0
+
+struct interval {
+	uint64_t thread;
+	uint64_t from_ns;
+	uint64_t to_ns;
+	uint64_t reach_ns; /* the latest end of this interval and those before it on its thread */
+	struct instance *instance;
+	const struct segment *segment;
+};
+
+/* In order of thread, then of start. */
+struct interval_index {
+	struct interval *items;
+	size_t size;
+};
+
+/* The caller frees the items. */
+struct interval_index intervals_build(struct analysis *analysis);
+struct interval_index intervals_of_thread(struct interval_index all, uint64_t thread);
+
+/* The interval before @after, or the last for NULL, that overlaps the stretch. */
+const struct interval *intervals_next(struct interval_index intervals, const struct interval *after,
+				      uint64_t from_ns, uint64_t to_ns);
+
+#define for_each_interval(interval, intervals, from_ns, to_ns) \
+	for (const struct interval *interval = NULL;           \
+	     (interval = intervals_next(intervals, interval, from_ns, to_ns));)
+
+#endif /* EXPLAIN_INTERVALS_H */

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One pass over a recording, with state for each thread. */
+#ifndef EXPLAIN_PASS_H
+#define EXPLAIN_PASS_H
+
+#include "base/util.h"
+#include "explain/store.h"
+
+struct pass_span {
+	const char *name;
+	uint64_t start_ns;
+};
+
+/* The first member of each pass's own struct for a thread. */
+struct pass_thread {
+	uint64_t serial;
+	pid_t pid;
+	pid_t tid;
+	uint32_t depth; /* of open spans; only the outermost TAIL_MAX_DEPTH are kept */
+	struct pass_span open[TAIL_MAX_DEPTH];
+};
+
+/* The first member of each pass's own struct. The pass sets the members up to @leave. */
+struct pass {
+	struct store *store;
+	size_t thread_bytes;
+	/* A span that begins is not in the thread's open spans yet, and one that ends still is. */
+	void (*visit)(struct pass *pass, struct pass_thread *thread,
+		      const struct tracer_event *event);
+	/* There are no more events of this thread. */
+	void (*leave)(struct pass *pass, struct pass_thread *thread);
+
+	const struct tracer_cursor *cursor;
+	const struct tracer_info *info;
+	struct pass_thread **threads; /* by tracer_thread.index */
+	size_t nr_threads;
+	struct map by_tid;
+	const char **names; /* by tracer_event.name_id */
+	size_t nr_names;
+};
+
+#define NR_PASSES 3
+
+/* Reads all of the recording. @number counts from 0. Returns 0 or -errno. */
+int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
+	     struct tracer_error *error);
+/* The event's name, from the store. */
+const char *pass_name(struct pass *pass, const struct tracer_event *event);
+
+static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
+{
+	return tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
+}
+
+static inline uint32_t nr_open_spans(const struct pass_thread *thread)
+{
+	return min_u64(thread->depth, TAIL_MAX_DEPTH);
+}
+
+static inline uint64_t overlap_ns(uint64_t from_a, uint64_t to_a, uint64_t from_b, uint64_t to_b)
+{
+	uint64_t from = max_u64(from_a, from_b), to = min_u64(to_a, to_b);
+
+	return to > from ? to - from : 0;
+}
+
+#endif /* EXPLAIN_PASS_H */

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Interns the names and span paths that outlive a pass. */
+#include "explain/store.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+
+#define MAX_TEXT_BYTES (32 * MIB)
+#define MAX_PATHS 65536
+
+const char store_stand_in[] = "(other)";
+
+const char *store_text(struct store *store, const char *text, size_t size)
+{
+	const struct interned *entry = intern_find(&store->texts, text, size);
+
+	if (!entry && store->text_bytes < MAX_TEXT_BYTES) {
+		entry = intern_add(&store->texts, text, size);
+		store->text_bytes += size + 64;
+		store->out_of_memory |= !entry;
+	}
+	return entry ? entry->text : store_stand_in;
+}
+
+const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
+				   const char *name, bool flow)
+{
+	const void *parts[] = { parent, name };
+	uint64_t key = hash_bytes(parts, sizeof(parts));
+	struct tail_path *path;
+
+	for (; (path = map_get(&store->paths, key)); key++)
+		if (path->parent == parent && path->name == name && path->flow == flow)
+			return path;
+	if (store->paths.size >= MAX_PATHS)
+		return parent;
+	path = malloc(sizeof(*path));
+	if (!path || map_put(&store->paths, key, path)) {
+		free(path);
+		store->out_of_memory = true;
+		return parent;
+	}
+	*path = (struct tail_path){ parent, name, parent ? parent->depth + 1 : 0, store->paths.size,
+				    flow };
+	return path;
+}
+
+void store_release(struct store *store)
+{
+	map_for_each(&store->paths, slot)
+		free(slot->value);
+	map_release(&store->paths);
+	intern_release(&store->texts);
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Interns the names and span paths that outlive a pass. */
+#ifndef EXPLAIN_STORE_H
+#define EXPLAIN_STORE_H
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "explain/tail.h"
+
+extern const char store_stand_in[];
+
+/* Zeroed is empty. */
+struct store {
+	struct intern_set texts;
+	size_t text_bytes;
+	struct map paths;
+	/* Set by any part of the analysis, which carries on as best it can until it is seen. */
+	bool out_of_memory;
+};
+
+/* Never NULL. Once a great deal of text is held, all new texts share one stand-in. */
+const char *store_text(struct store *store, const char *text, size_t size);
+/* Gives @parent when there are too many paths. */
+const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
+				   const char *name, bool flow);
+void store_release(struct store *store);
+
+/* Adds a zeroed item to an array, and gives its address or NULL. */
+#define store_push(store, items, count, capacity)                           \
+	(array_reserve(items, capacity, (size_t)(count) + 1)                \
+		 ? ((store)->out_of_memory = true, (__typeof__(items))NULL) \
+		 : &(items)[(count)++])
+
+#endif /* EXPLAIN_STORE_H */
