@@ -13,7 +13,8 @@ TEST_PROGRAMS := $(UNIT_TESTS) $(E2E_TESTS) $(HOST_PROGRAMS)
 TARGET_LIBS := $(addsuffix .so,$(call programs,tests/targets/lib*.c))
 C_TARGETS := $(filter-out $(TARGET_LIBS:.so=),$(call programs,tests/targets/*.c))
 CXX_TARGETS := $(call programs,tests/targets/*.cc)
-TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS)
+include tests/released/released.mk
+TARGETS := $(C_TARGETS) $(CXX_TARGETS) $(TARGET_LIBS) $(RELEASED_TARGETS)
 TEST_TOOLS := $(call programs,tests/tools/*.c)
 
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka jansson)

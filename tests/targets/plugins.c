@@ -139,6 +139,43 @@ static void races(char **args)
 	}
 }
 
+static unsigned long nr_turns;
+
+static void inside(void)
+{
+	TRACER_SCOPE("inside");
+}
+
+static void *take_turns(void *plugin_first)
+{
+	if (plugin_first)
+		second->call("first", NULL);
+	for (unsigned long i = 0; i < nr_turns; i++) {
+		TRACER_SCOPE("turn");
+		second->call("turn", inside);
+	}
+	return NULL;
+}
+
+/*
+ * turns A THREADS COUNT: spans go from here into it and back, in two threads at a time. So each
+ * object sets up thread buffers, and takes over those that the other has left.
+ */
+static void turns(char **args)
+{
+	void *handle;
+
+	second = load(args[0], &handle);
+	nr_turns = number(args[2]);
+	ready();
+	for (unsigned long i = 0; i < number(args[1]); i += 2) {
+		pthread_t one = thread_start(take_turns, NULL);
+
+		thread_join(thread_start(take_turns, handle));
+		thread_join(one);
+	}
+}
+
 /* forks: as a library would, so that the tracer cannot tell beforehand. */
 static void forks(char **args)
 {
@@ -157,14 +194,9 @@ static void forks(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "nested", nested },
-		{ "unloads", unloads },
-		{ "late", late },
-		{ "overwrites", overwrites },
-		{ "namespaces", namespaces },
-		{ "races", races },
-		{ "forks", forks },
-		{ 0 },
+		{ "nested", nested },	      { "unloads", unloads },	    { "late", late },
+		{ "overwrites", overwrites }, { "namespaces", namespaces }, { "races", races },
+		{ "turns", turns },	      { "forks", forks },	    { 0 },
 	};
 
 	return run_scenario(argv, scenarios);

@@ -1,0 +1,111 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# Programs that were written for release 0.1.0, or built with it, work with today's libraries.
+. tests/lib/test.sh
+
+RELEASED=tests/released/0.1.0
+# A program allocates these, or steps through an array of them, and passes no size.
+FIXED_SIZE='error|trigger|count|field|probe_field|alloc_bucket|off_cpu|task'
+
+released_symbols() {
+	grep -o 'tracer_[a-z_]*' $RELEASED/user/libtracer.map
+}
+
+# build EXAMPLE [FILE...]: links it to a stand-in with the release's soname, symbols and versions.
+build() {
+	need_no_sanitizer
+	released_symbols | sed 's/.*/void &(void) {}/' |
+		cc -shared -fPIC -x c - -Wl,-soname,libtracer.so.1 \
+			-Wl,--version-script=$RELEASED/user/libtracer.map -o "$TMP/libtracer.so"
+	cc -I$RELEASED/include "$RELEASED/examples/$1.c" "${@:2}" -L"$TMP" -ltracer -pthread \
+		-Wl,-z,now -Wl,-rpath,"$BUILD" -o "$TMP/$1"
+}
+
+# interface INCLUDE-FOLDER: a line for each size, offset, type and constant.
+interface() {
+	printf '#include <%s.h>\n' stdio tracer/{consumer,counters,export,probes} >"$TMP/headers.h"
+	{
+		echo '#include "headers.h"'
+		echo 'int main(void) {'
+		clang -I"$1" -fsyntax-only -Xclang -ast-dump=json "$TMP/headers.h" |
+			jq -rf tests/host/released/interface.jq
+		cc -I"$1" -E -dM "$TMP/headers.h" | sed -En \
+			's/^#define (TRACER_(MAX|MIN|NO|UNKNOWN|EXPORT_MAX)\w*) .*/printf("value \1 %Lf\\n", (long double)\1);/p'
+		echo '}'
+	} >"$TMP/interface.c"
+	cc -I"$1" "$TMP/interface.c" -o "$TMP/interface"
+	"$TMP/interface"
+}
+
+test_each_released_symbol_keeps_its_version() {
+	local symbols name
+	symbols=$(nm -D --defined-only "$BUILD/libtracer.so.1")$'\n'
+	for name in $(released_symbols); do
+		assert_contains "${symbols//@@/@}" " T $name@TRACER_1.0"$'\n'
+	done
+}
+
+test_layouts_types_and_constants_stay_and_structs_only_grow() {
+	need clang jq
+	interface $RELEASED/include >"$TMP/released"
+	interface include >"$TMP/today"
+	assert_contains "$(cat "$TMP/released")" "offset struct tracer_field i64 "
+	# With each member in its place, a struct of another size has grown at its end.
+	awk -v fixed="^tracer_($FIXED_SIZE)\$" 'NR == FNR { today[$0]; next }
+		!($0 in today) && ($1 != "size" || $2 ~ fixed)' "$TMP/today" "$TMP/released" \
+		>"$TMP/changed"
+	assert_eq "$(cat "$TMP/changed")" ""
+}
+
+test_released_sources_compile_with_todays_headers() {
+	local flags=(-D_GNU_SOURCE -Iinclude -Wall -Wextra -Wno-unused-parameter -Werror -fsyntax-only)
+	need c++
+	cc "${flags[@]}" $RELEASED/examples/*.c $RELEASED/tests/targets/macros.c
+	c++ -std=c++17 "${flags[@]}" $RELEASED/tests/targets/cxx.cc
+	cc -Iinclude -E -dM include/tracer/probe.h >"$TMP/today"
+	sed -En 's/^#define (TRACER_[A-Z]\w*).*/\1/p' $RELEASED/include/tracer/probe.h |
+		while read -r name; do
+			grep -qw "^#define $name" "$TMP/today" || fail "$name is gone"
+		done
+}
+
+test_a_released_program_reads_a_recording() {
+	build read_file
+	"$TMP/read_file" tests/fixtures/format-1.trace >"$TMP/spans"
+	assert_contains "$(cat "$TMP/spans")" "request path=/index.html: 1660320 ns"
+	assert_eq "$("$TMP/read_file" tests/fixtures/format-1-lock.trace | grep -c '^request id=')" 400
+	assert_contains "$("$TMP/read_file" Makefile 2>&1 || true)" "not a tracer recording"
+}
+
+test_a_released_program_exports_what_its_released_producer_emits() {
+	need jq
+	build watch_self "$BUILD/$RELEASED/libtracer-probe.a"
+	assert_eq "$("$TMP/watch_self" |
+		jq -c '[.traceEvents[] | select(.name == "nap" and .dur >= 1000).args.round]')" \
+		"[0,1,2,3,4,5,6,7,8,9]"
+}
+
+test_a_released_program_counts_its_own_work() {
+	need_root
+	build counters
+	[[ $("$TMP/counters" page-faults) =~ ^page-faults:\ [1-9][0-9]*$ ]] || fail "nothing counted"
+}
+
+test_a_released_program_watches_another() {
+	local program pid
+	need_root
+	build watch_process
+	program=$(target macros-0.1.0)
+	mkfifo "$TMP/go"
+	"$program" <"$TMP/go" >"$TMP/said" &
+	pid=$!
+	exec 3>"$TMP/go"
+	wait_until grep -q ready "$TMP/said"
+	"$TMP/watch_process" "$pid" >"$TMP/seen" 2>"$TMP/errors" 3>&- &
+	wait_until grep -qs attached "$TMP/errors"
+	exec 3>&-
+	wait $!
+	assert_eq "$(grep -c '^request: .* waiting for a CPU' "$TMP/seen")" 1
+}
+
+run_tests

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The stream: the one form in which every source hands events to a cursor, and in which recordings
+ * store them. It is a sequence of records, each a type and a body. All integers are varints, and
+ * "blob" is a counted string. Readers skip types they do not know, and ignore what follows the
+ * members they know in a body or a payload.
+ *
+ *	RECORD_INFO	origin, started_at_ns, start_ns, blob target, counter_choice, probe_cost_ns,
+ *			empty_span_ns, nr_counters, { blob name, empty span's count }
+ *	RECORD_SITE	number, blob descriptor (abi/site.h)
+ *	RECORD_BATCH	pid, tid, flags, seq, first_ns, last_ns - first_ns, nr_events, events...
+ *
+ * A batch is a run of one thread's events in time order, and a thread's batches do not overlap:
+ *
+ *	number << 1 | has payload, ns since the event before (or first_ns), [ blob payload ]
+ *
+ * A site's record comes before the first batch that uses its number.
+ */
+#ifndef ABI_STREAM_H
+#define ABI_STREAM_H
+
+#include "abi/varint.h"
+
+enum record_type {
+	RECORD_INFO = 1,
+	RECORD_SITE = 2,
+	RECORD_BATCH = 3,
+};
+
+enum batch_flags {
+	BATCH_SCHED = 1 << 0,  /* the thread's scheduler events are in its batches */
+	BATCH_DOMAIN = 1 << 1, /* tid is the number of an OCaml domain */
+};
+
+/* Events that come from no site, and their payloads. */
+enum event_number {
+	/* enum tracer_lifecycle_kind, value, blob thread name (empty: unchanged) */
+	EVENT_LIFECYCLE = 0,
+	/* enum tracer_loss_cause, events, sched_events, blob name (empty: all) */
+	EVENT_LOSS = 1,
+	/* site number, epoch, mask of known values, { running total } for each bit in the mask */
+	EVENT_SAMPLE = 2,
+	/* cpu, 0 if preempted or else 1 + enum tracer_wait */
+	EVENT_SWITCH_OUT = 3,
+	/*
+	 * cpu, 1 + ns since it was woken (0: unknown), throttled_ns, waker, holder, and optionally
+	 * blob kernel stack, blob user stack, 1 if that is cut. A task is pid, tid, blob name.
+	 */
+	EVENT_SWITCH_IN = 4,
+	/* No payload. Switches may have been missed between these two. */
+	EVENT_SCHED_UNKNOWN = 5,
+	EVENT_SCHED_KNOWN = 6,
+	/* No payload. A pause hid a TRACER_BEGIN() or a TRACER_END() of this thread. */
+	EVENT_SKIPPED = 7,
+	/* site number. The nearest open span of its name will get no end, nor will those inside. */
+	EVENT_ABANDON = 8,
+	EVENT_FIRST_SITE = 16,
+};
+
+#define STREAM_MAX_SITES 262144
+#define STREAM_MAX_RECORD_BYTES (256 * 1024)
+
+struct batch_header {
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t flags;
+	/* Counts a thread's batches from 1, so that a missing one shows. 0 is outside the count. */
+	uint64_t seq;
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint64_t nr_events; /* those with a site: the program's own */
+};
+
+#define BATCH_HEADER_MAX_BYTES (7 * VARINT_MAX_BYTES)
+#define EVENT_HEADER_MAX_BYTES (3 * VARINT_MAX_BYTES)
+
+static inline uint8_t *batch_header_put(uint8_t *out, const struct batch_header *header)
+{
+	out = varint_put(out, header->pid);
+	out = varint_put(out, header->tid);
+	out = varint_put(out, header->flags);
+	out = varint_put(out, header->seq);
+	out = varint_put(out, header->first_ns);
+	out = varint_put(out, header->last_ns - header->first_ns);
+	return varint_put(out, header->nr_events);
+}
+
+static inline void batch_header_get(struct bytes *in, struct batch_header *header)
+{
+	header->pid = (uint32_t)varint_get(in);
+	header->tid = (uint32_t)varint_get(in);
+	header->flags = (uint32_t)varint_get(in);
+	header->seq = varint_get(in);
+	header->first_ns = varint_get(in);
+	header->last_ns = header->first_ns + varint_get(in);
+	header->nr_events = varint_get(in);
+}
+
+/* Equal for the batches of one thread, and 0 for those about the whole trace. */
+static inline uint64_t batch_thread_key(const struct batch_header *header)
+{
+	return (uint64_t)(header->pid & INT32_MAX) << 32 | (header->tid & INT32_MAX) |
+	       (header->flags & BATCH_DOMAIN ? 1ULL << 63 : 0);
+}
+
+static inline uint8_t *event_put(uint8_t *out, uint32_t number, uint64_t delta_ns,
+				 const void *payload, size_t payload_bytes)
+{
+	out = varint_put(out, (uint64_t)number << 1 | (payload_bytes != 0));
+	out = varint_put(out, delta_ns);
+	return payload_bytes ? blob_put(out, payload, payload_bytes) : out;
+}
+
+struct packed_event {
+	uint64_t number;
+	uint64_t delta_ns;
+	struct bytes payload;
+};
+
+static inline void event_get(struct bytes *in, struct packed_event *event)
+{
+	uint64_t head = varint_get(in);
+
+	event->number = head >> 1;
+	event->delta_ns = varint_get(in);
+	event->payload = head & 1 ? blob_get(in) : bytes_of(in->pos, 0);
+}
+
+#endif /* ABI_STREAM_H */
