@@ -19,14 +19,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstr
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
 	$(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
-# C++ names in stacks are demangled where the compiler has this small library.
-DEMANGLER = $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),\
-	-u__gcclibcxx_demangle_callback -l:libsupc++.a)
-libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) $(DEMANGLER) -lm -pthread
+libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) -liberty -lm -pthread
 LIBS = $(call libs)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
-LATE_LIBDW := $(O)/user/cli/libdw.o
-LIBS_shared = $(filter-out -ldw,$(LIBS))
+LIBS_shared = $(LIBS)
 LIBS_static = -static $(call libs,--static)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
@@ -34,8 +30,8 @@ PROBE_OBJS := $(call objects,probe)
 LIB_OBJS := $(call objects,base counters format target symbols rules capture collect ocaml \
 	cursor spans record session export)
 APP_OBJS := $(call objects,stats diff explain report)
-CLI_OBJS := $(filter-out $(LATE_LIBDW),$(call objects,cli))
-OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS) $(LATE_LIBDW)
+CLI_OBJS := $(call objects,cli)
+OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
 OBJS_static := $(O)/tracer-static.o
 
 Q := $(if $(V),,@)

@@ -21,7 +21,7 @@ FOUND_BY := pkgconfig/tracer.pc pkgconfig/tracer-probe.pc cmake/tracer/tracer-co
 RPATH = $(if $(filter-out /usr,$(abspath $(PREFIX))), -Wl$(comma)-rpath$(comma)$${libdir})
 comma := ,
 fill_in = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
-	-e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' -e 's|@DEMANGLER@|$(DEMANGLER)|' \
+	-e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' \
 	-e 's|@LIB_TO_PREFIX@|$(shell realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|'
 
 .PHONY: install uninstall

@@ -2,7 +2,6 @@
 /* Looking up functions. libelf would hold a large program's whole symbol table and its names. */
 #include "symbols/symbols.h"
 
-#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,12 +18,6 @@ struct symbol {
 	uint32_t size;
 	uint32_t name;
 };
-
-/*
- * From GCC's libsupc++, if the build found that. It allocates nothing, so a longjmp can leave it.
- */
-int demangle(const char *mangled, void (*put)(const char *text, size_t size, void *ctx),
-	     void *ctx) __asm__("__gcclibcxx_demangle_callback") __attribute__((weak));
 
 static int by_start(const void *a, const void *b)
 {
@@ -82,39 +75,6 @@ void symbols_release(struct symbols *symbols)
 	*symbols = (struct symbols){ 0 };
 }
 
-struct name_writer {
-	char *text;
-	size_t size;
-	jmp_buf full;
-};
-
-/* A short mangled name can stand for gigabytes. */
-static void name_put(const char *text, size_t size, void *ctx)
-{
-	struct name_writer *writer = ctx;
-
-	size = min_u64(size, SYMBOL_MAX_BYTES - 1 - writer->size);
-	memcpy(writer->text + writer->size, text, size);
-	writer->size += size;
-	writer->text[writer->size] = '\0';
-	if (writer->size == SYMBOL_MAX_BYTES - 1)
-		longjmp(writer->full, 1);
-}
-
-static void write_name(const char *raw, char name[SYMBOL_MAX_BYTES])
-{
-	struct name_writer writer = { .text = name };
-
-	if (setjmp(writer.full)) {
-		memcpy(name + SYMBOL_MAX_BYTES - sizeof("..."), "...", sizeof("..."));
-		return;
-	}
-	if (demangle && !strncmp(raw, "_Z", 2) && !demangle(raw, name_put, &writer))
-		return;
-	writer.size = 0;
-	name_put(raw, strlen(raw), &writer);
-}
-
 /* Of a function's names, people know the one with the fewest underscores, and then the shortest. */
 static size_t obscurity(const char *name)
 {
@@ -150,6 +110,6 @@ uint64_t symbols_find(const struct symbols *symbols, uint64_t address, char name
 	}
 	if (!*best)
 		return 0;
-	write_name(best, name);
+	demangle(best, name);
 	return symbols->items[low - 1].start;
 }

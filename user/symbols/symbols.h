@@ -3,9 +3,8 @@
 #ifndef SYMBOLS_SYMBOLS_H
 #define SYMBOLS_SYMBOLS_H
 
+#include "symbols/demangle.h"
 #include "target/elf.h"
-
-#define SYMBOL_MAX_BYTES 256
 
 /* Zeroed is empty. */
 struct symbols {

@@ -36,6 +36,11 @@ test_each_tool_that_is_missing_is_named() {
 	assert_contains "$said" "there is no bpftool"
 }
 
+test_a_libiberty_that_knows_no_rust_is_named() {
+	ar rcs "$TMP/libiberty.a"
+	assert_contains "$(refusal LDFLAGS="-L$TMP")" "libiberty is missing, or older"
+}
+
 test_a_wrapper_with_no_bpftool_behind_it_is_explained() {
 	local said
 	stand_in bpftool 'echo "WARNING: bpftool not found for kernel" >&2; exit 2'
