@@ -239,14 +239,14 @@ static double summary_mean(const struct diff *diff, const struct diff_span *span
 {
 	const struct span_figures *figures = &span->stats[side]->figures;
 	struct breakdown parts = span_breakdown(diff->summaries[side]->info, figures);
-	const uint64_t totals[] = { figures->wall_ns.total, figures->self_ns, parts.on_cpu_ns,
-				    parts.off_cpu.run_queue_ns, parts.off_cpu.blocked_ns };
+	const uint64_t totals[] = { figures->wall_ns.total, figures->self_ns, parts.ns[TIME_ON_CPU],
+				    parts.ns[TIME_RUN_QUEUE], parts.ns[TIME_BLOCKED] };
 
 	if (figure->kind == FIGURE_COUNTER)
 		return span_counter_mean(figures, figure->counter[side]);
 	if (figure->kind > FIGURE_SELF &&
-	    (parts.on_cpu_ns == TRACER_UNKNOWN ||
-	     (double)parts.off_cpu.unknown_ns > MAX_UNKNOWN_SHARE * (double)totals[0]))
+	    (parts.ns[TIME_ON_CPU] == TRACER_UNKNOWN ||
+	     (double)parts.ns[TIME_UNKNOWN] > MAX_UNKNOWN_SHARE * (double)totals[0]))
 		return NAN;
 	return (double)totals[figure->kind - FIGURE_MEAN] / (double)figures->wall_ns.count;
 }

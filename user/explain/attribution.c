@@ -27,9 +27,9 @@ struct attribution {
 	uint64_t events;
 };
 
-/* A stretch of a thread's time in one state. */
+/* A stretch of a thread's time in one category. */
 struct stretch {
-	enum tail_state state;
+	enum time_category category;
 	uint64_t from_ns;
 	uint64_t to_ns;
 	const struct tracer_event *resumed; /* the event that tells of it, if it was off the CPU */
@@ -59,22 +59,19 @@ static const struct tail_path *path_from(struct attribution *attribution,
 static void name_culprit(struct attribution *attribution, const struct stretch *stretch,
 			 struct charge *charge)
 {
+	const struct time_category_info *info = &time_categories[stretch->category];
 	const struct tracer_sched *sched = stretch->resumed->sched;
 	struct blame blame = { sched->holder, stretch->from_ns, stretch->to_ns };
 
-	if (stretch->state == TAIL_THROTTLED || stretch->state == TAIL_PROBE ||
-	    stretch->state == TAIL_UNKNOWN)
-		return;
-	if (stretch->state != TAIL_RUN_QUEUE) {
+	if (info->stacks != STACKS_NONE)
 		charge->stack =
 			(struct tail_stack){ keep(attribution, sched->user_stack, 4 * KIB),
 					     keep(attribution, sched->kernel_stack, 4 * KIB),
 					     sched->user_stack_cut };
-		/* Whoever cuts a sleep short is not the reason for it. */
-		if (stretch->state == TAIL_SLEEP)
-			return;
+	if (info->culprit == CULPRIT_NONE)
+		return;
+	if (info->culprit != CULPRIT_CPU_HOLDER)
 		blame = blame_block(&attribution->pass, stretch->resumed);
-	}
 	charge->tid = blame.task.tid;
 	charge->culprit = keep(attribution, blame.task.name, sizeof(blame.task.name));
 	charge->culprit_span = blame_span(&attribution->pass, &blame);
@@ -86,7 +83,7 @@ static bool is_queued(const struct attributed_thread *self, const struct segment
 {
 	if (!segment->queue)
 		return false;
-	if (stretch->state != TAIL_RUN_QUEUE && stretch->state != TAIL_THROTTLED)
+	if (time_category_root(stretch->category) != TIME_RUN_QUEUE)
 		return true;
 	return self->history.thread.depth > segment->base &&
 	       stretch->resumed->sched->waker.tid != segment->sender;
@@ -94,10 +91,9 @@ static bool is_queued(const struct attributed_thread *self, const struct segment
 
 /* Whether the receiver of a queue holds it up, rather than waits for it. */
 static bool is_busy(const struct segment *segment, const struct tail_path *path,
-		    enum tail_state state)
+		    enum time_category category)
 {
-	return path ||
-	       (segment->base < TAIL_MAX_DEPTH && (state == TAIL_ON_CPU || state == TAIL_SLEEP));
+	return path || (segment->base < TAIL_MAX_DEPTH && time_categories[category].busy);
 }
 
 static void charge_stretch(struct attribution *attribution, struct attributed_thread *self,
@@ -118,15 +114,16 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 					.tid = self->history.thread.tid,
 					.from_ns = max_u64(stretch.from_ns, segment->from_ns),
 					.to_ns = min_u64(stretch.to_ns, segment->to_ns) };
-		struct charge charge = { .state = stretch.state, .ns = bar.to_ns - bar.from_ns };
+		struct charge charge = { .category = stretch.category,
+					 .ns = bar.to_ns - bar.from_ns };
 
 		charge.path = segment->queue ? NULL : path;
 		charge.path = charge.path
 				      ?: store_path(store, NULL, segment->flow ?: segment->name,
 						    segment->flow);
 		if (is_queued(self, segment, &stretch)) {
-			charge.state = TAIL_QUEUED;
-			if (is_busy(segment, path, stretch.state)) {
+			charge.category = TIME_QUEUED;
+			if (is_busy(segment, path, stretch.category)) {
 				charge.tid = bar.tid;
 				charge.culprit = bar.thread;
 				charge.culprit_span = path;
@@ -135,41 +132,25 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 			name_culprit(attribution, &stretch, &charge);
 		}
 		instance_add_time(store, interval->instance, charge);
-		bar.state = charge.state;
+		bar.category = charge.category;
 		instance_add_bar(store, interval->instance, bar);
 	}
 }
 
 /* What a thread does between two of its events. */
-static enum tail_state running_state(const struct attribution *attribution,
-				     const struct attributed_thread *self)
+static enum time_category category_between_events(const struct attribution *attribution,
+						  const struct attributed_thread *self)
 {
-	return self->off_cpu || attribution->analysis->tail.coverage.no_sched ? TAIL_UNKNOWN
-									      : TAIL_ON_CPU;
+	return self->off_cpu || attribution->analysis->tail.coverage.no_sched ? TIME_UNKNOWN
+									      : TIME_ON_CPU;
 }
 
 static void charge_until(struct attribution *attribution, struct attributed_thread *self,
 			 uint64_t ts_ns)
 {
-	charge_stretch(
-		attribution, self,
-		(struct stretch){ .state = running_state(attribution, self), .to_ns = ts_ns });
-}
-
-static enum tail_state wait_state(enum tracer_wait wait)
-{
-	switch (wait) {
-	case TRACER_WAIT_IO:
-		return TAIL_IO;
-	case TRACER_WAIT_FUTEX:
-		return TAIL_FUTEX;
-	case TRACER_WAIT_SLEEP:
-		return TAIL_SLEEP;
-	case TRACER_WAIT_PROBE:
-		return TAIL_PROBE;
-	default:
-		return TAIL_OTHER_WAIT;
-	}
+	charge_stretch(attribution, self,
+		       (struct stretch){ .category = category_between_events(attribution, self),
+					 .to_ns = ts_ns });
 }
 
 static void charge_off_cpu(struct attribution *attribution, struct attributed_thread *self,
@@ -179,10 +160,10 @@ static void charge_off_cpu(struct attribution *attribution, struct attributed_th
 	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
 	uint64_t throttled_ns = min_u64(off->throttled_ns, event->ts_ns - woken_ns);
 	const struct stretch stretches[] = {
-		{ TAIL_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event },
-		{ wait_state(event->sched->wait), 0, woken_ns, event },
-		{ TAIL_THROTTLED, 0, woken_ns + throttled_ns, event },
-		{ TAIL_RUN_QUEUE, 0, event->ts_ns, event },
+		{ TIME_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event },
+		{ time_category_of_wait(event->sched->wait), 0, woken_ns, event },
+		{ TIME_THROTTLED, 0, woken_ns + throttled_ns, event },
+		{ TIME_RUN_QUEUE, 0, event->ts_ns, event },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(stretches); i++)
@@ -303,7 +284,7 @@ static void note_flush(struct attribution *attribution, struct attributed_thread
 		return;
 	charge_until(attribution, self, event->ts_ns);
 	charge_stretch(attribution, self,
-		       (struct stretch){ .state = TAIL_FLUSH,
+		       (struct stretch){ .category = TIME_FLUSH,
 					 .to_ns = event->ts_ns + event->lifecycle->value });
 }
 
@@ -348,11 +329,11 @@ static void leave(struct pass *pass, struct pass_thread *thread)
 static void doubt_running(struct instance *instance)
 {
 	for (size_t i = 0; i < instance->nr_charges; i++)
-		if (instance->charges[i].state == TAIL_ON_CPU)
-			instance->charges[i].state = TAIL_UNKNOWN;
+		if (instance->charges[i].category == TIME_ON_CPU)
+			instance->charges[i].category = TIME_UNKNOWN;
 	for (size_t i = 0; instance->timeline && i < instance->timeline->nr_bars; i++)
-		if (instance->timeline->bars[i].state == TAIL_ON_CPU)
-			instance->timeline->bars[i].state = TAIL_UNKNOWN;
+		if (instance->timeline->bars[i].category == TIME_ON_CPU)
+			instance->timeline->bars[i].category = TIME_UNKNOWN;
 }
 
 int attribute_time(struct analysis *analysis, struct tracer_error *error)

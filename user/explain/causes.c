@@ -83,30 +83,21 @@ static uint64_t path_id(const struct tail_path *path)
 	return path ? path->id : 0;
 }
 
-/*
- * What makes two charges one cause. A wait for a CPU strikes wherever the thread happens to be, and
- * so may a wait for another thread's span. The rest belong to the place in the code.
- */
+/* What makes two charges one cause. */
 static uint64_t cause_key(const struct charge *charge, uint32_t depth)
 {
-	uint64_t state = (uint64_t)charge->state << 33;
+	enum time_grouping grouping = time_categories[charge->category].grouping;
+	uint64_t category = (uint64_t)charge->category << 33;
 	const struct tail_path *span = charge->culprit_span;
 
 	(void)depth;
-	switch (charge->state) {
-	case TAIL_RUN_QUEUE:
-	case TAIL_THROTTLED:
-	case TAIL_PROBE:
-	case TAIL_FLUSH:
-		return state;
-	case TAIL_FUTEX:
-	case TAIL_OTHER_WAIT:
-		while (span && span->parent)
-			span = span->parent;
-		return span ? state | 1ULL << 32 | span->id : state | path_id(charge->path);
-	default:
-		return state | path_id(charge->path);
-	}
+	if (grouping == GROUP_AS_ONE)
+		return category;
+	if (grouping == GROUP_BY_SPAN || !span)
+		return category | path_id(charge->path);
+	while (span->parent)
+		span = span->parent;
+	return category | 1ULL << 32 | span->id;
 }
 
 static const struct tail_path *path_at(const struct tail_path *path, uint32_t depth)
@@ -227,7 +218,7 @@ static void describe(const struct comparison *affected, struct group group,
 {
 	struct group stack;
 
-	cause->state = group.entries->charge->state;
+	cause->category = group.entries->charge->category;
 	cause->extra_ns = (uint64_t)fmin(group.weight + 0.5, 0x1p63);
 	cause->instances = affected->nr_slow;
 	cause->path = innermost(group, false);

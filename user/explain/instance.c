@@ -45,7 +45,7 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 	for (size_t i = instance->nr_charges; i--;) {
 		struct charge *charge = &instance->charges[i];
 
-		if (charge->state == like->state && charge->path == like->path &&
+		if (charge->category == like->category && charge->path == like->path &&
 		    charge->tid == like->tid && charge->culprit == like->culprit &&
 		    charge->culprit_span == like->culprit_span &&
 		    charge->stack.user == like->stack.user &&
@@ -67,7 +67,7 @@ void instance_add_time(struct store *store, struct instance *instance, struct ch
 		     each < instance->charges + MAX_CHARGES; each++)
 			if (each->path && each->ns < (least ? least->ns : charge.ns))
 				least = each;
-		bare.state = (least ?: &charge)->state;
+		bare.category = (least ?: &charge)->category;
 		bare.ns = (least ?: &charge)->ns;
 		if (least)
 			*least = charge;
@@ -196,12 +196,12 @@ void instance_add_bar(struct store *store, struct instance *instance, struct tai
 
 	if (!timeline)
 		return;
-	/* A state goes on across the spans that begin and end in it. */
+	/* A category goes on across the spans that begin and end in it. */
 	for (size_t i = timeline->nr_bars; !bar.name && i--;) {
 		last = &timeline->bars[i];
 		if (last->name || last->tid != bar.tid)
 			continue;
-		if (last->state != bar.state || last->to_ns != bar.from_ns)
+		if (last->category != bar.category || last->to_ns != bar.from_ns)
 			break;
 		last->to_ns = bar.to_ns;
 		return;

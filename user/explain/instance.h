@@ -5,12 +5,12 @@
 
 #include "explain/critical_path.h"
 
-#define MAX_CHARGES 96	/* past this, an instance's time keeps only its state */
+#define MAX_CHARGES 96	/* past this, an instance's time keeps only its category */
 #define MAX_FEATURES 32 /* of each kind */
 
-/* Time of an instance that is charged to one state, place and culprit. */
+/* Time of an instance that is charged to one category, place and culprit. */
 struct charge {
-	enum tail_state state;
+	enum time_category category;
 	pid_t tid; /* of the culprit */
 	const char *culprit;
 	const struct tail_path *culprit_span;

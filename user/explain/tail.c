@@ -127,7 +127,7 @@ static bool is_jitter(const struct subject *subject, const struct tail_cause *ca
 {
 	const struct tail_explanation *result = &subject->result;
 
-	if ((cause->state != TAIL_ON_CPU && cause->state != TAIL_UNKNOWN) || cause->nr_clues)
+	if ((cause->category != TIME_ON_CPU && cause->category != TIME_UNKNOWN) || cause->nr_clues)
 		return false;
 	for (uint32_t i = 0; i < cause->nr_counters; i++)
 		if (cause->counters[i].moved && !tail_counter_is_time(cause->counters[i].name))

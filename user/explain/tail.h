@@ -15,6 +15,8 @@
 
 #include <tracer/consumer.h>
 
+#include "base/time_category.h"
+
 #define TAIL_MIN_INSTANCES 20
 #define TAIL_MAX_EXPLANATIONS 3
 #define TAIL_MAX_CAUSES 5
@@ -24,20 +26,6 @@
 #define TAIL_MAX_WORST 5
 #define TAIL_MAX_DEPTH 32 /* deeper spans count as the one around them at this depth */
 #define TAIL_MAX_HOPS 32  /* a longer chain of flows is taken in pieces */
-
-enum tail_state {
-	TAIL_ON_CPU,
-	TAIL_RUN_QUEUE,
-	TAIL_THROTTLED,
-	TAIL_IO,
-	TAIL_FUTEX,
-	TAIL_SLEEP,
-	TAIL_OTHER_WAIT,
-	TAIL_PROBE,   /* blocked inside one of the tracer's uprobes */
-	TAIL_QUEUED,  /* between the two ends of a flow */
-	TAIL_FLUSH,   /* a program that records itself was writing events out */
-	TAIL_UNKNOWN, /* there are no scheduler events for it */
-};
 
 /* A span inside others, or a flow. Equal paths are equal pointers. */
 struct tail_path {
@@ -92,7 +80,7 @@ struct tail_counter {
 };
 
 struct tail_cause {
-	enum tail_state state;
+	enum time_category category;
 	double share;	    /* of the extra time */
 	uint64_t extra_ns;  /* the mean over all slow instances */
 	uint32_t instances; /* the slow ones in which it plays a part */
@@ -118,13 +106,13 @@ struct tail_stage {
 	uint64_t typical_ns;
 };
 
-/* A span, or with no name a state, on a thread. */
+/* A span, or with no name a time category, on a thread. */
 struct tail_bar {
 	const char *name;
 	const char *thread;
 	pid_t tid;
 	uint32_t depth;
-	enum tail_state state;
+	enum time_category category;
 	bool bystander; /* its thread did not work on the instance */
 	uint64_t from_ns;
 	uint64_t to_ns;

@@ -4,6 +4,11 @@
 
 #define SHORTEST_BITS 10
 
+static bool is_lock_wait(const struct tracer_sched *sched)
+{
+	return time_categories[time_category_of_wait(sched->wait)].culprit == CULPRIT_LOCK_HOLDER;
+}
+
 static void remember_span(struct thread_history *history, const struct tracer_event *event)
 {
 	uint32_t depth = history->thread.depth;
@@ -29,7 +34,7 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 		   event->span->status == TRACER_SPAN_COMPLETE) {
 		remember_span(history, event);
 	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
-		   event->sched->wait == TRACER_WAIT_FUTEX && event->sched->off_cpu.blocked_ns) {
+		   is_lock_wait(event->sched) && event->sched->off_cpu.blocked_ns) {
 		struct blame blame = blame_block(pass, event);
 
 		history->waits[history->next_wait++ % PAST_WAITS] = blame;
@@ -51,7 +56,7 @@ struct blame blame_block(const struct pass *pass, const struct tracer_event *eve
 			       .to_ns = sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns) };
 
 	blame.from_ns = sub_or_zero(blame.to_ns, sched->off_cpu.blocked_ns);
-	for (size_t i = 0; waker && sched->wait == TRACER_WAIT_FUTEX && i < PAST_WAITS; i++) {
+	for (size_t i = 0; waker && is_lock_wait(sched) && i < PAST_WAITS; i++) {
 		const struct blame *wait = &waker->waits[i];
 
 		if (wait->task.tid && wait->task.tid != event->thread->tid &&

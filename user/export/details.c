@@ -6,10 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/time_category.h"
 #include "base/util.h"
 
 /* More than any kind of event has. */
-#define MAX_OWN_DETAILS 32
+#define MAX_OWN_DETAILS (32 + NR_TIME_CATEGORIES)
 #define RENAMED_PREFIX "field."
 
 #define name_in(names, index) ((size_t)(index) < ARRAY_SIZE(names) ? (names)[index] : "unknown")
@@ -32,11 +33,6 @@ static const char *const status_names[] = {
 	[TRACER_SPAN_COMPLETE] = "complete",   [TRACER_SPAN_OPEN] = "open",
 	[TRACER_SPAN_NO_BEGIN] = "no_begin",   [TRACER_SPAN_GAP] = "gap",
 	[TRACER_SPAN_ABANDONED] = "abandoned",
-};
-
-static const char *const wait_names[] = {
-	[TRACER_WAIT_OTHER] = "other", [TRACER_WAIT_IO] = "io",	      [TRACER_WAIT_FUTEX] = "futex",
-	[TRACER_WAIT_SLEEP] = "sleep", [TRACER_WAIT_PROBE] = "probe",
 };
 
 static const char *const cause_names[] = {
@@ -141,6 +137,14 @@ static void add_counters(struct details *details, const struct tracer_span *span
 	details->nr_counters = info->nr_counters;
 }
 
+static void add_time_parts(struct details *details, const struct tracer_span *span)
+{
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (!time_category_is_root(category) && !time_categories[category].rest)
+			add_nonzero(details, time_categories[category].key_ns,
+				    time_in_span(span, category));
+}
+
 static void add_span(struct details *details, const struct tracer_event *event,
 		     const struct tracer_info *info)
 {
@@ -163,13 +167,8 @@ static void add_span(struct details *details, const struct tracer_event *event,
 		add_figure(details, "age_ns", span->dur_ns, true);
 	if (complete)
 		add_nonzero(details, "unknown_ns", known ? off->unknown_ns : span->dur_ns);
-	if (!known)
-		return;
-	add_nonzero(details, "throttled_ns", off->throttled_ns);
-	add_nonzero(details, "io_ns", off->blocked_by_ns[TRACER_WAIT_IO]);
-	add_nonzero(details, "futex_ns", off->blocked_by_ns[TRACER_WAIT_FUTEX]);
-	add_nonzero(details, "sleep_ns", off->blocked_by_ns[TRACER_WAIT_SLEEP]);
-	add_nonzero(details, "probe_ns", off->blocked_by_ns[TRACER_WAIT_PROBE]);
+	if (known)
+		add_time_parts(details, span);
 }
 
 static void add_task(struct details *details, const struct tracer_task *task, const char *name_key,
@@ -187,7 +186,8 @@ static void add_sched(struct details *details, const struct tracer_sched *sched)
 
 	add_figure(details, "cpu", sched->cpu, true);
 	if (sched->kind == TRACER_SCHED_BLOCKED || off->blocked_ns)
-		add_text(details, "wait", name_in(wait_names, sched->wait), 0);
+		add_text(details, "wait", time_categories[time_category_of_wait(sched->wait)].key,
+			 0);
 	if (sched->kind != TRACER_SCHED_RESUMED)
 		return;
 	add_figure(details, "run_queue_ns", off->run_queue_ns, known);

@@ -6,13 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/time_category.h"
 #include "base/util.h"
 #include "export/details.h"
 
 #define MAX_PROCESSES 65536
-
-static const char running[] = "Running";
-static const char runnable[] = "Runnable";
 
 bool track_update(struct track *track, const struct tracer_thread *thread)
 {
@@ -64,20 +62,14 @@ void process_tracks_release(struct process_tracks *processes)
 	map_release(&processes->by_pid);
 }
 
+static const char *state_name(enum time_category category)
+{
+	return time_categories[category].slice;
+}
+
 static const char *blocked_name(enum tracer_wait wait)
 {
-	switch (wait) {
-	case TRACER_WAIT_IO:
-		return "Blocked: I/O";
-	case TRACER_WAIT_FUTEX:
-		return "Blocked: futex";
-	case TRACER_WAIT_SLEEP:
-		return "Blocked: sleep";
-	case TRACER_WAIT_PROBE:
-		return "Blocked: the tracer's probe";
-	default:
-		return "Blocked";
-	}
+	return state_name(time_category_of_wait(wait));
 }
 
 /* The stretches that lead up to a thread getting a CPU. */
@@ -88,9 +80,10 @@ static size_t off_cpu_slices(const struct tracer_event *event, struct state_slic
 		const char *name;
 		uint64_t ns;
 	} parts[MAX_STATE_SLICES] = {
-		{ "Unknown", off->unknown_ns },
+		{ state_name(TIME_UNKNOWN), off->unknown_ns },
 		{ blocked_name(event->sched->wait), off->blocked_ns },
-		{ off->throttled_ns ? "Runnable: throttled" : runnable, off->run_queue_ns },
+		{ state_name(off->throttled_ns ? TIME_THROTTLED : TIME_RUN_QUEUE),
+		  off->run_queue_ns },
 	};
 	uint64_t at_ns = event->ts_ns - off->unknown_ns - off->blocked_ns - off->run_queue_ns;
 	size_t count = 0;
@@ -106,6 +99,7 @@ static size_t off_cpu_slices(const struct tracer_event *event, struct state_slic
 static size_t leave_cpu(struct track *track, uint64_t ts_ns, const char *next,
 			struct state_slice *slices)
 {
+	const char *running = state_name(TIME_ON_CPU);
 	bool was_running = track->state == running;
 
 	slices[0] = (struct state_slice){ running, track->state_ns, ts_ns, true };
@@ -127,7 +121,7 @@ size_t track_states(struct track *track, const struct tracer_event *event,
 		return 0;
 	sched = event->sched;
 	if (sched->kind == TRACER_SCHED_RESUMED) {
-		track->state = running;
+		track->state = state_name(TIME_ON_CPU);
 		track->state_ns = event->ts_ns;
 		track->cpu = sched->cpu;
 		return off_cpu_slices(event, slices);
@@ -136,7 +130,8 @@ size_t track_states(struct track *track, const struct tracer_event *event,
 	if (sched->cpu != track->cpu)
 		track->state = NULL;
 	return leave_cpu(track, event->ts_ns,
-			 sched->kind == TRACER_SCHED_BLOCKED ? blocked_name(sched->wait) : runnable,
+			 sched->kind == TRACER_SCHED_BLOCKED ? blocked_name(sched->wait)
+							     : state_name(TIME_RUN_QUEUE),
 			 slices);
 }
 

@@ -9,21 +9,11 @@
 #include "report/explain.h"
 #include "report/phrase.h"
 
-/* The part of a span's breakdown that a state belongs to. */
-static const char *kind_of(enum tail_state state)
+static const char *kind_of(enum time_category category)
 {
-	switch (state) {
-	case TAIL_ON_CPU:
-		return "on_cpu";
-	case TAIL_RUN_QUEUE:
-	case TAIL_THROTTLED:
-		return "run_queue";
-	case TAIL_FLUSH:
-	case TAIL_UNKNOWN:
-		return NULL;
-	default:
-		return "blocked";
-	}
+	enum time_category root = time_category_root(category);
+
+	return root == TIME_UNKNOWN ? NULL : time_categories[root].key;
 }
 
 static void put_path(struct json *json, const char *key, const struct tail_path *path)
@@ -148,12 +138,13 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 {
 	char text[sizeof(struct phrase) + 64];
 
-	snprintf(text, sizeof(text), "%s%s", state_words(cause->state), phrase_cause(cause).s);
+	snprintf(text, sizeof(text), "%s%s", time_categories[cause->category].words,
+		 phrase_cause(cause).s);
 	json_object_begin(json, key);
-	json_str(json, "kind", kind_of(cause->state));
+	json_str(json, "kind", kind_of(cause->category));
 	json_double(json, "share", cause->share);
 	json_str(json, "text", text);
-	json_str(json, "state", state_key(cause->state));
+	json_str(json, "state", time_categories[cause->category].key);
 	json_u64(json, "extra_ns", cause->extra_ns);
 	json_u64(json, "instances", cause->instances);
 	put_path(json, "path", cause->path);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The frame of the HTML report: its head, its style and script, and the order of its parts. */
+/* The HTML report as a whole: its head, its style and script, and the order of its parts. */
 #include <errno.h>
 #include <string.h>
 
@@ -16,10 +16,23 @@ EMBED(html_style, "user/report/html.css");
 EMBED(html_script, "user/report/html.js");
 
 #define TEXT_COLUMNS 120
+#define COLOURS_GO_HERE "/* html.c puts a colour for each time category here. */\n"
 
 static void put_embedded(struct html *html, const char *text)
 {
 	html->failed |= buffer_append(html->out, text, strlen(text)) != 0;
+}
+
+static void put_style(struct html *html)
+{
+	const char *colours = strstr(html_style, COLOURS_GO_HERE);
+
+	html->failed |= buffer_append(html->out, html_style, (size_t)(colours - html_style)) != 0;
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (time_categories[category].colour)
+			html_put(html, ".%s { background: %s; }\n", time_categories[category].key,
+				 time_categories[category].colour);
+	put_embedded(html, colours + strlen(COLOURS_GO_HERE));
 }
 
 static void put_head(struct html *html, const char *title)
@@ -31,7 +44,7 @@ static void put_head(struct html *html, const char *title)
 		 "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 		 "<title>%s: tracer report</title>\n<style>\n",
 		 title);
-	put_embedded(html, html_style);
+	put_style(html);
 	html_put(html, "</style>\n</head>\n");
 }
 

@@ -12,8 +12,9 @@ static void put_cause(struct html *html, const struct tail_explanation *explanat
 		 "<li><span class=\"share\">%s</span>"
 		 "<span class=\"meter\"><i class=\"%s\" style=\"width:%.3f%%\"></i></span>"
 		 "<div><p><b>%s</b>%s</p>",
-		 text_percent(cause->share).s, state_key(cause->state),
-		 html_percent(cause->share, 1), state_words(cause->state), phrase_cause(cause).s);
+		 text_percent(cause->share).s, time_categories[cause->category].key,
+		 html_percent(cause->share, 1), time_categories[cause->category].words,
+		 phrase_cause(cause).s);
 	for (size_t i = 0; i < count; i++)
 		html_put(html, "<p class=\"detail\">%s</p>", details[i].s);
 	html_put(html, "</div></li>\n");
@@ -46,9 +47,9 @@ static void put_worst(struct html *html, const struct tail *tail,
 			 phrase_thread(worst->thread, worst->tid).s, text_duration(worst->dur_ns).s,
 			 phrase_offset(tail, worst->start_ns).s);
 		if (worst->has_cause)
-			html_put(html, "<i class=\"%s\"></i>%s %s%s", state_key(cause->state),
-				 text_percent(cause->share).s, state_words(cause->state),
-				 phrase_cause(cause).s);
+			html_put(html, "<i class=\"%s\"></i>%s %s%s",
+				 time_categories[cause->category].key, text_percent(cause->share).s,
+				 time_categories[cause->category].words, phrase_cause(cause).s);
 		html_put(html, "</td></tr>\n");
 	}
 	html_put(html, "</tbody></table>\n");

@@ -62,12 +62,14 @@ unsigned int html_hue(const struct html *html, const char *name)
 	return hash_bytes(name, strlen(name)) % 360;
 }
 
-void html_legend(struct html *html, unsigned int states)
+_Static_assert(NR_TIME_CATEGORIES <= 32, "each has a bit of an unsigned int");
+
+void html_legend(struct html *html, unsigned int categories)
 {
 	html_put(html, "<p class=\"legend\">");
-	for (enum tail_state state = 0; state <= TAIL_UNKNOWN; state++)
-		if (states >> state & 1)
-			html_put(html, "<span><i class=\"%s\"></i>%s</span>", state_key(state),
-				 state_words(state));
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (categories >> category & 1)
+			html_put(html, "<span><i class=\"%s\"></i>%s</span>",
+				 time_categories[category].key, time_categories[category].words);
 	html_put(html, "</p>\n");
 }

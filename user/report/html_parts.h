@@ -22,8 +22,8 @@ void html_put(struct html *html, const char *fmt, ...) PRINTF_LIKE(2, 3);
 double html_percent(double part, double whole);
 /* A name always has the same colour, from 0 to 359. */
 unsigned int html_hue(const struct html *html, const char *name);
-/* The colours of the states whose bits are in @states. */
-void html_legend(struct html *html, unsigned int states);
+/* The colours of the categories whose bits are in @categories. */
+void html_legend(struct html *html, unsigned int categories);
 
 void html_explanations(struct html *html, const struct tail *tail);
 void html_timelines(struct html *html, const struct tail *tail,

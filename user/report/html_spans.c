@@ -13,43 +13,34 @@ static void put_duration(struct html *html, uint64_t ns)
 		 text_duration(ns).s);
 }
 
-/* Returns the states that it drew. */
+/* Returns the categories that it drew. */
 static unsigned int put_breakdown(struct html *html, const struct summary *summary,
 				  const struct span_figures *figures)
 {
 	struct breakdown breakdown = span_breakdown(summary->info, figures);
-	const struct tracer_off_cpu *off = &breakdown.off_cpu;
-	const uint64_t parts_ns[] = {
-		[TAIL_ON_CPU] = breakdown.on_cpu_ns,
-		[TAIL_RUN_QUEUE] = off->run_queue_ns - off->throttled_ns,
-		[TAIL_THROTTLED] = off->throttled_ns,
-		[TAIL_IO] = off->blocked_by_ns[TRACER_WAIT_IO],
-		[TAIL_FUTEX] = off->blocked_by_ns[TRACER_WAIT_FUTEX],
-		[TAIL_SLEEP] = off->blocked_by_ns[TRACER_WAIT_SLEEP],
-		[TAIL_OTHER_WAIT] = off->blocked_by_ns[TRACER_WAIT_OTHER],
-		[TAIL_PROBE] = off->blocked_by_ns[TRACER_WAIT_PROBE],
-		[TAIL_UNKNOWN] = off->unknown_ns,
-	};
 	double total_ns = (double)figures->wall_ns.total;
-	unsigned int states = 0;
+	unsigned int categories = 0;
 
-	if (breakdown.on_cpu_ns == TRACER_UNKNOWN || !figures->wall_ns.total) {
+	if (breakdown.ns[TIME_ON_CPU] == TRACER_UNKNOWN || !figures->wall_ns.total) {
 		html_put(html, "<td class=\"words note\" data-value=\"-1\">not measured</td>");
 		return 0;
 	}
 	html_put(html, "<td data-value=\"%.3f\"><span class=\"breakdown\">",
-		 100 - html_percent((double)breakdown.on_cpu_ns, total_ns));
-	for (enum tail_state state = 0; state < ARRAY_SIZE(parts_ns); state++) {
-		if (html_percent((double)parts_ns[state], total_ns) < MIN_PART_PERCENT)
+		 100 - html_percent((double)breakdown.ns[TIME_ON_CPU], total_ns));
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
+		uint64_t ns = breakdown_own_ns(&breakdown, category);
+
+		if (!time_categories[category].colour ||
+		    html_percent((double)ns, total_ns) < MIN_PART_PERCENT)
 			continue;
-		states |= 1U << state;
+		categories |= 1U << category;
 		html_put(html, "<i class=\"%s\" style=\"width:%.3f%%\" title=\"%s: %s, %s\"></i>",
-			 state_key(state), html_percent((double)parts_ns[state], total_ns),
-			 state_words(state), text_percent((double)parts_ns[state] / total_ns).s,
-			 text_duration(parts_ns[state]).s);
+			 time_categories[category].key, html_percent((double)ns, total_ns),
+			 time_categories[category].words, text_percent((double)ns / total_ns).s,
+			 text_duration(ns).s);
 	}
 	html_put(html, "</span></td>");
-	return states;
+	return categories;
 }
 
 void html_span_table(struct html *html, const struct summary *summary)
@@ -57,7 +48,7 @@ void html_span_table(struct html *html, const struct summary *summary)
 	static const char *const titles[] = { "span",  "count", "p50",	 "p90", "p99",
 					      "p99.9", "max",	"total", "self" };
 	static const double shares[] = { 0.5, 0.9, 0.99, 0.999, 1 };
-	unsigned int states = 0;
+	unsigned int categories = 0;
 
 	html_put(html,
 		 "<section id=\"spans\"><h2>Spans</h2><div class=\"card\"><table><thead><tr>");
@@ -77,14 +68,14 @@ void html_span_table(struct html *html, const struct summary *summary)
 			put_duration(html, histogram_quantile(wall, shares[j]));
 		put_duration(html, wall->count ? wall->total : TRACER_UNKNOWN);
 		put_duration(html, wall->count ? span->figures.self_ns : TRACER_UNKNOWN);
-		states |= put_breakdown(html, summary, &span->figures);
+		categories |= put_breakdown(html, summary, &span->figures);
 		html_put(html, "</tr>\n");
 	}
 	html_put(html, "</tbody></table>\n");
 	if (summary->nr_spans > MAX_ROWS)
 		html_put(html, "<p class=\"note\">%s more took less time.</p>\n",
 			 text_count(summary->nr_spans - MAX_ROWS).s);
-	html_legend(html, states);
+	html_legend(html, categories);
 	html_put(html, "</div></section>\n");
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The worst instance beside a typical one: a lane for each thread, with its states and spans. */
+/* The worst instance beside a typical one: a lane for each thread, with its time categories and
+ * spans. */
 #include "report/html_parts.h"
 
 #define MAX_LANES 8
@@ -73,13 +74,13 @@ static double position(const struct tail_timeline *timeline, uint64_t ts_ns)
 			    (double)timeline->dur_ns);
 }
 
-/* Returns the states that it drew. */
+/* Returns the categories that it drew. */
 static unsigned int put_lane(struct html *html, struct chart *chart, const struct lane *lane)
 {
 	const struct tail_timeline *timeline = chart->timeline;
 	uint32_t rows =
 		lane->max_depth >= lane->min_depth ? lane->max_depth - lane->min_depth + 1 : 0;
-	unsigned int states = 0;
+	unsigned int categories = 0;
 
 	html_put(html, "<div class=\"thread\">%s</div><div class=\"lane\" style=\"--rows:%u\">\n",
 		 phrase_thread(lane->first->thread, lane->first->tid).s,
@@ -94,12 +95,12 @@ static unsigned int put_lane(struct html *html, struct chart *chart, const struc
 		if (bar->tid != lane->first->tid || !is_shown(chart, bar))
 			continue;
 		if (!bar->name) {
-			states |= 1U << bar->state;
+			categories |= 1U << bar->category;
 			html_put(
 				html,
 				"<i class=\"%s\" style=\"left:%.3f%%;width:%.3f%%\" title=\"%s: %s\"></i>\n",
-				state_key(bar->state), left, width, state_words(bar->state),
-				took.s);
+				time_categories[bar->category].key, left, width,
+				time_categories[bar->category].words, took.s);
 		} else if (bar->depth - lane->min_depth < MAX_ROWS) {
 			html_put(
 				html,
@@ -111,14 +112,14 @@ static unsigned int put_lane(struct html *html, struct chart *chart, const struc
 		}
 	}
 	html_put(html, "</div>\n");
-	return states;
+	return categories;
 }
 
 static unsigned int put_chart(struct html *html, const struct tail_explanation *explanation,
 			      const struct tail_timeline *timeline)
 {
 	struct chart chart = { .explanation = explanation, .timeline = timeline };
-	unsigned int states = 0;
+	unsigned int categories = 0;
 
 	find_lanes(&chart);
 	html_put(html, "<div class=\"axis\">");
@@ -132,10 +133,10 @@ static unsigned int put_chart(struct html *html, const struct tail_explanation *
 	for (int bystander = 0; bystander <= 1; bystander++)
 		for (size_t i = 0; i < chart.nr_lanes; i++)
 			if (chart.lanes[i].first->bystander == bystander)
-				states |= put_lane(html, &chart, &chart.lanes[i]);
+				categories |= put_lane(html, &chart, &chart.lanes[i]);
 	if (chart.cut || timeline->cut)
 		html_put(html, "<p class=\"note\">There was more than is drawn.</p>\n");
-	return states;
+	return categories;
 }
 
 void html_timelines(struct html *html, const struct tail *tail,
@@ -143,7 +144,7 @@ void html_timelines(struct html *html, const struct tail *tail,
 {
 	const struct tail_timeline *worst = &explanation->worst_timeline;
 	const struct tail_timeline *typical = &explanation->typical_timeline;
-	unsigned int states;
+	unsigned int categories;
 
 	if (!worst->nr_bars)
 		return;
@@ -151,7 +152,7 @@ void html_timelines(struct html *html, const struct tail *tail,
 		 "<div class=\"timelines\">\n<figure class=\"timeline\"><figcaption><b>The worst"
 		 "</b> %s, at %s</figcaption>\n",
 		 text_duration(worst->dur_ns).s, phrase_offset(tail, worst->start_ns).s);
-	states = put_chart(html, explanation, worst);
+	categories = put_chart(html, explanation, worst);
 	html_put(html, "</figure>\n");
 	if (typical->nr_bars) {
 		html_put(
@@ -160,9 +161,9 @@ void html_timelines(struct html *html, const struct tail *tail,
 			"%s times finer</figcaption>\n",
 			text_duration(typical->dur_ns).s,
 			text_amount((double)worst->dur_ns / (double)typical->dur_ns).s);
-		states |= put_chart(html, explanation, typical);
+		categories |= put_chart(html, explanation, typical);
 		html_put(html, "</figure>\n");
 	}
 	html_put(html, "</div>\n");
-	html_legend(html, states);
+	html_legend(html, categories);
 }

@@ -8,33 +8,6 @@
 
 #define MAX_PATH_NAMES 6
 
-static const struct {
-	const char *key;
-	const char *words;
-} states[] = {
-	[TAIL_ON_CPU] = { "on_cpu", "on CPU" },
-	[TAIL_RUN_QUEUE] = { "run_queue", "waiting for a CPU" },
-	[TAIL_THROTTLED] = { "throttled", "throttled by its cgroup's CPU quota" },
-	[TAIL_IO] = { "io", "waiting for I/O" },
-	[TAIL_FUTEX] = { "futex", "waiting on a lock or condition" },
-	[TAIL_SLEEP] = { "sleep", "sleeping" },
-	[TAIL_OTHER_WAIT] = { "other", "blocked" },
-	[TAIL_PROBE] = { "probe", "held up by the tracer's own probes" },
-	[TAIL_QUEUED] = { "queue", "queued" },
-	[TAIL_FLUSH] = { "flush", "writing this recording" },
-	[TAIL_UNKNOWN] = { "unknown", "running or waiting" },
-};
-
-const char *state_key(enum tail_state state)
-{
-	return states[state].key;
-}
-
-const char *state_words(enum tail_state state)
-{
-	return states[state].words;
-}
-
 void phrase_add(struct phrase *phrase, const char *fmt, ...)
 {
 	size_t used = strlen(phrase->s), room = sizeof(phrase->s) - used;
@@ -171,7 +144,7 @@ struct phrase phrase_thread(const char *name, pid_t tid)
 
 static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 {
-	bool waker = cause->state == TAIL_IO || cause->state == TAIL_OTHER_WAIT;
+	bool waker = time_categories[cause->category].culprit == CULPRIT_WAKER;
 
 	for (uint32_t i = 0; i < cause->nr_culprits; i++) {
 		const struct tail_culprit *culprit = &cause->culprits[i];
@@ -208,9 +181,11 @@ static struct text_name counter_words(const char *name)
 /* Switches and migrations are what waiting consists of, and tell nothing more about it. */
 static bool bears_on(const struct tail_cause *cause, const char *counter)
 {
-	if (cause->state == TAIL_IO || cause->state == TAIL_OTHER_WAIT)
+	enum time_counters counters = time_categories[cause->category].counters;
+
+	if (counters == COUNTERS_MAJOR_FAULTS)
 		return starts_with(counter, "major-faults");
-	return cause->state == TAIL_ON_CPU && !tail_counter_is_time(counter) &&
+	return counters == COUNTERS_OF_WORK && !tail_counter_is_time(counter) &&
 	       !strstr(counter, "switches") && !strstr(counter, "migrations");
 }
 

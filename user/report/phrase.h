@@ -25,16 +25,12 @@ static inline bool starts_with(const char *text, const char *start)
 	return !strncmp(text, start, strlen(start));
 }
 
-/* A name for programs: on_cpu, run_queue, throttled, io, futex, ... */
-const char *state_key(enum tail_state state);
-const char *state_words(enum tail_state state);
-
 struct phrase phrase_subject(const struct tail_explanation *explanation);
 /* What follows the subject and a colon. */
 struct phrase phrase_headline(const struct tail_explanation *explanation);
 /* Why no cause is given. */
 struct phrase phrase_verdict(const struct tail_explanation *explanation);
-/* What follows state_words(): where, behind whom, and with which counters. */
+/* What follows the words of the cause's category: where, behind whom, and with which counters. */
 struct phrase phrase_cause(const struct tail_cause *cause);
 struct phrase phrase_clue(const struct tail_clue *clue);
 struct phrase phrase_stage(const struct tail_stage *stage);

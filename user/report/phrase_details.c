@@ -171,13 +171,14 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 		      struct phrase lines[MAX_DETAILS])
 {
 	const struct tail_clue *clues[TAIL_MAX_CLUES];
+	const struct time_category_info *category = &time_categories[cause->category];
 	const char *kernel = cause->stack.kernel;
 	size_t count = 0, nr_clues = 0;
 
-	if (cause->state == TAIL_PROBE)
-		lines[count++] = (struct phrase){
-			"a probe that traps waits while another thread maps memory; untraced, this does not happen, and -e none avoids most of it"
-		};
+	if (category->advice) {
+		lines[count] = (struct phrase){ "" };
+		phrase_add(&lines[count++], "%s", category->advice);
+	}
 	if (cause->stack.user) {
 		lines[count] = stack_words("stack:", cause->stack.user, MAX_USER_FRAMES);
 		if (cause->stack.cut)
@@ -185,7 +186,7 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 				   " (cut short: build with -fno-omit-frame-pointer)");
 		count++;
 	}
-	if (kernel && cause->state != TAIL_FUTEX && cause->state != TAIL_SLEEP)
+	if (kernel && category->stacks == STACKS_USER_AND_KERNEL)
 		lines[count++] = stack_words("kernel:", kernel, MAX_KERNEL_FRAMES);
 	for (uint32_t i = 0; i < cause->nr_clues; i++)
 		if (home_of(explanation, &cause->clues[i]) == cause)

@@ -136,7 +136,7 @@ void section_spans(struct page *page, const struct summary *summary, size_t max_
 static bool has_breakdown(const struct row *row)
 {
 	return row->figures->wall_ns.total &&
-	       span_breakdown(row->summary->info, row->figures).on_cpu_ns != TRACER_UNKNOWN;
+	       span_breakdown(row->summary->info, row->figures).ns[TIME_ON_CPU] != TRACER_UNKNOWN;
 }
 
 static void put_share(struct table *table, const struct row *row, uint64_t ns, bool if_zero)
@@ -150,30 +150,29 @@ static void put_share(struct table *table, const struct row *row, uint64_t ns, b
 static void put_breakdown(struct table *table, const struct row *row)
 {
 	struct breakdown breakdown = span_breakdown(row->summary->info, row->figures);
-	const struct tracer_off_cpu *off_cpu = &breakdown.off_cpu;
 
-	put_share(table, row, breakdown.on_cpu_ns, true);
-	put_share(table, row, off_cpu->run_queue_ns, true);
-	put_share(table, row, off_cpu->throttled_ns, false);
-	put_share(table, row, off_cpu->blocked_ns, true);
-	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_IO], false);
-	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX], false);
-	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP], false);
-	put_share(table, row, off_cpu->blocked_by_ns[TRACER_WAIT_PROBE], false);
-	put_share(table, row, off_cpu->unknown_ns, false);
+	/* The columns that never give way show their zeros. */
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (time_categories[category].column)
+			put_share(table, row, breakdown.ns[category],
+				  !time_categories[category].column_rank);
 }
+
+_Static_assert(NR_TIME_CATEGORIES < TABLE_MAX_COLUMNS, "each may have a column");
 
 void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows)
 {
-	static const struct table_column columns[] = {
-		{ "time in", 0, true },	     { "on CPU", 0, false },  { "run queue", 0, false },
-		{ "(throttled)", 2, false }, { "blocked", 0, false }, { "(I/O)", 3, false },
-		{ "(futex)", 3, false },     { "(sleep)", 3, false }, { "(tracer)", 1, false },
-		{ "unknown", 1, false },
-	};
+	static const struct table_column first = { "time in", 0, true };
 	struct span_table table = { .includes = has_breakdown, .put_cells = put_breakdown };
 
-	table_columns(&table.table, columns, ARRAY_SIZE(columns));
+	table_columns(&table.table, &first, 1);
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
+		const struct table_column column = { time_categories[category].column,
+						     time_categories[category].column_rank, false };
+
+		if (column.title)
+			table_columns(&table.table, &column, 1);
+	}
 	put_rows(page, &table, summary, max_rows);
 }
 
@@ -189,10 +188,10 @@ static void put_live(struct table *table, const struct row *row)
 	put_quantile(table, row, 1);
 	put_sum(table, row, figures->wall_ns.total);
 	put_sum(table, row, figures->self_ns);
-	put_share(table, row, breakdown.on_cpu_ns, true);
-	put_share(table, row, breakdown.off_cpu.run_queue_ns, true);
-	put_share(table, row, breakdown.off_cpu.blocked_ns, true);
-	put_share(table, row, breakdown.off_cpu.unknown_ns, false);
+	put_share(table, row, breakdown.ns[TIME_ON_CPU], true);
+	put_share(table, row, breakdown.ns[TIME_RUN_QUEUE], true);
+	put_share(table, row, breakdown.ns[TIME_BLOCKED], true);
+	put_share(table, row, breakdown.ns[TIME_UNKNOWN], false);
 }
 
 void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows)

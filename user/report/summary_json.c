@@ -20,21 +20,41 @@ static void put_histogram(struct json *json, const struct histogram *histogram)
 	json_object_end(json);
 }
 
+/* Where a category's figure goes, in the order in which they are written. */
+enum place {
+	AS_ROOT,
+	AS_PART,
+	AS_WAIT,
+	AS_LAST_WAIT,
+};
+
+static enum place place_of(enum time_category category)
+{
+	if (time_category_is_root(category))
+		return AS_ROOT;
+	if (time_categories[category].parent != TIME_BLOCKED)
+		return AS_PART;
+	return time_categories[category].rest ? AS_LAST_WAIT : AS_WAIT;
+}
+
+static void put_times(struct json *json, const struct breakdown *breakdown, enum place place)
+{
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
+		const struct time_category_info *info = &time_categories[category];
+
+		if (time_category_is_measured(category) && place_of(category) == place)
+			json_measured(json, place < AS_WAIT ? info->key_ns : info->key,
+				      breakdown->ns[category]);
+	}
+}
+
 static void put_breakdown(struct json *json, const struct breakdown *breakdown)
 {
-	const struct tracer_off_cpu *off_cpu = &breakdown->off_cpu;
-
-	json_measured(json, "on_cpu_ns", breakdown->on_cpu_ns);
-	json_measured(json, "run_queue_ns", off_cpu->run_queue_ns);
-	json_measured(json, "blocked_ns", off_cpu->blocked_ns);
-	json_u64(json, "unknown_ns", off_cpu->unknown_ns);
-	json_measured(json, "throttled_ns", off_cpu->throttled_ns);
+	put_times(json, breakdown, AS_ROOT);
+	put_times(json, breakdown, AS_PART);
 	json_object_begin(json, "blocked_by_ns");
-	json_measured(json, "io", off_cpu->blocked_by_ns[TRACER_WAIT_IO]);
-	json_measured(json, "futex", off_cpu->blocked_by_ns[TRACER_WAIT_FUTEX]);
-	json_measured(json, "sleep", off_cpu->blocked_by_ns[TRACER_WAIT_SLEEP]);
-	json_measured(json, "probe", off_cpu->blocked_by_ns[TRACER_WAIT_PROBE]);
-	json_measured(json, "other", off_cpu->blocked_by_ns[TRACER_WAIT_OTHER]);
+	put_times(json, breakdown, AS_WAIT);
+	put_times(json, breakdown, AS_LAST_WAIT);
 	json_object_end(json);
 }
 

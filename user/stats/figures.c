@@ -31,6 +31,13 @@ struct ipc_counters ipc_counters_find(const struct tracer_info *info)
 	return (struct ipc_counters){ 0 };
 }
 
+void span_figures_add_times(struct span_figures *figures, const struct tracer_span *span)
+{
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (category != TIME_ON_CPU)
+			figures->time_ns[category] += time_in_span(span, category);
+}
+
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc)
 {
@@ -49,17 +56,28 @@ void span_figures_add_counters(struct span_figures *figures, const struct tracer
 
 struct breakdown span_breakdown(const struct tracer_info *info, const struct span_figures *figures)
 {
-	const struct tracer_off_cpu *off_cpu = &figures->off_cpu;
-	uint64_t known_ns = figures->wall_ns.total - off_cpu->unknown_ns;
-	struct breakdown breakdown = { known_ns - off_cpu->run_queue_ns - off_cpu->blocked_ns,
-				       *off_cpu };
+	const uint64_t *ns = figures->time_ns;
+	uint64_t known_ns = figures->wall_ns.total - ns[TIME_UNKNOWN];
+	bool measured = info->origin != TRACER_ORIGIN_SELF && (known_ns || !ns[TIME_UNKNOWN]);
+	struct breakdown breakdown;
 
-	if (info->origin == TRACER_ORIGIN_SELF || (!known_ns && off_cpu->unknown_ns)) {
-		_Static_assert(TRACER_UNKNOWN == ~0ULL, "every byte of it is 0xff");
-		memset(&breakdown, 0xff, sizeof(breakdown));
-		breakdown.off_cpu.unknown_ns = figures->wall_ns.total;
-	}
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		breakdown.ns[category] = measured ? ns[category] : TRACER_UNKNOWN;
+	if (measured)
+		breakdown.ns[TIME_ON_CPU] = known_ns - ns[TIME_RUN_QUEUE] - ns[TIME_BLOCKED];
+	else
+		breakdown.ns[TIME_UNKNOWN] = figures->wall_ns.total;
 	return breakdown;
+}
+
+uint64_t breakdown_own_ns(const struct breakdown *breakdown, enum time_category category)
+{
+	uint64_t ns = breakdown->ns[category];
+
+	for (enum time_category child = 0; child < NR_TIME_CATEGORIES; child++)
+		if (child != category && time_categories[child].parent == category)
+			ns = sub_or_zero(ns, breakdown->ns[child]);
+	return ns;
 }
 
 double span_ipc(const struct span_figures *figures)

@@ -5,7 +5,7 @@
 
 #include <tracer/consumer.h>
 
-#include "base/off_cpu.h"
+#include "base/time_category.h"
 #include "stats/histogram.h"
 
 struct counter_total {
@@ -18,7 +18,7 @@ struct span_figures {
 	struct histogram wall_ns;
 	uint64_t self_ns;
 	uint64_t incomplete;
-	struct tracer_off_cpu off_cpu;
+	uint64_t time_ns[NR_TIME_CATEGORIES]; /* but TIME_ON_CPU, which is what the others leave */
 	uint64_t counted; /* instances at which counters were read, with or without success */
 	struct counter_total counters[TRACER_MAX_COUNTERS];
 	uint64_t ipc_instructions; /* these two cover the same instances */
@@ -34,14 +34,14 @@ struct ipc_counters {
 	uint32_t cycles;
 };
 
-/* A span's wall time in parts. If none was measured, all are TRACER_UNKNOWN but unknown_ns. */
+/* A span's wall time by category. If none was measured, all but TIME_UNKNOWN are TRACER_UNKNOWN. */
 struct breakdown {
-	uint64_t on_cpu_ns;
-	struct tracer_off_cpu off_cpu;
+	uint64_t ns[NR_TIME_CATEGORIES];
 };
 
 struct ipc_counters ipc_counters_find(const struct tracer_info *info);
 
+void span_figures_add_times(struct span_figures *figures, const struct tracer_span *span);
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc);
 
@@ -52,9 +52,9 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 	figures->self_ns += span->self_ns;
 	if (span->on_cpu_ns != span->dur_ns) {
 		if (span->off_cpu->unknown_ns == span->dur_ns)
-			figures->off_cpu.unknown_ns += span->dur_ns;
+			figures->time_ns[TIME_UNKNOWN] += span->dur_ns;
 		else
-			off_cpu_add(&figures->off_cpu, span->off_cpu);
+			span_figures_add_times(figures, span);
 	}
 	if (unlikely(span->counters))
 		span_figures_add_counters(figures, span, ipc);
@@ -62,6 +62,8 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 }
 
 struct breakdown span_breakdown(const struct tracer_info *info, const struct span_figures *figures);
+/* The time in @category and in none of its children. */
+uint64_t breakdown_own_ns(const struct breakdown *breakdown, enum time_category category);
 /* These give NaN for what was not measured. */
 double span_ipc(const struct span_figures *figures);
 double span_counter_mean(const struct span_figures *figures, uint32_t counter);

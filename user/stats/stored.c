@@ -127,21 +127,36 @@ static void code_histogram(struct codec *codec, struct histogram *histogram)
 	code(codec, histogram->max);
 }
 
+/* A slot that this version has no category for is skipped. */
+static void code_times(struct codec *codec, uint64_t *time_ns)
+{
+	uint64_t nr_slots = TRACER_MAX_WAITS;
+
+	code(codec, time_ns[TIME_RUN_QUEUE]);
+	code(codec, time_ns[TIME_THROTTLED]);
+	code(codec, time_ns[TIME_BLOCKED]);
+	code(codec, time_ns[TIME_UNKNOWN]);
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		nr_slots = max_u64(nr_slots, time_categories[category].slot);
+	nr_slots = code_length(codec, nr_slots, UINT8_MAX);
+	for (unsigned int slot = 1; slot <= nr_slots; slot++) {
+		enum time_category category = time_category_of_slot(slot);
+
+		if (category < NR_TIME_CATEGORIES)
+			code(codec, time_ns[category]);
+		else
+			code_varint(codec, 0);
+	}
+}
+
 static void code_figures(struct codec *codec, struct span_figures *figures)
 {
-	struct tracer_off_cpu *off_cpu = &figures->off_cpu;
 	uint64_t length;
 
 	code_histogram(codec, &figures->wall_ns);
 	code(codec, figures->self_ns);
 	code(codec, figures->incomplete);
-	code(codec, off_cpu->run_queue_ns);
-	code(codec, off_cpu->throttled_ns);
-	code(codec, off_cpu->blocked_ns);
-	code(codec, off_cpu->unknown_ns);
-	length = code_length(codec, TRACER_MAX_WAITS, TRACER_MAX_WAITS);
-	for (uint64_t i = 0; i < length; i++)
-		code(codec, off_cpu->blocked_by_ns[i]);
+	code_times(codec, figures->time_ns);
 	code(codec, figures->counted);
 	length =
 		code_length(codec, figures->counted ? TRACER_MAX_COUNTERS : 0, TRACER_MAX_COUNTERS);

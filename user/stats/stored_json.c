@@ -108,16 +108,14 @@ static void get_figures(struct restorer *restorer, struct bytes object,
 	get_histogram(restorer, object, &figures->wall_ns);
 	figures->self_ns = count_of(object, "self_ns");
 	figures->incomplete = sub_or_zero(count_of(object, "incomplete"), count_of(object, "open"));
-	figures->off_cpu = (struct tracer_off_cpu){
-		.run_queue_ns = count_of(object, "run_queue_ns"),
-		.throttled_ns = count_of(object, "throttled_ns"),
-		.blocked_ns = count_of(object, "blocked_ns"),
-		.blocked_by_ns[TRACER_WAIT_IO] = count_of(waits, "io"),
-		.blocked_by_ns[TRACER_WAIT_FUTEX] = count_of(waits, "futex"),
-		.blocked_by_ns[TRACER_WAIT_SLEEP] = count_of(waits, "sleep"),
-		.blocked_by_ns[TRACER_WAIT_OTHER] = count_of(waits, "other"),
-		.unknown_ns = count_of(object, "unknown_ns"),
-	};
+	figures->time_ns[TIME_RUN_QUEUE] = count_of(object, "run_queue_ns");
+	figures->time_ns[TIME_THROTTLED] = count_of(object, "throttled_ns");
+	figures->time_ns[TIME_BLOCKED] = count_of(object, "blocked_ns");
+	figures->time_ns[TIME_IO] = count_of(waits, "io");
+	figures->time_ns[TIME_FUTEX] = count_of(waits, "futex");
+	figures->time_ns[TIME_SLEEP] = count_of(waits, "sleep");
+	figures->time_ns[TIME_OTHER_WAIT] = count_of(waits, "other");
+	figures->time_ns[TIME_UNKNOWN] = count_of(object, "unknown_ns");
 	get_counters(restorer, object, figures);
 }
 

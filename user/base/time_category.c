@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The table of time categories. */
+#include "base/time_category.h"
+
+#define KEY(name) .key = (name), .key_ns = name "_ns"
+
+static uint64_t on_cpu_ns(const struct tracer_span *span)
+{
+	return span->on_cpu_ns;
+}
+
+static uint64_t run_queue_ns(const struct tracer_span *span)
+{
+	return span->off_cpu->run_queue_ns;
+}
+
+static uint64_t throttled_ns(const struct tracer_span *span)
+{
+	return span->off_cpu->throttled_ns;
+}
+
+static uint64_t blocked_ns(const struct tracer_span *span)
+{
+	return span->off_cpu->blocked_ns;
+}
+
+static uint64_t unknown_ns(const struct tracer_span *span)
+{
+	return span->off_cpu->unknown_ns;
+}
+
+const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
+	[TIME_ON_CPU] = {
+		KEY("on_cpu"),
+		.parent = TIME_ON_CPU,
+		.of_span = on_cpu_ns,
+		.words = "on CPU",
+		.colour = "#2fa47c",
+		.column = "on CPU",
+		.slice = "Running",
+		.counters = COUNTERS_OF_WORK,
+		.busy = true,
+	},
+	[TIME_RUN_QUEUE] = {
+		KEY("run_queue"),
+		.parent = TIME_RUN_QUEUE,
+		.of_span = run_queue_ns,
+		.words = "waiting for a CPU",
+		.colour = "#f0a91f",
+		.column = "run queue",
+		.slice = "Runnable",
+		.culprit = CULPRIT_CPU_HOLDER,
+		.grouping = GROUP_AS_ONE,
+	},
+	[TIME_THROTTLED] = {
+		KEY("throttled"),
+		.parent = TIME_RUN_QUEUE,
+		.of_span = throttled_ns,
+		.words = "throttled by its cgroup's CPU quota",
+		.colour = "#a2661a",
+		.column = "(throttled)",
+		.column_rank = 2,
+		.slice = "Runnable: throttled",
+		.grouping = GROUP_AS_ONE,
+	},
+	[TIME_BLOCKED] = {
+		KEY("blocked"),
+		.parent = TIME_BLOCKED,
+		.of_span = blocked_ns,
+		.column = "blocked",
+	},
+	[TIME_IO] = {
+		KEY("io"),
+		.parent = TIME_BLOCKED,
+		.slot = WAIT_SLOT(TRACER_WAIT_IO),
+		.words = "waiting for I/O",
+		.colour = "#3585dc",
+		.column = "(I/O)",
+		.column_rank = 3,
+		.slice = "Blocked: I/O",
+		.culprit = CULPRIT_WAKER,
+		.stacks = STACKS_USER_AND_KERNEL,
+		.counters = COUNTERS_MAJOR_FAULTS,
+	},
+	[TIME_FUTEX] = {
+		KEY("futex"),
+		.parent = TIME_BLOCKED,
+		.slot = WAIT_SLOT(TRACER_WAIT_FUTEX),
+		.words = "waiting on a lock or condition",
+		.colour = "#de4d4d",
+		.column = "(futex)",
+		.column_rank = 3,
+		.slice = "Blocked: futex",
+		.culprit = CULPRIT_LOCK_HOLDER,
+		.grouping = GROUP_BY_CULPRIT_SPAN,
+		.stacks = STACKS_USER,
+	},
+	/* It has no culprit: whoever cuts a sleep short is not the reason for it. */
+	[TIME_SLEEP] = {
+		KEY("sleep"),
+		.parent = TIME_BLOCKED,
+		.slot = WAIT_SLOT(TRACER_WAIT_SLEEP),
+		.words = "sleeping",
+		.colour = "#9473d8",
+		.column = "(sleep)",
+		.column_rank = 3,
+		.slice = "Blocked: sleep",
+		.stacks = STACKS_USER,
+		.busy = true,
+	},
+	[TIME_OTHER_WAIT] = {
+		KEY("other"),
+		.parent = TIME_BLOCKED,
+		.rest = true,
+		.slot = WAIT_SLOT(TRACER_WAIT_OTHER),
+		.words = "blocked",
+		.colour = "#d377ae",
+		.slice = "Blocked",
+		.culprit = CULPRIT_WAKER,
+		.grouping = GROUP_BY_CULPRIT_SPAN,
+		.stacks = STACKS_USER_AND_KERNEL,
+		.counters = COUNTERS_MAJOR_FAULTS,
+	},
+	[TIME_PROBE] = {
+		KEY("probe"),
+		.parent = TIME_BLOCKED,
+		.slot = WAIT_SLOT(TRACER_WAIT_PROBE),
+		.words = "held up by the tracer's own probes",
+		.colour = "#5b6577",
+		.column = "(tracer)",
+		.column_rank = 1,
+		.slice = "Blocked: the tracer's probe",
+		.grouping = GROUP_AS_ONE,
+		.advice = "a probe that traps waits while another thread maps memory; untraced, this does not happen, and -e none avoids most of it",
+	},
+	[TIME_QUEUED] = {
+		KEY("queue"),
+		.parent = TIME_BLOCKED,
+		.words = "queued",
+		.colour = "#52bfd3",
+		.culprit = CULPRIT_RECEIVER,
+	},
+	[TIME_FLUSH] = {
+		KEY("flush"),
+		.parent = TIME_UNKNOWN,
+		.words = "writing this recording",
+		.colour = "#7d8c3b",
+		.grouping = GROUP_AS_ONE,
+	},
+	[TIME_UNKNOWN] = {
+		KEY("unknown"),
+		.parent = TIME_UNKNOWN,
+		.of_span = unknown_ns,
+		.words = "running or waiting",
+		.colour = "#98a2b3",
+		.column = "unknown",
+		.column_rank = 1,
+		.slice = "Unknown",
+	},
+};
+
+enum time_category time_category_of_slot(unsigned int slot)
+{
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (time_categories[category].slot == slot)
+			return category;
+	return NR_TIME_CATEGORIES;
+}
+
+enum time_category time_category_of_wait(enum tracer_wait wait)
+{
+	enum time_category category = time_category_of_slot(WAIT_SLOT(wait));
+
+	return wait < TRACER_MAX_WAITS && category < NR_TIME_CATEGORIES ? category
+									: TIME_OTHER_WAIT;
+}
+
+enum time_category time_category_root(enum time_category category)
+{
+	while (!time_category_is_root(category))
+		category = time_categories[category].parent;
+	return category;
+}
+
+uint64_t time_in_span(const struct tracer_span *span, enum time_category category)
+{
+	const struct time_category_info *info = &time_categories[category];
+
+	if (info->of_span)
+		return info->of_span(span);
+	return info->slot ? span->off_cpu->blocked_by_ns[info->slot - WAIT_SLOT(0)] : 0;
+}
