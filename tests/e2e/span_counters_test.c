@@ -125,14 +125,14 @@ static void a_neighbours_cpu_time_is_not_charged_to_a_span(void **state)
 		assert_in_range(end->counters[0], 1, rest_ns);
 }
 
-/* A trace that calibrates each CPU's clock leaves its thread on those that were online. */
+/* A trace may have moved between the CPUs to compare their clocks, and must not have bound us. */
 static void second_cpu_on(void *unused)
 {
-	cpu_set_t all;
+	cpu_set_t allowed;
 
 	write_file(SECOND_CPU, "1", 1);
-	memset(&all, 0xff, sizeof(all));
-	assert_int_equal(sched_setaffinity(0, sizeof(all), &all), 0);
+	assert_int_equal(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	assert_true(CPU_ISSET(1, &allowed));
 }
 
 static void second_cpu_off(void)

@@ -2,12 +2,14 @@
 /* Comparing the cycle counter with CLOCK_MONOTONIC. */
 #include "capture/clock.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "abi/ticks.h"
-#include "target/proc.h"
+#include "base/clocksource.h"
+#include "base/thread.h"
+#include "base/util.h"
 
 /* Closer readings would give a rate that is mostly noise. */
 #define MIN_INTERVAL_NS (15 * NS_PER_MS)
@@ -16,16 +18,7 @@
 
 bool clock_trusted(void)
 {
-#ifdef __x86_64__
-	char name[32];
-
-	read_text(name, sizeof(name),
-		  "/sys/devices/system/clocksource/clocksource0/current_clocksource");
-	return !strcmp(name, "tsc\n");
-#else
-	/* The architecture has one counter for all CPUs. */
-	return true;
-#endif
+	return cycle_counter_trusted();
 }
 
 /* The least disturbed of a few tries. Returns by how many ticks it may be off. */
@@ -104,33 +97,54 @@ static void measure_skew(struct tick_clock *clock, uint32_t home, uint32_t cpu)
 		clock->cpu_skews[home] + ((uint64_t)llabs(skew) > error_ticks / 2 ? skew : 0);
 }
 
-/* A thread buffer is drained whenever its thread leaves a CPU, so each copy has the counts of just
- * one. */
-static void measure_skews(struct tick_clock *clock, const uint8_t *cpus_in_use)
-{
-	uint32_t home = (uint32_t)sched_getcpu();
-	cpu_set_t allowed;
+struct skew_request {
+	struct tick_clock *clock;
+	const uint8_t *cpus_in_use;
+};
 
-	clock->skews_due_ns = monotonic_ns() + SKEW_INTERVAL_NS;
-	if (home >= clock->nr_cpus || sched_getaffinity(0, sizeof(allowed), &allowed))
-		return;
+/* A buffer is drained whenever its thread leaves a CPU, so each copy has the counts of just one. */
+static void *visit_cpus(void *arg)
+{
+	const struct skew_request *request = arg;
+	struct tick_clock *clock = request->clock;
+	uint32_t home = (uint32_t)sched_getcpu();
+
+	if (home >= clock->nr_cpus)
+		return NULL;
 	for (uint32_t cpu = 0; cpu < min_u64(clock->nr_cpus, CPU_SETSIZE); cpu++)
-		if (cpu != home && (!cpus_in_use || cpus_in_use[cpu]))
+		if (cpu != home && (!request->cpus_in_use || request->cpus_in_use[cpu]))
 			measure_skew(clock, home, cpu);
-	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return NULL;
+}
+
+/*
+ * On a thread of its own, since the caller's affinity could not be restored: sched_getaffinity()
+ * leaves out the CPUs that are offline. Returns 0 or -errno.
+ */
+static int measure_skews(struct tick_clock *clock, const uint8_t *cpus_in_use)
+{
+	struct skew_request request = { clock, cpus_in_use };
+	pthread_t thread;
+	int err = thread_create(&thread, visit_cpus, &request);
+
+	if (!err)
+		pthread_join(thread, NULL);
+	clock->skews_due_ns = monotonic_ns() + SKEW_INTERVAL_NS;
+	return err;
 }
 
 int clock_init(struct tick_clock *clock, uint32_t nr_cpus)
 {
+	int err = 0;
+
 	clock->nr_cpus = nr_cpus;
-	if (!clock_trusted()) {
+	if (!cycle_counter_trusted()) {
 		clock->cpu_skews = calloc(nr_cpus, sizeof(*clock->cpu_skews));
-		if (!clock->cpu_skews)
-			return -ENOMEM;
-		measure_skews(clock, NULL);
+		err = clock->cpu_skews ? measure_skews(clock, NULL) : -ENOMEM;
 	}
-	add_reading(clock);
-	return 0;
+	if (!err)
+		add_reading(clock);
+	return err;
 }
 
 void clock_update(struct tick_clock *clock, const uint8_t *cpus_in_use)
@@ -140,6 +154,7 @@ void clock_update(struct tick_clock *clock, const uint8_t *cpus_in_use)
 	if (clock->nr_readings > 1 &&
 	    now_ns - reading_at(clock, clock->nr_readings - 1)->ns < MIN_INTERVAL_NS)
 		return;
+	/* If that fails, the last skews serve until the next time. */
 	if (clock->cpu_skews && now_ns >= clock->skews_due_ns)
 		measure_skews(clock, cpus_in_use);
 	add_reading(clock);

@@ -32,10 +32,10 @@ struct clock_line {
 	int64_t ns_per_tick; /* shifted by CLOCK_RATE_SHIFT */
 };
 
-/* Whether the kernel's own clock is made from the cycle counter. */
+/* See base/clocksource.h. */
 bool clock_trusted(void);
 
-/* Takes the first reading. Returns 0 or -ENOMEM. */
+/* Takes the first reading. Returns 0 or -errno. */
 int clock_init(struct tick_clock *clock, uint32_t nr_cpus);
 /* Takes another, unless the last is too recent. Skews are measured on @cpus_in_use, or all. */
 void clock_update(struct tick_clock *clock, const uint8_t *cpus_in_use);

@@ -5,7 +5,8 @@
  */
 #include "probe/record.h"
 
-#define CLOCKSOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+#include "base/clocksource.h"
+
 #define ANCHOR_TRIES 3
 #define SETTLE_NS (100 * NS_PER_MS)
 /* Measures of the rate agree if they are within one part in this. */
@@ -34,16 +35,7 @@ struct anchor anchor_now(const struct process *process)
 uint64_t anchor_window(void)
 {
 #ifdef __x86_64__
-	/* What the kernel falls back to when the TSC drifts, or differs between CPUs. */
-	static const char fallbacks[][16] = { "hpet", "acpi_pm", "pit", "jiffies",
-					      "refined-jiffies" };
-	char source[32];
-
-	read_line(CLOCKSOURCE_PATH, source, sizeof(source));
-	for (size_t i = 0; i < ARRAY_SIZE(fallbacks); i++)
-		if (!strcmp(source, fallbacks[i]))
-			return 0;
-	return 1 << 21;
+	return cycle_counter_trusted() ? 1 << 21 : 0;
 #else
 	uint64_t ticks_per_s;
 
