@@ -195,7 +195,7 @@ OUT_OF_LINE static uint64_t write_bare_slowly(const struct tracer__site *site, u
 }
 
 /* The thread buffer is marked busy. */
-static inline bool write_entered(struct thread_buffer *tbuf, const struct tracer__site *site)
+static inline bool write_entered(struct thread_buffer *tbuf, uint64_t word)
 {
 	uint64_t cursor = tbuf->head.cursor, ticks = ticks_now();
 	struct tbuf_event *event;
@@ -206,7 +206,7 @@ static inline bool write_entered(struct thread_buffer *tbuf, const struct tracer
 		return false;
 	}
 	event = tbuf_at(tbuf, cursor);
-	event->word = load_relaxed(site->word);
+	event->word = word;
 	event->ticks = ticks;
 	tbuf_publish(tbuf, cursor, sizeof(*event));
 	return true;
@@ -214,7 +214,7 @@ static inline bool write_entered(struct thread_buffer *tbuf, const struct tracer
 
 static inline void write_bare(struct thread_buffer *tbuf, const struct tracer__site *site)
 {
-	if (unlikely(!tbuf_enter(tbuf) || !write_entered(tbuf, site)))
+	if (unlikely(!tbuf_enter(tbuf) || !write_entered(tbuf, load_relaxed(site->word))))
 		write_bare_slowly(site, 0);
 }
 
@@ -265,17 +265,29 @@ OUT_OF_LINE static uint64_t open_scope_slowly(const struct tracer__site *site, u
 	return handle;
 }
 
+/* If it returns true, the buffer is marked busy. */
+static inline bool enter_to_push(struct thread_buffer *tbuf, uint32_t stub, uint64_t stack_pointer)
+{
+	if (unlikely(!tbuf_enter(tbuf)))
+		return false;
+	if (likely(scope_nests(tbuf, stub, stack_pointer)))
+		return true;
+	tbuf_leave(tbuf);
+	return false;
+}
+
 OUT_OF_LINE uint64_t tracer__open_scope(const struct tracer__site *site, uintptr_t stub)
 {
-	uint64_t stack_pointer = caller_stack_pointer(), handle;
+	uint64_t stack_pointer = caller_stack_pointer(), handle, word;
 	struct thread_buffer *tbuf = this_tbuf;
 
 	if (unlikely(process_paused(this_process())))
 		return 0;
-	if (unlikely(!scope_nests(tbuf, stub_offset(stub), stack_pointer) || !tbuf_enter(tbuf)))
+	if (unlikely(!enter_to_push(tbuf, stub_offset(stub), stack_pointer)))
 		return open_scope_slowly(site, stub_offset(stub), stack_pointer, NULL);
-	handle = scope_push(tbuf, site, stub_offset(stub), stack_pointer);
-	return likely(write_entered(tbuf, site)) ? handle : write_bare_slowly(site, handle);
+	word = load_relaxed(site->word);
+	handle = scope_push(tbuf, word, stub_offset(stub), stack_pointer);
+	return likely(write_entered(tbuf, word)) ? handle : write_bare_slowly(site, handle);
 }
 
 OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,
@@ -287,9 +299,9 @@ OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, ui
 
 	if (unlikely(process_paused(this_process())))
 		return 0;
-	if (unlikely(!scope_nests(tbuf, stub_offset(stub), stack_pointer) || !tbuf_enter(tbuf)))
+	if (unlikely(!enter_to_push(tbuf, stub_offset(stub), stack_pointer)))
 		return open_scope_slowly(site, stub_offset(stub), stack_pointer, &payload);
-	handle = scope_push(tbuf, site, stub_offset(stub), stack_pointer);
+	handle = scope_push(tbuf, load_relaxed(site->word), stub_offset(stub), stack_pointer);
 	tbuf_leave(tbuf);
 	write_event(site, 0, &payload);
 	return handle;

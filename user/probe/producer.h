@@ -104,7 +104,7 @@ static inline struct process *this_process(void)
 
 static inline bool process_paused(const struct process *process)
 {
-	return process && load_relaxed(process->pause);
+	return likely(process) && unlikely(load_relaxed(process->pause));
 }
 
 /* site.c */

@@ -229,7 +229,7 @@ uint64_t scope_push_slowly(const struct tracer__site *site, uint32_t stub, uint6
 		return handle;
 	*doubted = give_up_inside(change.tbuf, enclosing(&change, stub, stack_pointer));
 	if (change.tbuf->innermost != &change.list->entries[MAX_OPEN_SCOPES - 1])
-		handle = scope_push(change.tbuf, site, stub, stack_pointer);
+		handle = scope_push(change.tbuf, load_relaxed(site->word), stub, stack_pointer);
 	change_end(&change);
 	return handle;
 }

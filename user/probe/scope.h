@@ -57,27 +57,29 @@ static inline bool scopes_enclose(const struct thread_buffer *tbuf, uint64_t sta
 	return stack_pointer >= tbuf->stack_low && stack_pointer <= tbuf->innermost->stack_pointer;
 }
 
+/* The buffer is marked busy, so no signal handler changes the list before scope_push(). */
 static inline bool scope_nests(const struct thread_buffer *tbuf, uint32_t stub,
 			       uint64_t stack_pointer)
 {
-	if (unlikely(!scopes_enclose(tbuf, stack_pointer) ||
-		     tbuf->innermost == &tbuf->scopes->entries[MAX_OPEN_SCOPES - 1]))
+	const struct open_scope *open = tbuf->innermost;
+
+	if (unlikely(stack_pointer < tbuf->stack_low) ||
+	    unlikely(open == &tbuf->scopes->entries[MAX_OPEN_SCOPES - 1]))
 		return false;
 	/* Recursion goes deeper, so a site cannot be inside itself in one stack frame. */
-	for (const struct open_scope *open = tbuf->innermost; open->stack_pointer == stack_pointer;
-	     open--)
-		if (unlikely((uint32_t)open->handle == stub))
+	for (; unlikely(open->stack_pointer <= stack_pointer); open--)
+		if (open->stack_pointer != stack_pointer || (uint32_t)open->handle == stub)
 			return false;
 	return true;
 }
 
-/* The thread buffer or its list is marked busy. */
-static inline uint64_t scope_push(struct thread_buffer *tbuf, const struct tracer__site *site,
-				  uint32_t stub, uint64_t stack_pointer)
+/* The buffer or its list is marked busy. */
+static inline uint64_t scope_push(struct thread_buffer *tbuf, uint64_t word, uint32_t stub,
+				  uint64_t stack_pointer)
 {
 	uint64_t handle = (tbuf->last_serial += HANDLE_SERIAL_ONE) | stub;
 
-	*++tbuf->innermost = (struct open_scope){ stack_pointer, handle, load_relaxed(site->word) };
+	*++tbuf->innermost = (struct open_scope){ stack_pointer, handle, word };
 	return handle;
 }
 
