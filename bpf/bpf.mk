@@ -10,7 +10,7 @@ BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 SKELETON := skel/$(ARCH)/tracer.skel.h
 
 # As one unit, so that the hot paths are inlined across files. Linking it drops the DWARF.
-$(O)/bpf/tracer.o: $(BPF_SOURCES) $(wildcard bpf/*.h include/abi/*.h)
+$(O)/bpf/tracer.o: $(BPF_SOURCES) $(wildcard bpf/*.h include/abi/*.h include/abi/ring/*.h)
 	$(call say,BPF)
 	$(Q)printf '#include "%s"\n' $(BPF_SOURCES) | $(CLANG) $(BPF_CFLAGS) -I. -xc -c - -o $@.unit
 	$(Q)$(BPFTOOL) gen object $@ $@.unit
@@ -21,4 +21,4 @@ $(SKELETON): $(O)/bpf/tracer.o
 	$(Q)$(BPFTOOL) gen skeleton $< name tracer_bpf > $<.h
 	$(Q)cmp -s $<.h $@ || { cp $<.h $@.$$$$ && mv $@.$$$$ $@; }
 
-$(call objects,capture collect): | $(SKELETON)
+$(call objects,capture collect collect/usdt): | $(SKELETON)

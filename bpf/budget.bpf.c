@@ -39,16 +39,16 @@ static __always_inline void count_for_thread(struct budget_counts *counts, struc
 /* A preemption here can lose a count, which an estimate can afford. */
 __hot bool budget_takes_probe(struct thread *thread, __u64 cookie)
 {
-	__u32 first = 0, window = shared.budget_window;
+	__u32 first = 0, period = shared.budget_period;
 	struct budget_counts *counts;
 
 	if (thread && !thread_takes_probe(thread, cookie))
 		return false;
-	counts = window ? bpf_map_lookup_elem(&budget, &first) : NULL;
+	counts = period ? bpf_map_lookup_elem(&budget, &first) : NULL;
 	if (!counts)
 		return true;
 	counts->traps[(cookie >> COOKIE_GROUP_SHIFT) % BUDGET_GROUPS]++;
 	if (thread)
-		count_for_thread(counts, thread, (__u64)window << 32);
+		count_for_thread(counts, thread, (__u64)period << 32);
 	return true;
 }

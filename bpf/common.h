@@ -3,13 +3,14 @@
  * What the BPF files share. They are compiled as one unit.
  *
  * A thread's state is written only on the CPU that the thread is on, wake-ups aside, so there are
- * no locks. Programs do nest, though: any can be interrupted by the tick, and all but those that
- * run under a scheduler lock can be preempted.
+ * no locks. Programs do nest, though: any can be interrupted by the drain IPI, and all but those
+ * that run under a scheduler lock can be preempted.
  */
 #ifndef BPF_COMMON_H
 #define BPF_COMMON_H
 
-#include "abi/ring.h"
+#include "abi/ring/buffers.h"
+#include "abi/ring/sched.h"
 #include "abi/thread_buffer.h"
 #include "kernel.h"
 
@@ -27,7 +28,7 @@ struct thread {
 	/* What its next record will report. */
 	__u32 flags;
 	__u32 lost_events;
-	__u32 lost_records;
+	__u32 lost_switches;
 
 	/* thread_buffer.bpf.c */
 	__u32 known_tbufs_generation;
@@ -121,14 +122,15 @@ static __always_inline __u64 clock_now(void)
 }
 
 /* Fills in a record's header, and moves what the thread had to report into it. */
-__hidden int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
-			   __u64 ns);
+__hidden int ring_describe(struct ring_header *header, struct thread *thread,
+			   enum ring_collector collector, __u8 kind, __u64 ns);
 /* The flags to submit a record with. */
 __hidden __u32 ring_wakeup(bool urgent);
 __hidden int ring_submit(void *record, bool urgent);
-__hidden int ring_lose(struct thread *thread, __u32 events, __u32 records);
+__hidden int ring_lose(struct thread *thread, __u32 events, __u32 switches);
 __hidden int ring_lose_some(struct thread *thread);
-__hidden int ring_send_lifecycle(struct thread *thread, enum ring_type type, __u64 ns, __u64 value);
+__hidden int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind, __u64 ns,
+				 __u64 value);
 
 /*
  * The consumer cannot read past a record that is reserved, so a program that is preempted with
@@ -137,16 +139,19 @@ __hidden int ring_send_lifecycle(struct thread *thread, enum ring_type type, __u
 __hidden int ring_hold_cpu(void);
 __hidden int ring_release_cpu(void);
 
-/* A record of the kernel's own, or NULL after counting the loss. @size is a constant. */
-static __always_inline void *ring_begin(struct thread *thread, enum ring_type type, __u64 size,
-					__u64 ns)
+/* A record, or NULL after counting the loss. @collector and @size are constants. */
+static __always_inline void *ring_begin(struct thread *thread, enum ring_collector collector,
+					__u8 kind, __u64 size, __u64 ns)
 {
 	void *record = bpf_ringbuf_reserve(&ring, size, 0);
+	enum ring_loss loss = ring_loss_of(collector);
 
 	if (record)
-		ring_describe(record, thread, type, ns);
+		ring_describe(record, thread, collector, kind, ns);
+	else if (loss == LOSS_OF_OWN)
+		__sync_fetch_and_add(&shared.lost_own[collector], 1);
 	else
-		ring_lose(thread, 0, 1);
+		ring_lose(thread, loss == LOSS_OF_EVENTS, loss == LOSS_OF_SWITCHES);
 	return record;
 }
 
@@ -186,8 +191,8 @@ __hidden int arming_check_trap(struct task_struct *task, bool traced);
 
 /* thread_buffer.bpf.c. These act on the current thread, and return 0 or -errno. */
 __hidden int tbuf_drain(struct thread *thread);
-/* Sends @sample along with the events, if there are any, and clears its site if that will do. */
-__hidden int tbuf_drain_with(struct thread *thread, struct ring_sample *sample);
+/* Sends @reading along with the events, if there are any, and clears its site if that will do. */
+__hidden int tbuf_drain_with(struct thread *thread, struct ring_reading *reading);
 /* For when there will be no other chance: what cannot be read is lost. */
 __hidden int tbuf_drain_finally(struct thread *thread);
 /* Its memory is gone, or about to go. Unless it was drained for good, events may be lost. */
@@ -204,8 +209,8 @@ __hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bo
 __hidden int stack_forget(__u32 key);
 
 /* counters.bpf.c */
-__hidden int counters_sample(struct thread *thread, struct task_struct *task,
-			     struct ring_sample *sample);
+__hidden int counters_read(struct thread *thread, struct task_struct *task,
+			   struct ring_reading *reading);
 __hidden int counters_switch_out(struct thread *thread);
 __hidden int counters_switch_in(struct thread *thread, struct task_struct *task);
 

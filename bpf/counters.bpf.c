@@ -5,7 +5,10 @@
  */
 #include "common.h"
 
-#define SAMPLE_TRIES 3
+#define READ_TRIES 3
+
+const volatile __u32 nr_counters;
+const volatile __u8 counter_sources[RING_MAX_COUNTERS];
 #define ENOENT 2
 
 /* RING_MAX_COUNTERS slots for each CPU. */
@@ -15,8 +18,7 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
-#define for_each_counter(i) \
-	for (__u32 i = 0; i < RING_MAX_COUNTERS && i < settings.nr_counters; i++)
+#define for_each_counter(i) for (__u32 i = 0; i < RING_MAX_COUNTERS && i < nr_counters; i++)
 
 /*
  * Some kernels refuse bpf_perf_event_read_value() here. Its times are not needed: the group is
@@ -30,7 +32,7 @@ static __always_inline int read_cpu(__u64 *values)
 
 	for_each_counter(i) {
 		values[i] = 0;
-		if (settings.counter_sources[i] == COUNTER_FROM_PERF)
+		if (counter_sources[i] == COUNTER_FROM_PERF)
 			values[i] = bpf_perf_event_read(&counters, first + i);
 		if ((__s64)values[i] >= 0)
 			continue;
@@ -61,9 +63,9 @@ __hidden int counters_switch_in(struct thread *thread, struct task_struct *task)
 
 	thread->migrations = migrations;
 	for_each_counter(i) {
-		if (settings.counter_sources[i] == COUNTER_OF_SWITCHES)
+		if (counter_sources[i] == COUNTER_OF_SWITCHES)
 			thread->total[i]++;
-		else if (settings.counter_sources[i] == COUNTER_OF_MIGRATIONS)
+		else if (counter_sources[i] == COUNTER_OF_MIGRATIONS)
 			thread->total[i] += migrated;
 	}
 	return take_base(thread);
@@ -83,8 +85,8 @@ __hidden int counters_switch_out(struct thread *thread)
 }
 
 /* If it is preempted, the totals and the base change under it, and it has to start again. */
-static __always_inline bool try_sample(struct thread *thread, struct task_struct *task,
-				       struct ring_sample *sample)
+static __always_inline bool try_read(struct thread *thread, struct task_struct *task,
+				     struct ring_reading *reading)
 {
 	__u32 generation = READ_ONCE(thread->generation);
 	bool rebased = !READ_ONCE(thread->has_base);
@@ -92,26 +94,26 @@ static __always_inline bool try_sample(struct thread *thread, struct task_struct
 	barrier();
 	if (rebased)
 		take_base(thread);
-	sample->valid = thread->has_base && read_cpu(sample->values) >= 0;
-	sample->missing = thread->missing;
-	sample->epoch = thread->epoch;
+	reading->valid = thread->has_base && read_cpu(reading->values) >= 0;
+	reading->missing = thread->missing;
+	reading->epoch = thread->epoch;
 	for_each_counter(i)
-		sample->values[i] += thread->total[i] - thread->base[i];
+		reading->values[i] += thread->total[i] - thread->base[i];
 	barrier();
 	if (generation == READ_ONCE(thread->generation) &&
 	    task_switches(task) == READ_ONCE(thread->switches))
 		return true;
 	if (rebased)
 		counters_break(thread);
-	sample->valid = false;
+	reading->valid = false;
 	return false;
 }
 
-__hot int counters_sample(struct thread *thread, struct task_struct *task,
-			  struct ring_sample *sample)
+__hot int counters_read(struct thread *thread, struct task_struct *task,
+			struct ring_reading *reading)
 {
 #pragma nounroll
-	for (int i = 0; i < SAMPLE_TRIES && !try_sample(thread, task, sample); i++)
+	for (int i = 0; i < READ_TRIES && !try_read(thread, task, reading); i++)
 		;
 	return 0;
 }
@@ -122,28 +124,29 @@ int on_counted(struct pt_regs *regs)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct ring_sample sample = { .site = cookie, .of_begin = !!(cookie & COOKIE_BEGIN) },
-			   *record;
+	struct ring_reading reading = { .site = cookie, .of_begin = !!(cookie & COOKIE_BEGIN) },
+			    *record;
 
 	keep_thread_stack(regs);
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	counters_sample(thread, task, &sample);
-	sample.header.ns = clock_now();
-	tbuf_drain_with(thread, &sample);
-	if (sample.site == RING_NO_SITE)
+	counters_read(thread, task, &reading);
+	reading.header.ns = clock_now();
+	tbuf_drain_with(thread, &reading);
+	if (reading.site == RING_NO_SITE)
 		return 0;
-	if (sample.superseded) {
-		sample.superseded = false;
-		counters_sample(thread, task, &sample);
+	if (reading.superseded) {
+		reading.superseded = false;
+		counters_read(thread, task, &reading);
 	}
 
 	ring_hold_cpu();
-	record = ring_begin(thread, RING_SAMPLE, sizeof(*record), sample.header.ns);
+	record =
+		ring_begin(thread, RING_COUNTERS, RING_READING, sizeof(*record), reading.header.ns);
 	if (record) {
-		sample.header = record->header;
-		*record = sample;
+		reading.header = record->header;
+		*record = reading;
 		ring_submit(record, false);
 	}
 	ring_release_cpu();

@@ -10,17 +10,18 @@ struct ring_shared shared;
 /* Exchanges, since a nested program may add to these at any point. */
 #define TAKE(var) (READ_ONCE(var) ? __sync_lock_test_and_set(&(var), 0) : 0)
 
-__hot int ring_describe(struct ring_header *header, struct thread *thread, enum ring_type type,
-			__u64 ns)
+__hot int ring_describe(struct ring_header *header, struct thread *thread,
+			enum ring_collector collector, __u8 kind, __u64 ns)
 {
-	header->type = type;
+	header->collector = collector;
+	header->kind = kind;
 	header->flags = TAKE(thread->flags) | (thread->behind ? RING_BEHIND : 0);
 	header->cpu = bpf_get_smp_processor_id();
 	header->pid = thread->pid;
 	header->tid = thread->tid;
 	header->ns = ns;
 	header->lost_events = TAKE(thread->lost_events);
-	header->lost_records = TAKE(thread->lost_records);
+	header->lost_switches = TAKE(thread->lost_switches);
 	return 0;
 }
 
@@ -57,12 +58,12 @@ __hot int ring_release_cpu(void)
 	return 0;
 }
 
-__hidden __noinline int ring_lose(struct thread *thread, __u32 events, __u32 records)
+__hidden __noinline int ring_lose(struct thread *thread, __u32 events, __u32 switches)
 {
 	__sync_fetch_and_add(&thread->lost_events, events);
-	__sync_fetch_and_add(&thread->lost_records, records);
+	__sync_fetch_and_add(&thread->lost_switches, switches);
 	__sync_fetch_and_add(&shared.lost_events, events);
-	__sync_fetch_and_add(&shared.lost_records, records);
+	__sync_fetch_and_add(&shared.lost_switches, switches);
 	return 0;
 }
 
@@ -73,20 +74,20 @@ __hidden __noinline int ring_lose_some(struct thread *thread)
 	return 0;
 }
 
-__hidden __noinline int ring_send_lifecycle(struct thread *thread, enum ring_type type, __u64 ns,
-					    __u64 value)
+__hidden __noinline int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind,
+					    __u64 ns, __u64 value)
 {
 	/* Probes are missing until the consumer has acted on these. */
-	bool urgent = type == RING_EXEC || type == RING_NEW_CODE || type == RING_WIDEN;
-	struct ring_lifecycle *news;
+	bool urgent = kind == RING_EXEC || kind == RING_NEW_CODE || kind == RING_WIDEN;
+	struct ring_lifecycle *record;
 
 	ring_hold_cpu();
-	news = ring_begin(thread, type, sizeof(*news), ns);
-	if (news) {
-		news->value = value;
-		__builtin_memcpy(news->name, thread->name, sizeof(news->name));
-		ring_submit(news, urgent);
+	record = ring_begin(thread, RING_LIFECYCLE, kind, sizeof(*record), ns);
+	if (record) {
+		record->value = value;
+		__builtin_memcpy(record->name, thread->name, sizeof(record->name));
+		ring_submit(record, urgent);
 	}
 	ring_release_cpu();
-	return news ? 0 : -ENOSPC;
+	return record ? 0 : -ENOSPC;
 }

@@ -9,6 +9,9 @@
 
 #define LONG_TURN_NS 200000
 
+/* From which a block has stacks; 0 for none. */
+const volatile __u64 long_block_ns;
+
 /* Who has had a CPU, traced or not. */
 struct turns {
 	struct ring_task long_task; /* the latest to have a long turn */
@@ -116,8 +119,8 @@ static __always_inline struct ring_switch_out *begin_switch_out(void *ctx, struc
 	struct ring_trap_block *record;
 
 	if (!with_stack)
-		return ring_begin(thread, RING_SWITCH_OUT, sizeof(record->out), now);
-	record = ring_begin(thread, RING_SWITCH_OUT, sizeof(*record), now);
+		return ring_begin(thread, RING_SCHED, RING_SWITCH_OUT, sizeof(record->out), now);
+	record = ring_begin(thread, RING_SCHED, RING_SWITCH_OUT, sizeof(*record), now);
 	if (record)
 		bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
 	return (struct ring_switch_out *)record;
@@ -142,7 +145,7 @@ static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_
 		thread->woken_ns = 0;
 	thread->blocked = blocked;
 	if (blocked) {
-		thread->stack_saved = settings.long_block_ns && stack_save(task);
+		thread->stack_saved = long_block_ns && stack_save(task);
 		__builtin_memset(&thread->successor, 0, sizeof(thread->successor));
 	} else {
 		describe_task(&thread->successor, next);
@@ -205,8 +208,8 @@ static __always_inline void name_holder(struct ring_task *holder, struct thread 
 /* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
 static __always_inline bool wants_stacks(struct thread *thread)
 {
-	return settings.long_block_ns && thread->blocked && !thread->behind &&
-	       thread->woken_ns >= thread->left_ns + settings.long_block_ns &&
+	return long_block_ns && thread->blocked && !thread->behind &&
+	       thread->woken_ns >= thread->left_ns + long_block_ns &&
 	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
 		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
 }
@@ -217,11 +220,11 @@ static __always_inline struct ring_switch_in *begin_switch_in(struct thread *thr
 	struct ring_long_block *record;
 
 	if (!wants_stacks(thread)) {
-		record = ring_begin(thread, RING_SWITCH_IN, sizeof(record->in), now);
+		record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(record->in), now);
 		if (record)
 			record->in.has_stacks = false;
 	} else {
-		record = ring_begin(thread, RING_SWITCH_IN, sizeof(*record), now);
+		record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(*record), now);
 		if (record) {
 			record->in.has_stacks = true;
 			stack_fill(&record->stacks, task, thread->stack_saved);

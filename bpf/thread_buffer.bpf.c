@@ -21,6 +21,9 @@ struct {
 	__type(value, __u64);
 } known_tbufs SEC(".maps");
 
+/* The consumer raises it when it has added some. */
+__u32 known_tbufs_generation;
+
 struct copy {
 	__u64 from;
 	__u32 size;
@@ -63,27 +66,27 @@ static __always_inline __u32 room_for(__u32 size)
 }
 
 static __always_inline void describe_copy(struct ring_events *events, struct thread *thread,
-					  const struct copy *copy, struct ring_sample *sample)
+					  const struct copy *copy, struct ring_reading *reading)
 {
-	if (sample) {
-		sample->superseded = sample->of_begin && copy->size > QUICK_COPY_BYTES;
-		if (sample->superseded)
-			sample->header.ns = clock_now();
-		events->sample = *sample;
-		if (!sample->superseded)
-			sample->site = RING_NO_SITE;
+	if (reading) {
+		reading->superseded = reading->of_begin && copy->size > QUICK_COPY_BYTES;
+		if (reading->superseded)
+			reading->header.ns = clock_now();
+		events->reading = *reading;
+		if (!reading->superseded)
+			reading->site = RING_NO_SITE;
 	} else {
-		events->sample.site = RING_NO_SITE;
+		events->reading.site = RING_NO_SITE;
 	}
-	ring_describe(&events->header, thread, RING_EVENTS,
-		      sample ? sample->header.ns : clock_now());
+	ring_describe(&events->header, thread, RING_BUFFERS, RING_EVENTS,
+		      reading ? reading->header.ns : clock_now());
 	events->header.flags = (events->header.flags & ~RING_BEHIND) | copy->flags;
 	events->size = copy->size;
 	events->count = copy->count;
 }
 
 static __always_inline int send_any(struct thread *thread, const struct copy *copy,
-				    struct ring_sample *sample)
+				    struct ring_reading *reading)
 {
 	struct ring_events *events;
 	struct bpf_dynptr record;
@@ -96,7 +99,7 @@ static __always_inline int send_any(struct thread *thread, const struct copy *co
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
 		return events ? -EFAULT : -ENOSPC;
 	}
-	describe_copy(events, thread, copy, sample);
+	describe_copy(events, thread, copy, reading);
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	return 0;
 }
@@ -105,7 +108,7 @@ static __always_inline int send_any(struct thread *thread, const struct copy *co
  * What a counted probe mostly finds is its own event and the one before, and this saves five calls.
  */
 static __always_inline int send_few(struct thread *thread, const struct copy *copy, __u64 size,
-				    struct ring_sample *sample)
+				    struct ring_reading *reading)
 {
 	struct ring_events *events = bpf_ringbuf_reserve(&ring, sizeof(*events) + FEW_BYTES, 0);
 
@@ -115,21 +118,21 @@ static __always_inline int send_few(struct thread *thread, const struct copy *co
 		bpf_ringbuf_discard(events, BPF_RB_NO_WAKEUP);
 		return -EFAULT;
 	}
-	describe_copy(events, thread, copy, sample);
+	describe_copy(events, thread, copy, reading);
 	bpf_ringbuf_submit(events,
 			   ++thread->nr_few % FEW_PER_LOOK ? BPF_RB_NO_WAKEUP : ring_wakeup(false));
 	return 0;
 }
 
 static __always_inline int send_events(struct thread *thread, const struct copy *copy,
-				       struct ring_sample *sample)
+				       struct ring_reading *reading)
 {
 	__u64 size = copy->size;
 
 	barrier_var(size);
-	if (sample && size <= FEW_BYTES)
-		return send_few(thread, copy, size, sample);
-	return send_any(thread, copy, sample);
+	if (reading && size <= FEW_BYTES)
+		return send_few(thread, copy, size, reading);
+	return send_any(thread, copy, reading);
 }
 
 /* Reads from offset 0. The consumer drops what is older than the trace or the thread. */
@@ -144,7 +147,7 @@ static __always_inline void take_tbuf(struct thread *thread, __u64 tbuf,
 
 static __always_inline void find_known_tbuf(struct thread *thread)
 {
-	__u32 generation = shared.known_tbufs_generation;
+	__u32 generation = READ_ONCE(known_tbufs_generation);
 	struct tbuf_owner owner = { .pid = thread->pid };
 	struct tbuf_head head;
 	__u64 *tbuf;
@@ -168,7 +171,7 @@ static __always_inline void find_known_tbuf(struct thread *thread)
  * are away get another try, unless this is @finally.
  */
 static __always_inline int drain_to(struct thread *thread, const struct tbuf_head *head,
-				    struct ring_sample *sample, bool finally)
+				    struct ring_reading *reading, bool finally)
 {
 	bool same_wrap = !((head->cursor ^ thread->cursor) & TBUF_WRAP_MASK);
 	__u32 start = same_wrap ? thread->cursor & TBUF_OFFSET_MASK : 0;
@@ -184,7 +187,7 @@ static __always_inline int drain_to(struct thread *thread, const struct tbuf_hea
 	if (end < start || end > TBUF_MAX_BYTES) {
 		ring_lose_some(thread);
 	} else if ((copy.size || copy.count) && shared.started && !thread->drained_for_stop) {
-		err = send_events(thread, &copy, sample);
+		err = send_events(thread, &copy, reading);
 		if (err == -EFAULT && !finally)
 			return err;
 		if (err && thread->uncounted)
@@ -206,13 +209,13 @@ static __always_inline void set_behind(struct thread *thread, __u32 behind)
 		__sync_fetch_and_add(&shared.nr_behind, behind ? 1 : -1);
 }
 
-static __always_inline int drain_with(struct thread *thread, struct ring_sample *sample,
+static __always_inline int drain_with(struct thread *thread, struct ring_reading *reading,
 				      bool finally)
 {
 	struct tbuf_head head;
 	int err = 0;
 
-	if (!thread->tbuf && thread->known_tbufs_generation == shared.known_tbufs_generation)
+	if (!thread->tbuf && thread->known_tbufs_generation == READ_ONCE(known_tbufs_generation))
 		return 0;
 	/* The program that this one interrupted is about to copy the same events. */
 	if (READ_ONCE(thread->draining)) {
@@ -231,7 +234,7 @@ static __always_inline int drain_with(struct thread *thread, struct ring_sample 
 	else if (head.tid != thread->owner)
 		thread->tbuf = 0;
 	else
-		err = drain_to(thread, &head, sample, finally);
+		err = drain_to(thread, &head, reading, finally);
 	barrier();
 	READ_ONCE(thread->draining) = false;
 	set_behind(thread, err != 0);
@@ -249,9 +252,9 @@ __hot int tbuf_drain(struct thread *thread)
 	return drain(thread, false);
 }
 
-__hot int tbuf_drain_with(struct thread *thread, struct ring_sample *sample)
+__hot int tbuf_drain_with(struct thread *thread, struct ring_reading *reading)
 {
-	return drain_with(thread, sample, false);
+	return drain_with(thread, reading, false);
 }
 
 __hidden int tbuf_forget(struct thread *thread)
@@ -361,7 +364,7 @@ int on_flush(struct pt_regs *regs)
  * CPU's threads wrote before it is in the ring.
  */
 SEC("raw_tp")
-int on_tick(void *ctx)
+int on_drain_ipi(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Other projects' USDTs: each hit is sent at once, with the arguments that its spec asks for. */
-#include "abi/usdt.h"
+#include "abi/ring/usdt.h"
 #include "common.h"
 
 #define CHUNK_BYTES 128
@@ -170,15 +170,15 @@ static __noinline int send_hit(struct thread *thread, const __u64 *regs, __u32 i
 		ring_release_cpu();
 		return ring_lose(thread, 1, 0);
 	}
-	ring_describe(&head->sample.header, thread, RING_USDT, ns);
-	head->sample.site = index;
+	ring_describe(&head->reading.header, thread, RING_USDT, RING_HIT, ns);
+	head->reading.site = index;
 	head->stack_pointer = regs[USDT_STACK_POINTER];
 	bpf_dynptr_write(&record, sizeof(*head), hit.values, nr_values * sizeof(__u64), 0);
 	if (hit.text_bytes)
 		bpf_loop(nr_values, copy_text, &hit, 0);
 	__builtin_memcpy(head->outcomes, hit.outcomes, sizeof(head->outcomes));
 	if (hit.spec->counted)
-		counters_sample(thread, bpf_get_current_task_btf(), &head->sample);
+		counters_read(thread, bpf_get_current_task_btf(), &head->reading);
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	return ring_release_cpu();
 }

@@ -8,7 +8,8 @@
 
 #include <linux/types.h>
 
-#define RING_MAX_COUNTERS 8
+#include "abi/ring/collectors.h"
+
 #define RING_MAX_CPUS 8192
 #define RING_MAX_PROCESSES 8192
 #define RING_MAX_THREADS 16384
@@ -16,13 +17,8 @@
 #define RING_PAGE_BYTES 4096 /* the smallest that there is */
 #define RING_PID_HINTS 32768
 
-enum ring_type {
-	RING_EVENTS,
-	RING_USDT, /* abi/usdt.h */
-	RING_SAMPLE,
-	RING_SWITCH_OUT,
-	RING_SWITCH_IN,
-	/* These are all struct ring_lifecycle. */
+/* The kinds of RING_LIFECYCLE. Each collector has its own in abi/ring. */
+enum ring_lifecycle_kind {
 	RING_START,
 	RING_RENAME,
 	RING_EXIT,	  /* value: the wait(2) status */
@@ -31,6 +27,7 @@ enum ring_type {
 	RING_EXEC,
 	RING_NEW_CODE, /* the process mapped or unmapped code */
 	RING_WIDEN,    /* probes that are filtered by PID no longer see all that they should */
+	NR_RING_LIFECYCLE_KINDS,
 };
 
 enum ring_flags {
@@ -48,39 +45,16 @@ enum ring_flags {
 
 /* Every record is about one thread, and a thread's records are in order. */
 struct ring_header {
-	__u16 type;
+	__u8 collector;
+	__u8 kind;
 	__u16 flags;
 	__u32 cpu;
 	__u32 pid; /* in the tracer's PID namespace, as all ids here are */
 	__u32 tid;
-	__u64 ns; /* 0 for news that has no time of its own */
+	__u64 ns; /* 0 for a record that has no time of its own */
 	/* Since the thread's last record. */
 	__u32 lost_events;
-	__u32 lost_records;
-};
-
-#define RING_NO_SITE 0xffffffffU
-
-struct ring_sample {
-	struct ring_header header;
-	__u32 site;
-	__u32 epoch;
-	__u16 valid;
-	__u16 missing; /* bit i says that the CPU has no counter i */
-	__u16 of_begin;
-	__u16 superseded; /* only its site and time count: another sample follows */
-	__u64 values[RING_MAX_COUNTERS];
-};
-
-/* A copy of part of a thread buffer: @size bytes of struct tbuf_event follow. */
-struct ring_events {
-	union {
-		struct ring_header header;
-		/* Of the counted probe that made the copy; else its site is RING_NO_SITE. */
-		struct ring_sample sample;
-	};
-	__u32 size;
-	__u32 count; /* how many events the thread wrote since the last copy */
+	__u32 lost_switches;
 };
 
 struct ring_task {
@@ -88,75 +62,6 @@ struct ring_task {
 	__u32 tid;
 	char name[RING_NAME_BYTES];
 } __attribute__((aligned(8)));
-
-#define RING_NO_SYSCALL (-1)
-
-struct ring_switch_out {
-	struct ring_header header;
-	__s32 syscall;
-	__u8 first_arg; /* whether that is nonzero: select() on no descriptors is a sleep */
-	__u8 blocked;
-	__u8 in_iowait;
-	__u8 has_stack; /* it is a struct ring_trap_block */
-};
-
-struct ring_switch_in {
-	struct ring_header header;
-	__u64 woken_ns; /* 0 if no wake-up was seen */
-	__u64 throttled_ns;
-	struct ring_task waker; /* zeroed if it was an interrupt */
-	struct ring_task holder;
-	__u32 has_stacks; /* it is a struct ring_long_block */
-};
-
-#define RING_KERNEL_FRAMES 32
-#define RING_SYMBOL_BYTES 128
-#define RING_STACK_TOP_WORDS 320
-#define RING_STACK_FRAMES 40
-
-/* Tells the programs that a process runs apart, by where the kernel put their code and stack. */
-static inline __u64 ring_image(__u64 start_code, __u64 start_stack)
-{
-	return start_code * 0x9e3779b97f4a7c15ULL + start_stack;
-}
-
-/* A blocked thread's registers, and parts of its stack. */
-struct ring_user_stack {
-	__u64 image;
-	__u64 ip;
-	__u64 sp;
-	__u64 fp;
-	__u64 lr;
-	__u64 base_address;
-	__u16 top_bytes;
-	__u16 base_bytes;
-	__u32 nr_frames;
-	__u64 top[RING_STACK_TOP_WORDS]; /* from @sp */
-	/* Beyond that, what frame pointers led to: the next one, and a return address. */
-	struct ring_frame {
-		__u64 address;
-		__u64 words[2];
-	} frames[RING_STACK_FRAMES];
-	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
-};
-
-struct ring_stacks {
-	__u32 nr_kernel;
-	__u32 has_user;
-	__u64 kernel[RING_KERNEL_FRAMES];
-	struct ring_user_stack user;
-};
-
-struct ring_long_block {
-	struct ring_switch_in in;
-	struct ring_stacks stacks;
-};
-
-/* A block outside any system call. */
-struct ring_trap_block {
-	struct ring_switch_out out;
-	__u64 kernel[RING_KERNEL_FRAMES]; /* padded with zeros */
-};
 
 struct ring_lifecycle {
 	struct ring_header header;
@@ -170,12 +75,6 @@ enum process_flags {
 	PROCESS_NARROW = 1 << 0,
 };
 
-/* The key of the map "known_tbufs", whose values are the addresses of thread buffer heads. */
-struct tbuf_owner {
-	__u32 pid;
-	__u32 inner_tid; /* as tbuf_head has it */
-};
-
 /* A uprobe's cookie is the index of its site, and these. */
 #define COOKIE_BEGIN (1ULL << 32)   /* the site opens a span */
 #define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
@@ -187,28 +86,18 @@ struct tbuf_owner {
 /* The one value of the per-CPU map "budget". */
 struct budget_counts {
 	__u64 traps[BUDGET_GROUPS];
-	__u64 busiest_thread;	 /* the window << 32, plus that thread's traps in it */
+	__u64 busiest_thread;	 /* the period << 32, plus that thread's traps in it */
 	__u64 busiest_queued_ns; /* how long it has waited for a CPU since the first of them */
-};
-
-/* Reading a perf event costs a fifth of a trap, and BPF sees these two happen. */
-enum counter_source {
-	COUNTER_FROM_PERF,
-	COUNTER_OF_SWITCHES,
-	COUNTER_OF_MIGRATIONS,
 };
 
 /* Set before loading. */
 struct ring_settings {
 	__u64 wakeup_bytes;	    /* how much must be waiting before the consumer is woken */
-	__u64 long_block_ns;	    /* from which a block has stacks; 0 for none */
 	__s64 clock_offset_ns;	    /* of the tracer's time namespace */
 	__s64 preempt_count_offset; /* from the CPU's run queue, on x86-64 */
 	__u32 interrupt_mask; /* the bits of that count which mean an interrupt; 0 if unknown */
 	__u32 never;	      /* 0, though the compiler cannot know */
 	__u32 pid_namespace;  /* the inode of the tracer's, or 0 for the initial one */
-	__u32 nr_counters;
-	__u8 counter_sources[RING_MAX_COUNTERS];
 	__u32 follow;
 	__u32 can_hold_cpu;
 };
@@ -223,22 +112,23 @@ struct ring_shared {
 	/* Events from outside the trace are not copied, so none of them counts as lost. */
 	__u32 started;
 	__u32 stopping;
-	__u32 stopped;	/* the programs do nothing more */
-	__u32 widening; /* some process is not PROCESS_NARROW, so probes must look */
-	__u32 known_tbufs_generation;
-	__u32 budget_window; /* counts from 1; 0 without a budget */
+	__u32 stopped;	     /* the programs do nothing more */
+	__u32 widening;	     /* some process is not PROCESS_NARROW, so probes must look */
+	__u32 budget_period; /* counts from 1; 0 without a budget */
 	__u64 untracked;     /* times that a thread or a process found its map full */
 	/* Totals of what the headers report, since a thread's last record may be lost too. */
 	__u64 lost_events;
-	__u64 lost_records;
+	__u64 lost_switches;
 	__u64 lost_some;
-	__u64 nr_behind; /* threads whose last drain failed */
+	__u64 lost_own[NR_COLLECTORS]; /* no header reports these */
+	__u64 nr_behind;	       /* threads whose last drain failed */
 	/* The first process to run into a copy of one of our breakpoints. */
 	struct ring_task stray_trap;
 	__u32 stray_trap_seen;
+	__u32 stray_trap_reported;
 	__u32 hold_failed; /* a process left on_start() before the consumer let it */
 	__u32 consumer_waiting __attribute__((aligned(64)));
-	/* Nonzero if a traced thread has been on the CPU since the last tick there. */
+	/* Nonzero if a traced thread has been on the CPU since the last drain IPI there. */
 	__u8 cpu_in_use[RING_MAX_CPUS] __attribute__((aligned(64)));
 	/* By pid, modulo the size. It is set before a pid enters "processes", and never cleared. */
 	__u8 pid_hints[RING_PID_HINTS];

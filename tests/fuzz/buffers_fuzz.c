@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "abi/thread_buffer.h"
-#include "capture/transcode.h"
 #include "cursor/cursor.h"
 #include "fuzz/fuzz.h"
+#include "lib/records.h"
 
 #define START_NS NS_PER_S
 #define STEP_NS 1000000
@@ -47,7 +47,7 @@ static const struct {
 
 struct rig {
 	struct source source;
-	struct transcoder coder;
+	struct unloaded capture;
 	struct tick_clock clock;
 	struct bytes input;
 	uint64_t now_ns;
@@ -56,10 +56,10 @@ struct rig {
 
 union any_record {
 	struct ring_header header;
-	struct ring_sample sample;
+	struct ring_reading reading;
 	struct ring_switch_out out;
 	struct ring_switch_in in;
-	struct ring_lifecycle news;
+	struct ring_lifecycle lifecycle;
 	struct {
 		struct ring_events events;
 		uint8_t tbuf[MAX_COPY_BYTES];
@@ -100,10 +100,10 @@ static size_t take_copy(struct rig *rig, union any_record *record)
 {
 	uint8_t count = take_byte(rig) % 12;
 
-	record->header.type = RING_EVENTS;
+	record->header.collector = RING_BUFFERS;
 	record->header.flags &= ~RING_BEHIND;
 	record->events.count = count + (uint32_t)(int8_t)take_byte(rig) / 64;
-	record->events.sample.site = take_byte(rig);
+	record->events.reading.site = take_byte(rig);
 	while (count--)
 		record->events.size += take_event(rig, record->tbuf + record->events.size);
 	return sizeof(record->events) + record->events.size;
@@ -116,24 +116,27 @@ static size_t take_record(struct rig *rig, union any_record *record)
 	record->header.flags = choice >> 7 ? choice >> 3 & 0xf : 0;
 	switch (choice % 8) {
 	case 0:
-		record->header.type = RING_SAMPLE;
-		record->sample.site = 2 + take_byte(rig) % ARRAY_SIZE(sites);
-		record->sample.valid = take_byte(rig) % 2;
-		record->sample.values[0] = rig->nr_steps;
-		return sizeof(record->sample);
+		record->header.collector = RING_COUNTERS;
+		record->reading.site = 2 + take_byte(rig) % ARRAY_SIZE(sites);
+		record->reading.valid = take_byte(rig) % 2;
+		record->reading.values[0] = rig->nr_steps;
+		return sizeof(record->reading);
 	case 1:
-		record->header.type = RING_SWITCH_OUT;
+		record->header.collector = RING_SCHED;
+		record->header.kind = RING_SWITCH_OUT;
 		record->out.blocked = take_byte(rig) % 2;
 		return sizeof(record->out);
 	case 2:
-		record->header.type = RING_SWITCH_IN;
+		record->header.collector = RING_SCHED;
+		record->header.kind = RING_SWITCH_IN;
 		record->in.woken_ns = rig->now_ns - take_byte(rig);
 		return sizeof(record->in);
 	case 3:
-		record->header.type = RING_START + take_byte(rig) % (RING_WIDEN - RING_START);
+		record->header.collector = RING_LIFECYCLE;
+		record->header.kind = take_byte(rig) % (NR_RING_LIFECYCLE_KINDS + 1);
 		for (size_t i = 0; i < 4; i++)
-			record->news.name[i] = (char)take_byte(rig);
-		return sizeof(record->news);
+			record->lifecycle.name[i] = (char)take_byte(rig);
+		return sizeof(record->lifecycle);
 	default:
 		return take_copy(rig, record);
 	}
@@ -144,7 +147,7 @@ static void send_record(struct rig *rig, const union any_record *record, size_t 
 {
 	void *copy = malloc(size);
 
-	CHECK(copy && !transcode_record(&rig->coder, memcpy(copy, record, size), size));
+	CHECK(copy && !transcode_record(&rig->capture.coder, memcpy(copy, record, size), size));
 	free(copy);
 }
 
@@ -160,11 +163,11 @@ static void step(struct rig *rig)
 	record.header = (struct ring_header){ .pid = 10, .tid = SCRIBBLER, .ns = rig->now_ns };
 	send_record(rig, &record, take_record(rig, &record));
 	record.events = (struct ring_events){
-		.sample.header = { .type = RING_EVENTS,
-				   .pid = 10,
-				   .tid = NEIGHBOUR,
-				   .ns = rig->now_ns },
-		.sample.site = RING_NO_SITE,
+		.reading.header = { .collector = RING_BUFFERS,
+				    .pid = 10,
+				    .tid = NEIGHBOUR,
+				    .ns = rig->now_ns },
+		.reading.site = RING_NO_SITE,
 		.size = sizeof(span),
 		.count = ARRAY_SIZE(span),
 	};
@@ -182,14 +185,14 @@ static int fill(struct source *source, struct tracer_error *error)
 	source->watermark_ns = rig->now_ns;
 	source->done = !bytes_left(&rig->input);
 	if (!source->done)
-		return transcode_flush(&rig->coder);
-	rig->coder.stop_ns = rig->now_ns;
-	return transcode_finish(&rig->coder, &nothing_lost);
+		return transcode_flush(&rig->capture.coder);
+	rig->capture.coder.stop_ns = rig->now_ns;
+	return transcode_finish(&rig->capture.coder, &nothing_lost);
 }
 
 static void release(struct source *source)
 {
-	transcode_release(&container_of(source, struct rig, source)->coder);
+	unloaded_release(&container_of(source, struct rig, source)->capture);
 }
 
 static void set_up(struct rig *rig, struct record_sink *sink)
@@ -201,16 +204,14 @@ static void set_up(struct rig *rig, struct record_sink *sink)
 	rig->source = (struct source){ .fill = fill, .free = release, .sink = sink, .fd = -1 };
 	rig->clock = (struct tick_clock){ .readings = { { 0, 0 }, { START_NS, START_NS } },
 					  .nr_readings = 2 };
-	rig->coder = (struct transcoder){ .sink = sink,
-					  .clock = &rig->clock,
-					  .start_ns = START_NS,
-					  .stop_ns = UINT64_MAX,
-					  .nr_counters = 1,
-					  .no_fields = take_byte(rig) == 1 };
+	CHECK(unloaded_init(&rig->capture, all_collectors, sink, &rig->clock, START_NS));
+	unloaded_counters(&rig->capture)->set.size = 1;
+	rig->capture.coder.sites.no_fields = take_byte(rig) == 1;
 	rig->now_ns = START_NS;
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
-		CHECK(intern_add(&rig->coder.descriptors, sites[i].text, sites[i].size));
-	CHECK(!transcode_learn_sites(&rig->coder) && !record_put_info(sink, &info));
+		CHECK(intern_add(&rig->capture.coder.sites.descriptors, sites[i].text,
+				 sites[i].size));
+	CHECK(!site_table_update(&rig->capture.coder.sites) && !record_put_info(sink, &info));
 }
 
 static int count_neighbour(const struct tracer_event *event, void *count)

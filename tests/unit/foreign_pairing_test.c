@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "capture/transcode.h"
+#include "collect/usdt/pairing.h"
+#include "lib/records.h"
 #include "lib/script.h"
 #include "lib/test.h"
 
@@ -23,9 +24,8 @@ enum probe {
 
 struct rig {
 	struct script *script;
-	struct transcoder coder;
-	struct foreign foreign;
-	struct budget budget;
+	struct unloaded capture;
+	struct pairing pairing;
 	struct foreign_span spans[2];
 	struct foreign_site sites[NR_PROBES];
 	struct buffer log;
@@ -34,21 +34,41 @@ struct rig {
 	uint64_t ns;
 };
 
+static int take_hit(struct collector *self, struct thread_stream *thread,
+		    const struct ring_header *header)
+{
+	struct rig *rig = container_of(self->env, struct rig, capture.env);
+	const struct ring_usdt *record = (const struct ring_usdt *)header;
+
+	return pairing_take_hit(&rig->pairing, self->env->coder, thread,
+				&rig->sites[record->reading.site], record);
+}
+
+/* In place of the collector, which takes its sites from files. */
+static const struct collector_ops pairing_only = {
+	.size = sizeof(struct collector),
+	.record_bytes = (const size_t[]){ sizeof(struct ring_usdt) },
+	.nr_kinds = 1,
+	.on_record = take_hit,
+	.on_thread_exit = pairing_free_thread,
+};
+
 static struct rig *rig_new(void)
 {
 	static const char texts[NR_PROBES][8] = { "Ba\0\0000\0", "ba\0\0000\0", "Bb\0\0000\0",
 						  "bb\0\0000\0" };
+	const struct collector_ops *table[NR_COLLECTORS];
 	struct rig *rig = test_defer(free, calloc(1, sizeof(*rig)));
 
 	rig->script = script_new(NULL);
 	rig->tid = 1;
-	rig->foreign = (struct foreign){ .budget = &rig->budget, .sites = rig->sites };
-	rig->coder = (struct transcoder){ .sink = script_sink(rig->script),
-					  .foreign = &rig->foreign,
-					  .stop_ns = NS_PER_S };
+	memcpy(table, all_collectors, sizeof(table));
+	table[RING_USDT] = &pairing_only;
+	assert_true(unloaded_init(&rig->capture, table, script_sink(rig->script), NULL, 0));
 	for (int i = 0; i < NR_PROBES; i++)
-		intern_add(&rig->coder.descriptors, texts[i], site_text_size(texts[i], 8));
-	assert_int_equal(transcode_learn_sites(&rig->coder), 0);
+		intern_add(&rig->capture.coder.sites.descriptors, texts[i],
+			   site_text_size(texts[i], 8));
+	assert_int_equal(site_table_update(&rig->capture.coder.sites), 0);
 	for (int i = 0; i < NR_PROBES; i++) {
 		rig->spans[i / 2] =
 			(struct foreign_span){ .name = texts[i] + 1, .by_suffix = true };
@@ -56,7 +76,7 @@ static struct rig *rig_new(void)
 		rig->sites[i].roles[0] =
 			(struct foreign_role){ .kind = i % 2 ? ROLE_END : ROLE_BEGIN,
 					       .span = &rig->spans[i / 2],
-					       .site = rig->coder.sites[i] };
+					       .site = rig->capture.coder.sites.by_index[i] };
 	}
 	return rig;
 }
@@ -65,17 +85,18 @@ static struct rig *rig_new(void)
 static void hit(struct rig *rig, enum probe probe, uint64_t stack_pointer)
 {
 	struct ring_usdt record = {
-		.sample = { .header = { .type = RING_USDT,
-					.pid = 1,
-					.tid = rig->tid,
-					.ns = ++rig->ns,
-					.lost_events = rig->lost_events },
-			    .site = probe },
+		.reading = { .header = { .collector = RING_USDT,
+					 .pid = 1,
+					 .tid = rig->tid,
+					 .ns = ++rig->ns,
+					 .lost_events = rig->lost_events },
+			     .site = probe },
 		.stack_pointer = stack_pointer,
 	};
 
 	rig->lost_events = 0;
-	assert_int_equal(transcode_record(&rig->coder, &record.sample.header, sizeof(record)), 0);
+	assert_int_equal(
+		transcode_record(&rig->capture.coder, &record.reading.header, sizeof(record)), 0);
 }
 
 static void span(struct rig *rig, uint64_t begin_at, uint64_t end_at)
@@ -112,9 +133,9 @@ static void assert_gives(struct rig *rig, const char *expected)
 		    .notice_ctx = &rig->log);
 	struct tracer_cursor *cursor;
 
-	assert_int_equal(transcode_flush(&rig->coder), 0);
-	transcode_release(&rig->coder);
-	map_release(&rig->foreign.begins);
+	assert_int_equal(transcode_flush(&rig->capture.coder), 0);
+	unloaded_release(&rig->capture);
+	pairing_release(&rig->pairing);
 	cursor = script_cursor(rig->script, &opts);
 	script_free(rig->script);
 	while (!tracer_cursor_done(cursor))

@@ -4,7 +4,7 @@
 
 #include "abi/thread_buffer.h"
 #include "base/text.h"
-#include "capture/transcode.h"
+#include "lib/records.h"
 #include "lib/script.h"
 #include "lib/test.h"
 
@@ -18,7 +18,7 @@ static const char begin_text[] = "Sspan\0f.c\0001\0", end_text[] = "sspan\0f.c\0
 struct rig {
 	struct script *script;
 	struct tick_clock clock; /* two ticks to the nanosecond */
-	struct transcoder coder;
+	struct unloaded capture;
 	struct ring_shared shared;
 	struct {
 		struct ring_events record;
@@ -33,13 +33,12 @@ static struct rig *rig_with(const struct tracer_info *info)
 	rig->script = script_new(info);
 	rig->clock.readings[1] = (struct clock_reading){ 2 * NS_PER_S, NS_PER_S };
 	rig->clock.nr_readings = 2;
-	rig->coder = (struct transcoder){ .sink = script_sink(rig->script),
-					  .clock = &rig->clock,
-					  .start_ns = START_NS,
-					  .stop_ns = NS_PER_S };
-	intern_add(&rig->coder.descriptors, begin_text, sizeof(begin_text));
-	intern_add(&rig->coder.descriptors, end_text, sizeof(end_text));
-	assert_int_equal(transcode_learn_sites(&rig->coder), 0);
+	assert_true(unloaded_init(&rig->capture, all_collectors, script_sink(rig->script),
+				  &rig->clock, START_NS));
+	rig->capture.coder.stop_ns = NS_PER_S;
+	intern_add(&rig->capture.coder.sites.descriptors, begin_text, sizeof(begin_text));
+	intern_add(&rig->capture.coder.sites.descriptors, end_text, sizeof(end_text));
+	assert_int_equal(site_table_update(&rig->capture.coder.sites), 0);
 	return rig;
 }
 
@@ -48,9 +47,11 @@ static struct rig *rig_new(void)
 	return rig_with(NULL);
 }
 
-static struct ring_header header_of(enum ring_type type, uint64_t ns, uint16_t flags)
+static struct ring_header header_of(uint8_t collector, uint8_t kind, uint64_t ns, uint16_t flags)
 {
-	return (struct ring_header){ .type = type, .flags = flags, .pid = 1, .tid = 1, .ns = ns };
+	return (struct ring_header){
+		.collector = collector, .kind = kind, .flags = flags, .pid = 1, .tid = 1, .ns = ns
+	};
 }
 
 static void write_event(struct rig *rig, uint64_t id, uint64_t ns)
@@ -68,18 +69,21 @@ static void drain(struct rig *rig, struct ring_header header)
 	struct ring_events *record = &rig->copy.record;
 
 	record->header = header;
-	record->sample.site = RING_NO_SITE;
-	assert_int_equal(transcode_record(&rig->coder, &record->header, sizeof(rig->copy)), 0);
+	record->reading.site = RING_NO_SITE;
+	assert_int_equal(transcode_record(&rig->capture.coder, &record->header, sizeof(rig->copy)),
+			 0);
 	record->size = record->count = 0;
 }
 
 static void preempt(struct rig *rig, uint64_t from_ns, uint64_t to_ns, uint16_t flags)
 {
-	struct ring_switch_out out = { .header = header_of(RING_SWITCH_OUT, from_ns, flags) };
-	struct ring_switch_in in = { .header = header_of(RING_SWITCH_IN, to_ns, flags) };
+	struct ring_switch_out out = { .header = header_of(RING_SCHED, RING_SWITCH_OUT, from_ns,
+							   flags) };
+	struct ring_switch_in in = { .header =
+					     header_of(RING_SCHED, RING_SWITCH_IN, to_ns, flags) };
 
-	assert_int_equal(transcode_record(&rig->coder, &out.header, sizeof(out)), 0);
-	assert_int_equal(transcode_record(&rig->coder, &in.header, sizeof(in)), 0);
+	assert_int_equal(transcode_record(&rig->capture.coder, &out.header, sizeof(out)), 0);
+	assert_int_equal(transcode_record(&rig->capture.coder, &in.header, sizeof(in)), 0);
 }
 
 /* Ends the trace, and hands its events to @fn. Returns how many of the program's there were. */
@@ -90,8 +94,8 @@ static uint64_t finish(struct rig *rig, tracer_event_fn fn, void *ctx)
 	struct tracer_cursor *cursor;
 	uint64_t events;
 
-	assert_int_equal(transcode_finish(&rig->coder, &rig->shared), 0);
-	transcode_release(&rig->coder);
+	assert_int_equal(transcode_finish(&rig->capture.coder, &rig->shared), 0);
+	unloaded_release(&rig->capture);
 	cursor = script_cursor(rig->script, &opts);
 	script_free(rig->script);
 	while (!tracer_cursor_done(cursor))
@@ -139,7 +143,7 @@ static void switches_that_overtake_the_buffer_are_put_in_their_place(void **stat
 	write_span(rig, 1300, 1900);
 	write_span(rig, 2000, 2100);
 	preempt(rig, 1400, 1700, RING_BEHIND);
-	drain(rig, header_of(RING_EVENTS, 2200, 0));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 2200, 0));
 	assert_gives(rig, "1100+100(queue 0, unknown 0) 1300+600(queue 300, unknown 0) "
 			  "2000+100(queue 0, unknown 0) ");
 }
@@ -149,12 +153,12 @@ static void a_missed_switch_makes_only_that_stretch_unknown(void **state)
 	struct rig *rig = rig_new();
 
 	write_event(rig, BEGIN, 1100);
-	drain(rig, header_of(RING_EVENTS, 1150, 0));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1150, 0));
 	preempt(rig, 1200, 1300, 0);
 	write_event(rig, END, 1500);
-	drain(rig, header_of(RING_EVENTS, 1600, RING_SCHED_GAP));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1600, RING_SCHED_GAP));
 	write_span(rig, 1700, 1800);
-	drain(rig, header_of(RING_EVENTS, 1900, 0));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1900, 0));
 	assert_gives(rig, "1100+400(queue 100, unknown 200) 1700+100(queue 0, unknown 0) ");
 }
 
@@ -162,17 +166,17 @@ static void events_from_outside_the_trace_are_dropped(void **state)
 {
 	struct rig *rig = rig_new();
 
-	rig->coder.stop_ns = 1500;
+	rig->capture.coder.stop_ns = 1500;
 	write_span(rig, 100, 200);
 	write_span(rig, 1100, 1200);
 	write_span(rig, 1600, 1700);
-	drain(rig, header_of(RING_EVENTS, 1800, RING_UNCOUNTED));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1800, RING_UNCOUNTED));
 	assert_gives(rig, "1100+100(queue 0, unknown 0) ");
 }
 
 static void a_cpus_own_offset_is_taken_out(void **state)
 {
-	struct ring_header header = header_of(RING_EVENTS, 2000, 0);
+	struct ring_header header = header_of(RING_BUFFERS, RING_EVENTS, 2000, 0);
 	int64_t skews[] = { 0, 2 * 5000 };
 	struct rig *rig = rig_new();
 
@@ -191,8 +195,52 @@ static void an_unknown_id_is_a_loss(void **state)
 	write_event(rig, BEGIN, 1100);
 	write_event(rig, BEGIN + 1, 1200);
 	write_event(rig, END, 1300);
-	drain(rig, header_of(RING_EVENTS, 1400, 0));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1400, 0));
 	assert_gives(rig, "incomplete lost(1) incomplete ");
+}
+
+/* Each would be a switch, if its collector, its kind or its size were not looked at. */
+static void an_unknown_record_is_damage_and_no_other_kind(void **state)
+{
+	const struct {
+		uint8_t collector;
+		uint8_t kind;
+		size_t size;
+	} unknown[] = {
+		{ NR_COLLECTORS, RING_SWITCH_OUT, sizeof(struct ring_switch_out) },
+		{ RING_SCHED, RING_SWITCH_IN + 1, sizeof(struct ring_switch_out) },
+		{ RING_SCHED, RING_SWITCH_OUT, sizeof(struct ring_header) },
+		{ RING_LIFECYCLE, NR_RING_LIFECYCLE_KINDS, sizeof(struct ring_lifecycle) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(unknown); i++) {
+		struct ring_switch_in record = { .header = header_of(unknown[i].collector,
+								     unknown[i].kind, 1050, 0) };
+		struct rig *rig = rig_new();
+
+		assert_int_equal(
+			transcode_record(&rig->capture.coder, &record.header, unknown[i].size), 0);
+		write_span(rig, 1100, 1200);
+		drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 1300, 0));
+		assert_gives(rig, "lost(-1) 1100+100(queue 0, unknown 0) ");
+	}
+}
+
+/* More readings overtake the thread's buffer than can wait for it. */
+static void one_collectors_loss_leaves_the_schedulers_time_known(void **state)
+{
+	struct ring_reading reading = { header_of(RING_COUNTERS, RING_READING, 1800, RING_BEHIND),
+					.site = RING_NO_SITE };
+	struct rig *rig = rig_new();
+
+	write_span(rig, 1300, 1900);
+	preempt(rig, 1400, 1700, RING_BEHIND);
+	for (int i = 0; i < 1000; i++)
+		assert_int_equal(
+			transcode_record(&rig->capture.coder, &reading.header, sizeof(reading)), 0);
+	assert_true(rig->capture.coder.lost_own[RING_COUNTERS] > 0);
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, 2000, 0));
+	assert_gives(rig, "1300+600(queue 300, unknown 0) ");
 }
 
 #define STEP_NS 10
@@ -229,7 +277,7 @@ static void delivered_and_lost_sum_to_emitted(void **state)
 			} else if (fate == 1 && copies) {
 				record->size = 0;
 			} else {
-				header = header_of(RING_EVENTS, ns, 0);
+				header = header_of(RING_BUFFERS, RING_EVENTS, ns, 0);
 				header.lost_events = unreported;
 				unreported = 0;
 				drain(rig, header);
@@ -245,17 +293,17 @@ static void delivered_and_lost_sum_to_emitted(void **state)
 static void write_counted_span(struct rig *rig, uint64_t ns, uint64_t from, uint64_t to,
 			       uint16_t missing)
 {
-	struct ring_sample begin = { header_of(RING_SAMPLE, ns + 10, 0), .site = 0, .valid = true,
-				     .missing = missing, .values = { from, 1 } };
-	struct ring_sample end = { header_of(RING_SAMPLE, ns + 30, 0), .site = 1, .valid = true,
-				   .missing = missing, .values = { to, 2 } };
+	struct ring_reading begin = { header_of(RING_COUNTERS, RING_READING, ns + 10, 0), .site = 0,
+				      .valid = true, .missing = missing, .values = { from, 1 } };
+	struct ring_reading end = { header_of(RING_COUNTERS, RING_READING, ns + 30, 0), .site = 1,
+				    .valid = true, .missing = missing, .values = { to, 2 } };
 
 	write_event(rig, BEGIN, ns);
-	drain(rig, header_of(RING_EVENTS, ns + 10, 0));
-	assert_int_equal(transcode_record(&rig->coder, &begin.header, sizeof(begin)), 0);
-	assert_int_equal(transcode_record(&rig->coder, &end.header, sizeof(end)), 0);
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, ns + 10, 0));
+	assert_int_equal(transcode_record(&rig->capture.coder, &begin.header, sizeof(begin)), 0);
+	assert_int_equal(transcode_record(&rig->capture.coder, &end.header, sizeof(end)), 0);
 	write_event(rig, END, ns + 40);
-	drain(rig, header_of(RING_EVENTS, ns + 50, 0));
+	drain(rig, header_of(RING_BUFFERS, RING_EVENTS, ns + 50, 0));
 }
 
 static int describe_counters(const struct tracer_event *event, void *log)
@@ -274,8 +322,8 @@ static void a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing(void
 		.target = "", .nr_counters = 2, .counters = { "cache-misses", "cycles" } });
 	struct buffer log = { 0 };
 
-	rig->coder.nr_counters = 2;
-	rig->coder.silent_counters = 1;
+	unloaded_counters(&rig->capture)->set.size = 2;
+	unloaded_counters(&rig->capture)->silent = 1;
 	write_counted_span(rig, 1100, 0, 0, 0);
 	write_counted_span(rig, 1200, 0, 5, 0);
 	write_counted_span(rig, 1300, 5, 5, 0);
@@ -295,6 +343,8 @@ int main(void)
 		TEST(events_from_outside_the_trace_are_dropped),
 		TEST(a_cpus_own_offset_is_taken_out),
 		TEST(an_unknown_id_is_a_loss),
+		TEST(an_unknown_record_is_damage_and_no_other_kind),
+		TEST(one_collectors_loss_leaves_the_schedulers_time_known),
 		TEST(delivered_and_lost_sum_to_emitted),
 	};
 

@@ -13,20 +13,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/budget.h"
+#include "capture/programs.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
 
 #define for_each_segment(object, segment)                   \
 	for (const GElf_Phdr *segment = (object)->segments; \
 	     segment < (object)->segments + (object)->nr_segments; segment++)
-
-#define for_each_foreign_site(capture, object, site)                                     \
-	for (const struct foreign_site *                                                 \
-		     site = (object)->foreign.size                                       \
-				    ? &(capture)->foreign.sites[(object)->foreign.first] \
-				    : NULL,                                              \
-		    *first = site;                                                       \
-	     site && site < first + (object)->foreign.size; site++)
 
 static const GElf_Phdr *segment_at(const struct object *object, uint64_t offset)
 {
@@ -50,41 +44,42 @@ bool arming_code_moved(const struct sighting *sighting)
 	return sighting->code_bytes < code_bytes;
 }
 
-void arming_read(const struct capture *capture, struct object *object, const struct elf_file *file)
+static bool misplaces_semaphores(const struct object *object)
 {
-	for_each_foreign_site(capture, object, site)
-		object->misplaces_semaphores |= site->semaphore == SEMAPHORE_BEHIND_RELRO;
-	object->init_offset = elf_offset_of(file, elf_section_address(file, ".init"), PF_X);
+	for_each_uprobe(object, each)
+		if (each->behind_relro)
+			return true;
+	return false;
 }
 
 /* Without the hold the semaphores are raised late, and that is reported, so a failure will do. */
-void arming_attach_hold(struct capture *capture, struct object *object,
+void arming_attach_hold(const struct collector_env *env, struct object *object,
 			struct uprobe_request request)
 {
 	struct uprobe probe = { .offset = object->init_offset };
 
-	if (!capture->launch.pid || !object->misplaces_semaphores || !probe.offset)
+	if (!env->launched || !misplaces_semaphores(object) || !probe.offset)
 		return;
 	probe.offset = uprobe_function_entry(object->fd, probe.offset);
-	request.program_fd = bpf_program__fd(capture->bpf->progs.on_start);
+	request.program_fd = bpf_program__fd(env->programs->bpf->progs.on_start);
 	request.probes = &probe;
 	request.nr_probes = 1;
 	object->holds = !uprobes_attach(&object->links, &request);
 }
 
-pid_t arming_next_held(const struct capture *capture)
+pid_t arming_next_held(const struct collector_env *env)
 {
 	pid_t pid;
 
-	if (!capture->launch.pid ||
-	    bpf_map_get_next_key(bpf_map__fd(capture->bpf->maps.held), NULL, &pid))
+	if (!env->launched ||
+	    bpf_map_get_next_key(bpf_map__fd(env->programs->bpf->maps.held), NULL, &pid))
 		return 0;
 	return pid;
 }
 
-void arming_release(const struct capture *capture, pid_t pid)
+void arming_release(const struct collector_env *env, pid_t pid)
 {
-	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.held), &pid);
+	bpf_map_delete_elem(bpf_map__fd(env->programs->bpf->maps.held), &pid);
 }
 
 /* Returns 1 if the process's copy of that place in the file is patched, 0 if not, or -1. */
@@ -113,9 +108,10 @@ static uintptr_t count_breakpoints(const struct sighting *sighting, int memory_f
 	return count;
 }
 
-static bool is_attached(const struct capture *capture, const struct uprobe *probe)
+static bool is_attached(const struct collector_env *env, const struct object_uprobe *each)
 {
-	return !capture->budget.groups[probe->cookie >> COOKIE_GROUP_SHIFT].off;
+	return !each->in_budget ||
+	       !env->budget->groups[each->uprobe.cookie >> COOKIE_GROUP_SHIFT].off;
 }
 
 /* The kernel will take one off for each breakpoint. Returns 1 if it was raised, 0, or -errno. */
@@ -133,23 +129,22 @@ static int raise_to(const struct sighting *sighting, int memory_fd, uint64_t off
  * Returns how many were raised, or -errno. The descriptor stays with the memory in which the
  * breakpoints were found, even after an exec.
  */
-static int raise_semaphores(const struct capture *capture, const struct sighting *sighting)
+static int raise_semaphores(const struct collector_env *env, const struct sighting *sighting)
 {
 	const struct object *object = sighting->object;
 	int fd, raised = 0, result = 0;
 	struct map counts = { 0 };
 
-	if (!object->misplaces_semaphores || arming_code_moved(sighting))
+	if (!misplaces_semaphores(object) || arming_code_moved(sighting))
 		return 0;
 	fd = proc_open_memory(sighting->tid, O_RDWR);
 	if (fd < 0)
 		return proc_live_thread(sighting->pid) > 0 ? fd : 0;
-	for_each_foreign_site(capture, object, site) {
-		const struct uprobe *probe = &site->uprobe;
+	for_each_uprobe(object, each) {
+		const struct uprobe *probe = &each->uprobe;
 		uintptr_t count;
 
-		if (result || site->semaphore != SEMAPHORE_BEHIND_RELRO ||
-		    !is_attached(capture, probe))
+		if (result || !each->behind_relro || !is_attached(env, each))
 			continue;
 		count = (uintptr_t)map_get(&counts, probe->semaphore_offset) +
 			count_breakpoints(sighting, fd, probe->offset);
@@ -168,16 +163,16 @@ static int raise_semaphores(const struct capture *capture, const struct sighting
 }
 
 /* The kernel leaves out shared and writable mappings, hugetlbfs, and an overlay's older layer. */
-static bool lacks_breakpoints(const struct capture *capture, const struct sighting *sighting)
+static bool lacks_breakpoints(const struct collector_env *env, const struct sighting *sighting)
 {
 	const struct object *object = sighting->object;
-	uint64_t offset = object->sites.flush_offset;
+	uint64_t offset = 0;
 	bool lacks;
 	int fd;
 
-	for_each_foreign_site(capture, object, site)
-		if (!offset && is_attached(capture, &site->uprobe))
-			offset = site->uprobe.offset;
+	for_each_uprobe(object, each)
+		if (!offset && is_attached(env, each))
+			offset = each->uprobe.offset;
 	fd = offset ? proc_open_memory(sighting->tid, O_RDONLY) : -1;
 	if (fd < 0)
 		return false;
@@ -186,11 +181,11 @@ static bool lacks_breakpoints(const struct capture *capture, const struct sighti
 	return lacks;
 }
 
-void arming_check(struct capture *capture, const struct sighting *sighting)
+void arming_check(const struct collector_env *env, const struct sighting *sighting)
 {
-	const struct notifier *notifier = &capture->source.sink->notifier;
+	const struct notifier *notifier = env->notifier;
 	struct object *object = sighting->object;
-	int raised = raise_semaphores(capture, sighting);
+	int raised = raise_semaphores(env, sighting);
 	bool first_look = !object->looked_at;
 
 	object->looked_at = true;
@@ -201,7 +196,7 @@ void arming_check(struct capture *capture, const struct sighting *sighting)
 			notifier,
 			"process %d has moved code of %s out of that file's mapping, as to huge pages, and no probe can be put there; its spans are marked partial",
 			sighting->pid, object->path);
-	else if (first_look && lacks_breakpoints(capture, sighting))
+	else if (first_look && lacks_breakpoints(env, sighting))
 		notify_warning(
 			notifier,
 			"the kernel put no probe in process %d's copy of %s: it is mapped shared or writable, is on hugetlbfs, or has changed on an overlay file system since it was loaded; its spans are marked partial",
@@ -211,7 +206,7 @@ void arming_check(struct capture *capture, const struct sighting *sighting)
 			notifier,
 			"cannot raise the semaphores of %s in process %d (%s), so the probes that they guard are off; attach with -p once it has started",
 			object->path, sighting->pid, strerror(-raised));
-	else if (raised && capture->shared->started && !object->holds)
+	else if (raised && env->programs->shared->started && !object->holds)
 		notify_warning(
 			notifier,
 			"process %d may have run before the semaphores of %s were raised, so its spans are marked partial",
@@ -219,38 +214,38 @@ void arming_check(struct capture *capture, const struct sighting *sighting)
 	else
 		return;
 	object->unarmed = true;
-	object_mark_gap(capture, object);
+	object_mark_gap(object, env->coder);
 }
 
-static void report_failed_hold(struct capture *capture)
+static void report_failed_hold(const struct collector_env *env, struct object *probed)
 {
-	for (struct object *object = capture->probed; object; object = object->next) {
+	for (struct object *object = probed; object; object = object->next) {
 		if (!object->holds || object->unarmed)
 			continue;
 		object->unarmed = true;
-		object_mark_gap(capture, object);
+		object_mark_gap(object, env->coder);
 		notify_warning(
-			&capture->source.sink->notifier,
+			env->notifier,
 			"a process may have run before the semaphores of %s were raised, so its spans are marked partial",
 			object->path);
 	}
 }
 
-bool arming_report(struct capture *capture)
+bool arming_report(const struct collector_env *env, struct object *probed)
 {
 	struct ring_task task;
 
-	if (capture->shared->hold_failed)
-		report_failed_hold(capture);
-	if (!__atomic_load_n(&capture->shared->stray_trap_seen, __ATOMIC_ACQUIRE) ||
-	    capture->stray_trap_reported)
+	if (env->programs->shared->hold_failed)
+		report_failed_hold(env, probed);
+	if (!__atomic_load_n(&env->programs->shared->stray_trap_seen, __ATOMIC_ACQUIRE) ||
+	    env->programs->shared->stray_trap_reported)
 		return false;
-	task = capture->shared->stray_trap;
+	task = env->programs->shared->stray_trap;
 	task.name[sizeof(task.name) - 1] = '\0';
-	capture->stray_trap_reported = true;
-	transcode_probes_off(&capture->coder, TRACER_UNKNOWN, NULL);
+	env->programs->shared->stray_trap_reported = true;
+	transcode_probes_off(env->coder, TRACER_UNKNOWN, NULL);
 	notify_warning(
-		&capture->source.sink->notifier,
+		env->notifier,
 		"process %u (%s) got SIGTRAP because of this trace: it copied its code, as to huge pages, with a probe's breakpoint in it. Detaching now. Start such a program untraced, and attach with -p --no-follow once it has moved its code, or turn the move off",
 		task.pid, text_safe(task.name).s);
 	return true;

@@ -4,17 +4,20 @@
  * share of its time that the busiest thread loses, or the busiest CPU if that is more: many threads
  * may share one, and so may processes that are not traced but map a probed file.
  */
+#include "capture/budget.h"
+
 #include <bpf/bpf.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "capture/capture.h"
+#include "capture/programs.h"
+#include "capture/transcode.h"
 #include "tracer.skel.h"
 
 #define DEFAULT_LIMIT 0.05
 /* A shorter burst over the budget is put up with. */
-#define WINDOW_NS NS_PER_S
+#define PERIOD_NS NS_PER_S
 #define USUAL_TRAP_NS 2000
 #define GROUPS_PER_TIER (BUDGET_GROUPS / NR_TIERS)
 /* Detaching a group with less than this share of the traps would lose its events for nothing. */
@@ -22,7 +25,7 @@
 #define MAX_CONTENTION 20
 #define MAX_NAMES_SAID 6
 
-struct window {
+struct period {
 	double cost; /* as a share of the time */
 	uint64_t nr_traps;
 	uint64_t traps[BUDGET_GROUPS];
@@ -81,18 +84,18 @@ static double busiest_thread_rate(const struct budget_counts *cpu, uint64_t elap
 	       (double)max_u64(own_ns, elapsed_ns / MAX_CONTENTION);
 }
 
-static int measure(struct capture *capture, uint64_t elapsed_ns, struct window *window)
+static int measure(const struct collector_env *env, uint64_t elapsed_ns, struct period *period)
 {
 	uint32_t nr_cpus = (uint32_t)libbpf_num_possible_cpus(), first = 0;
 	struct budget_counts *cpus = calloc(nr_cpus, sizeof(*cpus));
-	uint64_t trap_ns = capture->info.probe_cost_ns;
-	struct budget *budget = &capture->budget;
+	uint64_t trap_ns = env->info->probe_cost_ns;
+	struct budget *budget = env->budget;
 	double traps_per_ns = 0;
 
 	if (!budget->cpu_traps_before)
 		budget->cpu_traps_before = calloc(nr_cpus, sizeof(uint64_t));
 	if (!cpus || !budget->cpu_traps_before ||
-	    bpf_map_lookup_elem(bpf_map__fd(capture->bpf->maps.budget), &first, cpus)) {
+	    bpf_map_lookup_elem(bpf_map__fd(env->programs->bpf->maps.budget), &first, cpus)) {
 		free(cpus);
 		return -ENOMEM;
 	}
@@ -101,28 +104,28 @@ static int measure(struct capture *capture, uint64_t elapsed_ns, struct window *
 
 		for (size_t i = 0; i < BUDGET_GROUPS; i++) {
 			traps += cpus[cpu].traps[i];
-			window->traps[i] += cpus[cpu].traps[i];
+			period->traps[i] += cpus[cpu].traps[i];
 		}
 		traps_per_ns = fmax(traps_per_ns, (double)(traps - budget->cpu_traps_before[cpu]) /
 							  (double)elapsed_ns);
 		budget->cpu_traps_before[cpu] = traps;
-		if (cpus[cpu].busiest_thread >> 32 == capture->shared->budget_window)
+		if (cpus[cpu].busiest_thread >> 32 == env->programs->shared->budget_period)
 			traps_per_ns =
 				fmax(traps_per_ns, busiest_thread_rate(&cpus[cpu], elapsed_ns));
 	}
 	for (size_t i = 0; i < BUDGET_GROUPS; i++) {
-		window->traps[i] -= budget->groups[i].traps_before;
-		budget->groups[i].traps_before += window->traps[i];
-		window->nr_traps += window->traps[i];
+		period->traps[i] -= budget->groups[i].traps_before;
+		budget->groups[i].traps_before += period->traps[i];
+		period->nr_traps += period->traps[i];
 	}
-	window->cost = traps_per_ns * (double)(trap_ns == TRACER_UNKNOWN ? USUAL_TRAP_NS : trap_ns);
+	period->cost = traps_per_ns * (double)(trap_ns == TRACER_UNKNOWN ? USUAL_TRAP_NS : trap_ns);
 	free(cpus);
 	return 0;
 }
 
-static double share_of(const struct window *window, int group)
+static double share_of(const struct period *period, int group)
 {
-	return (double)window->traps[group] / (double)window->nr_traps;
+	return (double)period->traps[group] / (double)period->nr_traps;
 }
 
 static int rank_of(const struct budget *budget, int group)
@@ -131,16 +134,16 @@ static int rank_of(const struct budget *budget, int group)
 }
 
 /* The busiest of those that matter least, or -1. */
-static int next_to_go(const struct budget *budget, const struct window *window)
+static int next_to_go(const struct budget *budget, const struct period *period)
 {
 	int chosen = -1;
 
 	for (int group = 0; group < BUDGET_GROUPS; group++) {
-		if (budget->groups[group].off || share_of(window, group) < NEGLIGIBLE_SHARE)
+		if (budget->groups[group].off || share_of(period, group) < NEGLIGIBLE_SHARE)
 			continue;
 		if (chosen < 0 || rank_of(budget, group) < rank_of(budget, chosen) ||
 		    (rank_of(budget, group) == rank_of(budget, chosen) &&
-		     window->traps[group] > window->traps[chosen]))
+		     period->traps[group] > period->traps[chosen]))
 			chosen = group;
 	}
 	return chosen;
@@ -151,9 +154,9 @@ static bool is_own(int group)
 	return group / GROUPS_PER_TIER == TIER_COUNTED || group / GROUPS_PER_TIER == TIER_PARENT;
 }
 
-static int say_detached(struct capture *capture, int index, double cost)
+static int say_detached(const struct collector_env *env, int index, double cost)
 {
-	const struct budget_group *group = &capture->budget.groups[index];
+	const struct budget_group *group = &env->budget->groups[index];
 	size_t nr_names = group->names.size - group->nr_said;
 	struct buffer list = { 0 };
 	int err = buffer_printf(&list, "%s", is_own(index) ? "the counters of " : "");
@@ -165,84 +168,83 @@ static int say_detached(struct capture *capture, int index, double cost)
 		err = buffer_printf(&list, " and %zu more", nr_names - MAX_NAMES_SAID);
 	if (!err && group->nr_said)
 		notify_warning(
-			&capture->source.sink->notifier,
+			env->notifier,
 			"left %s off, and partial: it came to share a link with probes that were over the overhead budget (--max-overhead none keeps all)",
 			(const char *)list.data);
 	else if (!err)
 		notify_warning(
-			&capture->source.sink->notifier,
+			env->notifier,
 			"detached %s, now partial: probes took about %.2g%% of the time, over the overhead budget of %g%% (--max-overhead none keeps all)",
-			(const char *)list.data, 100 * fmin(cost, 0.99),
-			100 * capture->budget.limit);
+			(const char *)list.data, 100 * fmin(cost, 0.99), 100 * env->budget->limit);
 	buffer_release(&list);
 	return err;
 }
 
-static int record_detached(struct capture *capture, int index)
+static int record_detached(const struct collector_env *env, int index)
 {
-	const struct budget_group *group = &capture->budget.groups[index];
+	const struct budget_group *group = &env->budget->groups[index];
 	uint64_t lost_events = is_own(index) ? 0 : TRACER_UNKNOWN;
 	int err = 0;
 
 	if (group->has_any_name)
-		return transcode_probes_off(&capture->coder, lost_events, NULL);
+		return transcode_probes_off(env->coder, lost_events, NULL);
 	for (size_t i = group->nr_said; !err && i < group->names.size; i++)
-		err = transcode_probes_off(&capture->coder, lost_events,
-					   group->names.by_id[i]->text);
+		err = transcode_probes_off(env->coder, lost_events, group->names.by_id[i]->text);
 	return err;
 }
 
 /* Names can join a group that is off, as when a library is loaded. */
-static int report_detached(struct capture *capture, int index, double cost)
+static int report_detached(const struct collector_env *env, int index, double cost)
 {
-	struct budget_group *group = &capture->budget.groups[index];
+	struct budget_group *group = &env->budget->groups[index];
 	int err;
 
 	if (!group->off || group->nr_said == group->names.size)
 		return 0;
-	err = say_detached(capture, index, cost) ?: record_detached(capture, index);
+	err = say_detached(env, index, cost) ?: record_detached(env, index);
 	group->nr_said = group->names.size;
 	return err;
 }
 
-static int shed(struct capture *capture, const struct window *window)
+static int shed(const struct collector_env *env, const struct period *period)
 {
-	struct budget *budget = &capture->budget;
+	struct budget *budget = env->budget;
 	int groups[BUDGET_GROUPS], group, err = 0;
-	double cost = window->cost;
+	double cost = period->cost;
 	struct links links = { 0 };
 	size_t nr_groups = 0;
 
-	while (cost > budget->limit && (group = next_to_go(budget, window)) >= 0) {
+	while (cost > budget->limit && (group = next_to_go(budget, period)) >= 0) {
 		budget->groups[group].off = true;
 		links_move(&links, &budget->groups[group].links);
-		cost -= window->cost * share_of(window, group);
+		cost -= period->cost * share_of(period, group);
 		groups[nr_groups++] = group;
 	}
 	links_close(&links);
 	for (size_t i = 0; !err && i < nr_groups; i++) {
-		err = report_detached(capture, groups[i], window->cost);
-		err = err ?: foreign_stop_group(&capture->coder, groups[i]);
+		err = report_detached(env, groups[i], period->cost);
+		for_each_collector(env, collector, on_detached)
+			err = err ?: collector->ops->on_detached(collector, groups[i]);
 	}
 	return err;
 }
 
-int budget_enforce(struct capture *capture)
+int budget_enforce(const struct collector_env *env)
 {
-	struct budget *budget = &capture->budget;
+	struct budget *budget = env->budget;
 	uint64_t now_ns = monotonic_ns();
-	struct window window = { 0 };
+	struct period period = { 0 };
 	int err = 0;
 
 	for (int group = 0; !err && group < BUDGET_GROUPS; group++)
-		err = report_detached(capture, group, 0);
+		err = report_detached(env, group, 0);
 	if (err || budget->limit <= 0 ||
-	    (budget->window_ns && now_ns - budget->window_ns < WINDOW_NS))
+	    (budget->period_ns && now_ns - budget->period_ns < PERIOD_NS))
 		return err;
-	err = budget->window_ns ? measure(capture, now_ns - budget->window_ns, &window) : 0;
-	budget->window_ns = now_ns;
-	capture->shared->budget_window++;
-	return err || !window.nr_traps ? err : shed(capture, &window);
+	err = budget->period_ns ? measure(env, now_ns - budget->period_ns, &period) : 0;
+	budget->period_ns = now_ns;
+	env->programs->shared->budget_period++;
+	return err || !period.nr_traps ? err : shed(env, &period);
 }
 
 void budget_release(struct budget *budget, struct links *to_close)

@@ -6,12 +6,9 @@
 #ifndef CAPTURE_BUDGET_H
 #define CAPTURE_BUDGET_H
 
-#include "abi/ring.h"
-#include "base/error.h"
 #include "base/intern.h"
+#include "capture/collector.h"
 #include "capture/uprobe.h"
-
-struct capture;
 
 /* In the order in which they are given up. Our own spans lose only their counters. */
 enum budget_tier {
@@ -26,7 +23,7 @@ struct budget_group {
 	struct links links;
 	struct intern_set names;
 	size_t nr_said;	       /* of those, how many the user has been told are off */
-	uint64_t traps_before; /* as this window began */
+	uint64_t traps_before; /* as this period began */
 	bool outermost;	       /* one of its spans was seen with no other around it */
 	bool has_any_name;     /* one has a name that is made at run time */
 	bool off;
@@ -34,7 +31,7 @@ struct budget_group {
 
 struct budget {
 	double limit; /* as a share of the time; 0 if there is none */
-	uint64_t window_ns;
+	uint64_t period_ns;
 	struct budget_group groups[BUDGET_GROUPS];
 	uint32_t nr_names[NR_TIERS];
 	uint64_t *cpu_traps_before;
@@ -47,7 +44,7 @@ int budget_group_for(struct budget *budget, const char *name, enum budget_tier t
 /* Attaches each probe in the group that its cookie names, unless that is off. Gives 0 or -errno. */
 int budget_attach(struct budget *budget, const struct uprobe_request *request);
 /* Call it often. About once a second it detaches what is over the budget. Returns 0 or -ENOMEM. */
-int budget_enforce(struct capture *capture);
+int budget_enforce(const struct collector_env *env);
 /* Leaves the closing of its links to the caller, who has others to close with them. */
 void budget_release(struct budget *budget, struct links *to_close);
 

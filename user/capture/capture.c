@@ -1,208 +1,297 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Setting a capture up, and taking it down. */
+/* A capture's life: setting its parts up, running them in turn, and taking them down. */
 #include "capture/capture.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-#include "target/proc.h"
-#include "tracer.skel.h"
+#include "capture/arming.h"
+#include "capture/budget.h"
+#include "capture/drain.h"
+#include "capture/ring.h"
+#include "capture/targets.h"
+#include "target/worker.h"
 
-#define DEFAULT_RING_BYTES (32 * MIB)
-/* A full buffer must fit with room to spare. */
-#define MIN_RING_BYTES (256 * KIB)
-#define MAX_RING_BYTES (1024 * MIB)
-#define MAX_WAKEUP_BYTES MIB
-#define DEFAULT_LONG_BLOCK_NS NS_PER_MS
+/* How long a probe may take from reading the clock to publishing, without being called late. */
+#define WATERMARK_MARGIN_NS NS_PER_MS
+#define STOP_PATIENCE_NS (500 * NS_PER_MS)
+
+struct capture {
+	struct source source;
+	struct tracer_info info;
+	struct collector_env env;
+	struct programs programs;
+	struct ring ring;
+	struct drain drain;
+	struct tick_clock clock;
+	struct transcoder coder;
+	struct targets targets;
+	struct budget budget;
+	size_t consumed_bytes; /* in this fill */
+	uint64_t give_up_ns;   /* after a stop, on records that are still being written */
+};
+
+static int on_record(void *ctx, void *data, size_t size)
+{
+	const struct ring_header *header = data;
+	struct capture *capture = ctx;
+	int err = transcode_record(&capture->coder, header, size);
+
+	if (header->collector == RING_LIFECYCLE)
+		targets_see_lifecycle(&capture->targets, header);
+	/* A target that keeps the ring busy must not keep the caller here. */
+	capture->consumed_bytes += size;
+	if (!err && (capture->source.sink->full || capture->consumed_bytes > capture->ring.bytes))
+		return -EAGAIN;
+	return err;
+}
+
+/* Returns 0 at the end of what was written, -EAGAIN before it, or -ENOMEM. */
+static int consume(struct capture *capture)
+{
+	int result = -EAGAIN;
+
+	capture->consumed_bytes = 0;
+	if (!capture->source.sink->full)
+		result = ring_buffer__consume(capture->ring.buffer);
+	return result < 0 ? result : 0;
+}
+
+static bool is_stopping(const struct capture *capture)
+{
+	return capture->coder.stop_ns != UINT64_MAX;
+}
+
+static void stop(struct source *source)
+{
+	struct capture *capture = container_of(source, struct capture, source);
+
+	if (is_stopping(capture))
+		return;
+	capture->coder.stop_ns = monotonic_ns();
+	capture->programs.shared->stopping = 1;
+	launch_close(&capture->targets.launch);
+	drain_hurry(&capture->drain);
+}
+
+/*
+ * After the stop: drains until every thread buffer has been, which a full ring or a preempted flush
+ * may put off; then turns the programs off and empties the ring.
+ */
+static int wind_down(struct capture *capture)
+{
+	struct ring_shared *shared = capture->programs.shared;
+	bool out_of_time;
+	int err;
+
+	if (!capture->give_up_ns)
+		capture->give_up_ns = monotonic_ns() + STOP_PATIENCE_NS;
+	out_of_time = monotonic_ns() > capture->give_up_ns;
+	if (!shared->stopped) {
+		bool drained = drain_round(&capture->drain, &capture->programs, true) &&
+			       !shared->nr_behind;
+
+		shared->stopped = drained || out_of_time;
+		capture->coder.stopped_early = !drained;
+	}
+	err = consume(capture);
+	if (err || !shared->stopped || (ring_used_bytes(&capture->ring) && !out_of_time))
+		return err;
+	capture->coder.stopped_early |= ring_used_bytes(&capture->ring) && out_of_time;
+	capture->source.done = true;
+	return targets_finish(&capture->targets) ?: transcode_finish(&capture->coder, shared);
+}
+
+static int keep_up(struct capture *capture, bool drain_due)
+{
+	struct targets *targets = &capture->targets;
+	int err;
+
+	if (drain_due) {
+		bool full_round = drain_next_is_full(&capture->drain);
+
+		drain_round(&capture->drain, &capture->programs, full_round);
+		if (full_round)
+			targets_rescan_next(targets);
+	}
+	err = consume(capture);
+	if (!err) {
+		capture->source.watermark_ns =
+			max_u64(capture->source.watermark_ns + WATERMARK_MARGIN_NS,
+				capture->drain.drained_ns) -
+			WATERMARK_MARGIN_NS;
+		capture->programs.shared->consumer_waiting = 1;
+	}
+	targets_update(targets);
+	if (budget_enforce(&capture->env))
+		return -ENOMEM;
+	if (arming_report(&capture->env, targets->objects.probed) || targets_gone(targets))
+		stop(&capture->source);
+	return err;
+}
+
+static int fill(struct source *source, struct tracer_error *error)
+{
+	struct capture *capture = container_of(source, struct capture, source);
+	struct epoll_event events[8];
+	bool drain_due;
+	int err;
+
+	epoll_wait(source->fd, events, ARRAY_SIZE(events), 0);
+	drain_due = drain_is_due(&capture->drain);
+	clock_update(&capture->clock, capture->programs.shared->cpu_in_use);
+	err = is_stopping(capture) ? wind_down(capture) : keep_up(capture, drain_due);
+	if (!err || err == -EAGAIN)
+		err = transcode_flush(&capture->coder);
+	return err ? error_system(error, err, "cannot take the events") : 0;
+}
 
 static void capture_free(struct source *source)
 {
 	struct capture *capture = container_of(source, struct capture, source);
 	struct links links = { 0 };
 
-	launch_close(&capture->launch);
-	if (capture->shared)
-		capture->shared->stopped = 1;
-	/* Links are slow to close, and quicker all together. */
-	links_move(&links, &capture->calibration);
+	if (capture->programs.shared)
+		capture->programs.shared->stopped = 1;
+	targets_release(&capture->targets, &links);
 	budget_release(&capture->budget, &links);
-	objects_release(capture, &links);
-	links_close(&links);
-	foreign_release(&capture->foreign);
-	stream_release(capture);
-	tracer_bpf__destroy(capture->bpf);
-	counters_release(capture);
-	for (size_t i = 0; capture->root_fds && i < capture->roots.size; i++)
-		if (capture->root_fds[i] >= 0)
-			close(capture->root_fds[i]);
-	free(capture->root_fds);
-	free(capture->roots.pids);
-	free(capture->scans_due.pids);
-	free(capture->new_programs.pids);
-	for (char **glob = capture->count_globs; glob && *glob; glob++)
-		free(*glob);
-	free(capture->count_globs);
 	transcode_release(&capture->coder);
+	collectors_free(&capture->env, &links);
+	links_close(&links);
+	worker_free(capture->env.worker);
+	drain_release(&capture->drain);
+	ring_close(&capture->ring);
+	programs_release(&capture->programs);
 	clock_release(&capture->clock);
+	if (source->fd >= 0)
+		close(source->fd);
 	free(capture);
 }
 
-static int take_options(struct capture *capture, const struct tracer_attach_opts *opts,
-			struct tracer_error *error)
+static int configure(struct capture *capture, const struct capture_opts *opts,
+		     struct tracer_error *error)
 {
-	size_t wanted = opts->buffer_bytes ? opts->buffer_bytes : DEFAULT_RING_BYTES, nr_globs = 0;
+	const struct tracer_attach_opts *attach = opts->attach;
+	int err;
 
-	if (!opts->nr_pids == !(opts->argv && opts->argv[0]))
+	if (!attach->nr_pids == !(attach->argv && attach->argv[0]))
 		return error_usage(error,
 				   "give either processes to attach to or a command to launch");
-	if (wanted > MAX_RING_BYTES)
-		return error_usage(error, "the buffer can be at most %zu MiB",
-				   MAX_RING_BYTES / MIB);
-	for (capture->ring_bytes = MIN_RING_BYTES; capture->ring_bytes < wanted;)
-		capture->ring_bytes *= 2;
-	capture->follow = !opts->no_follow;
-	capture->coder.no_fields = opts->no_fields;
-	if (opts->stacks_above_ns != TRACER_NO_STACKS)
-		capture->long_block_ns =
-			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
-
-	while (opts->count && opts->count[nr_globs])
-		nr_globs++;
-	capture->count_globs = calloc(nr_globs + 1, sizeof(char *));
-	if (!capture->count_globs)
+	if (collectors_new(&capture->env, opts->collectors))
 		return error_no_memory(error);
-	for (size_t i = 0; i < nr_globs; i++) {
-		capture->count_globs[i] = strdup(opts->count[i]);
-		if (!capture->count_globs[i])
-			return error_no_memory(error);
-	}
-	return counter_set_parse(&capture->counters, opts->counters, error);
+	err = ring_choose_size(&capture->ring, attach->buffer_bytes, error);
+	err = err ?: budget_init(&capture->budget, attach, error);
+	for_each_collector(&capture->env, collector, configure)
+		err = err ?: collector->ops->configure(collector, attach, error);
+	return err;
 }
 
-static int find_roots(struct capture *capture, const struct tracer_attach_opts *opts,
-		      struct tracer_error *error)
-{
-	for (size_t i = 0; i < opts->nr_pids; i++) {
-		pid_t pid = proc_find(opts->pids[i], error);
-
-		if (pid < 0)
-			return pid;
-		if (pid_list_add(&capture->roots, pid))
-			return error_no_memory(error);
-	}
-	if (opts->nr_pids)
-		proc_command(capture->roots.pids[0], capture->target, sizeof(capture->target));
-	return 0;
-}
-
-static int hold_command(struct capture *capture, const struct tracer_attach_opts *opts,
+static int find_targets(struct capture *capture, const struct tracer_attach_opts *attach,
 			struct tracer_error *error)
 {
-	int err = launch_hold(&capture->launch, opts, error);
-	size_t used = 0;
+	int fd = capture->source.fd = epoll_create1(EPOLL_CLOEXEC), err;
 
-	for (char *const *word = opts->argv; *word && used < sizeof(capture->target); word++)
-		used += (size_t)snprintf(capture->target + used, sizeof(capture->target) - used,
-					 "%s%s", used ? " " : "", *word);
-	if (!err && pid_list_add(&capture->roots, capture->launch.pid))
-		return error_no_memory(error);
-	return err;
+	if (fd < 0)
+		return error_system(error, errno, "cannot wait for events");
+	err = targets_find(&capture->targets, attach->pids, attach->nr_pids, fd, error);
+	err = err ?: kernel_probe(&capture->programs.features, error);
+	/* Before there is more for the child to inherit. */
+	return err || attach->nr_pids ? err : targets_launch(&capture->targets, attach, fd, error);
 }
 
-static int watch_roots(struct capture *capture, struct tracer_error *error)
+static int load(struct capture *capture, struct tracer_error *error)
 {
-	int err = 0;
+	struct programs *programs = &capture->programs;
+	int err = programs_open(programs, capture->ring.bytes, capture->targets.follow, error);
 
-	capture->root_fds = calloc(capture->roots.size, sizeof(*capture->root_fds));
-	if (!capture->root_fds)
-		return error_no_memory(error);
-	for (size_t i = 0; i < capture->roots.size; i++) {
-		capture->root_fds[i] = (int)syscall(SYS_pidfd_open, capture->roots.pids[i], 0);
-		if (capture->root_fds[i] < 0)
-			err = error_system(error, errno, "cannot watch process %d",
-					   capture->roots.pids[i]);
-	}
-	return err;
-}
-
-static int load_programs(struct capture *capture, struct tracer_error *error)
-{
-	struct ring_settings settings = {
-		.wakeup_bytes = min_u64(capture->ring_bytes / 8, MAX_WAKEUP_BYTES),
-		.long_block_ns = capture->long_block_ns,
-		.follow = capture->follow,
-	};
-	int nr_cpus = libbpf_num_possible_cpus(), err;
-
-	if (nr_cpus < 0)
-		return error_system(error, nr_cpus, "cannot count the CPUs");
-	capture->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
-	if (clock_init(&capture->clock, capture->nr_cpus))
-		return error_no_memory(error);
-	err = counters_open(capture, &settings, error);
 	if (err)
 		return err;
-	capture->bpf = kernel_load(&capture->features, &settings, capture->ring_bytes, error);
-	if (!capture->bpf)
-		return -errno;
-	capture->shared = &capture->bpf->bss->shared;
-	capture->coder.stacks.bpf = capture->bpf;
-	capture->coder.stacks.kept = capture->long_block_ns;
+	if (clock_init(&capture->clock, programs->nr_cpus))
+		return error_no_memory(error);
+	capture->env.worker = worker_new(ring_is_filling, &capture->ring);
+	if (!capture->env.worker)
+		return error_system(error, errno, "cannot start a thread");
+	for_each_collector(&capture->env, collector, prepare)
+		err = err ?: collector->ops->prepare(collector, error);
+	err = err ?: programs_load(programs, error);
+	for_each_collector(&capture->env, collector, start)
+		err = err ?: collector->ops->start(collector, error);
+	return err ?: programs_attach(programs, error);
+}
+
+static int start(struct capture *capture, struct tracer_error *error)
+{
+	struct ring_shared *shared = capture->programs.shared;
+	struct transcoder *coder = &capture->coder;
+	struct tracer_info *info = &capture->info;
+	int fd = capture->source.fd;
+	int err = ring_open(&capture->ring, &capture->programs, fd, on_record, capture)
+			  ?: drain_start(&capture->drain, &capture->programs, fd);
+
+	if (err)
+		return error_system(error, err, "cannot open the ring buffer");
+	shared->consumer_waiting = 1;
+	clock_update(&capture->clock, NULL);
+	__atomic_store_n(&shared->started, 1, __ATOMIC_SEQ_CST);
+	info->start_ns = coder->start_ns = capture->source.watermark_ns = monotonic_ns();
+	info->started_at_ns = clock_ns(CLOCK_REALTIME);
+	if (record_put_info(coder->sink, info) ||
+	    batch_add_lifecycle(&coder->whole, coder->sink, info->start_ns,
+				&(struct tracer_lifecycle){ TRACER_TRACING_START, 0 }, NULL))
+		return error_no_memory(error);
 	return 0;
 }
 
-static int set_up(struct capture *capture, const struct tracer_attach_opts *opts,
-		  struct tracer_error *error)
+static void init(struct capture *capture, const struct capture_opts *opts, struct record_sink *sink)
 {
-	int err = take_options(capture, opts, error);
-
-	err = err ?: foreign_init(capture, opts, error);
-	err = err ?: find_roots(capture, opts, error);
-	err = err ?: kernel_probe(&capture->features, error);
-	/* Before there is more for the child to inherit. */
-	if (!err && !opts->nr_pids)
-		err = hold_command(capture, opts, error);
-	err = err ?: watch_roots(capture, error);
-	err = err ?: load_programs(capture, error);
-	err = err ?: counters_install(capture, error);
-	if (err)
-		return err;
-	calibrate(capture);
-	err = stream_prepare(capture, error);
-	err = err ?: kernel_attach_hooks(capture->bpf, error);
-	err = err ?: targets_attach(capture, opts, error);
-	err = err ?: stream_start(capture, error);
-	if (!err && capture->launch.pid)
-		err = launch_let_go(&capture->launch, opts->argv[0], error);
-	return err;
+	capture->source = (struct source){ .fill = fill,
+					   .stop = stop,
+					   .free = capture_free,
+					   .sink = sink,
+					   .descriptors = &capture->coder.sites.descriptors,
+					   .fd = -1 };
+	capture->env = (struct collector_env){ .programs = &capture->programs,
+					       .coder = &capture->coder,
+					       .budget = &capture->budget,
+					       .info = &capture->info,
+					       .notifier = &sink->notifier,
+					       .launched = !opts->attach->nr_pids };
+	capture->coder = (struct transcoder){ .sink = sink,
+					      .clock = &capture->clock,
+					      .env = &capture->env,
+					      .stop_ns = UINT64_MAX,
+					      .sites.no_fields = opts->attach->no_fields };
+	targets_init(&capture->targets, &capture->env, !opts->attach->no_follow,
+		     opts->other_events);
+	capture->info.target = capture->targets.command;
+	capture->drain.timer_fd = -1;
 }
 
-struct capture *capture_open(const struct tracer_attach_opts *opts, bool other_events,
-			     struct record_sink *sink, struct tracer_error *error)
+struct source *capture_open(const struct capture_opts *opts, struct record_sink *sink, pid_t *child,
+			    struct tracer_error *error)
 {
 	struct capture *capture = calloc(1, sizeof(*capture));
+	char *const *argv = opts->attach->argv;
 	struct tracer_error own;
+	int err;
 
 	if (!capture) {
 		error_no_memory(error);
 		return NULL;
 	}
-	capture->source = (struct source){ .fill = stream_fill,
-					   .stop = stream_stop,
-					   .free = capture_free,
-					   .sink = sink,
-					   .fd = -1 };
-	capture->timer_fd = capture->launch.child_fd = capture->launch.listen_fd = -1;
-	capture->other_events = other_events;
-	capture->info.target = capture->target;
-	capture->coder.sink = sink;
-	capture->coder.clock = &capture->clock;
-	capture->coder.stop_ns = UINT64_MAX;
-	error = error ? error : &own;
-	if (!set_up(capture, opts, error))
-		return capture;
+	error = error ?: &own;
+	init(capture, opts, sink);
+	err = configure(capture, opts, error);
+	err = err ?: find_targets(capture, opts->attach, error);
+	err = err ?: load(capture, error);
+	err = err ?: targets_attach(&capture->targets, argv, error);
+	err = err ?: start(capture, error);
+	if (!err && capture->env.launched)
+		err = launch_let_go(&capture->targets.launch, argv[0], error);
+	*child = capture->targets.launch.pid;
+	if (!err)
+		return &capture->source;
 	capture_free(&capture->source);
 	errno = error->code;
 	return NULL;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "capture/clock.h"
-#include "capture/kernel.h"
+#include "capture/programs.h"
 #include "capture/uprobe.h"
 #include "counters/cpus.h"
 #include "target/proc.h"
@@ -103,27 +103,35 @@ static void check_uprobes(struct checker *checker, struct tracer_bpf *bpf,
 		 "use a kernel whose BTF has its per-CPU variables");
 }
 
+static int try_programs(struct programs *programs, struct tracer_error *error)
+{
+	int err = kernel_probe(&programs->features, error)
+			  ?: programs_open(programs, 256 * KIB, true, error);
+
+	if (err)
+		return err;
+	/* Or the verifier would skip the code that reads them. */
+	programs->bpf->rodata->nr_counters = 1;
+	return programs_load(programs, error) ?: programs_attach(programs, error);
+}
+
 static void check_programs(struct checker *checker, bool possible)
 {
-	struct ring_settings settings = { .nr_counters = 1, .follow = true };
-	struct kernel_features features = { 0 };
-	struct tracer_bpf *bpf = NULL;
+	struct programs programs = { 0 };
 	struct tracer_error error;
 
-	if (possible && !kernel_probe(&features, &error))
-		bpf = kernel_load(&features, &settings, 256 * KIB, &error);
 	if (!possible)
 		untried(checker, "programs");
-	if (possible && required(checker, "programs", !bpf || kernel_attach_hooks(bpf, &error),
-				 &error, "the BPF programs load, and attach to the scheduler")) {
-		check_uprobes(checker, bpf, &features);
+	if (possible && required(checker, "programs", try_programs(&programs, &error), &error,
+				 "the BPF programs load, and attach to the scheduler")) {
+		check_uprobes(checker, programs.bpf, &programs.features);
 	} else {
 		untried(checker, "uprobes");
 		untried(checker, "uprobe_multi");
 		untried(checker, "last_events");
 		untried(checker, "wakers");
 	}
-	tracer_bpf__destroy(bpf);
+	programs_release(&programs);
 }
 
 static void check_counters(struct checker *checker)

@@ -6,23 +6,18 @@
 #include <bpf/btf.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "capture/uprobe.h"
-#include "target/proc.h"
-#include "tracer.skel.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 /* Of the kernel's preempt count. Where it also counts who disabled interrupts, two move up. */
 #define SERVING_SOFTIRQ 0x00000100U
 #define HARDIRQ_OR_NMI 0x00ff0000U
 #define HARDIRQ_OR_NMI_MOVED 0x7f000000U
 
-/* libbpf prints unless told otherwise, and has one setting for the whole process. */
-static libbpf_print_fn_t quiet_libbpf(void)
+libbpf_print_fn_t quiet_libbpf(void)
 {
 	libbpf_print_fn_t usual = libbpf_set_print(NULL);
 
@@ -226,101 +221,4 @@ int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 	find_preempt_count(btf, features);
 	btf__free(btf);
 	return 0;
-}
-
-/* Whether the program is called "@event_@hook", or is the twin of that one. */
-static bool is_hook(const struct bpf_program *program, const char *event, enum kernel_hook hook)
-{
-	static const char *const names[] = { "none", "tracepoint", "fentry", "kprobe" };
-	char prefix[32];
-	int size = snprintf(prefix, sizeof(prefix), "%s_%s", event, names[hook]);
-
-	return !strncmp(bpf_program__name(program), prefix, (size_t)size);
-}
-
-static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features *features)
-{
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, bpf->obj) {
-		if (is_hook(program, "exec", features->exec_hook) ||
-		    is_hook(program, "exit", features->exit_hook))
-			bpf_program__set_autoload(program, true);
-		if (features->uprobe_multi &&
-		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
-			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
-	}
-}
-
-/*
- * For a weak function that the kernel lacks, libbpf searches the modules, which takes
- * CAP_SYS_ADMIN, and in 1.1 a refusal fails the load. It tries only once, so let that be here.
- */
-static void search_modules_early(struct tracer_bpf *bpf)
-{
-	bpf_program__set_attach_target(bpf->progs.exit_fentry, 0, "bpf_preempt_disable");
-}
-
-static uint32_t pid_namespace(void)
-{
-	struct stat namespace;
-
-	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE)
-		return 0;
-	return (uint32_t) namespace.st_ino;
-}
-
-static int explain_failure(struct tracer_error *error, int err, const char *what)
-{
-	error_system(error, err, "cannot %s the BPF programs", what);
-	if (err == -ENOMEM)
-		error_remedy(error, "try a smaller --buffer-size");
-	else if (err == -EPERM)
-		error_remedy(error, "run it with sudo; `tracer check` says what is missing");
-	else
-		error_remedy(
-			error,
-			"tracer needs Linux 6.1 or later; TRACER_DEBUG=1 shows the kernel's reasons");
-	return err;
-}
-
-struct tracer_bpf *kernel_load(const struct kernel_features *features,
-			       struct ring_settings *settings, size_t ring_bytes,
-			       struct tracer_error *error)
-{
-	libbpf_print_fn_t usual = quiet_libbpf();
-	struct tracer_bpf *bpf = tracer_bpf__open();
-	int err = -errno;
-	int64_t offset_ns;
-
-	if (bpf) {
-		settings->can_hold_cpu = features->can_hold_cpu;
-		settings->preempt_count_offset = features->preempt_count_offset;
-		settings->interrupt_mask = features->interrupt_mask;
-		settings->clock_offset_ns = proc_clock_offset(0, &offset_ns) ? offset_ns : 0;
-		settings->pid_namespace = pid_namespace();
-		bpf->rodata->settings = *settings;
-		choose_programs(bpf, features);
-		if (!features->can_hold_cpu)
-			search_modules_early(bpf);
-		bpf_map__set_max_entries(bpf->maps.ring, (uint32_t)ring_bytes);
-		bpf_map__set_max_entries(bpf->maps.counters,
-					 (uint32_t)libbpf_num_possible_cpus() * RING_MAX_COUNTERS);
-		err = tracer_bpf__load(bpf);
-	}
-	libbpf_set_print(usual);
-	if (bpf && !err)
-		return bpf;
-	tracer_bpf__destroy(bpf);
-	explain_failure(error, err, "load");
-	return NULL;
-}
-
-int kernel_attach_hooks(struct tracer_bpf *bpf, struct tracer_error *error)
-{
-	libbpf_print_fn_t usual = quiet_libbpf();
-	int err = tracer_bpf__attach(bpf);
-
-	libbpf_set_print(usual);
-	return err ? explain_failure(error, err, "attach") : 0;
 }

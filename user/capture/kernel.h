@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finding out what the kernel allows, and loading the BPF programs to suit. */
+/* Finding out what the kernel allows. */
 #ifndef CAPTURE_KERNEL_H
 #define CAPTURE_KERNEL_H
 
-#include "abi/ring.h"
-#include "base/error.h"
+#include <bpf/libbpf.h>
 
-struct tracer_bpf;
+#include "base/error.h"
 
 /* How to get to a thread just before it loses its memory. */
 enum kernel_hook {
@@ -32,11 +31,7 @@ int kernel_check_btf(struct tracer_error *error);
 /* Makes both checks first. */
 int kernel_probe(struct kernel_features *features, struct tracer_error *error);
 
-/* Loads the programs, and attaches none. It fills in the settings that depend on the kernel. */
-struct tracer_bpf *kernel_load(const struct kernel_features *features,
-			       struct ring_settings *settings, size_t ring_bytes,
-			       struct tracer_error *error);
-/* Attaches all but the uprobes. */
-int kernel_attach_hooks(struct tracer_bpf *bpf, struct tracer_error *error);
+/* libbpf has one setting for the whole process, and prints unless told not to. Returns the old. */
+libbpf_print_fn_t quiet_libbpf(void);
 
 #endif /* CAPTURE_KERNEL_H */

@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * The traced processes, and attaching to the objects that they load.
- *
- * Probes filtered by PID ("narrow") cost other processes nothing, but miss children, and fail once
- * the first thread has exited. When that is not enough they are widened to every process that maps
- * the file, and BPF does the filtering.
- */
+/* Following processes as they fork, execute and load code. */
+#include "capture/targets.h"
+
 #include <bpf/bpf.h>
 #include <inttypes.h>
-#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "capture/arming.h"
+#include "capture/programs.h"
+#include "capture/scan.h"
 #include "target/command.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
@@ -30,7 +29,7 @@ static bool pid_list_has(const struct pid_list *list, pid_t pid)
 	return false;
 }
 
-int pid_list_add(struct pid_list *list, pid_t pid)
+static int pid_list_add(struct pid_list *list, pid_t pid)
 {
 	if (pid_list_has(list, pid))
 		return 0;
@@ -47,28 +46,71 @@ static void pid_list_remove(struct pid_list *list, pid_t pid)
 			list->pids[i] = list->pids[--list->size];
 }
 
-static int processes_fd(const struct capture *capture)
+static int processes_fd(const struct targets *targets)
 {
-	return bpf_map__fd(capture->bpf->maps.processes);
+	return bpf_map__fd(targets->env->programs->bpf->maps.processes);
 }
 
-int targets_add(struct capture *capture, pid_t pid)
+void targets_init(struct targets *targets, const struct collector_env *env, bool follow,
+		  bool other_events)
 {
-	const uint32_t flags = 0;
-
-	capture->shared->pid_hints[pid % RING_PID_HINTS] = 1;
-	return bpf_map_update_elem(processes_fd(capture), &pid, &flags, BPF_ANY);
+	*targets = (struct targets){ .env = env,
+				     .follow = follow,
+				     .other_events = other_events,
+				     .launch = { .child_fd = -1, .listen_fd = -1 },
+				     .objects = { .env = env },
+				     .reach = { .env = env, .roots = &targets->roots } };
 }
 
-static void widen(struct capture *capture, const char *because)
+int targets_find(struct targets *targets, const pid_t *pids, size_t nr_pids, int epoll_fd,
+		 struct tracer_error *error)
 {
-	if (capture->wide)
-		return;
-	capture->wide = true;
-	notify_info(
-		&capture->source.sink->notifier,
-		"%s, so probes are not filtered by PID: other processes that run the same files pay for them too",
-		because);
+	int err = 0;
+
+	for (size_t i = 0; !err && i < nr_pids; i++) {
+		pid_t pid = proc_find(pids[i], error);
+
+		err = pid < 0 ? pid : roots_add(&targets->roots, pid, epoll_fd, error);
+		if (!err && !i)
+			proc_command(pid, targets->command, sizeof(targets->command));
+	}
+	return err;
+}
+
+int targets_launch(struct targets *targets, const struct tracer_attach_opts *opts, int epoll_fd,
+		   struct tracer_error *error)
+{
+	int err = launch_hold(&targets->launch, opts, error);
+	size_t used = 0;
+
+	for (char *const *word = opts->argv; *word && used < sizeof(targets->command); word++)
+		used += (size_t)snprintf(targets->command + used, sizeof(targets->command) - used,
+					 "%s%s", used ? " " : "", *word);
+	if (!err && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, targets->launch.listen_fd,
+			      &(struct epoll_event){ .events = EPOLLIN }))
+		return error_system(error, errno, "cannot listen for the command");
+	return err ?: roots_add(&targets->roots, targets->launch.pid, epoll_fd, error);
+}
+
+static void check_options(const struct targets *targets)
+{
+	for_each_collector(targets->env, collector, check_options)
+		collector->ops->check_options(collector);
+}
+
+/* Returns 1 if none of the object's code can have run yet, 0 if it may have, or -errno. */
+static int tell_attached(const struct targets *targets, const struct sighting *sighting)
+{
+	int result = 0;
+
+	for_each_collector(targets->env, collector, on_attached) {
+		int own = collector->ops->on_attached(collector, sighting);
+
+		if (own < 0)
+			return own;
+		result |= own;
+	}
+	return result;
 }
 
 /* BPF would never see a zombie's exit, and would trace the next process to get its pid. */
@@ -78,15 +120,15 @@ static int add_descendant(pid_t pid, void *ctx)
 }
 
 /* Each is added before its children are listed, so that BPF has those that are born later. */
-static int add_processes(struct capture *capture, struct pid_list *all, struct tracer_error *error)
+static int add_processes(struct targets *targets, struct pid_list *all, struct tracer_error *error)
 {
 	int err = 0;
 
-	for (size_t i = 0; !err && i < capture->roots.size; i++)
-		err = pid_list_add(all, capture->roots.pids[i]);
+	for (size_t i = 0; !err && i < targets->roots.size; i++)
+		err = pid_list_add(all, targets->roots.items[i].pid);
 	for (size_t i = 0; !err && i < all->size; i++) {
-		err = targets_add(capture, all->pids[i]);
-		if (!err && capture->follow &&
+		err = programs_trace(targets->env->programs, all->pids[i]);
+		if (!err && targets->follow &&
 		    proc_each_child(all->pids[i], add_descendant, all) == -ENOMEM)
 			err = -ENOMEM;
 	}
@@ -96,34 +138,34 @@ static int add_processes(struct capture *capture, struct pid_list *all, struct t
 	return err ? error_system(error, err, "cannot note which processes to trace") : 0;
 }
 
-static void choose_width(struct capture *capture, const struct scan *scan, size_t nr_processes)
+static void choose_width(struct targets *targets, const struct scan *scan, size_t nr_processes)
 {
 	const uint32_t narrow = PROCESS_NARROW;
 	bool may_fork = false, may_move_code = false;
 
-	if (capture->roots.size > MAX_NARROW_ROOTS)
-		widen(capture, "there are many targets");
-	if (nr_processes > capture->roots.size)
-		widen(capture, "the target has children");
+	if (targets->roots.size > MAX_NARROW_ROOTS)
+		reach_widen(&targets->reach, "there are many targets");
+	if (nr_processes > targets->roots.size)
+		reach_widen(&targets->reach, "the target has children");
 	for (size_t i = 0; i < scan->nr_sightings; i++) {
 		if (scan->sightings[i].tid != scan->sightings[i].pid)
-			widen(capture, "the target's first thread has exited");
+			reach_widen(&targets->reach, "the target's first thread has exited");
 		may_fork |= scan->sightings[i].object->starts_processes;
 		may_move_code |= scan->sightings[i].object->may_move_code;
 	}
 	/* A fork that may never come is no reason to risk another process's life. */
-	if (capture->follow && may_fork && !may_move_code)
-		widen(capture, "the target may fork");
-	for (size_t i = 0; !capture->wide && i < capture->roots.size; i++)
-		bpf_map_update_elem(processes_fd(capture), &capture->roots.pids[i], &narrow,
+	if (targets->follow && may_fork && !may_move_code)
+		reach_widen(&targets->reach, "the target may fork");
+	for (size_t i = 0; !targets->reach.wide && i < targets->roots.size; i++)
+		bpf_map_update_elem(processes_fd(targets), &targets->roots.items[i].pid, &narrow,
 				    BPF_EXIST);
 }
 
 /* Returns 0 if there is reason to wait for some. */
-static int no_probes(struct capture *capture, const struct scan *scan, struct tracer_error *error)
+static int no_probes(struct targets *targets, const struct scan *scan, struct tracer_error *error)
 {
-	pid_t pid = capture->roots.pids[0];
-	int awaited;
+	pid_t pid = targets->roots.items[0].pid;
+	int awaited = 0;
 
 	if (scan->open_error) {
 		error_system(error, scan->open_error,
@@ -133,10 +175,11 @@ static int no_probes(struct capture *capture, const struct scan *scan, struct tr
 			"run it with sudo, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
 		return scan->open_error;
 	}
-	awaited = foreign_check_absent(capture, error);
+	for_each_collector(targets->env, collector, on_no_objects)
+		awaited = awaited ?: collector->ops->on_no_objects(collector, error);
 	if (awaited)
 		return awaited < 0 ? awaited : 0;
-	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, capture->target);
+	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, targets->command);
 	error_remedy(
 		error,
 		"add some with <tracer/probe.h>, or see `tracer list %d` for other USDTs to give to --usdt; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1",
@@ -144,13 +187,13 @@ static int no_probes(struct capture *capture, const struct scan *scan, struct tr
 	return -ENOENT;
 }
 
-static void warn_unreadable(struct capture *capture, int err)
+static void warn_unreadable(struct targets *targets, int err)
 {
-	if (!err || capture->warned_unreadable)
+	if (!err || targets->warned_unreadable)
 		return;
-	capture->warned_unreadable = true;
+	targets->warned_unreadable = true;
 	notify_warning(
-		&capture->source.sink->notifier,
+		targets->env->notifier,
 		"some mapped files could not be opened (%s), so any probes in them are left out",
 		strerror(-err));
 }
@@ -189,26 +232,26 @@ static int check_some_code_is_mapped(const struct scan *scan)
 	return -ENOENT;
 }
 
-static int attach_running(struct capture *capture, struct scan *scan, const struct pid_list *all)
+static int attach_running(struct targets *targets, struct scan *scan, const struct pid_list *all)
 {
-	int err = capture->other_events ? 0 : check_some_are_64_bit(all, scan->error);
+	int err = targets->other_events ? 0 : check_some_are_64_bit(all, scan->error);
 
 	for (size_t i = 0; !err && i < all->size; i++)
 		err = scan_process(scan, all->pids[i]) ?: scan_executable(scan, all->pids[i]);
-	if (!err && !capture->other_events)
+	if (!err && !targets->other_events)
 		err = scan->nr_sightings ? check_some_code_is_mapped(scan)
-					 : no_probes(capture, scan, scan->error);
+					 : no_probes(targets, scan, scan->error);
 	if (err)
 		return err;
-	warn_unreadable(capture, scan->open_error);
-	objects_check_globs(capture);
+	warn_unreadable(targets, scan->open_error);
+	check_options(targets);
 	note_moved_code(scan);
-	choose_width(capture, scan, all->size);
+	choose_width(targets, scan, all->size);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++)
-		err = object_attach(capture, scan->sightings[i].object, scan->error);
+		err = object_attach(&targets->reach, scan->sightings[i].object, scan->error);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++) {
-		arming_check(capture, &scan->sightings[i]);
-		err = share_tbufs(capture, &scan->sightings[i]);
+		arming_check(targets->env, &scan->sightings[i]);
+		err = tell_attached(targets, &scan->sightings[i]);
 		if (err != -EACCES && err != -EPERM) {
 			err = 0;
 			continue;
@@ -221,200 +264,222 @@ static int attach_running(struct capture *capture, struct scan *scan, const stru
 	return err < 0 ? err : 0;
 }
 
+struct ahead {
+	struct targets *targets;
+	struct tracer_error *error;
+};
+
 static int attach_ahead(int fd, const char *path, void *ctx)
 {
-	struct scan *scan = ctx;
-	struct object *object = object_get(scan->capture, fd, path, scan->error);
+	const struct ahead *ahead = ctx;
+	struct object *object = object_table_get(&ahead->targets->objects, fd, path, ahead->error);
 
-	if (!object ||
-	    (object->foreign.size && object_attach(scan->capture, object, scan->error) < 0))
-		return -scan->error->code;
+	if (!object || (object->attach_ahead &&
+			object_attach(&ahead->targets->reach, object, ahead->error) < 0))
+		return -ahead->error->code;
 	return 0;
 }
 
-int targets_attach(struct capture *capture, const struct tracer_attach_opts *opts,
-		   struct tracer_error *error)
+int targets_attach(struct targets *targets, char *const *argv, struct tracer_error *error)
 {
-	struct scan scan = { .capture = capture, .error = error };
+	struct scan scan = { .objects = &targets->objects, .error = error };
 	struct pid_list all = { 0 };
-	int err = add_processes(capture, &all, error);
+	int err = add_processes(targets, &all, error);
 
-	if (!err && !capture->launch.pid)
-		err = attach_running(capture, &scan, &all);
-	else if (!err && capture->follow)
-		widen(capture, "the command's children are followed");
+	if (!err && !targets->launch.pid)
+		err = attach_running(targets, &scan, &all);
+	else if (!err && targets->follow)
+		reach_widen(&targets->reach, "the command's children are followed");
 	else if (!err)
-		choose_width(capture, &scan, all.size);
-	if (!err && capture->launch.pid && capture->foreign.rules.size)
-		err = command_each_file(opts->argv, attach_ahead, &scan);
+		choose_width(targets, &scan, all.size);
+	if (!err && targets->launch.pid)
+		err = command_each_file(argv, attach_ahead, &(struct ahead){ targets, error });
 	free(scan.sightings);
 	free(all.pids);
 	return err;
 }
 
-static void warn(struct capture *capture, const struct tracer_error *error)
+static void warn(struct targets *targets, const struct tracer_error *error)
 {
-	notify_warning(&capture->source.sink->notifier, "%s%s%s", error->cause,
-		       error->remedy[0] ? "; " : "", error->remedy);
+	notify_warning(targets->env->notifier, "%s%s%s", error->cause, error->remedy[0] ? "; " : "",
+		       error->remedy);
 }
 
 /* Attaches to an object that was found while tracing, and says if that came too late. */
-static void attach_late(struct capture *capture, struct object *object,
+static void attach_late(struct targets *targets, struct object *object,
 			const struct sighting *sighting)
 {
 	struct tracer_error error;
-	int attached = object_attach(capture, object, &error);
+	int attached = object_attach(&targets->reach, object, &error);
 
 	if (attached < 0)
-		warn(capture, &error);
-	if (!attached || (attached > 0 && sighting && !share_tbufs(capture, sighting)))
+		warn(targets, &error);
+	if (!attached || (attached > 0 && sighting && tell_attached(targets, sighting) > 0))
 		return;
-	object_mark_gap(capture, object);
+	object_mark_gap(object, targets->env->coder);
 	object->unarmed |= attached < 0;
 	if (attached > 0)
 		notify_warning(
-			&capture->source.sink->notifier,
+			targets->env->notifier,
 			"%s may have run before its probes were attached, so its spans are marked partial",
 			object->path);
 }
 
 /* Returns false if the ring could not wait for @worker. */
-static bool rescan(struct capture *capture, pid_t pid, struct worker *worker)
+static bool rescan(struct targets *targets, pid_t pid, struct worker *worker)
 {
 	struct tracer_error error;
-	struct scan scan = { .capture = capture, .error = &error, .worker = worker };
+	struct scan scan = { .objects = &targets->objects, .error = &error, .worker = worker };
 	uint32_t flags;
 	int err;
 
-	if (bpf_map_lookup_elem(processes_fd(capture), &pid, &flags))
+	if (bpf_map_lookup_elem(processes_fd(targets), &pid, &flags))
 		return true;
 	err = scan_process(&scan, pid);
 	if (!err && scan.nr_mappings)
-		pid_list_remove(&capture->new_programs, pid);
+		pid_list_remove(&targets->new_programs, pid);
 	if (scan.failed)
-		warn(capture, &error);
+		warn(targets, &error);
 	else if (err != -EAGAIN && proc_live_thread(pid) > 0)
-		warn_unreadable(capture, err ?: scan.open_error);
+		warn_unreadable(targets, err ?: scan.open_error);
 	if (scan.nr_sightings && !(flags & PROCESS_NARROW))
-		widen(capture, "the target has started another program");
+		reach_widen(&targets->reach, "the target has started another program");
 	note_moved_code(&scan);
 	for (size_t i = 0; i < scan.nr_sightings; i++) {
-		attach_late(capture, scan.sightings[i].object, &scan.sightings[i]);
-		arming_check(capture, &scan.sightings[i]);
+		attach_late(targets, scan.sightings[i].object, &scan.sightings[i]);
+		arming_check(targets->env, &scan.sightings[i]);
 	}
 	free(scan.sightings);
 	return err != -EAGAIN;
 }
 
-/* The thread buffers that were opened or inherited unseen are not announced again until they fill.
- */
-static void share_all_tbufs(struct capture *capture)
+/* What the processes did while the uprobes missed them is news to the collectors. */
+static void tell_all_attached(struct targets *targets)
 {
 	struct tracer_error error;
-	struct scan scan = { .capture = capture, .error = &error };
+	struct scan scan = { .objects = &targets->objects, .error = &error };
 	pid_t pid = 0;
 
 	for (int i = 0;
-	     i < RING_MAX_PROCESSES && !bpf_map_get_next_key(processes_fd(capture), &pid, &pid);
+	     i < RING_MAX_PROCESSES && !bpf_map_get_next_key(processes_fd(targets), &pid, &pid);
 	     i++)
 		scan_process(&scan, pid);
 	for (size_t i = 0; i < scan.nr_sightings; i++)
-		share_tbufs(capture, &scan.sightings[i]);
+		tell_attached(targets, &scan.sightings[i]);
 	free(scan.sightings);
 }
 
-static void widen_late(struct capture *capture)
+static void widen_late(struct targets *targets)
 {
 	bool attached = false;
 
-	widen(capture, "the target has forked, or its first thread has exited");
-	for (struct object *object = capture->probed; object; object = object->next) {
+	reach_widen(&targets->reach, "the target has forked, or its first thread has exited");
+	for (struct object *object = targets->objects.probed; object; object = object->next) {
 		attached |= !object->attached_wide;
-		attach_late(capture, object, NULL);
+		attach_late(targets, object, NULL);
 	}
 	if (attached)
-		share_all_tbufs(capture);
+		tell_all_attached(targets);
 }
 
-void targets_update(struct capture *capture)
+void targets_see_lifecycle(struct targets *targets, const struct ring_header *record)
 {
-	struct pid_list *due = &capture->scans_due;
+	if (record->kind == RING_EXEC)
+		pid_list_add(&targets->new_programs, (pid_t)record->pid);
+	if (record->kind == RING_EXEC || record->kind == RING_NEW_CODE)
+		pid_list_add(&targets->scans_due, (pid_t)record->pid);
+	targets->widen_due |= record->kind == RING_WIDEN;
+}
+
+void targets_update(struct targets *targets)
+{
+	struct pid_list *due = &targets->scans_due;
 	uint64_t begin_ns, end_ns;
 	pid_t pid;
 	int caller;
 
 	/* A few at a time: anybody can call. */
-	for (int i = 0; i < 16 && (caller = launch_accept(&capture->launch, &pid)) >= 0; i++) {
-		rescan(capture, pid, NULL);
+	for (int i = 0; i < 16 && (caller = launch_accept(&targets->launch, &pid)) >= 0; i++) {
+		rescan(targets, pid, NULL);
 		close(caller);
 	}
-	for (int i = 0; i < 16 && (pid = arming_next_held(capture)); i++) {
-		rescan(capture, pid, NULL);
-		arming_release(capture, pid);
+	for (int i = 0; i < 16 && (pid = arming_next_held(targets->env)); i++) {
+		rescan(targets, pid, NULL);
+		arming_release(targets->env, pid);
 	}
-	if (capture->widen_due) {
-		capture->widen_due = false;
-		widen_late(capture);
+	if (targets->widen_due) {
+		targets->widen_due = false;
+		widen_late(targets);
 	}
-	if (!due->size || (begin_ns = monotonic_ns()) < capture->scan_after_ns)
+	if (!due->size || (begin_ns = monotonic_ns()) < targets->scan_after_ns)
 		return;
-	while (due->size && rescan(capture, due->pids[due->size - 1], capture->worker))
+	while (due->size && rescan(targets, due->pids[due->size - 1], targets->env->worker))
 		due->size--;
 	if (!due->size) {
-		capture->nr_unseen_programs += capture->new_programs.size;
-		capture->new_programs.size = 0;
+		targets->nr_unseen_programs += targets->new_programs.size;
+		targets->new_programs.size = 0;
 	}
 	end_ns = monotonic_ns();
-	capture->scan_after_ns =
+	targets->scan_after_ns =
 		end_ns + min_u64((end_ns - begin_ns) * SCAN_TIME_DIVISOR, 100 * NS_PER_MS);
 }
 
-void targets_rescan_next(struct capture *capture)
+void targets_rescan_next(struct targets *targets)
 {
-	int fd = processes_fd(capture);
+	int fd = processes_fd(targets);
 
-	if (!bpf_map_get_next_key(fd, &capture->last_rescanned, &capture->last_rescanned) ||
-	    !bpf_map_get_next_key(fd, NULL, &capture->last_rescanned))
-		pid_list_add(&capture->scans_due, capture->last_rescanned);
+	if (!bpf_map_get_next_key(fd, &targets->last_rescanned, &targets->last_rescanned) ||
+	    !bpf_map_get_next_key(fd, NULL, &targets->last_rescanned))
+		pid_list_add(&targets->scans_due, targets->last_rescanned);
 }
 
-/* A launched program with probes of our own waits to be scanned, so only foreign ones are missed.
- */
-void targets_report_unseen(struct capture *capture)
+/* A launched program with probes of our own waits to be scanned, so those are never missed. */
+static void report_unseen(const struct targets *targets)
 {
-	uint64_t count = capture->nr_unseen_programs + capture->new_programs.size;
+	uint64_t count = targets->nr_unseen_programs + targets->new_programs.size;
 
-	if (count && (!capture->launch.pid || capture->foreign.rules.asked))
+	if (count && (!targets->launch.pid || targets->env->wants_unannounced))
 		notify_info(
-			&capture->source.sink->notifier,
+			targets->env->notifier,
 			"%" PRIu64
 			" of the programs that were started ended before their files could be read; any probes in files that were new to the trace were missed",
 			count);
 }
 
-/* A launched command's end is the trace's. Otherwise it lasts while any descendant does. */
-bool targets_gone(struct capture *capture)
+int targets_finish(struct targets *targets)
 {
-	bool roots_gone = true;
+	arming_report(targets->env, targets->objects.probed);
+	report_unseen(targets);
+	if (targets->launch.pid || !targets->objects.probed)
+		check_options(targets);
+	if (targets->launch.pid || targets->objects.probed || targets->other_events)
+		return 0;
+	return transcode_probes_off(targets->env->coder, TRACER_UNKNOWN, NULL);
+}
+
+/* A launched command's end is the trace's. Otherwise it lasts while any descendant does. */
+bool targets_gone(struct targets *targets)
+{
 	pid_t pid;
 
-	for (size_t i = 0; i < capture->roots.size; i++) {
-		struct pollfd root = { .fd = capture->root_fds[i], .events = POLLIN };
-
-		if (root.fd >= 0 && poll(&root, 1, 0) > 0) {
-			/* BPF has done this, unless the process exited before it was added. */
-			bpf_map_delete_elem(processes_fd(capture), &capture->roots.pids[i]);
-			close(root.fd);
-			capture->root_fds[i] = -1;
-		}
-		roots_gone &= capture->root_fds[i] < 0;
-	}
-	if (!roots_gone || capture->launch.pid)
-		return roots_gone;
-	while (!bpf_map_get_next_key(processes_fd(capture), NULL, &pid)) {
+	/* BPF has done this, unless the process exited before it was added. */
+	while ((pid = roots_take_exited(&targets->roots)))
+		bpf_map_delete_elem(processes_fd(targets), &pid);
+	if (!roots_are_gone(&targets->roots) || targets->launch.pid)
+		return roots_are_gone(&targets->roots);
+	while (!bpf_map_get_next_key(processes_fd(targets), NULL, &pid)) {
 		if (proc_live_thread(pid) > 0)
 			return false;
-		bpf_map_delete_elem(processes_fd(capture), &pid);
+		bpf_map_delete_elem(processes_fd(targets), &pid);
 	}
 	return true;
+}
+
+void targets_release(struct targets *targets, struct links *to_close)
+{
+	launch_close(&targets->launch);
+	object_table_release(&targets->objects, to_close);
+	roots_release(&targets->roots);
+	free(targets->scans_due.pids);
+	free(targets->new_programs.pids);
 }

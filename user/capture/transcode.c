@@ -1,142 +1,55 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A track for each thread: its records in order, and what is missing from them. */
+/* A stream for each thread: its records in order, and what is missing from them. */
 #include "capture/transcode.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAX_PARKED_BYTES (16 * KIB)
-/* Between flushes, a track keeps a buffer no larger than this. */
+/* Between flushes, a thread keeps a buffer no larger than this. */
 #define IDLE_BUFFER_BYTES KIB
 
-_Static_assert(RING_MAX_COUNTERS == TRACER_MAX_COUNTERS, "a sample holds every counter");
-
-int transcode_learn_sites(struct transcoder *coder)
+static int thread_add_now(struct transcoder *coder, struct thread_stream *thread, uint32_t number,
+			  uint64_t ns)
 {
-	if (array_reserve(coder->sites, coder->sites_capacity, coder->descriptors.size))
-		return -ENOMEM;
-	while (coder->nr_sites < coder->descriptors.size) {
-		const struct interned *descriptor = coder->descriptors.by_id[coder->nr_sites];
-		struct known_site *site = calloc(1, sizeof(*site));
-		char kind = descriptor->text[0];
-
-		if (!site)
-			return -ENOMEM;
-		site->descriptor = descriptor;
-		/* These payloads are the event itself, not fields. */
-		site->keeps_payload = !coder->no_fields || kind == SITE_NAMED_BEGIN ||
-				      kind == SITE_COUNTER || kind == SITE_FLOW_BEGIN ||
-				      kind == SITE_FLOW_END || kind == SITE_ALLOC_FLUSH;
-		coder->sites[coder->nr_sites++] = site;
-		if (map_put(&coder->sites_by_id, site_id(descriptor->text, descriptor->size), site))
-			return -ENOMEM;
-	}
-	return 0;
+	return batch_add(&thread->batch, coder->sink, number, ns, NULL, 0);
 }
 
-/* A site enters the stream with its first event, so that idle ones cost a recording nothing. */
-int site_number(struct transcoder *coder, struct known_site *site)
+int thread_lose(struct transcoder *coder, struct thread_stream *thread,
+		enum tracer_loss_cause cause, uint64_t events, uint64_t switches)
 {
-	int number = (int)site->number;
-
-	if (!number)
-		number = record_put_site(coder->sink, site->descriptor->text,
-					 site->descriptor->size);
-	if (number > 0)
-		site->number = (uint32_t)number;
-	return number;
+	thread->ending = NULL;
+	thread->nr_breaks += events != 0;
+	return batch_add_loss(&thread->batch, coder->sink, 0,
+			      &(struct tracer_loss){ cause, events, switches }, NULL);
 }
 
-static int track_add_now(struct transcoder *coder, struct track *track, uint32_t number,
-			 uint64_t ns)
+static int doubt_switches(struct transcoder *coder, struct thread_stream *thread, uint64_t until_ns)
 {
-	return batch_add(&track->batch, coder->sink, number, ns, NULL, 0);
+	thread->unknown_until_ns = max_u64(thread->unknown_until_ns, max_u64(until_ns, 1));
+	return thread_add_now(coder, thread, EVENT_SCHED_UNKNOWN, 0);
 }
 
-int track_lose(struct transcoder *coder, struct track *track, enum tracer_loss_cause cause,
-	       uint64_t events, uint64_t records)
-{
-	track->ending = NULL;
-	/* The cursor gives up the thread's open spans. */
-	if (events) {
-		track->foreign.depth = 0;
-		track->foreign.guessed = NULL;
-	}
-	return batch_add_loss(&track->batch, coder->sink, 0,
-			      &(struct tracer_loss){ cause, events, records }, NULL);
-}
-
-static int doubt_switches(struct transcoder *coder, struct track *track, uint64_t until_ns)
-{
-	track->unknown_until_ns = max_u64(track->unknown_until_ns, max_u64(until_ns, 1));
-	return track_add_now(coder, track, EVENT_SCHED_UNKNOWN, 0);
-}
-
-static int take_gaps(struct transcoder *coder, struct track *track,
+static int take_gaps(struct transcoder *coder, struct thread_stream *thread,
 		     const struct ring_header *header)
 {
 	int err = 0;
 
 	coder->lost_events += header->lost_events;
-	coder->lost_records += header->lost_records;
-	if (header->lost_events || header->lost_records)
-		err = track_lose(coder, track, TRACER_LOSS_OVERFLOW, header->lost_events,
-				 header->lost_records);
+	coder->lost_switches += header->lost_switches;
+	if (header->lost_events || header->lost_switches)
+		err = thread_lose(coder, thread, TRACER_LOSS_OVERFLOW, header->lost_events,
+				  header->lost_switches);
 	if (!err && header->flags & RING_LOST_SOME) {
 		coder->lost_some++;
-		err = track_lose(coder, track, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, 0);
+		err = thread_lose(coder, thread, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, 0);
 	}
-	if (!err && (header->lost_records || header->flags & RING_SCHED_GAP))
-		err = doubt_switches(coder, track, header->ns);
+	if (!err && (header->lost_switches || header->flags & RING_SCHED_GAP))
+		err = doubt_switches(coder, thread, header->ns);
 	return err;
 }
 
-/* A silent counter is judged at a span's end, so that the span in which it first moves counts. */
-static uint32_t known_counters(struct transcoder *coder, const struct known_site *site,
-			       const struct ring_sample *record)
-{
-	uint32_t known = record->valid ? ((1U << coder->nr_counters) - 1) & ~record->missing : 0;
-
-	for (uint32_t i = 0; coder->silent_counters && i < coder->nr_counters; i++)
-		if (known >> i & 1 && record->values[i])
-			coder->silent_counters &= ~(1U << i);
-	if (site_closes_span((uint8_t)site->descriptor->text[0]))
-		known &= ~coder->silent_counters;
-	return known;
-}
-
-int track_add_sample(struct transcoder *coder, struct track *track, struct known_site *site,
-		     const struct ring_sample *record)
-{
-	uint8_t payload[(3 + RING_MAX_COUNTERS) * VARINT_MAX_BYTES], *out;
-	uint32_t known = known_counters(coder, site, record);
-	int number = site_number(coder, site);
-
-	if (number < 0)
-		return number;
-	out = varint_put(payload, (uint64_t)number);
-	out = varint_put(out, record->epoch);
-	out = varint_put(out, known);
-	for (uint32_t i = 0; i < coder->nr_counters; i++)
-		if (known >> i & 1)
-			out = varint_put(out, record->values[i]);
-	return batch_add(&track->batch, coder->sink, EVENT_COUNTER_READING, record->header.ns,
-			 payload, (size_t)(out - payload));
-}
-
-static int take_sample(struct transcoder *coder, struct track *track,
-		       const struct ring_sample *record)
-{
-	struct known_site *site =
-		record->site < coder->nr_sites ? coder->sites[record->site] : NULL;
-
-	if (site && site_closes_span((uint8_t)site->descriptor->text[0])) {
-		track->ending = site;
-		track->ending_ns = record->header.ns;
-	}
-	return site && !record->superseded ? track_add_sample(coder, track, site, record) : 0;
-}
-
-static int take_lifecycle(struct transcoder *coder, struct track *track,
+static int take_lifecycle(struct transcoder *coder, struct thread_stream *thread,
 			  const struct ring_lifecycle *record)
 {
 	static const enum tracer_lifecycle_kind kinds[] = {
@@ -146,164 +59,201 @@ static int take_lifecycle(struct transcoder *coder, struct track *track,
 	};
 	char name[RING_NAME_BYTES + 1] = "";
 
-	if (record->header.type >= ARRAY_SIZE(kinds))
+	if (record->header.kind >= ARRAY_SIZE(kinds))
 		return 0;
-	if (record->header.type == RING_EXEC)
-		track->foreign.depth = 0;
+	thread->nr_breaks += record->header.kind == RING_EXEC;
 	memcpy(name, record->name, RING_NAME_BYTES);
 	return batch_add_lifecycle(
-		&track->batch, coder->sink, record->header.ns,
-		&(struct tracer_lifecycle){ kinds[record->header.type], record->value }, name);
+		&thread->batch, coder->sink, record->header.ns,
+		&(struct tracer_lifecycle){ kinds[record->header.kind], record->value }, name);
+}
+
+static bool is_lifecycle(const struct ring_header *header, enum ring_lifecycle_kind kind)
+{
+	return header->collector == RING_LIFECYCLE && header->kind == kind;
 }
 
 /* Takes a record once all the thread's events from before it are in. */
-static int take_in_order(struct transcoder *coder, struct track *track,
+static int take_in_order(struct transcoder *coder, struct thread_stream *thread,
 			 const struct ring_header *header)
 {
-	bool traced = header->ns >= coder->start_ns;
-	const void *record = header;
+	struct collector *collector;
 
-	track->ending = NULL;
+	thread->ending = NULL;
 	if (header->ns > coder->stop_ns)
 		return 0;
-	switch (header->type) {
-	case RING_USDT:
-		return traced ? transcode_usdt(coder, track, record) : 0;
-	case RING_EVENTS: /* what is left of it is its sample, if it has one */
-	case RING_SAMPLE:
-		return traced ? take_sample(coder, track, record) : 0;
-	case RING_SWITCH_OUT:
-	case RING_SWITCH_IN:
-		if (!traced || header->ns < track->unknown_until_ns)
+	if (header->collector == RING_LIFECYCLE)
+		return take_lifecycle(coder, thread, (const void *)header);
+	if (header->ns < coder->start_ns)
+		return 0;
+	if (ring_loss_of(header->collector) == LOSS_OF_SWITCHES) {
+		if (header->ns < thread->unknown_until_ns)
 			return 0;
-		track->unknown_until_ns = 0;
-		return header->type == RING_SWITCH_IN ? transcode_switch_in(coder, track, record)
-						      : transcode_switch_out(coder, track, record);
-	default:
-		return take_lifecycle(coder, track, record);
+		thread->unknown_until_ns = 0;
 	}
+	collector = coder->env->collectors[header->collector];
+	return collector->ops->on_record(collector, thread, header);
 }
 
-static int park(struct transcoder *coder, struct track *track, const struct ring_header *header,
-		size_t size)
+static int park(struct transcoder *coder, struct thread_stream *thread,
+		const struct ring_header *header, size_t size)
 {
-	int err;
-
-	if (track->parked.size < MAX_PARKED_BYTES) {
-		if (!buffer_room(&track->parked, sizeof(size) + size))
+	if (thread->parked.size < MAX_PARKED_BYTES) {
+		if (!buffer_room(&thread->parked, sizeof(size) + size))
 			return -ENOMEM;
-		buffer_append(&track->parked, &size, sizeof(size));
-		return buffer_append(&track->parked, header, size);
+		buffer_append(&thread->parked, &size, sizeof(size));
+		return buffer_append(&thread->parked, header, size);
 	}
-	err = track_lose(coder, track, TRACER_LOSS_OVERFLOW, header->type == RING_USDT,
-			 header->type != RING_USDT);
-	return err ? err : doubt_switches(coder, track, header->ns + 1);
+	switch (ring_loss_of(header->collector)) {
+	case LOSS_OF_EVENTS:
+		return thread_lose(coder, thread, TRACER_LOSS_OVERFLOW, 1, 0);
+	case LOSS_OF_SWITCHES:
+		return thread_lose(coder, thread, TRACER_LOSS_OVERFLOW, 0, 1)
+			       ?: doubt_switches(coder, thread, header->ns + 1);
+	default:
+		coder->lost_own[header->collector]++;
+		return 0;
+	}
 }
 
-static const struct ring_header *first_parked(const struct track *track)
+static const struct ring_header *first_parked(const struct thread_stream *thread)
 {
-	return (const void *)(track->parked.data + track->parked_at + sizeof(size_t));
+	return (const void *)(thread->parked.data + thread->parked_at + sizeof(size_t));
 }
 
-uint64_t track_parked_ns(const struct track *track)
+uint64_t thread_parked_ns(const struct thread_stream *thread)
 {
-	return track->parked.size ? first_parked(track)->ns : UINT64_MAX;
+	return thread->parked.size ? first_parked(thread)->ns : UINT64_MAX;
 }
 
-int track_unpark(struct transcoder *coder, struct track *track, uint64_t until_ns)
+int thread_unpark(struct transcoder *coder, struct thread_stream *thread, uint64_t until_ns)
 {
 	int err = 0;
 
-	while (!err && track->parked.size && track_parked_ns(track) <= until_ns) {
+	while (!err && thread->parked.size && thread_parked_ns(thread) <= until_ns) {
 		size_t size;
 
-		err = take_in_order(coder, track, first_parked(track));
-		memcpy(&size, track->parked.data + track->parked_at, sizeof(size));
-		track->parked_at += sizeof(size) + size;
-		if (track->parked_at == track->parked.size) {
-			buffer_release(&track->parked);
-			track->parked_at = 0;
+		err = take_in_order(coder, thread, first_parked(thread));
+		memcpy(&size, thread->parked.data + thread->parked_at, sizeof(size));
+		thread->parked_at += sizeof(size) + size;
+		if (thread->parked_at == thread->parked.size) {
+			buffer_release(&thread->parked);
+			thread->parked_at = 0;
 		}
 	}
 	return err;
 }
 
-static void track_free(struct track *track)
+static void thread_free(struct transcoder *coder, struct thread_stream *thread)
 {
-	batch_release(&track->batch);
-	buffer_release(&track->parked);
-	free(track->foreign.frames);
-	free(track);
+	for (size_t id = 0; id < NR_COLLECTORS; id++)
+		if (thread->data[id])
+			coder->env->collectors[id]->ops->on_thread_exit(thread->data[id]);
+	batch_release(&thread->batch);
+	buffer_release(&thread->parked);
+	free(thread);
 }
 
 /* It stays on the dirty list, and the next flush frees it. */
-static int track_retire(struct transcoder *coder, struct track *track)
+static int thread_retire(struct transcoder *coder, struct thread_stream *thread)
 {
-	map_remove(&coder->tracks, track->batch.header.tid);
-	track->exited = true;
-	return batch_flush(&track->batch, coder->sink);
+	map_remove(&coder->threads, thread->batch.header.tid);
+	thread->exited = true;
+	return batch_flush(&thread->batch, coder->sink);
 }
 
-void track_mark_dirty(struct transcoder *coder, struct track *track)
+void thread_mark_dirty(struct transcoder *coder, struct thread_stream *thread)
 {
-	if (track->dirty)
+	if (thread->dirty)
 		return;
-	track->dirty = true;
-	track->next_dirty = coder->dirty;
-	coder->dirty = track;
+	thread->dirty = true;
+	thread->next_dirty = coder->dirty;
+	coder->dirty = thread;
 }
 
-static struct track *track_of(struct transcoder *coder, const struct ring_header *header)
+static struct thread_stream *thread_of(struct transcoder *coder, const struct ring_header *header)
 {
-	struct track *track = map_get(&coder->tracks, header->tid);
+	struct thread_stream *thread = map_get(&coder->threads, header->tid);
 
-	if (track)
-		track_mark_dirty(coder, track);
+	if (thread)
+		thread_mark_dirty(coder, thread);
 	/* If the id is used again, the exit of the thread that had it was lost. */
-	if (track && header->type != RING_START && track->batch.header.pid == header->pid)
-		return track;
-	if (track && track_retire(coder, track))
+	if (thread && !is_lifecycle(header, RING_START) && thread->batch.header.pid == header->pid)
+		return thread;
+	if (thread && thread_retire(coder, thread))
 		return NULL;
-	track = calloc(1, sizeof(*track));
-	if (!track || map_put(&coder->tracks, header->tid, track)) {
-		free(track);
+	thread = calloc(1, sizeof(*thread));
+	if (!thread || map_put(&coder->threads, header->tid, thread)) {
+		free(thread);
 		return NULL;
 	}
-	track->in_leftovers = true;
-	track->born_ns = max_u64(coder->start_ns, header->type == RING_START ? header->ns : 0);
-	track->batch.header = (struct batch_header){ .pid = header->pid,
-						     .tid = header->tid,
-						     .flags = BATCH_SCHED,
-						     .last_ns = track->born_ns };
-	track_mark_dirty(coder, track);
-	return track;
+	thread->in_leftovers = true;
+	thread->born_ns =
+		max_u64(coder->start_ns, is_lifecycle(header, RING_START) ? header->ns : 0);
+	thread->batch.header = (struct batch_header){ .pid = header->pid,
+						      .tid = header->tid,
+						      .flags = BATCH_SCHED,
+						      .last_ns = thread->born_ns };
+	thread_mark_dirty(coder, thread);
+	return thread;
+}
+
+static bool is_known(const struct transcoder *coder, const struct ring_header *header, size_t size)
+{
+	const struct collector_ops *ops;
+
+	if (header->collector == RING_LIFECYCLE)
+		return header->kind < NR_RING_LIFECYCLE_KINDS &&
+		       size >= sizeof(struct ring_lifecycle);
+	if (header->collector >= NR_COLLECTORS)
+		return false;
+	ops = coder->env->collectors[header->collector]->ops;
+	return header->kind < ops->nr_kinds && size >= ops->record_bytes[header->kind];
+}
+
+static int take_arrival(struct transcoder *coder, struct thread_stream *thread,
+			const struct ring_header *header)
+{
+	struct collector *collector = header->collector == RING_LIFECYCLE
+					      ? NULL
+					      : coder->env->collectors[header->collector];
+	int err = 0;
+
+	if (collector && collector->ops->on_arrival)
+		err = collector->ops->on_arrival(collector, thread, header);
+	err = err ?: thread_unpark(coder, thread, UINT64_MAX);
+	return err ?: take_in_order(coder, thread, header);
+}
+
+/* Any record but the scheduler's own shows that the thread was running when it was sent. */
+static bool ends_doubt(const struct transcoder *coder, const struct thread_stream *thread,
+		       const struct ring_header *header)
+{
+	return thread->unknown_until_ns && header->ns >= thread->unknown_until_ns &&
+	       header->ns <= coder->stop_ns && ring_loss_of(header->collector) != LOSS_OF_SWITCHES;
 }
 
 int transcode_record(struct transcoder *coder, const struct ring_header *header, size_t size)
 {
-	struct track *track = track_of(coder, header);
-	int err = track ? take_gaps(coder, track, header) : -ENOMEM;
+	struct thread_stream *thread = thread_of(coder, header);
+	int err = thread ? take_gaps(coder, thread, header) : -ENOMEM;
 
 	if (err)
 		return err;
-	stacks_see_record(&coder->stacks, header);
+	if (!is_known(coder, header, size))
+		return thread_lose(coder, thread, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, 0);
+	if (header->collector == RING_LIFECYCLE)
+		for_each_collector(coder->env, collector, on_lifecycle)
+			collector->ops->on_lifecycle(collector, (const void *)header);
 	if (header->flags & RING_BEHIND)
-		return park(coder, track, header, size);
-	if (header->type == RING_EVENTS)
-		err = transcode_events(coder, track, (const void *)header);
-	if (!err)
-		err = track_unpark(coder, track, UINT64_MAX);
-	if (!err)
-		err = take_in_order(coder, track, header);
-	if (!err && header->type == RING_EXIT)
-		return track_retire(coder, track);
-	/* The thread was running when it sent this. */
-	if (!err && track->unknown_until_ns && header->ns >= track->unknown_until_ns &&
-	    header->ns <= coder->stop_ns && header->type <= RING_SAMPLE) {
-		track->unknown_until_ns = 0;
-		err = track_add_now(coder, track, EVENT_SCHED_KNOWN, 0);
-	}
-	return err;
+		return park(coder, thread, header, size);
+	err = take_arrival(coder, thread, header);
+	if (!err && is_lifecycle(header, RING_EXIT))
+		return thread_retire(coder, thread);
+	if (err || !ends_doubt(coder, thread, header))
+		return err;
+	thread->unknown_until_ns = 0;
+	return thread_add_now(coder, thread, EVENT_SCHED_KNOWN, 0);
 }
 
 int transcode_probes_off(struct transcoder *coder, uint64_t lost_events, const char *name)
@@ -319,16 +269,16 @@ int transcode_flush(struct transcoder *coder)
 	int err = batch_flush(&coder->whole, coder->sink);
 
 	while (coder->dirty) {
-		struct track *track = coder->dirty;
+		struct thread_stream *thread = coder->dirty;
 
-		coder->dirty = track->next_dirty;
-		track->dirty = false;
+		coder->dirty = thread->next_dirty;
+		thread->dirty = false;
 		if (!err)
-			err = batch_flush(&track->batch, coder->sink);
-		if (track->exited)
-			track_free(track);
-		else if (track->batch.buffer.capacity > IDLE_BUFFER_BYTES)
-			batch_release(&track->batch);
+			err = batch_flush(&thread->batch, coder->sink);
+		if (thread->exited)
+			thread_free(coder, thread);
+		else if (thread->batch.buffer.capacity > IDLE_BUFFER_BYTES)
+			batch_release(&thread->batch);
 	}
 	return err;
 }
@@ -340,11 +290,22 @@ static int lose_anywhere(struct transcoder *coder, struct tracer_loss loss)
 	return batch_add_loss(&coder->whole, coder->sink, coder->stop_ns, &loss, NULL);
 }
 
+/* What needed these records says that it is unknown, so they are no gap in the trace. */
+static void warn_of_own_loss(const struct transcoder *coder, const struct ring_shared *shared)
+{
+	for (size_t id = 0; id < NR_COLLECTORS; id++)
+		if (shared->lost_own[id] + coder->lost_own[id])
+			notify_warning(&coder->sink->notifier,
+				       "%" PRIu64 " %s were lost: the tracer fell behind",
+				       (uint64_t)shared->lost_own[id] + coder->lost_own[id],
+				       coder->env->collectors[id]->ops->evidence);
+}
+
 int transcode_finish(struct transcoder *coder, const struct ring_shared *shared)
 {
 	const struct tracer_loss unreported[] = {
 		{ TRACER_LOSS_OVERFLOW, shared->lost_events - coder->lost_events,
-		  shared->lost_records - coder->lost_records },
+		  shared->lost_switches - coder->lost_switches },
 		{ TRACER_LOSS_DAMAGE, shared->lost_some > coder->lost_some ? TRACER_UNKNOWN : 0,
 		  0 },
 		{ TRACER_LOSS_OVERFLOW, coder->stopped_early ? TRACER_UNKNOWN : 0, 0 },
@@ -352,11 +313,14 @@ int transcode_finish(struct transcoder *coder, const struct ring_shared *shared)
 	};
 	int err = 0;
 
-	map_for_each(&coder->tracks, slot) {
-		track_mark_dirty(coder, slot->value);
+	map_for_each(&coder->threads, slot) {
+		thread_mark_dirty(coder, slot->value);
 		if (!err)
-			err = track_unpark(coder, slot->value, UINT64_MAX);
+			err = thread_unpark(coder, slot->value, UINT64_MAX);
 	}
+	for_each_collector(coder->env, collector, finish)
+		err = err ?: collector->ops->finish(collector);
+	warn_of_own_loss(coder, shared);
 	if (!err)
 		err = transcode_flush(coder);
 	for (size_t i = 0; !err && i < ARRAY_SIZE(unreported); i++)
@@ -371,20 +335,15 @@ int transcode_finish(struct transcoder *coder, const struct ring_shared *shared)
 void transcode_release(struct transcoder *coder)
 {
 	while (coder->dirty) {
-		struct track *track = coder->dirty;
+		struct thread_stream *thread = coder->dirty;
 
-		coder->dirty = track->next_dirty;
-		if (track->exited)
-			track_free(track);
+		coder->dirty = thread->next_dirty;
+		if (thread->exited)
+			thread_free(coder, thread);
 	}
-	map_for_each(&coder->tracks, slot)
-		track_free(slot->value);
-	map_release(&coder->tracks);
+	map_for_each(&coder->threads, slot)
+		thread_free(coder, slot->value);
+	map_release(&coder->threads);
 	batch_release(&coder->whole);
-	stacks_release(&coder->stacks);
-	for (size_t i = 0; i < coder->nr_sites; i++)
-		free(coder->sites[i]);
-	free(coder->sites);
-	map_release(&coder->sites_by_id);
-	intern_release(&coder->descriptors);
+	site_table_release(&coder->sites);
 }

@@ -1,182 +1,174 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * Packing the copy of a thread buffer. The target wrote these bytes, so any of them may be wrong;
- * what is wrong costs that thread's events and nothing else.
+/* The collector of our own probes, whose events wait in each thread's buffer until BPF copies it.
  */
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "abi/object.h"
 #include "abi/thread_buffer.h"
-#include "capture/transcode.h"
+#include "capture/budget.h"
+#include "capture/object.h"
+#include "capture/programs.h"
+#include "collect/buffer_events.h"
+#include "collect/collectors.h"
+#include "collect/counters.h"
+#include "target/proc.h"
+#include "target/sites.h"
+#include "tracer.skel.h"
 
-/* How much of a copy is packed between two looks at the size of the batch. */
-#define RUN_BYTES (8 * KIB)
+#define LONG_NOP_BYTES 10
 
-struct tbuf_copy {
-	const uint8_t *pos;
-	const uint8_t *end;
-	struct clock_line line;
-	int64_t copied_ns; /* nothing in it happened later */
-	uint32_t seen;
-};
-
-/* The size of the event at @pos, or 0 if there is no whole one. */
-static inline size_t event_bytes(const uint8_t *pos, const uint8_t *end)
+static bool is_parent(const char *descriptor)
 {
-	size_t left = (size_t)(end - pos), size;
-
-	if (left < sizeof(struct tbuf_event))
-		return 0;
-	size = TBUF_EVENT_BYTES(((const struct tbuf_event *)(const void *)pos)->word &
-				TBUF_PAYLOAD_MASK);
-	return size <= left ? size : 0;
+	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
 }
 
-static inline uint64_t event_ns(const struct tbuf_copy *copy, const struct tbuf_event *event)
+static bool is_counted(const struct collector_env *env, const char *descriptor)
 {
-	int64_t ns = clock_line_ns(&copy->line, event->ticks);
+	uint8_t kind = (uint8_t)descriptor[0];
 
-	return (uint64_t)(ns < 0 ? 0 : ns < copy->copied_ns ? ns : copy->copied_ns);
+	return counters_enabled(env) && (site_opens_span(kind) || site_closes_span(kind)) &&
+	       (is_parent(descriptor) || counters_asked_for(env, descriptor + 1));
 }
 
-static uint32_t count_events(const struct tbuf_copy *copy)
+/* The kernel cannot patch the long NOP across a page boundary, and then refuses it. */
+static uint64_t best_nop(const struct collector_env *env, uint64_t offset)
 {
-	uint32_t count = 0;
-	size_t size;
+	uint64_t long_nop = offset + counters_nop_offset(env);
 
-	for (const uint8_t *pos = copy->pos; (size = event_bytes(pos, copy->end)); pos += size)
-		count++;
-	return count;
+	return long_nop % (4 * KIB) > 4 * KIB - LONG_NOP_BYTES ? offset : long_nop;
 }
 
-/*
- * The hot loop. It packs events of known sites up to @until_ns, and leaves the copy's last event
- * and anything unusual to take_one(). A packed event is never larger than it was in the thread
- * buffer.
- */
-static int pack_run(struct transcoder *coder, struct track *track, struct tbuf_copy *copy,
-		    uint64_t until_ns)
+static int add_site(const struct collector_env *env, struct object *object,
+		    const struct site_probe *site, uint64_t semaphore_offset)
 {
-	const uint8_t *pos = copy->pos,
-		      *end = pos + min_u64((size_t)(copy->end - pos) - 1, RUN_BYTES);
-	struct batch_header *header = &track->batch.header;
-	const struct map sites = coder->sites_by_id;
-	const struct tbuf_copy timing = *copy;
-	uint8_t *out = batch_room(&track->batch, 0, (size_t)(end - pos));
-	uint64_t last_ns = header->last_ns;
-	uint32_t count = 0;
-	size_t size;
+	const char *text = site->descriptor->text;
+	int group;
 
-	if (!out)
+	if (text[0] != SITE_ANNOTATE && object_add_name(object, text + 1))
 		return -ENOMEM;
-	for (; (size = event_bytes(pos, end)); pos += size, count++) {
-		const struct tbuf_event *event = (const void *)pos;
-		const struct known_site *site = map_get(&sites, event->word >> TBUF_ID_SHIFT);
-		/* A probe that was interrupted took its time before the events that overtook it. */
-		uint64_t ns = max_u64(event_ns(&timing, event), last_ns);
-
-		if (unlikely(!site || !site->number || ns >= until_ns))
-			break;
-		out = event_put(out, site->number, ns - last_ns, event + 1,
-				site->keeps_payload ? event->word & TBUF_PAYLOAD_MASK : 0);
-		last_ns = ns;
-	}
-	copy->pos = pos;
-	copy->seen += count;
-	header->last_ns = last_ns;
-	header->nr_events += count;
-	return batch_commit(&track->batch, coder->sink, out);
-}
-
-static int take_own(struct transcoder *coder, struct track *track, const struct tbuf_event *event,
-		    uint64_t ns)
-{
-	uint64_t id = event->word >> TBUF_ID_SHIFT;
-	struct tracer_lifecycle change = { id == TBUF_ID_PAUSE ? TRACER_TRACING_PAUSE
-							       : TRACER_TRACING_RESUME,
-					   0 };
-
-	switch (id) {
-	case TBUF_ID_PAUSE:
-	case TBUF_ID_RESUME:
-		return batch_add_lifecycle(&track->batch, coder->sink, ns, &change, NULL);
-	case TBUF_ID_SKIPPED:
-		return batch_add(&track->batch, coder->sink, EVENT_SKIPPED, ns, NULL, 0);
-	case TBUF_ID_CONTEXT:
-		return batch_add(&track->batch, coder->sink, EVENT_CONTEXT, ns, event + 1,
-				 event->word & TBUF_PAYLOAD_MASK);
-	case TBUF_ID_ANCHOR:
+	if (!is_counted(env, text))
 		return 0;
-	case TBUF_ID_DROPPED:
-		return track_lose(coder, track, TRACER_LOSS_LIMIT, 1, 0);
-	default:
-		return track_lose(coder, track, TRACER_LOSS_DAMAGE, 1, 0);
-	}
+	group = budget_group_for(env->budget, text + 1,
+				 is_parent(text) ? TIER_PARENT : TIER_COUNTED);
+	if (group < 0)
+		return group;
+	return object_add_uprobe(
+		object,
+		&(struct object_uprobe){
+			.program_fd = bpf_program__fd(env->programs->bpf->progs.on_counted),
+			.uprobe = { best_nop(env, site->offset), semaphore_offset,
+				    site->descriptor->id | (uint64_t)group << COOKIE_GROUP_SHIFT |
+					    (site_opens_span((uint8_t)text[0]) ? COOKIE_BEGIN
+									       : 0) },
+			.in_budget = true,
+		});
 }
 
-/*
- * Takes one event of any kind. Those at the ends of a counted span take the times at which BPF ran,
- * so that the span has one probe inside it and not two, as its counters do.
- */
-static int take_one(struct transcoder *coder, struct track *track, const struct ring_events *record,
-		    struct tbuf_copy *copy, size_t size)
+/* The flush probe goes first: it arms the sites. */
+static int add_sites(const struct collector_env *env, struct object *object,
+		     const struct file_sites *sites)
 {
-	const struct tbuf_event *event = (const void *)copy->pos;
-	struct known_site *site = map_get(&coder->sites_by_id, event->word >> TBUF_ID_SHIFT);
-	uint64_t ns = event_ns(copy, event);
-	int err, number;
-
-	copy->pos += size;
-	copy->seen++;
-	if (ns < track->born_ns && track->in_leftovers)
-		return 0;
-	track->in_leftovers = false;
-	err = track_unpark(coder, track, ns);
-	if (site && site == track->ending)
-		ns = track->ending_ns;
-	else if (site && copy->pos == copy->end && site->descriptor->id == record->sample.site &&
-		 site_opens_span((uint8_t)site->descriptor->text[0]) && !track->parked.size)
-		ns = record->header.ns;
-	track->ending = NULL;
-	if (err || ns > coder->stop_ns)
-		return err;
-	if (!site)
-		return take_own(coder, track, event, ns);
-	number = site_number(coder, site);
-	if (number < 0)
-		return number;
-	return batch_add(&track->batch, coder->sink, (uint32_t)number, ns, event + 1,
-			 site->keeps_payload ? event->word & TBUF_PAYLOAD_MASK : 0);
-}
-
-int transcode_events(struct transcoder *coder, struct track *track,
-		     const struct ring_events *record)
-{
-	struct tbuf_copy copy = {
-		.pos = (const uint8_t *)(record + 1),
-		.end = (const uint8_t *)(record + 1) + record->size,
-		.line = clock_line_at(coder->clock, record->header.cpu, record->header.ns),
-		.copied_ns = (int64_t)record->header.ns,
+	const struct object_uprobe flush = {
+		.program_fd = bpf_program__fd(env->programs->bpf->progs.on_flush),
+		.uprobe = { best_nop(env, sites->flush_offset), sites->semaphore_offset, 0 },
 	};
-	bool counted =
-		!(record->header.flags & RING_UNCOUNTED) && record->header.ns >= coder->start_ns;
-	uint32_t expected = counted ? record->count : 0;
-	size_t size;
-	int err = 0;
+	int err = object_add_uprobe(object, &flush);
 
-	/* If a flush went unseen, the events that are missing came before these. */
-	if (counted && record->size != (uint64_t)expected * sizeof(struct tbuf_event)) {
-		uint32_t present = count_events(&copy);
-
-		if (present < expected)
-			err = track_lose(coder, track, TRACER_LOSS_OVERFLOW, expected - present, 0);
-		expected = present;
-	}
-	while (!err && (size = event_bytes(copy.pos, copy.end))) {
-		err = take_one(coder, track, record, &copy, size);
-		/* With the batch begun, its first time is that of an event. */
-		if (!err && copy.pos < copy.end && !track->in_leftovers && track->batch.buffer.size)
-			err = pack_run(coder, track, &copy,
-				       min_u64(track_parked_ns(track), coder->stop_ns));
-	}
-	if (!err && (copy.pos != copy.end || copy.seen < expected))
-		err = track_lose(coder, track, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, 0);
+	object->data[RING_BUFFERS] = sites->head_address;
+	for (size_t i = 0; !err && i < sites->nr_probes; i++)
+		err = add_site(env, object, &sites->probes[i], sites->semaphore_offset);
 	return err;
 }
+
+static int on_object(struct collector *self, struct object *object, const struct elf_file *file,
+		     struct tracer_error *error)
+{
+	struct site_table *table = &self->env->coder->sites;
+	struct file_sites sites;
+	int err = file_sites_read(&sites, file, &table->descriptors);
+
+	if (err == -E2BIG)
+		return error_set(error, err, "%s has too many probes: the limit is %d in a file",
+				 object->path, FILE_MAX_PROBES);
+	err = err ?: site_table_update(table);
+	if (!err && sites.flush_offset)
+		err = add_sites(self->env, object, &sites);
+	if (sites.version > PRODUCER_ABI_VERSION)
+		notify_warning(self->env->notifier,
+			       "%s was built for a newer tracer, so its probes are left out",
+			       object->path);
+	file_sites_release(&sites);
+	return err ? error_no_memory(error) : 0;
+}
+
+static bool peek(int memory_fd, uint64_t address, void *into, size_t size)
+{
+	return address && pread(memory_fd, into, size, (off_t)address) == (ssize_t)size;
+}
+
+/* The list is the target's, and may be a loop. */
+static void share_list(struct tracer_bpf *bpf, pid_t pid, int memory_fd, uint64_t address)
+{
+	struct tbuf_head head;
+
+	for (int i = 0; i < 2 * RING_MAX_THREADS && peek(memory_fd, address, &head, sizeof(head));
+	     i++) {
+		struct tbuf_owner owner = { (uint32_t)pid, head.tid };
+
+		if (head.tid)
+			bpf_map_update_elem(bpf_map__fd(bpf->maps.known_tbufs), &owner, &address,
+					    BPF_ANY);
+		address = head.next;
+	}
+	bpf->bss->known_tbufs_generation++;
+}
+
+/* Tells BPF of the buffers that the process has already, which it will not announce again. */
+static int on_attached(struct collector *self, const struct sighting *sighting)
+{
+	uint64_t head_address = sighting->object->data[RING_BUFFERS];
+	struct process_head process = { 0 };
+	struct object_head object;
+	bool constructed;
+	int fd;
+
+	if (!head_address || !sighting->code_bytes)
+		return 0;
+	fd = proc_open_memory(sighting->tid, O_RDONLY);
+	if (fd < 0)
+		return fd;
+	/* While the loader is still mapping the object, the head is missing or holds anything. */
+	constructed = peek(fd, sighting->bias + head_address, &object, sizeof(object)) &&
+		      peek(fd, object.process, &process, sizeof(process));
+	if (constructed)
+		share_list(self->env->programs->bpf, sighting->pid, fd, process.tbufs);
+	close(fd);
+	return !constructed && proc_live_thread(sighting->pid) > 0;
+}
+
+static int on_arrival(struct collector *self, struct thread_stream *thread,
+		      const struct ring_header *record)
+{
+	return buffer_events_put(self->env->coder, thread, (const struct ring_events *)record);
+}
+
+/* What is left of it is the reading of the counted probe that made the copy, if one did. */
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *record)
+{
+	return counters_put_own(self->env, thread, &((const struct ring_events *)record)->reading);
+}
+
+static const size_t record_bytes[] = { [RING_EVENTS] = sizeof(struct ring_events) };
+
+const struct collector_ops buffers_collector = {
+	.size = sizeof(struct collector),
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.on_object = on_object,
+	.on_attached = on_attached,
+	.on_arrival = on_arrival,
+	.on_record = on_record,
+};

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Measuring what a counted probe costs, by putting one on this very file. */
+/* The probe that is measured is on this very file. */
+#include "collect/calibrate.h"
+
 #include <bpf/bpf.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
+#include "abi/ring/counters.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
 
@@ -35,7 +37,7 @@ struct own_code {
 
 /* From one hit to the next is all of one probe, which is also what an empty span has inside it. */
 struct steps {
-	struct ring_sample last;
+	struct ring_reading last;
 	uint64_t ns[HITS];
 	uint64_t counts[RING_MAX_COUNTERS][HITS];
 	size_t size;
@@ -44,19 +46,19 @@ struct steps {
 
 static int take_step(void *ctx, void *data, size_t size)
 {
-	const struct ring_sample *sample = data;
+	const struct ring_reading *reading = data;
 	struct steps *steps = ctx;
 
-	if (size != sizeof(*sample) || sample->header.type != RING_SAMPLE)
+	if (size != sizeof(*reading) || reading->header.collector != RING_COUNTERS)
 		return 0;
-	if (steps->last.header.ns && steps->last.epoch == sample->epoch && steps->size < HITS) {
-		steps->ns[steps->size] = sample->header.ns - steps->last.header.ns;
+	if (steps->last.header.ns && steps->last.epoch == reading->epoch && steps->size < HITS) {
+		steps->ns[steps->size] = reading->header.ns - steps->last.header.ns;
 		for (size_t i = 0; i < RING_MAX_COUNTERS; i++)
-			steps->counts[i][steps->size] = sample->values[i] - steps->last.values[i];
-		steps->unknown |= sample->valid ? sample->missing : ~0U;
+			steps->counts[i][steps->size] = reading->values[i] - steps->last.values[i];
+		steps->unknown |= reading->valid ? reading->missing : ~0U;
 		steps->size++;
 	}
-	steps->last = *sample;
+	steps->last = *reading;
 	return 0;
 }
 
@@ -73,60 +75,52 @@ static uint64_t median(uint64_t *values, size_t count)
 	return values[count / 2];
 }
 
-static int attach_at(struct capture *capture, const struct own_code *code, uint32_t nop_offset)
+static int attach_at(struct calibration *calibration, const struct programs *programs,
+		     const struct own_code *code, uint32_t nop_offset)
 {
 	struct uprobe probe = { .offset = code->offset + nop_offset, .cookie = 0 };
 	struct uprobe_request request = {
-		.multi = capture->features.uprobe_multi,
-		.program_fd = bpf_program__fd(capture->bpf->progs.on_counted),
+		.multi = programs->features.uprobe_multi,
+		.program_fd = bpf_program__fd(programs->bpf->progs.on_counted),
 		.file_fd = code->fd,
 		.pid = getpid(),
 		.probes = &probe,
 		.nr_probes = 1,
 	};
 
-	capture->nop_offset = nop_offset;
-	return uprobes_attach(&capture->calibration, &request);
+	calibration->nop_offset = nop_offset;
+	return uprobes_attach(&calibration->links, &request);
 }
 
 /* Old kernels refuse the long NOP. One that takes it but leaves a trap would single-step it. */
-static int attach_quickest(struct capture *capture, const struct own_code *code)
+static int attach_quickest(struct calibration *calibration, const struct programs *programs,
+			   const struct own_code *code)
 {
 #ifdef __x86_64__
-	if (!attach_at(capture, code, 1)) {
+	if (!attach_at(calibration, programs, code, 1)) {
 		calibration_site();
 		if (calibration_code[1] != INT3)
 			return 0;
-		links_close(&capture->calibration);
+		links_close(&calibration->links);
 	}
 #endif
-	return attach_at(capture, code, 0);
+	return attach_at(calibration, programs, code, 0);
 }
 
-static void forget_self(struct capture *capture)
+void calibrate(struct calibration *calibration, const struct programs *programs, uint32_t silent,
+	       struct tracer_info *info)
 {
-	int threads = bpf_map__fd(capture->bpf->maps.threads);
-	uint32_t key = (uint32_t)getpid();
-
-	bpf_map_delete_elem(bpf_map__fd(capture->bpf->maps.processes), &key);
-	while (!bpf_map_get_next_key(threads, NULL, &key) && !bpf_map_delete_elem(threads, &key))
-		;
-}
-
-void calibrate(struct capture *capture)
-{
-	struct tracer_info *info = &capture->info;
 	struct own_code code;
-	struct steps steps = { .unknown = capture->coder.silent_counters };
+	struct steps steps = { .unknown = silent };
 	struct ring_buffer *ring =
-		ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), take_step, &steps, NULL);
+		ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_step, &steps, NULL);
 
 	code.fd = proc_open_own_code((uintptr_t)calibration_code, &code.offset);
-	if (ring && code.fd >= 0 && !attach_quickest(capture, &code) &&
-	    !targets_add(capture, getpid())) {
+	if (ring && code.fd >= 0 && !attach_quickest(calibration, programs, &code) &&
+	    !programs_trace(programs, getpid())) {
 		for (int i = 0; i < HITS; i++)
 			calibration_site();
-		forget_self(capture);
+		programs_untrace(programs, getpid());
 		ring_buffer__consume(ring);
 	}
 	ring_buffer__free(ring);

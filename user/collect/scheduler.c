@@ -1,14 +1,32 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Packing context switches. The system call tells what a thread waited for. */
+/* The collector of context switches. The system call tells what a thread waited for. */
 #include <sys/syscall.h>
 
+#include "abi/ring/sched.h"
+#include "capture/programs.h"
 #include "capture/transcode.h"
+#include "collect/collectors.h"
+#include "collect/stacks.h"
+#include "tracer.skel.h"
+
+#define DEFAULT_LONG_BLOCK_NS NS_PER_MS
 
 /* Newer than some headers, and the same on every architecture. */
 #define NR_FUTEX_WAITV 449
 #define NR_FUTEX_WAIT 455
 /* What a probe on a long NOP calls, on x86-64. */
 #define NR_UPROBE 336
+
+struct scheduler {
+	struct collector collector;
+	uint64_t long_block_ns; /* 0 when no stacks are kept */
+	struct stacks stacks;
+};
+
+static struct scheduler *scheduler_of(struct collector *self)
+{
+	return container_of(self, struct scheduler, collector);
+}
 
 static enum tracer_wait wait_in(int syscall)
 {
@@ -78,24 +96,24 @@ static bool only_sleeps(const struct ring_switch_out *record)
 	return syscall == SYS_pselect6 && !record->first_arg;
 }
 
-static enum tracer_wait wait_of(struct transcoder *coder, const struct ring_switch_out *record)
+static enum tracer_wait wait_of(struct collector *self, const struct ring_switch_out *record)
 {
-	if (record->has_stack &&
-	    stacks_in_uprobe(&coder->stacks, ((const struct ring_trap_block *)record)->kernel))
+	if (record->has_stack && stacks_in_uprobe(&scheduler_of(self)->stacks,
+						  ((const struct ring_trap_block *)record)->kernel))
 		return TRACER_WAIT_PROBE;
 	if (record->in_iowait)
 		return TRACER_WAIT_IO;
 	return only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
 }
 
-int transcode_switch_out(struct transcoder *coder, struct track *track,
-			 const struct ring_switch_out *record)
+static int put_switch_out(struct collector *self, struct thread_stream *thread,
+			  const struct ring_switch_out *record)
 {
 	uint8_t payload[2 * VARINT_MAX_BYTES], *out = varint_put(payload, record->header.cpu);
 
-	out = varint_put(out, record->blocked ? 1 + wait_of(coder, record) : 0);
-	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_OUT, record->header.ns, payload,
-			 (size_t)(out - payload));
+	out = varint_put(out, record->blocked ? 1 + wait_of(self, record) : 0);
+	return batch_add(&thread->batch, self->env->coder->sink, EVENT_SWITCH_OUT,
+			 record->header.ns, payload, (size_t)(out - payload));
 }
 
 static uint8_t *task_put(uint8_t *out, const struct ring_task *task)
@@ -104,8 +122,8 @@ static uint8_t *task_put(uint8_t *out, const struct ring_task *task)
 	return blob_put(out, task->name, strnlen(task->name, sizeof(task->name)));
 }
 
-int transcode_switch_in(struct transcoder *coder, struct track *track,
-			const struct ring_switch_in *record)
+static int put_switch_in(struct collector *self, struct thread_stream *thread,
+			 const struct ring_switch_in *record)
 {
 	static const struct ring_task nobody;
 	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES + STACKS_MAX_BYTES], *out;
@@ -117,7 +135,72 @@ int transcode_switch_in(struct transcoder *coder, struct track *track,
 	out = task_put(out, record->woken_ns ? &record->waker : &nobody);
 	out = task_put(out, &record->holder);
 	if (record->has_stacks)
-		out = stacks_put(&coder->stacks, out, (const struct ring_long_block *)record);
-	return batch_add(&track->batch, coder->sink, EVENT_SWITCH_IN, ns, payload,
+		out = stacks_put(&scheduler_of(self)->stacks, out,
+				 (const struct ring_long_block *)record);
+	return batch_add(&thread->batch, self->env->coder->sink, EVENT_SWITCH_IN, ns, payload,
 			 (size_t)(out - payload));
 }
+
+static int configure(struct collector *self, const struct tracer_attach_opts *opts,
+		     struct tracer_error *error)
+{
+	(void)error;
+	if (opts->stacks_above_ns != TRACER_NO_STACKS)
+		scheduler_of(self)->long_block_ns =
+			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
+	return 0;
+}
+
+static int prepare(struct collector *self, struct tracer_error *error)
+{
+	struct scheduler *scheduler = scheduler_of(self);
+	struct tracer_bpf *bpf = self->env->programs->bpf;
+
+	(void)error;
+	bpf->rodata->long_block_ns = scheduler->long_block_ns;
+	scheduler->stacks.bpf = bpf;
+	scheduler->stacks.kept = scheduler->long_block_ns;
+	scheduler->stacks.spaces.worker = self->env->worker;
+	return 0;
+}
+
+static void on_scan(struct collector *self, pid_t pid)
+{
+	stacks_see_process(&scheduler_of(self)->stacks, pid);
+}
+
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *record)
+{
+	if (record->kind == RING_SWITCH_IN)
+		return put_switch_in(self, thread, (const struct ring_switch_in *)record);
+	return put_switch_out(self, thread, (const struct ring_switch_out *)record);
+}
+
+static void on_lifecycle(struct collector *self, const struct ring_lifecycle *record)
+{
+	stacks_see_lifecycle(&scheduler_of(self)->stacks, record);
+}
+
+static void release(struct collector *self, struct links *to_close)
+{
+	(void)to_close;
+	stacks_release(&scheduler_of(self)->stacks);
+}
+
+static const size_t record_bytes[] = {
+	[RING_SWITCH_OUT] = sizeof(struct ring_switch_out),
+	[RING_SWITCH_IN] = sizeof(struct ring_switch_in),
+};
+
+const struct collector_ops scheduler_collector = {
+	.size = sizeof(struct scheduler),
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.configure = configure,
+	.prepare = prepare,
+	.on_scan = on_scan,
+	.on_record = on_record,
+	.on_lifecycle = on_lifecycle,
+	.release = release,
+};

@@ -195,15 +195,16 @@ void stacks_see_process(struct stacks *stacks, pid_t pid)
 		spaces_refresh(&stacks->spaces, pid);
 }
 
-void stacks_see_record(struct stacks *stacks, const struct ring_header *header)
+void stacks_see_lifecycle(struct stacks *stacks, const struct ring_lifecycle *record)
 {
+	const struct ring_header *header = &record->header;
+
 	if (!stacks->kept)
 		return;
 	spaces_advance(&stacks->spaces, header->ns);
-	if (header->type == RING_FORK_CHILD)
-		spaces_fork(&stacks->spaces, (pid_t)((const struct ring_lifecycle *)header)->value,
-			    (pid_t)header->pid, header->ns);
-	else if (header->type == RING_NEW_CODE)
+	if (header->kind == RING_FORK_CHILD)
+		spaces_fork(&stacks->spaces, (pid_t)record->value, (pid_t)header->pid, header->ns);
+	else if (header->kind == RING_NEW_CODE)
 		spaces_expect_code(&stacks->spaces, (pid_t)header->pid);
 }
 

@@ -3,7 +3,7 @@
 #ifndef COLLECT_STACKS_H
 #define COLLECT_STACKS_H
 
-#include "abi/ring.h"
+#include "abi/ring/sched.h"
 #include "abi/varint.h"
 #include "symbols/address_space.h"
 
@@ -20,8 +20,7 @@ struct stacks {
 
 /* To be called as soon as a process may have new code, while that can still be read. */
 void stacks_see_process(struct stacks *stacks, pid_t pid);
-/* To be called with each record of the ring. */
-void stacks_see_record(struct stacks *stacks, const struct ring_header *header);
+void stacks_see_lifecycle(struct stacks *stacks, const struct ring_lifecycle *record);
 /* Whether a kernel stack of RING_KERNEL_FRAMES is that of a thread in the midst of a uprobe. */
 bool stacks_in_uprobe(struct stacks *stacks, const __u64 *kernel);
 /* Writes the stacks of an EVENT_SWITCH_IN, and returns their end. */

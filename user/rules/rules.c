@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/ring/usdt.h"
 #include "abi/site.h"
-#include "abi/usdt.h"
 #include "base/array.h"
 
 #define MAX_RULES 1024

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "capture/capture.h"
+#include "collect/collectors.h"
 #include "cursor/cursor.h"
 #include "ocaml/live.h"
 #include "target/proc.h"
@@ -50,23 +51,25 @@ static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *
 {
 	struct source *ocaml = ocaml_live_new(attach, &cursor->sink, error);
 	struct child_setup setup;
-	struct capture *capture;
+	struct capture_opts opts = { attach, all_collectors, false };
+	struct source *capture;
+	pid_t child;
 	int found, err;
 
 	if (!ocaml)
 		return -errno;
 	found = attach->no_ocaml ? 0 : look_for_ocaml(ocaml, attach, &setup, error);
-	capture = found < 0 ? NULL : capture_open(attach, found, &cursor->sink, error);
+	opts.other_events = found > 0;
+	capture = found < 0 ? NULL : capture_open(&opts, &cursor->sink, &child, error);
 	if (!capture) {
 		err = -errno;
 		goto no_ocaml;
 	}
-	cursor->info.child = capture->launch.pid;
-	capture->source.descriptors = &capture->coder.descriptors;
-	err = cursor_add_source(cursor, &capture->source, error);
+	cursor->info.child = child;
+	err = cursor_add_source(cursor, capture, error);
 	if (err || !found)
 		goto no_ocaml;
-	ocaml_live_start(ocaml, &capture->source, cursor->info.start_ns, cursor->info.child);
+	ocaml_live_start(ocaml, capture, cursor->info.start_ns, cursor->info.child);
 	return cursor_add_source(cursor, ocaml, error);
 
 no_ocaml:

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "abi/ring.h"
+#include "abi/ring/stacks.h"
 #include "base/array.h"
 #include "target/worker.h"
 

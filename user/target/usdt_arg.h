@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "abi/ring/usdt.h"
 #include "abi/site.h"
-#include "abi/usdt.h"
 
 /* The probe that the arguments belong to. */
 struct usdt_place {

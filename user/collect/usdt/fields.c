@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A foreign probe's fields: which there are, their descriptors, and their values in a record. */
+/* From rules to fields, from fields to what BPF reads, and from that to a payload. */
+#include "collect/usdt/fields.h"
+
 #include "base/text.h"
-#include "capture/capture.h"
+#include "capture/transcode.h"
 #include "format/descriptor.h"
 
 _Static_assert(USDT_MAX_TEXT_BYTES <= PAYLOAD_MAX_DATA_BYTES, "a payload holds the texts");
@@ -30,13 +32,13 @@ static void add_field(struct foreign_fields *fields, struct foreign_field field)
 		fields->items[fields->size++] = field;
 }
 
-static void warn_of_null(struct capture *capture, const struct usdt_site *probe, uint8_t arg)
+static void warn_of_null(struct foreign_spans *spans, const struct usdt_site *probe, uint8_t arg)
 {
 	const char *reason = null_reason_words(arg < probe->nr_args ? probe->args[arg].unreadable
 								    : NULL_NO_ARGUMENT);
 
 	if (arg != RULE_NO_ARG && (arg >= probe->nr_args || probe->args[arg].unreadable))
-		notify_warning(&capture->source.sink->notifier, "arg%u of %s will be null: %s", arg,
+		notify_warning(spans->env->notifier, "arg%u of %s will be null: %s", arg,
 			       probe->label, reason);
 }
 
@@ -46,12 +48,12 @@ static uint8_t arg_index(const struct usdt_site *probe, uint8_t arg)
 }
 
 /* A profile captures the arguments that it names. Options capture the others too. */
-static void choose_fields(struct capture *capture, const struct usdt_site *probe,
+static void choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
 			  const struct foreign_site *site, struct foreign_fields *fields)
 {
 	bool wants_all = false;
 
-	rules_for_each(&capture->foreign.rules, rule) {
+	rules_for_each(&spans->rules, rule) {
 		struct foreign_field field = { rule->name, arg_index(probe, rule->arg),
 					       arg_index(probe, rule->length_arg),
 					       rule->is_string };
@@ -61,8 +63,8 @@ static void choose_fields(struct capture *capture, const struct usdt_site *probe
 			continue;
 		rule->matched = 1;
 		add_field(fields, field);
-		warn_of_null(capture, probe, field.arg);
-		warn_of_null(capture, probe, field.length_arg);
+		warn_of_null(spans, probe, field.arg);
+		warn_of_null(spans, probe, field.length_arg);
 	}
 	for (uint32_t i = 0; i < site->nr_roles; i++)
 		wants_all |= !site->roles[i].span->profile || site->roles[i].span->by_suffix;
@@ -97,23 +99,24 @@ static int put_field(struct buffer *text, const struct foreign_field *field,
 	return buffer_printf(text, "%c%sarg%u%c", type, prefix, field->arg, 0);
 }
 
-static int site_for(struct capture *capture, const struct buffer *text, struct known_site **site)
+static int site_for(struct foreign_spans *spans, const struct buffer *text,
+		    struct known_site **site)
 {
-	struct transcoder *coder = &capture->coder;
+	struct site_table *sites = &spans->env->coder->sites;
 	const struct interned *descriptor;
 
-	if (coder->descriptors.size >= STREAM_MAX_SITES - EVENT_FIRST_SITE)
+	if (sites->descriptors.size >= STREAM_MAX_SITES - EVENT_FIRST_SITE)
 		return -E2BIG;
 	/* The NUL after the text is the empty part that ends it. */
-	descriptor = intern_add(&coder->descriptors, text->data, text->size + 1);
-	if (!descriptor || transcode_learn_sites(coder))
+	descriptor = intern_add(&sites->descriptors, text->data, text->size + 1);
+	if (!descriptor || site_table_update(sites))
 		return -ENOMEM;
-	*site = coder->sites[descriptor->id];
+	*site = sites->by_index[descriptor->id];
 	return 0;
 }
 
 /* Named spans pair by their file and line, for which the span's name stands in. */
-static int describe_role(struct capture *capture, const struct usdt_site *probe,
+static int describe_role(struct foreign_spans *spans, const struct usdt_site *probe,
 			 const struct foreign_fields *fields, struct foreign_role role,
 			 struct known_site **site)
 {
@@ -129,29 +132,28 @@ static int describe_role(struct capture *capture, const struct usdt_site *probe,
 			    span->named ? span->name : "", 0, 0);
 	for (uint32_t i = is_end && span->named; !err && i < fields->size; i++)
 		err = put_field(&text, &fields->items[i], probe,
-				is_end && may_clash(&capture->foreign.rules, &fields->items[i])
-					? "end_"
-					: "");
-	err = err ?: site_for(capture, &text, site);
+				is_end && may_clash(&spans->rules, &fields->items[i]) ? "end_"
+										      : "");
+	err = err ?: site_for(spans, &text, site);
 	buffer_release(&text);
 	return err;
 }
 
-int foreign_describe(struct capture *capture, const struct usdt_site *probe,
+int foreign_describe(struct foreign_spans *spans, const struct usdt_site *probe,
 		     struct foreign_site *site, struct foreign_fields *fields)
 {
 	const struct foreign_fields none = { 0 };
 	int err = 0;
 
 	fields->size = 0;
-	choose_fields(capture, probe, site, fields);
+	choose_fields(spans, probe, site, fields);
 	for (struct foreign_role *role = site->roles; !err && role < site->roles + site->nr_roles;
 	     role++) {
 		if (role->kind != ROLE_CONFIRM)
-			err = describe_role(capture, probe, fields, *role, &role->site);
+			err = describe_role(spans, probe, fields, *role, &role->site);
 		if (!err && role->kind == ROLE_STATE)
 			err = describe_role(
-				capture, probe, &none,
+				spans, probe, &none,
 				(struct foreign_role){ .kind = ROLE_END, .span = role->span },
 				&role->end_site);
 	}

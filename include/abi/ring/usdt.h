@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * What the BPF programs and user/capture agree on about other projects' USDTs. Like abi/ring.h, it
- * is not fixed across releases.
- */
-#ifndef ABI_USDT_H
-#define ABI_USDT_H
+/* The records of RING_USDT: hits of other projects' probes, and how BPF is to read them. */
+#ifndef ABI_RING_USDT_H
+#define ABI_RING_USDT_H
 
-#include "abi/ring.h"
+#include "abi/ring/counters.h"
+
+enum ring_usdt_kind {
+	RING_HIT,
+};
 
 #define USDT_MAX_ARGS 12
 #define USDT_MAX_SITES 16384
@@ -69,9 +70,9 @@ struct usdt_spec {
 
 /* Its spec's values follow, as 64-bit numbers or addresses, and then all the texts. */
 struct ring_usdt {
-	struct ring_sample sample; /* its site is the cookie's index */
+	struct ring_reading reading; /* its site is the cookie's index */
 	__u64 stack_pointer;
 	__u16 outcomes[USDT_MAX_ARGS];
 };
 
-#endif /* ABI_USDT_H */
+#endif /* ABI_RING_USDT_H */

@@ -1,22 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the rules make of a foreign probe: part of a span, or else a mark. */
+#include "collect/usdt/roles.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "capture/capture.h"
+#include "collect/counters.h"
 
 #define LABEL_BYTES 528
 
 /*
  * A probe's name split for pairing: "db:query__start" is "db:query", and its twin "db:query__done".
  */
-struct pairing {
+struct twin_names {
 	char stem[LABEL_BYTES];
 	char twin[LABEL_BYTES];
 	enum role_kind kind;
 };
 
-static bool split_suffix(const struct usdt_site *probe, struct pairing *pairing)
+static bool split_suffix(const struct usdt_site *probe, struct twin_names *names)
 {
 	static const char *const suffixes[][2] = { { "start", "done" },
 						   { "begin", "end" },
@@ -30,10 +32,10 @@ static bool split_suffix(const struct usdt_site *probe, struct pairing *pairing)
 	for (size_t i = 0; stem_end > probe->name && i < 2 * ARRAY_SIZE(suffixes); i++) {
 		if (strcmp(suffix, suffixes[i / 2][i % 2]) != 0)
 			continue;
-		pairing->kind = i % 2 ? ROLE_END : ROLE_BEGIN;
-		snprintf(pairing->stem, LABEL_BYTES, "%.*s", (int)(stem_end - probe->label),
+		names->kind = i % 2 ? ROLE_END : ROLE_BEGIN;
+		snprintf(names->stem, LABEL_BYTES, "%.*s", (int)(stem_end - probe->label),
 			 probe->label);
-		snprintf(pairing->twin, LABEL_BYTES, "%.*s%s", (int)(suffix - probe->label),
+		snprintf(names->twin, LABEL_BYTES, "%.*s%s", (int)(suffix - probe->label),
 			 probe->label, suffixes[i / 2][!(i % 2)]);
 		return true;
 	}
@@ -66,24 +68,23 @@ static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 	}
 }
 
-static struct foreign_span *span_get(struct capture *capture, const char *name,
+static struct foreign_span *span_get(struct foreign_spans *spans, const char *name,
 				     const struct rule *rule, bool is_mark)
 {
-	struct foreign *foreign = &capture->foreign;
 	struct foreign_span *span;
 	uint64_t key;
 
-	name = rules_keep(&foreign->rules, name, strnlen(name, SITE_MAX_NAME_BYTES));
-	if (!name || !intern_add(&foreign->rules.span_names, name, strlen(name)))
+	name = rules_keep(&spans->rules, name, strnlen(name, SITE_MAX_NAME_BYTES));
+	if (!name || !intern_add(&spans->rules.span_names, name, strlen(name)))
 		return NULL;
 	/* Equal names are one pointer. */
 	key = (uintptr_t)name * (MAX_PROFILES + 1) +
-	      (rule->profile ? (uint64_t)(rule->profile - foreign->rules.profiles) : MAX_PROFILES);
-	span = map_get(&foreign->spans, key);
+	      (rule->profile ? (uint64_t)(rule->profile - spans->rules.profiles) : MAX_PROFILES);
+	span = map_get(&spans->by_name, key);
 	if (span)
 		return span;
 	span = malloc(sizeof(*span));
-	if (!span || map_put(&foreign->spans, key, span)) {
+	if (!span || map_put(&spans->by_name, key, span)) {
 		free(span);
 		return NULL;
 	}
@@ -93,16 +94,16 @@ static struct foreign_span *span_get(struct capture *capture, const char *name,
 		.tier = is_mark || rule->profile ? TIER_DETAIL : TIER_TOP,
 		.by_suffix = rule->kind == RULE_USDT,
 	};
-	apply_span_rules(&foreign->rules, span);
-	span->counted = capture->counters.size && !is_mark &&
-			(span->tier == TIER_TOP || count_was_asked(capture, name));
+	apply_span_rules(&spans->rules, span);
+	span->counted = counters_enabled(spans->env) && !is_mark &&
+			(span->tier == TIER_TOP || counters_asked_for(spans->env, name));
 	return span;
 }
 
-static int add_role(struct capture *capture, struct foreign_site *site, enum role_kind kind,
+static int add_role(struct foreign_spans *spans, struct foreign_site *site, enum role_kind kind,
 		    const char *name, const struct rule *rule)
 {
-	struct foreign_span *span = span_get(capture, name, rule, kind == ROLE_MARK);
+	struct foreign_span *span = span_get(spans, name, rule, kind == ROLE_MARK);
 	uint32_t at = site->nr_roles;
 
 	if (!span)
@@ -119,7 +120,7 @@ static int add_role(struct capture *capture, struct foreign_site *site, enum rol
 	return 0;
 }
 
-static int assign_in_span(struct capture *capture, struct rule *rule, const char *label,
+static int assign_in_span(struct foreign_spans *spans, struct rule *rule, const char *label,
 			  struct foreign_site *site)
 {
 	static const enum role_kind kinds[2][2] = { { ROLE_BEGIN, ROLE_END },
@@ -130,7 +131,7 @@ static int assign_in_span(struct capture *capture, struct rule *rule, const char
 		if (!probe_matches(rule->probes[i], label))
 			continue;
 		rule->matched |= 1U << i;
-		err = add_role(capture, site, kinds[rule->kind == RULE_STATE][i > 0], rule->name,
+		err = add_role(spans, site, kinds[rule->kind == RULE_STATE][i > 0], rule->name,
 			       rule);
 	}
 	return err;
@@ -154,35 +155,35 @@ static const struct rule *chosen_by(struct rules *rules, const char *label)
 	return chosen;
 }
 
-static int assign_by_suffix(struct capture *capture, const struct file_usdts *usdts,
+static int assign_by_suffix(struct foreign_spans *spans, const struct file_usdts *usdts,
 			    const struct usdt_site *probe, struct foreign_site *site)
 {
-	struct rules *rules = &capture->foreign.rules;
+	struct rules *rules = &spans->rules;
 	const struct rule *rule = chosen_by(rules, probe->label);
-	struct pairing pairing;
+	struct twin_names names;
 
-	if (split_suffix(probe, &pairing) &&
-	    intern_find(&usdts->strings, pairing.twin, strlen(pairing.twin))) {
-		const char *name = pairing.stem + (probe->name - probe->label);
-		const struct rule *twins = rule ? chosen_by(rules, pairing.twin) : NULL;
+	if (split_suffix(probe, &names) &&
+	    intern_find(&usdts->strings, names.twin, strlen(names.twin))) {
+		const char *name = names.stem + (probe->name - probe->label);
+		const struct rule *twins = rule ? chosen_by(rules, names.twin) : NULL;
 		/* Both halves must come to the same rule, since its profile tells spans apart. */
 		const struct rule *both = twins ? (twins > rule ? twins : rule) : NULL;
 
 		/* The span's own name chooses both of its probes too. */
-		both = chosen_by(rules, pairing.stem) ?: both;
+		both = chosen_by(rules, names.stem) ?: both;
 		if (both && !rules_declare(rules, name, NULL))
-			return add_role(capture, site, pairing.kind, name, both);
+			return add_role(spans, site, names.kind, name, both);
 	}
-	return rule && !site->nr_roles ? add_role(capture, site, ROLE_MARK, probe->label, rule) : 0;
+	return rule && !site->nr_roles ? add_role(spans, site, ROLE_MARK, probe->label, rule) : 0;
 }
 
-int foreign_assign_roles(struct capture *capture, const struct file_usdts *usdts,
+int foreign_assign_roles(struct foreign_spans *spans, const struct file_usdts *usdts,
 			 const struct usdt_site *probe, struct foreign_site *site)
 {
 	int err = 0;
 
-	rules_for_each(&capture->foreign.rules, rule)
+	rules_for_each(&spans->rules, rule)
 		if (!err && rule_declares_span(rule) && rule_applies(rule))
-			err = assign_in_span(capture, rule, probe->label, site);
-	return err ?: assign_by_suffix(capture, usdts, probe, site);
+			err = assign_in_span(spans, rule, probe->label, site);
+	return err ?: assign_by_suffix(spans, usdts, probe, site);
 }

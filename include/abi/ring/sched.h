@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The records of RING_SCHED: a thread leaving a CPU, and getting one. */
+#ifndef ABI_RING_SCHED_H
+#define ABI_RING_SCHED_H
+
+#include "abi/ring/stacks.h"
+
+enum ring_sched_kind {
+	RING_SWITCH_OUT,
+	RING_SWITCH_IN,
+};
+
+#define RING_NO_SYSCALL (-1)
+
+struct ring_switch_out {
+	struct ring_header header;
+	__s32 syscall;
+	__u8 first_arg; /* whether that is nonzero: select() on no descriptors is a sleep */
+	__u8 blocked;
+	__u8 in_iowait;
+	__u8 has_stack; /* it is a struct ring_trap_block */
+};
+
+struct ring_switch_in {
+	struct ring_header header;
+	__u64 woken_ns; /* 0 if no wake-up was seen */
+	__u64 throttled_ns;
+	struct ring_task waker; /* zeroed if it was an interrupt */
+	struct ring_task holder;
+	__u32 has_stacks; /* it is a struct ring_long_block */
+};
+
+struct ring_long_block {
+	struct ring_switch_in in;
+	struct ring_stacks stacks;
+};
+
+/* A block outside any system call. */
+struct ring_trap_block {
+	struct ring_switch_out out;
+	__u64 kernel[RING_KERNEL_FRAMES]; /* padded with zeros */
+};
+
+#endif /* ABI_RING_SCHED_H */

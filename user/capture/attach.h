@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Putting an object's uprobes in. Those filtered by PID ("narrow") cost other processes nothing,
+ * but miss children, and fail once the first thread has exited. When that is not enough they are
+ * widened to every process that maps the file, and BPF does the filtering.
+ */
+#ifndef CAPTURE_ATTACH_H
+#define CAPTURE_ATTACH_H
+
+#include "capture/object.h"
+#include "capture/roots.h"
+
+/* Whom uprobes are attached for. */
+struct reach {
+	const struct collector_env *env;
+	const struct roots *roots;
+	bool wide;
+};
+
+/* From now on uprobes are for all processes. The user is told, @because being the reason. */
+void reach_widen(struct reach *reach, const char *because);
+/* Attaches as far as @reach says, unless it has. Returns 1 if it did, 0, or -errno. */
+int object_attach(const struct reach *reach, struct object *object, struct tracer_error *error);
+
+#endif /* CAPTURE_ATTACH_H */

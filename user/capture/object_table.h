@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The files that the targets have mapped, each read once. */
+#ifndef CAPTURE_OBJECT_TABLE_H
+#define CAPTURE_OBJECT_TABLE_H
+
+#include "capture/object.h"
+
+/* Zeroed but for @env is empty. */
+struct object_table {
+	const struct collector_env *env;
+	struct map plain; /* those without uprobes, by a hash of the file's identity */
+	struct object *probed;
+};
+
+/* The object in the file @fd, which this closes or keeps. NULL with @error set on failure. */
+struct object *object_table_get(struct object_table *table, int fd, const char *path,
+				struct tracer_error *error);
+/* Leaves the closing of their links to the caller. */
+void object_table_release(struct object_table *table, struct links *to_close);
+
+#endif /* CAPTURE_OBJECT_TABLE_H */

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Opening, loading and attaching the skeleton. */
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "capture/uprobe.h"
+#include "target/proc.h"
+#include "tracer.skel.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define MAX_WAKEUP_BYTES MIB
+
+/* Whether the program is called "@event_@hook", or is the twin of that one. */
+static bool is_hook(const struct bpf_program *program, const char *event, enum kernel_hook hook)
+{
+	static const char *const names[] = { "none", "tracepoint", "fentry", "kprobe" };
+	char prefix[32];
+	int size = snprintf(prefix, sizeof(prefix), "%s_%s", event, names[hook]);
+
+	return !strncmp(bpf_program__name(program), prefix, (size_t)size);
+}
+
+static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features *features)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, bpf->obj) {
+		if (is_hook(program, "exec", features->exec_hook) ||
+		    is_hook(program, "exit", features->exit_hook))
+			bpf_program__set_autoload(program, true);
+		if (features->uprobe_multi &&
+		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
+			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
+	}
+}
+
+/*
+ * For a weak function that the kernel lacks, libbpf searches the modules, which takes
+ * CAP_SYS_ADMIN, and in 1.1 a refusal fails the load. It tries only once, so let that be here.
+ */
+static void search_modules_early(struct tracer_bpf *bpf)
+{
+	bpf_program__set_attach_target(bpf->progs.exit_fentry, 0, "bpf_preempt_disable");
+}
+
+static uint32_t pid_namespace(void)
+{
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE)
+		return 0;
+	return (uint32_t) namespace.st_ino;
+}
+
+static int explain_failure(struct tracer_error *error, int err, const char *what)
+{
+	error_system(error, err, "cannot %s the BPF programs", what);
+	if (err == -ENOMEM)
+		error_remedy(error, "try a smaller --buffer-size");
+	else if (err == -EPERM)
+		error_remedy(error, "run it with sudo; `tracer check` says what is missing");
+	else
+		error_remedy(
+			error,
+			"tracer needs Linux 6.1 or later; TRACER_DEBUG=1 shows the kernel's reasons");
+	return err;
+}
+
+int programs_open(struct programs *programs, size_t ring_bytes, bool follow,
+		  struct tracer_error *error)
+{
+	const struct kernel_features *features = &programs->features;
+	int nr_cpus = libbpf_num_possible_cpus(), err;
+	libbpf_print_fn_t usual;
+	int64_t offset_ns;
+
+	if (nr_cpus < 0)
+		return error_system(error, nr_cpus, "cannot count the CPUs");
+	programs->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
+	usual = quiet_libbpf();
+	programs->bpf = tracer_bpf__open();
+	err = -errno;
+	libbpf_set_print(usual);
+	if (!programs->bpf)
+		return explain_failure(error, err, "load");
+	programs->bpf->rodata->settings = (struct ring_settings){
+		.wakeup_bytes = min_u64(ring_bytes / 8, MAX_WAKEUP_BYTES),
+		.clock_offset_ns = proc_clock_offset(0, &offset_ns) ? offset_ns : 0,
+		.preempt_count_offset = features->preempt_count_offset,
+		.interrupt_mask = features->interrupt_mask,
+		.pid_namespace = pid_namespace(),
+		.follow = follow,
+		.can_hold_cpu = features->can_hold_cpu,
+	};
+	choose_programs(programs->bpf, features);
+	bpf_map__set_max_entries(programs->bpf->maps.ring, (uint32_t)ring_bytes);
+	return 0;
+}
+
+int programs_load(struct programs *programs, struct tracer_error *error)
+{
+	libbpf_print_fn_t usual = quiet_libbpf();
+	int err;
+
+	if (!programs->features.can_hold_cpu)
+		search_modules_early(programs->bpf);
+	err = tracer_bpf__load(programs->bpf);
+	libbpf_set_print(usual);
+	if (err)
+		return explain_failure(error, err, "load");
+	programs->shared = &programs->bpf->bss->shared;
+	return 0;
+}
+
+int programs_attach(struct programs *programs, struct tracer_error *error)
+{
+	libbpf_print_fn_t usual = quiet_libbpf();
+	int err = tracer_bpf__attach(programs->bpf);
+
+	libbpf_set_print(usual);
+	return err ? explain_failure(error, err, "attach") : 0;
+}
+
+void programs_release(struct programs *programs)
+{
+	tracer_bpf__destroy(programs->bpf);
+}
+
+int programs_trace(const struct programs *programs, pid_t pid)
+{
+	const uint32_t flags = 0;
+
+	programs->shared->pid_hints[pid % RING_PID_HINTS] = 1;
+	return bpf_map_update_elem(bpf_map__fd(programs->bpf->maps.processes), &pid, &flags,
+				   BPF_ANY);
+}
+
+void programs_untrace(const struct programs *programs, pid_t pid)
+{
+	const struct bpf_map *threads = programs->bpf->maps.threads;
+	/* The kernel's struct thread starts with its pid. */
+	uint32_t thread[bpf_map__value_size(threads) / sizeof(uint32_t)], key, next;
+	int fd = bpf_map__fd(threads);
+
+	bpf_map_delete_elem(bpf_map__fd(programs->bpf->maps.processes), &pid);
+	for (int end = bpf_map_get_next_key(fd, NULL, &next); !end;) {
+		key = next;
+		end = bpf_map_get_next_key(fd, &key, &next);
+		if (!bpf_map_lookup_elem(fd, &key, thread) && thread[0] == (uint32_t)pid)
+			bpf_map_delete_elem(fd, &key);
+	}
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The BPF programs: choosing those that suit the kernel, loading them and attaching them. */
+#ifndef CAPTURE_PROGRAMS_H
+#define CAPTURE_PROGRAMS_H
+
+#include "abi/ring.h"
+#include "capture/kernel.h"
+
+struct tracer_bpf;
+
+/* Zeroed is not opened. */
+struct programs {
+	struct kernel_features features;
+	struct tracer_bpf *bpf;
+	struct ring_shared *shared; /* once they are loaded */
+	uint32_t nr_cpus;
+};
+
+/* These return 0, or -errno with the cause and the remedy. @features has been filled in. */
+int programs_open(struct programs *programs, size_t ring_bytes, bool follow,
+		  struct tracer_error *error);
+int programs_load(struct programs *programs, struct tracer_error *error);
+/* Attaches all but the uprobes. */
+int programs_attach(struct programs *programs, struct tracer_error *error);
+void programs_release(struct programs *programs);
+
+/* Has BPF trace the process. Returns 0 or -errno. */
+int programs_trace(const struct programs *programs, pid_t pid);
+/* Has it forget the process and its threads. */
+void programs_untrace(const struct programs *programs, pid_t pid);
+
+#endif /* CAPTURE_PROGRAMS_H */

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The collector of counters, as those that have counted probes use it. */
+#ifndef COLLECT_COUNTERS_H
+#define COLLECT_COUNTERS_H
+
+#include "abi/ring/counters.h"
+#include "capture/transcode.h"
+#include "collect/calibrate.h"
+#include "counters/cpus.h"
+
+struct counters {
+	struct collector collector;
+	struct counter_set set;
+	struct cpu_counters *cpus;
+	uint32_t silent;	 /* a mask of those that have not yet been seen to count */
+	struct intern_set globs; /* of --count */
+	struct calibration calibration;
+};
+
+/* Whether any counters are read. */
+bool counters_enabled(const struct collector_env *env);
+/* Whether --count names @span. */
+bool counters_asked_for(const struct collector_env *env, const char *span);
+/* Where in one of our sites' NOPs a probe is quickest. */
+uint32_t counters_nop_offset(const struct collector_env *env);
+
+/* These add a reading to the thread's stream, and return 0 or -ENOMEM. */
+int counters_put(const struct collector_env *env, struct thread_stream *thread,
+		 struct known_site *site, const struct ring_reading *record);
+/* For a record whose site is one of our own, or RING_NO_SITE. */
+int counters_put_own(const struct collector_env *env, struct thread_stream *thread,
+		     const struct ring_reading *record);
+
+#endif /* COLLECT_COUNTERS_H */

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The collector of other projects' USDTs: choosing a file's probes, and telling the user. */
+#include <bpf/bpf.h>
+#include <stdlib.h>
+
+#include "capture/object.h"
+#include "capture/programs.h"
+#include "collect/collectors.h"
+#include "collect/usdt/fields.h"
+#include "collect/usdt/pairing.h"
+#include "tracer.skel.h"
+
+struct foreign {
+	struct collector collector;
+	struct foreign_spans spans;
+	struct pairing pairing;
+	struct foreign_site *sites; /* by the index that cookies carry */
+	size_t nr_sites;
+	size_t capacity;
+	struct intern_set labels; /* of the probes that were met, for suggestions */
+	bool loads_libraries;
+};
+
+static struct foreign *foreign_of(struct collector *self)
+{
+	return container_of(self, struct foreign, collector);
+}
+
+static int configure(struct collector *self, const struct tracer_attach_opts *opts,
+		     struct tracer_error *error)
+{
+	struct foreign_spans *spans = &foreign_of(self)->spans;
+	int err = rules_read(&spans->rules, opts, error);
+
+	spans->env = self->env;
+	self->env->wants_unannounced |= spans->rules.asked;
+	return err;
+}
+
+static void announce_profiles(struct foreign *foreign)
+{
+	struct rules *rules = &foreign->spans.rules;
+
+	rules_for_each(rules, rule) {
+		struct profile *profile = rule->profile;
+
+		if (!profile || !rule->matched || profile->announced)
+			continue;
+		profile->announced = true;
+		notify_info(foreign->collector.env->notifier, "profile %s%s%s", profile->name,
+			    *profile->about ? ": " : "", profile->about);
+	}
+}
+
+/* A probe that plays several roles goes with the span that is kept the longest. */
+static int join_group(struct budget *budget, const struct foreign_site *site)
+{
+	const struct foreign_span *lead = site->roles[0].span;
+	int group;
+
+	for (uint32_t i = 1; i < site->nr_roles; i++)
+		if (site->roles[i].span->tier > lead->tier)
+			lead = site->roles[i].span;
+	group = budget_group_for(budget, lead->name, lead->tier);
+	for (uint32_t i = 0; group >= 0 && i < site->nr_roles; i++) {
+		struct foreign_span *span = site->roles[i].span;
+
+		if (span == lead)
+			span->group = (uint32_t)group;
+		span->groups |= 1U << group;
+		span->off |= budget->groups[group].off;
+		budget->groups[group].has_any_name |= span->named;
+		if (!intern_add(&budget->groups[group].names, span->name, strlen(span->name)))
+			return -ENOMEM;
+	}
+	return group;
+}
+
+static int add_site(struct foreign *foreign, struct object *object, const struct foreign_site *site,
+		    const struct usdt_site *usdt, uint64_t group)
+{
+	const struct tracer_bpf *bpf = foreign->collector.env->programs->bpf;
+	uint32_t index = (uint32_t)foreign->nr_sites;
+
+	if (index == USDT_MAX_SITES)
+		return -E2BIG;
+	if (array_reserve(foreign->sites, foreign->capacity, foreign->nr_sites + 1) ||
+	    bpf_map_update_elem(bpf_map__fd(bpf->maps.usdt_specs), &index, &site->spec, BPF_ANY))
+		return -ENOMEM;
+	foreign->sites[foreign->nr_sites++] = *site;
+	return object_add_uprobe(object,
+				 &(struct object_uprobe){
+					 .program_fd = bpf_program__fd(bpf->progs.on_usdt),
+					 .uprobe = { usdt->offset, usdt->semaphore_offset,
+						     index | group << COOKIE_GROUP_SHIFT },
+					 .in_budget = true,
+					 .behind_relro = usdt->semaphore == SEMAPHORE_BEHIND_RELRO,
+				 });
+}
+
+/* The kernel runs the program that was attached last first. */
+static int add_prefaults(struct foreign *foreign, struct object *object, size_t first)
+{
+	const struct tracer_bpf *bpf = foreign->collector.env->programs->bpf;
+	int err = 0;
+
+	for (size_t i = first, end = object->nr_uprobes; !err && i < end; i++) {
+		struct object_uprobe twin = object->uprobes[i];
+
+		twin.program_fd = bpf_program__fd(bpf->progs.before_usdt);
+		twin.behind_relro = false;
+		if (foreign->sites[(uint32_t)twin.uprobe.cookie].may_fault)
+			err = object_add_uprobe(object, &twin);
+	}
+	return err;
+}
+
+static void report_unreachable(struct foreign *foreign, const struct usdt_site *probe,
+			       const struct foreign_site *site)
+{
+	notify_warning(
+		foreign->collector.env->notifier,
+		"%s cannot be armed, so it is marked partial: the kernel cannot find its semaphore, which belongs in the section .probes",
+		probe->label);
+	for (uint32_t i = 0; i < site->nr_roles; i++)
+		transcode_probes_off(foreign->collector.env->coder, TRACER_UNKNOWN,
+				     site->roles[i].span->named ? NULL : site->roles[i].span->name);
+}
+
+static int add_probe(struct foreign *foreign, struct object *object, const struct file_usdts *usdts,
+		     const struct usdt_site *probe)
+{
+	const struct usdt_site *end = probe + usdt_nr_sites(usdts, probe), *widest = probe;
+	const struct collector_env *env = foreign->collector.env;
+	struct foreign_site site = { 0 };
+	struct foreign_fields fields;
+	int group, err;
+
+	if (foreign->labels.size < USDT_MAX_SITES &&
+	    !intern_add(&foreign->labels, probe->label, strlen(probe->label)))
+		return -ENOMEM;
+	err = foreign_assign_roles(&foreign->spans, usdts, probe, &site);
+	for (uint32_t i = 0; !err && i < site.nr_roles; i++)
+		err = object_add_name(object,
+				      site.roles[i].span->named ? "" : site.roles[i].span->name);
+	if (err || !site.nr_roles)
+		return err;
+	for (const struct usdt_site *usdt = probe; usdt < end; usdt++)
+		widest = usdt->nr_args > widest->nr_args ? usdt : widest;
+	if (probe->semaphore == SEMAPHORE_UNREACHABLE)
+		report_unreachable(foreign, probe, &site);
+	group = join_group(env->budget, &site);
+	err = group < 0 ? group : foreign_describe(&foreign->spans, widest, &site, &fields);
+	for (const struct usdt_site *usdt = probe; !err && usdt < end; usdt++) {
+		foreign_specify(&site, &fields, usdt, env->coder->sites.no_fields);
+		err = add_site(foreign, object, &site, usdt, (uint64_t)group);
+	}
+	/* They do not call the launcher as ours do. */
+	object->attach_ahead = true;
+	return err;
+}
+
+static int imports_dlopen(const char *name, const GElf_Sym *symbol, void *ctx)
+{
+	(void)ctx;
+	return symbol->st_shndx == SHN_UNDEF && !strcmp(name, "dlopen");
+}
+
+static int on_object(struct collector *self, struct object *object, const struct elf_file *file,
+		     struct tracer_error *error)
+{
+	struct foreign *foreign = foreign_of(self);
+	struct rules *rules = &foreign->spans.rules;
+	size_t first = object->nr_uprobes;
+	struct file_usdts usdts;
+	int err;
+
+	if (!rules->size)
+		return 0;
+	if (rules->asked && !foreign->loads_libraries)
+		foreign->loads_libraries = elf_each_symbol(file, imports_dlopen, NULL);
+	err = file_usdts_read(&usdts, file);
+	usdts_for_each_probe(&usdts, probe)
+		rules_detect(rules, probe->label);
+	if (!err &&
+	    rules_check_file(rules, file, &usdts, object->path, self->env->notifier, error)) {
+		file_usdts_release(&usdts);
+		return -ENOTSUP;
+	}
+	usdts_for_each_probe(&usdts, probe)
+		err = err ?: add_probe(foreign, object, &usdts, probe);
+	file_usdts_release(&usdts);
+	if (err == -E2BIG) {
+		error_set(error, err, "too many probes of %s are chosen", object->path);
+		error_remedy(error, "the limits are %d sites in all, and %d spans for one probe",
+			     USDT_MAX_SITES, PROBE_MAX_ROLES);
+		return err;
+	}
+	if (err || add_prefaults(foreign, object, first))
+		return error_no_memory(error);
+	announce_profiles(foreign);
+	return 0;
+}
+
+static int on_detached(struct collector *self, int group)
+{
+	map_for_each(&foreign_of(self)->spans.by_name, slot) {
+		struct foreign_span *span = slot->value;
+
+		span->off |= span->groups >> group & 1;
+	}
+	return pairing_abandon_off(self->env->coder);
+}
+
+/* What the options ask for may be in a library that is yet to be loaded. */
+static int on_no_objects(struct collector *self, struct tracer_error *error)
+{
+	const struct foreign *foreign = foreign_of(self);
+
+	if (!foreign->spans.rules.asked)
+		return 0;
+	rules_for_each(&foreign->spans.rules, rule) {
+		const char *glob = rule_unmatched_probe(rule);
+
+		if (glob && (rule_explain_unmatched(rule, glob, &foreign->labels, error) ||
+			     !foreign->loads_libraries))
+			return -ENOENT;
+	}
+	return foreign->loads_libraries;
+}
+
+static void check_options(struct collector *self)
+{
+	const struct foreign *foreign = foreign_of(self);
+	struct tracer_error error, said = { 0 };
+
+	rules_for_each(&foreign->spans.rules, rule) {
+		const char *glob = rule_unmatched_probe(rule);
+
+		if (glob)
+			rule_explain_unmatched(rule, glob, &foreign->labels, &error);
+		else if (!rule_explain_unknown_span(&foreign->spans.rules, rule, &error))
+			continue;
+		if (!strcmp(error.cause, said.cause))
+			continue;
+		said = error;
+		notify_warning(foreign->collector.env->notifier, "%s%s; %s", error.cause,
+			       foreign->collector.env->launched ? "" : " so far", error.remedy);
+	}
+}
+
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *header)
+{
+	const struct ring_usdt *record = (const struct ring_usdt *)header;
+	struct foreign *foreign = foreign_of(self);
+
+	if (record->reading.site >= foreign->nr_sites)
+		return thread_lose(self->env->coder, thread, TRACER_LOSS_DAMAGE, 1, 0);
+	return pairing_take_hit(&foreign->pairing, self->env->coder, thread,
+				&foreign->sites[record->reading.site], record);
+}
+
+static int finish(struct collector *self)
+{
+	int err = 0;
+
+	map_for_each(&foreign_of(self)->spans.by_name, slot)
+		err = err ?: pairing_check_ends(self->env->coder, slot->value);
+	return err;
+}
+
+static void release(struct collector *self, struct links *to_close)
+{
+	struct foreign *foreign = foreign_of(self);
+
+	(void)to_close;
+	map_for_each(&foreign->spans.by_name, slot)
+		free(slot->value);
+	map_release(&foreign->spans.by_name);
+	rules_release(&foreign->spans.rules);
+	pairing_release(&foreign->pairing);
+	free(foreign->sites);
+	intern_release(&foreign->labels);
+}
+
+static const size_t record_bytes[] = { [RING_HIT] = sizeof(struct ring_usdt) };
+
+const struct collector_ops usdt_collector = {
+	.size = sizeof(struct foreign),
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.configure = configure,
+	.on_object = on_object,
+	.on_detached = on_detached,
+	.on_no_objects = on_no_objects,
+	.check_options = check_options,
+	.on_record = on_record,
+	.on_thread_exit = pairing_free_thread,
+	.finish = finish,
+	.release = release,
+};

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A foreign probe's fields: which there are, their descriptors, and their values in a record. */
+#ifndef COLLECT_USDT_FIELDS_H
+#define COLLECT_USDT_FIELDS_H
+
+#include "collect/usdt/roles.h"
+
+struct foreign_field {
+	const char *name; /* NULL for one that is called after its argument */
+	uint8_t arg;
+	uint8_t length_arg;
+	bool is_string;
+};
+
+struct foreign_fields {
+	struct foreign_field items[USDT_MAX_ARGS];
+	uint32_t size;
+};
+
+/* Chooses the probe's fields, and makes the descriptors of its roles. Returns 0 or -errno. */
+int foreign_describe(struct foreign_spans *spans, const struct usdt_site *probe,
+		     struct foreign_site *site, struct foreign_fields *fields);
+/* Works out how @site gets them from @usdt, which is one of the probe's places. */
+void foreign_specify(struct foreign_site *site, const struct foreign_fields *fields,
+		     const struct usdt_site *usdt, bool no_fields);
+/* Writes the values of a record as a payload. Returns its end; @first_end is that of the first. */
+uint8_t *foreign_payload(uint8_t *out, const struct usdt_spec *spec, const struct ring_usdt *record,
+			 const uint8_t **first_end);
+
+#endif /* COLLECT_USDT_FIELDS_H */
