@@ -22,7 +22,7 @@ void series_end_batch(struct series *series)
 	series->mean += distance / ++series->batches;
 	series->squares += distance * (mean - series->mean);
 	if (count > 1)
-		series->sampling += (series->batch_squares / count - offset * offset) / (count - 1);
+		series->within += (series->batch_squares / count - offset * offset) / (count - 1);
 	series->sum += series->batch_first * count + series->batch_sum;
 	series->count += series->batch_count;
 	series->batch_sum = series->batch_squares = 0;
@@ -46,10 +46,10 @@ double student_tails(double t, uint32_t freedom)
 static double variance_of_mean(const struct series *series)
 {
 	double between = series->squares / (series->batches - 1);
-	/* What sampling alone gives, and two standard errors of that. */
+	/* What the scatter within batches alone gives, and two standard errors of that. */
 	double expected =
-		series->sampling / series->batches * (1 + 2 * sqrt(2.0 / (series->batches - 1)));
-	/* Batches of one value cannot tell drift from sampling. */
+		series->within / series->batches * (1 + 2 * sqrt(2.0 / (series->batches - 1)));
+	/* Batches of one value cannot tell drift from that scatter. */
 	double drift = series->count < 2ULL * series->batches ? 0 : fmax(between - expected, 0);
 
 	return (between - drift) / series->batches + drift / fmin(series->batches, DRIFT_OCTAVES);

@@ -22,9 +22,9 @@ struct series {
 	double sum; /* this and the rest are of the batches that have ended */
 	uint64_t count;
 	uint32_t batches;
-	double mean;	 /* of their means */
-	double squares;	 /* of their means' distances from that */
-	double sampling; /* the sum of the variances that their means would have without drift */
+	double mean;	/* of their means */
+	double squares; /* of their means' distances from that */
+	double within;	/* the sum of the variances that their means would have without drift */
 };
 
 static inline void series_add(struct series *series, double value)

@@ -25,7 +25,7 @@ struct entry {
 };
 
 /* Entries with one key. */
-struct group {
+struct entry_group {
 	struct entry *entries;
 	size_t size;
 	double weight;
@@ -42,7 +42,7 @@ static int by_key(const void *a, const void *b)
 	return (left->order > right->order) - (left->order < right->order);
 }
 
-static bool heavier(const struct group *a, const struct group *b)
+static bool heavier(const struct entry_group *a, const struct entry_group *b)
 {
 	return a->weight != b->weight ? a->weight > b->weight
 				      : b->size && a->entries->order < b->entries->order;
@@ -52,7 +52,8 @@ static bool heavier(const struct group *a, const struct group *b)
  * Sorts @whole by a key and leaves its @max heaviest groups in @top. They last until it is sorted
  * again. Returns the sum of all the groups that weigh more than nothing.
  */
-static double split(struct group whole, key_fn key, uint32_t depth, struct group *top, size_t max)
+static double split(struct entry_group whole, key_fn key, uint32_t depth, struct entry_group *top,
+		    size_t max)
 {
 	double positive = 0;
 
@@ -62,7 +63,7 @@ static double split(struct group whole, key_fn key, uint32_t depth, struct group
 	if (whole.size)
 		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
 	for (size_t i = 0; i < whole.size;) {
-		struct group group = { .entries = &whole.entries[i] };
+		struct entry_group group = { .entries = &whole.entries[i] };
 		size_t rank = max;
 
 		for (; i < whole.size && whole.entries[i].key == group.entries->key;
@@ -136,10 +137,10 @@ static uint64_t stack_key(const struct charge *charge, uint32_t depth)
 }
 
 /* The innermost span that holds most of @whole: where it was spent, or where its culprit was. */
-static const struct tail_path *innermost(struct group whole, bool of_culprit)
+static const struct tail_path *innermost(struct entry_group whole, bool of_culprit)
 {
 	const struct tail_path *path = NULL;
-	struct group group = whole;
+	struct entry_group group = whole;
 
 	for (uint32_t depth = 0; depth < TAIL_MAX_DEPTH; depth++) {
 		const struct charge *charge;
@@ -154,7 +155,7 @@ static const struct tail_path *innermost(struct group whole, bool of_culprit)
 }
 
 /* The groups that weigh more than nothing, in what split() has just sorted. */
-static uint32_t count_groups(struct group whole)
+static uint32_t count_groups(struct entry_group whole)
 {
 	uint32_t count = 0;
 	double weight = 0;
@@ -169,9 +170,9 @@ static uint32_t count_groups(struct group whole)
 	return count;
 }
 
-static void name_culprits(struct group whole, struct tail_cause *cause)
+static void name_culprits(struct entry_group whole, struct tail_cause *cause)
 {
-	struct group names[TAIL_MAX_CULPRITS + 1], thread;
+	struct entry_group names[TAIL_MAX_CULPRITS + 1], thread;
 	double total = split(whole, culprit_key, 0, names, ARRAY_SIZE(names));
 
 	for (size_t i = 0; i < ARRAY_SIZE(names) && cause->nr_culprits < TAIL_MAX_CULPRITS; i++) {
@@ -193,7 +194,7 @@ static void name_culprits(struct group whole, struct tail_cause *cause)
 }
 
 /* The slow instances that have at least half as much of it as the mean. */
-static void find_affected(const struct comparison *all, struct group group,
+static void find_affected(const struct comparison *all, struct entry_group group,
 			  struct comparison *affected)
 {
 	double ns[MAX_COMPARED] = { 0 }, typical_ns = 0;
@@ -213,10 +214,10 @@ static void find_affected(const struct comparison *all, struct group group,
 			affected->slow[affected->nr_slow++] = all->slow[i];
 }
 
-static void describe(const struct comparison *affected, struct group group,
+static void describe(const struct comparison *affected, struct entry_group group,
 		     struct tail_cause *cause)
 {
-	struct group stack;
+	struct entry_group stack;
 
 	cause->category = group.entries->charge->category;
 	cause->extra_ns = (uint64_t)fmin(group.weight + 0.5, 0x1p63);
@@ -230,7 +231,7 @@ static void describe(const struct comparison *affected, struct group group,
 	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
 }
 
-static void add_entries(struct group *group, const struct instance *instance, uint32_t index,
+static void add_entries(struct entry_group *group, const struct instance *instance, uint32_t index,
 			double scale)
 {
 	for (size_t i = 0; i < instance->nr_charges; i++, group->size++)
@@ -247,7 +248,7 @@ static void add_entries(struct group *group, const struct instance *instance, ui
  * slowest does, or the second of a few. Outliers are listed among the worst, each with its own
  * cause.
  */
-static void weigh(const struct comparison *comparison, struct group *all)
+static void weigh(const struct comparison *comparison, struct entry_group *all)
 {
 	const struct reservoir *typical = &comparison->subject->typical;
 	uint32_t count = comparison->nr_slow, outliers = count >= 10 ? 2 : count >= 3;
@@ -273,7 +274,7 @@ static void weigh(const struct comparison *comparison, struct group *all)
 uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max)
 {
 	const struct reservoir *typical = &comparison->subject->typical;
-	struct group all = { 0 }, top[2 * TAIL_MAX_CAUSES];
+	struct entry_group all = { 0 }, top[2 * TAIL_MAX_CAUSES];
 	struct comparison affected;
 	size_t nr_charges = 1;
 	uint32_t found = 0;

@@ -161,7 +161,7 @@ static int get_stream(struct ctf *ctf, uint64_t ts_ns, struct stream **stream)
 	}
 	snprintf(name, sizeof(name), "stream_%zu", ctf->nr_streams);
 	*stream = &ctf->streams[ctf->nr_streams++];
-	return exporter_open(&ctf->exporter, name, &(*stream)->output);
+	return export_file_open(&(*stream)->output, &ctf->exporter.opts, name);
 }
 
 static int ctf_event(struct tracer_exporter *exporter, const struct tracer_event *event)

@@ -11,41 +11,6 @@ static const struct export_format *const formats[] = {
 	[TRACER_EXPORT_NDJSON] = &ndjson_format,
 };
 
-/* A caller's function should fail with -errno, but any other number must not pass for success. */
-static int as_errno(int result)
-{
-	return result > 0 ? -EIO : result;
-}
-
-/* Copies a sink that the caller gave. Returns 0 or -EINVAL. */
-static int export_file_init(struct export_file *output, const struct tracer_sink *sink,
-			    struct tracer_error *error)
-{
-	int err = opts_copy(&output->sink, sizeof(output->sink), sink, error);
-
-	if (err || output->sink.write)
-		return err;
-	error_usage(error, "the export has nowhere to go");
-	error_remedy(error, "give it a sink with a write function");
-	return -EINVAL;
-}
-
-int export_file_flush(struct export_file *output)
-{
-	size_t size = output->buffer.size;
-
-	output->buffer.size = 0;
-	return size ? as_errno(output->sink.write(output->buffer.data, size, output->sink.ctx)) : 0;
-}
-
-int exporter_open(struct tracer_exporter *exporter, const char *name, struct export_file *output)
-{
-	TRACER_OPTS(tracer_sink, sink, .write = NULL);
-	int err = as_errno(exporter->opts.open(name, &sink, exporter->opts.open_ctx));
-
-	return err ? err : export_file_init(output, &sink, NULL);
-}
-
 static int open_main_file(struct tracer_exporter *exporter, struct tracer_error *error)
 {
 	const char *name = exporter->format->main_file;
@@ -58,7 +23,7 @@ static int open_main_file(struct tracer_exporter *exporter, struct tracer_error 
 		error_remedy(error, "give tracer_export_opts an open function");
 		return -EINVAL;
 	}
-	err = exporter_open(exporter, name, &exporter->output);
+	err = export_file_open(&exporter->output, &exporter->opts, name);
 	return err ? error_system(error, err, "cannot create the export's %s", name) : 0;
 }
 

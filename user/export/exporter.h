@@ -1,20 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the formats of an export share: their operations and a buffered file. */
+/* What an export format is. Each has a file that defines one, and a row in exporter.c. */
 #ifndef EXPORT_EXPORTER_H
 #define EXPORT_EXPORTER_H
 
 #include "base/error.h"
 #include "export/details.h"
-
-#define EXPORT_FULL_BYTES (64 * KIB)
-
-struct export_file {
-	struct tracer_sink sink;
-	struct buffer buffer;
-};
-
-/* Hands the buffer to the sink. Returns 0 or -errno. */
-int export_file_flush(struct export_file *output);
+#include "export/file.h"
 
 /* The first member of each format's own struct. */
 struct tracer_exporter {
@@ -43,9 +34,6 @@ struct export_format {
 	int (*flush)(struct tracer_exporter *exporter);
 	void (*release)(struct tracer_exporter *exporter);
 };
-
-/* Opens one of the files of a format that has several. */
-int exporter_open(struct tracer_exporter *exporter, const char *name, struct export_file *output);
 
 extern const struct export_format perfetto_format, chrome_format, ctf_format, ndjson_format;
 

@@ -21,14 +21,14 @@ static void put_histogram(struct json *json, const struct histogram *histogram)
 }
 
 /* Where a category's figure goes, in the order in which they are written. */
-enum place {
+enum json_place {
 	AS_ROOT,
 	AS_PART,
 	AS_WAIT,
 	AS_LAST_WAIT,
 };
 
-static enum place place_of(enum time_category category)
+static enum json_place place_of(enum time_category category)
 {
 	if (time_category_is_root(category))
 		return AS_ROOT;
@@ -37,7 +37,7 @@ static enum place place_of(enum time_category category)
 	return time_categories[category].rest ? AS_LAST_WAIT : AS_WAIT;
 }
 
-static void put_times(struct json *json, const struct breakdown *breakdown, enum place place)
+static void put_times(struct json *json, const struct breakdown *breakdown, enum json_place place)
 {
 	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
 		const struct time_category_info *info = &time_categories[category];
