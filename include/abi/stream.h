@@ -9,12 +9,16 @@
  *			empty_span_ns, nr_counters, { blob name, empty span's count }
  *	RECORD_SITE	number, blob descriptor (abi/site.h)
  *	RECORD_BATCH	pid, tid, flags, seq, first_ns, last_ns - first_ns, nr_events, events...
+ *	RECORD_BINARY	number, text path, blob build id
+ *	RECORD_FRAME	number, binary (0: none), address, kind, flags, text name, text file, line
+ *	RECORD_STACK	number, flags, nr_frames, { frame }, the innermost first
  *
  * A batch is a run of one thread's events in time order, and a thread's batches do not overlap:
  *
  *	number << 1 | has payload, ns since the event before (or first_ns), [ blob payload ]
  *
- * A site's record comes before the first batch that uses its number.
+ * A site's record comes before the first batch that uses its number. So do the last three, the
+ * "definitions", which share one count. A text is a blob that is empty or ends with a NUL.
  */
 #ifndef ABI_STREAM_H
 #define ABI_STREAM_H
@@ -25,7 +29,15 @@ enum record_type {
 	RECORD_INFO = 1,
 	RECORD_SITE = 2,
 	RECORD_BATCH = 3,
+	RECORD_BINARY = 4,
+	RECORD_FRAME = 5,
+	RECORD_STACK = 6,
 };
+
+static inline bool record_is_definition(uint64_t type)
+{
+	return type >= RECORD_BINARY && type <= RECORD_STACK;
+}
 
 enum batch_flags {
 	BATCH_SCHED = 1 << 0,  /* the thread's scheduler events are in its batches */
@@ -43,8 +55,8 @@ enum event_number {
 	/* cpu, 0 if preempted or else 1 + enum tracer_wait */
 	EVENT_SWITCH_OUT = 3,
 	/*
-	 * cpu, 1 + ns since it was woken (0: unknown), throttled_ns, waker, holder, and optionally
-	 * blob kernel stack, blob user stack, 1 if that is cut. A task is pid, tid, blob name.
+	 * cpu, 1 + ns since it was woken (0: unknown), throttled_ns, waker, holder. A task is pid,
+	 * tid, blob name. Version 0.1 may add blob kernel stack, blob user stack, 1 if that is cut.
 	 */
 	EVENT_SWITCH_IN = 4,
 	/* No payload. Switches may have been missed between these two. */
@@ -56,6 +68,8 @@ enum event_number {
 	EVENT_ABANDON = 8,
 	/* enum context_kind, value. The thread's spans do not simply nest. */
 	EVENT_CONTEXT = 9,
+	/* struct stack_numbers. Of the block that the next EVENT_SWITCH_IN, at this time, ends. */
+	EVENT_BLOCK_STACKS = 12,
 	EVENT_FIRST_SITE = 16,
 };
 
@@ -85,6 +99,20 @@ enum stack_flags {
 
 #define STREAM_MAX_SITES 262144
 #define STREAM_MAX_RECORD_BYTES (256 * 1024)
+
+#define STACK_NONE 0
+#define STACK_LOST 1
+#define STACK_FIRST_NUMBER 2
+#define STACK_MAX_FRAMES 512
+
+/*
+ * A source defines a stack anew, under another number, once about this much has been defined after
+ * it. Those who read keep more, for the batches that wait in their queues.
+ */
+#define DEFINITIONS_IN_USE_BYTES (4 << 20)
+#define DEFINITIONS_KEPT_BYTES (16 << 20)
+/* Each counts for its body, and this. */
+#define DEFINITION_OVERHEAD_BYTES 80
 
 struct batch_header {
 	uint32_t pid;
@@ -150,6 +178,30 @@ static inline void event_get(struct bytes *in, struct packed_event *event)
 	event->number = head >> 1;
 	event->delta_ns = varint_get(in);
 	event->payload = head & 1 ? blob_get(in) : bytes_of(in->pos, 0);
+}
+
+struct stack_numbers {
+	uint64_t kernel;
+	uint64_t user;
+};
+
+/* Whether its payload starts with a struct stack_numbers. */
+static inline bool event_has_stacks(uint64_t number)
+{
+	return number == EVENT_BLOCK_STACKS;
+}
+
+static inline uint8_t *stack_numbers_put(uint8_t *out, struct stack_numbers numbers)
+{
+	return varint_put(varint_put(out, numbers.kernel), numbers.user);
+}
+
+static inline struct stack_numbers stack_numbers_get(struct bytes *in)
+{
+	struct stack_numbers numbers = { .kernel = varint_get(in) };
+
+	numbers.user = varint_get(in);
+	return numbers;
 }
 
 #endif /* ABI_STREAM_H */

@@ -176,6 +176,53 @@ struct tracer_task {
 	char name[16];
 };
 
+/** A file of code: a program or a shared library. */
+struct tracer_binary {
+	const char *path; /**< as the process saw it */
+	const uint8_t *build_id;
+	uint32_t build_id_bytes; /**< 0 if it has none */
+};
+
+enum tracer_frame_kind {
+	TRACER_FRAME_UNKNOWN = 0,
+	TRACER_FRAME_NATIVE = 1,
+	TRACER_FRAME_KERNEL = 2,
+	TRACER_FRAME_PYTHON = 3,
+	TRACER_FRAME_JAVA = 4,
+	TRACER_FRAME_JIT = 5, /**< any other code that was made at run time */
+};
+
+enum tracer_frame_flags {
+	TRACER_FRAME_INLINED = 1 << 0, /**< into the frame that follows it */
+};
+
+/** A place in a function. What is not known is NULL or 0. */
+struct tracer_frame {
+	uint64_t id; /**< in one trace, equal ids mean equal frames; but not the other way round */
+	enum tracer_frame_kind kind;
+	uint32_t flags; /**< enum tracer_frame_flags */
+	const struct tracer_binary *binary;
+	/** In @binary, as addr2line takes it. A caller's is within its call instruction. */
+	uint64_t address;
+	const char *name;
+	const char *file;
+	uint32_t line;
+};
+
+enum tracer_stack_flags {
+	TRACER_STACK_CUT = 1 << 0, /**< it stops short of the thread's entry point */
+	/** It has no frames: the tracer was too busy for it, or the recording lacks them. */
+	TRACER_STACK_LOST = 1 << 1,
+};
+
+/** Stacks, frames and binaries may gain members, so each is reached by a pointer of its own. */
+struct tracer_stack {
+	uint64_t id;	/**< as a frame's; 0 if it is lost */
+	uint32_t flags; /**< enum tracer_stack_flags */
+	uint32_t nr_frames;
+	const struct tracer_frame *const *frames; /**< innermost first */
+};
+
 enum tracer_sched_kind {
 	TRACER_SCHED_PREEMPTED = 0, /**< it left the CPU, though ready to run */
 	TRACER_SCHED_BLOCKED = 1,   /**< it left the CPU to wait */
@@ -197,6 +244,9 @@ struct tracer_sched {
 	const char *kernel_stack;
 	const char *user_stack;
 	bool user_stack_cut; /**< it stops short of the thread's entry point */
+	/** The same stacks in full. NULL if not kept, and in the recordings of version 0.1. */
+	const struct tracer_stack *kernel_frames;
+	const struct tracer_stack *user_frames;
 };
 
 enum tracer_loss_cause {

@@ -168,16 +168,17 @@ void block(struct actor *actor, enum tracer_wait wait, double time, const struct
 	   double delay)
 {
 	uint8_t payload[1024] = { 0 }, *out = payload + 1;
+	struct script *script = actor->scene->script;
 
 	EMIT_VARINTS(actor, EVENT_SWITCH_OUT, 0, 1 + wait);
 	actor->now += time + delay;
 	out = varint_put(varint_put(out, 1 + in_ns(delay)), 0);
 	out = put_task(put_task(out, waker), NULL);
-	if (actor->stack) {
-		out = put_text(put_text(out, "__schedule\nschedule\npipe_read\nvfs_read"),
-			       actor->stack);
-		out = varint_put(out, actor->stack_cut);
-	}
+	if (actor->stack)
+		EMIT_VARINTS(actor, EVENT_BLOCK_STACKS,
+			     script_stack(script, "__schedule\nschedule\npipe_read\nvfs_read", 0),
+			     script_stack(script, actor->stack,
+					  actor->stack_cut ? TRACER_STACK_CUT : 0));
 	emit(actor, EVENT_SWITCH_IN, payload, out);
 }
 

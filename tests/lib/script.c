@@ -6,12 +6,14 @@
 #include <stdlib.h>
 
 #include "cursor/cursor.h"
+#include "format/stack_writer.h"
 #include "lib/test.h"
 
 struct script {
 	struct record_sink sink;
 	struct buffer records; /* { type, blob body } */
 	struct intern_set sites;
+	struct stack_writer stacks;
 	struct map threads;
 	uint32_t batch_flags;
 };
@@ -40,6 +42,7 @@ struct script *script_new(const struct tracer_info *info)
 	assert_non_null(script);
 	info = info ? info : &plain;
 	script->sink = (struct record_sink){ .put = keep, .next_site = EVENT_FIRST_SITE };
+	script->stacks.sink = &script->sink;
 	script->batch_flags = info->origin == TRACER_ORIGIN_BPF ? BATCH_SCHED : 0;
 	record_put_info(&script->sink, info);
 	return script;
@@ -53,6 +56,7 @@ void script_free(struct script *script)
 	}
 	map_release(&script->threads);
 	intern_release(&script->sites);
+	stack_writer_release(&script->stacks);
 	buffer_release(&script->records);
 	free(script);
 }
@@ -71,6 +75,24 @@ uint32_t script_site(struct script *script, enum site_kind kind, const char *nam
 	if (script->sites.size > known)
 		record_put_site(&script->sink, site->text, site->size);
 	return EVENT_FIRST_SITE + site->id;
+}
+
+uint64_t script_stack(struct script *script, const char *functions, uint32_t flags)
+{
+	static const struct tracer_binary program = { "/bin/script", (const uint8_t *)"id", 2 };
+	struct tracer_frame frames[32];
+	const struct tracer_frame *pointers[ARRAY_SIZE(frames)];
+	struct tracer_stack stack = { .flags = flags, .frames = pointers };
+	char text[2048], *rest = text;
+
+	snprintf(text, sizeof(text), "%s", functions);
+	for (; rest && stack.nr_frames < ARRAY_SIZE(frames); stack.nr_frames++) {
+		pointers[stack.nr_frames] = &frames[stack.nr_frames];
+		frames[stack.nr_frames] = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
+								 .binary = &program,
+								 .name = strsep(&rest, "\n") };
+	}
+	return stack_writer_put(&script->stacks, &stack);
 }
 
 struct batch_builder *script_thread(struct script *script, pid_t tid)

@@ -3,6 +3,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "format/stack_writer.h"
 #include "format/writer.h"
 #include "lib/recorded.h"
 #include "lib/script.h"
@@ -123,6 +124,46 @@ static void a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up(void **state)
 	disk_free(&disk);
 }
 
+static int keep_stack(const struct tracer_event *event, void *text)
+{
+	*(const char **)text = format("%s", event->sched->user_stack ?: "");
+	return 0;
+}
+
+static void a_stack_that_was_defined_in_a_stall_is_known_after_it(void **state)
+{
+	const struct tracer_frame *frame = &(struct tracer_frame){ .name = "main" };
+	struct disk disk = { .stalled = true };
+	struct stack_writer stacks = { .sink = &disk.records };
+	uint8_t payload[2 * VARINT_MAX_BYTES] = { 0 };
+	struct tracer_cursor *cursor;
+	TRACER_OPTS(tracer_callbacks, callbacks, .sched = keep_stack);
+	const char *text = "";
+	uint64_t number;
+
+	disk_start(&disk);
+	put_events(&disk, 1000);
+	number = stack_writer_put(&stacks, &(struct tracer_stack){ 0, 0, 1, &frame });
+	sem_post(&disk.go_on);
+	wait_until_written(&disk);
+	assert_int_equal(writer_tick(disk.writer, NS_PER_S), 0);
+	stack_numbers_put(payload, (struct stack_numbers){ .user = number });
+	batch_add(&disk.thread, &disk.records, EVENT_BLOCK_STACKS, 1000, payload, 2);
+	batch_add(&disk.thread, &disk.records, EVENT_SWITCH_IN, 1000, (uint8_t[9]){ 0 }, 9);
+	put_events(&disk, 1);
+	assert_int_equal(writer_finish(disk.writer, 0), 0);
+
+	write_file(temp_path("disk"), disk.file.data, disk.file.size);
+	cursor = tracer_cursor_open(temp_path("disk"), NULL, NULL);
+	tracer_cursor_set_callbacks(cursor, &callbacks);
+	while (!tracer_cursor_done(cursor))
+		tracer_cursor_poll(cursor, &text, 0);
+	assert_string_equal(text, "main");
+	tracer_cursor_free(cursor);
+	stack_writer_release(&stacks);
+	disk_free(&disk);
+}
+
 static void free_script(void *script)
 {
 	script_free(script);
@@ -200,6 +241,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_trickle_is_written_as_it_goes),
 		TEST(a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up),
+		TEST(a_stack_that_was_defined_in_a_stall_is_known_after_it),
 		TEST(a_full_disk_is_warned_of_once_and_tracing_goes_on),
 		TEST(the_last_note_is_read_back),
 	};

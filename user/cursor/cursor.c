@@ -67,7 +67,7 @@ void tracer_cursor_free(struct tracer_cursor *cursor)
 	names_release(cursor);
 	filter_release(&cursor->filter);
 	intern_release(&cursor->info_strings);
-	buffer_release(&cursor->stacks);
+	stack_reader_release(&cursor->stacks);
 	buffer_release(&cursor->early_records);
 	buffer_release(&cursor->note);
 	free(cursor);

@@ -13,6 +13,7 @@
 
 #include "base/array.h"
 #include "base/intern.h"
+#include "cursor/stacks.h"
 #include "format/descriptor.h"
 #include "format/source.h"
 
@@ -132,6 +133,8 @@ struct thread {
 	enum thread_state state;
 	enum tracer_wait wait;
 	uint64_t state_since_ns;
+	struct stack_numbers block_stacks;
+	uint64_t block_stacks_ns;
 	bool has_sched;
 
 	uint64_t followed_ns; /* the start of the open span that the flight recorder keeps, or 0 */
@@ -218,7 +221,7 @@ struct tracer_cursor {
 	size_t budget; /* a callback that asks to stop brings it down to @consumed */
 	uint32_t late; /* TRACER_EVENT_LATE or 0 */
 	struct tracer_field fields[CURSOR_MAX_FIELDS];
-	struct buffer stacks;
+	struct stack_reader stacks;
 	struct tracer_off_cpu all_unknown; /* only its unknown_ns is ever set */
 };
 

@@ -146,6 +146,7 @@ static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
 		return true;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:
+	case EVENT_BLOCK_STACKS:
 	case EVENT_SCHED_UNKNOWN:
 	case EVENT_SCHED_KNOWN:
 		sched_step(cursor, thread);

@@ -102,6 +102,7 @@ int intake_put(struct record_sink *sink, enum record_type type, const void *body
 	case RECORD_BATCH:
 		return take_batch(cursor, in);
 	default:
-		return 0;
+		return record_is_definition(type) ? stack_table_add(&cursor->stacks.table, type, in)
+						  : 0;
 	}
 }

@@ -200,6 +200,8 @@ static void add_sched(struct details *details, const struct tracer_sched *sched)
 	add_text(details, "user_stack", sched->user_stack, 0);
 	if (sched->user_stack_cut)
 		add(details, "user_stack_cut", DETAIL_TRUE);
+	if (sched->user_frames && sched->user_frames->flags & TRACER_STACK_LOST)
+		add(details, "stacks_lost", DETAIL_TRUE);
 }
 
 static void add_lifecycle(struct details *details, const struct tracer_event *event)

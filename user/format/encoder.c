@@ -7,11 +7,12 @@
 
 #include "format/loss.h"
 #include "format/records.h"
+#include "format/stack_table.h"
 
 /* Up to this, every chunk holds all the sites: that is cheaper than finding the ones in use. */
 #define FEW_SITES_BYTES (2 * KIB)
-/* Past this, sites go ahead in a chunk of their own, so that none is too large. */
-#define MANY_SITES_BYTES (2 * MIB)
+/* Past this, sites and definitions go ahead in a chunk of their own, so that none is too large. */
+#define MAX_PREAMBLE_BYTES (2 * MIB)
 /* Under a cap, room is kept for the last chunks, and a share of it for a note. */
 #define TAIL_BYTES 512
 #define NOTE_SHARE 16
@@ -37,6 +38,8 @@ struct encoder {
 	struct stored_site *sites; /* by number */
 	size_t sites_capacity;
 	uint64_t round; /* counts calls of encoder_write_records() */
+	struct stack_table stacks;
+	uint64_t first_ns; /* of the chunk that is being built */
 
 	struct buffer body;
 	struct buffer stored;
@@ -75,6 +78,7 @@ void encoder_free(struct encoder *encoder)
 	buffer_release(&encoder->site_records);
 	buffer_release(&encoder->body);
 	buffer_release(&encoder->stored);
+	stack_table_release(&encoder->stacks);
 	free(encoder->sites);
 	free(encoder);
 }
@@ -161,7 +165,7 @@ static int store_site(struct encoder *encoder, struct record *record)
 	return append_bytes(&encoder->site_records, record->whole);
 }
 
-/* Keeps the info and the sites for the chunks to come, and sums up the batches in @chunk. */
+/* Keeps what the chunks to come may have to repeat, and sums up the batches in @chunk. */
 static int survey(struct encoder *encoder, struct bytes records, struct chunk_header *chunk)
 {
 	struct batch_header batch;
@@ -174,6 +178,9 @@ static int survey(struct encoder *encoder, struct bytes records, struct chunk_he
 			err = append_bytes(&encoder->info_record, record.whole);
 		} else if (record.type == RECORD_SITE) {
 			err = store_site(encoder, &record);
+		} else if (record_is_definition(record.type)) {
+			err = stack_table_add(&encoder->stacks, (enum record_type)record.type,
+					      record.body);
 		} else if (record.type == RECORD_BATCH) {
 			batch_header_get(&record.body, &batch);
 			if (!record.body.bad)
@@ -183,35 +190,75 @@ static int survey(struct encoder *encoder, struct bytes records, struct chunk_he
 	return err;
 }
 
-static int add_site(struct encoder *encoder, uint64_t number, uint64_t first_ns)
+static int limit_preamble(struct encoder *encoder)
 {
-	struct chunk_header ahead = { .kind = CHUNK_RECORDS, .first_ns = first_ns };
-	struct stored_site *site;
-	int err;
+	struct chunk_header ahead = { .kind = CHUNK_RECORDS,
+				      .first_ns = encoder->first_ns,
+				      .last_ns = encoder->first_ns };
 
-	if (number >= encoder->sites_capacity)
+	return encoder->body.size < MAX_PREAMBLE_BYTES ? 0 : write_body(encoder, &ahead);
+}
+
+static bool has_few_sites(const struct encoder *encoder)
+{
+	return encoder->site_records.size <= FEW_SITES_BYTES;
+}
+
+static int add_site(struct encoder *encoder, uint64_t number)
+{
+	struct stored_site *site;
+
+	if (has_few_sites(encoder) || number >= encoder->sites_capacity)
 		return 0;
 	site = &encoder->sites[number];
 	if (likely(site->used_in_round == encoder->round))
 		return 0;
 	site->used_in_round = encoder->round;
-	err = buffer_append(&encoder->body, encoder->site_records.data + site->offset, site->size);
-	if (err || encoder->body.size < MANY_SITES_BYTES)
-		return err;
-	ahead.last_ns = first_ns;
-	return write_body(encoder, &ahead);
+	if (buffer_append(&encoder->body, encoder->site_records.data + site->offset, site->size))
+		return -ENOMEM;
+	return limit_preamble(encoder);
 }
 
-static int add_sites_in_use(struct encoder *encoder, struct bytes records, uint64_t first_ns)
+static int add_definition(const struct definition *definition, void *ctx)
+{
+	struct encoder *encoder = ctx;
+
+	if (record_append(&encoder->body, definition->type, definition->body, definition->size))
+		return -ENOMEM;
+	return limit_preamble(encoder);
+}
+
+static int add_stack(struct encoder *encoder, uint64_t number)
+{
+	return stack_table_walk(&encoder->stacks, number, encoder->round, add_definition, encoder);
+}
+
+static int add_what_it_names(struct encoder *encoder, struct packed_event event)
+{
+	struct stack_numbers stacks;
+
+	if (event.number == EVENT_COUNTER_READING || event.number == EVENT_ABANDON)
+		return add_site(encoder, varint_get(&event.payload));
+	if (!event_has_stacks(event.number))
+		return add_site(encoder, event.number);
+	stacks = stack_numbers_get(&event.payload);
+	return add_stack(encoder, stacks.kernel) ?: add_stack(encoder, stacks.user);
+}
+
+/* Adds the info, and the sites and definitions that @records need. */
+static int add_preamble(struct encoder *encoder, struct bytes records)
 {
 	struct packed_event event;
 	struct batch_header batch;
 	struct record record;
-	int err = 0;
+	int err;
 
-	if (encoder->site_records.size <= FEW_SITES_BYTES)
-		return buffer_append(&encoder->body, encoder->site_records.data,
-				     encoder->site_records.size);
+	err = buffer_append(&encoder->body, encoder->info_record.data, encoder->info_record.size);
+	if (!err && has_few_sites(encoder))
+		err = buffer_append(&encoder->body, encoder->site_records.data,
+				    encoder->site_records.size);
+	if (has_few_sites(encoder) && !encoder->stacks.bytes)
+		return err;
 	encoder->round++;
 	while (!err && record_next(&records, &record)) {
 		struct bytes events = record.body;
@@ -221,12 +268,20 @@ static int add_sites_in_use(struct encoder *encoder, struct bytes records, uint6
 		batch_header_get(&events, &batch);
 		while (!err && bytes_left(&events) && !events.bad) {
 			event_get(&events, &event);
-			if (event.number == EVENT_COUNTER_READING || event.number == EVENT_ABANDON)
-				event.number = varint_get(&event.payload);
-			err = add_site(encoder, event.number, first_ns);
+			err = add_what_it_names(encoder, event);
 		}
 	}
 	return err;
+}
+
+static bool only_defines(struct bytes records)
+{
+	struct record record;
+
+	while (record_next(&records, &record))
+		if (!record_is_definition(record.type))
+			return false;
+	return true;
 }
 
 int encoder_write_records(struct encoder *encoder, struct bytes records)
@@ -235,13 +290,16 @@ int encoder_write_records(struct encoder *encoder, struct bytes records)
 	int err = survey(encoder, records, &chunk);
 	struct record record;
 
-	if (err || encoder->full)
-		return err ? err : write_body(encoder, &chunk);
-	err = buffer_append(&encoder->body, encoder->info_record.data, encoder->info_record.size);
-	if (!err)
-		err = add_sites_in_use(encoder, records, chunk.first_ns);
+	/* A flight recorder sends nothing else for days. */
+	if (err || only_defines(records))
+		return err;
+	if (encoder->full)
+		return write_body(encoder, &chunk);
+	encoder->first_ns = chunk.first_ns;
+	err = add_preamble(encoder, records);
 	while (!err && record_next(&records, &record))
-		if (record.type != RECORD_INFO && record.type != RECORD_SITE)
+		if (record.type != RECORD_INFO && record.type != RECORD_SITE &&
+		    !record_is_definition(record.type))
 			err = append_bytes(&encoder->body, record.whole);
 	return err ? err : write_body(encoder, &chunk);
 }

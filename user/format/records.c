@@ -2,6 +2,18 @@
 /* Giving a sink the records of self-contained chunks as one stream. */
 #include "format/records.h"
 
+#include "abi/file.h"
+
+int record_append(struct buffer *records, enum record_type type, const void *body, size_t size)
+{
+	uint8_t *out = buffer_room(records, RECORD_HEADER_MAX_BYTES + size);
+
+	if (!out)
+		return -ENOMEM;
+	records->size += (size_t)(record_put(out, type, body, size) - out);
+	return 0;
+}
+
 static bool is_repeat(struct repeats *repeats, struct record record)
 {
 	uint64_t number, bit;

@@ -3,6 +3,7 @@
 #ifndef FORMAT_RECORDS_H
 #define FORMAT_RECORDS_H
 
+#include "base/array.h"
 #include "format/source.h"
 
 struct record {
@@ -23,6 +24,9 @@ static inline bool record_next(struct bytes *records, struct record *record)
 	records->bad |= bytes_left(&record->body) > STREAM_MAX_RECORD_BYTES;
 	return !records->bad;
 }
+
+/* Adds one as record_next() reads it. Returns 0 or -ENOMEM. */
+int record_append(struct buffer *records, enum record_type type, const void *body, size_t size);
 
 /* What a sink has been given of the records that every chunk repeats. Zeroed is none. */
 struct repeats {

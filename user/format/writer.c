@@ -8,6 +8,8 @@
 
 #include "format/encoder.h"
 #include "format/loss.h"
+#include "format/records.h"
+#include "format/stack_table.h"
 
 /* Small chunks lose little to damage. They grow where repeating the sites would cost too much. */
 #define MIN_CHUNK_BYTES (64 * KIB)
@@ -38,6 +40,7 @@ struct writer {
 	bool dropping;
 	uint64_t dropped_events;
 	uint64_t dropped_since_ns;
+	struct stack_table put_off; /* the definitions that came while it was dropping */
 
 	pthread_t thread;
 	struct encoder *encoder; /* the thread's */
@@ -153,17 +156,6 @@ static int add_job(struct writer *writer, enum chunk_kind kind, const void *data
 	return err;
 }
 
-static int append_record(struct writer *writer, enum record_type type, const void *body,
-			 size_t size)
-{
-	uint8_t *out = buffer_room(&writer->records, RECORD_HEADER_MAX_BYTES + size);
-
-	if (!out)
-		return -ENOMEM;
-	writer->records.size += (size_t)(record_put(out, type, body, size) - out);
-	return 0;
-}
-
 static void wait_for_room(struct writer *writer)
 {
 	uint64_t until_ns = monotonic_ns() + STALL_NS;
@@ -201,6 +193,16 @@ static void drop_batch(struct writer *writer, struct bytes body)
 	writer->dropped_events += batch.nr_events;
 }
 
+static int catch_up_on_definitions(struct writer *writer)
+{
+	int err = 0;
+
+	for (struct definition *each = writer->put_off.oldest; each && !err; each = each->newer)
+		err = record_append(&writer->records, each->type, each->body, each->size);
+	stack_table_release(&writer->put_off);
+	return err;
+}
+
 static int stop_dropping(struct writer *writer)
 {
 	struct tracer_loss loss = { TRACER_LOSS_OVERFLOW, writer->dropped_events, 0 };
@@ -209,9 +211,12 @@ static int stop_dropping(struct writer *writer)
 
 	writer->dropping = false;
 	writer->dropped_events = writer->dropped_since_ns = 0;
+	if (catch_up_on_definitions(writer))
+		return -ENOMEM;
 	if (!since_ns)
 		return 0;
-	return append_record(writer, RECORD_BATCH, batch, loss_batch_make(batch, since_ns, &loss));
+	return record_append(&writer->records, RECORD_BATCH, batch,
+			     loss_batch_make(batch, since_ns, &loss));
 }
 
 int writer_put(struct writer *writer, enum record_type type, const void *body, size_t size)
@@ -225,11 +230,13 @@ int writer_put(struct writer *writer, enum record_type type, const void *body, s
 		drop_batch(writer, bytes_of(body, size));
 		return 0;
 	}
+	if (writer->dropping && record_is_definition(type))
+		return stack_table_add(&writer->put_off, type, bytes_of(body, size));
 	if (type == RECORD_SITE)
 		writer->site_bytes += size;
 	chunk_bytes = max_u64(writer->site_bytes * CHUNK_BYTES_PER_SITE_BYTE, MIN_CHUNK_BYTES);
 	chunk_bytes = min_u64(chunk_bytes, min_u64(writer->max_queued_bytes, MAX_CHUNK_BYTES));
-	err = append_record(writer, type, body, size);
+	err = record_append(&writer->records, type, body, size);
 	if (err || writer->records.size < chunk_bytes)
 		return err;
 	err = send_records(writer);
@@ -327,6 +334,7 @@ void writer_free(struct writer *writer)
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
 	encoder_free(writer->encoder);
+	stack_table_release(&writer->put_off);
 	buffer_release(&writer->records);
 	free(writer);
 }

@@ -36,23 +36,6 @@ static void task_get(struct bytes *in, struct tracer_task *task)
 	memcpy(task->name, name.pos, min_u64(bytes_left(&name), sizeof(task->name) - 1));
 }
 
-/* Copies both, to end them with NULs. */
-static void stacks_get(struct tracer_cursor *cursor, struct bytes *in, struct tracer_sched *sched)
-{
-	struct bytes kernel = blob_get(in), user = blob_get(in);
-	size_t kernel_bytes = bytes_left(&kernel), user_bytes = bytes_left(&user);
-	char *copy = (char *)buffer_room(&cursor->stacks, kernel_bytes + user_bytes + 2);
-
-	sched->user_stack_cut = varint_get(in);
-	if (!copy || in->bad)
-		return;
-	sched->kernel_stack = kernel_bytes ? copy : NULL;
-	copy = mempcpy(copy, kernel.pos, kernel_bytes);
-	*copy++ = '\0';
-	sched->user_stack = user_bytes ? copy : NULL;
-	*(char *)mempcpy(copy, user.pos, user_bytes) = '\0';
-}
-
 /* Splits the time since the thread left the CPU. @woken is 1 + the ns since its wake-up, or 0. */
 static void split_absence(const struct thread *thread, uint64_t woken, uint64_t throttled_ns,
 			  struct tracer_off_cpu *off)
@@ -85,7 +68,10 @@ static void switch_in(struct tracer_cursor *cursor, struct thread *thread, struc
 	task_get(&in, &sched->waker);
 	task_get(&in, &sched->holder);
 	if (bytes_left(&in))
-		stacks_get(cursor, &in, sched);
+		stack_reader_copy_text(&cursor->stacks, in, sched);
+	else if (thread->block_stacks_ns == thread->event_ns)
+		stack_reader_describe(&cursor->stacks, thread->block_stacks, sched);
+	thread->block_stacks = (struct stack_numbers){ STACK_NONE, STACK_NONE };
 }
 
 static void switch_out(struct thread *thread, struct bytes in, struct tracer_sched *sched)
@@ -108,6 +94,11 @@ void sched_step(struct tracer_cursor *cursor, struct thread *thread)
 	struct tracer_sched sched = { 0 };
 	struct tracer_event event;
 
+	if (number == EVENT_BLOCK_STACKS) {
+		thread->block_stacks = stack_numbers_get(&in);
+		thread->block_stacks_ns = thread->event_ns;
+		return;
+	}
 	if (number == EVENT_SCHED_UNKNOWN || number == EVENT_SCHED_KNOWN) {
 		if (thread->state != THREAD_RUNNING)
 			sched_catch_up(thread);

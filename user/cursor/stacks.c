@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reading a stack's definitions, none of which is trusted, and writing it out as text. */
+#include "cursor/stacks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+#define TEXT_BYTES 4096
+
+struct read_stack {
+	struct tracer_stack stack;
+	const struct tracer_frame *pointers[STACK_MAX_FRAMES];
+	struct tracer_frame frames[STACK_MAX_FRAMES];
+	struct tracer_binary binaries[STACK_MAX_FRAMES];
+	char text[TEXT_BYTES];
+};
+
+struct stack_room {
+	struct read_stack kernel;
+	struct read_stack user;
+};
+
+static const struct tracer_stack lost = { .flags = TRACER_STACK_LOST };
+
+static bool make_room(struct stack_reader *reader)
+{
+	if (!reader->room)
+		reader->room = malloc(sizeof(*reader->room));
+	return reader->room;
+}
+
+static const char *text_get(struct bytes *in)
+{
+	struct bytes text = blob_get(in);
+
+	if (!bytes_left(&text))
+		return NULL;
+	in->bad |= text.end[-1] != '\0';
+	return *text.pos ? (const char *)text.pos : NULL;
+}
+
+static bool binary_get(struct bytes in, struct tracer_binary *binary)
+{
+	struct bytes build_id;
+
+	binary->path = text_get(&in) ?: "";
+	build_id = blob_get(&in);
+	binary->build_id = build_id.pos;
+	binary->build_id_bytes = (uint32_t)bytes_left(&build_id);
+	return !in.bad;
+}
+
+static bool frame_get(const struct stack_table *table, uint64_t number, struct tracer_frame *frame,
+		      struct tracer_binary *room)
+{
+	struct bytes in = stack_table_get(table, RECORD_FRAME, number);
+	uint64_t binary = varint_get(&in), kind;
+
+	frame->id = number;
+	frame->binary = binary ? room : NULL;
+	frame->address = varint_get(&in);
+	kind = varint_get(&in);
+	frame->kind =
+		kind <= TRACER_FRAME_JIT ? (enum tracer_frame_kind)kind : TRACER_FRAME_UNKNOWN;
+	frame->flags = (uint32_t)varint_get(&in);
+	frame->name = text_get(&in);
+	frame->file = text_get(&in);
+	frame->line = (uint32_t)varint_get(&in);
+	return !in.bad &&
+	       (!binary || binary_get(stack_table_get(table, RECORD_BINARY, binary), room));
+}
+
+static const struct tracer_stack *stack_get(const struct stack_table *table, uint64_t number,
+					    struct read_stack *room)
+{
+	struct bytes in = stack_table_get(table, RECORD_STACK, number);
+	uint32_t flags = (uint32_t)varint_get(&in) & ~(uint32_t)TRACER_STACK_LOST;
+	uint64_t count = varint_get(&in);
+
+	if (number == STACK_NONE)
+		return NULL;
+	if (!room || in.bad || count > STACK_MAX_FRAMES)
+		return &lost;
+	for (uint64_t i = 0; i < count; i++) {
+		room->pointers[i] = &room->frames[i];
+		if (!frame_get(table, varint_get(&in), &room->frames[i], &room->binaries[i]))
+			return &lost;
+	}
+	room->stack = (struct tracer_stack){ number, flags, (uint32_t)count, room->pointers };
+	return &room->stack;
+}
+
+void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,
+		      const struct tracer_stack **kernel, const struct tracer_stack **user)
+{
+	bool has_room = make_room(reader);
+
+	*kernel =
+		stack_get(&reader->table, numbers.kernel, has_room ? &reader->room->kernel : NULL);
+	*user = stack_get(&reader->table, numbers.user, has_room ? &reader->room->user : NULL);
+}
+
+/* Returns as snprintf() does. */
+static size_t frame_print(char *text, size_t size, const struct tracer_frame *frame)
+{
+	const char *name = frame->name
+				   ?: frame->binary ? basename(frame->binary->path)
+						    : "[unknown]";
+	int length = (int)strcspn(name, "\n");
+
+	if (frame->name || !frame->binary)
+		return (size_t)snprintf(text, size, "%.*s\n", length, name);
+	return (size_t)snprintf(text, size, "%.*s+%#" PRIx64 "\n", (int)min_u64(length, 128), name,
+				frame->address);
+}
+
+/* NULL if there are no frames. Sets @cut if the text stops short of the thread's entry point. */
+static const char *stack_print(struct read_stack *room, const struct tracer_stack *stack, bool *cut)
+{
+	size_t size = 0;
+
+	*cut = stack && stack->flags & TRACER_STACK_CUT;
+	for (uint32_t i = 0; stack && i < stack->nr_frames; i++) {
+		size_t line = frame_print(room->text + size, TEXT_BYTES - size, stack->frames[i]);
+
+		if (size + line >= TEXT_BYTES) {
+			*cut = true;
+			break;
+		}
+		size += line;
+	}
+	if (!size)
+		return NULL;
+	room->text[size - 1] = '\0';
+	return room->text;
+}
+
+void stack_reader_describe(struct stack_reader *reader, struct stack_numbers numbers,
+			   struct tracer_sched *sched)
+{
+	bool kernel_cut;
+
+	stack_reader_get(reader, numbers, &sched->kernel_frames, &sched->user_frames);
+	if (!reader->room)
+		return;
+	sched->kernel_stack = stack_print(&reader->room->kernel, sched->kernel_frames, &kernel_cut);
+	sched->user_stack =
+		stack_print(&reader->room->user, sched->user_frames, &sched->user_stack_cut);
+}
+
+static const char *text_copy(struct read_stack *room, struct bytes text)
+{
+	size_t size = min_u64(bytes_left(&text), TEXT_BYTES - 1);
+
+	*(char *)mempcpy(room->text, text.pos, size) = '\0';
+	return size ? room->text : NULL;
+}
+
+void stack_reader_copy_text(struct stack_reader *reader, struct bytes in,
+			    struct tracer_sched *sched)
+{
+	struct bytes kernel = blob_get(&in), user = blob_get(&in);
+
+	sched->user_stack_cut = varint_get(&in) || bytes_left(&user) >= TEXT_BYTES;
+	if (in.bad || !make_room(reader))
+		return;
+	sched->kernel_stack = text_copy(&reader->room->kernel, kernel);
+	sched->user_stack = text_copy(&reader->room->user, user);
+}
+
+void stack_reader_release(struct stack_reader *reader)
+{
+	stack_table_release(&reader->table);
+	free(reader->room);
+}
