@@ -84,7 +84,8 @@ static void flows_that_never_end_take_bounded_memory(void **state)
 
 	for (uint64_t id = 1; id <= begun; id++)
 		add_half(&matcher, &stats, false, id, 0);
-	assert_int_equal(matcher.young.capacity + matcher.old.capacity, 4 * FLOWS_MAX_WAITING);
+	assert_int_equal(matcher.young.size + matcher.old.size, FLOWS_MAX_WAITING + 10);
+	assert_in_range(matcher.young.capacity + matcher.old.capacity, 1, 4 * FLOWS_MAX_WAITING);
 	assert_int_equal(stats.forgotten + stats.unended, begun);
 	add_half(&matcher, &stats, true, begun - FLOWS_MAX_WAITING, 7);
 	add_half(&matcher, &stats, true, 1, 9);

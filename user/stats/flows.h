@@ -5,6 +5,7 @@
 
 #include <tracer/consumer.h>
 
+#include "base/map.h"
 #include "stats/histogram.h"
 
 /* A half waits for its other half at least until this many later ones are waiting too. */
@@ -19,16 +20,10 @@ struct flow_stats {
 	uint64_t forgotten; /* halves that were given up, because too many were waiting */
 };
 
-struct flow_table {
-	struct flow_half *slots;
-	size_t capacity; /* 0 or a power of two */
-	size_t size;
-};
-
 /* Zeroed is empty. When @young fills up, @old is forgotten and @young takes its place. */
 struct flow_matcher {
-	struct flow_table young;
-	struct flow_table old;
+	struct map young; /* halves, by flow id */
+	struct map old;
 };
 
 /* Adds a flow's begin or end, with the statistics for its name. Returns 0 or -ENOMEM. */
