@@ -19,14 +19,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstr
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
 	$(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
-libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libzstd) -liberty -lm -pthread
-LIBS = $(call libs)
+libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libutf8proc libzstd) -liberty -lm -pthread
+# Only the command reads JSON.
+LIBS = $(call libs,jansson)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
 LIBS_shared = $(LIBS)
-LIBS_static = -static $(call libs,--static)
+LIBS_static = -static $(call libs,--static jansson)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
-PROBE_OBJS := $(call objects,probe)
+PROBE_OBJS := $(call objects,probe probe/recorder)
 LIB_OBJS := $(call objects,base counters format target symbols rules capture collect \
 	collect/usdt ocaml cursor spans record session export)
 APP_OBJS := $(call objects,stats diff explain report)
@@ -90,7 +91,7 @@ $(O)/%.a: $(O)/%.o
 $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtracer.so.1 \
-		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(LIBS) -o $@
+		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(call libs) -o $@
 	$(Q)ln -sf libtracer.so $@.1
 
 include user/report/report.mk

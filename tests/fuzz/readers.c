@@ -2,9 +2,9 @@
 /*
  * Everything that reads a file. Whatever is in it, JSON must be JSON, and text safe on a terminal.
  */
+#include <jansson.h>
 #include <unistd.h>
 
-#include "base/json_check.h"
 #include "base/text.h"
 #include "fuzz/fuzz.h"
 #include "report/diff.h"
@@ -15,20 +15,39 @@
 
 #define COLUMNS 80
 
+static bool is_safe_text(const uint8_t *text, size_t size)
+{
+	for (size_t at = 0, length; at < size; at += length) {
+		uint32_t code;
+
+		length = utf8_decode((const char *)text + at, size - at, &code);
+		if (!length || (code != '\n' && text_is_control(code)))
+			return false;
+	}
+	return true;
+}
+
+/* Jansson takes no NUL in a key and no integer above INT64_MAX, though JSON has both. */
+static bool is_safe_json(const uint8_t *text, size_t size)
+{
+	json_error_t error;
+	json_t *value = json_loadb((const char *)text, size,
+				   JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
+	bool valid = value || json_error_code(&error) == json_error_null_byte_in_key;
+
+	json_decref(value);
+	return valid && is_safe_text(text, size);
+}
+
 static void check_json(struct buffer *out)
 {
-	CHECK(json_is_plain(out->data, out->size));
+	CHECK(is_safe_json(out->data, out->size));
 	buffer_release(out);
 }
 
 static void check_text(struct buffer *out)
 {
-	for (size_t at = 0, size; at < out->size; at += size) {
-		uint32_t code;
-
-		size = utf8_decode((const char *)out->data + at, out->size - at, &code);
-		CHECK(size && (code == '\n' || !text_is_control(code)));
-	}
+	CHECK(is_safe_text(out->data, out->size));
 	buffer_release(out);
 }
 
@@ -108,7 +127,7 @@ static void check_json_lines(const struct buffer *out)
 	for (size_t at = 0; at < out->size;) {
 		const uint8_t *line = out->data + at, *end = memchr(line, '\n', out->size - at);
 
-		CHECK(end && json_is_plain(line, (size_t)(end - line)));
+		CHECK(end && is_safe_json(line, (size_t)(end - line)));
 		at += (size_t)(end - line) + 1;
 	}
 }

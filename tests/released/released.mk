@@ -11,6 +11,8 @@ $(O)/$(RELEASED)/%.o: ALL_CPPFLAGS = -D_GNU_SOURCE -I$(RELEASED)/include -I$(REL
 	$(CPPFLAGS)
 # Nobody can mend what a newer compiler finds there.
 $(O)/$(RELEASED)/%.o: WARNINGS = -w
+$(O)/tidy/$(RELEASED)/%.ok: $(RELEASED)/%
+	@:
 
 $(O)/$(RELEASED)/today/%.o: tests/targets/%.c tests/targets/plugin.h tests/targets/target.h
 	$(call say,CC)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Names made safe for a terminal, and figures for people. */
-#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -35,7 +34,6 @@ static const char *fitted(const char *text, size_t columns, int expected_columns
 
 static void text_is_cut_by_columns(void **state)
 {
-	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
 	assert_string_equal(fitted("parse", 5, 5), "parse");
 	assert_string_equal(fitted("parse", 4, 4), "par…");
 	assert_string_equal(fitted("parse", 0, 0), "");

@@ -3,9 +3,9 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "base/json_check.h"
 #include "lib/summarize.h"
 #include "report/report.h"
+#include "stats/restore.h"
 #include "stats/stored.h"
 
 /*
@@ -15,38 +15,6 @@
  *		sh -c "macros; printf 'fast 200\nslow 20\nfast 5000\nhang\n' | stalls"
  */
 #define RELEASED "tests/fixtures/format-1-excerpts.trace"
-
-static bool jansson_reads(const char *text, size_t size)
-{
-	json_error_t error;
-	json_t *value = json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-	bool valid = value || json_error_code(&error) == json_error_numeric_overflow;
-
-	json_decref(value);
-	return valid;
-}
-
-static void json_is_judged_as_jansson_judges_it(void **state)
-{
-	static const char document[] =
-		"{\"a\": [1, -0.5e+3, true, false, null, {}, []],\n \"\\\"µ\\n\": {\"b\": 10}}\n";
-	static const char alphabet[] = "{}[]\",:\\ 0-.e1tn\x01\xff";
-	size_t size = sizeof(document) - 1;
-	char copy[sizeof(document)];
-
-	assert_true(json_is_plain(document, size));
-	for (size_t at = 0; at < size; at++) {
-		assert_int_equal(json_is_plain(document, at), jansson_reads(document, at));
-		for (const char *letter = alphabet; *letter; letter++) {
-			memcpy(copy, document, sizeof(copy));
-			copy[at] = *letter;
-			if (json_is_plain(copy, size) != jansson_reads(copy, size))
-				FAIL("they differ on %s", copy);
-		}
-	}
-	assert_false(json_is_plain("\"\xc2\x9b\"", 4));
-	assert_false(json_is_plain(memset(test_defer(free, malloc(MIB)), '[', MIB), MIB));
-}
 
 static void free_summary(void *summary)
 {
@@ -154,15 +122,26 @@ static void the_json_that_was_released_gives_the_same_report(void **state)
 		json_covers(report, json_parse(format("%.*s", (int)bytes_left(&json), json.pos))));
 }
 
-static void strings_are_unescaped(void **state)
+static struct summary *load_json(const char *members)
 {
-	static const char text[] = "{\"a\": 1, \"ab\": \"\\\"\\n\\u001b\\u009b\\ufffdµ\"}";
-	struct buffer out = { 0 };
+	const char *json = format("{\"version\": 1, \"target\": \"t\", %s}", members);
+	uint8_t note[512], *end = blob_put(note, NOTE_TAG_JSON, strlen(NOTE_TAG_JSON));
 
-	assert_int_equal(json_unquote(json_member(bytes_of(text, strlen(text)), "ab"), &out), 0);
-	assert_string_equal(format("%.*s", (int)out.size, out.data),
-			    "\"\n\033\xc2\x9b\xef\xbf\xbdµ");
-	buffer_release(&out);
+	end = blob_put(end, json, strlen(json));
+	return test_defer(free_summary, summary_load(note, (size_t)(end - note)));
+}
+
+static void released_json_may_hold_any_text_and_any_integer(void **state)
+{
+	struct summary *summary = load_json("\"group_by\": \"\\\"\\n\\u001b\\ufffdµ\", "
+					    "\"events\": 9007199254740993");
+
+	assert_string_equal(summary->grouping.field, "\"\n\033\xef\xbf\xbdµ");
+	assert_int_equal(summary->info->events, (1ULL << 53) + 1);
+	summary = load_json("\"events\": 9223372036854775808, \"pauses\": 3");
+	assert_int_equal(summary->info->events, 1ULL << 63);
+	assert_int_equal(summary->pauses, 3);
+	assert_null(load_json("\"events\": 1,"));
 }
 
 static void spoil(struct bytes note, size_t step)
@@ -177,9 +156,14 @@ static void spoil(struct bytes note, size_t step)
 		summary = summary_load(data, bytes_left(&note));
 		if (summary) {
 			struct buffer out = { 0 };
+			json_t *json;
 
 			assert_int_equal(report_json(summary, &out), 0);
-			assert_true(json_is_plain(out.data, out.size));
+			json = json_loadb((const char *)out.data, out.size,
+					  JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+			assert_non_null(json);
+			json_decref(json);
+			assert_null(memchr(out.data, '\033', out.size));
 			buffer_release(&out);
 			assert_null(strchr(summary_as_text(summary, at % 4 < 2 ? 0 : 40), '\033'));
 		}
@@ -203,10 +187,9 @@ static void a_spoilt_note_gives_sound_output_or_none(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(json_is_judged_as_jansson_judges_it),
 		TEST(every_figure_reads_back),
 		TEST(the_json_that_was_released_gives_the_same_report),
-		TEST(strings_are_unescaped),
+		TEST(released_json_may_hold_any_text_and_any_integer),
 		TEST(a_spoilt_note_gives_sound_output_or_none),
 	};
 

@@ -8,7 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 #include <tracer/common.h>
 
@@ -16,24 +16,12 @@
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 {
-	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)text;
-	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	utf8proc_int32_t decoded;
+	utf8proc_ssize_t length =
+		utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)size, &decoded);
 
-	*code = bytes[0];
-	if (bytes[0] < 0x80)
-		return 1;
-	if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > size)
-		return 0;
-	*code &= 0x7fU >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (bytes[i] & 0x3f);
-	}
-	if (*code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
-		return 0;
-	return length;
+	*code = (uint32_t)decoded;
+	return length > 0 ? (size_t)length : 0;
 }
 
 /* One character as it is shown. */
@@ -50,16 +38,6 @@ bool text_is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
-static size_t code_columns(uint32_t code)
-{
-	int columns = code < 0x80 ? 1 : wcwidth((wchar_t)code);
-
-	if (columns >= 0)
-		return (size_t)columns;
-	/* Too wide an estimate leaves a gap; too narrow a one would wrap the line. */
-	return code >= 0x2e80 || (code >= 0x1100 && code < 0x1160) ? 2 : 1;
-}
-
 /* Returns how many bytes of @text the glyph stands for. */
 static size_t next_glyph(const char *text, size_t size, struct glyph *glyph)
 {
@@ -69,7 +47,7 @@ static size_t next_glyph(const char *text, size_t size, struct glyph *glyph)
 	if (length && !text_is_control(code)) {
 		memcpy(glyph->text, text, length);
 		glyph->size = length;
-		glyph->columns = code_columns(code);
+		glyph->columns = (size_t)utf8proc_charwidth((utf8proc_int32_t)code);
 		return length;
 	}
 	if (length > 1)

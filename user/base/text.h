@@ -17,7 +17,7 @@ bool text_is_control(uint32_t code);
  * Appends @text so that it can only ever show as text, on one line: control characters, direction
  * overrides and invalid UTF-8 become escapes such as \n and \x1b. Doing it twice changes nothing
  * more. If that takes over @columns, it is cut and ends in an ellipsis. Returns the columns used,
- * or -ENOMEM. Widths come from wcwidth(3), and are estimated outside a UTF-8 locale.
+ * or -ENOMEM. Widths do not depend on the locale.
  */
 int text_append_safe(struct buffer *out, const char *text, size_t size, size_t columns);
 /* The columns that text_append_safe() needs for all of @text. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The tracer command: finds the subcommand, parses its options and runs it. */
 #include <fcntl.h>
-#include <locale.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -124,14 +123,6 @@ static void advise_on_stray(const char *word, struct tracer_error *error)
 		error_remedy(error, "a command to launch comes after --: tracer -- %s", word);
 }
 
-static int run(const struct command *command, const struct invocation *call,
-	       struct tracer_error *error)
-{
-	/* Output is UTF-8 whatever the environment says, and wcwidth() has to know it. */
-	setlocale(LC_CTYPE, "C.UTF-8");
-	return command->run(call, error);
-}
-
 static int dispatch(char **argv, struct tracer_error *error)
 {
 	const struct command *command = &trace_command;
@@ -150,7 +141,7 @@ static int dispatch(char **argv, struct tracer_error *error)
 		return print_help(command, error);
 	status = options_parse(command, argv, &call, error);
 	if (!status)
-		status = call.help ? print_help(command, error) : run(command, &call, error);
+		status = call.help ? print_help(command, error) : command->run(&call, error);
 	else if (command->launches && call.nr_operands)
 		advise_on_stray(call.operands[0], error);
 	invocation_release(command, &call);

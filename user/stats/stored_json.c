@@ -1,72 +1,72 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reading the summary that version 0.1 stored: the JSON of its report, with no histograms. */
+#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-#include "base/json_check.h"
 #include "export/details.h"
 #include "stats/restore.h"
 
 #define OCAML_LOSS ": OCaml overwrote them"
 #define IPC_CYCLES 0x1p52
 
-/* What is null or absent is TRACER_UNKNOWN. A large integer is a string. */
-static uint64_t measured(struct bytes object, const char *key)
+/* A large integer may be a string, or a real: see parse(). What is none gives @otherwise. */
+static uint64_t integer_or(const json_t *object, const char *key, uint64_t otherwise)
 {
-	struct json_number number = json_number(json_member(object, key));
+	const json_t *value = json_object_get(object, key);
+	double real = json_real_value(value);
 
-	return number.s[0] ? strtoull(number.s, NULL, 10) : TRACER_UNKNOWN;
+	if (json_is_integer(value))
+		return (uint64_t)json_integer_value(value);
+	if (json_is_string(value))
+		return strtoull(json_string_value(value), NULL, 10);
+	if (!json_is_real(value) || real < -0x1p63)
+		return otherwise;
+	return real < 0 ? (uint64_t)(int64_t)real : real < 0x1p64 ? (uint64_t)real : UINT64_MAX;
 }
 
-static uint64_t count_of(struct bytes object, const char *key)
+static uint64_t measured(const json_t *object, const char *key)
 {
-	return strtoull(json_number(json_member(object, key)).s, NULL, 10);
+	return integer_or(object, key, TRACER_UNKNOWN);
 }
 
-static double real_of(struct bytes object, const char *key)
+static uint64_t count_of(const json_t *object, const char *key)
 {
-	return strtod(json_number(json_member(object, key)).s, NULL);
+	return integer_or(object, key, 0);
 }
 
-static bool starts_as(struct bytes value, char first)
+static double real_of(const json_t *object, const char *key)
 {
-	return bytes_left(&value) && *value.pos == (uint8_t)first;
+	return json_number_value(json_object_get(object, key));
 }
 
-static bool flag_of(struct bytes object, const char *key)
+static bool flag_of(const json_t *object, const char *key)
 {
-	return starts_as(json_member(object, key), 't');
+	return json_is_true(json_object_get(object, key));
 }
 
-static const char *string_of(struct restorer *restorer, struct bytes value, size_t *size)
+/* What is not a string is empty. */
+static const char *string_of(struct restorer *restorer, const json_t *value)
 {
-	struct buffer text = { 0 };
-	const char *kept;
-
-	restorer->bad |= json_unquote(value, &text) != 0;
-	kept = restore_text(restorer, text.data, text.size);
-	if (size)
-		*size = text.size;
-	buffer_release(&text);
-	return kept;
+	return restore_text(restorer, json_string_value(value), json_string_length(value));
 }
 
-static const char *text_of(struct restorer *restorer, struct bytes object, const char *key)
+static const char *text_of(struct restorer *restorer, const json_t *object, const char *key)
 {
-	return string_of(restorer, json_member(object, key), NULL);
+	return string_of(restorer, json_object_get(object, key));
 }
 
 /* Each percentile stands for the ranks from its own to the next one's. */
-static void get_histogram(struct restorer *restorer, struct bytes object,
+static void get_histogram(struct restorer *restorer, const json_t *object,
 			  struct histogram *histogram)
 {
 	static const struct {
 		const char *key;
 		double next_share;
 	} points[] = { { "p50", 0.9 }, { "p90", 0.99 }, { "p99", 0.999 }, { "p999", 1 } };
-	struct bytes wall = json_member(object, "wall_ns");
+	const json_t *wall = json_object_get(object, "wall_ns");
 	uint64_t count = count_of(object, "count");
 
 	if (!count)
@@ -80,15 +80,17 @@ static void get_histogram(struct restorer *restorer, struct bytes object,
 	histogram->total = count_of(wall, "total");
 }
 
-static void get_counters(struct restorer *restorer, struct bytes object,
+static void get_counters(struct restorer *restorer, const json_t *object,
 			 struct span_figures *figures)
 {
-	struct bytes counters = json_inside(json_member(object, "counters")), counter;
+	json_t *counters = json_object_get(object, "counters");
+	void *member = json_object_iter(counters);
 	double ipc = real_of(object, "ipc");
 
-	for (uint32_t i = 0;
-	     i < restorer->summary->info->nr_counters && json_next(&counters, NULL, &counter);
-	     i++) {
+	for (uint32_t i = 0; i < restorer->summary->info->nr_counters && member;
+	     i++, member = json_object_iter_next(counters, member)) {
+		const json_t *counter = json_object_iter_value(member);
+
 		figures->counters[i] = (struct counter_total){ count_of(counter, "total"),
 							       count_of(counter, "spans") };
 		figures->counted =
@@ -100,10 +102,10 @@ static void get_counters(struct restorer *restorer, struct bytes object,
 	}
 }
 
-static void get_figures(struct restorer *restorer, struct bytes object,
+static void get_figures(struct restorer *restorer, const json_t *object,
 			struct span_figures *figures)
 {
-	struct bytes waits = json_member(object, "blocked_by_ns");
+	const json_t *waits = json_object_get(object, "blocked_by_ns");
 
 	get_histogram(restorer, object, &figures->wall_ns);
 	figures->self_ns = count_of(object, "self_ns");
@@ -119,39 +121,38 @@ static void get_figures(struct restorer *restorer, struct bytes object,
 	get_counters(restorer, object, figures);
 }
 
-static void get_group(struct restorer *restorer, struct bytes object)
+static void get_group(struct restorer *restorer, const json_t *object)
 {
 	struct span_group *group = restore_group(restorer);
-	struct bytes value = json_member(object, "value");
-	struct json_number number = json_number(value);
+	const json_t *value = json_object_get(object, "value");
 
 	if (!group)
 		return;
-	if (starts_as(value, '"')) {
-		group->value.type = TRACER_FIELD_STR;
-		group->value.data = string_of(restorer, value, &group->value.size);
-	} else if (strpbrk(number.s, ".e")) {
+	if (json_is_string(value))
+		group->value = (struct tracer_field){ .type = TRACER_FIELD_STR,
+						      .data = string_of(restorer, value),
+						      .size = json_string_length(value) };
+	else if (json_is_real(value))
 		group->value = (struct tracer_field){ .type = TRACER_FIELD_F64,
-						      .f64 = strtod(number.s, NULL) };
-	} else if (number.s[0]) {
+						      .f64 = json_real_value(value) };
+	else if (json_is_integer(value))
 		group->value = (struct tracer_field){ .type = TRACER_FIELD_I64,
-						      .i64 = strtoll(number.s, NULL, 10) };
-	}
+						      .i64 = json_integer_value(value) };
 	group->value.cut = flag_of(object, "cut");
 	group->overflow = flag_of(object, "overflow");
 	get_figures(restorer, object, &group->figures);
 }
 
-static void get_each(struct restorer *restorer, struct bytes object, const char *key,
-		     void (*get)(struct restorer *restorer, struct bytes item))
+static void get_each(struct restorer *restorer, const json_t *object, const char *key,
+		     void (*get)(struct restorer *restorer, const json_t *item))
 {
-	struct bytes items = json_inside(json_member(object, key)), item;
+	const json_t *items = json_object_get(object, key), *item;
 
-	while (!restorer->bad && json_next(&items, NULL, &item))
+	for (size_t i = 0; !restorer->bad && (item = json_array_get(items, i)); i++)
 		get(restorer, item);
 }
 
-static void get_span(struct restorer *restorer, struct bytes object)
+static void get_span(struct restorer *restorer, const json_t *object)
 {
 	struct span_stats *span = restore_item(restorer, ITEM_SPAN);
 
@@ -164,7 +165,7 @@ static void get_span(struct restorer *restorer, struct bytes object)
 	get_each(restorer, object, "groups", get_group);
 }
 
-static void get_counted(struct restorer *restorer, struct bytes object, enum item_kind kind)
+static void get_counted(struct restorer *restorer, const json_t *object, enum item_kind kind)
 {
 	struct mark_stats *mark = restore_item(restorer, kind);
 
@@ -174,17 +175,17 @@ static void get_counted(struct restorer *restorer, struct bytes object, enum ite
 					     count_of(object, "count") };
 }
 
-static void get_mark(struct restorer *restorer, struct bytes object)
+static void get_mark(struct restorer *restorer, const json_t *object)
 {
 	get_counted(restorer, object, ITEM_MARK);
 }
 
-static void get_user_event(struct restorer *restorer, struct bytes object)
+static void get_user_event(struct restorer *restorer, const json_t *object)
 {
 	get_counted(restorer, object, ITEM_USER_EVENT);
 }
 
-static void get_flow(struct restorer *restorer, struct bytes object)
+static void get_flow(struct restorer *restorer, const json_t *object)
 {
 	struct flow_stats *flow = restore_item(restorer, ITEM_FLOW);
 
@@ -198,7 +199,7 @@ static void get_flow(struct restorer *restorer, struct bytes object)
 	flow->forgotten = count_of(object, "forgotten");
 }
 
-static void get_track(struct restorer *restorer, struct bytes object)
+static void get_track(struct restorer *restorer, const json_t *object)
 {
 	struct track_stats *track = restore_item(restorer, ITEM_TRACK);
 	double sum = round(real_of(object, "mean") * (double)count_of(object, "count"));
@@ -213,9 +214,9 @@ static void get_track(struct restorer *restorer, struct bytes object)
 					       .sum = fabs(sum) < 0x1p127 ? (__int128)sum : 0 };
 }
 
-static void get_alloc(struct restorer *restorer, struct bytes object)
+static void get_alloc(struct restorer *restorer, const json_t *object)
 {
-	struct bytes items = json_inside(json_member(object, "buckets")), item;
+	const json_t *items = json_object_get(object, "buckets"), *item;
 	struct alloc_stats *alloc = restore_item(restorer, ITEM_ALLOC);
 	struct tracer_alloc_bucket *bucket;
 
@@ -225,18 +226,19 @@ static void get_alloc(struct restorer *restorer, struct bytes object)
 	alloc->partial = flag_of(object, "partial");
 	alloc->count = count_of(object, "count");
 	alloc->total_bytes = measured(object, "total_bytes");
-	while (json_next(&items, NULL, &item) && (bucket = restore_bucket(restorer, alloc)))
+	for (size_t i = 0;
+	     (item = json_array_get(items, i)) && (bucket = restore_bucket(restorer, alloc)); i++)
 		*bucket = (struct tracer_alloc_bucket){ count_of(item, "min_bytes"),
 							measured(item, "max_bytes"),
 							count_of(item, "count") };
 }
 
 /* restore_node() bounds the recursion. NOLINTNEXTLINE(misc-no-recursion) */
-static void get_nodes(struct restorer *restorer, struct bytes array, uint64_t depth)
+static void get_nodes(struct restorer *restorer, const json_t *array, uint64_t depth)
 {
-	struct bytes items = json_inside(array), item;
+	const json_t *item;
 
-	while (!restorer->bad && json_next(&items, NULL, &item)) {
+	for (size_t i = 0; !restorer->bad && (item = json_array_get(array, i)); i++) {
 		struct call_node *node =
 			restore_node(restorer, depth, text_of(restorer, item, "name"));
 
@@ -245,11 +247,11 @@ static void get_nodes(struct restorer *restorer, struct bytes array, uint64_t de
 		node->count = count_of(item, "count");
 		node->total_ns = count_of(item, "total_ns");
 		node->self_ns = count_of(item, "self_ns");
-		get_nodes(restorer, json_member(item, "children"), depth + 1);
+		get_nodes(restorer, json_object_get(item, "children"), depth + 1);
 	}
 }
 
-static void get_open_span(struct restorer *restorer, struct bytes object)
+static void get_open_span(struct restorer *restorer, const json_t *object)
 {
 	struct open_span *span = restore_open_span(restorer);
 
@@ -263,7 +265,7 @@ static void get_open_span(struct restorer *restorer, struct bytes object)
 	snprintf(span->thread, sizeof(span->thread), "%s", text_of(restorer, object, "thread"));
 }
 
-static void get_loss(struct restorer *restorer, struct bytes object)
+static void get_loss(struct restorer *restorer, const json_t *object)
 {
 	const char *name = text_of(restorer, object, "cause");
 
@@ -277,10 +279,11 @@ static void get_loss(struct restorer *restorer, struct bytes object)
 			};
 }
 
-static void get_counter_set(struct restorer *restorer, struct bytes root, struct tracer_info *info)
+static void get_counter_set(struct restorer *restorer, const json_t *root, struct tracer_info *info)
 {
-	struct bytes set = json_member(root, "counter_set"), cost = json_member(root, "probe_cost");
-	struct bytes names = json_inside(json_member(set, "names")), name;
+	const json_t *set = json_object_get(root, "counter_set");
+	const json_t *cost = json_object_get(root, "probe_cost");
+	const json_t *names = json_object_get(set, "names"), *name;
 	const char *choice = text_of(restorer, set, "choice");
 
 	info->counter_choice = !strcmp(choice, "hardware")   ? TRACER_COUNTERS_HARDWARE
@@ -288,14 +291,14 @@ static void get_counter_set(struct restorer *restorer, struct bytes root, struct
 							     : TRACER_COUNTERS_GIVEN;
 	info->probe_cost_ns = measured(cost, "counted_probe_ns");
 	info->empty_span_ns = measured(cost, "empty_span_ns");
-	for (uint32_t i = 0; i < TRACER_MAX_COUNTERS && json_next(&names, NULL, &name); i++) {
-		info->counters[info->nr_counters++] = string_of(restorer, name, NULL);
+	for (uint32_t i = 0; i < TRACER_MAX_COUNTERS && (name = json_array_get(names, i)); i++) {
+		info->counters[info->nr_counters++] = string_of(restorer, name);
 		info->empty_span_counters[i] =
-			measured(json_member(cost, "empty_span_counters"), info->counters[i]);
+			measured(json_object_get(cost, "empty_span_counters"), info->counters[i]);
 	}
 }
 
-static void get_trace(struct restorer *restorer, struct bytes root, struct tracer_info *info)
+static void get_trace(struct restorer *restorer, const json_t *root, struct tracer_info *info)
 {
 	const char *group_by = text_of(restorer, root, "group_by");
 	struct summary *summary = restorer->summary;
@@ -317,15 +320,21 @@ static void get_trace(struct restorer *restorer, struct bytes root, struct trace
 	summary->grouping.field = *group_by ? group_by : NULL;
 }
 
-void restore_json(struct restorer *restorer, struct bytes in)
+/* Jansson refuses an integer above INT64_MAX. Rounding the largest is better than no summary. */
+static json_t *parse(struct bytes text)
+{
+	const char *start = (const char *)text.pos;
+	size_t size = bytes_left(&text);
+
+	return json_loadb(start, size, JSON_ALLOW_NUL, NULL)
+		       ?: json_loadb(start, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+}
+
+/* @in is what follows the JSON. */
+static void get_summary(struct restorer *restorer, const json_t *json, struct bytes in)
 {
 	struct loss_stats *overflow = &restorer->summary->loss[TRACER_LOSS_OVERFLOW];
-	struct bytes json = blob_get(&in);
 
-	restorer->bad =
-		!json_is_plain(json.pos, bytes_left(&json)) || count_of(json, "version") != 1;
-	if (restorer->bad)
-		return;
 	restorer->summary->percentiles_only = true;
 	get_trace(restorer, json, &restorer->collector->stored_info);
 	get_each(restorer, json, "loss", get_loss);
@@ -338,6 +347,16 @@ void restore_json(struct restorer *restorer, struct bytes in)
 	get_each(restorer, json, "flows", get_flow);
 	get_each(restorer, json, "counter_tracks", get_track);
 	get_each(restorer, json, "allocations", get_alloc);
-	get_nodes(restorer, json_member(json, "call_tree"), 0);
+	get_nodes(restorer, json_object_get(json, "call_tree"), 0);
 	get_each(restorer, json, "open_spans", get_open_span);
+}
+
+void restore_json(struct restorer *restorer, struct bytes in)
+{
+	json_t *json = parse(blob_get(&in));
+
+	restorer->bad = count_of(json, "version") != 1;
+	if (!restorer->bad)
+		get_summary(restorer, json, in);
+	json_decref(json);
 }
