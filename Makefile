@@ -106,6 +106,7 @@ include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 include examples/demo.mk
 include .ci/lint.mk
+include .ci/layers.mk
 
 # Make brings included files up to date before anything else, and then reads the Makefile again. So
 # in `make -j deps test` the packages come first, and the other goals find the tools.
