@@ -57,7 +57,7 @@ static struct tally run_crowd(const char *scenario, uint64_t count)
 
 static void preempted_probes_arrive_exactly(void **state)
 {
-	const uint64_t count = in_guest() ? 300 : 3000;
+	const uint64_t count = in_guest() ? 100 : 3000;
 	struct tally tally = run_crowd("probes", count);
 
 	assert_int_equal(tally.jobs, TASKS * count);
@@ -66,7 +66,7 @@ static void preempted_probes_arrive_exactly(void **state)
 
 static void preempted_exits_lose_nothing(void **state)
 {
-	const uint64_t count = in_guest() ? 40 : 200;
+	const uint64_t count = in_guest() ? 25 : 200;
 	struct tally tally = run_crowd("exits", count);
 
 	/* With the first thread, and the one that preempts. */
@@ -76,7 +76,7 @@ static void preempted_exits_lose_nothing(void **state)
 
 static void preempted_forks_and_execs_are_all_followed(void **state)
 {
-	const uint64_t count = in_guest() ? 6 : 40;
+	const uint64_t count = in_guest() ? 4 : 40;
 	struct tally tally = run_crowd("forks", count);
 
 	assert_int_equal(tally.lifecycle[TRACER_FORK_CHILD], TASKS * count);

@@ -31,7 +31,7 @@
 #define WAIT_MS 5L
 #define TOUCHED_BYTES (16L << 20)
 #define MAPPING_BYTES (64L << 30)
-#define BLOCKS 5
+#define BLOCKS 20
 
 static atomic_bool over;
 static int word, ends[2];
@@ -61,14 +61,16 @@ static void wait_for_timers(int timer)
 	const struct timespec time = { .tv_nsec = WAIT_MS * 1000000 };
 	const struct timeval again = { .tv_usec = WAIT_MS * 1000 };
 	uint64_t expiries;
+	sigset_t none;
 
+	sigemptyset(&none);
 	must(!poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, WAIT_MS));
 	must(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &time) < 0);
 	must(!timerfd_settime(timer, 0, &(struct itimerspec){ .it_value = time }, NULL));
 	must(read(timer, &expiries, sizeof(expiries)) > 0);
 	must(read(ends[0], &expiries, 1) < 0);
 	must(!setitimer(ITIMER_REAL, &(struct itimerval){ again, again }, NULL));
-	pause();
+	sigsuspend(&none);
 	must(!setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL));
 }
 
