@@ -7,10 +7,9 @@
  *	| event | event | payload | event |  . . . . . . . . . . . . |
  *	        ^ a reader's own position
  *
- * The thread writes an event, then publishes it with one store to the cursor. When the thread
- *buffer is full it fires the flush probe, in which every reader copies what it has not seen, and
- *starts again at offset 0 with the next wrap count. Readers never write here, so there may be any
- *number of them.
+ * The thread writes an event, then publishes it with one store to the cursor. When the buffer is
+ * full it fires the flush probe, in which every reader copies what it has not seen, and starts
+ * again at offset 0 with the next wrap count. Readers never write here, so there may be any number.
  */
 #ifndef ABI_THREAD_BUFFER_H
 #define ABI_THREAD_BUFFER_H
@@ -33,8 +32,10 @@ struct tbuf_head {
 	__u64 data; /* address of the events */
 	__u32 tid;  /* the owner, in its own PID namespace; 0 if there is none */
 	__u32 reserved;
-	/* Address of the process's next thread buffer. Heads are never unmapped and never leave the
-	 * list. */
+	/*
+	 * Address of the process's next thread buffer. Heads are never unmapped and never leave the
+	 * list.
+	 */
 	__u64 next;
 };
 

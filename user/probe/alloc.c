@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The process's allocation histograms. Atomic counts keep them exact under threads and signals. */
+#include "probe/alloc.h"
+
 #include <sys/mman.h>
 
 #include "abi/varint.h"
-#include "probe/producer.h"
+#include "probe/emit.h"
+#include "probe/object.h"
+#include "probe/site.h"
+#include "probe/thread_buffer.h"
 
 #define MAX_HISTOGRAMS 64
 

@@ -7,8 +7,14 @@
  * straight to the tracer. One that comes between the test and the mark has finished before the
  * cursor is read.
  */
+#include "probe/emit.h"
+
 #include "abi/varint.h"
+#include "probe/object.h"
+#include "probe/recorder/hooks.h"
 #include "probe/scope.h"
+#include "probe/site.h"
+#include "probe/thread_buffer.h"
 
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -256,11 +262,11 @@ static inline uint32_t stub_offset(uintptr_t stub)
 OUT_OF_LINE static uint64_t open_scope_slowly(const struct tracer__site *site, uint32_t stub,
 					      uint64_t stack_pointer, const struct payload *payload)
 {
-	bool doubted = false;
-	uint64_t handle = scope_push_slowly(site, stub, stack_pointer, &doubted);
+	bool maybe_shared = false;
+	uint64_t handle = scope_push_slowly(site, stub, stack_pointer, &maybe_shared);
 
 	write_event(site, 0, payload ?: &(struct payload){ 0 });
-	if (doubted)
+	if (maybe_shared)
 		emit_context(CONTEXT_SHARED, 0);
 	return handle;
 }

@@ -3,7 +3,10 @@
  * Flow ids. Each thread counts up from a random place, so that they are unique among threads and
  * processes with nothing shared.
  */
-#include "probe/producer.h"
+#include "probe/flow.h"
+
+#include "probe/object.h"
+#include "probe/thread_buffer.h"
 
 static THREAD_LOCAL uint64_t last_id;
 

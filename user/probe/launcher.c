@@ -3,18 +3,21 @@
  * Waiting, as an object loads, for the tracer that launched the process to attach to it. That
  * tracer cannot know ahead which programs a script will run or which libraries they will open.
  */
+#include "probe/launcher.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "probe/producer.h"
+#include "abi/object.h"
 
 /* A tracer that is gone refuses at once. This is for one that is stopped. */
-#define PATIENCE_MS 20000
+#define TIMEOUT_MS 20000
 
 void launcher_wait(void)
 {
@@ -31,7 +34,7 @@ void launcher_wait(void)
 	if (peer.fd < 0)
 		return;
 	if (!connect(peer.fd, (struct sockaddr *)&address, (socklen_t)size))
-		while (poll(&peer, 1, PATIENCE_MS) < 0 && errno == EINTR)
+		while (poll(&peer, 1, TIMEOUT_MS) < 0 && errno == EINTR)
 			;
 	close(peer.fd);
 }

@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* This copy of the producer joining the others in its process, and the process-wide switches. */
+#include "probe/object.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "abi/loaded.h"
-#include "probe/producer.h"
+#include "probe/alloc.h"
+#include "probe/emit.h"
+#include "probe/flow.h"
+#include "probe/launcher.h"
+#include "probe/recorder/hooks.h"
+#include "probe/thread_buffer.h"
+#include "probe/thread_exit.h"
 
 #ifdef __aarch64__
 #define LARGEST_PAGE_BYTES 65536
@@ -92,7 +100,7 @@ static void after_fork_in_child(void)
 {
 	struct process *process = this_process();
 
-	endings_reset();
+	thread_exit_reset();
 	flows_after_fork();
 	if (!process || process->fork_handled)
 		return;
@@ -114,7 +122,7 @@ __attribute__((constructor(101))) static void object_load(void)
 	this_object.loaded_by = getpid();
 	process = process_join();
 	/* It takes the lowest free bit. The 65th object finds none. */
-	if (process && ~process->objects && endings_open()) {
+	if (process && ~process->objects && thread_exit_init()) {
 		this_object.bit = ~process->objects & (process->objects + 1);
 		process->objects |= this_object.bit;
 	}
@@ -151,7 +159,7 @@ __attribute__((destructor(101))) static void object_unload(void)
 	bit = this_object.bit;
 	if (!bit)
 		return;
-	endings_close(process);
+	thread_exit_fini(process);
 	store_relaxed(this_object.bit, 0);
 	for (struct thread_buffer *tbuf = tbuf_first(process); tbuf; tbuf = tbuf_next(tbuf))
 		__atomic_and_fetch(&tbuf->users, ~bit, __ATOMIC_RELAXED);

@@ -9,6 +9,10 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "probe/emit.h"
+#include "probe/object.h"
+#include "probe/thread_buffer.h"
+
 /* The kernel maps nothing this close below the first thread's stack; and libc's usual size. */
 #define MAIN_STACK_BYTES (128 * MIB)
 #define THREAD_STACK_BYTES (8 * MIB)
@@ -71,7 +75,7 @@ void scopes_adopt(struct thread_buffer *tbuf)
 	tbuf->stack_low = list->own_low;
 }
 
-void scopes_give_back(struct thread_buffer *tbuf)
+void scopes_release(struct thread_buffer *tbuf)
 {
 	if (!tbuf->scopes)
 		return;
@@ -92,7 +96,7 @@ void emit_context(enum context_kind kind, uint64_t value)
 }
 
 /* The list of the calling thread, while it is changed. */
-struct change {
+struct scope_update {
 	struct thread_buffer *tbuf;
 	struct scope_list *list;
 	uint64_t stack_low; /* for the thread buffer, which meanwhile turns signal handlers away */
@@ -103,41 +107,41 @@ static struct open_scope *stack_top(struct scope_list *list)
 	return list->fibre ?: list->entries;
 }
 
-static bool is_on_own_stack(struct change *change, uint64_t stack_pointer)
+static bool is_on_own_stack(struct scope_update *update, uint64_t stack_pointer)
 {
-	struct scope_list *list = change->list;
+	struct scope_list *list = update->list;
 
 	if (list->own_has_fibres || stack_pointer >= list->entries[0].stack_pointer)
 		return false;
 	if (stack_pointer < list->own_low && !list->fibre &&
-	    change->tbuf->innermost->stack_pointer - stack_pointer < OWN_STEP_BYTES)
+	    update->tbuf->innermost->stack_pointer - stack_pointer < OWN_STEP_BYTES)
 		list->own_low = stack_pointer;
 	return stack_pointer >= list->own_low;
 }
 
 /* A fibre's stack is known only by the part of it that probes have been in. */
-static bool extend_fibre(struct change *change, uint64_t stack_pointer)
+static bool extend_fibre(struct scope_update *update, uint64_t stack_pointer)
 {
-	struct open_scope *top = change->list->fibre;
+	struct open_scope *top = update->list->fibre;
 
-	if (!top || stack_pointer + FIBRE_APART_BYTES <= change->stack_low ||
+	if (!top || stack_pointer + FIBRE_APART_BYTES <= update->stack_low ||
 	    stack_pointer >= top->stack_pointer + FIBRE_APART_BYTES)
 		return false;
-	change->stack_low = min_u64(change->stack_low, stack_pointer);
+	update->stack_low = min_u64(update->stack_low, stack_pointer);
 	top->stack_pointer = max_u64(top->stack_pointer, stack_pointer + 1);
 	return true;
 }
 
 /* The scopes of a fibre that is left are given up. Those of the own stack stay around the next. */
-static void follow_stack(struct change *change, uint64_t stack_pointer)
+static void follow_stack(struct scope_update *update, uint64_t stack_pointer)
 {
-	struct scope_list *list = change->list;
-	bool own = is_on_own_stack(change, stack_pointer);
-	struct thread_buffer *tbuf = change->tbuf;
+	struct scope_list *list = update->list;
+	bool own = is_on_own_stack(update, stack_pointer);
+	struct thread_buffer *tbuf = update->tbuf;
 
 	if (own)
-		change->stack_low = list->own_low;
-	if (own ? !list->fibre : extend_fibre(change, stack_pointer))
+		update->stack_low = list->own_low;
+	if (own ? !list->fibre : extend_fibre(update, stack_pointer))
 		return;
 	if (!list->fibre && tbuf->innermost == &list->entries[MAX_OPEN_SCOPES - 1])
 		return;
@@ -149,11 +153,11 @@ static void follow_stack(struct change *change, uint64_t stack_pointer)
 	if (own)
 		return;
 	*list->fibre = (struct open_scope){ .stack_pointer = stack_pointer + 1 };
-	change->stack_low = stack_pointer;
+	update->stack_low = stack_pointer;
 }
 
 /* Fails in a thread without a list, and in a signal handler that has interrupted a probe. */
-static bool change_begin(struct change *change, uint64_t stack_pointer)
+static bool update_begin(struct scope_update *update, uint64_t stack_pointer)
 {
 	struct thread_buffer *tbuf = tbuf_get();
 
@@ -161,22 +165,22 @@ static bool change_begin(struct change *change, uint64_t stack_pointer)
 		return false;
 	store_relaxed(tbuf->scopes->busy, true);
 	signal_fence();
-	*change = (struct change){ tbuf, tbuf->scopes, tbuf->stack_low };
+	*update = (struct scope_update){ tbuf, tbuf->scopes, tbuf->stack_low };
 	store_relaxed(tbuf->stack_low, UINT64_MAX);
 	signal_fence();
-	follow_stack(change, stack_pointer);
+	follow_stack(update, stack_pointer);
 	return true;
 }
 
-static void change_end(const struct change *change)
+static void update_end(const struct scope_update *update)
 {
 	signal_fence();
-	store_relaxed(change->tbuf->stack_low, change->stack_low);
-	store_relaxed(change->list->busy, false);
+	store_relaxed(update->tbuf->stack_low, update->stack_low);
+	store_relaxed(update->list->busy, false);
 }
 
 /* Gives up the scopes inside @kept. Returns true if one may be a suspended coroutine's. */
-static bool give_up_inside(struct thread_buffer *tbuf, const struct open_scope *kept)
+static bool abandon_inside(struct thread_buffer *tbuf, const struct open_scope *kept)
 {
 	bool suspended = false;
 
@@ -191,10 +195,10 @@ static bool give_up_inside(struct thread_buffer *tbuf, const struct open_scope *
  * The innermost scope that code at @stack_pointer is inside. Those deeper down were left, unless
  * this is a signal handler whose alternate stack is an array in an outer stack frame.
  */
-static const struct open_scope *enclosing(const struct change *change, uint32_t stub,
+static const struct open_scope *enclosing(const struct scope_update *update, uint32_t stub,
 					  uint64_t stack_pointer)
 {
-	const struct open_scope *top = stack_top(change->list), *open = change->tbuf->innermost;
+	const struct open_scope *top = stack_top(update->list), *open = update->tbuf->innermost;
 	const struct open_scope *innermost = open;
 
 	while (open > top && open->stack_pointer + STACK_POINTER_ERROR_BYTES < stack_pointer)
@@ -211,47 +215,47 @@ static const struct open_scope *enclosing(const struct change *change, uint32_t 
 
 void scopes_follow(uint64_t stack_pointer)
 {
-	struct change change;
+	struct scope_update update;
 
-	if (!change_begin(&change, stack_pointer))
+	if (!update_begin(&update, stack_pointer))
 		return;
-	give_up_inside(change.tbuf, enclosing(&change, 0, stack_pointer));
-	change_end(&change);
+	abandon_inside(update.tbuf, enclosing(&update, 0, stack_pointer));
+	update_end(&update);
 }
 
 uint64_t scope_push_slowly(const struct tracer__site *site, uint32_t stub, uint64_t stack_pointer,
-			   bool *doubted)
+			   bool *maybe_shared)
 {
 	uint64_t handle = stub;
-	struct change change;
+	struct scope_update update;
 
-	if (!change_begin(&change, stack_pointer))
+	if (!update_begin(&update, stack_pointer))
 		return handle;
-	*doubted = give_up_inside(change.tbuf, enclosing(&change, stub, stack_pointer));
-	if (change.tbuf->innermost != &change.list->entries[MAX_OPEN_SCOPES - 1])
-		handle = scope_push(change.tbuf, load_relaxed(site->word), stub, stack_pointer);
-	change_end(&change);
+	*maybe_shared = abandon_inside(update.tbuf, enclosing(&update, stub, stack_pointer));
+	if (update.tbuf->innermost != &update.list->entries[MAX_OPEN_SCOPES - 1])
+		handle = scope_push(update.tbuf, load_relaxed(site->word), stub, stack_pointer);
+	update_end(&update);
 	return handle;
 }
 
 /* Fibres have their stacks where the thread's own was thought to be, so all are fibres' now. */
-static void distrust_own_stack(struct change *change, uint64_t stack_pointer)
+static void distrust_own_stack(struct scope_update *update, uint64_t stack_pointer)
 {
-	struct scope_list *list = change->list;
+	struct scope_list *list = update->list;
 
 	emit_context(CONTEXT_STACK, STACK_FROM_FIBRE);
 	list->own_has_fibres = true;
-	change->tbuf->innermost = list->entries;
-	follow_stack(change, stack_pointer);
+	update->tbuf->innermost = list->entries;
+	follow_stack(update, stack_pointer);
 }
 
 /* The scope was given up, or began on another thread. */
-static void end_stray(struct change *change, uint64_t handle, uint64_t stack_pointer)
+static void end_stray(struct scope_update *update, uint64_t handle, uint64_t stack_pointer)
 {
-	bool stackless = handle & TRACER__STUB_MAY_SUSPEND && !change->list->fibre;
+	bool stackless = handle & TRACER__STUB_MAY_SUSPEND && !update->list->fibre;
 
-	if (!stackless && !change->list->fibre)
-		distrust_own_stack(change, stack_pointer);
+	if (!stackless && !update->list->fibre)
+		distrust_own_stack(update, stack_pointer);
 	emit_context(CONTEXT_STRAY_END, stackless);
 }
 
@@ -267,21 +271,21 @@ static bool descend_from(const struct open_scope *open, const struct open_scope 
 void scope_pop_slowly(uint64_t handle, uint64_t stack_pointer)
 {
 	const struct open_scope *open;
-	struct change change;
+	struct scope_update update;
 
-	if (handle < HANDLE_SERIAL_ONE || !change_begin(&change, stack_pointer))
+	if (handle < HANDLE_SERIAL_ONE || !update_begin(&update, stack_pointer))
 		return;
-	open = change.tbuf->innermost;
-	while (open > stack_top(change.list) && open->handle != handle)
+	open = update.tbuf->innermost;
+	while (open > stack_top(update.list) && open->handle != handle)
 		open--;
 	if (open->handle == handle) {
-		bool one_stack = descend_from(open, change.tbuf->innermost);
+		bool one_stack = descend_from(open, update.tbuf->innermost);
 
-		if (give_up_inside(change.tbuf, open) || !one_stack)
+		if (abandon_inside(update.tbuf, open) || !one_stack)
 			emit_context(CONTEXT_SHARED, 0);
-		change.tbuf->innermost--;
+		update.tbuf->innermost--;
 	} else {
-		end_stray(&change, handle, stack_pointer);
+		end_stray(&update, handle, stack_pointer);
 	}
-	change_end(&change);
+	update_end(&update);
 }

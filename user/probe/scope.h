@@ -12,8 +12,7 @@
 #include "abi/stream.h"
 #include "probe/producer.h"
 
-/* More than a cursor follows. A scope that finds no room, like any other not listed, has serial 0.
- */
+/* More than a cursor follows. A scope that is not listed, as for lack of room, has serial 0. */
 #define MAX_OPEN_SCOPES 1100
 #define HANDLE_SERIAL_ONE (1ULL << 32)
 
@@ -26,8 +25,10 @@ struct open_scope {
 	uint64_t word; /* of its begin site */
 };
 
-/* Shared between objects, like struct thread buffer. Each stack's scopes follow an entry for its
- * top. */
+/*
+ * Shared between objects, like struct thread_buffer. Each stack's scopes follow an entry for its
+ * top.
+ */
 struct scope_list {
 	pthread_t owner;
 	uint64_t own_low; /* the thread's own stack is thought to reach from here to entries[0] */
@@ -41,13 +42,13 @@ struct scope_list {
 void scopes_map(struct thread_buffer *tbuf);
 /* Makes the list the calling thread's, unless it is. */
 void scopes_adopt(struct thread_buffer *tbuf);
-void scopes_give_back(struct thread_buffer *tbuf);
+void scopes_release(struct thread_buffer *tbuf);
 
 /* These are for what the inline functions below turn down. */
 void scopes_follow(uint64_t stack_pointer);
-/* Returns the handle. With @doubted set, CONTEXT_SHARED must follow the begin. */
+/* Returns the handle. With @maybe_shared set, CONTEXT_SHARED must follow the begin. */
 uint64_t scope_push_slowly(const struct tracer__site *site, uint32_t stub, uint64_t stack_pointer,
-			   bool *doubted);
+			   bool *maybe_shared);
 void scope_pop_slowly(uint64_t handle, uint64_t stack_pointer);
 void emit_context(enum context_kind kind, uint64_t value);
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The ids of this object's sites. */
+#include "probe/site.h"
+
 #include <string.h>
 
-#include "probe/producer.h"
+#include "probe/object.h"
 
 /* The linker makes these. They are weak, since an object may call the API and have no sites. */
 extern struct tracer__site sites_start[] __asm__("__start_tracer_sites")

@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The life of a thread's buffer: finding one, flushing it, growing it and giving it back. */
+#include "probe/thread_buffer.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "probe/object.h"
+#include "probe/recorder/hooks.h"
 #include "probe/scope.h"
+#include "probe/site.h"
+#include "probe/thread_exit.h"
 
 #define HEADS_PER_SLAB (4 * KIB / sizeof(struct thread_buffer))
-/* A thread buffer that fills in fewer ticks than this, some tens of milliseconds, is a busy
- * thread's. */
+/* A buffer that fills in fewer ticks than this, some tens of milliseconds, is a busy thread's. */
 #define BUSY_WRAP_TICKS (1ULL << 27)
 #define GROWTH 4
 
-/* Stand-ins, for a thread that has not asked for a thread buffer yet and for one that is not to
- * have any. */
+/* Stand-ins, for a thread that has not asked for a buffer yet and for one that gets none. */
 static struct thread_buffer unopened = { .busy = 1, .stack_low = UINT64_MAX };
 static struct thread_buffer closed = { .busy = 1, .stack_low = UINT64_MAX };
 
@@ -61,8 +65,7 @@ void *map_populated(void *address, size_t bytes)
 	return map_anonymous(address, bytes, MAP_POPULATE);
 }
 
-/* Maps over the thread buffer's own address space, so that growing needs no second kind of system
- * call. */
+/* Maps over the buffer's own address space, so that growing needs no second kind of system call. */
 static void tbuf_populate(struct thread_buffer *tbuf, uint32_t capacity)
 {
 	if (map_populated((void *)(uintptr_t)tbuf->head.data, capacity))
@@ -88,14 +91,14 @@ static void tbuf_rewind(struct thread_buffer *tbuf)
 	store_release(tbuf->head.cursor, (cursor & ~(TBUF_WRAP_MASK | TBUF_OFFSET_MASK)) | wraps);
 }
 
-static void tbuf_give_back(struct thread_buffer *tbuf)
+static void tbuf_release(struct thread_buffer *tbuf)
 {
 	tbuf_rewind(tbuf);
 	if (!tbuf->reserved && tbuf->mapped_bytes) {
 		munmap((void *)(uintptr_t)tbuf->head.data, tbuf->mapped_bytes);
 		tbuf->capacity = tbuf->mapped_bytes = 0;
 	}
-	scopes_give_back(tbuf);
+	scopes_release(tbuf);
 	tbuf->users = 0;
 	tbuf->busy = 0;
 	store_release(tbuf->head.tid, 0);
@@ -179,7 +182,7 @@ struct thread_buffer *tbuf_get(void)
 		return NULL;
 	__atomic_or_fetch(&tbuf->users, bit, __ATOMIC_RELAXED);
 	scopes_adopt(tbuf);
-	endings_watch(tbuf);
+	thread_exit_watch(tbuf);
 	/* This tells the tracers where it is. */
 	fire_flush(tbuf, NULL);
 	this_tbuf = tbuf;
@@ -204,7 +207,7 @@ void tbuf_bypass(struct thread_buffer *tbuf, const struct tbuf_event *event)
 	record_bypass(tbuf, event);
 }
 
-void tbuf_thread_ended(void *ended)
+void tbuf_thread_exit(void *ended)
 {
 	struct thread_buffer *tbuf = ended;
 
@@ -214,8 +217,8 @@ void tbuf_thread_ended(void *ended)
 	if (!__atomic_and_fetch(&tbuf->users, ~load_relaxed(this_object.bit), __ATOMIC_RELAXED)) {
 		tbuf->busy = 1;
 		fire_flush(tbuf, NULL);
-		record_thread_ended(tbuf);
-		tbuf_give_back(tbuf);
+		record_thread_exit(tbuf);
+		tbuf_release(tbuf);
 		/* Now a tracer sees that there is no more to come, even if it misses the exit. */
 		fire_flush(NULL, NULL);
 	}
@@ -226,8 +229,7 @@ void tbufs_after_fork(struct process *process, pid_t old_tid)
 {
 	for (struct thread_buffer *tbuf = tbuf_first(process); tbuf; tbuf = tbuf_next(tbuf)) {
 		if (tbuf->head.tid == (uint32_t)old_tid) {
-			/* Tracers read a thread buffer with a new owner from its start, so empty
-			 * it. */
+			/* Tracers read a buffer with a new owner from its start, so empty it. */
 			tbuf->busy++;
 			fire_flush(tbuf, NULL);
 			tbuf_rewind(tbuf);
@@ -235,7 +237,7 @@ void tbufs_after_fork(struct process *process, pid_t old_tid)
 			fire_flush(tbuf, NULL);
 			tbuf->busy--;
 		} else if (tbuf->head.tid) {
-			tbuf_give_back(tbuf);
+			tbuf_release(tbuf);
 		}
 	}
 }

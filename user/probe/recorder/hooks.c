@@ -1,10 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What the recorders do when a thread buffer fills, a thread ends, an object comes or goes, or at a
- * fork. */
+/*
+ * What the recorders do when a buffer fills, a thread ends, an object comes or goes, or at a fork.
+ */
+#include "probe/recorder/hooks.h"
+
 #include <errno.h>
 #include <unistd.h>
 
-#include "probe/record.h"
+#include "probe/object.h"
+#include "probe/recorder/api.h"
+#include "probe/recorder/clock.h"
+#include "probe/recorder/drain.h"
+#include "probe/recorder/file.h"
+#include "probe/recorder/recorder.h"
+#include "probe/recorder/sites.h"
+#include "probe/site.h"
 
 #define for_each_recorder(process, recorder) \
 	for (struct recorder *recorder = (process)->recorders; recorder; recorder = recorder->next)
@@ -17,14 +27,14 @@ static bool recording_now(const struct process *process)
 }
 
 /* With no recorder, this makes no system call. */
-static bool lock_if_recording(struct process *process, struct held_lock *lock)
+static bool lock_if_recording(struct process *process, struct recorders_guard *lock)
 {
 	return recording_now(process) && recorders_lock(process, lock);
 }
 
 void record_tbuf_full(const struct thread_buffer *tbuf, uint64_t ticks)
 {
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	if (!lock_if_recording(tbuf->process, &lock))
 		return;
@@ -39,7 +49,7 @@ void record_tbuf_full(const struct thread_buffer *tbuf, uint64_t ticks)
 void record_bypass(const struct thread_buffer *tbuf, const struct tbuf_event *event)
 {
 	struct process *process = this_process();
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	if (!lock_if_recording(process, &lock))
 		return;
@@ -54,7 +64,7 @@ static void flush_if_due(struct process *process, uint64_t now_ns, uint64_t tick
 {
 	uint64_t due_ns = load_relaxed(process->flush_due_ns);
 	struct recorder *recorder;
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	/* One thread takes it on, so that the others do not queue for the lock. */
 	if (!due_ns || now_ns < due_ns ||
@@ -91,7 +101,7 @@ bool record_anchor(struct thread_buffer *tbuf, uint64_t ticks)
 static void record_lifecycle(struct process *process, const struct thread_buffer *tbuf,
 			     enum tracer_lifecycle_kind kind)
 {
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	if (!lock_if_recording(process, &lock))
 		return;
@@ -102,7 +112,7 @@ static void record_lifecycle(struct process *process, const struct thread_buffer
 	recorders_unlock(&lock);
 }
 
-void record_thread_ended(const struct thread_buffer *tbuf)
+void record_thread_exit(const struct thread_buffer *tbuf)
 {
 	record_lifecycle(tbuf->process, tbuf, TRACER_THREAD_EXIT);
 }
@@ -151,7 +161,7 @@ void record_fork_in_child(struct process *process)
 	struct tracer_lifecycle forked = { TRACER_FORK_CHILD, (uint64_t)process->recording_pid };
 	bool had_file = process->flush_due_ns && process->file && process->recorders;
 	struct record_file *file = process->file;
-	struct held_lock lock;
+	struct recorders_guard lock;
 	int err;
 
 	forget_recorders(process);
@@ -174,7 +184,7 @@ void record_fork_in_child(struct process *process)
 }
 
 /* A program that never records may be in a sandbox, so for it these make no system call. */
-static bool lock_objects(struct process *process, struct held_lock *lock)
+static bool lock_objects(struct process *process, struct recorders_guard *lock)
 {
 	lock->process = NULL;
 	if (!load_relaxed(process->recording_pid)) {
@@ -187,7 +197,7 @@ static bool lock_objects(struct process *process, struct held_lock *lock)
 	return recorders_lock(process, lock);
 }
 
-static void unlock_objects(struct process *process, struct held_lock *lock)
+static void unlock_objects(struct process *process, struct recorders_guard *lock)
 {
 	if (lock->process)
 		recorders_unlock(lock);
@@ -197,7 +207,7 @@ static void unlock_objects(struct process *process, struct held_lock *lock)
 
 void record_object_loaded(struct process *process)
 {
-	struct held_lock lock;
+	struct recorders_guard lock;
 	bool first;
 
 	if (!lock_objects(process, &lock))
@@ -220,7 +230,7 @@ void record_object_loaded(struct process *process)
 void record_object_unloading(struct process *process)
 {
 	struct object **link = &process->first_object;
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	if (!lock_objects(process, &lock))
 		return;

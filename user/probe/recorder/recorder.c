@@ -1,15 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The process's list of recorders: its lock, and a recorder's start, flush and end. */
-#include "probe/record.h"
+#include "probe/recorder/recorder.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "probe/object.h"
+#include "probe/recorder/chunk.h"
+#include "probe/recorder/clock.h"
+#include "probe/recorder/drain.h"
+#include "probe/recorder/file.h"
+#include "probe/recorder/sites.h"
+#include "probe/thread_buffer.h"
+
 /* While there are events at all, every thread's reach the file this often. */
 #define FLUSH_INTERVAL_NS NS_PER_S
 
-bool recorders_lock(struct process *process, struct held_lock *lock)
+bool recorders_lock(struct process *process, struct recorders_guard *lock)
 {
 	pid_t pid = load_relaxed(process->recording_pid);
 	sigset_t all;
@@ -48,7 +56,7 @@ void recorders_arm(struct process *process)
 void recorder_free(struct recorder *recorder)
 {
 	site_table_release(&recorder->sites);
-	region_release(&recorder->tracks);
+	region_release(&recorder->readers);
 	munmap(recorder, sizeof(*recorder));
 }
 
@@ -79,7 +87,7 @@ static int recorder_remove(struct recorder *recorder)
 	return err;
 }
 
-void recorders_unlock(struct held_lock *lock)
+void recorders_unlock(struct recorders_guard *lock)
 {
 	struct recorder *next;
 
@@ -113,10 +121,10 @@ static void skip_what_tbufs_hold(struct recorder *recorder)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (struct thread_buffer *tbuf = tbuf_first(recorder->process); tbuf;
 	     tbuf = tbuf_next(tbuf)) {
-		struct track *track = track_of(recorder, tbuf);
+		struct tbuf_reader *reader = reader_of(recorder, tbuf);
 
-		if (track)
-			track->cursor = load_acquire(tbuf->head.cursor);
+		if (reader)
+			reader->cursor = load_acquire(tbuf->head.cursor);
 		store_relaxed(tbuf->anchor_window_ticks, 0);
 	}
 }

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A recorder's table from site ids to descriptors, and the mappings that it grows in. */
+#include "probe/recorder/sites.h"
+
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
-#include "probe/record.h"
+#include "probe/site.h"
 
 #define REGION_FIRST_BYTES (16 * KIB)
 #define FIRST_SLOTS 256

@@ -6,8 +6,10 @@
  * The library cannot count those threads itself: one may be preempted on its way in or out. So libc
  * does, which runs the destructors in the order of their keys, and is never unloaded:
  *
- *	sem_post(entered), tbuf_thread_ended(thread buffer), sem_post(left)
+ *	sem_post(entered), tbuf_thread_exit(tbuf), sem_post(left)
  */
+#include "probe/thread_exit.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <semaphore.h>
@@ -15,10 +17,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "probe/producer.h"
+#include "probe/thread_buffer.h"
 
-#define NAP_NS 100000
-#define MAX_NAPS 50000
+#define SLEEP_NS 100000
+#define MAX_SLEEPS 50000
 
 enum {
 	KEY_BEFORE,
@@ -36,7 +38,7 @@ struct counts {
 static pthread_key_t keys[NR_KEYS];
 static struct counts *counts;
 
-void endings_reset(void)
+void thread_exit_reset(void)
 {
 	if (!counts)
 		return;
@@ -44,16 +46,16 @@ void endings_reset(void)
 	sem_init(&counts->left, 0, 0);
 }
 
-bool endings_open(void)
+bool thread_exit_init(void)
 {
 	void (*post)(void *) = (void (*)(void *))(void (*)(void))sem_post;
 	int made = 0;
 
 	counts = malloc(sizeof(*counts));
-	endings_reset();
+	thread_exit_reset();
 	/* Each gets the lowest key that is free. */
 	while (counts && made < NR_KEYS &&
-	       !pthread_key_create(&keys[made], made == KEY_TBUF ? tbuf_thread_ended : post))
+	       !pthread_key_create(&keys[made], made == KEY_TBUF ? tbuf_thread_exit : post))
 		made++;
 	if (made == NR_KEYS)
 		return true;
@@ -64,7 +66,7 @@ bool endings_open(void)
 	return false;
 }
 
-void endings_watch(struct thread_buffer *tbuf)
+void thread_exit_watch(struct thread_buffer *tbuf)
 {
 	int saved_errno = errno;
 
@@ -74,7 +76,7 @@ void endings_watch(struct thread_buffer *tbuf)
 	errno = saved_errno;
 }
 
-static bool threads_are_ending(void)
+static bool threads_are_exiting(void)
 {
 	int entered = 0, left = 0;
 
@@ -85,15 +87,15 @@ static bool threads_are_ending(void)
 	return left < entered;
 }
 
-/* The naps are on a futex, which any sandbox with threads allows. */
-void endings_close(const struct process *process)
+/* The sleeps are on a futex, which any sandbox with threads allows. */
+void thread_exit_fini(const struct process *process)
 {
-	const struct timespec nap = { .tv_nsec = NAP_NS };
+	const struct timespec timeout = { .tv_nsec = SLEEP_NS };
 	int saved_errno = errno, never = 0;
 
 	pthread_key_delete(keys[KEY_TBUF]);
-	for (int i = 0; threads_are_ending() && i < MAX_NAPS; i++)
-		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, &nap);
+	for (int i = 0; threads_are_exiting() && i < MAX_SLEEPS; i++)
+		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, &timeout);
 	pthread_key_delete(keys[KEY_BEFORE]);
 	pthread_key_delete(keys[KEY_AFTER]);
 	if (!tbuf_first(process)) {

@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The process's own recording on disk: its name, and writing to it without harm to the program. */
+#include "probe/recorder/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probe/record.h"
+#include "abi/file.h"
 
 /* Signals are blocked while a pipe is waited for, so that has to end. */
-#define PIPE_PATIENCE_MS 2000
+#define PIPE_TIMEOUT_MS 2000
 #define PIPE_RETRY_MS 10
 #define MAX_COPIES 10000
 #define MOVED_AWAY 1
@@ -52,7 +56,7 @@ static int write_all(int fd, const char *data, size_t size)
 			size -= (size_t)done;
 		} else if (!done || (errno != EAGAIN && errno != EINTR)) {
 			return done ? -errno : -EIO;
-		} else if (!poll(&pipe, 1, PIPE_PATIENCE_MS)) {
+		} else if (!poll(&pipe, 1, PIPE_TIMEOUT_MS)) {
 			return -ETIMEDOUT;
 		}
 	}
@@ -203,7 +207,7 @@ static int open_path(const char *path, int flags)
 	flags |= OPEN_FLAGS | (names_descriptor(path) ? 0 : O_NOFOLLOW);
 	/* A named pipe's reader may still be starting. */
 	for (int ms = 0; (fd = open(path, flags, 0600)) < 0; ms += PIPE_RETRY_MS) {
-		if (errno != ENXIO || ms >= PIPE_PATIENCE_MS)
+		if (errno != ENXIO || ms >= PIPE_TIMEOUT_MS)
 			return -errno;
 		poll(NULL, 0, PIPE_RETRY_MS);
 	}

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Gathering a recorder's batches into chunks, and sending those to its file or its tap. */
+#include "probe/recorder/chunk.h"
+
 #include <errno.h>
 
-#include "probe/record.h"
+#include "probe/recorder/file.h"
+#include "probe/recorder/sites.h"
 
 /* A chunk is sent at this size, or later where repeating its sites would cost too much. */
 #define MIN_CHUNK_BYTES (32 * KIB)
@@ -104,13 +107,13 @@ void chunk_define_site(struct recorder *recorder, struct known_site *site)
 	site->chunk = recorder->position.chunks + 1;
 }
 
-void batch_begin(struct recorder *recorder, uint32_t tid, struct track *track)
+void batch_begin(struct recorder *recorder, uint32_t tid, struct tbuf_reader *reader)
 {
-	recorder->track = track;
+	recorder->reader = reader;
 	recorder->batch = (struct batch_header){
 		.pid = tid ? (uint32_t)recorder->process->recording_pid : 0,
 		.tid = tid,
-		.last_ns = max_u64(track ? track->last_ns : 0, recorder->start.ns),
+		.last_ns = max_u64(reader ? reader->last_ns : 0, recorder->start.ns),
 	};
 }
 
@@ -123,9 +126,9 @@ void batch_end(struct recorder *recorder)
 
 	if (!recorder->batch_bytes)
 		return;
-	if (recorder->track) {
-		batch->seq = ++recorder->track->seq;
-		recorder->track->last_ns = batch->last_ns;
+	if (recorder->reader) {
+		batch->seq = ++recorder->reader->seq;
+		recorder->reader->last_ns = batch->last_ns;
 	}
 	chunk_begin(recorder);
 	add_record(recorder, RECORD_BATCH, head, batch_header_put(head, batch), recorder->events,

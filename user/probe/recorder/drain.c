@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turning the events in a thread buffer into a recorder's batches. */
+#include "probe/recorder/drain.h"
+
 #include <errno.h>
 #include <sys/prctl.h>
 
-#include "probe/record.h"
+#include "probe/recorder/chunk.h"
+#include "probe/recorder/clock.h"
+#include "probe/recorder/file.h"
+#include "probe/recorder/sites.h"
+#include "probe/thread_buffer.h"
 
 /* Another thread's name has to come from /proc, so it is looked up no more often than this. */
 #define RENAME_CHECK_NS (100 * NS_PER_MS)
 
-struct track *track_of(struct recorder *recorder, const struct thread_buffer *tbuf)
+struct tbuf_reader *reader_of(struct recorder *recorder, const struct thread_buffer *tbuf)
 {
-	if (!region_reserve(&recorder->tracks, (tbuf->index + 1UL) * sizeof(struct track)))
-		return (struct track *)recorder->tracks.data + tbuf->index;
+	if (!region_reserve(&recorder->readers, (tbuf->index + 1UL) * sizeof(struct tbuf_reader)))
+		return (struct tbuf_reader *)recorder->readers.data + tbuf->index;
 	recorder->err = -ENOMEM;
 	return NULL;
 }
@@ -60,28 +66,28 @@ static void look_up_name(uint32_t tid, char name[THREAD_NAME_BYTES])
 	read_line(path, name, THREAD_NAME_BYTES);
 }
 
-/* Begins a batch at @ts_ns, with the news that the thread exists or has a new name. */
-static void begin_track(struct recorder *recorder, struct track *track, uint32_t tid,
-			uint64_t ts_ns)
+/* Begins a batch at @ts_ns, with a lifecycle event if the thread is new or has a new name. */
+static void begin_thread_batch(struct recorder *recorder, struct tbuf_reader *reader, uint32_t tid,
+			       uint64_t ts_ns)
 {
-	struct tracer_lifecycle news = { TRACER_THREAD_RENAME, 0 };
+	struct tracer_lifecycle event = { TRACER_THREAD_RENAME, 0 };
 	char name[THREAD_NAME_BYTES];
 
-	if (track->tid != tid) {
-		*track = (struct track){ .cursor = track->cursor,
-					 .anchor = track->anchor,
-					 .tid = tid };
-		news.kind = TRACER_THREAD_START;
+	if (reader->tid != tid) {
+		*reader = (struct tbuf_reader){ .cursor = reader->cursor,
+						.anchor = reader->anchor,
+						.tid = tid };
+		event.kind = TRACER_THREAD_START;
 	}
-	batch_begin(recorder, tid, track);
-	if (tid != (uint32_t)thread_id() && track->named_ns && !recorder->stopping &&
-	    recorder->now.ns < track->named_ns + RENAME_CHECK_NS)
+	batch_begin(recorder, tid, reader);
+	if (tid != (uint32_t)thread_id() && reader->named_ns && !recorder->stopping &&
+	    recorder->now.ns < reader->named_ns + RENAME_CHECK_NS)
 		return;
-	track->named_ns = recorder->now.ns;
+	reader->named_ns = recorder->now.ns;
 	look_up_name(tid, name);
-	if (news.kind == TRACER_THREAD_START || (name[0] && strcmp(name, track->name) != 0)) {
-		memcpy(track->name, name, sizeof(name));
-		add_lifecycle(recorder, ts_ns, news, name);
+	if (event.kind == TRACER_THREAD_START || (name[0] && strcmp(name, reader->name) != 0)) {
+		memcpy(reader->name, name, sizeof(name));
+		add_lifecycle(recorder, ts_ns, event, name);
 	}
 }
 
@@ -129,13 +135,13 @@ static inline void add_event(struct recorder *recorder, const struct tbuf_event 
 		add_own_event(recorder, event, word, ts_ns);
 }
 
-static void add_events(struct recorder *recorder, struct track *track, uint32_t tid,
+static void add_events(struct recorder *recorder, struct tbuf_reader *reader, uint32_t tid,
 		       struct bytes events)
 {
 	bool begun = false;
 
-	if (track->anchor.ns < recorder->start.ns)
-		track->anchor = recorder->start;
+	if (reader->anchor.ns < recorder->start.ns)
+		reader->anchor = recorder->start;
 	while (bytes_left(&events) >= sizeof(struct tbuf_event)) {
 		const struct tbuf_event *event = (const void *)events.pos;
 		uint64_t word = event->word, ts_ns;
@@ -144,20 +150,20 @@ static void add_events(struct recorder *recorder, struct track *track, uint32_t 
 		if (unlikely(events.bad))
 			break;
 		if (unlikely(word == TBUF_ANCHOR_WORD)) {
-			track->anchor =
+			reader->anchor =
 				(struct anchor){ event->ticks, *(const uint64_t *)(event + 1) };
 			continue;
 		}
-		ts_ns = anchor_convert(track->anchor, &recorder->rate, event->ticks);
+		ts_ns = anchor_convert(reader->anchor, &recorder->rate, event->ticks);
 		if (unlikely(!begun))
-			begin_track(recorder, track, tid, ts_ns);
+			begin_thread_batch(recorder, reader, tid, ts_ns);
 		begun = true;
 		add_event(recorder, event, word, ts_ns);
 	}
 	/* The program has written over its thread buffer. */
 	if (bytes_left(&events)) {
 		if (!begun)
-			begin_track(recorder, track, tid, recorder->now.ns);
+			begin_thread_batch(recorder, reader, tid, recorder->now.ns);
 		add_loss(recorder, 0, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN);
 	}
 	batch_end(recorder);
@@ -166,15 +172,15 @@ static void add_events(struct recorder *recorder, struct track *track, uint32_t 
 void drain_tbuf(struct recorder *recorder, const struct thread_buffer *tbuf)
 {
 	uint64_t cursor = load_acquire(tbuf->head.cursor), from = 0, to = cursor & TBUF_OFFSET_MASK;
-	struct track *track = track_of(recorder, tbuf);
+	struct tbuf_reader *reader = reader_of(recorder, tbuf);
 
-	if (!track || recorder->err)
+	if (!reader || recorder->err)
 		return;
-	if (!((cursor ^ track->cursor) & TBUF_WRAP_MASK))
-		from = track->cursor & TBUF_OFFSET_MASK;
-	track->cursor = cursor;
+	if (!((cursor ^ reader->cursor) & TBUF_WRAP_MASK))
+		from = reader->cursor & TBUF_OFFSET_MASK;
+	reader->cursor = cursor;
 	if (from < to)
-		add_events(recorder, track, tbuf->head.tid,
+		add_events(recorder, reader, tbuf->head.tid,
 			   bytes_of((const char *)(uintptr_t)tbuf->head.data + from, to - from));
 }
 
@@ -188,11 +194,11 @@ void drain_all_tbufs(struct recorder *recorder)
 /* Begins a batch of the calling thread, after what is in its thread buffer. */
 static void begin_after(struct recorder *recorder, const struct thread_buffer *tbuf, uint64_t ts_ns)
 {
-	struct track *track = tbuf ? track_of(recorder, tbuf) : NULL;
+	struct tbuf_reader *reader = tbuf ? reader_of(recorder, tbuf) : NULL;
 
-	if (track) {
+	if (reader) {
 		drain_tbuf(recorder, tbuf);
-		begin_track(recorder, track, (uint32_t)thread_id(), ts_ns);
+		begin_thread_batch(recorder, reader, (uint32_t)thread_id(), ts_ns);
 	} else {
 		batch_begin(recorder, (uint32_t)thread_id(), NULL);
 	}
@@ -214,10 +220,10 @@ void drain_with_lifecycle(struct recorder *recorder, const struct thread_buffer 
 	char name[THREAD_NAME_BYTES] = "";
 
 	begin_after(recorder, tbuf, ts_ns);
-	if (!recorder->track)
+	if (!recorder->reader)
 		look_up_name((uint32_t)thread_id(), name);
 	add_lifecycle(recorder, ts_ns, lifecycle, name);
 	batch_end(recorder);
-	if (recorder->track && lifecycle.kind == TRACER_THREAD_EXIT)
-		recorder->track->tid = 0;
+	if (recorder->reader && lifecycle.kind == TRACER_THREAD_EXIT)
+		recorder->reader->tid = 0;
 }

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The ways to start and stop a recorder: from code, from TRACER_OUTPUT, and from libtracer. */
+#include "probe/recorder/api.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "probe/record.h"
+#include "probe/object.h"
+#include "probe/recorder/chunk.h"
+#include "probe/recorder/file.h"
+#include "probe/recorder/recorder.h"
+#include "probe/thread_buffer.h"
 
 #define OUTPUT_VARIABLE "TRACER_OUTPUT"
 /* Holds the value of TRACER_OUTPUT that a program has used, for the programs that it runs. */
@@ -57,7 +63,7 @@ void record_from_environment(struct process *process)
 {
 	const char *pattern = secure_getenv(OUTPUT_VARIABLE),
 		   *taken = secure_getenv(TAKEN_VARIABLE);
-	struct held_lock lock;
+	struct recorders_guard lock;
 	bool inherited;
 	int err;
 
@@ -75,7 +81,7 @@ void record_from_environment(struct process *process)
 }
 
 /* Returns 0 with the lock held, or -errno. */
-static int lock_this_process(struct held_lock *lock)
+static int lock_this_process(struct recorders_guard *lock)
 {
 	struct process *process = this_process();
 
@@ -86,7 +92,7 @@ static int lock_this_process(struct held_lock *lock)
 
 int tracer_start(const char *path)
 {
-	struct held_lock lock;
+	struct recorders_guard lock;
 	int err = path && path[0] ? lock_this_process(&lock) : -EINVAL;
 
 	if (err)
@@ -100,7 +106,7 @@ int tracer_start(const char *path)
  * Returns 1 with the lock held, 0 if the process has never had a file, or -errno. Programs may call
  * the functions below whether or not they record, in a sandbox too, so 0 takes no system call.
  */
-static int lock_file(struct held_lock *lock, struct recorder **recorder)
+static int lock_file(struct recorders_guard *lock, struct recorder **recorder)
 {
 	const struct process *process = this_process();
 	int err;
@@ -118,7 +124,7 @@ int tracer_flush(void)
 {
 	uint64_t began_ticks = ticks_now();
 	struct recorder *recorder;
-	struct held_lock lock;
+	struct recorders_guard lock;
 	int ret = lock_file(&lock, &recorder);
 
 	if (ret <= 0)
@@ -136,7 +142,7 @@ int tracer_flush(void)
 int tracer_stop(void)
 {
 	struct recorder *recorder;
-	struct held_lock lock;
+	struct recorders_guard lock;
 	int ret = lock_file(&lock, &recorder);
 
 	if (ret <= 0)
@@ -152,7 +158,7 @@ const char *tracer_output_path(void)
 	struct recorder *recorder;
 	struct record_file *file;
 	const char *path = NULL;
-	struct held_lock lock;
+	struct recorders_guard lock;
 
 	if (lock_file(&lock, &recorder) <= 0)
 		return NULL;
@@ -165,7 +171,7 @@ const char *tracer_output_path(void)
 	return path;
 }
 
-static void take(struct recorder *recorder)
+static void swap_tap_buffers(struct recorder *recorder)
 {
 	struct tap *tap = recorder->tap;
 	struct tap_buffer filled;
@@ -183,7 +189,7 @@ static void take(struct recorder *recorder)
 int record_tap(enum tap_request request, struct tap *tap)
 {
 	struct recorder *recorder;
-	struct held_lock lock;
+	struct recorders_guard lock;
 	int err = lock_this_process(&lock);
 
 	if (err)
@@ -194,7 +200,7 @@ int record_tap(enum tap_request request, struct tap *tap)
 	else if (!recorder)
 		err = -ENOENT;
 	else if (request == TAP_TAKE)
-		take(recorder);
+		swap_tap_buffers(recorder);
 	else
 		err = request == TAP_CLOSE ? recorder_stop(recorder) : -EINVAL;
 	recorders_unlock(&lock);

@@ -3,7 +3,7 @@
  * From ticks to CLOCK_MONOTONIC. A thread's event is never more than a millisecond from an anchor
  * in its buffer, so neither NTP's slewing nor a suspend matters, however long it waits there.
  */
-#include "probe/record.h"
+#include "probe/recorder/clock.h"
 
 #include "base/clocksource.h"
 
@@ -58,9 +58,9 @@ void tick_rate_update(struct tick_rate *rate, struct anchor now)
 	measured = (uint64_t)(((unsigned __int128)ns << 32) / ticks);
 	/* One that is far off may span a suspend. Two alike are the truth. */
 	if (!rate->settled || rates_agree(measured, rate->scaled_ns) ||
-	    rates_agree(measured, rate->doubted))
+	    rates_agree(measured, rate->last_measured))
 		rate->scaled_ns = measured;
-	rate->doubted = measured;
+	rate->last_measured = measured;
 	if (ns >= SETTLE_NS) {
 		rate->base = now;
 		rate->settled = true;
