@@ -244,7 +244,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t count;
 
 	CHECK(cursor);
-	set_up(&rig, &cursor->sink);
+	set_up(&rig, cursor_sink(cursor));
 	CHECK(!cursor_add_source(cursor, &rig.source, NULL));
 	CHECK(!tracer_cursor_record(cursor, &sink, NULL));
 	count = neighbours_spans(cursor);

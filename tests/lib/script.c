@@ -181,7 +181,7 @@ struct tracer_cursor *script_cursor(struct script *script, const struct tracer_c
 		batch_flush(slot->value, &script->sink);
 	buffer_append(&own->records, script->records.data, script->records.size);
 	own->source = (struct source){
-		.fill = replay, .free = source_free, .sink = &cursor->sink, .fd = -1
+		.fill = replay, .free = source_free, .sink = cursor_sink(cursor), .fd = -1
 	};
 	assert_int_equal(cursor_add_source(cursor, &own->source, NULL), 0);
 	replay(&own->source, NULL);

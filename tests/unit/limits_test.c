@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "abi/file.h"
-#include "cursor/cursor.h"
 #include "lib/script.h"
 #include "lib/test.h"
 

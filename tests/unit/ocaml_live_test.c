@@ -21,7 +21,7 @@ static struct tracer_cursor *new_cursor(struct source **source)
 {
 	struct tracer_cursor *cursor = cursor_new(NULL, NULL);
 
-	*source = ocaml_live_new(&(struct tracer_attach_opts){ 0 }, &cursor->sink, NULL);
+	*source = ocaml_live_new(&(struct tracer_attach_opts){ 0 }, cursor_sink(cursor), NULL);
 	assert_int_equal(cursor_add_source(cursor, *source, NULL), 0);
 	return cursor;
 }

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cursor/cursor.h"
 #include "lib/script.h"
 #include "lib/test.h"
+#include "spans/stack.h"
 
 /* Writes "name:dur/self" for a complete span, and "name!status" for another; "=" is a repeat. */
 static int on_end(const struct tracer_event *event, void *log)
@@ -225,7 +225,7 @@ static void nesting_past_the_limit_is_reported(void **state)
 	struct script *script = script_new(NULL);
 	struct buffer expected = { 0 };
 
-	for (int i = 0; i < CURSOR_MAX_DEPTH; i++) {
+	for (int i = 0; i < SPANS_MAX_DEPTH; i++) {
 		script_begin(script, 1, 1, "a");
 		buffer_printf(&expected, "a!4 ");
 	}

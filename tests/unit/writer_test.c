@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "format/stack_writer.h"
-#include "format/writer.h"
 #include "lib/recorded.h"
 #include "lib/script.h"
+#include "record/writer.h"
 
 /* A stand-in for a disk, in front of a writer that batches can be built into. */
 struct disk {

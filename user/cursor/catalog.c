@@ -3,6 +3,7 @@
 #include "cursor/catalog.h"
 
 #include "cursor/cursor.h"
+#include "cursor/decode.h"
 
 static void each_of(const struct intern_set *texts,
 		    void (*fn)(const struct descriptor *site, void *ctx), void *ctx)
@@ -17,13 +18,14 @@ static void each_of(const struct intern_set *texts,
 void cursor_each_site(const struct tracer_cursor *cursor,
 		      void (*fn)(const struct descriptor *site, void *ctx), void *ctx)
 {
-	each_of(&cursor->site_texts, fn, ctx);
-	for (size_t i = 0; i < cursor->nr_sources; i++)
-		each_of(cursor->sources[i]->descriptors, fn, ctx);
+	const struct decoder *decoder = cursor_decoder(cursor);
+
+	each_of(&decoder->sites.texts, fn, ctx);
+	for (size_t i = 0; i < decoder->sources->count; i++)
+		each_of(decoder->sources->items[i]->descriptors, fn, ctx);
 }
 
 bool cursor_name_is_builtin(const struct tracer_cursor *cursor, uint32_t name_id)
 {
-	/* names_init() adds these last. */
-	return name_id <= cursor->sched_names[ARRAY_SIZE(cursor->sched_names) - 1]->id;
+	return name_id < cursor_decoder(cursor)->names.nr_builtin;
 }

@@ -1,71 +1,65 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Turning a thread's next packed event into a callback. Spans and switches have their own files. */
-#include "cursor/cursor.h"
-#include "record/flight.h"
+/*
+ * Each event is decoded in steps, as spans/spans.h describes: a step delivers at most one event,
+ * and returns false if the same packed event needs another.
+ */
+#include "cursor/decode.h"
 
-void decode_fields(struct tracer_cursor *cursor, struct tracer_event *event,
-		   const struct site *site, struct bytes payload)
+#include "cursor/moments.h"
+#include "spans/context.h"
+#include "spans/plain.h"
+
+/* Takes the place of a begin that there was no room for. */
+#define EVENT_TOO_DEEP (EVENT_MISSING_BATCH - 1)
+
+static struct tracer_event event_now(const struct decoder *decoder, const struct thread *thread,
+				     enum tracer_event_kind kind, const struct interned *name)
 {
-	for (uint32_t i = 0; i < site->descriptor.nr_fields; i++) {
-		struct tracer_field *field;
-
-		if (event->nr_fields == CURSOR_MAX_FIELDS) {
-			event->flags |= TRACER_EVENT_CUT;
-			return;
-		}
-		field = &cursor->fields[event->nr_fields];
-		field->name = site->descriptor.fields[i].name;
-		value_get(&payload, field);
-		if (field->cut)
-			event->flags |= TRACER_EVENT_CUT;
-		event->nr_fields++;
-	}
+	return dispatch_make_event(&decoder->dispatch, kind, &thread->spans.public,
+				   thread->spans.now_ns, name);
 }
 
-const struct interned *decode_name(struct tracer_cursor *cursor, struct bytes *payload,
-				   uint32_t *flags)
+static bool unwind(struct decoder *decoder, struct thread *thread, enum tracer_span_status status)
 {
-	struct tracer_field name = { 0 };
-
-	value_get(payload, &name);
-	if (name.type != TRACER_FIELD_STR)
-		return cursor->no_name;
-	return name_get(cursor, name.data, name.size, flags);
+	return spans_unwind(&decoder->spans, &thread->spans, status);
 }
 
-static bool decode_loss(struct tracer_cursor *cursor, struct thread *thread,
-			struct tracer_loss loss, struct bytes concerns)
+static bool decode_loss(struct decoder *decoder, struct thread *thread, struct tracer_loss loss,
+			struct bytes concerns)
 {
+	const struct span_stack *stack = &thread->spans.stack;
+	struct names *names = &decoder->names;
 	uint32_t flags = 0;
-	const struct interned *name = name_get(cursor, concerns.pos, bytes_left(&concerns), &flags);
+	const struct interned *name = names_get(names, concerns.pos, bytes_left(&concerns), &flags);
 	struct tracer_event event;
 	bool breaks_spans;
 
 	/* A name that there is no room for could be any. */
-	if (name == cursor->overflow_name)
-		name = cursor->no_name;
-	breaks_spans = name == cursor->no_name && (loss.events || !loss.sched_events);
-	for (uint32_t i = 0; i < thread->depth && name != cursor->no_name; i++)
-		breaks_spans |= thread->path[i] == name->id;
-	if (breaks_spans && !spans_unwind(cursor, thread, TRACER_SPAN_GAP))
+	if (name == names->overflow)
+		name = names->none;
+	breaks_spans = name == names->none && (loss.events || !loss.sched_events);
+	for (uint32_t i = 0; i < stack->depth && name != names->none; i++)
+		breaks_spans |= stack->path[i] == name->id;
+	if (breaks_spans && !unwind(decoder, thread, TRACER_SPAN_GAP))
 		return false;
-	if (event_wanted(cursor, TRACER_KIND_LOST)) {
-		event = event_now(cursor, thread, TRACER_KIND_LOST, name);
+	if (dispatch_consume(&decoder->dispatch, TRACER_KIND_LOST)) {
+		event = event_now(decoder, thread, TRACER_KIND_LOST, name);
 		event.loss = &loss;
-		event_deliver(cursor, &event);
+		dispatch_event(&decoder->dispatch, &event);
 	}
 	return true;
 }
 
-static bool damage(struct tracer_cursor *cursor, struct thread *thread, uint64_t nr_events)
+static bool damage(struct decoder *decoder, struct thread *thread, uint64_t nr_events)
 {
-	return decode_loss(cursor, thread, (struct tracer_loss){ TRACER_LOSS_DAMAGE, nr_events, 0 },
+	return decode_loss(decoder, thread,
+			   (struct tracer_loss){ TRACER_LOSS_DAMAGE, nr_events, 0 },
 			   bytes_of(NULL, 0));
 }
 
-static bool loss_step(struct tracer_cursor *cursor, struct thread *thread)
+static bool loss_step(struct decoder *decoder, struct thread *thread)
 {
-	struct bytes in = thread->event.payload;
+	struct bytes in = thread->queue.event.payload;
 	struct tracer_loss loss;
 	struct bytes name;
 
@@ -73,20 +67,14 @@ static bool loss_step(struct tracer_cursor *cursor, struct thread *thread)
 	loss.events = varint_get(&in);
 	loss.sched_events = varint_get(&in);
 	name = blob_get(&in);
-	return in.bad ? damage(cursor, thread, TRACER_UNKNOWN)
-		      : decode_loss(cursor, thread, loss, name);
+	return in.bad ? damage(decoder, thread, TRACER_UNKNOWN)
+		      : decode_loss(decoder, thread, loss, name);
 }
 
-static void tell_sources(const struct tracer_cursor *cursor, pid_t pid)
+static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 {
-	for (size_t i = 0; i < cursor->nr_sources; i++)
-		if (cursor->sources[i]->saw_process)
-			cursor->sources[i]->saw_process(cursor->sources[i], pid);
-}
-
-static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
-{
-	struct bytes in = thread->event.payload;
+	const struct tracer_thread *public = &thread->spans.public;
+	struct bytes in = thread->queue.event.payload;
 	uint64_t kind = varint_get(&in), value = varint_get(&in);
 	struct bytes name = blob_get(&in);
 	size_t name_bytes = min_u64(bytes_left(&name), sizeof(thread->name) - 1);
@@ -95,179 +83,272 @@ static bool lifecycle_step(struct tracer_cursor *cursor, struct thread *thread)
 	if (in.bad || kind >= NR_LIFECYCLE_KINDS)
 		return true;
 	if ((kind == TRACER_THREAD_EXIT || kind == TRACER_EXEC) &&
-	    !spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED))
+	    !unwind(decoder, thread, TRACER_SPAN_ABANDONED))
 		return false;
 	if (name_bytes) {
 		memcpy(thread->name, name.pos, name_bytes);
 		thread->name[name_bytes] = '\0';
 	}
 	/* What an OCaml domain says of a fork is the target's own word, and may name anybody. */
-	if (thread->public.tid &&
+	if (public->tid &&
 	    (kind == TRACER_EXEC || (kind == TRACER_FORK_PARENT && value <= INT32_MAX)))
-		tell_sources(cursor, kind == TRACER_EXEC ? thread->public.pid : (pid_t)value);
-	if (event_wanted(cursor, TRACER_KIND_LIFECYCLE)) {
+		sources_saw_process(decoder->sources,
+				    kind == TRACER_EXEC ? public->pid : (pid_t)value);
+	if (dispatch_consume(&decoder->dispatch, TRACER_KIND_LIFECYCLE)) {
 		struct tracer_lifecycle lifecycle = { (enum tracer_lifecycle_kind)kind, value };
 
-		event = event_now(cursor, thread, TRACER_KIND_LIFECYCLE,
-				  cursor->lifecycle_names[kind]);
+		event = event_now(decoder, thread, TRACER_KIND_LIFECYCLE,
+				  decoder->names.lifecycle[kind]);
 		event.lifecycle = &lifecycle;
-		event_deliver(cursor, &event);
+		dispatch_event(&decoder->dispatch, &event);
 	}
 	thread->exited = kind == TRACER_THREAD_EXIT;
-	if (thread->exited && cursor->flight)
-		flight_thread_exited(cursor, thread, value);
 	if (thread->exited)
-		thread_reset(cursor, thread);
+		thread_table_renew(&decoder->threads, thread);
 	return true;
 }
 
 /* Scopes keep their ends through a pause, so only a span of TRACER_BEGIN() is in doubt. */
-static bool skipped_step(struct tracer_cursor *cursor, struct thread *thread)
+static bool skipped_step(struct decoder *decoder, struct thread *thread)
 {
-	thread->nr_gaps++;
-	for (uint32_t i = 0; i < thread->depth; i++)
-		if (thread->frames[i].site->descriptor.kind == SITE_BEGIN) {
+	const struct span_stack *stack = &thread->spans.stack;
+
+	thread->spans.crossing.nr_gaps++;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		if (stack->spans[i].site->descriptor.kind == SITE_BEGIN) {
 			/* The scopes outside go too: an inner one's end could close them. */
-			thread->event.number = EVENT_MISSING_BATCH;
-			return spans_unwind(cursor, thread, TRACER_SPAN_GAP);
+			thread->queue.event.number = EVENT_MISSING_BATCH;
+			return unwind(decoder, thread, TRACER_SPAN_GAP);
 		}
 	return true;
 }
 
-static bool own_event_step(struct tracer_cursor *cursor, struct thread *thread)
+static bool context_event_step(struct decoder *decoder, struct thread *thread)
 {
-	switch (thread->event.number) {
+	struct bytes in = thread->queue.event.payload;
+	uint64_t kind = varint_get(&in), value = varint_get(&in);
+
+	if (in.bad)
+		return true;
+	if (!context_step(&decoder->spans, &thread->spans, kind, value))
+		return false;
+	/* A fibre takes its spans to other threads, so order matters from the next poll on. */
+	if (kind == CONTEXT_STACK && decoder->merge.unordered) {
+		decoder->merge.unordered = false;
+		dispatch_end_poll(&decoder->dispatch);
+	}
+	return true;
+}
+
+static void keep_block_stacks(struct thread *thread)
+{
+	struct bytes in = thread->queue.event.payload;
+
+	thread->block_stacks =
+		(struct block_stacks){ stack_numbers_get(&in), thread->spans.now_ns };
+}
+
+static bool builtin_step(struct decoder *decoder, struct thread *thread)
+{
+	const struct packed_event *packed = &thread->queue.event;
+	struct thread_spans *own = &thread->spans;
+
+	switch (packed->number) {
 	case EVENT_LIFECYCLE:
-		return lifecycle_step(cursor, thread);
+		return lifecycle_step(decoder, thread);
 	case EVENT_LOSS:
-		return loss_step(cursor, thread);
+		return loss_step(decoder, thread);
 	case EVENT_COUNTER_READING:
-		span_take_reading(cursor, thread);
+		spans_take_reading(&decoder->spans, own, packed->payload);
 		return true;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:
+		decoder->info.sched_events++;
+		switch_decode(&decoder->spans, own, packed, &decoder->stacks,
+			      &thread->block_stacks);
+		return true;
 	case EVENT_BLOCK_STACKS:
+		keep_block_stacks(thread);
+		return true;
 	case EVENT_SCHED_UNKNOWN:
 	case EVENT_SCHED_KNOWN:
-		sched_step(cursor, thread);
+		sched_set_known(&own->sched, &own->stack, own->now_ns,
+				packed->number == EVENT_SCHED_KNOWN);
 		return true;
 	case EVENT_SKIPPED:
-		return skipped_step(cursor, thread);
+		return skipped_step(decoder, thread);
 	case EVENT_ABANDON:
-		return span_abandon(cursor, thread);
+		return spans_abandon(&decoder->spans, own, packed->payload);
 	case EVENT_CONTEXT:
-		return crossing_step(cursor, thread);
+		return context_event_step(decoder, thread);
 	case EVENT_MISSING_BATCH:
-		if (!spans_unwind(cursor, thread, TRACER_SPAN_GAP))
+		if (!unwind(decoder, thread, TRACER_SPAN_GAP))
 			return false;
-		thread->state = THREAD_RUNNING;
+		own->sched.state = STATE_RUNNING;
 		return true;
 	case EVENT_TOO_DEEP:
-		return decode_loss(cursor, thread, (struct tracer_loss){ TRACER_LOSS_LIMIT, 1, 0 },
+		return decode_loss(decoder, thread, (struct tracer_loss){ TRACER_LOSS_LIMIT, 1, 0 },
 				   bytes_of(NULL, 0));
 	case EVENT_DAMAGE:
-		return damage(cursor, thread, TRACER_UNKNOWN);
+		return damage(decoder, thread, TRACER_UNKNOWN);
 	default:
-		return thread->event.number < EVENT_FIRST_SITE || damage(cursor, thread, 1);
+		return packed->number < EVENT_FIRST_SITE || damage(decoder, thread, 1);
 	}
 }
 
-static struct tracer_alloc_bucket bucket_of(unsigned int bucket, uint64_t count)
+/* Counts one of the program's events, once its last step is @done. */
+static inline bool counted(struct decoder *decoder, bool done)
 {
-	bool in_words = bucket >= ALLOC_BUCKETS;
-	unsigned int index = in_words ? bucket - ALLOC_BUCKETS : bucket;
-	bool last = index + 1 == (in_words ? ALLOC_WORD_BUCKETS : ALLOC_BUCKETS);
-	uint64_t unit = in_words ? sizeof(uint64_t) : 1;
-
-	return (struct tracer_alloc_bucket){
-		.min_bytes = alloc_bucket_min(index) * unit,
-		.max_bytes = last ? UINT64_MAX : (alloc_bucket_min(index + 1) - 1) * unit,
-		.count = count,
-	};
+	decoder->info.events += done;
+	return done;
 }
 
-static bool decode_alloc(struct bytes in, struct tracer_alloc *alloc,
-			 struct tracer_alloc_bucket buckets[ALLOC_BUCKETS])
+static inline bool begin_step(struct decoder *decoder, struct thread *thread,
+			      enum begin_result result)
 {
-	*alloc = (struct tracer_alloc){ .total_bytes = varint_get(&in), .buckets = buckets };
-	while (bytes_left(&in) && !in.bad) {
-		uint64_t bucket = varint_get(&in), count = varint_get(&in);
-
-		if (bucket >= ALLOC_BUCKETS + ALLOC_WORD_BUCKETS ||
-		    alloc->nr_buckets == ALLOC_BUCKETS)
-			return false;
-		buckets[alloc->nr_buckets++] = bucket_of((unsigned int)bucket, count);
-		alloc->count += count;
-	}
-	return !in.bad;
+	/* Begins that never end are the likely cause, so all the open spans make way. */
+	if (unlikely(result == BEGIN_NO_ROOM))
+		thread->queue.event.number = EVENT_TOO_DEEP;
+	return counted(decoder, result == BEGIN_DONE);
 }
 
-static bool moment_step(struct tracer_cursor *cursor, struct thread *thread,
-			const struct site *site, enum tracer_event_kind kind)
+static bool moment_step(struct decoder *decoder, struct thread *thread, const struct site *site,
+			enum tracer_event_kind kind)
 {
-	struct tracer_event event = event_now(cursor, thread, kind, site->name);
-	struct tracer_alloc_bucket buckets[ALLOC_BUCKETS];
-	struct bytes payload = thread->event.payload;
-	struct tracer_field first = { 0 };
-	struct tracer_alloc alloc;
+	bool valid = moment_decode(&decoder->dispatch, &decoder->names, site,
+				   thread->queue.event.payload,
+				   event_now(decoder, thread, kind, site->name));
 
-	event.site = &site->public;
-	event.flags |= site->flags;
-	if (kind == TRACER_KIND_ALLOC) {
-		if (!decode_alloc(payload, &alloc, buckets))
-			return damage(cursor, thread, 1);
-		event.alloc = &alloc;
-	} else if (kind == TRACER_KIND_MARK || kind == TRACER_KIND_USER) {
-		if (cursor->callbacks[kind])
-			decode_fields(cursor, &event, site, payload);
-	} else {
-		value_get(&payload, &first);
-		if (first.type != TRACER_FIELD_I64 && first.type != TRACER_FIELD_U64)
-			return damage(cursor, thread, 1);
-		/* It is the counter's value too. */
-		event.flow_id = first.u64;
-		if (kind != TRACER_KIND_COUNTER && site->descriptor.nr_fields > 1) {
-			const struct interned *name = decode_name(cursor, &payload, &event.flags);
-
-			event.name = name->text;
-			event.name_id = name->id;
-		}
-	}
-	if (cursor->flight && (kind == TRACER_KIND_FLOW_BEGIN || kind == TRACER_KIND_FLOW_END))
-		flight_flow_seen(cursor, &event);
-	cursor->info.events++;
-	if (event_wanted(cursor, kind))
-		event_deliver(cursor, &event);
-	return true;
+	return counted(decoder, valid) || damage(decoder, thread, 1);
 }
 
-bool decode_step(struct tracer_cursor *cursor, struct thread *thread)
+static inline bool step(struct decoder *decoder, struct thread *thread)
 {
-	const struct site *site = site_numbered(cursor, thread->event.number);
+	const struct site *site = sites_find(&decoder->sites, thread->queue.event.number);
+	struct bytes *payload = &thread->queue.event.payload;
+	struct spans *spans = &decoder->spans;
 
 	if (!site)
-		return own_event_step(cursor, thread);
+		return builtin_step(decoder, thread);
 	if (site_opens_span(site->descriptor.kind))
-		return span_begin(cursor, thread, site);
+		return begin_step(decoder, thread,
+				  spans_begin(spans, &thread->spans, site, payload));
 	if (site_closes_span(site->descriptor.kind))
-		return span_end(cursor, thread, site);
+		return counted(decoder, spans_end(spans, &thread->spans, site, payload));
 	switch (site->descriptor.kind) {
 	case SITE_ANNOTATE:
-		span_annotate(cursor, thread, site);
-		return true;
+		spans_annotate(spans, &thread->spans, site, payload);
+		return counted(decoder, true);
 	case SITE_MARK:
-		return moment_step(cursor, thread, site, TRACER_KIND_MARK);
+		return moment_step(decoder, thread, site, TRACER_KIND_MARK);
 	case SITE_EVENT:
-		return moment_step(cursor, thread, site, TRACER_KIND_USER);
+		return moment_step(decoder, thread, site, TRACER_KIND_USER);
 	case SITE_COUNTER:
-		return moment_step(cursor, thread, site, TRACER_KIND_COUNTER);
+		return moment_step(decoder, thread, site, TRACER_KIND_COUNTER);
 	case SITE_FLOW_BEGIN:
-		return moment_step(cursor, thread, site, TRACER_KIND_FLOW_BEGIN);
+		return moment_step(decoder, thread, site, TRACER_KIND_FLOW_BEGIN);
 	case SITE_FLOW_END:
-		return moment_step(cursor, thread, site, TRACER_KIND_FLOW_END);
+		return moment_step(decoder, thread, site, TRACER_KIND_FLOW_END);
 	case SITE_ALLOC_FLUSH:
-		return moment_step(cursor, thread, site, TRACER_KIND_ALLOC);
+		return moment_step(decoder, thread, site, TRACER_KIND_ALLOC);
 	default:
 		return true;
 	}
+}
+
+static inline size_t room_in_poll(const struct dispatch *dispatch, size_t limit)
+{
+	return sub_or_zero(min_u64(limit, dispatch->budget), dispatch->consumed);
+}
+
+static inline void take_plain(struct decoder *decoder, struct thread *thread, uint64_t until_ns,
+			      size_t limit)
+{
+	struct queue *queue = &thread->queue;
+
+	decoder->info.events += plain_run(&decoder->spans, &thread->spans, &queue->rest,
+					  min_u64(until_ns, queue->first->header.last_ns),
+					  room_in_poll(&decoder->dispatch, limit));
+	queue->event_ns = thread->spans.now_ns;
+}
+
+/* Delivers a thread's events up to @until_ns. Returns true at the end of its first batch. */
+static inline bool run(struct decoder *decoder, struct thread *thread, uint64_t until_ns,
+		       size_t limit)
+{
+	struct dispatch *dispatch = &decoder->dispatch;
+	struct queue *queue = &thread->queue;
+	uint64_t late_before_ns = decoder->merge.unordered ? 0 : decoder->merge.newest_ns;
+	bool ended = false;
+
+	if (!queue->batch_begun) {
+		dispatch_batch(dispatch, &queue->first->header, queue->rest);
+		queue_begin_batch(queue);
+	}
+	while (queue->event_ns <= until_ns && room_in_poll(dispatch, limit)) {
+		dispatch->late = queue->event_ns < late_before_ns ? TRACER_EVENT_LATE : 0;
+		thread->spans.now_ns = queue->event_ns;
+		if (!step(decoder, thread))
+			continue;
+		if (plain_may_follow(&decoder->spans, &thread->spans, &queue->rest))
+			take_plain(decoder, thread, until_ns, limit);
+		ended = !bytes_left(&queue->rest);
+		if (ended)
+			break;
+		queue_read_event(queue);
+	}
+	decoder->merge.newest_ns = max_u64(decoder->merge.newest_ns, thread->spans.now_ns);
+	return ended;
+}
+
+void decoder_deliver(struct decoder *decoder, uint64_t watermark_ns, size_t limit)
+{
+	struct merge *merge = &decoder->merge;
+
+	while (room_in_poll(&decoder->dispatch, limit) && merge_ready(merge, watermark_ns)) {
+		struct thread *thread = container_of(merge->heap[0], struct thread, queue);
+		bool ended = run(decoder, thread, merge_run_until(merge, watermark_ns), limit);
+
+		if (!ended || merge_close_batch(merge, &thread->queue))
+			merge_replace_top(merge, &thread->queue);
+		else if (thread->exited)
+			thread_table_remove(&decoder->threads, thread);
+	}
+}
+
+int decoder_define_site(struct decoder *decoder, struct bytes in)
+{
+	uint64_t number = varint_get(&in);
+
+	return crossing_reserve(&decoder->spans.crossing, decoder->sites.pair_keys.size + 1)
+		       ?: sites_define(&decoder->sites, &decoder->names, number, blob_get(&in));
+}
+
+int decoder_init(struct decoder *decoder, const struct tracer_cursor_opts *opts,
+		 const struct sources *sources, const struct notifier *notifier,
+		 struct tracer_error *error)
+{
+	decoder->spans = (struct spans){ .dispatch = &decoder->dispatch,
+					 .names = &decoder->names,
+					 .sites = &decoder->sites,
+					 .info = &decoder->info };
+	spans_init(&decoder->spans, notifier);
+	decoder->threads.spans = &decoder->spans;
+	decoder->merge.unordered = opts->unordered;
+	decoder->sources = sources;
+	decoder->info.target = "";
+	decoder->info.probe_cost_ns = decoder->info.empty_span_ns = TRACER_UNKNOWN;
+	if (names_init(&decoder->names))
+		return error_no_memory(error);
+	return dispatch_init(&decoder->dispatch, opts->filter, &decoder->info, error);
+}
+
+void decoder_release(struct decoder *decoder)
+{
+	thread_table_release(&decoder->threads);
+	merge_release(&decoder->merge);
+	spans_release(&decoder->spans);
+	sites_release(&decoder->sites);
+	names_release(&decoder->names);
+	stack_reader_release(&decoder->stacks);
 }

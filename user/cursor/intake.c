@@ -1,37 +1,38 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Taking records from the sources: checking, queueing, and copying them to a recording. */
-#include <stdlib.h>
+/* The sink that all of a cursor's sources put their records into. */
+#include "cursor/intake.h"
 
-#include "cursor/cursor.h"
+#include "abi/file.h"
 #include "format/loss.h"
+#include "format/records.h"
 
-static const char *info_string(struct tracer_cursor *cursor, struct bytes *in)
+static const char *info_string(struct intake *intake, struct bytes *in)
 {
 	struct bytes text = blob_get(in);
 	const struct interned *kept =
-		intern_add(&cursor->info_strings, text.pos, bytes_left(&text));
+		intern_add(&intake->info_strings, text.pos, bytes_left(&text));
 
 	return kept ? kept->text : "";
 }
 
 /* Every chunk of a recording repeats the info, and the first one counts. */
-static void take_info(struct tracer_cursor *cursor, struct bytes in)
+static void take_info(struct intake *intake, struct bytes in)
 {
-	struct tracer_info *info = &cursor->info;
+	struct tracer_info *info = &intake->decoder->info;
 
-	if (cursor->has_info)
+	if (intake->has_info)
 		return;
-	cursor->has_info = true;
+	intake->has_info = true;
 	info->origin = (enum tracer_origin)varint_get(&in);
 	info->started_at_ns = varint_get(&in);
 	info->start_ns = info->end_ns = varint_get(&in);
-	info->target = info_string(cursor, &in);
+	info->target = info_string(intake, &in);
 	info->counter_choice = (enum tracer_counter_choice)varint_get(&in);
 	info->probe_cost_ns = varint_get(&in);
 	info->empty_span_ns = varint_get(&in);
 	info->nr_counters = (uint32_t)min_u64(varint_get(&in), TRACER_MAX_COUNTERS);
 	for (uint32_t i = 0; i < info->nr_counters; i++) {
-		info->counters[i] = info_string(cursor, &in);
+		info->counters[i] = info_string(intake, &in);
 		info->empty_span_counters[i] = varint_get(&in);
 	}
 	if (in.bad) {
@@ -40,69 +41,109 @@ static void take_info(struct tracer_cursor *cursor, struct bytes in)
 	}
 }
 
-static int enqueue(struct tracer_cursor *cursor, struct thread *thread,
-		   const struct batch_header *header, struct bytes events)
+static struct thread *thread_of(struct decoder *decoder, const struct batch_header *header)
 {
-	size_t size = bytes_left(&events);
-	struct batch *batch = thread ? malloc(sizeof(*batch) + size) : NULL;
-
-	if (!batch)
-		return -ENOMEM;
-	*batch = (struct batch){ .header = *header, .size = size };
-	memcpy(batch->events, events.pos, size);
-	merge_add(cursor, thread, batch);
-	return 0;
+	if (merge_reserve(&decoder->merge, decoder->threads.by_key.size + 1))
+		return NULL;
+	return thread_table_get(&decoder->threads, header);
 }
 
 /* Queues, for the trace as a whole, the news that a batch could not be taken. */
-static int refuse(struct tracer_cursor *cursor, uint64_t ts_ns, enum tracer_loss_cause cause,
+static int refuse(struct decoder *decoder, uint64_t ts_ns, enum tracer_loss_cause cause,
 		  uint64_t nr_events)
 {
 	const struct tracer_loss loss = { cause, nr_events, 0 };
 	uint8_t body[LOSS_BATCH_MAX_BYTES];
 	struct bytes in = bytes_of(body, loss_batch_make(body, ts_ns, &loss));
 	struct batch_header header;
+	struct thread *thread;
 
 	batch_header_get(&in, &header);
-	return enqueue(cursor, thread_get(cursor, &header), &header, in);
+	thread = thread_of(decoder, &header);
+	return thread ? merge_add(&decoder->merge, &thread->queue, &header, in) : -ENOMEM;
 }
 
-static int take_batch(struct tracer_cursor *cursor, struct bytes in)
+static int take_batch(struct decoder *decoder, struct bytes in)
 {
 	struct batch_header header;
 	struct thread *thread;
 
 	batch_header_get(&in, &header);
 	if (in.bad || header.last_ns < header.first_ns || header.last_ns > INT64_MAX)
-		return refuse(cursor, cursor->newest_ns, TRACER_LOSS_DAMAGE, TRACER_UNKNOWN);
+		return refuse(decoder, decoder->merge.newest_ns, TRACER_LOSS_DAMAGE,
+			      TRACER_UNKNOWN);
 	if (!bytes_left(&in))
 		return 0;
-	thread = thread_get(cursor, &header);
+	thread = thread_of(decoder, &header);
 	if (!thread)
-		return refuse(cursor, header.first_ns, TRACER_LOSS_LIMIT, header.nr_events);
-	return enqueue(cursor, thread, &header, in);
+		return refuse(decoder, header.first_ns, TRACER_LOSS_LIMIT, header.nr_events);
+	return merge_add(&decoder->merge, &thread->queue, &header, in);
 }
 
-int intake_put(struct record_sink *sink, enum record_type type, const void *body, size_t size)
+static int keep_early(struct buffer *early, enum record_type type, const void *body, size_t size)
 {
-	struct tracer_cursor *cursor = container_of(sink, struct tracer_cursor, sink);
-	struct bytes in = bytes_of(body, size);
-	uint64_t number;
+	uint8_t *out = buffer_room(early, RECORD_HEADER_MAX_BYTES + size);
 
-	if (recording_put(cursor, type, body, size))
+	if (!out)
 		return -ENOMEM;
+	early->size += (size_t)(record_put(out, type, body, size) - out);
+	return 0;
+}
+
+static int put(struct record_sink *sink, enum record_type type, const void *body, size_t size)
+{
+	struct intake *intake = container_of(sink, struct intake, sink);
+	struct decoder *decoder = intake->decoder;
+	struct bytes in = bytes_of(body, size);
+	int err;
+
+	if (intake->keeps_early && keep_early(&intake->early, type, body, size))
+		return -ENOMEM;
+	dispatch_record(&decoder->dispatch, type, in);
 
 	switch (type) {
 	case RECORD_INFO:
-		take_info(cursor, in);
+		take_info(intake, in);
 		return 0;
 	case RECORD_SITE:
-		number = varint_get(&in);
-		return site_define(cursor, number, blob_get(&in));
+		return decoder_define_site(decoder, in);
 	case RECORD_BATCH:
-		return take_batch(cursor, in);
+		err = take_batch(decoder, in);
+		sink->full = merge_is_full(&decoder->merge);
+		return err;
 	default:
-		return record_is_definition(type) ? stack_table_add(&cursor->stacks.table, type, in)
-						  : 0;
+		return record_is_definition(type)
+			       ? stack_table_add(&decoder->stacks.table, type, in)
+			       : 0;
 	}
+}
+
+void intake_replay_early(const struct intake *intake, struct subscriber *subscriber)
+{
+	struct bytes in = bytes_of(intake->early.data, intake->early.size);
+	struct record record;
+
+	while (subscriber->ops && subscriber->ops->record && record_next(&in, &record))
+		subscriber->ops->record(subscriber, (enum record_type)record.type, record.body);
+}
+
+void intake_drop_early(struct intake *intake)
+{
+	intake->keeps_early = false;
+	buffer_release(&intake->early);
+}
+
+void intake_init(struct intake *intake, struct decoder *decoder, struct notifier notifier)
+{
+	*intake = (struct intake){
+		.sink = { .put = put, .next_site = EVENT_FIRST_SITE, .notifier = notifier },
+		.decoder = decoder,
+		.keeps_early = true,
+	};
+}
+
+void intake_release(struct intake *intake)
+{
+	intern_release(&intake->info_strings);
+	buffer_release(&intake->early);
 }

@@ -1,92 +1,55 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A cursor's table of threads. One is kept from its first batch to its exit. */
+/* Looking into the table of threads. */
 #include "cursor/threads.h"
 
-#include <stdlib.h>
-
 #include "cursor/cursor.h"
+#include "cursor/decode.h"
 
-void thread_reset(struct tracer_cursor *cursor, struct thread *thread)
+static const struct thread *thread_of(const struct tracer_thread *thread)
 {
-	thread->public.serial = ++cursor->last_serial;
-	thread->name[0] = '\0';
-	thread->last_seq = 0;
-	thread->stray = false;
-	thread->on_fibre = false;
-	thread->scopes_cross = false;
-	crossing_forget(cursor, thread);
-	thread->state = THREAD_RUNNING;
+	return container_of(thread, struct thread, spans.public);
 }
 
-struct thread *thread_get(struct tracer_cursor *cursor, const struct batch_header *header)
+const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor,
+					   const struct tracer_thread *of)
 {
-	bool is_domain = header->flags & BATCH_DOMAIN;
-	uint32_t pid = header->pid & INT32_MAX, tid = header->tid & INT32_MAX;
-	uint64_t key = batch_thread_key(header);
-	struct thread *thread = map_get(&cursor->threads, key);
-	size_t count = cursor->threads.size;
+	static const struct span_stack none;
+	const struct thread_table *table = &cursor_decoder(cursor)->threads;
+	const struct thread *thread =
+		of->index < table->by_index_capacity ? table->by_index[of->index] : NULL;
 
-	if (thread)
-		return thread;
-	/* Key 0 is where the refusal is reported. Both arrays have room for every thread. */
-	if ((key && count >= CURSOR_MAX_THREADS) ||
-	    array_reserve(cursor->free_indexes, cursor->free_indexes_capacity, count + 1) ||
-	    array_reserve(cursor->heap, cursor->heap_capacity, count + 1))
-		return NULL;
-	thread = calloc(1, sizeof(*thread));
-	if (!thread || map_put(&cursor->threads, key, thread)) {
-		free(thread);
-		return NULL;
-	}
-	thread->key = key;
-	thread->has_sched = header->flags & BATCH_SCHED;
-	thread->public = (struct tracer_thread){
-		.pid = (pid_t)pid,
-		.tid = is_domain ? 0 : (pid_t)tid,
-		.domain = is_domain ? (int32_t)tid : -1,
-		.index = cursor->nr_free_indexes ? cursor->free_indexes[--cursor->nr_free_indexes]
-						 : (uint32_t)count,
-		.name = thread->name,
-	};
-	thread_reset(cursor, thread);
-	return thread;
+	return thread && thread->spans.public.serial == of->serial ? &thread->spans.stack : &none;
 }
 
-static void thread_release(struct thread *thread)
+const struct tracer_thread *cursor_find_thread(const struct tracer_cursor *cursor, uint64_t key)
 {
-	while (thread->first_batch) {
-		struct batch *batch = thread->first_batch;
+	const struct thread *thread = map_get(&cursor_decoder(cursor)->threads.by_key, key);
 
-		thread->first_batch = batch->next;
-		free(batch);
-	}
-	free(thread->frames);
-	free(thread->path);
-	map_release(&thread->awaited);
-	buffer_release(&thread->fields);
-	free(thread);
+	return thread ? &thread->spans.public : NULL;
 }
 
-void thread_free(struct tracer_cursor *cursor, struct thread *thread)
+void cursor_each_thread(const struct tracer_cursor *cursor,
+			void (*fn)(const struct tracer_thread *thread, void *ctx), void *ctx)
 {
-	map_remove(&cursor->threads, thread->key);
-	crossing_forget(cursor, thread);
-	cursor->free_indexes[cursor->nr_free_indexes++] = thread->public.index;
-	cursor->open_span_bytes -=
-		thread->frames_capacity * sizeof(struct frame) + thread->fields.capacity;
-	thread_release(thread);
+	const struct map *threads = &cursor_decoder(cursor)->threads.by_key;
+
+	map_for_each(threads, slot)
+		fn(&((const struct thread *)slot->value)->spans.public, ctx);
 }
 
-void threads_release(struct tracer_cursor *cursor)
+uint64_t thread_key(const struct tracer_thread *thread)
 {
-	map_for_each(&cursor->threads, slot)
-		thread_release(slot->value);
-	map_release(&cursor->threads);
-	free(cursor->free_indexes);
-	free(cursor->heap);
+	return thread_of(thread)->key;
+}
+
+uint64_t thread_pending_ns(const struct tracer_thread *thread)
+{
+	const struct queue *queue = &thread_of(thread)->queue;
+
+	return queue->first ? queue->event_ns : UINT64_MAX;
 }
 
 uint32_t thread_gap_count(const struct tracer_thread *thread)
 {
-	return container_of(thread, struct thread, public)->nr_gaps;
+	return thread_of(thread)->spans.crossing.nr_gaps;
 }

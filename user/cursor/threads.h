@@ -1,10 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the analyses may ask about the thread of an event, beyond what is public. */
+/* What subscribers may ask about a cursor's threads, beyond what is public. */
 #ifndef CURSOR_THREADS_H
 #define CURSOR_THREADS_H
 
-#include <tracer/event.h>
+#include "spans/stack.h"
 
+struct tracer_cursor;
+
+/*
+ * The spans that are open on a thread, of which only the index and the serial are read, so a copy
+ * will do. None once it has exited. In a callback they include the span that begins, and may still
+ * include the one that ends. Valid until the next event.
+ */
+const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor,
+					   const struct tracer_thread *thread);
+
+/* The thread with this batch_thread_key(), or NULL. */
+const struct tracer_thread *cursor_find_thread(const struct tracer_cursor *cursor, uint64_t key);
+void cursor_each_thread(const struct tracer_cursor *cursor,
+			void (*fn)(const struct tracer_thread *thread, void *ctx), void *ctx);
+
+/* These take a thread of the cursor's own, such as that of an event, and not a copy. */
+uint64_t thread_key(const struct tracer_thread *thread);
+/* The time of its first event that waits to be delivered, or UINT64_MAX. */
+uint64_t thread_pending_ns(const struct tracer_thread *thread);
 /* It changes at each gap in the thread's events, even between excerpts, where no loss is told. */
 uint32_t thread_gap_count(const struct tracer_thread *thread);
 

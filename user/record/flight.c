@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/match.h"
+#include "cursor/cursor.h"
+#include "cursor/threads.h"
 #include "record/flight_flows.h"
 
 #define DEFAULT_HISTORY_BYTES (16 * MIB)
@@ -23,6 +25,9 @@ struct trigger {
 };
 
 struct flight {
+	struct subscriber subscriber;
+	struct tracer_cursor *cursor;
+	struct writer *writer;
 	struct history *history;
 	struct trigger *triggers;
 	size_t nr_triggers;
@@ -33,12 +38,14 @@ struct flight {
 	uint64_t slow_bytes; /* how large slow spans may make the file */
 	bool slow_spans_off;
 	uint64_t checked_ns;
+	struct map followed; /* by thread_key(), the start of the open span that is being kept */
 	struct watched_flows flows;
 	bool warned_of_flows;
 };
 
-static uint64_t match_limit(const struct flight *flight, const char *name)
+static uint64_t match_limit(const struct flight *flight, uint32_t name_id)
 {
+	const char *name = tracer_cursor_name(flight->cursor, name_id);
 	uint64_t limit_ns = UNWATCHED;
 
 	for (size_t i = 0; i < flight->nr_triggers; i++)
@@ -47,16 +54,14 @@ static uint64_t match_limit(const struct flight *flight, const char *name)
 	return limit_ns;
 }
 
-static uint64_t limit_of(const struct tracer_cursor *cursor, const struct interned *name)
+static uint64_t limit_of(struct flight *flight, uint32_t name_id)
 {
-	struct flight *flight = cursor->flight;
-
-	if (array_reserve(flight->limits_ns, flight->limits_capacity, (size_t)name->id + 1))
-		return match_limit(flight, name->text);
-	for (; flight->nr_limits <= name->id; flight->nr_limits++)
+	if (array_reserve(flight->limits_ns, flight->limits_capacity, (size_t)name_id + 1))
+		return match_limit(flight, name_id);
+	for (; flight->nr_limits <= name_id; flight->nr_limits++)
 		flight->limits_ns[flight->nr_limits] =
-			match_limit(flight, cursor->names.by_id[flight->nr_limits]->text);
-	return flight->limits_ns[name->id];
+			match_limit(flight, (uint32_t)flight->nr_limits);
+	return flight->limits_ns[name_id];
 }
 
 static uint64_t before(uint64_t ts_ns, uint64_t ns)
@@ -72,124 +77,143 @@ static void keep_with_margin(struct flight *flight, uint64_t from_ns, uint64_t t
 
 static uint64_t needed_from_ns(uint64_t key, void *ctx)
 {
-	const struct tracer_cursor *cursor = ctx;
-	const struct thread *thread = map_get(&cursor->threads, key);
+	struct flight *flight = ctx;
+	const struct tracer_thread *thread = cursor_find_thread(flight->cursor, key);
+	const struct span_stack *open;
 
-	for (uint32_t i = 0; thread && i < thread->depth; i++)
-		if (limit_of(cursor, thread->frames[i].name) != UNWATCHED)
-			return thread->frames[i].start_ns;
+	if (!thread)
+		return HISTORY_NOT_NEEDED;
+	open = cursor_open_spans(flight->cursor, thread);
+	for (uint32_t i = 0; i < open->depth; i++)
+		if (limit_of(flight, open->path[i]) != UNWATCHED)
+			return open->spans[i].start_ns;
 	/* The rest of the batch that is being delivered has not been looked at. */
-	return thread && thread->first_batch ? thread->event_ns : HISTORY_NOT_NEEDED;
+	return thread_pending_ns(thread);
 }
 
-static bool slow_spans_fit(struct tracer_cursor *cursor)
+static bool slow_spans_fit(struct flight *flight)
 {
-	struct flight *flight = cursor->flight;
-
 	if (!flight->slow_spans_off &&
-	    writer_state(cursor->writer).written_bytes >= flight->slow_bytes) {
+	    writer_state(flight->writer).written_bytes >= flight->slow_bytes) {
 		flight->slow_spans_off = true;
-		notify_warning(&cursor->sink.notifier,
+		notify_warning(&cursor_sink(flight->cursor)->notifier,
 			       "the recording is near its maximum size, so no more slow spans are "
 			       "kept; the rest of it is for a crash or a request");
 	}
 	return !flight->slow_spans_off;
 }
 
-/* Keeps the start of a slow span, which has lasted until @now_ns so far. */
-static void follow(struct flight *flight, struct thread *thread, uint64_t start_ns, uint64_t now_ns)
+static uint64_t followed_since_ns(const struct flight *flight, uint64_t key)
 {
-	keep_with_margin(flight, start_ns, min_u64(now_ns, start_ns + ALL_THREADS_NS));
-	history_follow(flight->history, thread->key, start_ns);
-	thread->followed_ns = start_ns;
+	return (uintptr_t)map_get(&flight->followed, key);
 }
 
-static void unfollow(struct flight *flight, struct thread *thread)
+/* Keeps the start of a slow span, which has lasted until @now_ns so far. */
+static void follow(struct flight *flight, uint64_t key, uint64_t start_ns, uint64_t now_ns)
 {
-	history_unfollow(flight->history, thread->key);
-	thread->followed_ns = 0;
+	keep_with_margin(flight, start_ns, min_u64(now_ns, start_ns + ALL_THREADS_NS));
+	history_follow(flight->history, key, start_ns);
+	/* What cannot be remembered would be followed for ever. */
+	if (!start_ns || map_put(&flight->followed, key, (void *)(uintptr_t)start_ns))
+		history_unfollow(flight->history, key);
+}
+
+static void unfollow(struct flight *flight, uint64_t key)
+{
+	if (map_remove(&flight->followed, key))
+		history_unfollow(flight->history, key);
 }
 
 /* A batch enters the history as it is delivered, so a backlog cannot push it out unseen. */
-void flight_batch_begins(struct tracer_cursor *cursor, const struct batch *batch)
+static void on_batch(struct subscriber *self, const struct batch_header *header,
+		     struct bytes events)
 {
-	if (batch->header.pid)
-		history_add(cursor->flight->history, batch->header,
-			    bytes_of(batch->events, batch->size));
+	if (header->pid)
+		history_add(container_of(self, struct flight, subscriber)->history, *header,
+			    events);
 }
 
-void flight_span_ended(struct tracer_cursor *cursor, struct thread *thread, uint64_t dur_ns)
+static int on_span_end(const struct tracer_event *event, void *ctx)
 {
-	const struct frame *frame = &thread->frames[thread->depth - 1];
-	uint64_t start_ns = frame->start_ns, end_ns = start_ns + dur_ns;
-	struct flight *flight = cursor->flight;
+	uint64_t start_ns = event->span->start_ns, dur_ns = event->span->dur_ns;
+	uint64_t end_ns = start_ns + dur_ns, key = thread_key(event->thread);
+	struct flight *flight = ctx;
 
-	if (dur_ns <= limit_of(cursor, frame->name) || !slow_spans_fit(cursor))
-		return;
-	if (!thread->followed_ns && dur_ns > ALL_THREADS_NS)
-		follow(flight, thread, start_ns, end_ns);
+	if (dur_ns <= limit_of(flight, event->name_id) || !slow_spans_fit(flight))
+		return 0;
+	if (!followed_since_ns(flight, key) && dur_ns > ALL_THREADS_NS)
+		follow(flight, key, start_ns, end_ns);
 	keep_with_margin(flight, max_u64(start_ns, before(end_ns, ALL_THREADS_NS)), end_ns);
-	if (thread->followed_ns == start_ns)
-		unfollow(flight, thread);
+	if (followed_since_ns(flight, key) == start_ns)
+		unfollow(flight, key);
+	return 0;
 }
 
 /* A flow is on no thread, so of a long one there are only the two ends. */
 static void keep_flow(uint64_t start_ns, uint64_t until_ns, void *ctx)
 {
-	struct tracer_cursor *cursor = ctx;
+	struct flight *flight = ctx;
 
-	if (!slow_spans_fit(cursor))
+	if (!slow_spans_fit(flight))
 		return;
-	keep_with_margin(cursor->flight, start_ns, min_u64(until_ns, start_ns + ALL_THREADS_NS));
-	keep_with_margin(cursor->flight, max_u64(start_ns, before(until_ns, ALL_THREADS_NS)),
-			 until_ns);
+	keep_with_margin(flight, start_ns, min_u64(until_ns, start_ns + ALL_THREADS_NS));
+	keep_with_margin(flight, max_u64(start_ns, before(until_ns, ALL_THREADS_NS)), until_ns);
 }
 
-void flight_flow_seen(struct tracer_cursor *cursor, const struct tracer_event *event)
+static int on_flow(const struct tracer_event *event, void *ctx)
 {
-	struct flight *flight = cursor->flight;
+	struct flight *flight = ctx;
 
-	if (watched_flows_add(&flight->flows, event,
-			      limit_of(cursor, cursor->names.by_id[event->name_id])) ||
+	if (watched_flows_add(&flight->flows, event, limit_of(flight, event->name_id)) ||
 	    flight->warned_of_flows)
-		return;
+		return 0;
 	flight->warned_of_flows = true;
-	notify_warning(&cursor->sink.notifier,
+	notify_warning(&cursor_sink(flight->cursor)->notifier,
 		       "over %d watched flows are under way, so some slow ones may not be kept",
 		       WATCHED_FLOWS_MAX);
-}
-
-/* The start of the outermost open span that is past its limit, or 0. */
-static uint64_t slow_since_ns(const struct tracer_cursor *cursor, const struct thread *thread,
-			      uint64_t now_ns)
-{
-	for (uint32_t i = 0; i < thread->depth; i++)
-		if (before(now_ns, thread->frames[i].start_ns) >
-		    limit_of(cursor, thread->frames[i].name))
-			return thread->frames[i].start_ns;
 	return 0;
 }
 
-void flight_check(struct tracer_cursor *cursor, uint64_t now_ns, bool last_time)
+/* The start of the outermost open span that is past its limit, or 0. */
+static uint64_t slow_since_ns(struct flight *flight, const struct tracer_thread *thread,
+			      uint64_t now_ns)
 {
-	struct flight *flight = cursor->flight;
-	bool fit;
+	const struct span_stack *open = cursor_open_spans(flight->cursor, thread);
 
+	for (uint32_t i = 0; i < open->depth; i++)
+		if (before(now_ns, open->spans[i].start_ns) > limit_of(flight, open->path[i]))
+			return open->spans[i].start_ns;
+	return 0;
+}
+
+struct thread_check {
+	struct flight *flight;
+	uint64_t now_ns;
+	bool fit;
+};
+
+static void check_thread(const struct tracer_thread *thread, void *ctx)
+{
+	const struct thread_check *check = ctx;
+	struct flight *flight = check->flight;
+	uint64_t start_ns = check->fit ? slow_since_ns(flight, thread, check->now_ns) : 0;
+	uint64_t key = thread_key(thread);
+
+	if (!start_ns)
+		unfollow(flight, key);
+	else if (start_ns != followed_since_ns(flight, key))
+		follow(flight, key, start_ns, check->now_ns);
+	else if (flight->checked_ns < start_ns + ALL_THREADS_NS)
+		keep_with_margin(flight, flight->checked_ns,
+				 min_u64(check->now_ns, start_ns + ALL_THREADS_NS));
+}
+
+void flight_check(struct flight *flight, uint64_t now_ns, bool last_time)
+{
 	if (now_ns < flight->checked_ns + CHECK_PERIOD_NS && !last_time)
 		return;
-	fit = slow_spans_fit(cursor);
-	map_for_each(&cursor->threads, slot) {
-		struct thread *thread = slot->value;
-		uint64_t start_ns = fit ? slow_since_ns(cursor, thread, now_ns) : 0;
-
-		if (!start_ns && thread->followed_ns)
-			unfollow(flight, thread);
-		else if (start_ns != thread->followed_ns)
-			follow(flight, thread, start_ns, now_ns);
-		else if (start_ns && flight->checked_ns < start_ns + ALL_THREADS_NS)
-			keep_with_margin(flight, flight->checked_ns,
-					 min_u64(now_ns, start_ns + ALL_THREADS_NS));
-	}
+	cursor_each_thread(flight->cursor, check_thread,
+			   &(struct thread_check){ flight, now_ns, slow_spans_fit(flight) });
 	watched_flows_check(&flight->flows, now_ns);
 	flight->checked_ns = now_ns;
 }
@@ -199,14 +223,22 @@ void flight_keep_moment(struct flight *flight, uint64_t ts_ns)
 	keep_with_margin(flight, before(ts_ns, BEFORE_MOMENT_NS), ts_ns);
 }
 
-void flight_thread_exited(struct tracer_cursor *cursor, const struct thread *thread,
-			  uint64_t status)
+static bool is_crash(uint64_t status)
 {
 	int signo = status != TRACER_UNKNOWN && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
 	/* Those four are ways of being asked to stop. */
-	if (signo && signo != SIGINT && signo != SIGTERM && signo != SIGHUP && signo != SIGPIPE)
-		flight_keep_moment(cursor->flight, thread->event_ns);
+	return signo && signo != SIGINT && signo != SIGTERM && signo != SIGHUP && signo != SIGPIPE;
+}
+
+static int on_lifecycle(const struct tracer_event *event, void *flight)
+{
+	if (event->lifecycle->kind != TRACER_THREAD_EXIT)
+		return 0;
+	if (is_crash(event->lifecycle->value))
+		flight_keep_moment(flight, event->ts_ns);
+	unfollow(flight, thread_key(event->thread));
+	return 0;
 }
 
 struct history *flight_history(const struct flight *flight)
@@ -214,11 +246,9 @@ struct history *flight_history(const struct flight *flight)
 	return flight->history;
 }
 
-static int copy_triggers(struct tracer_cursor *cursor, const struct tracer_record_opts *opts,
+static int copy_triggers(struct flight *flight, const struct tracer_record_opts *opts,
 			 struct tracer_error *error)
 {
-	struct flight *flight = cursor->flight;
-
 	flight->triggers = calloc(opts->nr_triggers, sizeof(*flight->triggers));
 	if (!flight->triggers)
 		return error_no_memory(error);
@@ -231,47 +261,82 @@ static int copy_triggers(struct tracer_cursor *cursor, const struct tracer_recor
 			(struct trigger){ strdup(given->span), given->slower_than_ns };
 		if (!flight->triggers[flight->nr_triggers++].glob)
 			return error_no_memory(error);
-		cursor->trigger_ns = min_u64(cursor->trigger_ns, given->slower_than_ns);
 	}
 	return 0;
 }
 
-int flight_start(struct tracer_cursor *cursor, const struct tracer_record_opts *opts,
-		 struct tracer_error *error)
+static uint64_t shortest_limit(const struct flight *flight)
+{
+	uint64_t limit_ns = UNWATCHED;
+
+	for (size_t i = 0; i < flight->nr_triggers; i++)
+		limit_ns = min_u64(limit_ns, flight->triggers[i].limit_ns);
+	return limit_ns;
+}
+
+static int start_history(struct flight *flight, const struct tracer_record_opts *opts,
+			 struct tracer_error *error)
 {
 	struct history_opts history = {
 		.max_bytes = opts->history_bytes ? opts->history_bytes : DEFAULT_HISTORY_BYTES,
 		.needed_from_ns = needed_from_ns,
-		.ctx = cursor,
+		.ctx = flight,
 	};
-	struct flight *flight = cursor->flight = calloc(1, sizeof(*flight));
-	int err = flight ? copy_triggers(cursor, opts, error) : error_no_memory(error);
 
-	if (!flight || err)
-		return err;
-	flight->margin_ns = min_u64(max_u64(cursor->trigger_ns, MIN_MARGIN_NS), MAX_MARGIN_NS);
+	flight->margin_ns = min_u64(max_u64(shortest_limit(flight), MIN_MARGIN_NS), MAX_MARGIN_NS);
 	if (opts->margin_ns)
 		flight->margin_ns = min_u64(opts->margin_ns, INT64_MAX);
-	flight->flows = (struct watched_flows){ .slow = keep_flow, .ctx = cursor };
-	flight->slow_bytes = opts->max_bytes - opts->max_bytes / 4;
 	history.piece_ns = max_u64(flight->margin_ns, MIN_MARGIN_NS) / 2;
-	flight->history = history_new(cursor->writer, &history);
+	flight->history = history_new(flight->writer, &history);
 	return flight->history ? 0 : error_no_memory(error);
 }
 
-void flight_free(struct tracer_cursor *cursor)
+struct flight *flight_new(struct tracer_cursor *cursor, struct writer *writer,
+			  const struct tracer_record_opts *opts, struct tracer_error *error)
 {
-	struct flight *flight = cursor->flight;
+	static const struct subscriber_ops ops = { .batch = on_batch };
+	struct flight *flight = calloc(1, sizeof(*flight));
+	int err;
 
+	if (!flight) {
+		error_no_memory(error);
+		return NULL;
+	}
+	flight->cursor = cursor;
+	flight->writer = writer;
+	flight->flows = (struct watched_flows){ .slow = keep_flow, .ctx = flight };
+	flight->slow_bytes = opts->max_bytes - opts->max_bytes / 4;
+	err = copy_triggers(flight, opts, error) ?: start_history(flight, opts, error);
+	if (err) {
+		flight_free(flight);
+		errno = -err;
+		return NULL;
+	}
+	flight->subscriber = (struct subscriber){
+		.callbacks = { .span_end = on_span_end,
+			       .flow_begin = on_flow,
+			       .flow_end = on_flow,
+			       .lifecycle = on_lifecycle },
+		.ctx = flight,
+		.unfiltered = true,
+		.slower_than_ns = shortest_limit(flight),
+		.ops = &ops,
+	};
+	cursor_subscribe(cursor, &flight->subscriber);
+	return flight;
+}
+
+void flight_free(struct flight *flight)
+{
 	if (!flight)
 		return;
+	subscriber_cancel(&flight->subscriber);
 	history_free(flight->history);
 	watched_flows_release(&flight->flows);
+	map_release(&flight->followed);
 	for (size_t i = 0; i < flight->nr_triggers; i++)
 		free(flight->triggers[i].glob);
 	free(flight->triggers);
 	free(flight->limits_ns);
 	free(flight);
-	cursor->flight = NULL;
-	cursor->trigger_ns = UINT64_MAX;
 }

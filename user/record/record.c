@@ -1,132 +1,194 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Copying a cursor's records to a recording, straight or through the flight recorder. */
-#include "abi/file.h"
+/* A subscriber that copies a cursor's records to a file, straight or through the flight recorder.
+ */
+#include <stdlib.h>
+
+#include "cursor/cursor.h"
 #include "format/loss.h"
-#include "format/records.h"
 #include "record/flight.h"
 
 #define DEFAULT_FLIGHT_BYTES (1024 * MIB)
 
-/* @err may be 0. The flight recorder may be on the stack, so it is freed at the next tick. */
-static void check(struct tracer_cursor *cursor, int err)
+/* The cursor owns it. One that fails is warned of, and the cursor carries on without it. */
+struct recording {
+	struct subscriber subscriber;
+	struct tracer_cursor *cursor;
+	const struct notifier *notifier;
+	struct writer *writer;
+	struct flight *flight; /* NULL if it keeps everything, or has ended */
+	bool active;	       /* @writer takes records */
+	bool warned_full;
+	int status;
+};
+
+static struct recording *recording_of(struct subscriber *subscriber)
 {
-	if (!err || !cursor->recording)
+	return container_of(subscriber, struct recording, subscriber);
+}
+
+static bool is_live(const struct tracer_cursor *cursor)
+{
+	return tracer_cursor_fd(cursor) >= 0;
+}
+
+/* @err may be 0. The flight recorder may be on the stack, so it is freed after the poll. */
+static void check(struct recording *recording, int err)
+{
+	if (!err || !recording->active)
 		return;
-	cursor->recording = false;
-	cursor->record_status = err;
-	notify_warning(&cursor->sink.notifier,
+	recording->active = false;
+	recording->status = err;
+	notify_warning(recording->notifier,
 		       "cannot write the recording: %s; it ends here, and tracing goes on",
 		       strerror(-err));
 }
 
-static int put(struct tracer_cursor *cursor, enum record_type type, const void *body, size_t size)
+static void on_record(struct subscriber *self, enum record_type type, struct bytes body)
 {
-	struct bytes in = bytes_of(body, size);
+	struct recording *recording = recording_of(self);
 	struct batch_header batch = { 0 };
+	struct bytes in = body;
 
-	if (cursor->flight && type == RECORD_BATCH)
+	if (recording->flight && type == RECORD_BATCH)
 		batch_header_get(&in, &batch);
 	/* The flight recorder takes threads' batches later, but the whole trace's now. */
-	return batch.pid ? 0 : writer_put(cursor->writer, type, body, size);
+	if (recording->active && !batch.pid)
+		check(recording, writer_put(recording->writer, type, body.pos, bytes_left(&body)));
 }
 
-int recording_put(struct tracer_cursor *cursor, enum record_type type, const void *body,
-		  size_t size)
+static void warn_of_gaps(struct recording *recording)
 {
-	struct buffer *early = &cursor->early_records;
-	uint8_t *out;
+	struct writer_state state = writer_state(recording->writer);
 
-	if (cursor->recording)
-		check(cursor, put(cursor, type, body, size));
-	if (cursor->writer || cursor->polled)
-		return 0;
-	out = buffer_room(early, RECORD_HEADER_MAX_BYTES + size);
-	if (!out)
-		return -ENOMEM;
-	early->size += (size_t)(record_put(out, type, body, size) - out);
-	return 0;
-}
-
-static void warn_of_gaps(struct tracer_cursor *cursor)
-{
-	struct writer_state state = writer_state(cursor->writer);
-
-	if (state.full && !cursor->warned_full)
-		notify_warning(&cursor->sink.notifier,
+	if (state.full && !recording->warned_full)
+		notify_warning(recording->notifier,
 			       "the recording has reached its maximum size; it ends here, and "
 			       "tracing goes on");
-	cursor->warned_full = state.full;
-	if (state.stalled && !cursor->record_status) {
-		cursor->record_status = -ENOBUFS;
+	recording->warned_full = state.full;
+	if (state.stalled && !recording->status) {
+		recording->status = -ENOBUFS;
 		notify_warning(
-			&cursor->sink.notifier,
+			recording->notifier,
 			"the recording's disk or pipe has stalled, so the recording has a gap; "
 			"tracing goes on");
 	}
 }
 
-void recording_tick(struct tracer_cursor *cursor, uint64_t delivered_ns)
+static void end_flight(struct recording *recording)
 {
-	if (!cursor->recording) {
-		flight_free(cursor);
-		return;
-	}
-	if (cursor->flight) {
-		flight_check(cursor, delivered_ns, false);
-		check(cursor, history_status(flight_history(cursor->flight)));
-	}
-	check(cursor, writer_tick(cursor->writer, monotonic_ns()));
-	warn_of_gaps(cursor);
+	flight_free(recording->flight);
+	recording->flight = NULL;
 }
 
-void recording_finish(struct tracer_cursor *cursor)
+static void tick(struct recording *recording, uint64_t delivered_ns)
+{
+	if (recording->flight) {
+		flight_check(recording->flight, delivered_ns, false);
+		check(recording, history_status(flight_history(recording->flight)));
+	}
+	check(recording, writer_tick(recording->writer, monotonic_ns()));
+	warn_of_gaps(recording);
+}
+
+static void finish(struct recording *recording)
 {
 	uint64_t not_kept = 0;
 
-	if (cursor->recording && cursor->flight) {
-		flight_check(cursor, cursor->newest_ns, true);
-		not_kept = history_finish(flight_history(cursor->flight));
-		check(cursor, history_status(flight_history(cursor->flight)));
+	if (recording->active && recording->flight) {
+		flight_check(recording->flight, cursor_newest_ns(recording->cursor), true);
+		not_kept = history_finish(flight_history(recording->flight));
+		check(recording, history_status(flight_history(recording->flight)));
 	}
-	flight_free(cursor);
-	if (!cursor->recording)
+	end_flight(recording);
+	if (!recording->active)
 		return;
-	check(cursor, writer_finish(cursor->writer, not_kept));
-	warn_of_gaps(cursor);
-	cursor->recording = false;
+	check(recording, writer_finish(recording->writer, not_kept));
+	warn_of_gaps(recording);
+	recording->active = false;
 }
 
-void recording_release(struct tracer_cursor *cursor)
+static void on_polled(struct subscriber *self, uint64_t delivered_ns)
 {
+	struct recording *recording = recording_of(self);
+
+	if (recording->active && !tracer_cursor_done(recording->cursor))
+		tick(recording, delivered_ns);
+	else
+		finish(recording);
+}
+
+static void release(struct subscriber *self)
+{
+	struct recording *recording = recording_of(self);
+
 	/* A live trace ends when its cursor does, but a copy of half a file is cut short. */
-	if (tracer_cursor_fd(cursor) < 0)
-		cursor->recording = false;
-	recording_finish(cursor);
-	writer_free(cursor->writer);
-	cursor->writer = NULL;
+	recording->active &= is_live(recording->cursor);
+	finish(recording);
+	writer_free(recording->writer);
+	free(recording);
 }
 
-/* Gives the new writer the records that came in while the cursor was being opened. */
-static int put_early_records(struct tracer_cursor *cursor)
-{
-	struct bytes in = bytes_of(cursor->early_records.data, cursor->early_records.size);
-	struct record record;
-	int err = 0;
+static const struct subscriber_ops recording_ops = {
+	.record = on_record,
+	.polled = on_polled,
+	.release = release,
+};
 
-	while (!err && record_next(&in, &record))
-		err = put(cursor, (enum record_type)record.type, record.body.pos,
-			  bytes_left(&record.body));
-	return err;
+static struct recording *find_recording(const struct tracer_cursor *cursor)
+{
+	struct subscriber *subscriber = cursor_find_subscriber(cursor, &recording_ops);
+
+	return subscriber ? recording_of(subscriber) : NULL;
 }
 
 /* The count comes at the end. This is so that a file without its end does not pass as complete. */
-static int put_flight_warning(struct tracer_cursor *cursor)
+static void put_flight_warning(struct recording *recording)
 {
+	uint64_t start_ns = tracer_cursor_info(recording->cursor)->start_ns;
 	struct tracer_loss loss = { .cause = TRACER_LOSS_NOT_KEPT };
 	uint8_t batch[LOSS_BATCH_MAX_BYTES];
 
-	return put(cursor, RECORD_BATCH, batch,
-		   loss_batch_make(batch, cursor->info.start_ns, &loss));
+	on_record(&recording->subscriber, RECORD_BATCH,
+		  bytes_of(batch, loss_batch_make(batch, start_ns, &loss)));
+}
+
+static int open_file(struct recording *recording, const struct tracer_sink *sink,
+		     const struct tracer_record_opts *opts, struct tracer_error *error)
+{
+	const struct writer_opts writer = { .max_bytes = opts->max_bytes,
+					    .patient = !is_live(recording->cursor) };
+
+	recording->writer = writer_new(sink, &writer);
+	if (!recording->writer)
+		return error_system(error, errno, "cannot start the recording");
+	if (!opts->nr_triggers)
+		return 0;
+	recording->flight = flight_new(recording->cursor, recording->writer, opts, error);
+	return recording->flight ? 0 : -errno;
+}
+
+static int start(struct tracer_cursor *cursor, const struct tracer_sink *sink,
+		 const struct tracer_record_opts *opts, struct tracer_error *error)
+{
+	struct recording *recording = calloc(1, sizeof(*recording));
+	int err;
+
+	if (!recording)
+		return error_no_memory(error);
+	recording->subscriber.ops = &recording_ops;
+	recording->cursor = cursor;
+	recording->notifier = &cursor_sink(cursor)->notifier;
+	err = open_file(recording, sink, opts, error);
+	if (err) {
+		release(&recording->subscriber);
+		errno = -err;
+		return err;
+	}
+	recording->active = true;
+	cursor_subscribe(cursor, &recording->subscriber);
+	if (recording->flight)
+		put_flight_warning(recording);
+	return 0;
 }
 
 int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_sink *given_sink,
@@ -142,7 +204,7 @@ int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_
 		return err;
 	if (!sink.write)
 		return error_usage(error, "the sink has no write function");
-	if (cursor->polled || cursor->writer)
+	if (cursor_was_polled(cursor) || find_recording(cursor))
 		return error_usage(error,
 				   "a cursor makes one recording, from before its first poll");
 	if (opts.max_bytes && opts.max_bytes < TRACER_MIN_RECORDING_BYTES)
@@ -150,23 +212,7 @@ int tracer_cursor_record_with(struct tracer_cursor *cursor, const struct tracer_
 				   TRACER_MIN_RECORDING_BYTES);
 	if (opts.nr_triggers && !opts.max_bytes)
 		opts.max_bytes = DEFAULT_FLIGHT_BYTES;
-
-	cursor->writer =
-		writer_new(&sink, &(struct writer_opts){ .max_bytes = opts.max_bytes,
-							 .patient = tracer_cursor_fd(cursor) < 0 });
-	if (!cursor->writer)
-		return error_system(error, errno, "cannot start the recording");
-	err = opts.nr_triggers ? flight_start(cursor, &opts, error) : 0;
-	if (err) {
-		recording_release(cursor);
-		errno = -err;
-		return err;
-	}
-	cursor->recording = true;
-	check(cursor, put_early_records(cursor));
-	if (cursor->flight)
-		check(cursor, put_flight_warning(cursor));
-	return 0;
+	return start(cursor, &sink, &opts, error);
 }
 
 int tracer_cursor_record(struct tracer_cursor *cursor, const struct tracer_sink *sink,
@@ -177,21 +223,26 @@ int tracer_cursor_record(struct tracer_cursor *cursor, const struct tracer_sink 
 
 int tracer_cursor_record_keep(struct tracer_cursor *cursor)
 {
-	bool live = tracer_cursor_fd(cursor) >= 0;
+	struct recording *recording = find_recording(cursor);
 
-	if (!cursor->flight || !cursor->recording)
+	if (!recording || !recording->flight || !recording->active)
 		return -EINVAL;
-	flight_keep_moment(cursor->flight, live ? monotonic_ns() : cursor->newest_ns);
-	notify_info(&cursor->sink.notifier, "keeping the last second in the recording");
+	flight_keep_moment(recording->flight,
+			   is_live(cursor) ? monotonic_ns() : cursor_newest_ns(cursor));
+	notify_info(recording->notifier, "keeping the last second in the recording");
 	return 0;
 }
 
 int tracer_cursor_record_note(struct tracer_cursor *cursor, const void *data, size_t size)
 {
-	return cursor->writer ? writer_put_note(cursor->writer, size ? data : "", size) : -EINVAL;
+	struct recording *recording = find_recording(cursor);
+
+	return recording ? writer_put_note(recording->writer, size ? data : "", size) : -EINVAL;
 }
 
 int tracer_cursor_record_status(const struct tracer_cursor *cursor)
 {
-	return cursor->record_status;
+	const struct recording *recording = find_recording(cursor);
+
+	return recording ? recording->status : 0;
 }

@@ -49,7 +49,7 @@ static int look_for_ocaml(struct source *ocaml, struct tracer_attach_opts *attac
 static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *attach,
 		       struct tracer_error *error)
 {
-	struct source *ocaml = ocaml_live_new(attach, &cursor->sink, error);
+	struct source *ocaml = ocaml_live_new(attach, cursor_sink(cursor), error);
 	struct child_setup setup;
 	struct capture_opts opts = { attach, all_collectors, false };
 	struct source *capture;
@@ -60,16 +60,16 @@ static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *
 		return -errno;
 	found = attach->no_ocaml ? 0 : look_for_ocaml(ocaml, attach, &setup, error);
 	opts.other_events = found > 0;
-	capture = found < 0 ? NULL : capture_open(&opts, &cursor->sink, &child, error);
+	capture = found < 0 ? NULL : capture_open(&opts, cursor_sink(cursor), &child, error);
 	if (!capture) {
 		err = -errno;
 		goto no_ocaml;
 	}
-	cursor->info.child = child;
+	cursor_set_child(cursor, child);
 	err = cursor_add_source(cursor, capture, error);
 	if (err || !found)
 		goto no_ocaml;
-	ocaml_live_start(ocaml, capture, cursor->info.start_ns, cursor->info.child);
+	ocaml_live_start(ocaml, capture, tracer_cursor_info(cursor)->start_ns, child);
 	return cursor_add_source(cursor, ocaml, error);
 
 no_ocaml:

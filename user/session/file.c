@@ -17,16 +17,11 @@ struct tracer_cursor *tracer_cursor_open(const char *path, const struct tracer_c
 	cursor = cursor_new(opts, error);
 	if (!cursor)
 		return NULL;
-	source = ocaml_file_detect(path) ? ocaml_file_open(path, &cursor->sink, error)
-					 : reader_open(path, &cursor->sink, &cursor->note, error);
+	source = ocaml_file_detect(path)
+			 ? ocaml_file_open(path, cursor_sink(cursor), error)
+			 : reader_open(path, cursor_sink(cursor), cursor_note(cursor), error);
 	if (source && !cursor_add_source(cursor, source, error))
 		return cursor;
 	tracer_cursor_free(cursor);
 	return NULL;
-}
-
-const void *tracer_cursor_note(const struct tracer_cursor *cursor, size_t *size)
-{
-	*size = cursor->note.size;
-	return cursor->note.size ? cursor->note.data : NULL;
 }

@@ -177,7 +177,7 @@ struct tracer_cursor *tracer_cursor_self(const struct tracer_cursor_opts *opts,
 		goto fail;
 	}
 	self->source = (struct source){
-		.fill = self_fill, .stop = self_stop, .free = self_free, .sink = &cursor->sink
+		.fill = self_fill, .stop = self_stop, .free = self_free, .sink = cursor_sink(cursor)
 	};
 	err = self_start(self, error);
 	if (err)

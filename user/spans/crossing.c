@@ -1,42 +1,41 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * Spans that do not nest: those that were given up before their ends came, and what such ends show
- * about fibres and coroutines.
- */
+/* Remembering the spans that were given up, and judging the ends that close nothing. */
+#include "spans/crossing.h"
+
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "cursor/cursor.h"
-
-#define MAX_AWAITED_KEYS (2UL * CURSOR_MAX_DEPTH)
+#define MAX_AWAITED_KEYS (2UL * SPANS_MAX_DEPTH)
 #define MAX_WARNINGS 3
 
 /* After a gap, a lone end no longer shows that its span crossed another. */
-static uint64_t awaited_key(const struct thread *thread, const struct site *site, bool crossed)
+static uint64_t awaited_key(const struct thread_crossing *thread, const struct site *site,
+			    bool crossed)
 {
 	return (crossed ? thread->nr_gaps + 1ULL : 0) << 32 | site->pair_key;
 }
 
-void crossing_forget(struct tracer_cursor *cursor, struct thread *thread)
+static void forget_awaited(struct crossing *all, struct thread_crossing *thread)
 {
-	cursor->open_span_bytes -= thread->awaited.capacity * sizeof(struct map_slot);
+	*all->used_bytes -= thread->awaited.capacity * sizeof(struct map_slot);
 	map_release(&thread->awaited);
 }
 
-void crossing_await(struct tracer_cursor *cursor, struct thread *thread, bool crossed)
+void crossing_await(struct crossing *all, struct thread_crossing *thread, bool crossed)
 {
-	uint64_t key = awaited_key(thread, thread->frames[thread->depth - 1].site, crossed);
+	uint64_t key = awaited_key(thread, span_stack_top(thread->stack)->site, crossed);
 	struct map *awaited = &thread->awaited;
 	size_t before;
 
-	if (awaited->size == MAX_AWAITED_KEYS || cursor->open_span_bytes > CURSOR_MAX_TABLE_BYTES)
-		crossing_forget(cursor, thread);
+	if (awaited->size == MAX_AWAITED_KEYS || *all->used_bytes > SPANS_MAX_BYTES)
+		forget_awaited(all, thread);
 	before = awaited->capacity;
 	/* Without the memory, the span is counted twice. */
 	(void)map_put(awaited, key, (void *)((uintptr_t)map_get(awaited, key) + 1));
-	cursor->open_span_bytes += (awaited->capacity - before) * sizeof(struct map_slot);
+	*all->used_bytes += (awaited->capacity - before) * sizeof(struct map_slot);
 }
 
-static bool take_awaited(struct thread *thread, const struct site *end, bool crossed)
+static bool take_awaited(struct thread_crossing *thread, const struct site *end, bool crossed)
 {
 	uint64_t key = awaited_key(thread, end, crossed);
 	uintptr_t count = (uintptr_t)map_get(&thread->awaited, key);
@@ -58,69 +57,75 @@ static const char *what_is_left(const struct pair *pair)
 	       "counters or time breakdown";
 }
 
-static void warn(struct tracer_cursor *cursor, const struct site *end)
+static void warn(struct crossing *all, const struct site *end)
 {
 	const struct descriptor *text = &end->descriptor;
+	struct pair *pair = &all->pairs[end->pair_key];
 	char subject[SITE_MAX_NAME_BYTES + 64] = "spans that are named by an argument";
 
-	if (end->pair->warned || cursor->nr_crossing_warnings == MAX_WARNINGS)
+	if (pair->warned || all->nr_warnings == MAX_WARNINGS)
 		return;
-	end->pair->warned = true;
-	cursor->nr_crossing_warnings++;
+	pair->warned = true;
+	all->nr_warnings++;
 	if (text->kind != SITE_NAMED_END)
 		snprintf(subject, sizeof(subject), "spans called '%s'", end->name->text);
 	else if (text->line)
 		snprintf(subject, sizeof(subject), "the spans of %s:%u", text->file, text->line);
-	notify_warning(&cursor->sink.notifier,
+	notify_warning(all->notifier,
 		       "%s cross other spans or change threads, as when a fibre or a coroutine "
 		       "yields inside one. %s. %s",
-		       subject, what_is_left(end->pair),
+		       subject, what_is_left(pair),
 		       text->line ? "Make them nest: end a span before each yield, and link its "
 				    "parts by a flow"
 				  : "Choose probes between which the program does not yield");
 }
 
-static void found_crossing(struct tracer_cursor *cursor, const struct site *end, enum doubt doubt)
+static void found_crossing(struct crossing *all, const struct site *end, enum doubt doubt)
 {
-	if (doubt > end->pair->doubt)
-		end->pair->doubt = doubt;
-	cursor->has_doubts |= doubt != DOUBT_NONE;
-	warn(cursor, end);
+	struct pair *pair = &all->pairs[end->pair_key];
+
+	if (doubt > pair->doubt)
+		pair->doubt = doubt;
+	all->has_doubts |= doubt != DOUBT_NONE;
+	warn(all, end);
 }
 
-static void doubt_frames(struct tracer_cursor *cursor, struct thread *thread, uint32_t from)
+void crossing_doubt_from(struct crossing *all, struct thread_crossing *thread, uint32_t from)
 {
-	for (uint32_t depth = from; depth < thread->depth; depth++)
-		thread->frames[depth].shared = cursor->has_doubts = true;
+	for (uint32_t depth = from; depth < thread->stack->depth; depth++)
+		thread->stack->spans[depth].shared = all->has_doubts = true;
 }
 
 /* Whether this end may be that of a fibre's span which another thread still has open. */
-static bool open_elsewhere(const struct tracer_cursor *cursor, const struct thread *thread,
+static bool open_elsewhere(const struct crossing *all, const struct thread_crossing *thread,
 			   const struct site *end)
 {
-	map_for_each(&cursor->threads, slot) {
-		const struct thread *other = slot->value;
+	const struct thread_crossing *other;
 
-		if (other == thread || other->public.pid != thread->public.pid)
+	LIST_FOREACH(other, &all->threads, link) {
+		const struct span_stack *stack = other->stack;
+
+		if (other == thread || other->pid != thread->pid)
 			continue;
-		for (uint32_t i = 0; i < other->depth; i++)
-			if (other->frames[i].on_fibre && other->frames[i].pair_key == end->pair_key)
+		for (uint32_t i = 0; i < stack->depth; i++)
+			if (stack->spans[i].on_fibre && stack->spans[i].pair_key == end->pair_key)
 				return true;
 	}
 	return false;
 }
 
-bool crossing_lone_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *end)
+bool crossing_lone_end(struct crossing *all, struct thread_crossing *thread, const struct site *end,
+		       uint64_t now_ns)
 {
-	struct pair *pair = end->pair;
+	struct pair *pair = &all->pairs[end->pair_key];
 
-	if (thread->stray && thread->stray_depth == thread->depth) {
+	if (thread->stray && thread->stray_depth == thread->stack->depth) {
 		thread->stray = false;
 		if (thread->stray_doubt == DOUBT_NONE)
 			return false;
-		found_crossing(cursor, end, thread->stray_doubt);
+		found_crossing(all, end, thread->stray_doubt);
 		if (thread->stray_doubt == DOUBT_INSIDE)
-			doubt_frames(cursor, thread, 0);
+			crossing_doubt_from(all, thread, 0);
 		pair->nr_suspended -= pair->nr_suspended > 0;
 		take_awaited(thread, end, false);
 		return true;
@@ -128,7 +133,7 @@ bool crossing_lone_end(struct tracer_cursor *cursor, struct thread *thread, cons
 	if (take_awaited(thread, end, true)) {
 		/* Scopes that cross unannounced have a producer that does not tell them apart. */
 		thread->scopes_cross |= pair->crossed_by_scope;
-		found_crossing(cursor, end, pair->crossed_by_scope ? DOUBT_FIGURES : DOUBT_NONE);
+		found_crossing(all, end, pair->crossed_by_scope ? DOUBT_FIGURES : DOUBT_NONE);
 		return true;
 	}
 	if (take_awaited(thread, end, false))
@@ -137,104 +142,77 @@ bool crossing_lone_end(struct tracer_cursor *cursor, struct thread *thread, cons
 		return false;
 	if (pair->nr_suspended)
 		pair->nr_suspended--;
-	else if (pair->moved_ns || open_elsewhere(cursor, thread, end))
-		pair->moved_ns = thread->event_ns;
+	else if (pair->moved_ns || open_elsewhere(all, thread, end))
+		pair->moved_ns = now_ns;
 	else
 		return false;
-	found_crossing(cursor, end, DOUBT_FIGURES);
+	found_crossing(all, end, DOUBT_FIGURES);
 	return true;
 }
 
-bool crossing_is_stray(const struct thread *thread, const struct frame *nearest,
-		       const struct site *end)
+bool crossing_is_stray(const struct crossing *all, const struct thread_crossing *thread,
+		       const struct span *nearest, const struct site *end)
 {
-	if (thread->stray && thread->stray_depth == thread->depth)
+	if (thread->stray && thread->stray_depth == thread->stack->depth)
 		return true;
-	return site_closes_span(end->descriptor.kind) && end->pair->nr_suspended &&
+	return site_closes_span(end->descriptor.kind) && all->pairs[end->pair_key].nr_suspended &&
 	       thread->on_fibre && !nearest->on_fibre;
 }
 
-bool crossing_end_is_sure(const struct thread *thread, const struct frame *frame)
+bool crossing_end_is_sure(struct crossing *all, const struct thread_crossing *thread,
+			  const struct span *span, uint64_t now_ns)
 {
-	struct pair *pair = frame->site->pair;
+	struct pair *pair = &all->pairs[span->pair_key];
 
 	/* If its own end came on another thread, this is the end of one that began there. */
-	if (frame->on_fibre && frame->start_ns < pair->moved_ns) {
-		pair->moved_ns = thread->event_ns;
+	if (span->on_fibre && span->start_ns < pair->moved_ns) {
+		pair->moved_ns = now_ns;
 		return false;
 	}
 	return !thread->scopes_cross || !pair->crossed_by_scope || pair->doubt == DOUBT_NONE;
 }
 
-static bool stack_step(struct tracer_cursor *cursor, struct thread *thread, uint64_t flags)
+bool crossing_any_suspended(const struct crossing *all, const struct span_stack *stack)
 {
-	const struct frame *innermost;
-
-	/* It was there already when the trace began, or the news was lost. */
-	if (flags & STACK_FROM_FIBRE && !thread->on_fibre) {
-		for (uint32_t depth = 0; depth < thread->depth; depth++)
-			thread->frames[depth].on_fibre = true;
-		thread->on_fibre = true;
-	}
-	innermost = thread->depth ? &thread->frames[thread->depth - 1] : NULL;
-	if (flags & STACK_FROM_FIBRE && innermost && innermost->on_fibre) {
-		innermost->site->pair->nr_suspended++;
-		span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
-		return false;
-	}
-	thread->on_fibre = flags & STACK_TO_FIBRE;
-	/* A fibre takes its spans to other threads, so their order matters from the next poll on.
-	 */
-	if (cursor->unordered) {
-		cursor->unordered = false;
-		cursor->budget = cursor->consumed;
-	}
-	return true;
+	for (uint32_t depth = 0; depth < stack->depth; depth++)
+		if (all->pairs[stack->spans[depth].pair_key].doubt >= DOUBT_INSIDE)
+			return true;
+	return false;
 }
 
-static bool left_step(struct tracer_cursor *cursor, struct thread *thread, uint64_t id)
-{
-	uint32_t depth = thread->depth;
-
-	while (depth && thread->frames[depth - 1].site->id != id)
-		depth--;
-	if (!depth)
-		return true;
-	if (depth < thread->depth)
-		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
-	span_left(cursor, thread);
-	return true;
-}
-
-static void expect_stray(struct thread *thread, enum doubt doubt)
+void crossing_expect_stray(struct thread_crossing *thread, enum doubt doubt)
 {
 	thread->stray = true;
-	thread->stray_depth = thread->depth;
+	thread->stray_depth = thread->stack->depth;
 	thread->stray_doubt = doubt;
 }
 
-bool crossing_step(struct tracer_cursor *cursor, struct thread *thread)
+void crossing_add_thread(struct crossing *all, struct thread_crossing *thread, pid_t pid,
+			 struct span_stack *stack)
 {
-	struct bytes in = thread->event.payload;
-	uint64_t kind = varint_get(&in), value = varint_get(&in);
+	thread->pid = pid;
+	thread->stack = stack;
+	LIST_INSERT_HEAD(&all->threads, thread, link);
+}
 
-	if (in.bad)
-		return true;
-	switch (kind) {
-	case CONTEXT_STACK:
-		return stack_step(cursor, thread, value);
-	case CONTEXT_LEFT:
-		return left_step(cursor, thread, value);
-	case CONTEXT_SHARED:
-		doubt_frames(cursor, thread, thread->depth - 1);
-		return true;
-	case CONTEXT_STRAY_END:
-		expect_stray(thread, value ? DOUBT_INSIDE : DOUBT_FIGURES);
-		return true;
-	case CONTEXT_LONE_END:
-		expect_stray(thread, DOUBT_NONE);
-		return true;
-	default:
-		return true;
-	}
+void crossing_reset_thread(struct crossing *all, struct thread_crossing *thread)
+{
+	thread->stray = thread->on_fibre = thread->scopes_cross = false;
+	forget_awaited(all, thread);
+}
+
+void crossing_remove_thread(struct crossing *all, struct thread_crossing *thread)
+{
+	forget_awaited(all, thread);
+	LIST_REMOVE(thread, link);
+}
+
+int crossing_reserve(struct crossing *all, size_t count)
+{
+	return array_reserve(all->pairs, all->pairs_capacity, count);
+}
+
+void crossing_release(struct crossing *all)
+{
+	free(all->pairs);
 }

@@ -1,251 +1,188 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Pairing a thread's begins and ends, and gathering each span's fields, counters and times. */
-#include "base/off_cpu.h"
-#include "cursor/cursor.h"
-
-/* The most that one span keeps of its fields, those added late included. */
-#define FRAME_MAX_FIELD_BYTES (32 * KIB)
+/* Opening and closing the spans on a thread's stack. */
+#include "spans/spans.h"
 
 static const struct tracer_off_cpu never_off_cpu;
 
-void frame_add_off_cpu(struct frame *frame, const struct tracer_off_cpu *more)
+static void add_kept_fields(struct spans *spans, const struct span *open, struct bytes kept,
+			    struct tracer_event *event)
 {
-	if (frame->left_cpu)
-		off_cpu_add(&frame->off_cpu, more);
-	else
-		frame->off_cpu = *more;
-	frame->left_cpu = true;
-}
-
-/* Adds the current event's values to those of the innermost span. */
-static void keep_fields(struct tracer_cursor *cursor, struct thread *thread,
-			const struct site *site)
-{
-	struct frame *frame = &thread->frames[thread->depth - 1];
-	struct buffer *fields = &thread->fields;
-	size_t size = bytes_left(&thread->event.payload), before = fields->capacity;
-	size_t most = 2 * VARINT_MAX_BYTES + size;
-	uint8_t *out = NULL;
-
-	if (fields->size - frame->fields_at + most <= FRAME_MAX_FIELD_BYTES &&
-	    (fields->size + most < before || cursor->open_span_bytes < CURSOR_MAX_TABLE_BYTES))
-		out = buffer_room(fields, most);
-	if (!out) {
-		frame->flags |= TRACER_EVENT_CUT;
-		return;
-	}
-	out = blob_put(varint_put(out, site->public.id), thread->event.payload.pos, size);
-	fields->size = (size_t)(out - fields->data);
-	cursor->open_span_bytes += fields->capacity - before;
-}
-
-static inline enum doubt doubt_of(const struct frame *frame)
-{
-	enum doubt doubt = frame->site->pair->doubt;
-
-	return frame->shared && doubt < DOUBT_INSIDE ? DOUBT_INSIDE : doubt;
-}
-
-static void add_kept_fields(struct tracer_cursor *cursor, struct tracer_event *event,
-			    const struct thread *thread, const struct frame *frame, size_t to)
-{
-	struct bytes kept = bytes_of(thread->fields.data + frame->fields_at, to - frame->fields_at);
-
 	while (bytes_left(&kept)) {
-		const struct site *site = cursor->sites[varint_get(&kept)];
+		const struct site *site = spans->sites->by_id[varint_get(&kept)];
 		struct bytes payload = blob_get(&kept);
 
-		if (site->descriptor.kind == SITE_ANNOTATE && doubt_of(frame) >= DOUBT_INSIDE)
+		if (site->descriptor.kind == SITE_ANNOTATE &&
+		    crossing_doubt(&spans->crossing, open) >= DOUBT_INSIDE)
 			event->flags |= TRACER_EVENT_CUT;
 		else
-			decode_fields(cursor, event, site, payload);
+			site_decode_fields(site, payload, event, spans->dispatch->fields);
 	}
 }
 
 /* Describes the span at @depth as it is now, with no figures. */
-static inline void describe(struct tracer_cursor *cursor, const struct thread *thread,
-			    uint32_t depth, struct tracer_event *event, struct tracer_span *span)
+static inline void describe(struct spans *spans, const struct span_stack *stack, uint32_t depth,
+			    struct tracer_event *event, struct tracer_span *span)
 {
-	const struct frame *frame = &thread->frames[depth];
-	size_t fields_end = depth + 1 < thread->depth ? frame[1].fields_at : thread->fields.size;
+	const struct span *open = &stack->spans[depth];
 
-	event->flags |= frame->flags;
-	event->site = &frame->site->public;
+	event->flags |= open->flags;
+	event->site = &open->site->public;
 	event->span = span;
 	*span = (struct tracer_span){
 		.status = TRACER_SPAN_OPEN,
 		.depth = depth,
-		.parent_name_id = depth ? thread->path[depth - 1] : TRACER_NO_NAME,
-		.start_ns = frame->start_ns,
+		.parent_name_id = depth ? stack->path[depth - 1] : TRACER_NO_NAME,
+		.start_ns = open->start_ns,
 		.off_cpu = &never_off_cpu,
-		.path = thread->path,
+		.path = stack->path,
 	};
-	if (fields_end > frame->fields_at)
-		add_kept_fields(cursor, event, thread, frame, fields_end);
+	if (stack->fields.size > open->fields_at)
+		add_kept_fields(spans, open, span_stack_fields(stack, depth), event);
 }
 
-static bool frames_grow(struct tracer_cursor *cursor, struct thread *thread)
+static inline void note_running(struct thread_spans *thread)
 {
-	size_t before = thread->frames_capacity;
-
-	if (thread->depth == CURSOR_MAX_DEPTH || cursor->open_span_bytes > CURSOR_MAX_TABLE_BYTES ||
-	    array_reserve(thread->path, thread->path_capacity, max_u64(2 * before, 4)) ||
-	    array_reserve(thread->frames, thread->frames_capacity, before + 1))
-		return false;
-	cursor->open_span_bytes += (thread->frames_capacity - before) * sizeof(struct frame);
-	return true;
+	if (unlikely(thread->sched.state != STATE_RUNNING))
+		sched_catch_up(&thread->sched, &thread->stack, thread->now_ns);
 }
 
-/* Whether an open span may be that of a coroutine which is not the one running. */
-static bool any_may_be_suspended(const struct thread *thread)
+static inline void keep_fields(struct spans *spans, struct span_stack *stack,
+			       const struct site *site, const struct bytes *payload)
 {
-	for (uint32_t depth = 0; depth < thread->depth; depth++)
-		if (thread->frames[depth].site->pair->doubt >= DOUBT_INSIDE)
-			return true;
-	return false;
+	span_keep_fields(span_stack_top(stack), &stack->fields, site, payload, &spans->used_bytes);
 }
 
-bool span_begin(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+enum begin_result spans_begin(struct spans *spans, struct thread_spans *thread,
+			      const struct site *site, struct bytes *payload)
 {
-	struct frame *frame;
+	struct span_stack *stack = &thread->stack;
+	struct span *open;
 
-	if (unlikely(cursor->has_doubts) && any_may_be_suspended(thread))
-		return spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
-	if (unlikely(thread->depth == thread->frames_capacity) && !frames_grow(cursor, thread)) {
-		/* Begins that never end are the likely cause, so all the open spans make way. */
-		thread->event.number = EVENT_TOO_DEEP;
-		return false;
+	if (unlikely(spans->crossing.has_doubts) &&
+	    crossing_any_suspended(&spans->crossing, stack)) {
+		spans_unwind(spans, thread, TRACER_SPAN_ABANDONED);
+		return BEGIN_AGAIN;
 	}
-	if (unlikely(thread->state != THREAD_RUNNING))
-		sched_catch_up(thread);
-	frame = frame_open(thread, site, thread->event_ns);
-	frame->on_fibre = thread->on_fibre;
+	if (unlikely(stack->depth == stack->capacity) &&
+	    !span_stack_grow(stack, &spans->used_bytes))
+		return BEGIN_NO_ROOM;
+	note_running(thread);
+	open = span_stack_push(stack, site, thread->now_ns);
+	open->on_fibre = thread->crossing.on_fibre;
 	if (site->descriptor.kind == SITE_NAMED_BEGIN)
-		frame->name = decode_name(cursor, &thread->event.payload, &frame->flags);
+		open->name = names_decode(spans->names, payload, &open->flags);
 	else if (site->descriptor.nr_fields)
-		keep_fields(cursor, thread, site);
-	thread->path[thread->depth - 1] = frame->name->id;
+		keep_fields(spans, stack, site, payload);
+	stack->path[stack->depth - 1] = open->name->id;
 
-	cursor->info.events++;
-	if (event_wanted(cursor, TRACER_KIND_SPAN_BEGIN)) {
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_BEGIN)) {
 		struct tracer_event event =
-			event_now(cursor, thread, TRACER_KIND_SPAN_BEGIN, frame->name);
+			spans_make_event(spans, thread, TRACER_KIND_SPAN_BEGIN, open->name);
 		struct tracer_span span;
 
-		describe(cursor, thread, thread->depth - 1, &event, &span);
-		event_deliver(cursor, &event);
+		describe(spans, stack, stack->depth - 1, &event, &span);
+		dispatch_event(spans->dispatch, &event);
 	}
-	return true;
+	return BEGIN_DONE;
 }
 
-void span_annotate(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+void spans_annotate(struct spans *spans, struct thread_spans *thread, const struct site *site,
+		    const struct bytes *payload)
 {
-	cursor->info.events++;
-	if (thread->depth)
-		keep_fields(cursor, thread, site);
+	if (thread->stack.depth)
+		keep_fields(spans, &thread->stack, site, payload);
 }
 
-static inline void set_all_unknown(struct tracer_cursor *cursor, struct tracer_span *span)
+static inline void set_all_unknown(struct spans *spans, struct tracer_span *span)
 {
-	cursor->all_unknown.unknown_ns = span->dur_ns;
-	span->off_cpu = &cursor->all_unknown;
+	spans->all_unknown.unknown_ns = span->dur_ns;
+	span->off_cpu = &spans->all_unknown;
 }
 
-static inline void add_figures(struct tracer_cursor *cursor, const struct thread *thread,
-			       const struct frame *frame, struct tracer_span *span)
+static inline void add_figures(struct spans *spans, const struct thread_spans *thread,
+			       const struct span *open, struct tracer_span *span)
 {
-	const struct tracer_off_cpu *off = &frame->off_cpu;
-	bool alone = !cursor->has_doubts || doubt_of(frame) == DOUBT_NONE;
+	const struct tracer_off_cpu *off = &open->off_cpu;
+	bool alone = crossing_doubt(&spans->crossing, open) == DOUBT_NONE;
 
-	span->self_ns = span->dur_ns - frame->children_ns;
-	if (!thread->has_sched || !alone) {
-		set_all_unknown(cursor, span);
-	} else if (frame->left_cpu) {
+	span->self_ns = span->dur_ns - open->children_ns;
+	if (!thread->sched.traced || !alone) {
+		set_all_unknown(spans, span);
+	} else if (open->left_cpu) {
 		span->off_cpu = off;
 		span->on_cpu_ns =
 			span->dur_ns - off->run_queue_ns - off->blocked_ns - off->unknown_ns;
 	} else {
 		span->on_cpu_ns = span->dur_ns;
 	}
-	if (frame->counted_begin || frame->counted_end) {
-		span->counters = frame->reading.values;
-		span->counters_known = frame->counted_end && alone ? frame->reading.known : 0;
+	if (open->counted_begin || open->counted_end) {
+		span->counters = open->reading.values;
+		span->counters_known = open->counted_end && alone ? open->reading.known : 0;
 	}
 }
 
-static inline void close_innermost(struct tracer_cursor *cursor, struct thread *thread,
+static inline void close_innermost(struct spans *spans, struct thread_spans *thread,
 				   enum tracer_span_status status)
 {
-	struct frame *frame = &thread->frames[thread->depth - 1];
-	uint64_t dur_ns = max_u64(thread->event_ns, frame->start_ns) - frame->start_ns;
+	struct dispatch *dispatch = spans->dispatch;
+	struct span_stack *stack = &thread->stack;
+	struct span *open = span_stack_top(stack);
+	uint64_t dur_ns = sub_or_zero(thread->now_ns, open->start_ns);
 	bool complete = status == TRACER_SPAN_COMPLETE;
 
-	if (unlikely(dur_ns > cursor->trigger_ns))
-		flight_span_ended(cursor, thread, dur_ns);
-	if (event_wanted(cursor, TRACER_KIND_SPAN_END)) {
+	if (dispatch_consume(dispatch, TRACER_KIND_SPAN_END) || dur_ns > dispatch->slow_span_ns) {
 		struct tracer_event event =
-			event_now(cursor, thread, TRACER_KIND_SPAN_END, frame->name);
+			spans_make_event(spans, thread, TRACER_KIND_SPAN_END, open->name);
 		struct tracer_span span;
 
-		describe(cursor, thread, thread->depth - 1, &event, &span);
+		describe(spans, stack, stack->depth - 1, &event, &span);
 		span.status = status;
 		span.dur_ns = dur_ns;
 		if (complete)
-			add_figures(cursor, thread, frame, &span);
+			add_figures(spans, thread, open, &span);
 		else
-			set_all_unknown(cursor, &span);
-		event_deliver(cursor, &event);
+			set_all_unknown(spans, &span);
+		if (unlikely(dur_ns > dispatch->slow_span_ns))
+			dispatch_to_all(dispatch, &event);
+		else
+			dispatch_event(dispatch, &event);
 	}
-	thread->fields.size = frame->fields_at;
-	if (!--thread->depth)
+	stack->fields.size = open->fields_at;
+	if (!--stack->depth)
 		return;
-	frame[-1].children_ns += complete ? dur_ns : frame->children_ns;
-	if (frame->left_cpu)
-		frame_add_off_cpu(&frame[-1], &frame->off_cpu);
+	open[-1].children_ns += complete ? dur_ns : open->children_ns;
+	if (open->left_cpu)
+		span_add_off_cpu(&open[-1], &open->off_cpu);
 }
 
-void span_give_up(struct tracer_cursor *cursor, struct thread *thread,
-		  enum tracer_span_status status)
+void spans_give_up(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
 {
-	close_innermost(cursor, thread, status);
+	close_innermost(spans, thread, status);
 }
 
-bool spans_unwind(struct tracer_cursor *cursor, struct thread *thread,
-		  enum tracer_span_status status)
+bool spans_unwind(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
 {
 	if (status == TRACER_SPAN_GAP) {
-		thread->nr_gaps++;
-		thread->stray = false;
+		thread->crossing.nr_gaps++;
+		thread->crossing.stray = false;
 	}
-	if (!thread->depth)
+	if (!thread->stack.depth)
 		return true;
-	crossing_await(cursor, thread, false);
-	span_give_up(cursor, thread, status);
+	crossing_await(&spans->crossing, &thread->crossing, false);
+	spans_give_up(spans, thread, status);
 	return false;
 }
 
-/* TRACER_END() closes a scope of its name too. */
-static inline struct frame *find_open(struct thread *thread, const struct site *site)
+/* The open span that the event in hand, one of @site, belongs to. */
+static inline struct span *span_of(const struct spans *spans, const struct thread_spans *thread,
+				   const struct site *site)
 {
-	for (uint32_t depth = thread->depth; depth--;) {
-		struct frame *frame = &thread->frames[depth];
+	struct span *open = span_stack_find(&thread->stack, site);
 
-		if (frame->pair_key == site->pair_key ||
-		    (site->descriptor.kind == SITE_END && frame->site->name == site->name))
-			return frame;
-	}
-	return NULL;
-}
-
-/* The open span that the current event of @site belongs to. */
-static inline struct frame *frame_of(struct thread *thread, const struct site *site)
-{
-	struct frame *frame = find_open(thread, site);
-
-	if (unlikely(thread->stray || thread->on_fibre) && frame &&
-	    crossing_is_stray(thread, frame, site))
+	if (unlikely(thread->crossing.stray || thread->crossing.on_fibre) && open &&
+	    crossing_is_stray(&spans->crossing, &thread->crossing, open, site))
 		return NULL;
-	return frame;
+	return open;
 }
 
 /* One of the program's own: a foreign probe has no line. */
@@ -256,136 +193,156 @@ static bool is_scope(const struct site *site)
 }
 
 /* A step that gives up the innermost span, for the @end of one around it. */
-static bool cross_innermost(struct tracer_cursor *cursor, struct thread *thread,
+static bool cross_innermost(struct spans *spans, struct thread_spans *thread,
 			    const struct site *end)
 {
-	const struct site *inner = thread->frames[thread->depth - 1].site;
+	const struct site *inner = span_stack_top(&thread->stack)->site;
 
-	inner->pair->crossed_by_scope |= is_scope(inner) && is_scope(end);
+	spans->crossing.pairs[inner->pair_key].crossed_by_scope |= is_scope(inner) && is_scope(end);
 	/* OCaml's runtime pairs its events as it likes. */
-	crossing_await(cursor, thread, thread->public.domain < 0);
-	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	crossing_await(&spans->crossing, &thread->crossing, thread->public.domain < 0);
+	spans_give_up(spans, thread, TRACER_SPAN_ABANDONED);
 	return false;
 }
 
-static void end_without_begin(struct tracer_cursor *cursor, struct thread *thread,
-			      const struct site *site)
+static void end_without_begin(struct spans *spans, struct thread_spans *thread,
+			      const struct site *site, const struct bytes *payload)
 {
-	struct tracer_event event = event_now(cursor, thread, TRACER_KIND_SPAN_END, site->name);
+	struct tracer_event event =
+		spans_make_event(spans, thread, TRACER_KIND_SPAN_END, site->name);
 	struct tracer_span span = { .status = TRACER_SPAN_NO_BEGIN,
 				    .parent_name_id = TRACER_NO_NAME,
-				    .start_ns = thread->event_ns,
+				    .start_ns = thread->now_ns,
 				    .off_cpu = &never_off_cpu,
-				    .path = thread->path };
+				    .path = thread->stack.path };
 
-	if (crossing_lone_end(cursor, thread, site))
+	if (crossing_lone_end(&spans->crossing, &thread->crossing, site, thread->now_ns))
 		event.flags |= TRACER_EVENT_REPEAT;
 	event.site = &site->public;
 	event.span = &span;
-	decode_fields(cursor, &event, site, thread->event.payload);
-	if (event_wanted(cursor, TRACER_KIND_SPAN_END))
-		event_deliver(cursor, &event);
+	site_decode_fields(site, *payload, &event, spans->dispatch->fields);
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_END))
+		dispatch_event(spans->dispatch, &event);
 }
 
-bool span_end(struct tracer_cursor *cursor, struct thread *thread, const struct site *site)
+bool spans_end(struct spans *spans, struct thread_spans *thread, const struct site *site,
+	       const struct bytes *payload)
 {
-	struct frame *frame = frame_of(thread, site);
+	struct span *open = span_of(spans, thread, site);
 
-	if (unlikely(thread->state != THREAD_RUNNING))
-		sched_catch_up(thread);
-	if (unlikely(frame && frame != &thread->frames[thread->depth - 1]))
-		return cross_innermost(cursor, thread, site);
-	cursor->info.events++;
-	if (unlikely(!frame)) {
-		end_without_begin(cursor, thread, site);
+	note_running(thread);
+	if (unlikely(!open)) {
+		end_without_begin(spans, thread, site, payload);
 		return true;
 	}
+	if (unlikely(open != span_stack_top(&thread->stack)))
+		return cross_innermost(spans, thread, site);
 	if (site->descriptor.nr_fields)
-		keep_fields(cursor, thread, site);
-	if (unlikely(cursor->has_doubts) && !crossing_end_is_sure(thread, frame))
-		span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+		keep_fields(spans, &thread->stack, site, payload);
+	if (unlikely(spans->crossing.has_doubts) &&
+	    !crossing_end_is_sure(&spans->crossing, &thread->crossing, open, thread->now_ns))
+		spans_give_up(spans, thread, TRACER_SPAN_ABANDONED);
 	else
-		close_innermost(cursor, thread, TRACER_SPAN_COMPLETE);
+		close_innermost(spans, thread, TRACER_SPAN_COMPLETE);
 	return true;
 }
 
-bool span_abandon(struct tracer_cursor *cursor, struct thread *thread)
+bool spans_abandon(struct spans *spans, struct thread_spans *thread, struct bytes in)
 {
-	struct bytes in = thread->event.payload;
-	const struct site *site = site_numbered(cursor, varint_get(&in));
-	struct frame *frame = site ? find_open(thread, site) : NULL;
-	bool last = !frame || frame == &thread->frames[thread->depth - 1];
+	const struct site *site = sites_find(spans->sites, varint_get(&in));
+	struct span *open = site ? span_stack_find(&thread->stack, site) : NULL;
+	bool last = !open || open == span_stack_top(&thread->stack);
 
-	if (frame)
-		spans_unwind(cursor, thread, TRACER_SPAN_ABANDONED);
+	if (open)
+		spans_unwind(spans, thread, TRACER_SPAN_ABANDONED);
 	return last;
 }
 
-static void count_up_to(const struct tracer_cursor *cursor, struct frame *frame,
-			const struct counter_reading *now)
+static void count_to_end(const struct spans *spans, const struct thread_spans *thread,
+			 struct span *open)
 {
-	struct counter_reading *then = &frame->reading;
-
-	frame->counted_end = true;
-	then->known =
-		frame->counted_begin && then->epoch == now->epoch ? then->known & now->known : 0;
-	for (uint32_t i = 0; i < cursor->info.nr_counters; i++) {
-		if (now->values[i] < then->values[i])
-			then->known &= ~(1U << i);
-		then->values[i] = then->known & 1U << i ? now->values[i] - then->values[i] : 0;
-	}
+	open->counted_end = true;
+	reading_count_to(&open->reading, open->counted_begin, &thread->end_reading,
+			 spans->info->nr_counters);
 }
 
 /* A begin's reading comes just after it, and an end's just before. */
-void span_take_reading(struct tracer_cursor *cursor, struct thread *thread)
+void spans_take_reading(struct spans *spans, struct thread_spans *thread, struct bytes in)
 {
-	struct bytes in = thread->event.payload;
-	const struct site *site = site_numbered(cursor, varint_get(&in));
-	struct frame *frame = site ? frame_of(thread, site) : NULL;
-	struct counter_reading now = { .epoch = varint_get(&in) };
+	const struct site *site = sites_find(spans->sites, varint_get(&in));
+	struct span *open = site ? span_of(spans, thread, site) : NULL;
+	struct counter_reading now = { 0 };
 
-	now.known = (uint32_t)varint_get(&in) & ((1U << cursor->info.nr_counters) - 1);
-	for (uint32_t i = 0; i < cursor->info.nr_counters; i++)
-		now.values[i] = now.known & 1U << i ? varint_get(&in) : 0;
-	if (!frame || in.bad || frame->counted_end)
+	reading_get(&in, spans->info->nr_counters, &now);
+	if (!open || in.bad || open->counted_end)
 		return;
 	if (!site_opens_span(site->descriptor.kind)) {
 		thread->end_reading = now;
-		count_up_to(cursor, frame, &now);
-	} else if (!frame->counted_begin && frame == &thread->frames[thread->depth - 1]) {
-		frame->counted_begin = true;
-		frame->reading = now;
+		count_to_end(spans, thread, open);
+	} else if (!open->counted_begin && open == span_stack_top(&thread->stack)) {
+		open->counted_begin = true;
+		open->reading = now;
 	}
 }
 
-void span_left(struct tracer_cursor *cursor, struct thread *thread)
+void spans_give_up_left(struct spans *spans, struct thread_spans *thread)
 {
-	const struct frame *left = &thread->frames[thread->depth - 1];
-	struct frame *outer;
+	const struct span *left = span_stack_top(&thread->stack);
+	struct span *outer;
 
-	span_give_up(cursor, thread, TRACER_SPAN_ABANDONED);
+	spans_give_up(spans, thread, TRACER_SPAN_ABANDONED);
 	/* The reading came first, and was taken for this instance's. */
-	outer = left->counted_end ? find_open(thread, left->site) : NULL;
+	outer = left->counted_end ? span_stack_find(&thread->stack, left->site) : NULL;
 	if (outer && !outer->counted_end)
-		count_up_to(cursor, outer, &thread->end_reading);
+		count_to_end(spans, thread, outer);
 }
 
-int spans_list_open(struct tracer_cursor *cursor, struct thread *thread, tracer_event_fn fn,
+int spans_list_open(struct spans *spans, const struct thread_spans *thread, tracer_event_fn fn,
 		    void *ctx)
 {
-	for (uint32_t depth = 0; depth < thread->depth; depth++) {
-		const struct frame *frame = &thread->frames[depth];
+	for (uint32_t depth = 0; depth < thread->stack.depth; depth++) {
+		const struct span *open = &thread->stack.spans[depth];
 		struct tracer_event event =
-			event_now(cursor, thread, TRACER_KIND_SPAN_BEGIN, frame->name);
+			spans_make_event(spans, thread, TRACER_KIND_SPAN_BEGIN, open->name);
 		struct tracer_span span;
 
-		event.ts_ns = frame->start_ns;
+		event.ts_ns = open->start_ns;
 		event.flags = 0;
-		describe(cursor, thread, depth, &event, &span);
-		span.dur_ns = max_u64(cursor->info.end_ns, frame->start_ns) - frame->start_ns;
-		set_all_unknown(cursor, &span);
-		if ((!cursor->filter.active || filter_passes(cursor, &event)) && fn(&event, ctx))
+		describe(spans, &thread->stack, depth, &event, &span);
+		span.dur_ns = sub_or_zero(spans->info->end_ns, open->start_ns);
+		set_all_unknown(spans, &span);
+		if (filter_passes(&spans->dispatch->filter, &event) && fn(&event, ctx))
 			return 1;
 	}
 	return 0;
+}
+
+void spans_add_thread(struct spans *spans, struct thread_spans *thread, bool has_switches)
+{
+	thread->sched.traced = has_switches;
+	crossing_add_thread(&spans->crossing, &thread->crossing, thread->public.pid,
+			    &thread->stack);
+}
+
+void spans_reset_thread(struct spans *spans, struct thread_spans *thread)
+{
+	crossing_reset_thread(&spans->crossing, &thread->crossing);
+	thread->sched.state = STATE_RUNNING;
+}
+
+void spans_remove_thread(struct spans *spans, struct thread_spans *thread)
+{
+	crossing_remove_thread(&spans->crossing, &thread->crossing);
+	span_stack_release(&thread->stack, &spans->used_bytes);
+}
+
+void spans_init(struct spans *spans, const struct notifier *notifier)
+{
+	spans->crossing.notifier = notifier;
+	spans->crossing.used_bytes = &spans->used_bytes;
+}
+
+void spans_release(struct spans *spans)
+{
+	crossing_release(&spans->crossing);
 }

@@ -9,10 +9,10 @@
  *
  * Each piece has its own place in its thread's count of batches, so a reader sees the gaps.
  */
-#ifndef FORMAT_HISTORY_H
-#define FORMAT_HISTORY_H
+#ifndef RECORD_HISTORY_H
+#define RECORD_HISTORY_H
 
-#include "format/writer.h"
+#include "record/writer.h"
 
 #define HISTORY_NOT_NEEDED UINT64_MAX
 
@@ -48,4 +48,4 @@ uint64_t history_finish(struct history *history);
 /* 0, or the first -errno of any call. After that they do nothing more. */
 int history_status(const struct history *history);
 
-#endif /* FORMAT_HISTORY_H */
+#endif /* RECORD_HISTORY_H */

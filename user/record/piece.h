@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Short runs of one thread's events, each of which can be written without those before it. */
-#ifndef FORMAT_PIECE_H
-#define FORMAT_PIECE_H
+#ifndef RECORD_PIECE_H
+#define RECORD_PIECE_H
 
 #include "base/array.h"
-#include "format/writer.h"
+#include "record/writer.h"
 
 #define PIECE_MAX_NAME_BYTES 63
 
@@ -47,4 +47,4 @@ int piece_write(const struct piece *piece, struct writer *writer, struct buffer 
 /* Ends the spans that the owner's written pieces leave open, if it went on. Returns 0 or -errno. */
 int piece_owner_close(const struct piece_owner *owner, struct writer *writer);
 
-#endif /* FORMAT_PIECE_H */
+#endif /* RECORD_PIECE_H */

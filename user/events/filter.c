@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Choosing events by time, thread, name and duration. */
-#include <stdlib.h>
+#include "events/filter.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/error.h"
 #include "base/match.h"
-#include "cursor/cursor.h"
+#include "base/util.h"
 
 enum verdict {
 	VERDICT_NONE_YET,
@@ -12,7 +17,7 @@ enum verdict {
 };
 
 int filter_init(struct filter *filter, const struct tracer_filter *given,
-		struct tracer_error *error)
+		const struct tracer_info *info, struct tracer_error *error)
 {
 	struct tracer_filter own;
 	int err = opts_copy(&own, sizeof(own), given, error);
@@ -21,6 +26,7 @@ int filter_init(struct filter *filter, const struct tracer_filter *given,
 		return err;
 	filter->active =
 		own.from_ns || own.to_ns || own.nr_tids || own.nr_names || own.slower_than_ns;
+	filter->info = info;
 	filter->from_ns = own.from_ns;
 	filter->to_ns = own.to_ns ? own.to_ns : UINT64_MAX;
 	filter->slower_than_ns = own.slower_than_ns;
@@ -77,12 +83,12 @@ static bool tells_of_coverage(const struct tracer_event *event)
 						   event->lifecycle->kind <= TRACER_TRACING_RESUME);
 }
 
-bool filter_passes(struct tracer_cursor *cursor, const struct tracer_event *event)
+bool filter_passes(struct filter *filter, const struct tracer_event *event)
 {
-	struct filter *filter = &cursor->filter;
-	uint64_t origin_ns = cursor->info.start_ns, first_ns = event->ts_ns, last_ns = event->ts_ns;
+	uint64_t origin_ns = filter->info->start_ns, first_ns = event->ts_ns,
+		 last_ns = event->ts_ns;
 
-	if (tells_of_coverage(event))
+	if (!filter->active || tells_of_coverage(event))
 		return true;
 	if (event->kind == TRACER_KIND_SPAN_BEGIN || event->kind == TRACER_KIND_SPAN_END) {
 		if (filter->slower_than_ns && event->span->dur_ns <= filter->slower_than_ns)

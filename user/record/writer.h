@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Writing the records of abi/stream.h to a recording. */
-#ifndef FORMAT_WRITER_H
-#define FORMAT_WRITER_H
+#ifndef RECORD_WRITER_H
+#define RECORD_WRITER_H
 
 #include <tracer/export.h>
 
@@ -44,4 +44,4 @@ struct writer_state writer_state(struct writer *writer);
 /* An unfinished recording gets what was put so far, and reads as cut short. Accepts NULL. */
 void writer_free(struct writer *writer);
 
-#endif /* FORMAT_WRITER_H */
+#endif /* RECORD_WRITER_H */

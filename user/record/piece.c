@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Cutting batches into pieces, and making a batch of a piece again. */
-#include "format/piece.h"
+#include "record/piece.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Gathering records a chunk at a time, and queueing them for the thread that runs the encoder. */
-#include "format/writer.h"
+#include "record/writer.h"
 
 #include <pthread.h>
 #include <signal.h>

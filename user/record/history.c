@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Holding the latest pieces in bounded memory, and writing those in the times that are kept. */
-#include "format/history.h"
+#include "record/history.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/map.h"
 #include "base/util.h"
-#include "format/piece.h"
+#include "record/piece.h"
 
-/* A straggler is still written if it falls in one of this many latest windows. */
-#define MAX_WINDOWS 64
+/* A straggler is still written if it falls in one of this many latest ranges. */
+#define MAX_RANGES 64
 #define MAX_OWNERS 65536
 #define SPARED_SHARE 4
 #define MALLOC_OVERHEAD_BYTES 48
 #define ALL_THREADS 0
 
-struct window {
+struct time_range {
 	uint64_t from_ns;
 	uint64_t to_ns;
 };
@@ -34,9 +34,9 @@ struct history {
 	struct map owners; /* of running threads, by batch_thread_key() */
 	struct piece_list recent;
 	struct piece_list spared;
-	struct window windows[MAX_WINDOWS]; /* a ring */
-	uint64_t nr_windows;
-	uint64_t kept_until_ns; /* no window ends later */
+	struct time_range ranges[MAX_RANGES]; /* a ring */
+	uint64_t nr_ranges;
+	uint64_t kept_until_ns; /* no range ends later */
 	uint64_t newest_ns;
 	uint64_t dropped_events;
 	struct buffer scratch;
@@ -119,9 +119,9 @@ static void make_room(struct history *history)
 		drop_piece(history, list_take(&history->spared, history->spared.oldest));
 }
 
-static bool overlaps(const struct piece *piece, struct window window)
+static bool overlaps(const struct piece *piece, struct time_range range)
 {
-	return piece->header.first_ns <= window.to_ns && piece->header.last_ns >= window.from_ns;
+	return piece->header.first_ns <= range.to_ns && piece->header.last_ns >= range.from_ns;
 }
 
 static bool is_kept(const struct history *history, const struct piece *piece)
@@ -130,8 +130,8 @@ static bool is_kept(const struct history *history, const struct piece *piece)
 		return true;
 	if (piece->header.first_ns > history->kept_until_ns)
 		return false;
-	for (size_t i = 0; i < min_u64(history->nr_windows, MAX_WINDOWS); i++)
-		if (overlaps(piece, history->windows[i]))
+	for (size_t i = 0; i < min_u64(history->nr_ranges, MAX_RANGES); i++)
+		if (overlaps(piece, history->ranges[i]))
 			return true;
 	return false;
 }
@@ -186,41 +186,41 @@ void history_add(struct history *history, struct batch_header header, struct byt
 	make_room(history);
 }
 
-static void write_from_list(struct history *history, struct piece_list *list, struct window window,
-			    uint64_t thread)
+static void write_from_list(struct history *history, struct piece_list *list,
+			    struct time_range range, uint64_t thread)
 {
 	struct piece *piece = list->newest, *newer;
 
-	while (piece && piece != list->oldest && piece->older->newest_ns >= window.from_ns)
+	while (piece && piece != list->oldest && piece->older->newest_ns >= range.from_ns)
 		piece = piece->older;
 	for (; piece; piece = newer) {
 		newer = piece->newer;
-		if (overlaps(piece, window) &&
+		if (overlaps(piece, range) &&
 		    (thread == ALL_THREADS || thread == batch_thread_key(&piece->header)))
 			write_piece(history, list_take(list, piece));
 	}
 }
 
-static void write_held(struct history *history, struct window window, uint64_t thread)
+static void write_held(struct history *history, struct time_range range, uint64_t thread)
 {
-	write_from_list(history, &history->spared, window, thread);
-	write_from_list(history, &history->recent, window, thread);
+	write_from_list(history, &history->spared, range, thread);
+	write_from_list(history, &history->recent, range, thread);
 }
 
 void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns)
 {
-	struct window *last = &history->windows[(history->nr_windows - 1) % MAX_WINDOWS];
-	struct window fresh = { from_ns, to_ns };
+	struct time_range *last = &history->ranges[(history->nr_ranges - 1) % MAX_RANGES];
+	struct time_range fresh = { from_ns, to_ns };
 
-	if (!history->nr_windows || from_ns > last->to_ns || to_ns < last->from_ns) {
-		history->windows[history->nr_windows++ % MAX_WINDOWS] = fresh;
+	if (!history->nr_ranges || from_ns > last->to_ns || to_ns < last->from_ns) {
+		history->ranges[history->nr_ranges++ % MAX_RANGES] = fresh;
 	} else if (from_ns >= last->from_ns && to_ns <= last->to_ns) {
 		return;
 	} else {
 		if (from_ns >= last->from_ns)
 			fresh.from_ns = last->to_ns;
-		*last = (struct window){ min_u64(from_ns, last->from_ns),
-					 max_u64(to_ns, last->to_ns) };
+		*last = (struct time_range){ min_u64(from_ns, last->from_ns),
+					     max_u64(to_ns, last->to_ns) };
 	}
 	history->kept_until_ns = max_u64(history->kept_until_ns, to_ns);
 	write_held(history, fresh, ALL_THREADS);
@@ -232,7 +232,7 @@ void history_follow(struct history *history, uint64_t thread, uint64_t from_ns)
 
 	if (owner)
 		owner->followed = true;
-	write_held(history, (struct window){ from_ns, UINT64_MAX }, thread);
+	write_held(history, (struct time_range){ from_ns, UINT64_MAX }, thread);
 }
 
 void history_unfollow(struct history *history, uint64_t thread)

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The sites that a stream has defined, and the fields of their events. */
+#ifndef EVENTS_SITES_H
+#define EVENTS_SITES_H
+
+#include "events/names.h"
+#include "format/descriptor.h"
+
+#define EVENT_MAX_FIELDS 64
+
+/* A plain site begins or ends a span, and has no payload. */
+enum plain_kind {
+	NOT_PLAIN,
+	PLAIN_BEGIN,
+	PLAIN_END,
+};
+
+struct site {
+	struct tracer_site public;
+	const struct interned *name;
+	uint32_t pair_key; /* small and dense; equal for a begin and the ends that close it */
+	uint32_t flags;	   /* of its events */
+	enum plain_kind plain;
+	uint64_t id; /* as the producer knows it */
+	struct descriptor descriptor;
+};
+
+/* Zeroed is empty. */
+struct sites {
+	struct site **by_number;
+	size_t by_number_capacity;
+	struct site **by_id;
+	size_t by_id_capacity;
+	struct intern_set texts;
+	struct intern_set pair_keys;
+	size_t bytes;
+};
+
+/* A definition that is malformed or past a limit is left out, and its events count as lost. */
+int sites_define(struct sites *sites, struct names *names, uint64_t number, struct bytes text);
+void sites_release(struct sites *sites);
+
+static inline const struct site *sites_find(const struct sites *sites, uint64_t number)
+{
+	return number < sites->by_number_capacity ? sites->by_number[number] : NULL;
+}
+
+/* Appends the values in @payload to the fields of @event, which are those in @fields. */
+void site_decode_fields(const struct site *site, struct bytes payload, struct tracer_event *event,
+			struct tracer_field fields[EVENT_MAX_FIELDS]);
+
+#endif /* EVENTS_SITES_H */

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One of those who take a cursor's events: the caller's callbacks, a summary, an export, the
+ * recording. Each gets every event that it has a callback for, in the order of subscribing. If any
+ * callback returns nonzero, the others still get that event, and then the poll ends.
+ */
+#ifndef EVENTS_SUBSCRIBER_H
+#define EVENTS_SUBSCRIBER_H
+
+#include <sys/queue.h>
+
+#include <tracer/consumer.h>
+
+#include "abi/stream.h"
+
+#define NR_EVENT_KINDS (TRACER_KIND_LOST + 1)
+
+struct subscriber;
+
+/* For those who follow the stream itself. Any of these may be NULL. */
+struct subscriber_ops {
+	/* Each record as it comes from a source. Subscribe before the first poll to get them all.
+	 */
+	void (*record)(struct subscriber *self, enum record_type type, struct bytes body);
+	/* Each batch in its turn, just before its first event is decoded. */
+	void (*batch)(struct subscriber *self, const struct batch_header *header,
+		      struct bytes events);
+	/* After each poll. Events before @delivered_ns were delivered, but for stragglers. */
+	void (*polled)(struct subscriber *self, uint64_t delivered_ns);
+	/* The cursor is being freed, and has cancelled this subscription. */
+	void (*release)(struct subscriber *self);
+};
+
+/* Its owner sets the members up to @ops and zeroes the rest. It must not move while subscribed. */
+struct subscriber {
+	struct tracer_callbacks callbacks;
+	void *ctx;
+	bool unfiltered; /* the cursor's filter does not apply */
+	/* If not 0, only the ends of longer spans are wanted, and the others cost it nothing. */
+	uint64_t slower_than_ns;
+	const struct subscriber_ops *ops; /* may be NULL */
+
+	struct dispatch *dispatch; /* NULL unless it is subscribed */
+	tracer_event_fn by_kind[NR_EVENT_KINDS];
+	TAILQ_ENTRY(subscriber) link;
+};
+
+/* Does nothing if it is not subscribed, or its cursor was freed. Not for its own callbacks. */
+void subscriber_cancel(struct subscriber *subscriber);
+
+#endif /* EVENTS_SUBSCRIBER_H */

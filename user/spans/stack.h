@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The spans that are open on one thread, outermost first. This is the only record of them: whoever
+ * needs to know gets a thread's stack from cursor/threads.h.
+ */
+#ifndef SPANS_STACK_H
+#define SPANS_STACK_H
+
+#include "base/array.h"
+#include "base/util.h"
+#include "events/sites.h"
+#include "spans/reading.h"
+
+#define SPANS_MAX_DEPTH 1024
+/* For the open spans of all threads together. A @used_bytes is their running total. */
+#define SPANS_MAX_BYTES (32 * MIB)
+
+/* An open span. Most use only the members before @off_cpu. */
+struct span {
+	const struct site *site;
+	const struct interned *name;
+	uint64_t start_ns;
+	uint64_t children_ns;
+	uint32_t pair_key;
+	uint32_t flags;
+	uint32_t fields_at; /* in span_stack.fields */
+	bool left_cpu;	    /* @off_cpu is set */
+	bool counted_begin; /* @reading holds the totals at the begin */
+	bool counted_end;   /* @reading holds the span's own counts */
+	bool shared;	    /* another fibre or coroutine may have run in it */
+	bool on_fibre;
+	struct tracer_off_cpu off_cpu;
+	struct counter_reading reading;
+};
+
+/* Zeroed is empty. */
+struct span_stack {
+	struct span *spans;
+	uint32_t *path; /* their name ids */
+	size_t capacity;
+	size_t path_capacity;
+	uint32_t depth;
+	struct buffer fields; /* { site id, blob payload } */
+};
+
+/* Returns false at a limit, or out of memory. */
+bool span_stack_grow(struct span_stack *stack, size_t *used_bytes);
+void span_stack_release(struct span_stack *stack, size_t *used_bytes);
+
+/* Adds the values of an event of @site to those of @span, which are the last in @fields. */
+void span_keep_fields(struct span *span, struct buffer *fields, const struct site *site,
+		      const struct bytes *payload, size_t *used_bytes);
+void span_add_off_cpu(struct span *span, const struct tracer_off_cpu *more);
+
+/* The stack is not empty. */
+static inline struct span *span_stack_top(const struct span_stack *stack)
+{
+	return &stack->spans[stack->depth - 1];
+}
+
+static inline void span_init(struct span *span, const struct site *site, uint64_t ns)
+{
+	span->site = site;
+	span->name = site->name;
+	span->start_ns = ns;
+	span->children_ns = 0;
+	span->pair_key = site->pair_key;
+	span->flags = site->flags;
+	span->left_cpu = span->counted_begin = span->counted_end = span->shared = false;
+	span->on_fibre = false;
+}
+
+/* The stack has room. The caller sets the span's entry in the path. */
+static inline struct span *span_stack_push(struct span_stack *stack, const struct site *site,
+					   uint64_t ns)
+{
+	struct span *span = &stack->spans[stack->depth++];
+
+	span_init(span, site, ns);
+	span->fields_at = (uint32_t)stack->fields.size;
+	return span;
+}
+
+/* The kept fields of the span at @depth. */
+static inline struct bytes span_stack_fields(const struct span_stack *stack, uint32_t depth)
+{
+	const struct span *span = &stack->spans[depth];
+	size_t end = depth + 1 < stack->depth ? span[1].fields_at : stack->fields.size;
+
+	return bytes_of(stack->fields.data + span->fields_at, end - span->fields_at);
+}
+
+/* The nearest span that an event of @site could close. TRACER_END() closes a scope of its name. */
+static inline struct span *span_stack_find(const struct span_stack *stack, const struct site *site)
+{
+	for (uint32_t depth = stack->depth; depth--;) {
+		struct span *span = &stack->spans[depth];
+
+		if (span->pair_key == site->pair_key ||
+		    (site->descriptor.kind == SITE_END && span->site->name == site->name))
+			return span;
+	}
+	return NULL;
+}
+
+#endif /* SPANS_STACK_H */
