@@ -30,8 +30,8 @@ objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe probe/recorder)
 LIB_OBJS := $(call objects,base counters format target symbols rules capture collect \
 	collect/usdt ocaml events cursor spans record session export)
-APP_OBJS := $(call objects,stats diff explain report)
-CLI_OBJS := $(call objects,cli)
+APP_OBJS := $(call objects,stats diff explain report report/html)
+CLI_OBJS := $(call objects,cli cli/*)
 OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
 OBJS_static := $(O)/tracer-static.o
 
@@ -94,7 +94,7 @@ $(O)/libtracer.so: $(LIB_OBJS) user/libtracer.map
 		-Wl,--version-script=user/libtracer.map $(LIB_OBJS) $(call libs) -o $@
 	$(Q)ln -sf libtracer.so $@.1
 
-include user/report/report.mk
+include user/report/html/html.mk
 include bpf/bpf.mk
 # The assembler embeds these, unknown to the compiler.
 $(O)/user/rules/profile.o: $(wildcard user/rules/profiles/*)

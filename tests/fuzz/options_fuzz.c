@@ -2,8 +2,8 @@
 /* Command lines, a word a line, and the values that the library parses. Nothing is run. */
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "cli/limit.h"
+#include "cli/commands.h"
+#include "cli/options/limit.h"
 #include "counters/set.h"
 #include "fuzz/fuzz.h"
 #include "rules/rules.h"

@@ -9,8 +9,8 @@
 #include "fuzz/fuzz.h"
 #include "report/diff.h"
 #include "report/explain.h"
-#include "report/html.h"
-#include "report/report.h"
+#include "report/html/document.h"
+#include "report/summary.h"
 #include "stats/stored.h"
 
 #define COLUMNS 80

@@ -2,7 +2,7 @@
 /* Whole spans for a script, and the summary of one. */
 #include "lib/summarize.h"
 
-#include "report/report.h"
+#include "report/summary.h"
 
 struct script *counting_script(void)
 {

@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 #include "lib/summarize.h"
-#include "report/report.h"
+#include "report/summary.h"
 
 static const char *const hostile[] = {
 	"\033]0;title\a\033[2J",

@@ -6,7 +6,7 @@
 #include "base/time_category.h"
 #include "lib/scene.h"
 #include "lib/summarize.h"
-#include "report/html.h"
+#include "report/html/document.h"
 #include "stats/stored.h"
 
 #define REQUESTS 200

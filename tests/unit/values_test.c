@@ -2,7 +2,7 @@
 /* Option values as people type them. */
 #include <stdlib.h>
 
-#include "cli/values.h"
+#include "cli/options/values.h"
 #include "lib/test.h"
 
 static uint64_t parsed(value_parser parse, const char *text)

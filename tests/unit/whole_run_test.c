@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/summarize.h"
-#include "report/report.h"
+#include "report/summary.h"
 #include "stats/restore.h"
 #include "stats/stored.h"
 

@@ -4,8 +4,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "cli/output.h"
+#include "cli/commands.h"
+#include "cli/messages/message.h"
+#include "cli/output/output.h"
 
 #define JSON_VERSION 1
 

@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "cli/cli.h"
-#include "cli/limit.h"
-#include "cli/output.h"
+#include "cli/commands.h"
+#include "cli/messages/message.h"
+#include "cli/options/limit.h"
+#include "cli/output/output.h"
 #include "cli/replay.h"
 #include "counters/set.h"
 #include "report/diff.h"
@@ -30,7 +31,7 @@ static const struct cli_option options[] = {
 };
 /* clang-format on */
 
-struct comparison {
+struct diff_job {
 	struct limit *limits;
 	size_t nr_limits;
 	struct replay replays[DIFF_SIDES];
@@ -39,17 +40,17 @@ struct comparison {
 	struct gate_checks checks;
 };
 
-static int parse_limits(struct comparison *comparison, const struct string_list *texts,
+static int parse_limits(struct diff_job *job, const struct string_list *texts,
 			struct tracer_error *error)
 {
 	int err = 0;
 
-	comparison->limits = calloc(texts->size + 1, sizeof(*comparison->limits));
-	if (!comparison->limits)
+	job->limits = calloc(texts->size + 1, sizeof(*job->limits));
+	if (!job->limits)
 		return error_no_memory(error);
-	comparison->nr_limits = texts->size;
+	job->nr_limits = texts->size;
 	for (size_t i = 0; i < texts->size && !err; i++)
-		err = limit_parse(&comparison->limits[i], texts->items[i], error);
+		err = limit_parse(&job->limits[i], texts->items[i], error);
 	return err;
 }
 
@@ -76,15 +77,14 @@ static int check_spelling(const char *figure, const struct diff *diff, struct tr
 	return -EINVAL;
 }
 
-static int apply_limits(struct comparison *comparison, struct tracer_error *error)
+static int apply_limits(struct diff_job *job, struct tracer_error *error)
 {
-	for (size_t i = 0; i < comparison->nr_limits; i++) {
-		const struct gate *gate = &comparison->limits[i].gate;
-		int err = gate_apply(gate, comparison->diff, &comparison->checks, error);
+	for (size_t i = 0; i < job->nr_limits; i++) {
+		const struct gate *gate = &job->limits[i].gate;
+		int err = gate_apply(gate, job->diff, &job->checks, error);
 
 		if (err)
-			return check_spelling(gate->figure, comparison->diff, error) ? -EINVAL
-										     : err;
+			return check_spelling(gate->figure, job->diff, error) ? -EINVAL : err;
 	}
 	return 0;
 }
@@ -103,38 +103,37 @@ static int measure_noise(struct diff *diff, enum diff_side side, const char *pat
 	return err;
 }
 
-static int compare(struct comparison *comparison, const struct invocation *call,
-		   struct tracer_error *error)
+static int compare(struct diff_job *job, const struct invocation *call, struct tracer_error *error)
 {
-	struct summary **summaries = comparison->summaries;
+	struct summary **summaries = job->summaries;
 
 	for (int side = 0; side < DIFF_SIDES; side++)
 		if (replay_check_repeatable(call->operands[side], error) ||
-		    replay_open(&comparison->replays[side], call->operands[side], &call->filter,
-				true, error))
+		    replay_open(&job->replays[side], call->operands[side], &call->filter, true,
+				error))
 			return -error->code;
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		summaries[side] = replay_summarize(&comparison->replays[side], NULL, error);
+		summaries[side] = replay_summarize(&job->replays[side], NULL, error);
 		if (!summaries[side])
 			return -error->code;
 	}
-	comparison->diff = diff_new(summaries[DIFF_BEFORE], summaries[DIFF_AFTER]);
-	if (!comparison->diff)
+	job->diff = diff_new(summaries[DIFF_BEFORE], summaries[DIFF_AFTER]);
+	if (!job->diff)
 		return error_no_memory(error);
-	for (int side = 0; side < DIFF_SIDES && !comparison->diff->summaries_only; side++)
-		if (measure_noise(comparison->diff, (enum diff_side)side, call->operands[side],
+	for (int side = 0; side < DIFF_SIDES && !job->diff->summaries_only; side++)
+		if (measure_noise(job->diff, (enum diff_side)side, call->operands[side],
 				  &call->filter, error))
 			return -error->code;
-	return diff_judge(comparison->diff) ? error_no_memory(error) : 0;
+	return diff_judge(job->diff) ? error_no_memory(error) : 0;
 }
 
-static int print(const struct comparison *comparison, const struct invocation *call,
+static int print(const struct diff_job *job, const struct invocation *call,
 		 struct tracer_error *error)
 {
 	const struct diff_args *args = call->args;
 	struct diff_report report = { { call->operands[DIFF_BEFORE], call->operands[DIFF_AFTER] },
-				      comparison->diff,
-				      &comparison->checks };
+				      job->diff,
+				      &job->checks };
 	struct buffer text = { 0 };
 	int err = args->json ? report_diff_json(&report, &text)
 			     : report_diff_text(&report, terminal_size(STDOUT_FILENO, NULL), &text);
@@ -147,26 +146,26 @@ static int print(const struct comparison *comparison, const struct invocation *c
 static int run_diff(const struct invocation *call, struct tracer_error *error)
 {
 	const struct diff_args *args = call->args;
-	struct comparison comparison = { 0 };
-	int status = parse_limits(&comparison, &args->fail_above, error);
+	struct diff_job job = { 0 };
+	int status = parse_limits(&job, &args->fail_above, error);
 
 	if (!status)
-		status = compare(&comparison, call, error);
+		status = compare(&job, call, error);
 	if (!status)
-		status = apply_limits(&comparison, error);
+		status = apply_limits(&job, error);
 	if (!status)
-		status = print(&comparison, call, error);
-	if (!status && comparison.checks.failed)
+		status = print(&job, call, error);
+	if (!status && job.checks.failed)
 		status = STATUS_REGRESSION;
-	free(comparison.checks.items);
-	diff_free(comparison.diff);
+	free(job.checks.items);
+	diff_free(job.diff);
 	for (int side = 0; side < DIFF_SIDES; side++) {
-		summary_free(comparison.summaries[side]);
-		replay_close(&comparison.replays[side]);
+		summary_free(job.summaries[side]);
+		replay_close(&job.replays[side]);
 	}
-	for (size_t i = 0; i < comparison.nr_limits; i++)
-		free(comparison.limits[i].text);
-	free(comparison.limits);
+	for (size_t i = 0; i < job.nr_limits; i++)
+		free(job.limits[i].text);
+	free(job.limits);
 	return status;
 }
 

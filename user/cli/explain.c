@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "cli/output.h"
+#include "cli/commands.h"
+#include "cli/output/output.h"
 #include "cli/replay.h"
 #include "report/explain.h"
 

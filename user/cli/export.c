@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "cli/cli.h"
-#include "cli/destination.h"
+#include "cli/commands.h"
+#include "cli/output/destination.h"
 #include "cli/replay.h"
 
 #define FORMAT_NAMES "perfetto, chrome, ctf or ndjson"

@@ -2,8 +2,9 @@
 /* tracer list: the probes in a process or a binary. */
 #include <string.h>
 
-#include "cli/cli.h"
-#include "cli/output.h"
+#include "cli/commands.h"
+#include "cli/messages/message.h"
+#include "cli/output/output.h"
 #include "ocaml/find.h"
 #include "report/probes.h"
 

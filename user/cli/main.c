@@ -7,9 +7,10 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "cli/output.h"
-#include "cli/signals.h"
+#include "cli/commands.h"
+#include "cli/live/signals.h"
+#include "cli/messages/message.h"
+#include "cli/output/output.h"
 
 /* clang-format off */
 static const struct command *const commands[] = {

@@ -4,8 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "cli/cli.h"
-#include "cli/hints.h"
+#include "cli/messages/hints.h"
 #include "stats/stored.h"
 
 static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)

@@ -4,7 +4,7 @@
 #define CLI_REPLAY_H
 
 #include "base/error.h"
-#include "cli/progress.h"
+#include "cli/messages/progress.h"
 #include "stats/summary.h"
 
 /* Zero it. Set @quiet for a further pass over a file, whose notices the user has seen. */

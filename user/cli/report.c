@@ -2,12 +2,12 @@
 /* tracer report: the summary of a recording. */
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/commands.h"
 #include "cli/explain.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/replay.h"
-#include "report/html.h"
-#include "report/report.h"
+#include "report/html/document.h"
+#include "report/summary.h"
 
 struct report_args {
 	const char *group_by;

@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
-#include "cli/output.h"
-#include "cli/session.h"
+#include "cli/commands.h"
+#include "cli/live/live.h"
+#include "cli/output/output.h"
 
 #define AT(member) offsetof(struct trace_args, member)
 
@@ -103,7 +103,7 @@ static int run_trace(const struct invocation *call, struct tracer_error *error)
 	else if (!args->pids.size && (!call->launch || !call->launch[0]))
 		error_usage(error, "nothing to trace");
 	else
-		return session_run(args, call->launch, error);
+		return live_run(args, call->launch, error);
 	error_remedy(error, "use either tracer -p PID or tracer -- COMMAND; see tracer --help");
 	return -EINVAL;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A diff as JSON. docs/results.md describes the keys. */
 #include "base/json.h"
+#include "report/coverage.h"
 #include "report/diff.h"
-#include "report/report.h"
 
 #define JSON_VERSION 1
 

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "report/coverage.h"
 #include "report/diff.h"
 #include "report/page.h"
-#include "report/report.h"
 
 static struct text_figure value_text(const struct diff_figure *figure, enum diff_side side)
 {

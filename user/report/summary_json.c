@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "export/details_json.h"
-#include "report/report.h"
+#include "report/summary.h"
 
 #define JSON_VERSION 1
 

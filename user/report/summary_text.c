@@ -3,8 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "report/report.h"
+#include "report/coverage.h"
 #include "report/sections.h"
+#include "report/summary.h"
 
 #define SELF_RECORDED "The program recorded itself, so there are no counters and no time breakdown."
 
@@ -13,44 +14,7 @@
 #define SMALL_SCREEN_ROWS 16
 #define MAX_TITLE_COLUMNS 60
 /* An empty line, the titles, and the line that says how many rows were left out. */
-#define TABLE_FRAME_ROWS 3
-
-struct lost_text report_lost_text(const struct summary *summary)
-{
-	uint64_t lost = summary_lost_events(summary);
-	struct lost_text text = { "some lost" };
-
-	if (lost != TRACER_UNKNOWN)
-		snprintf(text.s, sizeof(text.s), "%s%s lost%s",
-			 summary_has_uncounted_loss(summary) ? "over " : "", text_count(lost).s,
-			 !lost && summary_has_gaps(summary) ? ", with gaps" : "");
-	else if (summary_is_of_excerpts(summary))
-		snprintf(text.s, sizeof(text.s), "loss unknown");
-	return text;
-}
-
-const char *report_source_key(const struct summary *summary)
-{
-	return summary->stored ? "stored" : summary_is_of_excerpts(summary) ? "excerpts" : "events";
-}
-
-struct source_text report_source_text(const struct summary *summary)
-{
-	const struct loss_stats *not_kept = &summary->loss[TRACER_LOSS_NOT_KEPT];
-	struct source_text text = { "" };
-
-	if (summary->stored)
-		snprintf(
-			text.s, sizeof(text.s),
-			"These figures cover the whole run, and were stored when it ended. The file keeps only %s of its events.",
-			text_count(summary->kept_events).s);
-	else if (not_kept->gaps)
-		snprintf(
-			text.s, sizeof(text.s),
-			"These are not the run's figures, but those of excerpts: --trigger or --max-size left out %s events. The run's are stored when a trace ends, and can be narrowed only by --name.",
-			not_kept->uncounted_gaps ? "uncounted" : text_count(not_kept->events).s);
-	return text;
-}
+#define TABLE_EXTRA_ROWS 3
 
 static void put_title(struct page *page, const struct summary *summary)
 {
@@ -69,14 +33,6 @@ static void put_title(struct page *page, const struct summary *summary)
 	else
 		page_say(page, "%s", figures);
 	buffer_release(&name);
-}
-
-bool report_any_partial(const struct summary *summary)
-{
-	for (size_t i = 0; i < summary->nr_spans; i++)
-		if (summary->spans[i]->partial)
-			return true;
-	return false;
 }
 
 static void put_loss(struct page *page, const struct summary *summary)
@@ -195,7 +151,7 @@ static size_t rows_for(const struct page *page, size_t reserved)
 {
 	size_t left = page_rows_left(page);
 
-	return left - min_u64(left, reserved + TABLE_FRAME_ROWS);
+	return left - min_u64(left, reserved + TABLE_EXTRA_ROWS);
 }
 
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
@@ -218,7 +174,7 @@ int report_live(const struct summary *summary, size_t columns, size_t rows, stru
 		page_say(&page, "No probe has fired yet.");
 	}
 	section_live_spans(&page, summary,
-			   max_u64(rows_for(&page, counted ? counted + TABLE_FRAME_ROWS : 0), 1));
+			   max_u64(rows_for(&page, counted ? counted + TABLE_EXTRA_ROWS : 0), 1));
 	section_counters(&page, summary,
 			 min_u64(rows_for(&page, 0), max_u64(counted, page_rows_left(&page) / 2)));
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "stats/collector.h"
+#include "stats/builder.h"
 
 /* Each kind of statistics but a span's starts with its name. */
 static int compare_names(const void *left, const void *right)
@@ -64,14 +64,14 @@ static void keep_oldest(struct summary *summary)
 
 static int on_open_span(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = ctx;
-	struct summary *summary = &collector->summary;
-	struct span_stats *stats = collector_span(collector, event);
+	struct summary_builder *builder = ctx;
+	struct summary *summary = &builder->summary;
+	struct span_stats *stats = builder_span(builder, event);
 	struct open_span *span;
 
 	if (summary->nr_open_spans == (size_t)2 * SUMMARY_MAX_OPEN_SPANS)
 		keep_oldest(summary);
-	if (!stats || array_reserve(summary->open_spans, collector->open_spans_capacity,
+	if (!stats || array_reserve(summary->open_spans, builder->open_spans_capacity,
 				    summary->nr_open_spans + 1)) {
 		summary->out_of_memory = true;
 		return -ENOMEM;
@@ -88,26 +88,26 @@ static int on_open_span(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
-static void list_open_spans(struct collector *collector)
+static void list_open_spans(struct summary_builder *builder)
 {
-	for (size_t i = 0; i < collector->spans.capacity; i++)
-		if (collector->spans.items[i])
-			((struct span_stats *)collector->spans.items[i])->open = 0;
-	collector->summary.nr_open_spans = 0;
-	collector->summary.open_spans_total = 0;
-	tracer_cursor_open_spans(collector->cursor, on_open_span, collector);
-	keep_oldest(&collector->summary);
+	for (size_t i = 0; i < builder->spans.capacity; i++)
+		if (builder->spans.items[i])
+			((struct span_stats *)builder->spans.items[i])->open = 0;
+	builder->summary.nr_open_spans = 0;
+	builder->summary.open_spans_total = 0;
+	tracer_cursor_open_spans(builder->cursor, on_open_span, builder);
+	keep_oldest(&builder->summary);
 }
 
 /* @offset is that of the flag in each of the table's statistics. */
-static void flag_partial(const struct collector *collector, const struct by_name *table,
+static void flag_partial(const struct summary_builder *builder, const struct by_name *table,
 			 size_t offset)
 {
 	for (size_t i = 0; i < table->capacity; i++)
 		if (table->items[i])
 			*(bool *)((char *)table->items[i] + offset) =
-				collector->all_partial || (i < collector->name_partial_capacity &&
-							   collector->name_partial[i]);
+				builder->all_partial ||
+				(i < builder->name_partial_capacity && builder->name_partial[i]);
 }
 
 static void update_recent(struct span_figures *figures)
@@ -116,10 +116,10 @@ static void update_recent(struct span_figures *figures)
 	figures->count_at_update = figures->wall_ns.count;
 }
 
-static void update_spans(const struct collector *collector)
+static void update_spans(const struct summary_builder *builder)
 {
-	for (size_t i = 0; i < collector->spans.capacity; i++) {
-		struct span_stats *stats = collector->spans.items[i];
+	for (size_t i = 0; i < builder->spans.capacity; i++) {
+		struct span_stats *stats = builder->spans.items[i];
 
 		if (!stats)
 			continue;
@@ -130,15 +130,15 @@ static void update_spans(const struct collector *collector)
 	}
 }
 
-static void update_duration(struct collector *collector)
+static void update_duration(struct summary_builder *builder)
 {
-	struct summary *summary = &collector->summary;
+	struct summary *summary = &builder->summary;
 	const struct tracer_info *info = summary->info;
 	uint64_t duration_ns = max_u64(info->end_ns, info->start_ns) - info->start_ns;
 
-	if (collector->to_ns)
-		duration_ns = min_u64(duration_ns, collector->to_ns);
-	duration_ns -= min_u64(duration_ns, collector->from_ns);
+	if (builder->to_ns)
+		duration_ns = min_u64(duration_ns, builder->to_ns);
+	duration_ns -= min_u64(duration_ns, builder->from_ns);
 	summary->recent_ns = duration_ns - min_u64(duration_ns, summary->duration_ns);
 	summary->duration_ns = duration_ns;
 }
@@ -152,36 +152,36 @@ static void doubt_what_was_not_kept(struct summary *summary)
 		not_kept->uncounted_gaps = not_kept->gaps;
 }
 
-int collector_make_lists(struct collector *collector)
+int builder_make_lists(struct summary_builder *builder)
 {
-	struct summary *summary = &collector->summary;
+	struct summary *summary = &builder->summary;
 
-	if (make_list(&collector->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
-	    make_list(&collector->marks, &summary->marks, &summary->nr_marks, compare_names) ||
-	    make_list(&collector->user_events, &summary->user_events, &summary->nr_user_events,
+	if (make_list(&builder->spans, &summary->spans, &summary->nr_spans, compare_spans) ||
+	    make_list(&builder->marks, &summary->marks, &summary->nr_marks, compare_names) ||
+	    make_list(&builder->user_events, &summary->user_events, &summary->nr_user_events,
 		      compare_names) ||
-	    make_list(&collector->tracks, &summary->tracks, &summary->nr_tracks, compare_names) ||
-	    make_list(&collector->flows, &summary->flows, &summary->nr_flows, compare_names) ||
-	    make_list(&collector->allocs, &summary->allocs, &summary->nr_allocs, compare_names))
+	    make_list(&builder->tracks, &summary->tracks, &summary->nr_tracks, compare_names) ||
+	    make_list(&builder->flows, &summary->flows, &summary->nr_flows, compare_names) ||
+	    make_list(&builder->allocs, &summary->allocs, &summary->nr_allocs, compare_names))
 		return -ENOMEM;
 	return call_tree_sort(&summary->tree);
 }
 
 int summary_update(struct summary *summary)
 {
-	struct collector *collector = container_of(summary, struct collector, summary);
+	struct summary_builder *builder = container_of(summary, struct summary_builder, summary);
 
-	update_duration(collector);
-	list_open_spans(collector);
-	update_spans(collector);
-	flag_partial(collector, &collector->spans, offsetof(struct span_stats, partial));
-	flag_partial(collector, &collector->marks, offsetof(struct mark_stats, partial));
-	flag_partial(collector, &collector->user_events, offsetof(struct mark_stats, partial));
-	flag_partial(collector, &collector->tracks, offsetof(struct track_stats, partial));
-	flag_partial(collector, &collector->flows, offsetof(struct flow_stats, partial));
-	flag_partial(collector, &collector->allocs, offsetof(struct alloc_stats, partial));
+	update_duration(builder);
+	list_open_spans(builder);
+	update_spans(builder);
+	flag_partial(builder, &builder->spans, offsetof(struct span_stats, partial));
+	flag_partial(builder, &builder->marks, offsetof(struct mark_stats, partial));
+	flag_partial(builder, &builder->user_events, offsetof(struct mark_stats, partial));
+	flag_partial(builder, &builder->tracks, offsetof(struct track_stats, partial));
+	flag_partial(builder, &builder->flows, offsetof(struct flow_stats, partial));
+	flag_partial(builder, &builder->allocs, offsetof(struct alloc_stats, partial));
 	doubt_what_was_not_kept(summary);
-	return summary->out_of_memory ? -ENOMEM : collector_make_lists(collector);
+	return summary->out_of_memory ? -ENOMEM : builder_make_lists(builder);
 }
 
 bool summary_has_gaps(const struct summary *summary)

@@ -4,11 +4,11 @@
 #define STATS_RESTORE_H
 
 #include "abi/varint.h"
-#include "stats/collector.h"
+#include "stats/builder.h"
 
 /* Whatever fails sets @bad, and gives NULL if it was to give an item. */
 struct restorer {
-	struct collector *collector;
+	struct summary_builder *builder;
 	struct summary *summary;
 	struct span_stats *span; /* the latest, which groups belong to */
 	struct call_node *node;	 /* the latest */

@@ -386,7 +386,7 @@ static void get_record(struct codec *codec, uint64_t type)
 
 	switch (type) {
 	case STORED_TRACE:
-		code_trace(codec, restorer->summary, &restorer->collector->stored_info);
+		code_trace(codec, restorer->summary, &restorer->builder->stored_info);
 		break;
 	case STORED_LOSS:
 		code_loss(codec, restorer->summary, 0);

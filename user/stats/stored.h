@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A live trace's summary, stored as the note of a recording that keeps only some of the events.
- * Those are no fair sample, so the figures of the run have to come from here.
+ * Those are not representative, so the figures of the run have to come from here.
  */
 #ifndef STATS_STORED_H
 #define STATS_STORED_H

@@ -336,7 +336,7 @@ static void get_summary(struct restorer *restorer, const json_t *json, struct by
 	struct loss_stats *overflow = &restorer->summary->loss[TRACER_LOSS_OVERFLOW];
 
 	restorer->summary->percentiles_only = true;
-	get_trace(restorer, json, &restorer->collector->stored_info);
+	get_trace(restorer, json, &restorer->builder->stored_info);
 	get_each(restorer, json, "loss", get_loss);
 	/* Only the texts after the JSON tell whose ring overflowed. */
 	if (bytes_left(&in) && memmem(in.pos, bytes_left(&in), OCAML_LOSS, strlen(OCAML_LOSS)))

@@ -5,16 +5,16 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "stats/collector.h"
+#include "stats/builder.h"
 
-static struct collector *collector_of(void *summary)
+static struct summary_builder *builder_of(void *summary)
 {
-	return container_of(summary, struct collector, summary);
+	return container_of(summary, struct summary_builder, summary);
 }
 
-static int out_of_memory(struct collector *collector)
+static int out_of_memory(struct summary_builder *builder)
 {
-	collector->summary.out_of_memory = true;
+	builder->summary.out_of_memory = true;
 	return -ENOMEM;
 }
 
@@ -42,80 +42,80 @@ static void *stats_make(struct by_name *table, const struct tracer_event *event,
 	((type *)(stats_find(table, event) \
 			  ?: stats_make(table, event, sizeof(type), offsetof(type, name))))
 
-struct span_stats *collector_span(struct collector *collector, const struct tracer_event *event)
+struct span_stats *builder_span(struct summary_builder *builder, const struct tracer_event *event)
 {
 	/* A recording names its counters before its first span, but not yet when it is opened. */
-	if (!stats_find(&collector->spans, event))
-		collector->ipc = ipc_counters_find(collector->summary.info);
-	return stats_for(&collector->spans, event, struct span_stats);
+	if (!stats_find(&builder->spans, event))
+		builder->ipc = ipc_counters_find(builder->summary.info);
+	return stats_for(&builder->spans, event, struct span_stats);
 }
 
-static inline int add_complete(struct collector *collector, struct span_stats *stats,
+static inline int add_complete(struct summary_builder *builder, struct span_stats *stats,
 			       const struct tracer_event *event)
 {
-	if (unlikely(call_tree_add(&collector->summary.tree, collector->cursor, event,
+	if (unlikely(call_tree_add(&builder->summary.tree, builder->cursor, event,
 				   &stats->last_node) ||
-		     span_figures_add(&stats->figures, event->span, &collector->ipc)))
-		return out_of_memory(collector);
+		     span_figures_add(&stats->figures, event->span, &builder->ipc)))
+		return out_of_memory(builder);
 	return 0;
 }
 
 /* Kept out of line, so that the usual case saves no registers for it. */
-__attribute__((noinline)) static int add_any_span(struct collector *collector,
+__attribute__((noinline)) static int add_any_span(struct summary_builder *builder,
 						  const struct tracer_event *event)
 {
-	struct grouping *grouping = &collector->summary.grouping;
+	struct grouping *grouping = &builder->summary.grouping;
 	struct span_group *group = NULL;
 	struct span_stats *stats;
 
 	if (event->flags & TRACER_EVENT_REPEAT)
 		return 0;
-	stats = collector_span(collector, event);
+	stats = builder_span(builder, event);
 	if (!stats || (grouping->field &&
 		       span_groups_find(&stats->groups, grouping, event, &stats->figures, &group)))
-		return out_of_memory(collector);
+		return out_of_memory(builder);
 	if (event->span->status != TRACER_SPAN_COMPLETE) {
 		stats->figures.incomplete++;
 		if (group)
 			group->figures.incomplete++;
 		return 0;
 	}
-	if (group && span_figures_add(&group->figures, event->span, &collector->ipc))
-		return out_of_memory(collector);
-	return add_complete(collector, stats, event);
+	if (group && span_figures_add(&group->figures, event->span, &builder->ipc))
+		return out_of_memory(builder);
+	return add_complete(builder, stats, event);
 }
 
 static int on_span_end(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
-	struct span_stats *stats = stats_find(&collector->spans, event);
+	struct summary_builder *builder = builder_of(ctx);
+	struct span_stats *stats = stats_find(&builder->spans, event);
 
 	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
-		     collector->summary.grouping.field))
-		return add_any_span(collector, event);
-	return add_complete(collector, stats, event);
+		     builder->summary.grouping.field))
+		return add_any_span(builder, event);
+	return add_complete(builder, stats, event);
 }
 
 static int on_mark(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
+	struct summary_builder *builder = builder_of(ctx);
 	struct by_name *table =
-		event->kind == TRACER_KIND_MARK ? &collector->marks : &collector->user_events;
+		event->kind == TRACER_KIND_MARK ? &builder->marks : &builder->user_events;
 	struct mark_stats *stats = stats_for(table, event, struct mark_stats);
 
 	if (!stats)
-		return out_of_memory(collector);
+		return out_of_memory(builder);
 	stats->count++;
 	return 0;
 }
 
 static int on_counter(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
-	struct track_stats *stats = stats_for(&collector->tracks, event, struct track_stats);
+	struct summary_builder *builder = builder_of(ctx);
+	struct track_stats *stats = stats_for(&builder->tracks, event, struct track_stats);
 
 	if (!stats)
-		return out_of_memory(collector);
+		return out_of_memory(builder);
 	if (!stats->count || event->value < stats->min)
 		stats->min = event->value;
 	if (!stats->count || event->value > stats->max)
@@ -131,11 +131,11 @@ static int on_counter(const struct tracer_event *event, void *ctx)
 
 static int on_flow(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
-	struct flow_stats *stats = stats_for(&collector->flows, event, struct flow_stats);
+	struct summary_builder *builder = builder_of(ctx);
+	struct flow_stats *stats = stats_for(&builder->flows, event, struct flow_stats);
 
-	if (!stats || flow_matcher_add(&collector->matcher, stats, event))
-		return out_of_memory(collector);
+	if (!stats || flow_matcher_add(&builder->matcher, stats, event))
+		return out_of_memory(builder);
 	return 0;
 }
 
@@ -159,11 +159,11 @@ static int add_alloc_bucket(struct alloc_stats *stats, const struct tracer_alloc
 
 static int on_alloc(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
-	struct alloc_stats *stats = stats_for(&collector->allocs, event, struct alloc_stats);
+	struct summary_builder *builder = builder_of(ctx);
+	struct alloc_stats *stats = stats_for(&builder->allocs, event, struct alloc_stats);
 
 	if (!stats)
-		return out_of_memory(collector);
+		return out_of_memory(builder);
 	stats->count += event->alloc->count;
 	/* TRACER_UNKNOWN is the greatest value, so a sum with it stays unknown. */
 	if (__builtin_add_overflow(stats->total_bytes, event->alloc->total_bytes,
@@ -171,34 +171,34 @@ static int on_alloc(const struct tracer_event *event, void *ctx)
 		stats->total_bytes = TRACER_UNKNOWN;
 	for (uint32_t i = 0; i < event->alloc->nr_buckets; i++)
 		if (add_alloc_bucket(stats, &event->alloc->buckets[i]))
-			return out_of_memory(collector);
+			return out_of_memory(builder);
 	return 0;
 }
 
 static int on_lifecycle(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
+	struct summary_builder *builder = builder_of(ctx);
 
 	if (event->lifecycle->kind == TRACER_THREAD_START) {
-		collector->summary.threads++;
+		builder->summary.threads++;
 	} else if (event->lifecycle->kind == TRACER_TRACING_PAUSE) {
-		collector->summary.pauses++;
-		collector->all_partial = true;
+		builder->summary.pauses++;
+		builder->all_partial = true;
 	} else if (event->lifecycle->kind == TRACER_FLUSH) {
-		collector->summary.flushes++;
-		collector->summary.flush_ns += event->lifecycle->value;
+		builder->summary.flushes++;
+		builder->summary.flush_ns += event->lifecycle->value;
 	}
 	return 0;
 }
 
 static int on_lost(const struct tracer_event *event, void *ctx)
 {
-	struct collector *collector = collector_of(ctx);
+	struct summary_builder *builder = builder_of(ctx);
 	const struct tracer_loss *loss = event->loss;
 	/* A later version may know of more causes. */
 	unsigned int cause =
 		(unsigned int)loss->cause < SUMMARY_LOSS_CAUSES ? loss->cause : TRACER_LOSS_LIMIT;
-	struct loss_stats *stats = &collector->summary.loss[cause];
+	struct loss_stats *stats = &builder->summary.loss[cause];
 
 	stats->gaps++;
 	stats->ocaml_gaps += event->thread->domain >= 0;
@@ -209,17 +209,17 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	if (loss->sched_events != TRACER_UNKNOWN)
 		stats->sched_events += loss->sched_events;
 	/* A part of the file is gone, such as its end. */
-	collector->all_partial |= cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
+	builder->all_partial |= cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
 	if (cause != TRACER_LOSS_PROBES_OFF && cause != TRACER_LOSS_NOT_KEPT)
 		return 0;
 	if (!event->name[0]) {
-		collector->all_partial = true;
+		builder->all_partial = true;
 		return 0;
 	}
-	if (array_reserve(collector->name_partial, collector->name_partial_capacity,
+	if (array_reserve(builder->name_partial, builder->name_partial_capacity,
 			  (size_t)event->name_id + 1))
-		return out_of_memory(collector);
-	collector->name_partial[event->name_id] = true;
+		return out_of_memory(builder);
+	builder->name_partial[event->name_id] = true;
 	return 0;
 }
 
@@ -253,21 +253,21 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 		    .user = on_mark, .counter = on_counter, .flow_begin = on_flow,
 		    .flow_end = on_flow, .alloc = on_alloc, .lifecycle = on_lifecycle,
 		    .lost = on_lost);
-	struct collector *collector = calloc(1, sizeof(*collector));
+	struct summary_builder *builder = calloc(1, sizeof(*builder));
 
-	if (!collector || tracer_cursor_set_callbacks(cursor, &callbacks)) {
-		free(collector);
+	if (!builder || tracer_cursor_set_callbacks(cursor, &callbacks)) {
+		free(builder);
 		return NULL;
 	}
-	collector->cursor = cursor;
-	collector->summary.info = tracer_cursor_info(cursor);
+	builder->cursor = cursor;
+	builder->summary.info = tracer_cursor_info(cursor);
 	if (opts)
-		collector->summary.grouping.field = opts->group_by;
+		builder->summary.grouping.field = opts->group_by;
 	if (opts && opts->filter) {
-		collector->from_ns = opts->filter->from_ns;
-		collector->to_ns = opts->filter->to_ns;
+		builder->from_ns = opts->filter->from_ns;
+		builder->to_ns = opts->filter->to_ns;
 	}
-	return &collector->summary;
+	return &builder->summary;
 }
 
 static void release_span(void *item)
@@ -301,22 +301,22 @@ static void free_table(struct by_name *table, void *list, void (*release)(void *
 
 void summary_free(struct summary *summary)
 {
-	struct collector *collector;
+	struct summary_builder *builder;
 
 	if (!summary)
 		return;
-	collector = collector_of(summary);
-	free_table(&collector->spans, summary->spans, release_span);
-	free_table(&collector->marks, summary->marks, NULL);
-	free_table(&collector->user_events, summary->user_events, NULL);
-	free_table(&collector->tracks, summary->tracks, NULL);
-	free_table(&collector->flows, summary->flows, release_flow);
-	free_table(&collector->allocs, summary->allocs, release_alloc);
-	flow_matcher_release(&collector->matcher);
+	builder = builder_of(summary);
+	free_table(&builder->spans, summary->spans, release_span);
+	free_table(&builder->marks, summary->marks, NULL);
+	free_table(&builder->user_events, summary->user_events, NULL);
+	free_table(&builder->tracks, summary->tracks, NULL);
+	free_table(&builder->flows, summary->flows, release_flow);
+	free_table(&builder->allocs, summary->allocs, release_alloc);
+	flow_matcher_release(&builder->matcher);
 	call_tree_release(&summary->tree);
 	intern_release(&summary->grouping.other_fields);
 	intern_release(&summary->stored_texts);
 	free(summary->open_spans);
-	free(collector->name_partial);
-	free(collector);
+	free(builder->name_partial);
+	free(builder);
 }

@@ -78,8 +78,9 @@ struct loss_stats {
 };
 
 struct summary_opts {
-	const char *group_by;		    /* a field's name, or NULL */
-	const struct tracer_filter *filter; /* the cursor's, so that rates are of its window */
+	const char *group_by; /* a field's name, or NULL */
+	const struct tracer_filter
+		*filter; /* the cursor's, so that rates are of its range of time */
 };
 
 /* What reports read. All but @loss is as of the last summary_update(). */
@@ -126,7 +127,7 @@ int summary_add(const struct tracer_event *event, void *ctx);
 /* Not for use from a callback. More events may be added afterwards. Returns 0 or -ENOMEM. */
 int summary_update(struct summary *summary);
 
-/* Whether it is of the parts that --trigger or --max-size kept, which are no fair sample. */
+/* Whether it is of the parts that --trigger or --max-size kept, which are not representative. */
 static inline bool summary_is_of_excerpts(const struct summary *summary)
 {
 	return summary->loss[TRACER_LOSS_NOT_KEPT].gaps;

@@ -4,7 +4,7 @@
 
 #include "lib/recorded.h"
 #include "lib/summarize.h"
-#include "report/report.h"
+#include "report/summary.h"
 #include "stats/stored.h"
 
 #define US NS_PER_US

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The explanations in the HTML report. */
+#include "report/html/explain.h"
+
+#include "report/html/timeline.h"
+#include "report/phrase.h"
+
+static void put_cause(struct html *html, const struct tail_explanation *explanation,
+		      const struct tail_cause *cause)
+{
+	struct phrase details[MAX_DETAILS];
+	size_t count = phrase_details(explanation, cause, details);
+
+	html_put(html,
+		 "<li><span class=\"share\">%s</span>"
+		 "<span class=\"meter\"><i class=\"%s\" style=\"width:%.3f%%\"></i></span>"
+		 "<div><p><b>%s</b>%s</p>",
+		 text_percent(cause->share).s, time_categories[cause->category].key,
+		 html_percent(cause->share, 1), time_categories[cause->category].words,
+		 phrase_cause(cause).s);
+	for (size_t i = 0; i < count; i++)
+		html_put(html, "<p class=\"detail\">%s</p>", details[i].s);
+	html_put(html, "</div></li>\n");
+}
+
+static void put_stages(struct html *html, const struct tail_explanation *explanation)
+{
+	html_put(html, "<table class=\"hops\"><thead><tr><th>mean time by hop</th><th>typical</th>"
+		       "<th>slow</th></tr></thead><tbody>\n");
+	for (uint32_t i = 0; i < explanation->nr_stages; i++) {
+		const struct tail_stage *stage = &explanation->stages[i];
+
+		html_put(html, "<tr><td>%s</td><td>%s</td><td>%s</td></tr>\n",
+			 phrase_stage(stage).s, text_duration(stage->typical_ns).s,
+			 text_duration(stage->slow_ns).s);
+	}
+	html_put(html, "</tbody></table>\n");
+}
+
+static void put_worst(struct html *html, const struct tail *tail,
+		      const struct tail_explanation *explanation)
+{
+	html_put(html, "<table class=\"worst\"><thead><tr><th>worst</th><th>at</th>"
+		       "<th class=\"words\">largest cause</th></tr></thead><tbody>\n");
+	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
+		const struct tail_instance *worst = &explanation->worst[i];
+		const struct tail_cause *cause = &worst->cause;
+
+		html_put(html, "<tr><td title=\"%s\">%s</td><td>%s</td><td class=\"words\">",
+			 phrase_thread(worst->thread, worst->tid).s, text_duration(worst->dur_ns).s,
+			 phrase_offset(tail, worst->start_ns).s);
+		if (worst->has_cause)
+			html_put(html, "<i class=\"%s\"></i>%s %s%s",
+				 time_categories[cause->category].key, text_percent(cause->share).s,
+				 time_categories[cause->category].words, phrase_cause(cause).s);
+		html_put(html, "</td></tr>\n");
+	}
+	html_put(html, "</tbody></table>\n");
+}
+
+static void put_explanation(struct html *html, const struct tail *tail,
+			    const struct tail_explanation *explanation)
+{
+	struct phrase clues[MAX_DETAILS], verdict = phrase_verdict(explanation);
+	size_t count = phrase_other_clues(explanation, clues);
+
+	html_put(html, "<article class=\"card\"><h3><b>%s</b>: %s</h3>\n",
+		 phrase_subject(explanation).s, phrase_headline(explanation).s);
+	if (*verdict.s)
+		html_put(html, "<p>%s</p>\n", verdict.s);
+	html_put(html, "<ol class=\"causes\">\n");
+	for (uint32_t i = 0; i < explanation->nr_causes; i++)
+		put_cause(html, explanation, &explanation->causes[i]);
+	html_put(html, "</ol>\n");
+	for (size_t i = 0; i < count; i++)
+		html_put(html, "<p>%s</p>\n", clues[i].s);
+	html_timelines(html, tail, explanation);
+	html_put(html, "<div class=\"tables\">\n");
+	if (explanation->nr_worst)
+		put_worst(html, tail, explanation);
+	if (explanation->nr_stages && explanation->verdict == TAIL_EXPLAINED)
+		put_stages(html, explanation);
+	html_put(html, "</div></article>\n");
+}
+
+void html_explanations(struct html *html, const struct tail *tail)
+{
+	html_put(html, "<section id=\"explanation\"><h2>Where the extra time went</h2>\n");
+	if (!tail->nr_explanations)
+		html_put(html, "<p class=\"card\">There is no complete span to explain.</p>\n");
+	for (size_t i = 0; i < tail->nr_explanations; i++)
+		put_explanation(html, tail, tail->explanations[i]);
+	html_put(html, "</section>\n");
+}
