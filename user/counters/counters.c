@@ -14,6 +14,7 @@
 
 #include "counters/group.h"
 #include "counters/perf.h"
+#include "counters/refusal.h"
 
 #define MAX_GROUPS (2 + PERF_MAX_CORE_PMUS)
 
@@ -33,18 +34,18 @@ static void close_groups(struct tracer_counters *counters)
 }
 
 /* Returns which of @wanted it has, or -errno. */
-static int add_group(struct tracer_counters *counters, uint32_t wanted, const struct scope *scope,
-		     struct tracer_error *error)
+static int add_group(struct tracer_counters *counters, uint32_t wanted,
+		     const struct counter_target *target, struct tracer_error *error)
 {
 	struct group *group = &counters->groups[counters->nr_groups];
-	int err = group_open(group, &counters->set, wanted, scope, error);
+	int err = group_open(group, &counters->set, wanted, target, error);
 
 	counters->nr_groups += group->members != 0;
 	return err ?: (int)group->members;
 }
 
 /* Returns which counters were opened, or -errno. */
-static int add_groups(struct tracer_counters *counters, struct scope scope,
+static int add_groups(struct tracer_counters *counters, struct counter_target target,
 		      struct tracer_error *error)
 {
 	uint32_t pmus[PERF_MAX_CORE_PMUS], hardware = counter_set_hardware(&counters->set);
@@ -53,23 +54,23 @@ static int add_groups(struct tracer_counters *counters, struct scope scope,
 
 	counters->on_some_cores = 0;
 	if (nr_pmus < 2)
-		return add_group(counters, ~0U, &scope, error);
+		return add_group(counters, ~0U, &target, error);
 	/* Intel gives raw codes to the P-cores, and on the others they mean something else. */
-	scope.takes_raw = true;
+	target.takes_raw = true;
 	for (uint32_t i = 0; i < nr_pmus; i++)
-		scope.takes_raw &= pmus[i] != PERF_TYPE_RAW;
-	opened = add_group(counters, ~hardware, &scope, error);
+		target.takes_raw &= pmus[i] != PERF_TYPE_RAW;
+	opened = add_group(counters, ~hardware, &target, error);
 	for (uint32_t i = 0; opened >= 0 && i < nr_pmus; i++) {
-		scope.pmu = pmus[i];
-		added = add_group(counters, hardware, &scope, error);
+		target.pmu = pmus[i];
+		added = add_group(counters, hardware, &target, error);
 		counters->on_some_cores |= hardware & ~(uint32_t)added;
 		opened = added < 0 ? added : opened | added;
 	}
 	if (opened < 0 || !(hardware & ~(uint32_t)opened))
 		return opened;
 	/* Arm's PMUs take generic events by their type only from Linux 6.6. Let the kernel pick. */
-	scope.pmu = 0;
-	added = add_group(counters, hardware & ~(uint32_t)opened, &scope, error);
+	target.pmu = 0;
+	added = add_group(counters, hardware & ~(uint32_t)opened, &target, error);
 	return added < 0 ? added : opened | added;
 }
 
@@ -95,8 +96,10 @@ static int prove(struct tracer_counters *counters, struct tracer_error *error)
 static int open_set(struct tracer_counters *counters, const struct tracer_counters_opts *opts,
 		    struct tracer_error *error)
 {
-	const struct scope scope = { .tid = opts->tid, .cpu = -1, .inherit = opts->inherit };
-	int opened = add_groups(counters, scope, error), err = opened < 0 ? opened : 0;
+	const struct counter_target target = { .tid = opts->tid,
+					       .cpu = -1,
+					       .inherit = opts->inherit };
+	int opened = add_groups(counters, target, error), err = opened < 0 ? opened : 0;
 
 	memset(counters->at_reset, 0, sizeof(counters->at_reset));
 	for (uint32_t i = 0; !err && i < counters->set.size; i++)

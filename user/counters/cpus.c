@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "counters/perf.h"
+#include "counters/refusal.h"
 
 bool counter_is_schedulers(const struct counter *counter)
 {
@@ -16,7 +17,7 @@ bool counter_is_schedulers(const struct counter *counter)
 }
 
 /* Only a software event tells: a PMU that has never seen the CPU says ENOENT first. */
-static bool is_offline(const struct scope *scope)
+static bool is_offline(const struct counter_target *target)
 {
 	const struct counter dummy = {
 		.attr = { .type = PERF_TYPE_SOFTWARE,
@@ -24,7 +25,7 @@ static bool is_offline(const struct scope *scope)
 			  .config = PERF_COUNT_SW_DUMMY },
 	};
 
-	return counter_try(&dummy, scope) == -ENODEV;
+	return counter_try(&dummy, target) == -ENODEV;
 }
 
 static int start_group(const struct group *group, int cpu, struct tracer_error *error)
@@ -74,12 +75,12 @@ static int open_groups(struct cpu_counters *cpus, struct counter_set *set, uint3
 
 	cpus->nr_online = cpus->on_some_cpus = 0;
 	for (uint32_t cpu = 0; wanted && cpu < cpus->nr_cpus; cpu++) {
-		const struct scope scope = { .tid = -1, .cpu = (int)cpu };
+		const struct counter_target target = { .tid = -1, .cpu = (int)cpu };
 		struct group *group = &cpus->groups[cpu];
-		int err = group_open(group, set, wanted, &scope, error);
+		int err = group_open(group, set, wanted, &target, error);
 
-		err = err ?: start_group(group, scope.cpu, error);
-		if ((err || group->members != wanted) && is_offline(&scope)) {
+		err = err ?: start_group(group, target.cpu, error);
+		if ((err || group->members != wanted) && is_offline(&target)) {
 			group_close(group);
 			continue;
 		}

@@ -6,45 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "counters/perf.h"
-
-/* Returns false for a counter that is another PMU's. */
-static bool aim_at_pmu(struct perf_event_attr *attr, uint32_t pmu)
-{
-	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
-		attr->config |= (uint64_t)pmu << PERF_PMU_TYPE_SHIFT;
-	else if (attr->type != pmu)
-		return false;
-	return true;
-}
-
-/* Returns the descriptor, or -errno. @leader_fd is -1 for the leader itself. */
-static int open_counter(const struct counter *counter, const struct scope *scope, int leader_fd)
-{
-	struct perf_event_attr attr = counter->attr;
-
-	if (scope->pmu && scope->takes_raw && attr.type == PERF_TYPE_RAW)
-		attr.type = scope->pmu;
-	if (scope->pmu && !aim_at_pmu(&attr, scope->pmu))
-		return -ENOENT;
-	/*
-	 * A counter of another PMU that joins a running group would not start until its next turn.
-	 */
-	attr.disabled = leader_fd < 0;
-	attr.pinned = leader_fd < 0 && scope->cpu >= 0;
-	attr.inherit = scope->inherit;
-	if (scope->cpu < 0)
-		attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
-				   PERF_FORMAT_TOTAL_TIME_RUNNING;
-	return perf_open(&attr, scope->tid, scope->cpu, leader_fd);
-}
-
-int counter_try(const struct counter *counter, const struct scope *scope)
-{
-	int fd = open_counter(counter, scope, -1);
-
-	return fd < 0 ? fd : close(fd);
-}
+#include "counters/refusal.h"
 
 static bool is_software(const struct counter *counter, uint64_t config)
 {
@@ -70,15 +32,15 @@ static bool keep_to_user_code(struct counter *counter)
 }
 
 /* EINVAL is the reply both for an event that the core lacks and for a group that is too large. */
-static bool is_absent(const struct counter *counter, const struct scope *scope, int code)
+static bool is_absent(const struct counter *counter, const struct counter_target *target, int code)
 {
 	if (code == -EINVAL || code == -ENOSPC)
-		return counter_try(counter, scope);
+		return counter_try(counter, target);
 	return code == -ENOENT || code == -ENODEV || code == -EOPNOTSUPP;
 }
 
 int group_open(struct group *group, struct counter_set *set, uint32_t wanted,
-	       const struct scope *scope, struct tracer_error *error)
+	       const struct counter_target *target, struct tracer_error *error)
 {
 	*group = (struct group){ 0 };
 	for (uint32_t i = 0; i < set->size; i++) {
@@ -87,15 +49,15 @@ int group_open(struct group *group, struct counter_set *set, uint32_t wanted,
 
 		if (!(wanted >> i & 1))
 			continue;
-		fd = open_counter(counter, scope, group_leader(group));
-		if (fd == -EACCES && scope->cpu < 0 && keep_to_user_code(counter))
-			fd = open_counter(counter, scope, group_leader(group));
+		fd = counter_open(counter, target, group_leader(group));
+		if (fd == -EACCES && target->cpu < 0 && keep_to_user_code(counter))
+			fd = counter_open(counter, target, group_leader(group));
 		if (fd >= 0) {
 			group->members |= 1U << i;
 			group->fds[i] = fd;
-		} else if (!is_absent(counter, scope, fd)) {
+		} else if (!is_absent(counter, target, fd)) {
 			group_close(group);
-			return refuse_counter(counter, scope, fd, error);
+			return refuse_counter(counter, target, fd, error);
 		}
 	}
 	return 0;

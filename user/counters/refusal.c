@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Saying why a counter cannot be had, and what to do about it. */
-#include "counters/group.h"
+#include "counters/refusal.h"
+
 #include "counters/perf.h"
 
-static int refuse_rights(const struct counter *counter, const struct scope *scope, int code,
-			 struct tracer_error *error)
+static int refuse_rights(const struct counter *counter, const struct counter_target *target,
+			 int code, struct tracer_error *error)
 {
 	int level = perf_paranoid_level(), needed = counter->attr.exclude_kernel ? 2 : 1;
 
-	if (scope->cpu >= 0)
+	if (target->cpu >= 0)
 		needed = 0;
 	if (level > needed && code == -EACCES) {
 		error_set(error, code,
@@ -28,13 +29,13 @@ static int refuse_rights(const struct counter *counter, const struct scope *scop
 	return code;
 }
 
-int refuse_counter(const struct counter *counter, const struct scope *scope, int code,
+int refuse_counter(const struct counter *counter, const struct counter_target *target, int code,
 		   struct tracer_error *error)
 {
 	switch (-code) {
 	case EACCES:
 	case EPERM:
-		return refuse_rights(counter, scope, code, error);
+		return refuse_rights(counter, target, code, error);
 	case EINVAL:
 	case ENOSPC:
 		error_set(error, ENOSPC,
@@ -43,7 +44,7 @@ int refuse_counter(const struct counter *counter, const struct scope *scope, int
 		error_remedy(error, "list fewer hardware counters");
 		return -ENOSPC;
 	case ESRCH:
-		return error_set(error, code, "there is no thread %d to count", scope->tid);
+		return error_set(error, code, "there is no thread %d to count", target->tid);
 	case ENOSYS:
 		error_set(error, code, "perf_event_open is not available");
 		error_remedy(error, "use a kernel with CONFIG_PERF_EVENTS, and a seccomp profile "
@@ -68,7 +69,7 @@ bool machine_has_pmu(void)
 			  .exclude_guest = 1 },
 	};
 
-	return !counter_try(&cycles, &(struct scope){ .cpu = -1 });
+	return !counter_try(&cycles, &(struct counter_target){ .cpu = -1 });
 }
 
 int refuse_absent(const struct counter *counter, struct tracer_error *error)

@@ -9,8 +9,8 @@
 
 #include "format/batch.h"
 #include "ocaml/find.h"
+#include "ocaml/prescan.h"
 #include "ocaml/runtime.h"
-#include "ocaml/survey.h"
 
 struct ocaml_file {
 	struct source source;
@@ -90,16 +90,16 @@ static int start(struct ocaml_file *file, const char *path)
 				    .target = basename(path),
 				    .probe_cost_ns = TRACER_UNKNOWN,
 				    .empty_span_ns = TRACER_UNKNOWN };
-	struct survey survey = { 0 };
+	struct prescan prescan = { 0 };
 
 	if (!headers)
 		return -ENOMEM;
 	if (ring_read_headers(&runtime->file, headers))
-		survey = ocaml_survey(&runtime->file, headers);
+		prescan = ocaml_prescan(&runtime->file, headers);
 	free(headers);
-	runtime->numbering = survey.numbering;
-	runtime->pid = survey.pid ? survey.pid : ocaml_name_pid(info.target);
-	runtime->from_ns = info.start_ns = min_u64(survey.first_ns, INT64_MAX);
+	runtime->numbering = prescan.numbering;
+	runtime->pid = prescan.pid ? prescan.pid : ocaml_name_pid(info.target);
+	runtime->from_ns = info.start_ns = min_u64(prescan.first_ns, INT64_MAX);
 	if (record_put_info(file->source.sink, &info))
 		return -ENOMEM;
 	return runtime_look(runtime, INT64_MAX);

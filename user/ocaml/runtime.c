@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "ocaml/domain.h"
-#include "ocaml/survey.h"
+#include "ocaml/prescan.h"
 
 /* The work of one round of reads, where choosing an event costs 1 for each domain. */
 #define READ_BUDGET (1 << 22)
 #define EVENT_COST 16
-#define SURVEY_TIME_DIVISOR 100
+#define PRESCAN_TIME_DIVISOR 100
 #define NUMBERING_PATIENCE_NS (500 * NS_PER_MS)
 
 static uint64_t present_ns(const struct runtime *runtime)
@@ -214,13 +214,13 @@ static void find_numbering(struct runtime *runtime, const struct ring_header *he
 {
 	uint64_t begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	if (runtime->patient && monotonic_ns() < runtime->survey_due_ns)
+	if (runtime->patient && monotonic_ns() < runtime->prescan_due_ns)
 		return;
-	runtime->numbering = ocaml_survey(&runtime->file, headers).numbering;
+	runtime->numbering = ocaml_prescan(&runtime->file, headers).numbering;
 	if (runtime->numbering != NUMBERING_UNKNOWN)
 		map_release(&runtime->sites);
-	runtime->survey_due_ns = monotonic_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_ns) *
-							  SURVEY_TIME_DIVISOR;
+	runtime->prescan_due_ns = monotonic_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_ns) *
+							   PRESCAN_TIME_DIVISOR;
 }
 
 int runtime_look(struct runtime *runtime, uint64_t until_ns)

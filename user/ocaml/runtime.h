@@ -38,7 +38,7 @@ struct runtime {
 	uint64_t next_ns;  /* where runtime_read() left events for the next call, or 0 */
 	bool patient;	   /* leave a new phase for later while the numbering is not known */
 	bool waiting;	   /* that is why it left them */
-	uint64_t survey_due_ns;
+	uint64_t prescan_due_ns;
 	bool stopped; /* the runtime has written its last event */
 	bool broken;  /* nothing more can be read */
 	bool over_limit;

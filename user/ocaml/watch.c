@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -15,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "ocaml/find.h"
 #include "ocaml/link.h"
 
@@ -131,14 +131,8 @@ static bool prepare(struct watch *watch)
 
 void watch_start(struct watch *watch)
 {
-	sigset_t all, usual;
-
-	if (!watch)
-		return;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	watch->started = !pthread_create(&watch->thread, NULL, run_watch, watch);
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	if (watch)
+		watch->started = !thread_create(&watch->thread, run_watch, watch);
 }
 
 static void release(struct watch *watch)

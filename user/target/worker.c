@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/util.h"
 
 #define READ_BYTES (16 * KIB)
@@ -85,7 +85,6 @@ static void *run_requests(void *arg)
 struct worker *worker_new(bool (*is_pressed)(const void *ctx), const void *ctx)
 {
 	struct worker *worker = calloc(1, sizeof(*worker));
-	sigset_t all, usual;
 	int err;
 
 	if (!worker)
@@ -94,14 +93,11 @@ struct worker *worker_new(bool (*is_pressed)(const void *ctx), const void *ctx)
 	worker->ctx = ctx;
 	sem_init(&worker->sent, 0, 0);
 	sem_init(&worker->back, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	err = pthread_create(&worker->thread, NULL, run_requests, worker);
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	err = thread_create(&worker->thread, run_requests, worker);
 	if (!err)
 		return worker;
 	free(worker);
-	errno = err;
+	errno = -err;
 	return NULL;
 }
 
