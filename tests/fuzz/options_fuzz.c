@@ -6,6 +6,7 @@
 #include "cli/options/limit.h"
 #include "counters/set.h"
 #include "fuzz/fuzz.h"
+#include "rules/profile.h"
 #include "rules/rules.h"
 
 #define MAX_WORDS 32

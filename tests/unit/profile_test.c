@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/test.h"
+#include "rules/profile.h"
 #include "rules/rules.h"
 
 #define CLEAN "about C# and #1|span serve,a:start,a:done|arg sql,a:start|top serve"

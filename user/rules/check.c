@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Whether the rules fit the target: names that match nothing, and probes of another version. */
+#include "rules/check.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
-#include "rules/rules.h"
 #include "target/usdt.h"
 
 static bool is_a_file(const struct profile *profile)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Profiles: the built-in ones in profiles/, those in a user's files, and which are in force. */
+#include "rules/profile.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/suggest.h"
-#include "rules/rules.h"
 
 #define MAX_PROFILE_BYTES (64 * KIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -14,9 +14,6 @@
 #define RULE_LAST_ARG (UINT8_MAX - 1)
 #define MAX_PROFILES 32
 
-struct elf_file;
-struct file_usdts;
-
 enum rule_kind {
 	RULE_USDT,
 	RULE_SPAN,
@@ -89,14 +86,6 @@ static inline bool rule_modifies_span(const struct rule *rule)
 	       rule->kind == RULE_HINT;
 }
 
-/* profile.c */
-/*
- * Reads the options and their profiles. With neither, it reads the profiles that can be detected.
- */
-int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
-	       struct tracer_error *error);
-
-/* rules.c */
 /* A copy without the white space around it, which lives as long as @rules; or NULL. */
 const char *rules_keep(struct rules *rules, const char *text, size_t size);
 /* The kind whose keyword this is, or -1. */
@@ -114,22 +103,5 @@ void rules_release(struct rules *rules);
 
 /* @label is "PROVIDER:NAME". A glob without a provider stands for any. */
 bool probe_matches(const char *glob, const char *label);
-
-/* rules_check.c */
-/*
- * Checks that the profiles in force are for this version of a program. One that was asked for and
- * is not gives an error, and one that was detected is dropped with a warning.
- */
-int rules_check_file(struct rules *rules, const struct elf_file *file,
-		     const struct file_usdts *usdts, const char *path,
-		     const struct notifier *notifier, struct tracer_error *error);
-/* The first of the rule's probes that the user should hear about, or NULL. */
-const char *rule_unmatched_probe(const struct rule *rule);
-/* Says what is wrong, given the probes that were met. Returns whether it looks like a typo. */
-bool rule_explain_unmatched(const struct rule *rule, const char *glob,
-			    const struct intern_set *labels, struct tracer_error *error);
-/* Returns whether the rule is about a span that there is not, and then says so. */
-bool rule_explain_unknown_span(const struct rules *rules, const struct rule *rule,
-			       struct tracer_error *error);
 
 #endif /* RULES_RULES_H */

@@ -6,6 +6,7 @@
 
 #include "capture/check.h"
 #include "ocaml/find.h"
+#include "rules/profile.h"
 #include "rules/rules.h"
 #include "target/proc.h"
 

@@ -8,6 +8,8 @@
 #include "collect/collectors.h"
 #include "collect/usdt/fields.h"
 #include "collect/usdt/pairing.h"
+#include "rules/check.h"
+#include "rules/profile.h"
 #include "tracer.skel.h"
 
 struct foreign {
