@@ -62,6 +62,22 @@ target() {
 	echo "$TMP/$1"
 }
 
+# watch_target WATCHER NAME [ARGUMENT...]: runs a workload under `WATCHER PID`, which says "attached"
+# on standard error and ends with it. What that prints is left in $TMP/seen.
+watch_target() {
+	local program pid
+	program=$(target "$2")
+	mkfifo "$TMP/go"
+	"$program" "${@:3}" <"$TMP/go" >"$TMP/said" &
+	pid=$!
+	exec 3>"$TMP/go"
+	wait_until grep -q ready "$TMP/said"
+	"$1" "$pid" >"$TMP/seen" 2>"$TMP/errors" 3>&- &
+	wait_until grep -qs attached "$TMP/errors"
+	exec 3>&-
+	wait $!
+}
+
 # defer COMMAND...: runs it when the test ends. Background jobs are killed without asking.
 defer() {
 	deferred="$(printf '%q ' "$@"); $deferred"

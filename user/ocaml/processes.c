@@ -85,13 +85,13 @@ static int look(struct ocaml_processes *processes, struct ocaml_process *process
 	struct runtime *runtime = &process->runtime;
 
 	process->ended = has_ended(process);
-	runtime->patient = !last && !process->ended;
+	runtime->may_defer = !last && !process->ended;
 	runtime->from_ns = max_u64(runtime->from_ns, processes->start_ns);
 	if (process->layout_err)
 		process->layout_err = ring_file_init(&runtime->file, runtime->file.fd);
 	if (!process->layout_err)
 		return runtime_look(runtime, 0);
-	return runtime->patient ? 0 : report_unreadable(processes, process);
+	return runtime->may_defer ? 0 : report_unreadable(processes, process);
 }
 
 int processes_look(struct ocaml_processes *processes, bool last)

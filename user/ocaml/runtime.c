@@ -15,7 +15,7 @@
 #define READ_BUDGET (1 << 22)
 #define EVENT_COST 16
 #define PRESCAN_TIME_DIVISOR 100
-#define NUMBERING_PATIENCE_NS (500 * NS_PER_MS)
+#define NUMBERING_TIMEOUT_NS (500 * NS_PER_MS)
 
 static uint64_t present_ns(const struct runtime *runtime)
 {
@@ -70,9 +70,9 @@ static int advance(struct runtime *runtime, struct domain *domain)
 /* A collection shows the numbering within its first few events. */
 static bool worth_waiting(const struct runtime *runtime, const struct ring_event *event)
 {
-	return runtime->numbering == NUMBERING_UNKNOWN && runtime->patient && !event->user &&
+	return runtime->numbering == NUMBERING_UNKNOWN && runtime->may_defer && !event->user &&
 	       (event->type == RING_BEGIN || event->type == RING_END) &&
-	       runtime->until_ns - event->ts_ns < NUMBERING_PATIENCE_NS;
+	       runtime->until_ns - event->ts_ns < NUMBERING_TIMEOUT_NS;
 }
 
 int runtime_read(struct runtime *runtime, size_t nr_readers)
@@ -214,7 +214,7 @@ static void find_numbering(struct runtime *runtime, const struct ring_header *he
 {
 	uint64_t begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	if (runtime->patient && monotonic_ns() < runtime->prescan_due_ns)
+	if (runtime->may_defer && monotonic_ns() < runtime->prescan_due_ns)
 		return;
 	runtime->numbering = ocaml_prescan(&runtime->file, headers).numbering;
 	if (runtime->numbering != NUMBERING_UNKNOWN)

@@ -36,7 +36,7 @@ struct runtime {
 	uint64_t until_ns; /* no event is later: it would not have been written yet */
 	uint64_t last_ns;  /* of the events taken */
 	uint64_t next_ns;  /* where runtime_read() left events for the next call, or 0 */
-	bool patient;	   /* leave a new phase for later while the numbering is not known */
+	bool may_defer;	   /* leave a new phase for later while the numbering is not known */
 	bool waiting;	   /* that is why it left them */
 	uint64_t prescan_due_ns;
 	bool stopped; /* the runtime has written its last event */

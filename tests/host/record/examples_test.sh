@@ -43,19 +43,9 @@ test_a_program_counts_its_own_work() {
 }
 
 test_a_program_watches_another() {
-	local program pid
 	need_root
 	build watch_process tracer
-	program=$(target spans)
-	mkfifo "$TMP/go"
-	"$program" 3 10 <"$TMP/go" >"$TMP/said" &
-	pid=$!
-	exec 3>"$TMP/go"
-	wait_until grep -q ready "$TMP/said"
-	"$TMP/watch_process" "$pid" >"$TMP/seen" 2>"$TMP/errors" 3>&- &
-	wait_until grep -qs attached "$TMP/errors"
-	exec 3>&-
-	wait $!
+	watch_target "$TMP/watch_process" spans 3 10
 	assert_eq "$(grep -c '^batch: .* waiting for a CPU' "$TMP/seen")" 3
 }
 

@@ -92,19 +92,9 @@ test_a_released_program_counts_its_own_work() {
 }
 
 test_a_released_program_watches_another() {
-	local program pid
 	need_root
 	build watch_process
-	program=$(target macros-0.1.0)
-	mkfifo "$TMP/go"
-	"$program" <"$TMP/go" >"$TMP/said" &
-	pid=$!
-	exec 3>"$TMP/go"
-	wait_until grep -q ready "$TMP/said"
-	"$TMP/watch_process" "$pid" >"$TMP/seen" 2>"$TMP/errors" 3>&- &
-	wait_until grep -qs attached "$TMP/errors"
-	exec 3>&-
-	wait $!
+	watch_target "$TMP/watch_process" macros-0.1.0
 	assert_eq "$(grep -c '^request: .* waiting for a CPU' "$TMP/seen")" 1
 }
 
