@@ -11,7 +11,7 @@ $(O)/examples/server: $(O)/examples/server.o $(O)/libtracer-probe.a
 
 .PHONY: demo
 
-test-build test test-host: | $(O)/examples/server
+test-build $(O)/results/host: | $(O)/examples/server
 
 demo: $(O)/tracer $(O)/examples/server
 	$(Q)examples/demo.sh $(O) $(DEMO_SECONDS)

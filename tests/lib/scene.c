@@ -78,7 +78,7 @@ void run(struct actor *actor, double time)
 	actor->counters[SCENE_INSTRUCTIONS] += 2 * in_ns(time);
 }
 
-static void sample(struct actor *actor, uint32_t number)
+static void read_counters(struct actor *actor, uint32_t number)
 {
 	EMIT_VARINTS(actor, EVENT_COUNTER_READING, number, 0, (1 << SCENE_COUNTERS) - 1,
 		     actor->counters[0], actor->counters[1], actor->counters[2]);
@@ -95,7 +95,7 @@ void enter_counted(struct actor *actor, const char *span)
 {
 	enter(actor, span);
 	actor->counted |= 1ULL << (actor->depth - 1);
-	sample(actor, site(actor, SITE_BEGIN, span, NULL));
+	read_counters(actor, site(actor, SITE_BEGIN, span, NULL));
 }
 
 void leave(struct actor *actor)
@@ -103,7 +103,7 @@ void leave(struct actor *actor)
 	uint32_t number = site(actor, SITE_END, actor->open[--actor->depth], NULL);
 
 	if (actor->counted >> actor->depth & 1)
-		sample(actor, number);
+		read_counters(actor, number);
 	actor->counted &= ~(1ULL << actor->depth);
 	emit(actor, number, NULL, NULL);
 }

@@ -83,7 +83,7 @@ static bool is_queued(const struct attributed_thread *self, const struct segment
 {
 	if (!segment->queue)
 		return false;
-	if (time_category_root(stretch->category) != TIME_RUN_QUEUE)
+	if (!stretch->resumed || time_category_root(stretch->category) != TIME_RUN_QUEUE)
 		return true;
 	return self->history.thread.depth > segment->base &&
 	       stretch->resumed->sched->waker.tid != segment->sender;

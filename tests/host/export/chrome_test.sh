@@ -55,9 +55,9 @@ viewer_loaded() {
 	[ "$(evaluate 'location.protocol + document.readyState' 2>&1)" = '"devtools:complete"' ]
 }
 
-# view KIND: loads the sample, and leaves what the viewer draws in $TMP/drawn.
+# view KIND: loads the example, and leaves what the viewer draws in $TMP/drawn.
 view() {
-	export_sample "$1" chrome
+	export_example "$1" chrome
 	assert_text "$TMP/out"
 	evaluate "($(cat tests/host/export/viewer.js))($(jq -Rs . "$TMP/out"))" >"$TMP/drawn"
 }
@@ -85,7 +85,7 @@ test_the_viewer_shows_the_trace() {
 # That viewer draws neither for a trace that is not a browser's.
 test_flows_and_counters() {
 	need jq
-	export_sample story chrome
+	export_example story chrome
 	assert_jq "$TMP/out" '.traceEvents[] | select(.ph == "s" or .ph == "f") | [.ph, .tid, .ts, .id, .bp]' \
 		'["s",1,1000020,"0x20000000000001",null] ["f",7,1000045,"0x20000000000001","e"]'
 	assert_jq "$TMP/out" '.traceEvents[] | select(.ph == "C") | [.name, .args.value]' \
@@ -94,7 +94,7 @@ test_flows_and_counters() {
 
 test_a_process_whose_first_thread_is_silent_has_a_name() {
 	need jq
-	export_sample silent chrome
+	export_example silent chrome
 	assert_jq "$TMP/out" '.traceEvents[] | select(.name == "process_name") | [.pid, .args.name]' \
 		'[1,"server"]'
 }

@@ -12,7 +12,7 @@ refuses() {
 }
 
 test_the_format_follows_from_the_name_and_output_is_standard_by_default() {
-	export_sample story ndjson
+	export_example story ndjson
 	"$TRACER" export "$TMP/story.trace" -o "$TMP/a.jsonl"
 	cmp "$TMP/out" "$TMP/a.jsonl"
 	"$TRACER" export "$TMP/story.trace" --format ndjson | cmp - "$TMP/out"
@@ -20,7 +20,7 @@ test_the_format_follows_from_the_name_and_output_is_standard_by_default() {
 
 test_mistakes_are_refused_and_cost_no_file() {
 	local trace=$TMP/story.trace
-	export_sample story chrome
+	export_example story chrome
 	cp "$TMP/out" "$TMP/before"
 	refuses 2 'did you mean "perfetto"' "$trace" --format perfeto
 	refuses 2 'add --format' "$trace" -o "$TMP/out"
@@ -34,7 +34,7 @@ test_mistakes_are_refused_and_cost_no_file() {
 
 test_a_full_disk_is_reported() {
 	local format
-	"$BUILD/tests/tools/sample_trace" names "$TMP/trace"
+	"$BUILD/tests/tools/example_trace" names "$TMP/trace"
 	for format in perfetto chrome ndjson; do
 		refuses 1 'No space left' "$TMP/trace" --format $format -o /dev/full
 	done
@@ -43,8 +43,8 @@ test_a_full_disk_is_reported() {
 }
 
 test_nothing_to_export_empties_the_file() {
-	export_sample story ndjson
-	export_sample ties ndjson --tid 5
+	export_example story ndjson
+	export_example ties ndjson --tid 5
 	assert_eq "$(wc -c <"$TMP/out")" 0
 }
 

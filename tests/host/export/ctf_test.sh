@@ -13,7 +13,7 @@ read_trace() {
 
 test_every_event_is_there_with_its_values() {
 	local text
-	export_sample story ctf
+	export_example story ctf
 	read_trace
 	# The 20 lines of NDJSON, and the begins of the four spans that have both ends there.
 	assert_eq "$(wc -l <"$TMP/text")" 24
@@ -35,7 +35,7 @@ test_a_real_program_s_events_are_all_counted() {
 }
 
 test_hostile_names_stay_text() {
-	export_sample hostile ctf
+	export_example hostile ctf
 	read_trace
 	assert_text "$TMP/out/metadata"
 	assert_text "$TMP/text"
@@ -45,22 +45,22 @@ test_hostile_names_stay_text() {
 }
 
 test_events_past_the_last_class_share_one() {
-	export_sample names ctf
+	export_example names ctf
 	assert_eq "$(grep -c '^event {' "$TMP/out/metadata")" 32769
 	assert_eq "$(tail -c 100 "$TMP/out/stream_0" | tr '\0' ' ' | grep -ao 'mark m32999 {}')" \
 		'mark m32999 {}'
 }
 
 test_an_earlier_export_is_replaced_whole() {
-	export_sample story ctf
+	export_example story ctf
 	cp "$TMP/out/stream_0" "$TMP/out/stream_1"
-	export_sample hostile ctf
+	export_example hostile ctf
 	read_trace
 	assert_eq "$(wc -l <"$TMP/text")" 5
 }
 
 test_an_export_with_no_events_reads() {
-	export_sample ties ctf --tid 5
+	export_example ties ctf --tid 5
 	read_trace
 	assert_eq "$(cat "$TMP/text")" ""
 }

@@ -3,9 +3,9 @@
 # What the tests of the exports share.
 . tests/lib/test.sh
 
-# export_sample KIND FORMAT [OPTION...]: exports a sample of tests/tools/sample_trace.c to $TMP/out.
-export_sample() {
-	[ -e "$TMP/$1.trace" ] || "$BUILD/tests/tools/sample_trace" "$1" "$TMP/$1.trace"
+# export_example KIND FORMAT [OPTION...]: exports a trace of tests/tools/example_trace.c to $TMP/out.
+export_example() {
+	[ -e "$TMP/$1.trace" ] || "$BUILD/tests/tools/example_trace" "$1" "$TMP/$1.trace"
 	"$TRACER" export "$TMP/$1.trace" --format "$2" -o "$TMP/out" "${@:3}"
 }
 

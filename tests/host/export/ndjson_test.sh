@@ -5,7 +5,7 @@
 
 test_every_line_has_the_common_keys() {
 	need jq
-	export_sample story ndjson
+	export_example story ndjson
 	assert_eq "$(wc -l <"$TMP/out")" 20
 	assert_jq "$TMP/out" '[.ts_ns, .pid, .tid, .kind, .name, .fields] | map(type)
 		| select(. != ["number", "number", "number", "string", "string", "object"])' ''
@@ -15,7 +15,7 @@ test_every_line_has_the_common_keys() {
 
 test_a_span_is_one_line() {
 	need jq
-	export_sample story ndjson
+	export_example story ndjson
 	assert_jq "$TMP/out" 'select(.name == "request")' \
 		'{"blocked_ns":50000,"counters":{"cycles":null,"page-faults":42},"depth":0,"dur_ns":150000,"fields":{"sql":"SELECT 1","status":200},"file":"script.c","futex_ns":50000,"kind":"span","line":1,"name":"request","on_cpu_ns":90000,"pid":1,"run_queue_ns":10000,"self_ns":120000,"status":"complete","tid":7,"ts_ns":1000050000}'
 	assert_eq "$(grep '"request"' "$TMP/out" | grep -o '"status":[0-9]\+')" '"status":200'
@@ -23,7 +23,7 @@ test_a_span_is_one_line() {
 
 test_only_a_complete_span_has_a_duration() {
 	need jq
-	export_sample story ndjson
+	export_example story ndjson
 	assert_jq "$TMP/out" 'select(.kind == "span") | [.name, .status, .dur_ns, .age_ns]' \
 		'["accept","complete",20000,null] ["parse","complete",30000,null] ["request","complete",150000,null] ["reply","gap",null,null] ["reply","no_begin",null,null] ["shutdown","open",null,40000]'
 	assert_jq "$TMP/out" 'select(.kind == "lost") | [.cause, .events]' '["overflow",12]'
@@ -31,7 +31,7 @@ test_only_a_complete_span_has_a_duration() {
 
 test_values_survive_a_reader_that_keeps_doubles() {
 	need jq
-	export_sample story ndjson
+	export_example story ndjson
 	assert_jq "$TMP/out" 'select(.name == "login") | .fields, .field_notes.user, (.field_notes.missing | type)' \
 		'{"big":"18446744073709551615","key":"00ff","missing":null,"nan":"NaN","ratio":0.5,"tries":-3,"user":"ann"} "cut" "string"'
 	assert_jq "$TMP/out" 'select(.name == "queued").id' '"9007199254740993" "9007199254740993"'
@@ -45,7 +45,7 @@ test_values_survive_a_reader_that_keeps_doubles() {
 test_hostile_names_stay_text() {
 	local text='"a\"b\\c\n\u001b[31m</script>*/��zé'
 	need jq
-	export_sample hostile ndjson
+	export_example hostile ndjson
 	assert_text "$TMP/out"
 	assert_lacks "$(cat "$TMP/out")" '</script'
 	assert_jq "$TMP/out" 'select(.kind == "span").name' "$text\""
@@ -55,13 +55,13 @@ test_hostile_names_stay_text() {
 test_filters_apply() {
 	local spans='select(.kind == "span").name'
 	need jq
-	export_sample story ndjson --name 'p*'
+	export_example story ndjson --name 'p*'
 	assert_jq "$TMP/out" "$spans" '"parse"'
-	export_sample story ndjson --tid 1
+	export_example story ndjson --tid 1
 	assert_jq "$TMP/out" "$spans" '"accept" "shutdown"'
-	export_sample story ndjson --slower-than 100us
+	export_example story ndjson --slower-than 100us
 	assert_jq "$TMP/out" "$spans" '"request"'
-	export_sample story ndjson --from 35us --to 60us
+	export_example story ndjson --from 35us --to 60us
 	assert_jq "$TMP/out" "$spans" '"parse" "request"'
 }
 

@@ -8,7 +8,7 @@ schema=${PERFETTO_PROTO:-tests/host/export/trace.proto}
 # decode KIND [OPTION...]: leaves protoc's text in $TMP/text.
 decode() {
 	need protoc jq
-	export_sample "$1" perfetto "${@:2}"
+	export_example "$1" perfetto "${@:2}"
 	protoc -I "$(dirname "$schema")" --decode=perfetto.protos.Trace "$schema" <"$TMP/out" \
 		>"$TMP/text" 2>"$TMP/errors"
 	assert_eq "$(cat "$TMP/errors")" ""

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * sample_trace KIND FILE: writes a recording whose every figure is known.
+ * example_trace KIND FILE: writes a recording whose every figure is known.
  *
  *	story	one of each kind of event; its times are 1 s plus the microseconds given below
  *	hostile	names, keys and values that try to be something other than text
