@@ -1,6 +1,6 @@
-# From clang's syntax tree of the public headers: C statements that print what a compiled program
-# relies on.
-def ours: select(.name // "" | startswith("tracer_"));
+# From clang's syntax tree of some headers: C statements that print what a compiled program relies on,
+# for the declarations that match $names.
+def ours: select(.name // "" | test($names));
 def members: .inner[]? | select(.kind == "FieldDecl" or .kind == "IndirectFieldDecl") | select(.name);
 def show($what; $value): "printf(\"\($what) %lld\\n\", (long long)(\($value)));";
 

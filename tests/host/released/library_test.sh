@@ -21,19 +21,22 @@ build() {
 		-Wl,-z,now -Wl,-rpath,"$BUILD" -o "$TMP/$1"
 }
 
-# interface INCLUDE-FOLDER: a line for each size, offset, type and constant.
+# interface TREE NAMES HEADER...: a line for each size, offset, type and constant.
 interface() {
-	printf '#include <%s.h>\n' stdio tracer/{consumer,counters,export,probes} >"$TMP/headers.h"
+	local flags=(-D_GNU_SOURCE -I"$1/include" -I"$1/user")
+	printf '#include <%s.h>\n' stdio "${@:3}" >"$TMP/headers.h"
 	{
 		echo '#include "headers.h"'
 		echo 'int main(void) {'
-		clang -I"$1" -fsyntax-only -Xclang -ast-dump=json "$TMP/headers.h" |
-			jq -rf tests/host/released/interface.jq
-		cc -I"$1" -E -dM "$TMP/headers.h" | sed -En \
-			's/^#define (TRACER_(MAX|MIN|NO|UNKNOWN|EXPORT_MAX)\w*) .*/printf("value \1 %Lf\\n", (long double)\1);/p'
+		clang "${flags[@]}" -fsyntax-only -Xclang -ast-dump=json "$TMP/headers.h" |
+			jq -r --arg names "$2" -f tests/host/released/interface.jq
+		cc "${flags[@]}" -E -dM "$TMP/headers.h" | awk '
+			$2 ~ /^TRACER_(MAX|MIN|NO|UNKNOWN|EXPORT_MAX)/ {
+				print "printf(\"value " $2 " %Lf\\n\", (long double)" $2 ");"
+			}'
 		echo '}'
 	} >"$TMP/interface.c"
-	cc -I"$1" "$TMP/interface.c" -o "$TMP/interface"
+	cc "${flags[@]}" "$TMP/interface.c" -o "$TMP/interface"
 	"$TMP/interface"
 }
 
@@ -47,14 +50,30 @@ test_each_released_symbol_keeps_its_version() {
 
 test_layouts_types_and_constants_stay_and_structs_only_grow() {
 	need clang jq
-	interface $RELEASED/include >"$TMP/released"
-	interface include >"$TMP/today"
+	interface $RELEASED ^tracer_ tracer/{consumer,counters,export,probes} >"$TMP/released"
+	interface . ^tracer_ tracer/{consumer,counters,export,probes} >"$TMP/today"
 	assert_contains "$(cat "$TMP/released")" "offset struct tracer_field i64 "
 	# With each member in its place, a struct of another size has grown at its end.
 	awk -v fixed="^tracer_($FIXED_SIZE)\$" 'NR == FNR { today[$0]; next }
 		!($0 in today) && ($1 != "size" || $2 ~ fixed)' "$TMP/today" "$TMP/released" \
 		>"$TMP/changed"
 	assert_eq "$(cat "$TMP/changed")" ""
+}
+
+# A producer that misreads another's buffer may still get every event through, on its slow path.
+test_the_structs_that_producers_share_keep_their_layout() {
+	local shared='^(bin|bin_head|thread_buffer|tbuf_head|process|process_head|object|object_head'
+	shared+='|recorder|track|tbuf_reader|anchor|tick_rate|region|known_site|site_table|record_file'
+	shared+='|batch_header|chunk_header|file_position|tap|tap_buffer)$'
+	need clang jq
+	interface $RELEASED "$shared" probe/record | grep -E '^(size|offset|bytes) ' | sed -E '
+		s/\bbin\b/thread_buffer/; s/bin_head/tbuf_head/; s/bins\b/tbufs/; s/lap_ticks/wrap_ticks/
+		s/(struct|size) track\b/\1 tbuf_reader/; s/ track(s?) / reader\1 /
+		s/doubted/last_measured/' >"$TMP/released"
+	interface . "$shared" probe/recorder/{recorder,file} >"$TMP/today"
+	assert_contains "$(cat "$TMP/released")" "offset struct thread_buffer busy 44"
+	# An object is its own copy's to allocate, so it may grow.
+	assert_eq "$(grep -vxFf "$TMP/today" "$TMP/released" | grep -v '^size object ')" ""
 }
 
 test_released_sources_compile_with_todays_headers() {
