@@ -73,7 +73,9 @@ test_the_structs_that_producers_share_keep_their_layout() {
 	interface . "$shared" probe/recorder/{recorder,file} >"$TMP/today"
 	assert_contains "$(cat "$TMP/released")" "offset struct thread_buffer busy 44"
 	# An object is its own copy's to allocate, so it may grow.
-	assert_eq "$(grep -vxFf "$TMP/today" "$TMP/released" | grep -v '^size object ')" ""
+	awk 'NR == FNR { today[$0]; next } !($0 in today) && !/^size object /' "$TMP/today" \
+		"$TMP/released" >"$TMP/changed"
+	assert_eq "$(cat "$TMP/changed")" ""
 }
 
 test_released_sources_compile_with_todays_headers() {
