@@ -221,6 +221,8 @@ struct tracer_stack {
 	uint32_t flags; /**< enum tracer_stack_flags */
 	uint32_t nr_frames;
 	const struct tracer_frame *const *frames; /**< innermost first */
+	/** Why some of its frames are unknown or missing, and what would mend that; or NULL. */
+	const char *advice;
 };
 
 enum tracer_sched_kind {

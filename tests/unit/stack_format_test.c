@@ -70,6 +70,7 @@ static int check_members(const struct tracer_event *event, void *count)
 	assert_true(sched->user_stack_cut);
 	assert_int_equal(sched->user_frames->flags, TRACER_STACK_CUT);
 	assert_int_equal(sched->user_frames->nr_frames, 3);
+	assert_string_equal(sched->user_frames->advice, "add a flag");
 	frames = sched->user_frames->frames;
 	assert_int_equal(frames[0]->kind, TRACER_FRAME_PYTHON);
 	assert_int_equal(frames[0]->flags, TRACER_FRAME_INLINED);
@@ -97,7 +98,8 @@ static void a_frame_keeps_all_its_members(void **state)
 			.kind = TRACER_FRAME_NATIVE, .binary = &libc, .address = 0x85f16 },
 		&(struct tracer_frame){ 0 },
 	};
-	const struct tracer_stack stack = { 0, TRACER_STACK_CUT, ARRAY_SIZE(frames), frames };
+	const struct tracer_stack stack = { 0, TRACER_STACK_CUT, ARRAY_SIZE(frames), frames,
+					    "add a flag" };
 	struct run run = run_start();
 	uint64_t number = stack_writer_put(&run.writer, &stack);
 	int count = 0;
@@ -124,7 +126,8 @@ static const char *record_many(uint64_t count)
 		if (ms == count / 2)
 			script_begin(run.script, TID, ms * NS_PER_MS - 2, "slow");
 		block_at(&run, ms * NS_PER_MS, STACK_NONE,
-			 stack_writer_put(&run.writer, &(struct tracer_stack){ 0, 0, 2, frames }));
+			 stack_writer_put(&run.writer,
+					  &(struct tracer_stack){ 0, 0, 2, frames, NULL }));
 		if (ms == count / 2 + 10)
 			script_end(run.script, TID, ms * NS_PER_MS, "slow");
 		assert_true(run.writer.defined_bytes <= DEFINITIONS_IN_USE_BYTES);

@@ -143,7 +143,7 @@ static void a_stack_that_was_defined_in_a_stall_is_known_after_it(void **state)
 
 	disk_start(&disk);
 	put_events(&disk, 1000);
-	number = stack_writer_put(&stacks, &(struct tracer_stack){ 0, 0, 1, &frame });
+	number = stack_writer_put(&stacks, &(struct tracer_stack){ 0, 0, 1, &frame, NULL });
 	sem_post(&disk.go_on);
 	wait_until_written(&disk);
 	assert_int_equal(writer_tick(disk.writer, NS_PER_S), 0);

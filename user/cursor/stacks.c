@@ -89,8 +89,9 @@ static const struct tracer_stack *stack_get(const struct stack_table *table, uin
 		if (!frame_get(table, varint_get(&in), &room->frames[i], &room->binaries[i]))
 			return &lost;
 	}
-	room->stack = (struct tracer_stack){ number, flags, (uint32_t)count, room->pointers };
-	return &room->stack;
+	room->stack = (struct tracer_stack){ number, flags, (uint32_t)count, room->pointers,
+					     bytes_left(&in) ? text_get(&in) : NULL };
+	return in.bad ? &lost : &room->stack;
 }
 
 void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,

@@ -9,7 +9,7 @@
 
 #define MAX_TEXT_BYTES 1024
 #define MAX_BUILD_ID_BYTES 64
-#define MAX_BODY_BYTES ((STACK_MAX_FRAMES + 3) * VARINT_MAX_BYTES)
+#define MAX_BODY_BYTES ((STACK_MAX_FRAMES + 4) * VARINT_MAX_BYTES + MAX_TEXT_BYTES)
 
 _Static_assert(2 * MAX_TEXT_BYTES + 8 * VARINT_MAX_BYTES <= MAX_BODY_BYTES, "a frame fits");
 
@@ -78,7 +78,7 @@ static uint64_t define_stack(struct stack_writer *writer, const struct tracer_st
 			return 0;
 		out = varint_put(out, frame);
 	}
-	return define(writer, key, out);
+	return define(writer, key, stack->advice ? text_put(out, stack->advice) : out);
 }
 
 uint64_t stack_writer_put(struct stack_writer *writer, const struct tracer_stack *stack)
