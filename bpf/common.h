@@ -202,10 +202,10 @@ __hidden int tbuf_forget(struct thread *thread);
 __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);
 
 /* stack.bpf.c */
-/* For the current task, as it blocks. Returns whether there was room. */
-__hidden bool stack_save(struct task_struct *task);
-/* For a task that is about to run again. */
-__hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bool was_saved);
+/* For the current task, as it blocks. */
+__hidden int stack_save(struct thread *thread, struct task_struct *task);
+/* For a task that has blocked and is about to run again. It sends them if the block was long. */
+__hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now);
 __hidden int stack_forget(__u32 key);
 
 /* counters.bpf.c */

@@ -9,9 +9,6 @@
 
 #define LONG_TURN_NS 200000
 
-/* From which a block has stacks; 0 for none. */
-const volatile __u64 long_block_ns;
-
 /* Who has had a CPU, traced or not. */
 struct turns {
 	struct ring_task long_task; /* the latest to have a long turn */
@@ -145,7 +142,7 @@ static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_
 		thread->woken_ns = 0;
 	thread->blocked = blocked;
 	if (blocked) {
-		thread->stack_saved = long_block_ns && stack_save(task);
+		stack_save(thread, task);
 		__builtin_memset(&thread->successor, 0, sizeof(thread->successor));
 	} else {
 		describe_task(&thread->successor, next);
@@ -205,34 +202,6 @@ static __always_inline void name_holder(struct ring_task *holder, struct thread 
 		describe_task(holder, prev);
 }
 
-/* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
-static __always_inline bool wants_stacks(struct thread *thread)
-{
-	return long_block_ns && thread->blocked && !thread->behind &&
-	       thread->woken_ns >= thread->left_ns + long_block_ns &&
-	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
-		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
-}
-
-static __always_inline struct ring_switch_in *begin_switch_in(struct thread *thread,
-							      struct task_struct *task, __u64 now)
-{
-	struct ring_long_block *record;
-
-	if (!wants_stacks(thread)) {
-		record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(record->in), now);
-		if (record)
-			record->in.has_stacks = false;
-	} else {
-		record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(*record), now);
-		if (record) {
-			record->in.has_stacks = true;
-			stack_fill(&record->stacks, task, thread->stack_saved);
-		}
-	}
-	return (struct ring_switch_in *)record;
-}
-
 static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 				struct task_struct *prev, const struct turns *turn, __u64 now)
 {
@@ -244,7 +213,9 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 		thread_missed_switch(thread);
 		thread->blocked = false;
 	}
-	record = begin_switch_in(thread, task, now);
+	if (thread->blocked)
+		stack_send(thread, task, now);
+	record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(*record), now);
 	if (record) {
 		record->woken_ns = thread->woken_ns;
 		record->throttled_ns = throttled_ns(thread, task, now);

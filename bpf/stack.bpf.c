@@ -46,7 +46,10 @@ struct {
 
 static const struct saved_stack blank_stack;
 
-char kernel_name[RING_SYMBOL_BYTES];
+/* From which a block has stacks; 0 for none. */
+const volatile __u64 long_block_ns;
+
+char kernel_name[NR_ASKERS][RING_SYMBOL_BYTES];
 
 /* The stack may end within @size bytes, at a page's end. Returns how many were read. */
 static __always_inline __u32 copy_stack(void *to, __u64 size, __u64 from)
@@ -132,7 +135,8 @@ static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)
 	return first_stack - sp < MAX_STACK_BYTES ? first_stack : sp + MAX_STACK_BYTES;
 }
 
-__hidden bool stack_save(struct task_struct *task)
+/* Returns whether there was room. */
+static __always_inline bool save(struct task_struct *task)
 {
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	__u32 key = task->pid;
@@ -164,17 +168,50 @@ __hidden bool stack_save(struct task_struct *task)
 	return true;
 }
 
-__hidden int stack_fill(struct ring_stacks *stacks, struct task_struct *task, bool was_saved)
+__hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
-	__u32 key = task->pid;
-	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
-	long size = bpf_get_task_stack(task, stacks->kernel, sizeof(stacks->kernel), 0);
-
-	stacks->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
-	stacks->has_user =
-		was_saved && saved &&
-		!bpf_probe_read_kernel(&stacks->user, sizeof(stacks->user), &saved->user);
+	thread->stack_saved = long_block_ns && save(task);
 	return 0;
+}
+
+/* After a missed switch, there is no telling. */
+static __always_inline bool was_long_block(const struct thread *thread)
+{
+	return long_block_ns && thread->woken_ns >= thread->left_ns + long_block_ns &&
+	       !(thread->flags & RING_SCHED_GAP);
+}
+
+/* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
+static __always_inline bool must_give_way(const struct thread *thread)
+{
+	return thread->behind || thread->lost_switches ||
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
+		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+}
+
+__hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now)
+{
+	struct ring_block_stacks *record;
+	struct saved_stack *saved;
+	__u32 key = task->pid;
+	long size;
+
+	if (!was_long_block(thread))
+		return 0;
+	if (must_give_way(thread)) {
+		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
+		return 0;
+	}
+	record = ring_begin(thread, RING_STACKS, RING_BLOCK_STACKS, sizeof(*record), now);
+	if (!record)
+		return 0;
+	size = bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
+	record->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
+	saved = bpf_map_lookup_elem(&saved_stacks, &key);
+	record->has_user =
+		thread->stack_saved && saved &&
+		!bpf_probe_read_kernel(&record->user, sizeof(record->user), &saved->user);
+	return ring_submit(record, false);
 }
 
 __hidden int stack_forget(__u32 key)
@@ -187,8 +224,10 @@ SEC("raw_tp")
 int name_kernel_address(__u64 *ctx)
 {
 	static const char format[] = "%ps";
-	__u64 address = ctx[0];
+	__u64 address = ctx[0], asker = ctx[1];
 
-	bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+	if (asker < NR_ASKERS)
+		bpf_snprintf(kernel_name[asker], RING_SYMBOL_BYTES, format, &address,
+			     sizeof(address));
 	return 0;
 }

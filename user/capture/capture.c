@@ -28,6 +28,7 @@ struct capture {
 	struct transcoder coder;
 	struct targets targets;
 	struct budget budget;
+	uint64_t read_ns;      /* the ring has given every event before this */
 	size_t consumed_bytes; /* in this fill */
 	uint64_t give_up_ns;   /* after a stop, on records that are still being written */
 };
@@ -117,10 +118,7 @@ static int keep_up(struct capture *capture, bool drain_due)
 	}
 	err = consume(capture);
 	if (!err) {
-		capture->source.watermark_ns =
-			max_u64(capture->source.watermark_ns + WATERMARK_MARGIN_NS,
-				capture->drain.drained_ns) -
-			WATERMARK_MARGIN_NS;
+		capture->read_ns = sub_or_zero(capture->drain.drained_ns, WATERMARK_MARGIN_NS);
 		capture->programs.shared->consumer_waiting = 1;
 	}
 	targets_update(targets);
@@ -128,6 +126,17 @@ static int keep_up(struct capture *capture, bool drain_due)
 		return -ENOMEM;
 	if (arming_report(&capture->env, targets->objects.probed) || targets_gone(targets))
 		stop(&capture->source);
+	return err;
+}
+
+static int flush(struct capture *capture)
+{
+	uint64_t watermark_ns = capture->read_ns;
+	int err = transcode_flush(&capture->coder);
+
+	for_each_collector(&capture->env, collector, flush)
+		err = err ?: collector->ops->flush(collector, &watermark_ns);
+	capture->source.watermark_ns = max_u64(capture->source.watermark_ns, watermark_ns);
 	return err;
 }
 
@@ -143,7 +152,7 @@ static int fill(struct source *source, struct tracer_error *error)
 	clock_update(&capture->clock, capture->programs.shared->cpu_in_use);
 	err = is_stopping(capture) ? wind_down(capture) : keep_up(capture, drain_due);
 	if (!err || err == -EAGAIN)
-		err = transcode_flush(&capture->coder);
+		err = flush(capture);
 	return err ? error_system(error, err, "cannot take the events") : 0;
 }
 
@@ -252,6 +261,7 @@ static void init(struct capture *capture, const struct capture_opts *opts, struc
 					   .descriptors = &capture->coder.sites.descriptors,
 					   .fd = -1 };
 	capture->env = (struct collector_env){ .programs = &capture->programs,
+					       .ring = &capture->ring,
 					       .coder = &capture->coder,
 					       .budget = &capture->budget,
 					       .info = &capture->info,

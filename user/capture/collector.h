@@ -21,6 +21,7 @@ struct thread_stream;
 /* What capture lends to its collectors. */
 struct collector_env {
 	struct programs *programs;
+	const struct ring *ring;
 	struct transcoder *coder;
 	struct budget *budget;
 	struct worker *worker;
@@ -70,6 +71,8 @@ struct collector_ops {
 	/* Frees what it kept in the thread's @data. */
 	void (*on_thread_exit)(void *data);
 
+	/* After each round of records. If it holds events back, it lowers @watermark_ns to them. */
+	int (*flush)(struct collector *self, uint64_t *watermark_ns);
 	/* After the last record. */
 	int (*finish)(struct collector *self);
 	/* Links are slow to close, and quicker all together, so it adds its own to @to_close. */

@@ -6,10 +6,7 @@
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/collectors.h"
-#include "collect/stacks.h"
-#include "tracer.skel.h"
-
-#define DEFAULT_LONG_BLOCK_NS NS_PER_MS
+#include "collect/kernel_names.h"
 
 /* Newer than some headers, and the same on every architecture. */
 #define NR_FUTEX_WAITV 449
@@ -19,8 +16,7 @@
 
 struct scheduler {
 	struct collector collector;
-	uint64_t long_block_ns; /* 0 when no stacks are kept */
-	struct stacks stacks;
+	struct kernel_names kernel_names;
 };
 
 static struct scheduler *scheduler_of(struct collector *self)
@@ -96,10 +92,18 @@ static bool only_sleeps(const struct ring_switch_out *record)
 	return syscall == SYS_pselect6 && !record->first_arg;
 }
 
+static bool is_in_uprobe(struct kernel_names *names, const struct ring_trap_block *record)
+{
+	for (size_t i = 0; i < RING_KERNEL_FRAMES && record->kernel[i]; i++)
+		if (strstr(kernel_name(names, record->kernel[i] - 1) ?: "", "uprobe"))
+			return true;
+	return false;
+}
+
 static enum tracer_wait wait_of(struct collector *self, const struct ring_switch_out *record)
 {
-	if (record->has_stack && stacks_in_uprobe(&scheduler_of(self)->stacks,
-						  ((const struct ring_trap_block *)record)->kernel))
+	if (record->has_stack &&
+	    is_in_uprobe(&scheduler_of(self)->kernel_names, (const void *)record))
 		return TRACER_WAIT_PROBE;
 	if (record->in_iowait)
 		return TRACER_WAIT_IO;
@@ -126,7 +130,7 @@ static int put_switch_in(struct collector *self, struct thread_stream *thread,
 			 const struct ring_switch_in *record)
 {
 	static const struct ring_task nobody;
-	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES + STACKS_MAX_BYTES], *out;
+	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES], *out;
 	uint64_t ns = record->header.ns;
 
 	out = varint_put(payload, record->header.cpu);
@@ -134,39 +138,16 @@ static int put_switch_in(struct collector *self, struct thread_stream *thread,
 	out = varint_put(out, record->throttled_ns);
 	out = task_put(out, record->woken_ns ? &record->waker : &nobody);
 	out = task_put(out, &record->holder);
-	if (record->has_stacks)
-		out = stacks_put(&scheduler_of(self)->stacks, out,
-				 (const struct ring_long_block *)record);
 	return batch_add(&thread->batch, self->env->coder->sink, EVENT_SWITCH_IN, ns, payload,
 			 (size_t)(out - payload));
 }
 
-static int configure(struct collector *self, const struct tracer_attach_opts *opts,
-		     struct tracer_error *error)
-{
-	(void)error;
-	if (opts->stacks_above_ns != TRACER_NO_STACKS)
-		scheduler_of(self)->long_block_ns =
-			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
-	return 0;
-}
-
 static int prepare(struct collector *self, struct tracer_error *error)
 {
-	struct scheduler *scheduler = scheduler_of(self);
-	struct tracer_bpf *bpf = self->env->programs->bpf;
-
 	(void)error;
-	bpf->rodata->long_block_ns = scheduler->long_block_ns;
-	scheduler->stacks.bpf = bpf;
-	scheduler->stacks.kept = scheduler->long_block_ns;
-	scheduler->stacks.spaces.worker = self->env->worker;
+	scheduler_of(self)->kernel_names =
+		(struct kernel_names){ .bpf = self->env->programs->bpf, .asker = ASKER_CONSUMER };
 	return 0;
-}
-
-static void on_scan(struct collector *self, pid_t pid)
-{
-	stacks_see_process(&scheduler_of(self)->stacks, pid);
 }
 
 static int on_record(struct collector *self, struct thread_stream *thread,
@@ -177,15 +158,10 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	return put_switch_out(self, thread, (const struct ring_switch_out *)record);
 }
 
-static void on_lifecycle(struct collector *self, const struct ring_lifecycle *record)
-{
-	stacks_see_lifecycle(&scheduler_of(self)->stacks, record);
-}
-
 static void release(struct collector *self, struct links *to_close)
 {
 	(void)to_close;
-	stacks_release(&scheduler_of(self)->stacks);
+	kernel_names_release(&scheduler_of(self)->kernel_names);
 }
 
 static const size_t record_bytes[] = {
@@ -197,10 +173,7 @@ const struct collector_ops scheduler_collector = {
 	.size = sizeof(struct scheduler),
 	.record_bytes = record_bytes,
 	.nr_kinds = ARRAY_SIZE(record_bytes),
-	.configure = configure,
 	.prepare = prepare,
-	.on_scan = on_scan,
 	.on_record = on_record,
-	.on_lifecycle = on_lifecycle,
 	.release = release,
 };

@@ -93,6 +93,8 @@ int record_put_site(struct record_sink *sink, const char *text, size_t size)
 	uint8_t body[2 * VARINT_MAX_BYTES + SITE_MAX_TEXT_BYTES], *out;
 	int err;
 
+	while (sink->next)
+		sink = sink->next;
 	if (size > SITE_MAX_TEXT_BYTES || sink->next_site >= STREAM_MAX_SITES)
 		return -E2BIG;
 	out = blob_put(varint_put(body, sink->next_site), text, size);

@@ -11,6 +11,8 @@
 struct record_sink {
 	/* Copies what it keeps. Returns 0 or -ENOMEM; a malformed record is reported as loss. */
 	int (*put)(struct record_sink *sink, enum record_type type, const void *body, size_t size);
+	/* Set in one that only stands in front of another, whose site numbers then count. */
+	struct record_sink *next;
 	/* A source that makes up site numbers takes them from here, so that they do not clash. */
 	uint32_t next_site;
 	/* It holds all it should: a live source leaves the rest in its own buffer for now. */

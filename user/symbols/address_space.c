@@ -7,7 +7,6 @@
 
 #include "abi/ring/stacks.h"
 #include "base/array.h"
-#include "target/worker.h"
 
 #define MAX_REGIONS 131072
 #define MAX_REGIONS_IN_SPACE 2048
@@ -25,27 +24,28 @@ struct region {
 	uint64_t gone_ns; /* it was unmapped before this */
 };
 
-struct space {
+struct address_space {
 	struct region *regions;
 	size_t size;
 	size_t capacity;
 	uint64_t image;
+	uint64_t version;
 	uint64_t read_ns;
 	uint64_t retry_ns;
 	uint64_t dead_ns; /* 0 until it is found dead */
 };
 
 struct reading {
-	struct spaces *spaces;
-	struct space *space;
+	struct address_spaces *spaces;
+	struct address_space *space;
 	uint64_t image;
 	uint64_t ns;
 	size_t next; /* where the last reading had the mapping that follows */
 };
 
-static struct space *space_of(struct spaces *spaces, pid_t pid)
+static struct address_space *space_of(struct address_spaces *spaces, pid_t pid)
 {
-	struct space *space = map_get(&spaces->by_pid, (uint64_t)pid);
+	struct address_space *space = map_get(&spaces->by_pid, (uint64_t)pid);
 
 	if (space)
 		return space;
@@ -57,7 +57,8 @@ static struct space *space_of(struct spaces *spaces, pid_t pid)
 }
 
 /* Takes over the reference to the binary. */
-static void add_region(struct spaces *spaces, struct space *space, const struct region *region)
+static void add_region(struct address_spaces *spaces, struct address_space *space,
+		       const struct region *region)
 {
 	if (spaces->nr_regions >= MAX_REGIONS || space->size >= MAX_REGIONS_IN_SPACE ||
 	    array_reserve(space->regions, space->capacity, space->size + 1)) {
@@ -65,11 +66,13 @@ static void add_region(struct spaces *spaces, struct space *space, const struct 
 		return;
 	}
 	space->regions[space->size++] = *region;
+	space->version++;
 	spaces->nr_regions++;
 }
 
 /* Drops the regions from @first on that had gone by @ns. */
-static void drop_regions(struct spaces *spaces, struct space *space, size_t first, uint64_t ns)
+static void drop_regions(struct address_spaces *spaces, struct address_space *space, size_t first,
+			 uint64_t ns)
 {
 	size_t kept = first;
 
@@ -83,7 +86,7 @@ static void drop_regions(struct spaces *spaces, struct space *space, size_t firs
 	space->size = kept;
 }
 
-static void space_free(struct spaces *spaces, struct space *space)
+static void space_free(struct address_spaces *spaces, struct address_space *space)
 {
 	drop_regions(spaces, space, 0, STILL_THERE);
 	free(space->regions);
@@ -99,7 +102,7 @@ static bool same_mapping(const struct proc_mapping *a, const struct proc_mapping
 static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 {
 	struct reading *reading = ctx;
-	struct space *space = reading->space;
+	struct address_space *space = reading->space;
 	struct region fresh = { .mapping = *mapping,
 				.image = reading->image,
 				.absent_ns = space->read_ns,
@@ -132,9 +135,9 @@ static uint64_t read_image(pid_t pid)
 	return proc_layout(pid, &code, &stack) && code > 1 ? ring_image(code, stack) : 0;
 }
 
-void spaces_refresh(struct spaces *spaces, pid_t pid)
+void address_spaces_refresh(struct address_spaces *spaces, pid_t pid)
 {
-	struct space *space = space_of(spaces, pid);
+	struct address_space *space = space_of(spaces, pid);
 	struct reading reading = { .spaces = spaces, .space = space, .ns = monotonic_ns() };
 	uint64_t end_ns;
 	size_t known;
@@ -146,8 +149,7 @@ void spaces_refresh(struct spaces *spaces, pid_t pid)
 	if (!reading.image)
 		return;
 	/* After an exec or an exit meanwhile, there is no telling whose mappings these were. */
-	if (proc_each_mapping_by(spaces->worker, pid, see_mapping, &reading) ||
-	    read_image(pid) != reading.image) {
+	if (proc_each_mapping(pid, see_mapping, &reading) || read_image(pid) != reading.image) {
 		drop_regions(spaces, space, known, STILL_THERE);
 		return;
 	}
@@ -160,18 +162,18 @@ void spaces_refresh(struct spaces *spaces, pid_t pid)
 	space->dead_ns = 0;
 }
 
-void spaces_expect_code(struct spaces *spaces, pid_t pid)
+void address_spaces_expect_code(struct address_spaces *spaces, pid_t pid)
 {
-	struct space *space = map_get(&spaces->by_pid, (uint64_t)pid);
+	struct address_space *space = map_get(&spaces->by_pid, (uint64_t)pid);
 
 	if (space)
 		space->retry_ns = 0;
 }
 
-void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child, uint64_t ns)
+void address_spaces_fork(struct address_spaces *spaces, pid_t parent, pid_t child, uint64_t ns)
 {
-	const struct space *from = map_get(&spaces->by_pid, (uint64_t)parent);
-	struct space *space = from ? space_of(spaces, child) : NULL;
+	const struct address_space *from = map_get(&spaces->by_pid, (uint64_t)parent);
+	struct address_space *space = from ? space_of(spaces, child) : NULL;
 
 	if (!space || space->size)
 		return;
@@ -189,7 +191,7 @@ void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child, uint64_t ns)
 	space->image = from->image;
 }
 
-void spaces_advance(struct spaces *spaces, uint64_t ns)
+void address_spaces_advance(struct address_spaces *spaces, uint64_t ns)
 {
 	uint64_t dead[1024];
 	size_t nr_dead = 0;
@@ -197,7 +199,7 @@ void spaces_advance(struct spaces *spaces, uint64_t ns)
 	if (ns < spaces->swept_ns + SWEEP_NS)
 		return;
 	map_for_each(&spaces->by_pid, slot) {
-		struct space *space = slot->value;
+		struct address_space *space = slot->value;
 
 		drop_regions(spaces, space, 0, spaces->swept_ns);
 		if (!space->dead_ns && kill((pid_t)slot->key, 0) && errno == ESRCH)
@@ -207,13 +209,22 @@ void spaces_advance(struct spaces *spaces, uint64_t ns)
 	}
 	if (nr_dead < ARRAY_SIZE(dead))
 		spaces->swept_ns = ns;
-	while (nr_dead)
-		space_free(spaces, map_remove(&spaces->by_pid, dead[--nr_dead]));
+	while (nr_dead--) {
+		if (spaces->on_drop)
+			spaces->on_drop(spaces, (pid_t)dead[nr_dead]);
+		space_free(spaces, map_remove(&spaces->by_pid, dead[nr_dead]));
+	}
+}
+
+static bool may_be_there(const struct region *region, const struct moment *moment)
+{
+	return region->image == moment->image && moment->ns >= region->absent_ns &&
+	       moment->ns <= region->gone_ns;
 }
 
 /* Counts the regions that can have held @address, and gives one of them. */
-static size_t find_regions(const struct space *space, const struct moment *moment, uint64_t address,
-			   struct region **found)
+static size_t find_regions(const struct address_space *space, const struct moment *moment,
+			   uint64_t address, struct region **found)
 {
 	size_t count = 0;
 
@@ -221,8 +232,7 @@ static size_t find_regions(const struct space *space, const struct moment *momen
 		struct region *region = &space->regions[i];
 
 		if (address < region->mapping.start || address >= region->mapping.end ||
-		    region->image != moment->image || moment->ns < region->absent_ns ||
-		    moment->ns > region->gone_ns)
+		    !may_be_there(region, moment))
 			continue;
 		*found = region;
 		count++;
@@ -241,7 +251,8 @@ static bool confirm(struct region *region)
 	return true;
 }
 
-static bool is_stale(struct space *space, const struct moment *moment, struct region *region)
+static bool is_stale(struct address_space *space, const struct moment *moment,
+		     struct region *region)
 {
 	if (space->read_ns > moment->ns)
 		return false;
@@ -253,18 +264,18 @@ static bool is_stale(struct space *space, const struct moment *moment, struct re
 	return true;
 }
 
-const struct place *spaces_place(struct spaces *spaces, const struct moment *moment,
-				 uint64_t address)
+const struct place *address_spaces_place(struct address_spaces *spaces, const struct moment *moment,
+					 uint64_t address)
 {
-	struct space *space = space_of(spaces, moment->pid);
+	struct address_space *space = space_of(spaces, moment->pid);
 	struct region *region = NULL;
 	size_t count;
 
 	if (!space)
 		return NULL;
 	count = find_regions(space, moment, address, &region);
-	if (!worker_is_busy(spaces->worker) && is_stale(space, moment, region)) {
-		spaces_refresh(spaces, moment->pid);
+	if (is_stale(space, moment, region)) {
+		address_spaces_refresh(spaces, moment->pid);
 		count = find_regions(space, moment, address, &region);
 	}
 	if (count != 1)
@@ -272,7 +283,31 @@ const struct place *spaces_place(struct spaces *spaces, const struct moment *mom
 	return binary_place(&spaces->binaries, region->binary, &region->mapping, address);
 }
 
-void spaces_release(struct spaces *spaces)
+uint64_t address_spaces_version(const struct address_spaces *spaces, pid_t pid)
+{
+	const struct address_space *space = map_get(&spaces->by_pid, (uint64_t)pid);
+
+	return space ? space->version : 0;
+}
+
+int address_spaces_each_binary(struct address_spaces *spaces, const struct moment *moment,
+			       int (*fn)(const struct loaded_binary *loaded, void *ctx), void *ctx)
+{
+	const struct address_space *space = map_get(&spaces->by_pid, (uint64_t)moment->pid);
+	struct loaded_binary loaded;
+	int result = 0;
+
+	for (size_t i = 0; space && i < space->size && !result; i++) {
+		const struct region *region = &space->regions[i];
+
+		if (may_be_there(region, moment) &&
+		    binary_open_elf(&spaces->binaries, region->binary, &region->mapping, &loaded))
+			result = fn(&loaded, ctx);
+	}
+	return result;
+}
+
+void address_spaces_release(struct address_spaces *spaces)
 {
 	map_for_each(&spaces->by_pid, slot)
 		space_free(spaces, slot->value);

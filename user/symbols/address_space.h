@@ -9,8 +9,9 @@
 #include "symbols/binary.h"
 
 /* Zeroed is empty. Whatever cannot be read or stored leaves addresses unknown. */
-struct spaces {
-	struct worker *worker; /* borrowed */
+struct address_spaces {
+	/* May be NULL. Called when a process that has exited is dropped. */
+	void (*on_drop)(struct address_spaces *spaces, pid_t pid);
 	struct map by_pid;
 	struct binaries binaries;
 	size_t nr_regions;
@@ -25,15 +26,21 @@ struct moment {
 };
 
 /* Reads the process's mappings as they are now. */
-void spaces_refresh(struct spaces *spaces, pid_t pid);
+void address_spaces_refresh(struct address_spaces *spaces, pid_t pid);
 /* Says that its mappings have changed, so that an unknown address is worth a refresh. */
-void spaces_expect_code(struct spaces *spaces, pid_t pid);
-void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child, uint64_t ns);
+void address_spaces_expect_code(struct address_spaces *spaces, pid_t pid);
+void address_spaces_fork(struct address_spaces *spaces, pid_t parent, pid_t child, uint64_t ns);
 /* Says that no moment much before @ns will be asked about. */
-void spaces_advance(struct spaces *spaces, uint64_t ns);
+void address_spaces_advance(struct address_spaces *spaces, uint64_t ns);
 /* Valid until the next call. NULL unless exactly one file can have been at @address. */
-const struct place *spaces_place(struct spaces *spaces, const struct moment *moment,
-				 uint64_t address);
-void spaces_release(struct spaces *spaces);
+const struct place *address_spaces_place(struct address_spaces *spaces, const struct moment *moment,
+					 uint64_t address);
+/* A number that changes when the process is found to have new code. */
+uint64_t address_spaces_version(const struct address_spaces *spaces, pid_t pid);
+/* Calls @fn for each file of code that it had then, until that returns nonzero, and returns that.
+ */
+int address_spaces_each_binary(struct address_spaces *spaces, const struct moment *moment,
+			       int (*fn)(const struct loaded_binary *loaded, void *ctx), void *ctx);
+void address_spaces_release(struct address_spaces *spaces);
 
 #endif /* SYMBOLS_ADDRESS_SPACE_H */

@@ -12,6 +12,7 @@
 
 #include "symbols/symbols.h"
 
+#define MAX_BUILD_ID_BYTES 64
 #define MAX_OPEN_FILES 128
 #define MAX_LOADED_BYTES (32 * MIB)
 #define MAX_UNWIND_TABLE_BYTES (16 * MIB)
@@ -30,6 +31,8 @@ struct binary {
 	struct symbols symbols;
 	Dwarf_CFI *cfi;
 	struct map places; /* by offset in the file */
+	struct tracer_binary public;
+	uint8_t build_id[MAX_BUILD_ID_BYTES];
 	char path[];
 };
 
@@ -98,6 +101,7 @@ struct binary *binary_get(struct binaries *all, const struct proc_mapping *mappi
 		}
 		binary->identity = identity;
 		binary->fd = -1;
+		binary->public = (struct tracer_binary){ binary->path, binary->build_id, 0 };
 		memcpy(binary->path, mapping->path, length);
 	}
 	if (binary->fd < 0 && all->nr_open < MAX_OPEN_FILES) {
@@ -168,18 +172,52 @@ static void shut_one(struct binaries *all)
 		shut(all, victim);
 }
 
-static void load(struct binaries *all, struct binary *binary, const struct proc_mapping *mapping)
+static int keep_build_id(const struct elf_note *note, void *ctx)
 {
-	GElf_Shdr table, index = { 0 };
+	struct binary *binary = ctx;
 
+	if (note->type != NT_GNU_BUILD_ID || note->size > sizeof(binary->build_id))
+		return 0;
+	memcpy(binary->build_id, note->data, note->size);
+	binary->public.build_id_bytes = (uint32_t)note->size;
+	return 1;
+}
+
+static bool open_elf(struct binaries *all, struct binary *binary,
+		     const struct proc_mapping *mapping)
+{
+	if (binary->file.elf)
+		return true;
 	if (binary->fd < 0) {
 		if (all->nr_open >= MAX_OPEN_FILES)
 			shut_one(all);
 		open_file(all, binary, mapping);
 	}
+	return binary->fd >= 0 && !elf_open(&binary->file, binary->fd);
+}
+
+static bool find_bias(const struct elf_file *file, const struct proc_mapping *mapping,
+		      uint64_t *bias)
+{
+	return file->elf && elf_load_bias(file->segments, file->nr_segments, mapping->start,
+					  mapping->offset, bias);
+}
+
+bool binary_open_elf(struct binaries *all, struct binary *binary,
+		     const struct proc_mapping *mapping, struct loaded_binary *loaded)
+{
+	*loaded = (struct loaded_binary){ .mapping = mapping, .file = &binary->file };
+	return open_elf(all, binary, mapping) && find_bias(&binary->file, mapping, &loaded->bias);
+}
+
+static void load(struct binaries *all, struct binary *binary, const struct proc_mapping *mapping)
+{
+	GElf_Shdr table, index = { 0 };
+
 	binary->loaded = true;
-	if (binary->fd < 0 || elf_open(&binary->file, binary->fd))
+	if (!open_elf(all, binary, mapping))
 		return;
+	elf_each_note(&binary->file, "GNU", keep_build_id, binary);
 	symbols_read(&binary->symbols, &binary->file);
 	charge(all, binary, symbols_bytes(&binary->symbols));
 	/* libdw reads both whole. */
@@ -195,27 +233,25 @@ static struct place *read_place(struct binary *binary, const struct proc_mapping
 				uint64_t address)
 {
 	struct frame_rule rule = { .kind = RULE_UNKNOWN };
-	char name[SYMBOL_MAX_BYTES];
+	char name[SYMBOL_MAX_BYTES] = "";
 	uint64_t bias, function = 0;
 	struct place *place;
 	size_t size;
 
-	if (binary->file.elf && elf_load_bias(binary->file.segments, binary->file.nr_segments,
-					      mapping->start, mapping->offset, &bias)) {
+	if (find_bias(&binary->file, mapping, &bias)) {
 		address -= bias;
 		function = symbols_find(&binary->symbols, address, name);
 		rule = frame_rule_from_table(binary->cfi, address);
 	} else {
 		address += mapping->offset - mapping->start;
 	}
-	if (!function)
-		snprintf(name, sizeof(name), "%.128s+%#lx", basename(binary->path), address);
-	else if (rule.kind == RULE_UNKNOWN && keeps_frame_pointer(&binary->file, function, address))
+	if (function && rule.kind == RULE_UNKNOWN &&
+	    keeps_frame_pointer(&binary->file, function, address))
 		rule.kind = RULE_FRAME_RECORD;
 	size = strcspn(name, "\n");
 	place = calloc(1, sizeof(*place) + size + 1);
 	if (place) {
-		place->rule = rule;
+		*place = (struct place){ &binary->public, address, rule };
 		memcpy(place->name, name, size);
 	}
 	return place;

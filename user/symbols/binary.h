@@ -5,13 +5,24 @@
 
 #include <stdbool.h>
 
+#include <tracer/event.h>
+
 #include "base/map.h"
 #include "symbols/frame_rule.h"
 #include "target/proc.h"
 
 struct place {
+	const struct tracer_binary *binary; /* this lasts while the file is in an address space */
+	uint64_t address;		    /* at link time; the offset if that is unknown */
 	struct frame_rule rule;
-	char name[]; /* one line: the function, or else FILE+0xADDRESS */
+	char name[]; /* of the function, or empty */
+};
+
+/* One mapping of an ELF file's code. */
+struct loaded_binary {
+	const struct proc_mapping *mapping;
+	const struct elf_file *file;
+	uint64_t bias; /* what to add to its link-time addresses */
 };
 
 /* Zeroed is empty. Open files and memory are bounded; what is dropped is read again at need. */
@@ -33,5 +44,9 @@ bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *ma
 /* The place at @address in @mapping, valid until the next call; NULL when out of memory. */
 const struct place *binary_place(struct binaries *all, struct binary *binary,
 				 const struct proc_mapping *mapping, uint64_t address);
+
+/* Returns false if it cannot be read. @loaded is valid until the next call. */
+bool binary_open_elf(struct binaries *all, struct binary *binary,
+		     const struct proc_mapping *mapping, struct loaded_binary *loaded);
 
 #endif /* SYMBOLS_BINARY_H */

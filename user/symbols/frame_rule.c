@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * Reading a frame's rule from .eh_frame, through libdw, or from the function's first instructions.
+/* Reading a frame's rule from .eh_frame, or from the function's first instructions; and using it.
  */
 #include "symbols/frame_rule.h"
 
@@ -17,9 +16,14 @@
 #ifdef __x86_64__
 #define DWARF_FP 6
 #define DWARF_SP 7
+#define HAS_LINK_REGISTER false
+#define CODE_ADDRESS_MASK UINT64_MAX
 #else
 #define DWARF_FP 29
 #define DWARF_SP 31
+#define HAS_LINK_REGISTER true
+/* Above these bits, a return address may carry a signature. */
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 #endif
 
 /* Returns false for a register that has no value in the caller. */
@@ -84,4 +88,50 @@ bool keeps_frame_pointer(const struct elf_file *file, uint64_t function, uint64_
 			return true;
 	return false;
 #endif
+}
+
+static uint64_t restore(const struct memory_reader *memory, const struct saved_register *saved,
+			uint64_t cfa, uint64_t current)
+{
+	if (saved->where == REGISTER_ON_STACK)
+		return memory_word(memory, cfa + (uint64_t)saved->offset);
+	return saved->where == REGISTER_UNCHANGED ? current : 0;
+}
+
+static uint64_t frame_address(const struct frame_rule *rule, const struct registers *frame)
+{
+	uint64_t base = rule->kind == RULE_FROM_SP ? frame->sp : frame->fp;
+
+	return base ? base + (uint64_t)rule->cfa_offset : 0;
+}
+
+/* With no stack pointer to go by, a table can still show a frame record. */
+static bool goes_by_frame_record(const struct frame_rule *rule, const struct registers *frame)
+{
+	return rule->kind == RULE_FRAME_RECORD ||
+	       (!frame->sp && rule->kind == RULE_FROM_SP && rule->fp.where == REGISTER_ON_STACK &&
+		(uint64_t)rule->return_address.offset == (uint64_t)rule->fp.offset + 8);
+}
+
+struct registers frame_rule_apply(const struct frame_rule *rule, const struct registers *frame,
+				  const struct memory_reader *memory)
+{
+	struct registers caller = { 0 };
+
+	if (goes_by_frame_record(rule, frame)) {
+		if (!frame->fp || frame->fp < frame->sp)
+			return caller;
+		caller.fp = memory_word(memory, frame->fp);
+		caller.ip = memory_word(memory, frame->fp + 8);
+		/* On arm64 the record can be anywhere in its frame. */
+		caller.sp = HAS_LINK_REGISTER ? 0 : frame->fp + 16;
+	} else if (rule->kind == RULE_FROM_SP || rule->kind == RULE_FROM_FP) {
+		caller.sp = frame_address(rule, frame);
+		if (!caller.sp || caller.sp < frame->sp)
+			return caller;
+		caller.fp = restore(memory, &rule->fp, caller.sp, frame->fp);
+		caller.ip = restore(memory, &rule->return_address, caller.sp, frame->lr);
+	}
+	caller.ip &= CODE_ADDRESS_MASK;
+	return caller;
 }

@@ -116,13 +116,14 @@ void worker_free(struct worker *worker)
 	free(worker);
 }
 
-bool worker_is_busy(struct worker *worker)
+/* Whether it is still on a request that was given up. */
+static bool worker_is_busy(struct worker *worker)
 {
-	if (worker && worker->out && !sem_trywait(&worker->back)) {
+	if (worker->out && !sem_trywait(&worker->back)) {
 		worker->out = false;
 		request_discard(&worker->request);
 	}
-	return worker && worker->out;
+	return worker->out;
 }
 
 static bool comes_back(struct worker *worker)

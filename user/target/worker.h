@@ -17,9 +17,6 @@ struct worker;
 struct worker *worker_new(bool (*is_pressed)(const void *ctx), const void *ctx);
 void worker_free(struct worker *worker);
 
-/* Whether it is still on a request that was given up. It accepts NULL. */
-bool worker_is_busy(struct worker *worker);
-
 /*
  * These return -errno on failure: -EAGAIN if the caller was pressed, or if the worker is still out
  * on a request that was given up. With a NULL @worker the caller goes itself.

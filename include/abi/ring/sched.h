@@ -27,12 +27,6 @@ struct ring_switch_in {
 	__u64 throttled_ns;
 	struct ring_task waker; /* zeroed if it was an interrupt */
 	struct ring_task holder;
-	__u32 has_stacks; /* it is a struct ring_long_block */
-};
-
-struct ring_long_block {
-	struct ring_switch_in in;
-	struct ring_stacks stacks;
 };
 
 /* A block outside any system call. */

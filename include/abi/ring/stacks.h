@@ -1,9 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What BPF copies of a thread's stacks, for the consumer to unwind. */
+/* The records of RING_STACKS: what BPF copies of a thread's stacks, to be unwound later. */
 #ifndef ABI_RING_STACKS_H
 #define ABI_RING_STACKS_H
 
 #include "abi/ring.h"
+
+enum ring_stacks_kind {
+	RING_BLOCK_STACKS,
+};
+
+/* The threads that have kernel addresses named. Each gets its answers in a place of its own. */
+enum ring_name_asker {
+	ASKER_CONSUMER,
+	ASKER_UNWINDER,
+	NR_ASKERS,
+};
 
 #define RING_KERNEL_FRAMES 32
 #define RING_SYMBOL_BYTES 128
@@ -36,7 +47,9 @@ struct ring_user_stack {
 	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
 };
 
-struct ring_stacks {
+/* It comes just before the RING_SWITCH_IN that ends a long block, and has the same time. */
+struct ring_block_stacks {
+	struct ring_header header;
 	__u32 nr_kernel;
 	__u32 has_user;
 	__u64 kernel[RING_KERNEL_FRAMES];

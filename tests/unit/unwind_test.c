@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The unwinder on this process, with a runtime whose code is in no file. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "abi/ring/stacks.h"
+#include "collect/stacks/job.h"
+#include "lib/test.h"
+#include "symbols/unwind.h"
+
+/* Each of the toy's frames is one word, which is its return address. */
+#define TOY_CODE 0x1000
+#define TOY_ENTRY 0x2000
+#define TOY_STACK 0x8000
+
+static int nr_attached;
+
+static int is_this_program(const struct loaded_binary *loaded, void *ctx)
+{
+	return elf_offset_of(loaded->file, (uintptr_t)is_this_program - loaded->bias, PF_X) != 0;
+}
+
+static void *toy_attach(struct address_spaces *spaces, const struct moment *moment)
+{
+	if (!address_spaces_each_binary(spaces, moment, is_this_program, NULL))
+		return NULL;
+	nr_attached++;
+	return &nr_attached;
+}
+
+static void toy_detach(void *state)
+{
+	--*(int *)state;
+}
+
+static bool toy_name(void *state, const struct thread_snapshot *thread, uint64_t address,
+		     struct call_stack *stack, struct tracer_frame *frame)
+{
+	if (address != TOY_CODE)
+		return false;
+	*frame = (struct tracer_frame){ .kind = TRACER_FRAME_JIT,
+					.name = call_stack_keep(stack, "interpret") };
+	return true;
+}
+
+static enum step_result toy_step(void *state, const struct thread_snapshot *thread,
+				 const struct call_frame *frame, struct registers *caller)
+{
+	if (frame->registers.ip == TOY_ENTRY)
+		return STEP_OUTERMOST;
+	if (frame->frame.kind != TRACER_FRAME_JIT)
+		return STEP_UNKNOWN;
+	caller->ip = memory_word(thread->memory, frame->registers.sp);
+	caller->sp = frame->registers.sp + 8;
+	return STEP_CALLER;
+}
+
+static void toy_rewrite(void *state, const struct thread_snapshot *thread, struct call_stack *stack)
+{
+	const struct call_frame own[] = { { .frame.name = "inner" }, { .frame.name = "outer" } };
+
+	if (stack->size && stack->frames[0].frame.kind == TRACER_FRAME_JIT)
+		call_stack_splice(stack, 0, 1, own, ARRAY_SIZE(own));
+}
+
+static const struct runtime toy = { toy_attach, toy_detach, toy_name, toy_step, toy_rewrite };
+static const struct runtime *const with_toy[MAX_RUNTIMES] = { &toy }, *const none[MAX_RUNTIMES];
+
+static void free_unwinder(void *unwinder)
+{
+	unwinder_release(unwinder);
+	free(unwinder);
+}
+
+static const struct tracer_stack *stack_of(const struct runtime *const *runtimes, uint64_t ip,
+					   const uint64_t *words, size_t count)
+{
+	struct unwinder *unwinder = test_defer(free_unwinder, malloc(sizeof(*unwinder)));
+	struct call_stack *stack = test_defer(free, malloc(sizeof(*stack)));
+	struct stack_copy copy = { .memory = &(struct memory_copy){ TOY_STACK, words, 8 * count },
+				   .nr_memory = 1 };
+	uint64_t start_code, start_stack;
+	struct stack_job *job;
+
+	unwinder_init(unwinder, runtimes);
+	assert_true(proc_layout(getpid(), &start_code, &start_stack));
+	copy.thread.moment =
+		(struct moment){ getpid(), ring_image(start_code, start_stack), monotonic_ns() };
+	copy.thread.registers = (struct registers){ .ip = ip, .sp = TOY_STACK };
+	job = test_defer(free, stack_job_new(&copy, SIZE_MAX));
+	unwind(unwinder, &job->copy.thread, stack);
+	return call_stack_finish(stack);
+}
+
+static void a_native_frame_has_its_binary_and_build_id(void **state)
+{
+	const struct tracer_stack *stack = stack_of(none, (uintptr_t)toy_name, &(uint64_t){ 0 }, 1);
+	const struct tracer_frame *frame = stack->frames[0];
+	size_t size;
+	const char *file = read_file(program_invocation_name, &size);
+
+	assert_int_equal(stack->nr_frames, 1);
+	assert_int_equal(stack->flags, TRACER_STACK_CUT);
+	assert_int_equal(frame->kind, TRACER_FRAME_NATIVE);
+	assert_string_equal(frame->name, "toy_name");
+	assert_contains(frame->binary->path, "/unwind_test");
+	assert_int_equal(frame->binary->build_id_bytes, 20);
+	assert_memory_equal((char *)memmem(file, size, frame->binary->build_id, 20) - 4, "GNU", 4);
+}
+
+static void a_runtime_names_steps_and_replaces_its_frames(void **state)
+{
+	const uint64_t words[] = { TOY_CODE + 1, TOY_ENTRY };
+	const struct tracer_stack *stack = stack_of(with_toy, TOY_CODE, words, ARRAY_SIZE(words));
+
+	assert_int_equal(stack->flags, 0);
+	assert_int_equal(stack->nr_frames, 4);
+	assert_string_equal(stack->frames[0]->name, "inner");
+	assert_string_equal(stack->frames[1]->name, "outer");
+	assert_string_equal(stack->frames[2]->name, "interpret");
+	assert_int_equal(stack->frames[3]->kind, TRACER_FRAME_UNKNOWN);
+	assert_int_equal(nr_attached, 1);
+	assert_int_equal(stack_of(none, TOY_CODE, words, ARRAY_SIZE(words))->nr_frames, 0);
+	test_cleanup(NULL);
+	assert_int_equal(nr_attached, 0);
+}
+
+static void a_stack_that_outgrows_its_room_is_cut(void **state)
+{
+	uint64_t words[CALL_STACK_MAX_FRAMES - 1];
+	const struct tracer_stack *stack;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = i + 1 < ARRAY_SIZE(words) ? TOY_CODE + 1 : TOY_ENTRY;
+	stack = stack_of(with_toy, TOY_CODE, words, ARRAY_SIZE(words));
+	assert_int_equal(stack->nr_frames, CALL_STACK_MAX_FRAMES);
+	assert_int_equal(stack->flags, TRACER_STACK_CUT);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_native_frame_has_its_binary_and_build_id),
+		TEST(a_runtime_names_steps_and_replaces_its_frames),
+		TEST(a_stack_that_outgrows_its_room_is_cut),
+	};
+
+	return RUN_TESTS(tests);
+}

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The collector of the stacks of long blocks. It also tells the unwinder how processes change. */
+#include "collect/stacks/collector.h"
+
+#include "abi/ring/stacks.h"
+#include "capture/programs.h"
+#include "capture/ring.h"
+#include "capture/transcode.h"
+#include "collect/kernel_names.h"
+#include "tracer.skel.h"
+
+#define DEFAULT_LONG_BLOCK_NS NS_PER_MS
+
+struct stacks {
+	struct collector collector;
+	uint64_t long_block_ns;		  /* 0 when no stacks are kept */
+	struct kernel_names kernel_names; /* the worker's */
+	struct stack_worker *worker;
+	struct stack_gate gate;
+};
+
+static struct stacks *stacks_of(struct collector *self)
+{
+	return container_of(self, struct stacks, collector);
+}
+
+struct stack_gate *stacks_gate(const struct collector_env *env)
+{
+	struct stacks *stacks = stacks_of(env->collectors[RING_STACKS]);
+
+	return stacks->worker ? &stacks->gate : NULL;
+}
+
+static int configure(struct collector *self, const struct tracer_attach_opts *opts,
+		     struct tracer_error *error)
+{
+	(void)error;
+	if (opts->stacks_above_ns != TRACER_NO_STACKS)
+		stacks_of(self)->long_block_ns =
+			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
+	return 0;
+}
+
+static int prepare(struct collector *self, struct tracer_error *error)
+{
+	(void)error;
+	self->env->programs->bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
+	return 0;
+}
+
+static const char *name_kernel_address(void *stacks, uint64_t address)
+{
+	return kernel_name(&((struct stacks *)stacks)->kernel_names, address);
+}
+
+static bool is_pressed(void *stacks)
+{
+	return ring_is_filling(((struct stacks *)stacks)->collector.env->ring);
+}
+
+static int start(struct collector *self, struct tracer_error *error)
+{
+	struct stacks *stacks = stacks_of(self);
+	const struct stack_worker_opts opts = { known_runtimes, name_kernel_address, is_pressed,
+						stacks };
+	struct transcoder *coder = self->env->coder;
+
+	if (!stacks->long_block_ns)
+		return 0;
+	stacks->kernel_names =
+		(struct kernel_names){ .bpf = self->env->programs->bpf, .asker = ASKER_UNWINDER };
+	stacks->worker = stack_worker_new(&opts);
+	if (!stacks->worker)
+		return error_system(error, errno, "cannot start a thread");
+	stack_gate_init(&stacks->gate, stacks->worker, coder->sink);
+	coder->sink = &stacks->gate.sink;
+	return 0;
+}
+
+static void on_scan(struct collector *self, pid_t pid)
+{
+	if (stacks_of(self)->worker)
+		stack_worker_refresh(stacks_of(self)->worker, pid);
+}
+
+static void on_lifecycle(struct collector *self, const struct ring_lifecycle *record)
+{
+	struct stack_worker *worker = stacks_of(self)->worker;
+	const struct ring_header *header = &record->header;
+
+	if (worker && header->kind == RING_FORK_CHILD)
+		stack_worker_fork(worker, (pid_t)record->value, (pid_t)header->pid, header->ns);
+	else if (worker && header->kind == RING_NEW_CODE)
+		stack_worker_expect_code(worker, (pid_t)header->pid);
+}
+
+static size_t list_memory(const struct ring_user_stack *user, struct memory_copy *memory)
+{
+	size_t count = 0;
+
+	memory[count++] = (struct memory_copy){ user->sp, user->top,
+						min_u64(user->top_bytes, sizeof(user->top)) };
+	memory[count++] = (struct memory_copy){ user->base_address, user->base,
+						min_u64(user->base_bytes, sizeof(user->base)) };
+	for (size_t i = 0; i < min_u64(user->nr_frames, RING_STACK_FRAMES); i++)
+		memory[count++] =
+			(struct memory_copy){ user->frames[i].address, user->frames[i].words,
+					      sizeof(user->frames[i].words) };
+	return count;
+}
+
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *header)
+{
+	const struct ring_block_stacks *record = (const void *)header;
+	const struct ring_user_stack *user = &record->user;
+	struct stack_gate *gate = stacks_gate(self->env);
+	struct memory_copy memory[2 + RING_STACK_FRAMES];
+	struct stack_copy copy = {
+		.thread = { .moment = { (pid_t)header->pid, 0, header->ns },
+			    .tid = (pid_t)header->tid },
+		.memory = memory,
+		.kernel = (const uint64_t *)record->kernel,
+		.nr_kernel = min_u64(record->nr_kernel, RING_KERNEL_FRAMES),
+		.kernel_cut = record->nr_kernel >= RING_KERNEL_FRAMES,
+	};
+
+	if (!gate)
+		return 0;
+	if (record->has_user) {
+		copy.thread.moment.image = user->image;
+		copy.thread.registers =
+			(struct registers){ user->ip, user->sp, user->fp, user->lr };
+		copy.nr_memory = list_memory(user, memory);
+	}
+	return stack_gate_add_event(gate, &thread->batch, EVENT_BLOCK_STACKS, &copy,
+				    bytes_of(NULL, 0));
+}
+
+static int flush(struct collector *self, uint64_t *watermark_ns)
+{
+	struct stacks *stacks = stacks_of(self);
+
+	if (!stacks->worker)
+		return 0;
+	stack_worker_advance(stacks->worker, *watermark_ns);
+	return stack_gate_flush(&stacks->gate, watermark_ns);
+}
+
+static int finish(struct collector *self)
+{
+	struct stacks *stacks = stacks_of(self);
+	struct transcoder *coder = self->env->coder;
+	int err;
+
+	if (!stacks->worker)
+		return 0;
+	err = transcode_flush(coder) ?: stack_gate_finish(&stacks->gate);
+	coder->lost_own[RING_STACKS] += stacks->gate.nr_lost;
+	return err;
+}
+
+static void release(struct collector *self, struct links *to_close)
+{
+	struct stacks *stacks = stacks_of(self);
+
+	(void)to_close;
+	stack_worker_free(stacks->worker);
+	stack_gate_release(&stacks->gate);
+	kernel_names_release(&stacks->kernel_names);
+}
+
+static const size_t record_bytes[] = {
+	[RING_BLOCK_STACKS] = sizeof(struct ring_block_stacks),
+};
+
+const struct collector_ops stacks_collector = {
+	.size = sizeof(struct stacks),
+	.evidence = "stacks",
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.configure = configure,
+	.prepare = prepare,
+	.start = start,
+	.on_scan = on_scan,
+	.on_record = on_record,
+	.on_lifecycle = on_lifecycle,
+	.flush = flush,
+	.finish = finish,
+	.release = release,
+};

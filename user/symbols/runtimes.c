@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The runtimes whose frames are known. */
+#include "symbols/runtime.h"
+
+const struct runtime *const known_runtimes[MAX_RUNTIMES] = {
+	NULL,
+};

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Walking a stack. A caller is taken only from where the callee's own file or runtime says that it
+ * is, so libc needs no frame pointers, and a stack that cannot be followed is cut, never guessed
+ * at.
+ */
+#include "symbols/unwind.h"
+
+#include <stdlib.h>
+
+struct process_runtimes {
+	uint64_t image;
+	uint64_t version; /* of its address space, when the runtimes were last asked */
+	void *states[MAX_RUNTIMES];
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct thread_snapshot *thread;
+	struct process_runtimes *process; /* may be NULL */
+	struct call_stack *stack;
+};
+
+/* The runtime at @index if the process runs it, and else one with no hooks. */
+static const struct runtime *runtime_at(const struct walk *walk, size_t index)
+{
+	static const struct runtime none;
+
+	return walk->process && walk->process->states[index] ? walk->unwinder->runtimes[index]
+							     : &none;
+}
+
+static void process_free(const struct unwinder *unwinder, struct process_runtimes *process)
+{
+	for (size_t i = 0; process && i < MAX_RUNTIMES; i++)
+		if (process->states[i])
+			unwinder->runtimes[i]->detach(process->states[i]);
+	free(process);
+}
+
+static void forget_process(struct address_spaces *spaces, pid_t pid)
+{
+	struct unwinder *unwinder = container_of(spaces, struct unwinder, spaces);
+
+	process_free(unwinder, map_remove(&unwinder->processes, (uint64_t)pid));
+}
+
+static struct process_runtimes *process_of(struct unwinder *unwinder, const struct moment *moment)
+{
+	struct process_runtimes *process = map_get(&unwinder->processes, (uint64_t)moment->pid);
+
+	if (process && process->image == moment->image)
+		return process;
+	forget_process(&unwinder->spaces, moment->pid);
+	process = calloc(1, sizeof(*process));
+	if (!process || map_put(&unwinder->processes, (uint64_t)moment->pid, process)) {
+		free(process);
+		return NULL;
+	}
+	process->image = moment->image;
+	return process;
+}
+
+/* Looking an address up may have shown new code, so this follows each look. */
+static void attach_runtimes(struct walk *walk)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	const struct moment *moment = &walk->thread->moment;
+	uint64_t version = address_spaces_version(&unwinder->spaces, moment->pid);
+	struct process_runtimes *process = walk->process;
+
+	if (!process || process->version == version)
+		return;
+	process->version = version;
+	for (size_t i = 0; i < MAX_RUNTIMES && unwinder->runtimes[i]; i++)
+		if (!process->states[i])
+			process->states[i] =
+				unwinder->runtimes[i]->attach(&unwinder->spaces, moment);
+}
+
+/* Returns the rule for leaving the frame. Its kind stays unknown if nobody knows the code. */
+static struct frame_rule name_frame(struct walk *walk, uint64_t address, struct tracer_frame *frame)
+{
+	const struct place *place =
+		address_spaces_place(&walk->unwinder->spaces, &walk->thread->moment, address);
+	struct frame_rule rule = { .kind = RULE_UNKNOWN };
+
+	if (place) {
+		*frame = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
+						.binary = place->binary,
+						.address = place->address,
+						.name = call_stack_keep(walk->stack, place->name) };
+		rule = place->rule;
+	}
+	attach_runtimes(walk);
+	for (size_t i = 0; i < MAX_RUNTIMES && !frame->name; i++) {
+		const struct runtime *runtime = runtime_at(walk, i);
+
+		if (runtime->name && runtime->name(walk->process->states[i], walk->thread, address,
+						   walk->stack, frame))
+			break;
+	}
+	return rule;
+}
+
+static enum step_result step(const struct walk *walk, const struct frame_rule *rule,
+			     const struct call_frame *frame, struct registers *caller)
+{
+	if (rule->kind == RULE_OUTERMOST)
+		return STEP_OUTERMOST;
+	if (rule->kind != RULE_UNKNOWN) {
+		*caller = frame_rule_apply(rule, &frame->registers, walk->thread->memory);
+		return STEP_CALLER;
+	}
+	for (size_t i = 0; i < MAX_RUNTIMES; i++) {
+		const struct runtime *runtime = runtime_at(walk, i);
+		enum step_result result;
+
+		if (!runtime->step)
+			continue;
+		*caller = (struct registers){ 0 };
+		result = runtime->step(walk->process->states[i], walk->thread, frame, caller);
+		if (result != STEP_UNKNOWN)
+			return result;
+	}
+	return STEP_UNKNOWN;
+}
+
+/* Returns whether it reached the thread's entry point. */
+static bool walk_frames(struct walk *walk)
+{
+	struct registers next = walk->thread->registers;
+	enum step_result result = STEP_CALLER;
+
+	while (result == STEP_CALLER && next.ip) {
+		struct call_frame frame = { .registers = next };
+		/* A return address may be the first of the next function. */
+		struct frame_rule rule =
+			name_frame(walk, next.ip - (walk->stack->size != 0), &frame.frame);
+
+		result = step(walk, &rule, &frame, &next);
+		/* It may not be code at all. */
+		if (result == STEP_UNKNOWN && frame.frame.kind == TRACER_FRAME_UNKNOWN)
+			return false;
+		if (!call_stack_push(walk->stack, &frame))
+			return false;
+	}
+	return result == STEP_OUTERMOST;
+}
+
+void unwind(struct unwinder *unwinder, const struct thread_snapshot *thread,
+	    struct call_stack *stack)
+{
+	struct walk walk = { unwinder, thread, NULL, stack };
+
+	call_stack_clear(stack);
+	if (!thread->registers.ip)
+		return;
+	walk.process = process_of(unwinder, &thread->moment);
+	stack->whole = walk_frames(&walk);
+	for (size_t i = 0; i < MAX_RUNTIMES; i++)
+		if (runtime_at(&walk, i)->rewrite)
+			unwinder->runtimes[i]->rewrite(walk.process->states[i], thread, stack);
+}
+
+void unwinder_init(struct unwinder *unwinder, const struct runtime *const *runtimes)
+{
+	*unwinder = (struct unwinder){ .spaces.on_drop = forget_process, .runtimes = runtimes };
+}
+
+void unwinder_release(struct unwinder *unwinder)
+{
+	map_for_each(&unwinder->processes, slot)
+		process_free(unwinder, slot->value);
+	map_release(&unwinder->processes);
+	address_spaces_release(&unwinder->spaces);
+}
