@@ -8,7 +8,6 @@
 #include "abi/ticks.h"
 #include "capture/kernel.h"
 #include "capture/uprobe.h"
-#include "target/proc.h"
 
 #define READ_CLOCK() __asm__ volatile("" : : "r"(ticks_now()))
 #define SPAN(statement) \
@@ -28,6 +27,7 @@ void bare_site(void);
 __asm__(".pushsection .text\n.balign 16\nbare_site:\nbare_code:\n" TRACER__NOP "ret\n.popsection");
 
 #include "bench/workload.h"
+#include "target/maps.h"
 
 static int find_site(const struct proc_mapping *mapping, void *ctx)
 {

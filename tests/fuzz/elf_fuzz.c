@@ -8,6 +8,7 @@
 #include "fuzz/fuzz.h"
 #include "report/probes.h"
 #include "symbols/binary.h"
+#include "target/maps.h"
 #include "target/sites.h"
 #include "target/usdt.h"
 

@@ -11,7 +11,7 @@
 #include "capture/programs.h"
 #include "capture/uprobe.h"
 #include "counters/cpus.h"
-#include "target/proc.h"
+#include "target/maps.h"
 #include "tracer.skel.h"
 
 #define BEST_NICE (-20)

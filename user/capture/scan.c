@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "target/maps.h"
 #include "target/proc.h"
 
 static int add_sighting(struct scan *scan, const struct sighting *new)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "abi/ring/counters.h"
-#include "target/proc.h"
+#include "target/maps.h"
 #include "tracer.skel.h"
 
 #define HITS 65

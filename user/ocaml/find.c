@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "target/maps.h"
 #include "target/proc.h"
 
 struct search {

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "target/elf.h"
+#include "target/maps.h"
 #include "target/proc.h"
 
 #define MAX_GROUPS 256

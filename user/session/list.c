@@ -11,6 +11,7 @@
 #include "abi/thread_buffer.h"
 #include "base/array.h"
 #include "format/descriptor.h"
+#include "target/maps.h"
 #include "target/proc.h"
 #include "target/sites.h"
 #include "target/usdt.h"

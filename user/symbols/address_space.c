@@ -7,6 +7,8 @@
 
 #include "abi/ring/stacks.h"
 #include "base/array.h"
+#include "target/maps.h"
+#include "target/proc.h"
 
 #define MAX_REGIONS 131072
 #define MAX_REGIONS_IN_SPACE 2048

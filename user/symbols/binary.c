@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "symbols/symbols.h"
+#include "target/maps.h"
 
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_OPEN_FILES 128

@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "symbols/frame_rule.h"
-#include "target/proc.h"
+#include "target/maps.h"
 
 struct place {
 	const struct tracer_binary *binary; /* this lasts while the file is in an address space */

@@ -11,7 +11,7 @@
 
 #include "base/intern.h"
 #include "target/elf.h"
-#include "target/proc.h"
+#include "target/maps.h"
 
 #define MAX_FILES 256
 #define MAX_INTERPRETERS 4

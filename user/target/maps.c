@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A process's mappings, and opening the files behind them. */
+#include "target/maps.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
