@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "fuzz/fuzz.h"
 #include "report/diff.h"
@@ -207,6 +208,40 @@ static void record_again(const char *path)
 	buffer_release(&out);
 }
 
+static void read_frames(const struct tracer_stack *stack, uint64_t *hash)
+{
+	for (uint32_t i = 0; stack && i < stack->nr_frames; i++) {
+		const struct tracer_frame *frame = stack->frames[i];
+		const struct tracer_binary *binary = frame->binary;
+
+		CHECK(!(stack->flags & TRACER_STACK_LOST) && frame->kind <= TRACER_FRAME_JIT);
+		*hash += strlen(frame->name ?: "") + strlen(frame->file ?: "");
+		if (binary)
+			*hash += strlen(binary->path) +
+				 hash_bytes(binary->build_id, binary->build_id_bytes);
+	}
+}
+
+static int read_stacks(const struct tracer_event *event, void *hash)
+{
+	read_frames(event->sched->kernel_frames, hash);
+	read_frames(event->sched->user_frames, hash);
+	return 0;
+}
+
+/* No report shows all that a frame points to. */
+static void read_as_library(const char *path)
+{
+	TRACER_OPTS(tracer_callbacks, callbacks, .sched = read_stacks);
+	struct tracer_cursor *cursor = open_file(path, NULL);
+	uint64_t hash = 0;
+
+	CHECK(cursor);
+	tracer_cursor_set_callbacks(cursor, &callbacks);
+	poll_to_end(cursor, &hash);
+	tracer_cursor_free(cursor);
+}
+
 void read_in_every_way(const char *path)
 {
 	TRACER_OPTS(tracer_filter, filter, .from_ns = 1000, .to_ns = NS_PER_S,
@@ -224,6 +259,7 @@ void read_in_every_way(const char *path)
 	report_with(path, &(struct summary_opts){ .group_by = "shard", .filter = &filter });
 	filter.from_ns = filter.to_ns = 0;
 	report_with(path, &(struct summary_opts){ .filter = &filter });
+	read_as_library(path);
 	record_again(path);
 	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_NDJSON; format++)
 		read_as_export(path, format);

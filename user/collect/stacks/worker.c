@@ -10,6 +10,8 @@
 #include "symbols/unwind.h"
 
 #define MAX_QUEUED_BYTES (32 * MIB)
+/* A wake-up costs more than a stack does. Short of this, it waits for the end of the round. */
+#define WAKEUP_BYTES MIB
 #define MAX_CHANGES 4096
 #define ADVANCE_NS (250 * NS_PER_MS)
 #define GLANCE_NS NS_PER_MS
@@ -209,7 +211,8 @@ uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_cop
 	worker->last = job;
 	worker->queued_bytes += job->bytes;
 	pthread_mutex_unlock(&worker->lock);
-	pthread_cond_signal(&worker->work_added);
+	if (MAX_QUEUED_BYTES - room_bytes >= WAKEUP_BYTES)
+		pthread_cond_signal(&worker->work_added);
 	return worker->last_ticket;
 }
 
@@ -225,6 +228,8 @@ int stack_worker_collect(struct stack_worker *worker, struct record_sink *sink,
 	pthread_mutex_lock(&worker->lock);
 	output = worker->output;
 	worker->output = (struct buffer){ 0 };
+	if (worker->first)
+		pthread_cond_signal(&worker->work_added);
 	pthread_mutex_unlock(&worker->lock);
 	records = bytes_of(output.data, output.size);
 	while (!err && record_next(&records, &record)) {

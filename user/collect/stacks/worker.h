@@ -32,7 +32,7 @@ void stack_worker_free(struct stack_worker *worker);
 uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_copy *copy);
 /*
  * Puts new definitions into @sink, and calls @fn, in order, for each ticket that is done and whose
- * definitions are there. Returns 0 or -ENOMEM.
+ * definitions are there. It also sets the worker going on the rest. Returns 0 or -ENOMEM.
  */
 int stack_worker_collect(struct stack_worker *worker, struct record_sink *sink,
 			 void (*fn)(uint64_t ticket, struct stack_numbers numbers, void *ctx),
