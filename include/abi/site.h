@@ -35,7 +35,19 @@ enum site_kind {
 	SITE_FLOW_END = 'f',
 	SITE_ALLOC = 'a',	/* adds to a histogram, and makes no event */
 	SITE_ALLOC_FLUSH = 'A', /* its payload is varints: total bytes, then { bucket, count } */
+	/* A span that may overlap others. The first field of each of these is its id. */
+	SITE_ASYNC_BEGIN = 'Y',
+	SITE_ASYNC_END = 'y',
+	SITE_ASYNC_RUN = 'R', /* the thread works for it, until the suspend */
+	SITE_ASYNC_SUSPEND = 'r',
+	SITE_ASYNC_READY = 'W', /* it could run again */
 };
+
+static inline bool site_is_async(enum site_kind kind)
+{
+	return kind == SITE_ASYNC_BEGIN || kind == SITE_ASYNC_END || kind == SITE_ASYNC_RUN ||
+	       kind == SITE_ASYNC_SUSPEND || kind == SITE_ASYNC_READY;
+}
 
 static inline bool site_opens_span(enum site_kind kind)
 {

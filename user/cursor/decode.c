@@ -6,6 +6,7 @@
 #include "cursor/decode.h"
 
 #include "cursor/moments.h"
+#include "spans/async_pairing.h"
 #include "spans/context.h"
 #include "spans/plain.h"
 
@@ -22,6 +23,14 @@ static struct tracer_event event_now(const struct decoder *decoder, const struct
 static bool unwind(struct decoder *decoder, struct thread *thread, enum tracer_span_status status)
 {
 	return spans_unwind(&decoder->spans, &thread->spans, status);
+}
+
+/* Any thread of a process may have lost the events of any of its async spans. */
+static bool unwind_async(struct decoder *decoder, struct thread *thread,
+			 const struct interned *name)
+{
+	return async_unwind(&decoder->spans, &thread->spans,
+			    name == decoder->names.none ? NULL : name, TRACER_SPAN_GAP);
 }
 
 static bool decode_loss(struct decoder *decoder, struct thread *thread, struct tracer_loss loss,
@@ -41,6 +50,8 @@ static bool decode_loss(struct decoder *decoder, struct thread *thread, struct t
 	for (uint32_t i = 0; i < stack->depth && name != names->none; i++)
 		breaks_spans |= stack->path[i] == name->id;
 	if (breaks_spans && !unwind(decoder, thread, TRACER_SPAN_GAP))
+		return false;
+	if ((breaks_spans || name != names->none) && !unwind_async(decoder, thread, name))
 		return false;
 	if (dispatch_consume(&decoder->dispatch, TRACER_KIND_LOST)) {
 		event = event_now(decoder, thread, TRACER_KIND_LOST, name);
@@ -71,6 +82,12 @@ static bool loss_step(struct decoder *decoder, struct thread *thread)
 		      : decode_loss(decoder, thread, loss, name);
 }
 
+static bool ends_program(const struct tracer_thread *thread, uint64_t kind)
+{
+	return kind == TRACER_EXEC ||
+	       (kind == TRACER_THREAD_EXIT && thread->tid && thread->tid == thread->pid);
+}
+
 static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 {
 	const struct tracer_thread *public = &thread->spans.public;
@@ -84,6 +101,9 @@ static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 		return true;
 	if ((kind == TRACER_THREAD_EXIT || kind == TRACER_EXEC) &&
 	    !unwind(decoder, thread, TRACER_SPAN_ABANDONED))
+		return false;
+	if (ends_program(public, kind) &&
+	    !async_unwind(&decoder->spans, &thread->spans, NULL, TRACER_SPAN_ABANDONED))
 		return false;
 	if (name_bytes) {
 		memcpy(thread->name, name.pos, name_bytes);
@@ -113,6 +133,8 @@ static bool skipped_step(struct decoder *decoder, struct thread *thread)
 {
 	const struct span_stack *stack = &thread->spans.stack;
 
+	if (!unwind_async(decoder, thread, NULL))
+		return false;
 	thread->spans.crossing.nr_gaps++;
 	for (uint32_t i = 0; i < stack->depth; i++)
 		if (stack->spans[i].site->descriptor.kind == SITE_BEGIN) {
@@ -182,7 +204,8 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 	case EVENT_CONTEXT:
 		return context_event_step(decoder, thread);
 	case EVENT_MISSING_BATCH:
-		if (!unwind(decoder, thread, TRACER_SPAN_GAP))
+		if (!unwind(decoder, thread, TRACER_SPAN_GAP) ||
+		    !unwind_async(decoder, thread, NULL))
 			return false;
 		own->sched.state = STATE_RUNNING;
 		return true;
@@ -203,21 +226,28 @@ static inline bool counted(struct decoder *decoder, bool done)
 	return done;
 }
 
-static inline bool begin_step(struct decoder *decoder, struct thread *thread,
-			      enum begin_result result)
+static inline bool opened(struct decoder *decoder, struct thread *thread, enum step_result result)
 {
 	/* Begins that never end are the likely cause, so all the open spans make way. */
-	if (unlikely(result == BEGIN_NO_ROOM))
+	if (unlikely(result == STEP_NO_ROOM))
 		thread->queue.event.number = EVENT_TOO_DEEP;
-	return counted(decoder, result == BEGIN_DONE);
+	return counted(decoder, result == STEP_DONE);
 }
 
-static bool moment_step(struct decoder *decoder, struct thread *thread, const struct site *site,
-			enum tracer_event_kind kind)
+static bool async_site_step(struct decoder *decoder, struct thread *thread, const struct site *site)
 {
-	bool valid = moment_decode(&decoder->dispatch, &decoder->names, site,
-				   thread->queue.event.payload,
-				   event_now(decoder, thread, kind, site->name));
+	struct async_event event;
+
+	if (!async_event_get(site, thread->queue.event.payload, &event))
+		return damage(decoder, thread, 1);
+	return opened(decoder, thread, async_step(&decoder->spans, &thread->spans, &event));
+}
+
+static inline bool moment_step(struct decoder *decoder, struct thread *thread,
+			       const struct site *site, enum tracer_event_kind kind)
+{
+	bool valid = moment_decode(&decoder->spans, &thread->spans, site, kind,
+				   &thread->queue.event.payload);
 
 	return counted(decoder, valid) || damage(decoder, thread, 1);
 }
@@ -231,8 +261,7 @@ static inline bool step(struct decoder *decoder, struct thread *thread)
 	if (!site)
 		return builtin_step(decoder, thread);
 	if (site_opens_span(site->descriptor.kind))
-		return begin_step(decoder, thread,
-				  spans_begin(spans, &thread->spans, site, payload));
+		return opened(decoder, thread, spans_begin(spans, &thread->spans, site, payload));
 	if (site_closes_span(site->descriptor.kind))
 		return counted(decoder, spans_end(spans, &thread->spans, site, payload));
 	switch (site->descriptor.kind) {
@@ -252,7 +281,8 @@ static inline bool step(struct decoder *decoder, struct thread *thread)
 	case SITE_ALLOC_FLUSH:
 		return moment_step(decoder, thread, site, TRACER_KIND_ALLOC);
 	default:
-		return true;
+		return !site_is_async(site->descriptor.kind) ||
+		       async_site_step(decoder, thread, site);
 	}
 }
 
@@ -319,9 +349,13 @@ void decoder_deliver(struct decoder *decoder, uint64_t watermark_ns, size_t limi
 int decoder_define_site(struct decoder *decoder, struct bytes in)
 {
 	uint64_t number = varint_get(&in);
+	int err = crossing_reserve(&decoder->spans.crossing,
+				   sites_next_pair_key(&decoder->sites) + 1);
 
-	return crossing_reserve(&decoder->spans.crossing, decoder->sites.pair_keys.size + 1)
-		       ?: sites_define(&decoder->sites, &decoder->names, number, blob_get(&in));
+	err = err ?: sites_define(&decoder->sites, &decoder->names, number, blob_get(&in));
+	/* An async span moves between threads, so their order matters. */
+	decoder->merge.unordered &= !decoder->sites.has_async;
+	return err;
 }
 
 int decoder_init(struct decoder *decoder, const struct tracer_cursor_opts *opts,

@@ -51,25 +51,27 @@ static bool decode_value(struct names *names, const struct site *site, struct by
 	return true;
 }
 
-bool moment_decode(struct dispatch *dispatch, struct names *names, const struct site *site,
-		   struct bytes payload, struct tracer_event event)
+bool moment_decode(struct spans *spans, const struct thread_spans *thread, const struct site *site,
+		   enum tracer_event_kind kind, const struct bytes *payload)
 {
+	struct tracer_event event = spans_make_event(spans, thread, kind, site->name);
+	struct dispatch *dispatch = spans->dispatch;
 	struct tracer_alloc_bucket buckets[ALLOC_BUCKETS];
 	struct tracer_alloc alloc;
 
 	event.site = &site->public;
 	event.flags |= site->flags;
-	if (event.kind == TRACER_KIND_ALLOC) {
-		if (!decode_alloc(payload, &alloc, buckets))
+	if (kind == TRACER_KIND_ALLOC) {
+		if (!decode_alloc(*payload, &alloc, buckets))
 			return false;
 		event.alloc = &alloc;
-	} else if (event.kind == TRACER_KIND_MARK || event.kind == TRACER_KIND_USER) {
-		if (dispatch_wants(dispatch, event.kind))
-			site_decode_fields(site, payload, &event, dispatch->fields);
-	} else if (!decode_value(names, site, payload, &event)) {
+	} else if (kind == TRACER_KIND_MARK || kind == TRACER_KIND_USER) {
+		if (dispatch_wants(dispatch, kind))
+			site_decode_fields(site, *payload, &event, dispatch->fields);
+	} else if (!decode_value(spans->names, site, *payload, &event)) {
 		return false;
 	}
-	if (dispatch_consume(dispatch, event.kind))
+	if (dispatch_consume(dispatch, kind))
 		dispatch_event(dispatch, &event);
 	return true;
 }

@@ -3,13 +3,10 @@
 #ifndef CURSOR_MOMENTS_H
 #define CURSOR_MOMENTS_H
 
-#include "events/dispatch.h"
+#include "spans/spans.h"
 
-/*
- * Completes @event, one of @site, and delivers it. Returns false, and delivers nothing, if @payload
- * is malformed.
- */
-bool moment_decode(struct dispatch *dispatch, struct names *names, const struct site *site,
-		   struct bytes payload, struct tracer_event event);
+/* Delivers an event of @site. Returns false, and delivers nothing, if @payload is malformed. */
+bool moment_decode(struct spans *spans, const struct thread_spans *thread, const struct site *site,
+		   enum tracer_event_kind kind, const struct bytes *payload);
 
 #endif /* CURSOR_MOMENTS_H */

@@ -17,13 +17,15 @@ void switch_decode(struct spans *spans, struct thread_spans *thread,
 		   struct block_stacks *stacks)
 {
 	struct bytes in = packed->payload;
-	struct tracer_sched sched = { 0 };
+	struct tracer_sched sched = { .cpu = (uint32_t)varint_get(&in) };
+	uint64_t second = varint_get(&in);
 	struct tracer_event event;
 
 	if (packed->number == EVENT_SWITCH_IN)
-		sched_switch_in(&thread->sched, &thread->stack, thread->now_ns, &in, &sched);
+		sched_switch_in(&thread->sched, &thread->stack, thread->now_ns, second,
+				varint_get(&in), &sched);
 	else
-		sched_switch_out(&thread->sched, &thread->stack, thread->now_ns, &in, &sched);
+		sched_switch_out(&thread->sched, &thread->stack, thread->now_ns, second, &sched);
 	if (!dispatch_consume(spans->dispatch, TRACER_KIND_SCHED))
 		return;
 	if (packed->number == EVENT_SWITCH_IN) {

@@ -12,18 +12,30 @@ static bool is_too_short(const struct subscriber *subscriber, const struct trace
 	       event->span->dur_ns <= subscriber->slower_than_ns;
 }
 
-static int fan_out(const struct tracer_event *event, void *ctx)
+static bool call_each(struct dispatch *dispatch, const struct tracer_event *event, bool async)
 {
-	struct dispatch *dispatch = ctx;
 	bool passes = filter_passes(&dispatch->filter, event), stop = false;
 
 	for_each_subscriber(dispatch, each) {
 		tracer_event_fn fn = each->by_kind[event->kind];
 
-		if (fn && (passes || each->unfiltered) && !is_too_short(each, event))
+		if (fn && (!async || each->async) && (passes || each->unfiltered) &&
+		    !is_too_short(each, event))
 			stop |= fn(event, each->ctx) != 0;
 	}
 	return stop;
+}
+
+static int fan_out(const struct tracer_event *event, void *dispatch)
+{
+	return call_each(dispatch, event, false);
+}
+
+void dispatch_async(struct dispatch *dispatch, const struct tracer_event *event)
+{
+	dispatch->consumed++;
+	if (call_each(dispatch, event, true))
+		dispatch_end_poll(dispatch);
 }
 
 void dispatch_to_all(struct dispatch *dispatch, const struct tracer_event *event)

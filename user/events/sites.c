@@ -45,6 +45,7 @@ static struct site *site_new(struct sites *sites, struct names *names, const str
 {
 	struct site *site = calloc(1, sizeof(*site));
 	const struct interned *key;
+	enum site_kind kind;
 
 	if (!site)
 		return NULL;
@@ -59,7 +60,12 @@ static struct site *site_new(struct sites *sites, struct names *names, const str
 		free(site);
 		return NULL;
 	}
-	site->pair_key = key->id;
+	kind = site->descriptor.kind;
+	site->pair_key = kind == SITE_ASYNC_RUN || kind == SITE_ASYNC_SUSPEND
+				 ? RUN_PAIR_KEY
+				 : RUN_PAIR_KEY + 1 + key->id;
+	site->first_field = site_is_async(kind);
+	sites->has_async |= site_is_async(kind);
 	sites->bytes += sizeof(*site) + text->size;
 	return site;
 }
@@ -100,7 +106,7 @@ void sites_release(struct sites *sites)
 void site_decode_fields(const struct site *site, struct bytes payload, struct tracer_event *event,
 			struct tracer_field fields[EVENT_MAX_FIELDS])
 {
-	for (uint32_t i = 0; i < site->descriptor.nr_fields; i++) {
+	for (uint32_t i = site->first_field; i < site->descriptor.nr_fields; i++) {
 		struct tracer_field *field;
 
 		if (event->nr_fields == EVENT_MAX_FIELDS) {

@@ -7,6 +7,8 @@
 #include "format/descriptor.h"
 
 #define EVENT_MAX_FIELDS 64
+/* That of every run and suspend of an async span, and of nothing else. */
+#define RUN_PAIR_KEY 0
 
 /* A plain site begins or ends a span, and has no payload. */
 enum plain_kind {
@@ -21,7 +23,8 @@ struct site {
 	uint32_t pair_key; /* small and dense; equal for a begin and the ends that close it */
 	uint32_t flags;	   /* of its events */
 	enum plain_kind plain;
-	uint64_t id; /* as the producer knows it */
+	uint32_t first_field; /* 1 if an id comes before the fields that are shown */
+	uint64_t id;	      /* as the producer knows it */
 	struct descriptor descriptor;
 };
 
@@ -34,18 +37,25 @@ struct sites {
 	struct intern_set texts;
 	struct intern_set pair_keys;
 	size_t bytes;
+	bool has_async;
 };
 
 /* A definition that is malformed or past a limit is left out, and its events count as lost. */
 int sites_define(struct sites *sites, struct names *names, uint64_t number, struct bytes text);
 void sites_release(struct sites *sites);
 
+/* No site that is defined next has a higher pair key than this. */
+static inline size_t sites_next_pair_key(const struct sites *sites)
+{
+	return RUN_PAIR_KEY + 1 + sites->pair_keys.size;
+}
+
 static inline const struct site *sites_find(const struct sites *sites, uint64_t number)
 {
 	return number < sites->by_number_capacity ? sites->by_number[number] : NULL;
 }
 
-/* Appends the values in @payload to the fields of @event, which are those in @fields. */
+/* Appends the values in @payload, which starts at the first_field, to the @fields of @event. */
 void site_decode_fields(const struct site *site, struct bytes payload, struct tracer_event *event,
 			struct tracer_field fields[EVENT_MAX_FIELDS]);
 

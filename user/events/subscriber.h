@@ -36,6 +36,7 @@ struct subscriber {
 	struct tracer_callbacks callbacks;
 	void *ctx;
 	bool unfiltered; /* the cursor's filter does not apply */
+	bool async;	 /* it also wants the begins and ends of spans/async.h, which do not nest */
 	/* If not 0, only the ends of longer spans are wanted, and the others cost it nothing. */
 	uint64_t slower_than_ns;
 	const struct subscriber_ops *ops; /* may be NULL */

@@ -63,7 +63,7 @@ static inline bool closes_plainly(const struct dispatch *dispatch, const struct 
 struct plain_end {
 	struct tracer_event event;
 	struct tracer_span span;
-	struct tracer_off_cpu off_cpu;
+	struct tracer_off_cpu *off_cpu;
 };
 
 /* Returns what the callback does. */
@@ -85,7 +85,7 @@ static inline int plain_end(const struct route *route, struct thread_spans *thre
 	end->span.dur_ns = dur_ns;
 	end->span.self_ns = dur_ns - open->children_ns;
 	end->span.on_cpu_ns = thread->sched.traced ? dur_ns : 0;
-	end->off_cpu.unknown_ns = dur_ns - end->span.on_cpu_ns;
+	end->off_cpu->unknown_ns = dur_ns - end->span.on_cpu_ns;
 	if (depth)
 		open[-1].children_ns += dur_ns;
 	return route->fn ? route->fn(&end->event, route->ctx) : 0;
@@ -101,7 +101,8 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 			   .thread = &thread->public,
 			   .fields = dispatch->fields,
 			   .span = &end.span },
-		.span = { .off_cpu = &end.off_cpu, .path = stack->path },
+		.span = { .off_cpu = &spans->all_unknown, .path = stack->path },
+		.off_cpu = &spans->all_unknown,
 	};
 	const uint8_t *pos = events->pos, *limit = events->end;
 	uint64_t ns = thread->now_ns;

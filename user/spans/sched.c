@@ -32,12 +32,8 @@ void sched_set_known(struct thread_sched *sched, struct span_stack *stack, uint6
 }
 
 void sched_switch_out(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		      struct bytes *in, struct tracer_sched *out)
+		      uint64_t reason, struct tracer_sched *out)
 {
-	uint64_t reason;
-
-	out->cpu = (uint32_t)varint_get(in);
-	reason = varint_get(in);
 	sched_catch_up(sched, stack, now_ns);
 	out->kind = reason ? TRACER_SCHED_BLOCKED : TRACER_SCHED_PREEMPTED;
 	if (reason && reason <= NR_WAITS)
@@ -64,15 +60,11 @@ static void split_absence(const struct thread_sched *sched, uint64_t now_ns, uin
 }
 
 void sched_switch_in(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		     struct bytes *in, struct tracer_sched *out)
+		     uint64_t woken, uint64_t throttled_ns, struct tracer_sched *out)
 {
-	uint64_t woken;
-
-	out->cpu = (uint32_t)varint_get(in);
-	woken = varint_get(in);
 	out->kind = TRACER_SCHED_RESUMED;
 	out->wait = sched->state == STATE_BLOCKED ? sched->wait : TRACER_WAIT_OTHER;
-	split_absence(sched, now_ns, woken, varint_get(in), &out->off_cpu);
+	split_absence(sched, now_ns, woken, throttled_ns, &out->off_cpu);
 	charge(stack, &out->off_cpu);
 	enter(sched, STATE_RUNNING, now_ns);
 }

@@ -29,10 +29,11 @@ void sched_catch_up(struct thread_sched *sched, struct span_stack *stack, uint64
 void sched_set_known(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
 		     bool known);
 
-/* These take the start of the event's payload from @in, and describe it in @out, a zeroed one. */
+/* These take the members of those events (abi/stream.h), and describe them in @out, a zeroed one.
+ */
 void sched_switch_out(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		      struct bytes *in, struct tracer_sched *out);
+		      uint64_t reason, struct tracer_sched *out);
 void sched_switch_in(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		     struct bytes *in, struct tracer_sched *out);
+		     uint64_t woken, uint64_t throttled_ns, struct tracer_sched *out);
 
 #endif /* SPANS_SCHED_H */

@@ -4,8 +4,8 @@
 
 static const struct tracer_off_cpu never_off_cpu;
 
-static void add_kept_fields(struct spans *spans, const struct span *open, struct bytes kept,
-			    struct tracer_event *event)
+void spans_add_fields(struct spans *spans, const struct span *open, struct bytes kept,
+		      struct tracer_event *event)
 {
 	while (bytes_left(&kept)) {
 		const struct site *site = spans->sites->by_id[varint_get(&kept)];
@@ -37,7 +37,7 @@ static inline void describe(struct spans *spans, const struct span_stack *stack,
 		.path = stack->path,
 	};
 	if (stack->fields.size > open->fields_at)
-		add_kept_fields(spans, open, span_stack_fields(stack, depth), event);
+		spans_add_fields(spans, open, span_stack_fields(stack, depth), event);
 }
 
 static inline void note_running(struct thread_spans *thread)
@@ -52,8 +52,8 @@ static inline void keep_fields(struct spans *spans, struct span_stack *stack,
 	span_keep_fields(span_stack_top(stack), &stack->fields, site, payload, &spans->used_bytes);
 }
 
-enum begin_result spans_begin(struct spans *spans, struct thread_spans *thread,
-			      const struct site *site, struct bytes *payload)
+enum step_result spans_begin(struct spans *spans, struct thread_spans *thread,
+			     const struct site *site, struct bytes *payload)
 {
 	struct span_stack *stack = &thread->stack;
 	struct span *open;
@@ -61,11 +61,11 @@ enum begin_result spans_begin(struct spans *spans, struct thread_spans *thread,
 	if (unlikely(spans->crossing.has_doubts) &&
 	    crossing_any_suspended(&spans->crossing, stack)) {
 		spans_unwind(spans, thread, TRACER_SPAN_ABANDONED);
-		return BEGIN_AGAIN;
+		return STEP_AGAIN;
 	}
 	if (unlikely(stack->depth == stack->capacity) &&
 	    !span_stack_grow(stack, &spans->used_bytes))
-		return BEGIN_NO_ROOM;
+		return STEP_NO_ROOM;
 	note_running(thread);
 	open = span_stack_push(stack, site, thread->now_ns);
 	open->on_fibre = thread->crossing.on_fibre;
@@ -83,7 +83,7 @@ enum begin_result spans_begin(struct spans *spans, struct thread_spans *thread,
 		describe(spans, stack, stack->depth - 1, &event, &span);
 		dispatch_event(spans->dispatch, &event);
 	}
-	return BEGIN_DONE;
+	return STEP_DONE;
 }
 
 void spans_annotate(struct spans *spans, struct thread_spans *thread, const struct site *site,
@@ -147,17 +147,20 @@ static inline void close_innermost(struct spans *spans, struct thread_spans *thr
 		else
 			dispatch_event(dispatch, &event);
 	}
-	stack->fields.size = open->fields_at;
-	if (!--stack->depth)
-		return;
-	open[-1].children_ns += complete ? dur_ns : open->children_ns;
-	if (open->left_cpu)
-		span_add_off_cpu(&open[-1], &open->off_cpu);
+	span_stack_pop(stack, open, complete ? dur_ns : open->children_ns);
 }
 
 void spans_give_up(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
 {
-	close_innermost(spans, thread, status);
+	struct span_stack *stack = &thread->stack;
+	struct span *open = span_stack_top(stack);
+
+	if (!span_is_run(open)) {
+		close_innermost(spans, thread, status);
+		return;
+	}
+	async_lose_run(&spans->async, thread->public.pid, stack, stack->depth - 1);
+	span_stack_pop(stack, open, open->children_ns);
 }
 
 bool spans_unwind(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
@@ -188,13 +191,11 @@ static inline struct span *span_of(const struct spans *spans, const struct threa
 /* One of the program's own: a foreign probe has no line. */
 static bool is_scope(const struct site *site)
 {
-	return site->descriptor.line && site->descriptor.kind != SITE_BEGIN &&
-	       site->descriptor.kind != SITE_END;
+	return site->descriptor.line && !site_is_async(site->descriptor.kind) &&
+	       site->descriptor.kind != SITE_BEGIN && site->descriptor.kind != SITE_END;
 }
 
-/* A step that gives up the innermost span, for the @end of one around it. */
-static bool cross_innermost(struct spans *spans, struct thread_spans *thread,
-			    const struct site *end)
+void spans_cross_innermost(struct spans *spans, struct thread_spans *thread, const struct site *end)
 {
 	const struct site *inner = span_stack_top(&thread->stack)->site;
 
@@ -202,7 +203,6 @@ static bool cross_innermost(struct spans *spans, struct thread_spans *thread,
 	/* OCaml's runtime pairs its events as it likes. */
 	crossing_await(&spans->crossing, &thread->crossing, thread->public.domain < 0);
 	spans_give_up(spans, thread, TRACER_SPAN_ABANDONED);
-	return false;
 }
 
 static void end_without_begin(struct spans *spans, struct thread_spans *thread,
@@ -235,8 +235,10 @@ bool spans_end(struct spans *spans, struct thread_spans *thread, const struct si
 		end_without_begin(spans, thread, site, payload);
 		return true;
 	}
-	if (unlikely(open != span_stack_top(&thread->stack)))
-		return cross_innermost(spans, thread, site);
+	if (unlikely(open != span_stack_top(&thread->stack))) {
+		spans_cross_innermost(spans, thread, site);
+		return false;
+	}
 	if (site->descriptor.nr_fields)
 		keep_fields(spans, &thread->stack, site, payload);
 	if (unlikely(spans->crossing.has_doubts) &&
@@ -258,8 +260,8 @@ bool spans_abandon(struct spans *spans, struct thread_spans *thread, struct byte
 	return last;
 }
 
-static void count_to_end(const struct spans *spans, const struct thread_spans *thread,
-			 struct span *open)
+void spans_count_to_end(const struct spans *spans, const struct thread_spans *thread,
+			struct span *open)
 {
 	open->counted_end = true;
 	reading_count_to(&open->reading, open->counted_begin, &thread->end_reading,
@@ -270,16 +272,28 @@ static void count_to_end(const struct spans *spans, const struct thread_spans *t
 void spans_take_reading(struct spans *spans, struct thread_spans *thread, struct bytes in)
 {
 	const struct site *site = sites_find(spans->sites, varint_get(&in));
-	struct span *open = site ? span_of(spans, thread, site) : NULL;
 	struct counter_reading now = { 0 };
+	enum site_kind kind;
+	struct span *open;
 
 	reading_get(&in, spans->info->nr_counters, &now);
-	if (!open || in.bad || open->counted_end)
+	if (!site || in.bad)
 		return;
-	if (!site_opens_span(site->descriptor.kind)) {
+	kind = site->descriptor.kind;
+	/* Only the end itself tells whose it is. */
+	if (kind == SITE_ASYNC_END) {
 		thread->end_reading = now;
-		count_to_end(spans, thread, open);
-	} else if (!open->counted_begin && open == span_stack_top(&thread->stack)) {
+		thread->async_end_counted = true;
+		return;
+	}
+	open = span_of(spans, thread, site);
+	if (!open || open->counted_end)
+		return;
+	if (site_closes_span(kind) || kind == SITE_ASYNC_SUSPEND) {
+		thread->end_reading = now;
+		spans_count_to_end(spans, thread, open);
+	} else if (!open->counted_begin && open == span_stack_top(&thread->stack) &&
+		   (site_opens_span(kind) || kind == SITE_ASYNC_RUN)) {
 		open->counted_begin = true;
 		open->reading = now;
 	}
@@ -294,7 +308,7 @@ void spans_give_up_left(struct spans *spans, struct thread_spans *thread)
 	/* The reading came first, and was taken for this instance's. */
 	outer = left->counted_end ? span_stack_find(&thread->stack, left->site) : NULL;
 	if (outer && !outer->counted_end)
-		count_to_end(spans, thread, outer);
+		spans_count_to_end(spans, thread, outer);
 }
 
 int spans_list_open(struct spans *spans, const struct thread_spans *thread, tracer_event_fn fn,
@@ -306,6 +320,8 @@ int spans_list_open(struct spans *spans, const struct thread_spans *thread, trac
 			spans_make_event(spans, thread, TRACER_KIND_SPAN_BEGIN, open->name);
 		struct tracer_span span;
 
+		if (span_is_run(open))
+			continue;
 		event.ts_ns = open->start_ns;
 		event.flags = 0;
 		describe(spans, &thread->stack, depth, &event, &span);
@@ -332,17 +348,21 @@ void spans_reset_thread(struct spans *spans, struct thread_spans *thread)
 
 void spans_remove_thread(struct spans *spans, struct thread_spans *thread)
 {
+	for (uint32_t depth = 0; depth < thread->stack.depth; depth++)
+		async_lose_run(&spans->async, thread->public.pid, &thread->stack, depth);
 	crossing_remove_thread(&spans->crossing, &thread->crossing);
 	span_stack_release(&thread->stack, &spans->used_bytes);
 }
 
 void spans_init(struct spans *spans, const struct notifier *notifier)
 {
+	async_table_init(&spans->async);
 	spans->crossing.notifier = notifier;
 	spans->crossing.used_bytes = &spans->used_bytes;
 }
 
 void spans_release(struct spans *spans)
 {
+	async_table_release(&spans->async);
 	crossing_release(&spans->crossing);
 }

@@ -10,6 +10,7 @@
 #define SPANS_SPANS_H
 
 #include "events/dispatch.h"
+#include "spans/async.h"
 #include "spans/crossing.h"
 #include "spans/sched.h"
 
@@ -19,6 +20,7 @@ struct spans {
 	const struct sites *sites;
 	const struct tracer_info *info;
 	struct crossing crossing;
+	struct async_table async;
 	size_t used_bytes;
 	struct tracer_off_cpu all_unknown; /* only its unknown_ns is ever set */
 };
@@ -30,6 +32,7 @@ struct thread_spans {
 	struct thread_sched sched;
 	struct thread_crossing crossing;
 	struct counter_reading end_reading; /* the totals at the last counted end */
+	bool async_end_counted;		    /* that is an async span's, and comes next */
 };
 
 /* The caller has set the members up to @info, and zeroed the rest. */
@@ -42,14 +45,15 @@ void spans_add_thread(struct spans *spans, struct thread_spans *thread, bool has
 void spans_reset_thread(struct spans *spans, struct thread_spans *thread);
 void spans_remove_thread(struct spans *spans, struct thread_spans *thread);
 
-enum begin_result {
-	BEGIN_DONE,
-	BEGIN_AGAIN,
-	BEGIN_NO_ROOM,
+/* Of a step that may have to open a span. */
+enum step_result {
+	STEP_DONE,
+	STEP_AGAIN,
+	STEP_NO_ROOM,
 };
 
-enum begin_result spans_begin(struct spans *spans, struct thread_spans *thread,
-			      const struct site *site, struct bytes *payload);
+enum step_result spans_begin(struct spans *spans, struct thread_spans *thread,
+			     const struct site *site, struct bytes *payload);
 bool spans_end(struct spans *spans, struct thread_spans *thread, const struct site *site,
 	       const struct bytes *payload);
 void spans_annotate(struct spans *spans, struct thread_spans *thread, const struct site *site,
@@ -63,8 +67,18 @@ void spans_give_up(struct spans *spans, struct thread_spans *thread,
 		   enum tracer_span_status status);
 /* The same, for one that was left before the end that is on its way. */
 void spans_give_up_left(struct spans *spans, struct thread_spans *thread);
+/* The same, for the @end of one around it. */
+void spans_cross_innermost(struct spans *spans, struct thread_spans *thread,
+			   const struct site *end);
 /* Gives up all the thread's spans, whose ends may yet come. */
 bool spans_unwind(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status);
+
+/* Decodes the fields that @open has kept into @event. */
+void spans_add_fields(struct spans *spans, const struct span *open, struct bytes kept,
+		      struct tracer_event *event);
+/* Gives @open its counts, up to the thread's end_reading. */
+void spans_count_to_end(const struct spans *spans, const struct thread_spans *thread,
+			struct span *open);
 
 /* As tracer_cursor_open_spans(), for one thread. Returns nonzero if @fn did. */
 int spans_list_open(struct spans *spans, const struct thread_spans *thread, tracer_event_fn fn,

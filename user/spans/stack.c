@@ -29,23 +29,44 @@ void span_stack_release(struct span_stack *stack, size_t *used_bytes)
 	buffer_release(&stack->fields);
 }
 
+/* Returns where @bytes more go, or NULL after marking the span as cut. */
+static inline uint8_t *field_room(struct span *span, struct buffer *fields, size_t bytes,
+				  size_t *used_bytes)
+{
+	size_t before = fields->capacity;
+	uint8_t *out = NULL;
+
+	if (fields->size - span->fields_at + bytes <= SPAN_MAX_FIELD_BYTES &&
+	    (fields->size + bytes < before || *used_bytes < SPANS_MAX_BYTES))
+		out = buffer_room(fields, bytes);
+	if (!out)
+		span->flags |= TRACER_EVENT_CUT;
+	*used_bytes += fields->capacity - before;
+	return out;
+}
+
 void span_keep_fields(struct span *span, struct buffer *fields, const struct site *site,
 		      const struct bytes *payload, size_t *used_bytes)
 {
-	size_t size = bytes_left(payload), before = fields->capacity;
-	size_t most = 2 * VARINT_MAX_BYTES + size;
-	uint8_t *out = NULL;
+	size_t size = bytes_left(payload);
+	uint8_t *out = field_room(span, fields, 2 * VARINT_MAX_BYTES + size, used_bytes);
 
-	if (fields->size - span->fields_at + most <= SPAN_MAX_FIELD_BYTES &&
-	    (fields->size + most < before || *used_bytes < SPANS_MAX_BYTES))
-		out = buffer_room(fields, most);
-	if (!out) {
-		span->flags |= TRACER_EVENT_CUT;
+	if (!out)
 		return;
-	}
 	out = blob_put(varint_put(out, site->public.id), payload->pos, size);
 	fields->size = (size_t)(out - fields->data);
-	*used_bytes += fields->capacity - before;
+}
+
+void span_copy_fields(struct span *span, struct buffer *fields, struct bytes kept,
+		      size_t *used_bytes)
+{
+	size_t size = bytes_left(&kept);
+	uint8_t *out = size ? field_room(span, fields, size, used_bytes) : NULL;
+
+	if (!out)
+		return;
+	memcpy(out, kept.pos, size);
+	fields->size += size;
 }
 
 void span_add_off_cpu(struct span *span, const struct tracer_off_cpu *more)

@@ -2,6 +2,9 @@
 /*
  * The spans that are open on one thread, outermost first. This is the only record of them: whoever
  * needs to know gets a thread's stack from cursor/threads.h.
+ *
+ * While the thread works for an async span, that has an entry too, called a run. So whatever is
+ * inside is its child, and it gathers fields, counters and time off the CPU as any span does.
  */
 #ifndef SPANS_STACK_H
 #define SPANS_STACK_H
@@ -31,6 +34,7 @@ struct span {
 	bool on_fibre;
 	struct tracer_off_cpu off_cpu;
 	struct counter_reading reading;
+	uint64_t async_id; /* of a run */
 };
 
 /* Zeroed is empty. */
@@ -50,7 +54,15 @@ void span_stack_release(struct span_stack *stack, size_t *used_bytes);
 /* Adds the values of an event of @site to those of @span, which are the last in @fields. */
 void span_keep_fields(struct span *span, struct buffer *fields, const struct site *site,
 		      const struct bytes *payload, size_t *used_bytes);
+/* The same for values that another span has kept. */
+void span_copy_fields(struct span *span, struct buffer *fields, struct bytes kept,
+		      size_t *used_bytes);
 void span_add_off_cpu(struct span *span, const struct tracer_off_cpu *more);
+
+static inline bool span_is_run(const struct span *span)
+{
+	return span->pair_key == RUN_PAIR_KEY;
+}
 
 /* The stack is not empty. */
 static inline struct span *span_stack_top(const struct span_stack *stack)
@@ -81,6 +93,17 @@ static inline struct span *span_stack_push(struct span_stack *stack, const struc
 	return span;
 }
 
+/* Drops @span, the innermost, of which its parent counts @child_ns as a child's time. */
+static inline void span_stack_pop(struct span_stack *stack, struct span *span, uint64_t child_ns)
+{
+	stack->fields.size = span->fields_at;
+	if (!--stack->depth)
+		return;
+	span[-1].children_ns += child_ns;
+	if (span->left_cpu)
+		span_add_off_cpu(&span[-1], &span->off_cpu);
+}
+
 /* The kept fields of the span at @depth. */
 static inline struct bytes span_stack_fields(const struct span_stack *stack, uint32_t depth)
 {
@@ -97,7 +120,8 @@ static inline struct span *span_stack_find(const struct span_stack *stack, const
 		struct span *span = &stack->spans[depth];
 
 		if (span->pair_key == site->pair_key ||
-		    (site->descriptor.kind == SITE_END && span->site->name == site->name))
+		    (site->descriptor.kind == SITE_END && span->site->name == site->name &&
+		     !span_is_run(span)))
 			return span;
 	}
 	return NULL;
