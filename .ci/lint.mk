@@ -17,7 +17,7 @@ $(O)/tidy/tests/host/build/coroutines.cc.ok: TIDY_FLAGS += -std=c++20
 
 .PHONY: lint lint-format lint-shell lint-tidy format
 
-lint: lint-format lint-shell lint-tidy
+lint: lint-layers lint-format lint-shell lint-tidy
 
 lint-format:
 	$(Q)clang-format --dry-run -Werror $(C_FILES)

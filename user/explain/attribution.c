@@ -105,8 +105,7 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 	if (stretch.to_ns <= stretch.from_ns)
 		return;
 	self->charged_ns = stretch.to_ns;
-	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns)
-	{
+	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns) {
 		const struct segment *segment = interval->segment;
 		const struct tail_path *path = path_from(attribution, self, segment->base);
 		struct tail_bar bar = { .thread = keep(attribution, self->name, sizeof(self->name))
@@ -220,8 +219,7 @@ static bool serves(const struct instance *instance, uint64_t thread)
 static void note_overlaps(struct attribution *attribution, const struct attributed_thread *self,
 			  const struct tracer_event *event)
 {
-	for_each_interval(interval, attribution->instances, event->span->start_ns, event->ts_ns)
-	{
+	for_each_interval(interval, attribution->instances, event->span->start_ns, event->ts_ns) {
 		struct instance *instance = interval->instance;
 		uint64_t ns = overlap_ns(interval->from_ns, interval->to_ns, event->span->start_ns,
 					 event->ts_ns);
@@ -248,8 +246,7 @@ static void span_ends(struct attribution *attribution, const struct attributed_t
 
 	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
 		return;
-	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns)
-	{
+	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns) {
 		if (interval->segment->queue || depth <= interval->segment->base ||
 		    interval->instance->last_event == attribution->events)
 			continue;
@@ -264,8 +261,7 @@ static void span_ends(struct attribution *attribution, const struct attributed_t
 static void note_mark(struct attribution *attribution, const struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
-	for_each_interval(interval, self->segments, event->ts_ns, event->ts_ns + 1)
-	{
+	for_each_interval(interval, self->segments, event->ts_ns, event->ts_ns + 1) {
 		struct feature mark = { .kind = TAIL_CLUE_MARK,
 					.name = pass_name(&attribution->pass, event),
 					.number = 1 };
