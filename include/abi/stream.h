@@ -6,7 +6,8 @@
  * members they know in a body or a payload.
  *
  *	RECORD_INFO	origin, started_at_ns, start_ns, blob target, counter_choice, probe_cost_ns,
- *			empty_span_ns, nr_counters, { blob name, empty span's count }
+ *			empty_span_ns, nr_counters, { blob name, empty span's count },
+ *			optionally sample_period_ns
  *	RECORD_SITE	number, blob descriptor (abi/site.h)
  *	RECORD_BATCH	pid, tid, flags, seq, first_ns, last_ns - first_ns, nr_events, events...
  *	RECORD_BINARY	number, text path, blob build id
@@ -70,6 +71,8 @@ enum event_number {
 	EVENT_CONTEXT = 9,
 	/* struct stack_numbers. Of the block that the next EVENT_SWITCH_IN, at this time, ends. */
 	EVENT_BLOCK_STACKS = 12,
+	/* struct stack_numbers, enum tracer_sample_flags, cpu */
+	EVENT_CPU_SAMPLE = 13,
 	EVENT_FIRST_SITE = 16,
 };
 
@@ -188,7 +191,7 @@ struct stack_numbers {
 /* Whether its payload starts with a struct stack_numbers. */
 static inline bool event_has_stacks(uint64_t number)
 {
-	return number == EVENT_BLOCK_STACKS;
+	return number == EVENT_BLOCK_STACKS || number == EVENT_CPU_SAMPLE;
 }
 
 static inline uint8_t *stack_numbers_put(uint8_t *out, struct stack_numbers numbers)

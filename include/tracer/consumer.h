@@ -51,6 +51,7 @@ struct tracer_callbacks {
 	tracer_event_fn lifecycle;
 	tracer_event_fn sched;
 	tracer_event_fn lost;
+	tracer_event_fn sample; /**< @other does not stand in for this one */
 };
 
 /**
@@ -63,7 +64,8 @@ struct tracer_filter {
 	uint64_t to_ns;	   /**< likewise; 0 is the end */
 	const pid_t *tids; /**< only these threads */
 	size_t nr_tids;
-	const char *const *names; /**< globs; scheduler and lifecycle events are not subject */
+	const char *const
+		*names; /**< globs; of a sample's spans; not for the kernel's other events */
 	size_t nr_names;
 	uint64_t slower_than_ns; /**< only spans longer than this, reported by their ends alone */
 };
@@ -123,7 +125,12 @@ struct tracer_attach_opts {
 	double max_overhead;
 	/** Blocks of at least this long keep their stacks. 0 is 1 ms; see TRACER_NO_STACKS. */
 	uint64_t stacks_above_ns;
+	/** CPU samples a second. 0 is a default wherever stacks are kept; see TRACER_NO_SAMPLES. */
+	uint64_t sample_hz;
 };
+
+#define TRACER_NO_SAMPLES UINT64_MAX
+#define TRACER_MAX_SAMPLE_HZ 10000
 
 /** For tracer_attach_opts.stacks_above_ns: keep none, which makes each block a little cheaper. */
 #define TRACER_NO_STACKS UINT64_MAX
@@ -179,9 +186,10 @@ struct tracer_info {
 	uint64_t empty_span_ns;
 	/** What it reports for each counter, or TRACER_UNKNOWN. */
 	uint64_t empty_span_counters[TRACER_MAX_COUNTERS];
-	uint64_t events;       /**< the program's events read so far, before any filter */
-	uint64_t sched_events; /**< likewise, the scheduler's */
-	pid_t child;	       /**< the command that this cursor launched, or 0 */
+	uint64_t events;	   /**< the program's events read so far, before any filter */
+	uint64_t sched_events;	   /**< likewise, the scheduler's */
+	pid_t child;		   /**< the command that this cursor launched, or 0 */
+	uint64_t sample_period_ns; /**< between CPU samples; 0 if none were taken */
 };
 
 /**

@@ -28,6 +28,7 @@ enum tracer_event_kind {
 	TRACER_KIND_LIFECYCLE = 8,
 	TRACER_KIND_SCHED = 9,
 	TRACER_KIND_LOST = 10,
+	TRACER_KIND_SAMPLE = 11, /**< only for tracer_callbacks.sample */
 };
 
 enum tracer_event_flags {
@@ -251,6 +252,23 @@ struct tracer_sched {
 	const struct tracer_stack *user_frames;
 };
 
+enum tracer_sample_flags {
+	/** The CPU was serving a softirq, which only borrowed the thread. There is no user stack.
+	 */
+	TRACER_SAMPLE_INTERRUPT = 1 << 0,
+};
+
+/** Where a running thread was when a timer interrupted it. */
+struct tracer_sample {
+	uint64_t period_ns; /**< the time on the CPU that it stands for */
+	uint32_t flags;	    /**< enum tracer_sample_flags */
+	uint32_t cpu;
+	const struct tracer_stack *kernel_frames; /**< NULL if it was in user mode */
+	const struct tracer_stack *user_frames;	  /**< NULL in an interrupt */
+	const uint32_t *path; /**< the name ids of the @depth open spans, outermost first */
+	uint32_t depth;
+};
+
 enum tracer_loss_cause {
 	TRACER_LOSS_OVERFLOW = 0,   /**< the consumer fell behind */
 	TRACER_LOSS_LIMIT = 1,	    /**< a stated limit was passed */
@@ -278,7 +296,7 @@ struct tracer_event {
 	uint32_t name_id; /**< small and dense; equal names have equal ids */
 	uint32_t nr_fields;
 	const struct tracer_field *fields;
-	const struct tracer_site *site; /**< NULL for lifecycle, scheduler and lost events */
+	const struct tracer_site *site; /**< NULL unless it is one of the program's events */
 	union {
 		const struct tracer_span *span;
 		int64_t value; /**< of a counter */
@@ -287,6 +305,7 @@ struct tracer_event {
 		const struct tracer_lifecycle *lifecycle;
 		const struct tracer_sched *sched;
 		const struct tracer_loss *loss;
+		const struct tracer_sample *sample;
 	};
 };
 

@@ -19,6 +19,7 @@ struct scene *scene_new(enum tracer_origin origin)
 	const struct tracer_info info = {
 		.origin = origin,
 		.probe_cost_ns = TRACER_UNKNOWN,
+		.sample_period_ns = origin == TRACER_ORIGIN_BPF ? SCENE_SAMPLE_PERIOD * 1000 : 0,
 		.empty_span_ns = TRACER_UNKNOWN,
 		.nr_counters = origin == TRACER_ORIGIN_BPF ? SCENE_COUNTERS : 0,
 		.counters = { "cycles", "instructions", "page-faults" },
@@ -180,6 +181,15 @@ void block(struct actor *actor, enum tracer_wait wait, double time, const struct
 			     script_stack(script, actor->stack,
 					  actor->stack_cut ? TRACER_STACK_CUT : 0));
 	emit(actor, EVENT_SWITCH_IN, payload, out);
+}
+
+void sample(struct actor *actor, const char *user, const char *kernel)
+{
+	struct script *script = actor->scene->script;
+
+	EMIT_VARINTS(actor, EVENT_CPU_SAMPLE, kernel ? script_stack(script, kernel, 0) : STACK_NONE,
+		     user ? script_stack(script, user, 0) : STACK_NONE,
+		     user ? 0 : TRACER_SAMPLE_INTERRUPT, 0);
 }
 
 void preempt(struct actor *actor, double time, const struct actor *holder)

@@ -23,6 +23,9 @@ struct scene {
 	const char *text; /* of the latest scene_explain() */
 };
 
+/* In microseconds. */
+#define SCENE_SAMPLE_PERIOD 1000
+
 struct actor {
 	struct scene *scene;
 	pid_t tid;
@@ -57,6 +60,9 @@ void annotate_text(struct actor *actor, const char *field, const char *value);
 void mark(struct actor *actor, const char *name);
 uint64_t flow_send(struct actor *actor, const char *flow);
 void flow_take(struct actor *actor, const char *flow, uint64_t id);
+
+/* A CPU sample, now. A stack has a function a line, innermost first, and may be NULL. */
+void sample(struct actor *actor, const char *user, const char *kernel);
 
 /* @waker may be NULL. After the block it waits @delay for a CPU. */
 void block(struct actor *actor, enum tracer_wait wait, double time, const struct actor *waker,

@@ -6,6 +6,7 @@
 #include "cursor/decode.h"
 
 #include "cursor/moments.h"
+#include "cursor/samples.h"
 #include "spans/async_pairing.h"
 #include "spans/context.h"
 #include "spans/plain.h"
@@ -192,6 +193,9 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 	case EVENT_BLOCK_STACKS:
 		keep_block_stacks(thread);
 		return true;
+	case EVENT_CPU_SAMPLE:
+		sample_decode(&decoder->spans, spans, packed->payload, &decoder->stacks);
+		return true;
 	case EVENT_SCHED_UNKNOWN:
 	case EVENT_SCHED_KNOWN:
 		sched_set_known(&own->sched, &own->stack, own->now_ns,
@@ -374,7 +378,8 @@ int decoder_init(struct decoder *decoder, const struct tracer_cursor_opts *opts,
 	decoder->info.probe_cost_ns = decoder->info.empty_span_ns = TRACER_UNKNOWN;
 	if (names_init(&decoder->names))
 		return error_no_memory(error);
-	return dispatch_init(&decoder->dispatch, opts->filter, &decoder->info, error);
+	return dispatch_init(&decoder->dispatch, opts->filter, &decoder->info, &decoder->names,
+			     error);
 }
 
 void decoder_release(struct decoder *decoder)

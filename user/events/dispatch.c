@@ -86,6 +86,8 @@ void dispatch_subscribe(struct dispatch *dispatch, struct subscriber *subscriber
 
 	for (size_t kind = 0; kind < NR_EVENT_KINDS; kind++)
 		subscriber->by_kind[kind] = by_kind[kind] ? by_kind[kind] : given->other;
+	/* A program from before there were samples may index a table by the kind. */
+	subscriber->by_kind[TRACER_KIND_SAMPLE] = given->sample;
 	if (!subscriber->dispatch)
 		TAILQ_INSERT_TAIL(&dispatch->subscribers, subscriber, link);
 	subscriber->dispatch = dispatch;
@@ -134,11 +136,12 @@ void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns)
 }
 
 int dispatch_init(struct dispatch *dispatch, const struct tracer_filter *filter,
-		  const struct tracer_info *info, struct tracer_error *error)
+		  const struct tracer_info *info, const struct names *names,
+		  struct tracer_error *error)
 {
 	TAILQ_INIT(&dispatch->subscribers);
 	set_routes(dispatch);
-	return filter_init(&dispatch->filter, filter, info, error);
+	return filter_init(&dispatch->filter, filter, info, names, error);
 }
 
 void dispatch_release(struct dispatch *dispatch)

@@ -30,7 +30,8 @@ struct dispatch {
 
 /* @dispatch is zeroed, and is to be released even on failure. */
 int dispatch_init(struct dispatch *dispatch, const struct tracer_filter *filter,
-		  const struct tracer_info *info, struct tracer_error *error);
+		  const struct tracer_info *info, const struct names *names,
+		  struct tracer_error *error);
 void dispatch_release(struct dispatch *dispatch);
 /* Call it again after changing a subscriber, which keeps its place. */
 void dispatch_subscribe(struct dispatch *dispatch, struct subscriber *subscriber);

@@ -17,7 +17,8 @@ enum verdict {
 };
 
 int filter_init(struct filter *filter, const struct tracer_filter *given,
-		const struct tracer_info *info, struct tracer_error *error)
+		const struct tracer_info *info, const struct names *names,
+		struct tracer_error *error)
 {
 	struct tracer_filter own;
 	int err = opts_copy(&own, sizeof(own), given, error);
@@ -27,6 +28,7 @@ int filter_init(struct filter *filter, const struct tracer_filter *given,
 	filter->active =
 		own.from_ns || own.to_ns || own.nr_tids || own.nr_names || own.slower_than_ns;
 	filter->info = info;
+	filter->names = names;
 	filter->from_ns = own.from_ns;
 	filter->to_ns = own.to_ns ? own.to_ns : UINT64_MAX;
 	filter->slower_than_ns = own.slower_than_ns;
@@ -61,19 +63,29 @@ static bool thread_passes(const struct filter *filter, const struct tracer_threa
 	return !filter->nr_tids;
 }
 
-static bool name_passes(struct filter *filter, const struct tracer_event *event)
+static bool name_passes(struct filter *filter, uint32_t id)
 {
 	bool passes = false;
 
-	if (!filter->nr_globs || !event->site)
-		return true;
-	if (event->name_id < filter->verdicts_capacity && filter->verdicts[event->name_id])
-		return filter->verdicts[event->name_id] == VERDICT_PASS;
+	if (id < filter->verdicts_capacity && filter->verdicts[id])
+		return filter->verdicts[id] == VERDICT_PASS;
 	for (size_t i = 0; i < filter->nr_globs && !passes; i++)
-		passes = name_matches(filter->globs[i], event->name);
-	if (!array_reserve(filter->verdicts, filter->verdicts_capacity, (size_t)event->name_id + 1))
-		filter->verdicts[event->name_id] = passes ? VERDICT_PASS : VERDICT_DROP;
+		passes = name_matches(filter->globs[i], filter->names->set.by_id[id]->text);
+	if (!array_reserve(filter->verdicts, filter->verdicts_capacity, (size_t)id + 1))
+		filter->verdicts[id] = passes ? VERDICT_PASS : VERDICT_DROP;
 	return passes;
+}
+
+static bool names_pass(struct filter *filter, const struct tracer_event *event)
+{
+	if (!filter->nr_globs)
+		return true;
+	if (event->kind != TRACER_KIND_SAMPLE)
+		return !event->site || name_passes(filter, event->name_id);
+	for (uint32_t i = 0; i < event->sample->depth; i++)
+		if (name_passes(filter, event->sample->path[i]))
+			return true;
+	return false;
 }
 
 /* These say how much of the trace there is to be had, so no filter hides them. */
@@ -98,5 +110,5 @@ bool filter_passes(struct filter *filter, const struct tracer_event *event)
 	}
 	return max_u64(last_ns, origin_ns) - origin_ns >= filter->from_ns &&
 	       max_u64(first_ns, origin_ns) - origin_ns <= filter->to_ns &&
-	       thread_passes(filter, event->thread) && name_passes(filter, event);
+	       thread_passes(filter, event->thread) && names_pass(filter, event);
 }

@@ -5,9 +5,12 @@
 
 #include <tracer/consumer.h>
 
+#include "events/names.h"
+
 struct filter {
 	bool active;
 	const struct tracer_info *info; /* its start is where @from_ns and @to_ns count from */
+	const struct names *names;
 	uint64_t from_ns;
 	uint64_t to_ns;
 	uint64_t slower_than_ns;
@@ -21,7 +24,8 @@ struct filter {
 
 /* @filter is zeroed, and is to be released even on failure. @given may be NULL. */
 int filter_init(struct filter *filter, const struct tracer_filter *given,
-		const struct tracer_info *info, struct tracer_error *error);
+		const struct tracer_info *info, const struct names *names,
+		struct tracer_error *error);
 void filter_release(struct filter *filter);
 bool filter_passes(struct filter *filter, const struct tracer_event *event);
 

@@ -39,12 +39,14 @@ int names_init(struct names *names)
 		[TRACER_SCHED_RESUMED] = "resumed",
 	};
 	static const char *const none = "", *const overflow = "(too many names)";
+	static const char *const sample = "cpu_sample";
 	struct intern_set *set = &names->set;
 
 	if (!add_all(set, &names->none, &none, 1) ||
 	    !add_all(set, &names->overflow, &overflow, 1) ||
 	    !add_all(set, names->lifecycle, lifecycle, ARRAY_SIZE(lifecycle)) ||
-	    !add_all(set, names->sched, sched, ARRAY_SIZE(sched)))
+	    !add_all(set, names->sched, sched, ARRAY_SIZE(sched)) ||
+	    !add_all(set, &names->sample, &sample, 1))
 		return -ENOMEM;
 	names->nr_builtin = set->size;
 	return 0;

@@ -18,6 +18,7 @@ struct names {
 	size_t nr_run_time;
 	const struct interned *none;
 	const struct interned *overflow;
+	const struct interned *sample;
 	const struct interned *lifecycle[NR_LIFECYCLE_KINDS];
 	const struct interned *sched[TRACER_SCHED_RESUMED + 1];
 };

@@ -13,7 +13,7 @@
 
 #include "abi/stream.h"
 
-#define NR_EVENT_KINDS (TRACER_KIND_LOST + 1)
+#define NR_EVENT_KINDS (TRACER_KIND_SAMPLE + 1)
 
 struct subscriber;
 

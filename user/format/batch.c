@@ -119,5 +119,6 @@ int record_put_info(struct record_sink *sink, const struct tracer_info *info)
 		out = name_put(out, info->counters[i]);
 		out = varint_put(out, info->empty_span_counters[i]);
 	}
+	out = varint_put(out, info->sample_period_ns);
 	return sink->put(sink, RECORD_INFO, body, (size_t)(out - body));
 }
