@@ -65,7 +65,18 @@ static void toy_rewrite(void *state, const struct thread_snapshot *thread, struc
 		call_stack_splice(stack, 0, 1, own, ARRAY_SIZE(own));
 }
 
-static const struct runtime toy = { toy_attach, toy_detach, toy_name, toy_step, toy_rewrite };
+static struct advice toy_advise(void *state, const struct call_stack *stack)
+{
+	return (struct advice){ .lack = stack && stack->whole ? NULL : "the toy is shy",
+				.remedy = "ask nicely" };
+}
+
+static const struct runtime toy = { .attach = toy_attach,
+				    .detach = toy_detach,
+				    .name = toy_name,
+				    .step = toy_step,
+				    .rewrite = toy_rewrite,
+				    .advise = toy_advise };
 static const struct runtime *const with_toy[MAX_RUNTIMES] = { &toy }, *const none[MAX_RUNTIMES];
 
 static void free_unwinder(void *unwinder)
@@ -116,6 +127,7 @@ static void a_runtime_names_steps_and_replaces_its_frames(void **state)
 	const struct tracer_stack *stack = stack_of(with_toy, TOY_CODE, words, ARRAY_SIZE(words));
 
 	assert_int_equal(stack->flags, 0);
+	assert_null(stack->advice);
 	assert_int_equal(stack->nr_frames, 4);
 	assert_string_equal(stack->frames[0]->name, "inner");
 	assert_string_equal(stack->frames[1]->name, "outer");
@@ -137,6 +149,7 @@ static void a_stack_that_outgrows_its_room_is_cut(void **state)
 	stack = stack_of(with_toy, TOY_CODE, words, ARRAY_SIZE(words));
 	assert_int_equal(stack->nr_frames, CALL_STACK_MAX_FRAMES);
 	assert_int_equal(stack->flags, TRACER_STACK_CUT);
+	assert_string_equal(stack->advice, "the toy is shy; ask nicely");
 }
 
 int main(void)

@@ -8,6 +8,7 @@
 #include "ocaml/find.h"
 #include "rules/profile.h"
 #include "rules/rules.h"
+#include "symbols/unwind.h"
 #include "target/proc.h"
 
 struct census {
@@ -83,6 +84,24 @@ static void report_access(struct checker *checker, const struct census *census, 
 			    "the process and its files can be read", "");
 }
 
+static void report_advice(const struct advice *advice, void *checker)
+{
+	if (advice->lack)
+		check_found(checker, "stacks", TRACER_FINDING_LIMITED, advice->lack,
+			    advice->remedy ?: "");
+	else if (advice->works)
+		check_found(checker, "stacks", TRACER_FINDING_OK, advice->works, "");
+}
+
+static void report_runtimes(struct checker *checker, pid_t pid)
+{
+	struct unwinder unwinder;
+
+	unwinder_init(&unwinder, known_runtimes);
+	unwinder_advise(&unwinder, pid, report_advice, checker);
+	unwinder_release(&unwinder);
+}
+
 static int check_target(struct checker *checker, pid_t pid, struct tracer_error *error)
 {
 	struct census census = { 0 };
@@ -100,6 +119,7 @@ static int check_target(struct checker *checker, pid_t pid, struct tracer_error 
 	} else if (!err) {
 		report_access(checker, &census, pid);
 		report_probes(checker, &census, pid);
+		report_runtimes(checker, proc_find(pid, NULL));
 	}
 	rules_release(&census.rules);
 	return err;

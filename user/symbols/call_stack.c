@@ -8,6 +8,7 @@ void call_stack_clear(struct call_stack *stack)
 {
 	stack->size = stack->text_bytes = 0;
 	stack->whole = false;
+	stack->advice = NULL;
 }
 
 const char *call_stack_keep(struct call_stack *stack, const char *text)
@@ -42,6 +43,7 @@ const struct tracer_stack *call_stack_finish(struct call_stack *stack)
 		stack->pointers[i] = &stack->frames[i].frame;
 	stack->public = (struct tracer_stack){ .flags = stack->whole ? 0 : TRACER_STACK_CUT,
 					       .nr_frames = (uint32_t)stack->size,
-					       .frames = stack->pointers };
+					       .frames = stack->pointers,
+					       .advice = stack->advice };
 	return &stack->public;
 }

@@ -15,7 +15,8 @@ struct call_frame {
 
 struct call_stack {
 	size_t size;
-	bool whole;					 /* it reaches the thread's entry point */
+	bool whole; /* it reaches the thread's entry point */
+	const char *advice;
 	struct call_frame frames[CALL_STACK_MAX_FRAMES]; /* innermost first */
 	size_t text_bytes;
 	char text[CALL_STACK_TEXT_BYTES];

@@ -19,7 +19,14 @@ enum step_result {
 	STEP_OUTERMOST, /* the frame is the thread's first */
 };
 
-/* The last three may be NULL. */
+/* What the user is told of a runtime's frames. Each may be NULL, and lasts until the next hook. */
+struct advice {
+	const char *works;
+	const char *lack;
+	const char *remedy;
+};
+
+/* All but the first two may be NULL. */
 struct runtime {
 	/*
 	 * Returns its state for the process, or NULL if that does not run it; it is then asked
@@ -40,6 +47,8 @@ struct runtime {
 	/* Last, it may put its own frames among or in place of the others: call_stack_splice(). */
 	void (*rewrite)(void *state, const struct thread_snapshot *thread,
 			struct call_stack *stack);
+	/* What a finished @stack lacks; or, with NULL, what the process's stacks would. */
+	struct advice (*advise)(void *state, const struct call_stack *stack);
 };
 
 /* In the order in which they are asked. The rest is NULL. */

@@ -6,7 +6,10 @@
  */
 #include "symbols/unwind.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+
+#include "abi/ring/stacks.h"
 
 struct process_runtimes {
 	uint64_t image;
@@ -106,13 +109,12 @@ static struct frame_rule name_frame(struct walk *walk, uint64_t address, struct 
 static enum step_result step(const struct walk *walk, const struct frame_rule *rule,
 			     const struct call_frame *frame, struct registers *caller)
 {
+	bool has_table = rule->kind != RULE_UNKNOWN && rule->kind != RULE_FRAME_RECORD;
+
 	if (rule->kind == RULE_OUTERMOST)
 		return STEP_OUTERMOST;
-	if (rule->kind != RULE_UNKNOWN) {
-		*caller = frame_rule_apply(rule, &frame->registers, walk->thread->memory);
-		return STEP_CALLER;
-	}
-	for (size_t i = 0; i < MAX_RUNTIMES; i++) {
+	/* A runtime knows better than a prologue does, which says nothing of the epilogue. */
+	for (size_t i = 0; !has_table && i < MAX_RUNTIMES; i++) {
 		const struct runtime *runtime = runtime_at(walk, i);
 		enum step_result result;
 
@@ -123,7 +125,10 @@ static enum step_result step(const struct walk *walk, const struct frame_rule *r
 		if (result != STEP_UNKNOWN)
 			return result;
 	}
-	return STEP_UNKNOWN;
+	if (rule->kind == RULE_UNKNOWN)
+		return STEP_UNKNOWN;
+	*caller = frame_rule_apply(rule, &frame->registers, walk->thread->memory);
+	return STEP_CALLER;
 }
 
 /* Returns whether it reached the thread's entry point. */
@@ -148,6 +153,30 @@ static bool walk_frames(struct walk *walk)
 	return result == STEP_OUTERMOST;
 }
 
+static struct advice advice_at(const struct walk *walk, size_t index)
+{
+	const struct runtime *runtime = runtime_at(walk, index);
+
+	return runtime->advise ? runtime->advise(walk->process->states[index], walk->stack)
+			       : (struct advice){ 0 };
+}
+
+static void add_advice(const struct walk *walk)
+{
+	char text[512];
+
+	for (size_t i = 0; i < MAX_RUNTIMES; i++) {
+		struct advice advice = advice_at(walk, i);
+
+		if (!advice.lack)
+			continue;
+		snprintf(text, sizeof(text), "%s%s%s", advice.lack, advice.remedy ? "; " : "",
+			 advice.remedy ?: "");
+		walk->stack->advice = call_stack_keep(walk->stack, text);
+		return;
+	}
+}
+
 void unwind(struct unwinder *unwinder, const struct thread_snapshot *thread,
 	    struct call_stack *stack)
 {
@@ -161,6 +190,27 @@ void unwind(struct unwinder *unwinder, const struct thread_snapshot *thread,
 	for (size_t i = 0; i < MAX_RUNTIMES; i++)
 		if (runtime_at(&walk, i)->rewrite)
 			unwinder->runtimes[i]->rewrite(walk.process->states[i], thread, stack);
+	add_advice(&walk);
+}
+
+void unwinder_advise(struct unwinder *unwinder, pid_t pid,
+		     void (*fn)(const struct advice *advice, void *ctx), void *ctx)
+{
+	struct thread_snapshot thread = { 0 };
+	struct walk walk = { unwinder, &thread, NULL, NULL };
+	uint64_t start_code, start_stack;
+
+	if (!proc_layout(pid, &start_code, &start_stack))
+		return;
+	thread.moment = (struct moment){ pid, ring_image(start_code, start_stack), monotonic_ns() };
+	address_spaces_refresh(&unwinder->spaces, pid);
+	walk.process = process_of(unwinder, &thread.moment);
+	attach_runtimes(&walk);
+	for (size_t i = 0; i < MAX_RUNTIMES; i++) {
+		struct advice advice = advice_at(&walk, i);
+
+		fn(&advice, ctx);
+	}
 }
 
 void unwinder_init(struct unwinder *unwinder, const struct runtime *const *runtimes)

@@ -17,6 +17,9 @@ void unwinder_init(struct unwinder *unwinder, const struct runtime *const *runti
 /* The frames' binaries are valid until the next call on @unwinder or its address spaces. */
 void unwind(struct unwinder *unwinder, const struct thread_snapshot *thread,
 	    struct call_stack *stack);
+/* Calls @fn with the advice of each runtime that the process has now. */
+void unwinder_advise(struct unwinder *unwinder, pid_t pid,
+		     void (*fn)(const struct advice *advice, void *ctx), void *ctx);
 void unwinder_release(struct unwinder *unwinder);
 
 #endif /* SYMBOLS_UNWIND_H */
