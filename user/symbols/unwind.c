@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "abi/ring/stacks.h"
+#include "target/proc.h"
 
 struct process_runtimes {
 	uint64_t image;
