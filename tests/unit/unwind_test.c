@@ -9,6 +9,7 @@
 #include "collect/stacks/job.h"
 #include "lib/test.h"
 #include "symbols/unwind.h"
+#include "target/proc.h"
 
 /* Each of the toy's frames is one word, which is its return address. */
 #define TOY_CODE 0x1000

@@ -194,7 +194,7 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 		keep_block_stacks(thread);
 		return true;
 	case EVENT_CPU_SAMPLE:
-		sample_decode(&decoder->spans, spans, packed->payload, &decoder->stacks);
+		sample_decode(&decoder->spans, &thread->spans, packed->payload, &decoder->stacks);
 		return true;
 	case EVENT_SCHED_UNKNOWN:
 	case EVENT_SCHED_KNOWN:

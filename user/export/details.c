@@ -279,6 +279,7 @@ static void add_own(struct details *details, const struct tracer_event *event,
 		add_measured(details, "sched_events", event->loss->sched_events);
 		break;
 	case TRACER_KIND_MARK:
+	case TRACER_KIND_SAMPLE:
 	case TRACER_KIND_USER:
 		break;
 	}
