@@ -139,15 +139,15 @@ static void open_spans_are_those_of_the_thread_and_not_of_its_successor(void **s
 	script_free(script);
 
 	assert_int_equal(tracer_cursor_poll(cursor, &first, 2), 2);
-	open = cursor_open_spans(cursor, &first);
+	open = cursor_open_spans(cursor, first.index, first.serial);
 	assert_int_equal(open->depth, 2);
 	assert_string_equal(open->spans[0].name->text, "outer");
 	assert_int_equal(open->spans[1].start_ns, 20);
 
 	assert_int_equal(tracer_cursor_poll(cursor, &second, 4), 4);
 	assert_int_equal(second.index, first.index);
-	assert_int_equal(cursor_open_spans(cursor, &second)->depth, 1);
-	assert_int_equal(cursor_open_spans(cursor, &first)->depth, 0);
+	assert_int_equal(cursor_open_spans(cursor, second.index, second.serial)->depth, 1);
+	assert_int_equal(cursor_open_spans(cursor, first.index, first.serial)->depth, 0);
 	tracer_cursor_free(cursor);
 }
 

@@ -68,7 +68,7 @@ struct summary *replay_summarize(struct replay *replay, const char *group_by,
 	struct summary_opts opts = { .group_by = group_by, .filter = replay->filter };
 	struct summary *summary = summary_new(replay->cursor, &opts);
 	struct summary *stored;
-	int err = summary ? replay_run_until(replay, summary, &summary->out_of_memory, error)
+	int err = summary ? replay_run_until(replay, NULL, &summary->out_of_memory, error)
 			  : error_no_memory(error);
 
 	if (!err && summary_update(summary))

@@ -10,15 +10,15 @@ static const struct thread *thread_of(const struct tracer_thread *thread)
 	return container_of(thread, struct thread, spans.public);
 }
 
-const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor,
-					   const struct tracer_thread *of)
+const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor, uint32_t index,
+					   uint64_t serial)
 {
 	static const struct span_stack none;
 	const struct thread_table *table = &cursor_decoder(cursor)->threads;
 	const struct thread *thread =
-		of->index < table->by_index_capacity ? table->by_index[of->index] : NULL;
+		index < table->by_index_capacity ? table->by_index[index] : NULL;
 
-	return thread && thread->spans.public.serial == of->serial ? &thread->spans.stack : &none;
+	return thread && thread->spans.public.serial == serial ? &thread->spans.stack : &none;
 }
 
 const struct tracer_thread *cursor_find_thread(const struct tracer_cursor *cursor, uint64_t key)

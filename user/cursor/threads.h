@@ -8,12 +8,12 @@
 struct tracer_cursor;
 
 /*
- * The spans that are open on a thread, of which only the index and the serial are read, so a copy
- * will do. None once it has exited. In a callback they include the span that begins, and may still
- * include the one that ends. Valid until the next event.
+ * The spans that are open on the thread with this index and serial, or none once it has exited. In
+ * a callback they include the span that begins, and one that ends if begins are wanted too.
+ * Valid until the next event.
  */
-const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor,
-					   const struct tracer_thread *thread);
+const struct span_stack *cursor_open_spans(const struct tracer_cursor *cursor, uint32_t index,
+					   uint64_t serial);
 
 /* The thread with this batch_thread_key(), or NULL. */
 const struct tracer_thread *cursor_find_thread(const struct tracer_cursor *cursor, uint64_t key);

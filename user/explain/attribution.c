@@ -49,10 +49,10 @@ static const struct tail_path *path_from(struct attribution *attribution,
 	const struct pass_thread *thread = &self->history.thread;
 	const struct tail_path *path = NULL;
 
-	if (!base && thread->depth)
+	if (!base && open_depth(thread))
 		return self->history.paths[nr_open_spans(thread) - 1];
 	for (uint32_t i = base; i < nr_open_spans(thread); i++)
-		path = store_path(attribution->pass.store, path, thread->open[i].name, false);
+		path = store_path(attribution->pass.store, path, open_name(thread, i), false);
 	return path;
 }
 
@@ -85,7 +85,7 @@ static bool is_queued(const struct attributed_thread *self, const struct segment
 		return false;
 	if (!stretch->resumed || time_category_root(stretch->category) != TIME_RUN_QUEUE)
 		return true;
-	return self->history.thread.depth > segment->base &&
+	return open_depth(&self->history.thread) > segment->base &&
 	       stretch->resumed->sched->waker.tid != segment->sender;
 }
 
@@ -203,7 +203,7 @@ static struct tail_bar span_bar(struct attribution *attribution,
 	return (struct tail_bar){ .name = pass_name(&attribution->pass, event),
 				  .thread = keep(attribution, self->name, sizeof(self->name)) ?: "",
 				  .tid = event->thread->tid,
-				  .depth = self->history.thread.depth - 1,
+				  .depth = open_depth(&self->history.thread) - 1,
 				  .from_ns = event->span->start_ns,
 				  .to_ns = event->ts_ns };
 }
@@ -242,7 +242,7 @@ static void note_overlaps(struct attribution *attribution, const struct attribut
 static void span_ends(struct attribution *attribution, const struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
-	uint32_t depth = self->history.thread.depth;
+	uint32_t depth = open_depth(&self->history.thread);
 
 	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
 		return;

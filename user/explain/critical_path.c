@@ -118,16 +118,16 @@ static void flow_begins(struct critical_paths *paths, struct flow_thread *self,
 	if (self->hop)
 		self->hop->passed_on = true;
 	for (uint32_t i = 0; !self->hop && i < nr_open_spans(&self->thread); i++)
-		link_span(paths, self->thread.open[i].name, hop);
+		link_span(paths, open_name(&self->thread, i), hop);
 }
 
 /* The hop by which the chain of @last left this thread, if a span from then is still open. */
 static const struct hop *departure(const struct flow_thread *self, const struct hop *last)
 {
-	for (const struct hop *hop = last; hop && self->thread.depth; hop = hop->prev)
+	for (const struct hop *hop = last; hop && open_depth(&self->thread); hop = hop->prev)
 		if (hop->sender == self->thread.serial)
 			return hop->receiver != hop->sender &&
-					       self->thread.open[0].start_ns <= hop->sent_ns
+					       open_since_ns(&self->thread, 0) <= hop->sent_ns
 				       ? hop
 				       : NULL;
 	return NULL;
@@ -191,10 +191,10 @@ static void flow_ends(struct critical_paths *paths, struct flow_thread *self,
 		finish_work(paths, self);
 		/* A span that was open at the flow before is the thread's loop, not this work. */
 		while (hop->base < nr_open_spans(thread) &&
-		       thread->open[hop->base].start_ns <= self->last_taken_ns)
+		       open_since_ns(thread, hop->base) <= self->last_taken_ns)
 			hop->base++;
 		if (hop->base < nr_open_spans(thread))
-			hop->span = thread->open[hop->base].name;
+			hop->span = open_name(thread, hop->base);
 		self->last_taken_ns = event->ts_ns;
 		self->finished = false;
 		start_work(self, hop);
@@ -228,7 +228,7 @@ static void resumes(struct critical_paths *paths, struct flow_thread *self,
 static void span_begins(struct critical_paths *paths, struct flow_thread *self,
 			const struct tracer_event *event)
 {
-	if (!self->hop || self->thread.depth > self->hop->base)
+	if (!self->hop || open_depth(&self->thread) > self->hop->base)
 		return;
 	if (self->finished)
 		finish_work(paths, self);
@@ -250,15 +250,15 @@ static void span_ends(struct critical_paths *paths, struct flow_thread *self,
 	/* The flow ended in a span whose begin is missing, and that may have been its work. */
 	if (span->status == TRACER_SPAN_NO_BEGIN && hop && !hop->span)
 		hop_set(&self->hop, NULL);
-	if (span->status == TRACER_SPAN_NO_BEGIN || !self->thread.depth)
+	if (span->status == TRACER_SPAN_NO_BEGIN || !open_depth(&self->thread))
 		return;
 	if (span->status == TRACER_SPAN_COMPLETE)
 		paths->on_instance(paths, &ended);
-	if (!hop || self->thread.depth - 1 > hop->base)
+	if (!hop || open_depth(&self->thread) - 1 > hop->base)
 		return;
 	if (span->status != TRACER_SPAN_COMPLETE) {
 		hop_set(&self->hop, NULL);
-	} else if (self->thread.depth - 1 < hop->base) {
+	} else if (open_depth(&self->thread) - 1 < hop->base) {
 		finish_work(paths, self);
 	} else {
 		hop->done_ns = event->ts_ns;

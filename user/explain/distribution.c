@@ -38,14 +38,14 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 {
 	struct distributions *distributions = container_of(paths, struct distributions, paths);
 	struct population *population = population_of(distributions, ended->name, ended->from_flow);
-	uint32_t depth = ended->thread->depth;
+	uint32_t depth = open_depth(ended->thread);
 
 	if (!population || !filter_admits(distributions->analysis, ended))
 		return;
 	if (histogram_add(&population->wall_ns, ended->dur_ns))
 		distributions->analysis->store.out_of_memory = true;
 	if (!ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH) {
-		const char *parent = ended->thread->open[depth - 2].name;
+		const char *parent = open_name(ended->thread, depth - 2);
 
 		if (!population->parent || population->parent->name != parent)
 			population->parent = population_of(distributions, parent, false);
@@ -150,11 +150,11 @@ static void on_leave(struct critical_paths *paths, const struct pass_thread *thr
 {
 	struct distributions *distributions = container_of(paths, struct distributions, paths);
 
-	for (const struct pass_span *span = thread->open;
-	     span < thread->open + nr_open_spans(thread); span++)
+	for (uint32_t i = 0; i < nr_open_spans(thread); i++)
 		count_incomplete(distributions,
-				 map_get(&distributions->populations[false], (uintptr_t)span->name),
-				 thread, span->start_ns, paths->pass.info->end_ns);
+				 map_get(&distributions->populations[false],
+					 (uintptr_t)open_name(thread, i)),
+				 thread, open_since_ns(thread, i), paths->pass.info->end_ns);
 }
 
 static void on_event(struct critical_paths *paths, const struct pass_thread *thread,

@@ -6,17 +6,44 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cursor/threads.h"
 
-const char *pass_name(struct pass *pass, const struct tracer_event *event)
+static const char *stored_name(struct pass *pass, uint32_t name_id, const char *name)
 {
-	if (array_reserve(pass->names, pass->nr_names, (size_t)event->name_id + 1)) {
+	if (array_reserve(pass->names, pass->nr_names, (size_t)name_id + 1)) {
 		pass->store->out_of_memory = true;
 		return store_stand_in;
 	}
-	if (!pass->names[event->name_id])
-		pass->names[event->name_id] =
-			store_text(pass->store, event->name, strlen(event->name));
-	return pass->names[event->name_id];
+	if (!pass->names[name_id])
+		pass->names[name_id] = store_text(pass->store, name, strlen(name));
+	return pass->names[name_id];
+}
+
+const char *pass_name(struct pass *pass, const struct tracer_event *event)
+{
+	return stored_name(pass, event->name_id, event->name);
+}
+
+static const struct span_stack *open_spans(const struct pass_thread *thread)
+{
+	return cursor_open_spans(thread->pass->cursor, thread->index, thread->serial);
+}
+
+uint32_t open_depth(const struct pass_thread *thread)
+{
+	return open_spans(thread)->depth - thread->beginning;
+}
+
+const char *open_name(const struct pass_thread *thread, uint32_t depth)
+{
+	const struct interned *name = open_spans(thread)->spans[depth].name;
+
+	return stored_name(thread->pass, name->id, name->text);
+}
+
+uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth)
+{
+	return open_spans(thread)->spans[depth].start_ns;
 }
 
 static void retire(struct pass *pass, struct pass_thread **slot)
@@ -47,6 +74,8 @@ static struct pass_thread *thread_of(struct pass *pass, const struct tracer_thre
 	(*slot)->serial = thread->serial;
 	(*slot)->pid = thread->pid;
 	(*slot)->tid = thread->tid;
+	(*slot)->index = thread->index;
+	(*slot)->pass = pass;
 	return thread->tid && map_put(&pass->by_tid, (uint32_t)thread->tid, *slot) ? NULL : *slot;
 }
 
@@ -59,16 +88,9 @@ static int on_event(const struct tracer_event *event, void *ctx)
 		pass->store->out_of_memory = true;
 		return 1;
 	}
+	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN;
 	pass->visit(pass, thread, event);
-	if (event->kind == TRACER_KIND_SPAN_BEGIN) {
-		if (thread->depth < TAIL_MAX_DEPTH)
-			thread->open[thread->depth] =
-				(struct pass_span){ pass_name(pass, event), event->ts_ns };
-		thread->depth++;
-	} else if (event->kind == TRACER_KIND_SPAN_END && thread->depth &&
-		   event->span->status != TRACER_SPAN_NO_BEGIN) {
-		thread->depth--;
-	}
+	thread->beginning = false;
 	return pass->store->out_of_memory;
 }
 

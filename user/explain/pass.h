@@ -6,18 +6,14 @@
 #include "base/util.h"
 #include "explain/store.h"
 
-struct pass_span {
-	const char *name;
-	uint64_t start_ns;
-};
-
 /* The first member of each pass's own struct for a thread. */
 struct pass_thread {
 	uint64_t serial;
 	pid_t pid;
 	pid_t tid;
-	uint32_t depth; /* of open spans; only the outermost TAIL_MAX_DEPTH are kept */
-	struct pass_span open[TAIL_MAX_DEPTH];
+	uint32_t index;
+	bool beginning; /* the begin of its innermost span is being visited */
+	struct pass *pass;
 };
 
 /* The first member of each pass's own struct. The pass sets the members up to @leave. */
@@ -52,9 +48,16 @@ static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
 	return tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
 }
 
+/* How many spans the thread has open. */
+uint32_t open_depth(const struct pass_thread *thread);
+/* Of the open span at @depth. The name is from the store. */
+const char *open_name(const struct pass_thread *thread, uint32_t depth);
+uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth);
+
+/* Only the outermost are looked at. */
 static inline uint32_t nr_open_spans(const struct pass_thread *thread)
 {
-	return min_u64(thread->depth, TAIL_MAX_DEPTH);
+	return min_u64(open_depth(thread), TAIL_MAX_DEPTH);
 }
 
 static inline uint64_t overlap_ns(uint64_t from_a, uint64_t to_a, uint64_t from_b, uint64_t to_b)

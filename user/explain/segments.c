@@ -47,7 +47,7 @@ static void cut_span(struct segment_builder *builder, const struct ended_instanc
 	const struct flow_thread *self = (const struct flow_thread *)ended->thread;
 	struct segment own = { .thread = self->thread.serial,
 			       .name = ended->name,
-			       .base = self->thread.depth - 1 };
+			       .base = open_depth(&self->thread) - 1 };
 
 	for (uint64_t i = 0; i < min_u64(self->nr_round_trips, RECENT_ROUND_TRIPS); i++) {
 		const struct round_trip *round_trip =

@@ -11,7 +11,7 @@ static bool is_lock_wait(const struct tracer_sched *sched)
 
 static void remember_span(struct thread_history *history, const struct tracer_event *event)
 {
-	uint32_t depth = history->thread.depth;
+	uint32_t depth = open_depth(&history->thread);
 	uint32_t bits = 63 - __builtin_clzll(event->span->dur_ns | 1U << SHORTEST_BITS);
 	uint32_t length = min_u64((bits - SHORTEST_BITS) / 2, PAST_LENGTHS - 1);
 
@@ -24,7 +24,7 @@ static void remember_span(struct thread_history *history, const struct tracer_ev
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event)
 {
-	uint32_t depth = history->thread.depth;
+	uint32_t depth = open_depth(&history->thread);
 
 	if (event->kind == TRACER_KIND_SPAN_BEGIN && depth < TAIL_MAX_DEPTH) {
 		history->paths[depth] =
@@ -93,7 +93,7 @@ const struct tail_path *blame_span(const struct pass *pass, const struct blame *
 	if (!history)
 		return NULL;
 	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++) {
-		struct past_span open = { history->paths[i], history->thread.open[i].start_ns,
+		struct past_span open = { history->paths[i], open_since_ns(&history->thread, i),
 					  UINT64_MAX };
 
 		consider(&choice, &open, blame);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "cursor/threads.h"
 #include "export/exporter.h"
 #include "export/perfetto_packet.h"
 #include "export/timeline.h"
@@ -46,7 +47,6 @@ struct thread_track {
 	struct track track;
 	uint64_t uuid;
 	bool has_states;
-	struct begin_stack seen; /* the open spans whose begins the filter let through */
 	struct begin_stack held; /* innermost first */
 };
 
@@ -120,22 +120,18 @@ static void put_held(struct perfetto *perfetto, struct thread_track *thread, uin
 	}
 }
 
-/* Takes the span off the list of those seen, and tells whether its parent may start with it. */
-static bool must_hold(struct thread_track *thread, const struct tracer_event *event)
+/* Whether the span's parent, which has yet to be written, starts with it. */
+static bool must_hold(const struct perfetto *perfetto, const struct thread_track *thread,
+		      const struct tracer_event *event)
 {
+	const struct span_stack *open = cursor_open_spans(
+		perfetto->exporter.cursor, event->thread->index, event->thread->serial);
 	const struct tracer_span *span = event->span;
-	struct begin_stack *seen = &thread->seen, *held = &thread->held;
-	size_t parents = size_above(seen, span->depth), earlier;
-	bool was_seen = parents < seen->size && seen->items[parents].start_ns == span->start_ns;
 
-	seen->size = parents;
-	if (!span->depth || event->ts_ns == span->start_ns || held->size >= MAX_HELD)
+	if (!span->depth || event->ts_ns == span->start_ns || thread->held.size >= MAX_HELD)
 		return false;
-	if (was_seen)
-		return parents && seen->items[parents - 1].start_ns == span->start_ns;
-	/* Without the begins, any span may, unless it follows one of the same parent. */
-	earlier = size_above(held, span->depth + 1);
-	return !earlier || held->items[earlier - 1].depth != span->depth;
+	/* A caller may add an event after the cursor has moved on, and then it may. */
+	return span->depth > open->depth || open->spans[span->depth - 1].start_ns >= span->start_ns;
 }
 
 /* Perfetto takes a slice's arguments from either packet. */
@@ -146,7 +142,7 @@ static void put_span(struct perfetto *perfetto, struct thread_track *thread,
 				   .ts_ns = event->ts_ns,
 				   .track_uuid = thread->uuid };
 
-	if (must_hold(thread, event)) {
+	if (must_hold(perfetto, thread, event)) {
 		push(perfetto, &thread->held, event);
 		end.details = packet->details;
 	} else {
@@ -204,7 +200,6 @@ static void end_thread(struct perfetto *perfetto, struct thread_track *thread)
 		state.name = span_label(thread->track.state, TRACER_SPAN_OPEN, &label);
 		put_state(perfetto, thread, &state, NULL);
 	}
-	thread->seen.size = 0;
 	thread->has_states = false;
 }
 
@@ -321,11 +316,7 @@ static int perfetto_event(struct tracer_exporter *exporter, const struct tracer_
 
 	if (!thread)
 		return -ENOMEM;
-	if (event->kind != TRACER_KIND_SPAN_BEGIN)
-		return put_event(perfetto, thread, event, 0);
-	thread->seen.size = size_above(&thread->seen, event->span->depth);
-	push(perfetto, &thread->seen, event);
-	return perfetto->packets.packer.failed ? -ENOMEM : 0;
+	return event->kind == TRACER_KIND_SPAN_BEGIN ? 0 : put_event(perfetto, thread, event, 0);
 }
 
 static int perfetto_open_span(struct tracer_exporter *exporter, const struct tracer_event *event)
@@ -361,10 +352,8 @@ static void perfetto_release(struct tracer_exporter *exporter)
 {
 	struct perfetto *perfetto = perfetto_of(exporter);
 
-	for (size_t i = 0; i < perfetto->nr_threads; i++) {
-		free(perfetto->threads[i].seen.items);
+	for (size_t i = 0; i < perfetto->nr_threads; i++)
 		free(perfetto->threads[i].held.items);
-	}
 	free(perfetto->threads);
 	process_tracks_release(&perfetto->processes);
 	map_release(&perfetto->described);

@@ -83,7 +83,7 @@ static uint64_t needed_from_ns(uint64_t key, void *ctx)
 
 	if (!thread)
 		return HISTORY_NOT_NEEDED;
-	open = cursor_open_spans(flight->cursor, thread);
+	open = cursor_open_spans(flight->cursor, thread->index, thread->serial);
 	for (uint32_t i = 0; i < open->depth; i++)
 		if (limit_of(flight, open->path[i]) != UNWATCHED)
 			return open->spans[i].start_ns;
@@ -178,7 +178,8 @@ static int on_flow(const struct tracer_event *event, void *ctx)
 static uint64_t slow_since_ns(struct flight *flight, const struct tracer_thread *thread,
 			      uint64_t now_ns)
 {
-	const struct span_stack *open = cursor_open_spans(flight->cursor, thread);
+	const struct span_stack *open =
+		cursor_open_spans(flight->cursor, thread->index, thread->serial);
 
 	for (uint32_t i = 0; i < open->depth; i++)
 		if (before(now_ns, open->spans[i].start_ns) > limit_of(flight, open->path[i]))

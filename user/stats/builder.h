@@ -3,6 +3,7 @@
 #ifndef STATS_BUILDER_H
 #define STATS_BUILDER_H
 
+#include "events/subscriber.h"
 #include "stats/summary.h"
 
 /* Statistics of one kind, indexed by name id; NULL where the name has none. */
@@ -13,6 +14,7 @@ struct by_name {
 
 struct summary_builder {
 	struct summary summary;
+	struct subscriber subscriber;
 	struct tracer_cursor *cursor;
 	struct by_name spans;
 	struct ipc_counters ipc;

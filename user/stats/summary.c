@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "cursor/cursor.h"
 #include "stats/builder.h"
 
 static struct summary_builder *builder_of(void *summary)
@@ -223,30 +224,6 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
-int summary_add(const struct tracer_event *event, void *ctx)
-{
-	switch (event->kind) {
-	case TRACER_KIND_SPAN_END:
-		return on_span_end(event, ctx);
-	case TRACER_KIND_MARK:
-	case TRACER_KIND_USER:
-		return on_mark(event, ctx);
-	case TRACER_KIND_COUNTER:
-		return on_counter(event, ctx);
-	case TRACER_KIND_FLOW_BEGIN:
-	case TRACER_KIND_FLOW_END:
-		return on_flow(event, ctx);
-	case TRACER_KIND_ALLOC:
-		return on_alloc(event, ctx);
-	case TRACER_KIND_LIFECYCLE:
-		return on_lifecycle(event, ctx);
-	case TRACER_KIND_LOST:
-		return on_lost(event, ctx);
-	default:
-		return 0;
-	}
-}
-
 struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_opts *opts)
 {
 	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .mark = on_mark,
@@ -255,10 +232,11 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 		    .lost = on_lost);
 	struct summary_builder *builder = calloc(1, sizeof(*builder));
 
-	if (!builder || tracer_cursor_set_callbacks(cursor, &callbacks)) {
-		free(builder);
+	if (!builder)
 		return NULL;
-	}
+	builder->subscriber =
+		(struct subscriber){ .callbacks = callbacks, .ctx = &builder->summary };
+	cursor_subscribe(cursor, &builder->subscriber);
 	builder->cursor = cursor;
 	builder->summary.info = tracer_cursor_info(cursor);
 	if (opts)
@@ -306,6 +284,7 @@ void summary_free(struct summary *summary)
 	if (!summary)
 		return;
 	builder = builder_of(summary);
+	subscriber_cancel(&builder->subscriber);
 	free_table(&builder->spans, summary->spans, release_span);
 	free_table(&builder->marks, summary->marks, NULL);
 	free_table(&builder->user_events, summary->user_events, NULL);

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The statistics of a whole trace, live or recorded, gathered from a cursor's callbacks.
+ * The statistics of a whole trace, live or recorded, gathered from a cursor's events.
  *
- *	summary = summary_new(cursor, NULL);		sets the cursor's callbacks
- *	tracer_cursor_poll(cursor, summary, 0) ...	until the cursor is done
+ *	summary = summary_new(cursor, NULL);		subscribes to the cursor
+ *	tracer_cursor_poll(cursor, NULL, 0) ...		until the cursor is done
  *	summary_update(summary);			fills in the lists, for a report to read
  *
- * A caller with callbacks of its own passes each event on to summary_add(). No figure depends on
- * the order between threads, so the cursor may be unordered. Names belong to the cursor, which has
- * to outlive the summary.
+ * No figure depends on the order between threads, so the cursor may be unordered. Names belong to
+ * the cursor, which has to outlive the summary.
  */
 #ifndef STATS_SUMMARY_H
 #define STATS_SUMMARY_H
@@ -122,8 +121,6 @@ struct summary {
 /* @opts may be NULL; what it points to outlives the summary. Returns NULL when out of memory. */
 struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_opts *opts);
 void summary_free(struct summary *summary);
-/* A tracer_event_fn for events of any kind; @ctx is the summary. */
-int summary_add(const struct tracer_event *event, void *ctx);
 /* Not for use from a callback. More events may be added afterwards. Returns 0 or -ENOMEM. */
 int summary_update(struct summary *summary);
 

@@ -2,31 +2,32 @@
 /* Live NDJSON. */
 #include "cli/live/feed.h"
 
-/* The exporter keeps its failure for the next flush, and the summary goes on. */
-static int on_event(const struct tracer_event *event, void *ctx)
-{
-	struct feed *feed = ctx;
+#include "cursor/cursor.h"
 
-	tracer_exporter_add(event, feed->exporter);
-	return summary_add(event, feed->summary);
+/* The exporter keeps its failure for the next flush, so the poll goes on. */
+static int on_event(const struct tracer_event *event, void *exporter)
+{
+	tracer_exporter_add(event, exporter);
+	return 0;
 }
 
-int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct summary *summary,
-	       struct tracer_error *error)
+int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct tracer_error *error)
 {
 	TRACER_OPTS(tracer_export_opts, opts, .format = TRACER_EXPORT_NDJSON,
 		    .sink = &feed->output.sink);
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event);
 	int err = output_open(&feed->output, NULL, NULL, error);
 
 	if (err)
 		return err;
-	feed->summary = summary;
 	feed->exporter = tracer_exporter_new(cursor, &opts, error);
-	if (feed->exporter)
-		return tracer_cursor_set_callbacks(cursor, &callbacks);
-	output_close(&feed->output, NULL);
-	return -error->code;
+	if (!feed->exporter) {
+		output_close(&feed->output, NULL);
+		return -error->code;
+	}
+	feed->subscriber =
+		(struct subscriber){ .callbacks.other = on_event, .ctx = feed->exporter };
+	cursor_subscribe(cursor, &feed->subscriber);
+	return 0;
 }
 
 bool feed_flush(struct feed *feed)
@@ -40,6 +41,7 @@ int feed_finish(struct feed *feed, struct tracer_error *error)
 
 	if (!feed->exporter)
 		return 0;
+	subscriber_cancel(&feed->subscriber);
 	err = tracer_exporter_finish(feed->exporter, error);
 	tracer_exporter_free(feed->exporter);
 	feed->exporter = NULL;

@@ -4,18 +4,16 @@
 #define CLI_LIVE_FEED_H
 
 #include "cli/output/output.h"
-#include "stats/summary.h"
+#include "events/subscriber.h"
 
 /* Zeroed is off. It must not move while it is on. */
 struct feed {
 	struct output output;
 	struct tracer_exporter *exporter;
-	struct summary *summary;
+	struct subscriber subscriber;
 };
 
-/* Takes the cursor's callbacks over from @summary. Poll with the feed as the context. */
-int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct summary *summary,
-	       struct tracer_error *error);
+int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct tracer_error *error);
 /* Call it after each poll. Returns false once the output takes no more. */
 bool feed_flush(struct feed *feed);
 /* Adds the spans that are still open, and turns it off. A reader that has left is no failure. */

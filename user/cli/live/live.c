@@ -126,7 +126,7 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		summary_new(live->cursor, &(struct summary_opts){ .group_by = args->group_by });
 	if (!live->summary)
 		return error_no_memory(error);
-	if (args->ndjson && feed_start(&live->feed, live->cursor, live->summary, error))
+	if (args->ndjson && feed_start(&live->feed, live->cursor, error))
 		return -error->code;
 	if (!args->output)
 		return 0;
@@ -219,13 +219,12 @@ static int wait_ms(const struct live_trace *live, uint64_t now_ns)
 
 static int poll_until_done(struct live_trace *live, struct tracer_error *error)
 {
-	void *ctx = live->args->ndjson ? (void *)&live->feed : live->summary;
 	uint64_t now_ns = monotonic_ns();
 
 	live->end_ns = live->args->duration_ns ? now_ns + live->args->duration_ns : NEVER;
 	live->draw_ns = shows_live(live) ? now_ns + FIRST_DRAW_NS : NEVER;
 	while (!tracer_cursor_done(live->cursor)) {
-		ssize_t count = tracer_cursor_poll(live->cursor, ctx, 0);
+		ssize_t count = tracer_cursor_poll(live->cursor, NULL, 0);
 
 		if (count < 0) {
 			*error = *tracer_cursor_error(live->cursor);
