@@ -71,6 +71,8 @@ struct thread {
 	bool throttled;
 	bool blocked;
 	bool stack_saved;
+	bool python_saved;
+	__u8 nr_stack_pieces;
 	__u64 left_ns;
 	__u64 woken_ns;
 	__u64 run_queue; /* the address of its cfs_rq, and how long that had been throttled */
@@ -207,6 +209,15 @@ __hidden int stack_save(struct thread *thread, struct task_struct *task);
 /* For a task that has blocked and is about to run again. It sends them if the block was long. */
 __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now);
 __hidden int stack_forget(__u32 key);
+
+/* python.bpf.c */
+/* Takes the current task's Python frames. Returns whether it has any. */
+__hidden bool python_save(void);
+/* Addresses in the native frames of its innermost and outermost evaluator, or 0. */
+__hidden int python_evaluators(__u32 key, __u64 *innermost, __u64 *outermost);
+/* Sends them, just before the record of @ns that has the native stack. */
+__hidden int python_send(struct thread *thread, struct task_struct *task, __u64 ns);
+__hidden int python_forget(__u32 key);
 
 /* counters.bpf.c */
 __hidden int counters_read(struct thread *thread, struct task_struct *task,

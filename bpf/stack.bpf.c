@@ -12,6 +12,8 @@
 #define MAX_STEPS 256
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
+/* What calls a Python evaluator, or is called by one, ends within this of its variables. */
+#define AROUND_EVALUATOR_BYTES 2048
 
 #ifdef __TARGET_ARCH_x86
 #define FRAME_ALIGN 16
@@ -44,7 +46,17 @@ struct {
 	__type(value, struct saved_stack);
 } saved_stacks SEC(".maps");
 
+/* By piece_key(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, RING_MAX_THREADS);
+	__type(key, __u64);
+	__type(value, struct ring_stack_piece);
+} saved_pieces SEC(".maps");
+
 static const struct saved_stack blank_stack;
+static const struct ring_stack_piece blank_piece;
 
 /* From which a block has stacks; 0 for none. */
 const volatile __u64 long_block_ns;
@@ -168,9 +180,53 @@ static __always_inline bool save(struct task_struct *task)
 	return true;
 }
 
+static __always_inline __u64 piece_key(__u32 tid, __u32 index)
+{
+	return (__u64)index << 32 | tid;
+}
+
+static __always_inline struct ring_stack_piece *piece_of(__u64 key)
+{
+	struct ring_stack_piece *piece = bpf_map_lookup_elem(&saved_pieces, &key);
+
+	if (piece)
+		return piece;
+	bpf_map_update_elem(&saved_pieces, &key, &blank_piece, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&saved_pieces, &key);
+}
+
+/*
+ * CPython has no frame pointers, but its own chain tells which part of the stack it has, even
+ * beyond the 48 KiB frame of its select(). Returns the number of pieces.
+ */
+__noinline int save_around_evaluators(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	__u64 top_end = REGS_SP(regs) + sizeof(blank_stack.user.top), from, end;
+	__u32 count;
+
+	python_evaluators(task->pid, &from, &end);
+	if (!from)
+		return 0;
+	from = from > top_end + AROUND_EVALUATOR_BYTES ? from - AROUND_EVALUATOR_BYTES : top_end;
+	for (count = 0; count < RING_STACK_PIECES && from < end + AROUND_EVALUATOR_BYTES; count++) {
+		struct ring_stack_piece *piece = piece_of(piece_key(task->pid, count));
+
+		if (!piece)
+			break;
+		piece->address = from;
+		piece->bytes = copy_stack(piece->words, sizeof(piece->words), from);
+		from += sizeof(piece->words);
+	}
+	return count;
+}
+
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
 	thread->stack_saved = long_block_ns && save(task);
+	thread->python_saved = thread->stack_saved && python_save();
+	thread->nr_stack_pieces = thread->python_saved ? save_around_evaluators() : 0;
 	return 0;
 }
 
@@ -189,6 +245,28 @@ static __always_inline bool must_give_way(const struct thread *thread)
 		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
 }
 
+static __always_inline struct ring_block_stacks *begin_stacks(struct thread *thread, __u32 tid,
+							      __u64 now)
+{
+	struct ring_block_stacks *record;
+
+	if (!thread->nr_stack_pieces)
+		return ring_begin(thread, RING_STACKS, RING_BLOCK_STACKS, sizeof(*record), now);
+	record = ring_begin(thread, RING_STACKS, RING_DEEP_BLOCK_STACKS,
+			    RING_BLOCK_STACKS_BYTES(RING_STACK_PIECES), now);
+	for (__u32 i = 0; record && i < RING_STACK_PIECES; i++) {
+		__u64 key = piece_key(tid, i);
+		const struct ring_stack_piece *piece =
+			i < thread->nr_stack_pieces ? bpf_map_lookup_elem(&saved_pieces, &key)
+						    : NULL;
+
+		record->pieces[i].bytes = 0;
+		if (piece)
+			bpf_probe_read_kernel(&record->pieces[i], sizeof(*piece), piece);
+	}
+	return record;
+}
+
 __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now)
 {
 	struct ring_block_stacks *record;
@@ -202,7 +280,9 @@ __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 n
 		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
 		return 0;
 	}
-	record = ring_begin(thread, RING_STACKS, RING_BLOCK_STACKS, sizeof(*record), now);
+	if (thread->python_saved)
+		python_send(thread, task, now);
+	record = begin_stacks(thread, key, now);
 	if (!record)
 		return 0;
 	size = bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
@@ -216,6 +296,9 @@ __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 n
 
 __hidden int stack_forget(__u32 key)
 {
+	for (__u32 i = 0; i < RING_STACK_PIECES; i++)
+		bpf_map_delete_elem(&saved_pieces, &(__u64){ piece_key(key, i) });
+	python_forget(key);
 	return bpf_map_delete_elem(&saved_stacks, &key);
 }
 

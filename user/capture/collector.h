@@ -15,6 +15,7 @@ struct collector;
 struct elf_file;
 struct links;
 struct object;
+struct proc_mapping;
 struct sighting;
 struct thread_stream;
 
@@ -52,6 +53,9 @@ struct collector_ops {
 			 struct tracer_error *error);
 	/* A process's maps are about to be read, since they may have changed. */
 	void (*on_scan)(struct collector *self, pid_t pid);
+	/* They show the code of an object, with uprobes or without. */
+	void (*on_mapping)(struct collector *self, const struct object *object, pid_t pid,
+			   const struct proc_mapping *mapping);
 	/* It has an object that is now probed. Returns 1 if none of that code can have run yet. */
 	int (*on_attached)(struct collector *self, const struct sighting *sighting);
 	/* The overhead budget has detached a group of uprobes. */

@@ -42,9 +42,12 @@ static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 	scan->nr_mappings++;
 	object = object_table_get(scan->objects, fd, mapping->path, scan->error);
 	scan->failed |= !object;
-	if (!object || object->fd < 0 ||
-	    !elf_load_bias(object->segments, object->nr_segments, mapping->start, mapping->offset,
-			   &bias))
+	if (!object)
+		return 0;
+	for_each_collector(scan->objects->env, collector, on_mapping)
+		collector->ops->on_mapping(collector, object, scan->pid, mapping);
+	if (object->fd < 0 || !elf_load_bias(object->segments, object->nr_segments, mapping->start,
+					     mapping->offset, &bias))
 		return 0;
 	return add_sighting(scan, &(struct sighting){ object, scan->pid, mapping->tid, bias,
 						      mapping->end - mapping->start });

@@ -2,6 +2,8 @@
 /* The runtimes whose frames are known. */
 #include "symbols/runtime.h"
 
+#include "symbols/python/python.h"
+
 const struct runtime *const known_runtimes[MAX_RUNTIMES] = {
-	NULL,
+	&python_runtime,
 };

@@ -5,11 +5,14 @@
 
 #include "symbols/address_space.h"
 
+struct python_chain;
+
 struct thread_snapshot {
 	struct moment moment;
 	pid_t tid;
 	struct registers registers;
 	const struct memory_reader *memory;
+	const struct python_chain *python; /* NULL if it ran no Python code */
 };
 
 #endif /* SYMBOLS_SNAPSHOT_H */

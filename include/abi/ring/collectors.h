@@ -12,6 +12,7 @@
 	ROW(BUFFERS, buffers_collector, LOSS_OF_EVENTS)   \
 	ROW(SCHED, scheduler_collector, LOSS_OF_SWITCHES) \
 	ROW(STACKS, stacks_collector, LOSS_OF_OWN)        \
+	ROW(PYTHON, python_collector, LOSS_OF_OWN)        \
 	ROW(USDT, usdt_collector, LOSS_OF_EVENTS)
 
 #define COLLECTOR_ID(id, ops, loss) RING_##id,

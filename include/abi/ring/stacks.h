@@ -7,6 +7,7 @@
 
 enum ring_stacks_kind {
 	RING_BLOCK_STACKS,
+	RING_DEEP_BLOCK_STACKS, /* with RING_STACK_PIECES */
 };
 
 /* The threads that have kernel addresses named. Each gets its answers in a place of its own. */
@@ -20,6 +21,7 @@ enum ring_name_asker {
 #define RING_SYMBOL_BYTES 128
 #define RING_STACK_TOP_WORDS 320
 #define RING_STACK_FRAMES 40
+#define RING_STACK_PIECES 3
 
 /* Tells the programs that a process runs apart, by where the kernel put their code and stack. */
 static inline __u64 ring_image(__u64 start_code, __u64 start_stack)
@@ -47,6 +49,13 @@ struct ring_user_stack {
 	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
 };
 
+/* More of the stack, from where an interpreter is known to have frames. */
+struct ring_stack_piece {
+	__u64 address;
+	__u64 bytes;
+	__u64 words[496];
+};
+
 /* It comes just before the RING_SWITCH_IN that ends a long block, and has the same time. */
 struct ring_block_stacks {
 	struct ring_header header;
@@ -54,6 +63,10 @@ struct ring_block_stacks {
 	__u32 has_user;
 	__u64 kernel[RING_KERNEL_FRAMES];
 	struct ring_user_stack user;
+	struct ring_stack_piece pieces[];
 };
+
+#define RING_BLOCK_STACKS_BYTES(nr_pieces) \
+	(sizeof(struct ring_block_stacks) + (nr_pieces) * sizeof(struct ring_stack_piece))
 
 #endif /* ABI_RING_STACKS_H */

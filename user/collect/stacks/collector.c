@@ -7,6 +7,7 @@
 #include "capture/ring.h"
 #include "capture/transcode.h"
 #include "collect/kernel_names.h"
+#include "collect/stacks/python.h"
 #include "tracer.skel.h"
 
 #define DEFAULT_LONG_BLOCK_NS NS_PER_MS
@@ -94,8 +95,10 @@ static void on_lifecycle(struct collector *self, const struct ring_lifecycle *re
 		stack_worker_expect_code(worker, (pid_t)header->pid);
 }
 
-static size_t list_memory(const struct ring_user_stack *user, struct memory_copy *memory)
+static size_t list_memory(const struct ring_block_stacks *record, struct memory_copy *memory)
 {
+	size_t nr_pieces = record->header.kind == RING_DEEP_BLOCK_STACKS ? RING_STACK_PIECES : 0;
+	const struct ring_user_stack *user = &record->user;
 	size_t count = 0;
 
 	memory[count++] = (struct memory_copy){ user->sp, user->top,
@@ -106,6 +109,11 @@ static size_t list_memory(const struct ring_user_stack *user, struct memory_copy
 		memory[count++] =
 			(struct memory_copy){ user->frames[i].address, user->frames[i].words,
 					      sizeof(user->frames[i].words) };
+	for (const struct ring_stack_piece *piece = record->pieces;
+	     piece < record->pieces + nr_pieces; piece++)
+		memory[count++] =
+			(struct memory_copy){ piece->address, piece->words,
+					      min_u64(piece->bytes, sizeof(piece->words)) };
 	return count;
 }
 
@@ -115,7 +123,7 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	const struct ring_block_stacks *record = (const void *)header;
 	const struct ring_user_stack *user = &record->user;
 	struct stack_gate *gate = stacks_gate(self->env);
-	struct memory_copy memory[2 + RING_STACK_FRAMES];
+	struct memory_copy memory[2 + RING_STACK_FRAMES + RING_STACK_PIECES];
 	struct stack_copy copy = {
 		.thread = { .moment = { (pid_t)header->pid, 0, header->ns },
 			    .tid = (pid_t)header->tid },
@@ -131,7 +139,8 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 		copy.thread.moment.image = user->image;
 		copy.thread.registers =
 			(struct registers){ user->ip, user->sp, user->fp, user->lr };
-		copy.nr_memory = list_memory(user, memory);
+		copy.thread.python = python_chain_at(thread, header->ns);
+		copy.nr_memory = list_memory(record, memory);
 	}
 	return stack_gate_add_event(gate, &thread->batch, EVENT_BLOCK_STACKS, &copy,
 				    bytes_of(NULL, 0));
@@ -171,7 +180,8 @@ static void release(struct collector *self, struct links *to_close)
 }
 
 static const size_t record_bytes[] = {
-	[RING_BLOCK_STACKS] = sizeof(struct ring_block_stacks),
+	[RING_BLOCK_STACKS] = RING_BLOCK_STACKS_BYTES(0),
+	[RING_DEEP_BLOCK_STACKS] = RING_BLOCK_STACKS_BYTES(RING_STACK_PIECES),
 };
 
 const struct collector_ops stacks_collector = {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/ring/python.h"
+
 static bool read_copy(const struct memory_reader *reader, uint64_t address, void *into, size_t size)
 {
 	const struct stack_job *job = container_of(reader, struct stack_job, reader);
@@ -24,7 +26,9 @@ static bool read_copy(const struct memory_reader *reader, uint64_t address, void
 struct stack_job *stack_job_new(const struct stack_copy *copy, size_t max_bytes)
 {
 	size_t kernel_bytes = copy->nr_kernel * sizeof(*copy->kernel);
-	size_t bytes = sizeof(struct stack_job) + kernel_bytes;
+	const struct python_chain *python = copy->thread.python;
+	size_t python_bytes = python ? PYTHON_CHAIN_BYTES(python->nr_frames) : 0;
+	size_t bytes = sizeof(struct stack_job) + kernel_bytes + python_bytes;
 	struct stack_job *job;
 	void *out;
 
@@ -39,6 +43,10 @@ struct stack_job *stack_job_new(const struct stack_copy *copy, size_t max_bytes)
 	job->copy.kernel = out = job->memory + copy->nr_memory;
 	if (kernel_bytes)
 		out = mempcpy(out, copy->kernel, kernel_bytes);
+	if (python) {
+		job->copy.thread.python = out;
+		out = mempcpy(out, python, python_bytes);
+	}
 	for (size_t i = 0; i < copy->nr_memory; i++) {
 		job->memory[i] = copy->memory[i];
 		job->memory[i].data = out;

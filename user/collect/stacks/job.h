@@ -28,7 +28,8 @@ struct stack_job {
 	size_t bytes;
 	struct stack_copy copy;
 	struct memory_reader reader;
-	struct memory_copy memory[]; /* then the kernel's addresses, and the data */
+	struct memory_copy
+		memory[]; /* then the kernel's addresses, Python's frames, and the data */
 };
 
 /* Returns NULL if it would take more than @max_bytes, or than there is. free() ends it. */

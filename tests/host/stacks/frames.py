@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Reads lines of "SCENE spin" or "SCENE sleep". In each scene a thread says what its stack is, as
+# Python sees it, and then spins or sleeps there until the next line comes.
+import asyncio
+import ctypes
+import itertools
+import os
+import select
+import sys
+import threading
+import time
+
+
+def say(*words):
+    os.write(1, " ".join(map(str, words)).encode() + b"\n")
+
+
+def read_line():
+    return b"".join(iter(lambda: os.read(0, 1) or b"\n", b"\n")).decode()
+
+
+def describe(lines_on):
+    frame, frames = sys._getframe(1), []
+    while frame:
+        line = frame.f_lineno + (0 if frames else lines_on)
+        name = getattr(frame.f_code, "co_qualname", "")
+        frames.append(f"{name}@{frame.f_code.co_filename}:{line} ")
+        frame = frame.f_back
+    say("stack", threading.get_native_id(), "".join(frames))
+
+
+def work():
+    count, pause = (100_000, 0) if how == "spin" else (0, 0.002)
+    describe(lines_on=1)
+    while not select.select([0], [], [], pause)[0]: sum(range(count))
+    return 0
+
+
+class Shop:
+    def 会計(self):
+        return (lambda: work())()
+
+
+def plain():
+    Shop().会計()
+
+
+def callback():
+    compare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, compare(lambda a, b: work()))
+
+
+def generator():
+    def inner():
+        yield 1
+        yield work()
+
+    def outer():
+        yield from inner()
+
+    sorted([0], key=lambda _: sum(n for n in outer()))
+
+
+def coroutine():
+    async def handle():
+        await asyncio.sleep(0)
+        work()
+
+    async def serve():
+        await handle()
+
+    asyncio.run(serve())
+
+
+# The exception passes through coroutines that are on the stack, though no evaluator runs them.
+def cancelled():
+    async def handle():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            work()
+
+    async def serve():
+        await handle()
+
+    async def cancel():
+        task = asyncio.create_task(serve())
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(cancel())
+
+
+# From 3.13, a specialised call of a class has a frame that tracebacks leave out.
+def constructor():
+    class Order:
+        def __init__(self, number):
+            if number == 99:
+                work()
+
+    for number in range(100):
+        Order(number)
+
+
+def threads():
+    over = threading.Event()
+    crowd = [threading.Thread(target=over.wait) for _ in range(20)]
+    busy = threading.Thread(target=lambda: (all_there.wait(), plain(), over.set()))
+    all_there = threading.Event()
+    for thread in [busy] + crowd:
+        thread.start()
+    all_there.set()
+    for thread in [busy] + crowd:
+        thread.join()
+
+
+def foreign_thread():
+    libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+    start = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(lambda _: work())
+    libc.pthread_create(ctypes.byref(thread), None, start, None)
+    libc.pthread_join(thread, None)
+
+
+def forked():
+    if not os.fork():
+        work()
+        os._exit(0)
+    os.wait()
+
+
+def deep(levels=500):
+    return deep(levels - 1) if levels else work()
+
+
+# Functions come and go at the same addresses. Those that even() calls have "even" in their names.
+def churn():
+    def run(kind):
+        names = {"time": time}
+        exec(compile(f"def made_{kind}(): time.sleep(0.002)", f"file_{kind}", "exec"), names)
+        names.pop(f"made_{kind}")()
+
+    def even():
+        run("even")
+
+    def oddd():
+        run("oddd")
+
+    say("stack", threading.get_native_id(), "")
+    for caller in itertools.cycle([even, oddd]):
+        caller()
+        if select.select([0], [], [], 0)[0]:
+            break
+
+
+ctypes.CDLL(sys.argv[1])  # for its probes, without which there is nothing to attach to
+say("ready")
+while line := read_line():
+    scene, how = line.split()
+    globals()[scene]()
+    read_line()
+    say("done")

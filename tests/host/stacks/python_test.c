@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* CPython's stacks, against those that the interpreter itself reports in frames.py. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/trace.h"
+
+#define WANTED 20
+#define TEXT_BYTES 32768
+
+struct python {
+	const char *home;
+	const char *version;
+	bool shared;
+};
+
+/* The stacks of one thread, from a time on. */
+struct watch {
+	pthread_mutex_t lock;
+	pid_t tid;
+	uint64_t from_ns;
+	bool samples;
+	size_t size;
+	struct seen_stack {
+		bool cut;
+		char python[TEXT_BYTES]; /* "name@file:line " for each */
+		char all[TEXT_BYTES];	 /* "name " for each */
+		char advice[256];
+	} stacks[WANTED];
+};
+
+struct run {
+	struct process *target;
+	struct trace *trace;
+	struct watch *watch;
+};
+
+static void copy_stack(struct seen_stack *seen, const struct tracer_stack *stack)
+{
+	FILE *python = fmemopen(seen->python, TEXT_BYTES, "w");
+	FILE *all = fmemopen(seen->all, TEXT_BYTES, "w");
+
+	seen->python[0] = seen->all[0] = '\0';
+	seen->cut = stack->flags & TRACER_STACK_CUT;
+	snprintf(seen->advice, sizeof(seen->advice), "%s", stack->advice ?: "");
+	for (uint32_t i = 0; i < stack->nr_frames; i++) {
+		const struct tracer_frame *frame = stack->frames[i];
+
+		fprintf(all, "%s ",
+			frame->name
+				?: frame->binary ? basename(frame->binary->path)
+						 : "?");
+		if (frame->kind == TRACER_FRAME_PYTHON)
+			fprintf(python, "%s@%s:%u ", frame->name ?: "?", frame->file ?: "?",
+				frame->line);
+	}
+	fclose(python);
+	fclose(all);
+}
+
+static const struct tracer_stack *stack_of(const struct tracer_event *event, bool samples)
+{
+	if (event->kind == TRACER_KIND_SCHED && !samples)
+		return event->sched->user_frames;
+	return NULL;
+}
+
+static int keep_stack(const struct tracer_event *event, void *ctx)
+{
+	struct watch *watch = ctx;
+	const struct tracer_stack *stack;
+
+	pthread_mutex_lock(&watch->lock);
+	stack = stack_of(event, watch->samples);
+	if (stack && !(stack->flags & TRACER_STACK_LOST) && event->thread->tid == watch->tid &&
+	    watch->size < WANTED &&
+	    event->ts_ns - (watch->samples ? 0
+					   : event->sched->off_cpu.blocked_ns +
+						     event->sched->off_cpu.run_queue_ns) >
+		    watch->from_ns)
+		copy_stack(&watch->stacks[watch->size++], stack);
+	pthread_mutex_unlock(&watch->lock);
+	return 0;
+}
+
+static struct python conda(const char *name, const char *version, bool shared)
+{
+	const char *folder = process_expect(process_run(ARGV(".ci/python")), "/");
+
+	return (struct python){ format("%s/python-%s", folder, name), version, shared };
+}
+
+static struct python debian(bool shared)
+{
+	return (struct python){ "/usr", "3.11", shared };
+}
+
+static const char *private_copy(struct python python)
+{
+	const char *path = format("%s/bin/python%s", python.home, python.version);
+	const char *copy = temp_path(python.shared ? "libpython.so" : "python");
+
+	if (python.shared && strcmp(python.home, "/usr") != 0)
+		path = format("%s/lib/libpython%s.so.1.0", python.home, python.version);
+	else if (python.shared)
+		path = process_expect(
+			process_run(ARGV("cc", "-print-file-name=libpython3.11.so.1.0")),
+			"libpython");
+	if (access(path, R_OK))
+		skip_because("%s is missing; make deps and .ci/python --install get it", path);
+	copy_file(path, copy);
+	return copy;
+}
+
+static struct process *start_python(struct python python)
+{
+	const char *const *command =
+		ARGV(private_copy(python), "-BS", "tests/host/stacks/frames.py",
+		     target_path("libplugin.so"));
+	struct process *target;
+
+	if (python.shared)
+		command = argv_join(ARGV(target_path("embed")), command);
+	target = process_start(
+		argv_join(ARGV("env", format("PYTHONHOME=%s", python.home)), command));
+	process_expect(target, "ready");
+	return target;
+}
+
+static struct run start_run(struct python python)
+{
+	struct run run = { .watch = test_defer(free, calloc(1, sizeof(struct watch))) };
+
+	need_root();
+	pthread_mutex_init(&run.watch->lock, NULL);
+	run.target = start_python(python);
+	run.trace = trace_start(run.target, TRACE_OPTS(.fn = keep_stack, .ctx = run.watch));
+	return run;
+}
+
+static size_t watched(struct watch *watch)
+{
+	size_t size;
+
+	pthread_mutex_lock(&watch->lock);
+	size = watch->size;
+	pthread_mutex_unlock(&watch->lock);
+	return size;
+}
+
+/* Fills the watch, and returns the stack as Python gives it. */
+static const char *play(const struct run *run, const char *scene, const char *how)
+{
+	struct watch *watch = run->watch;
+	const char *line;
+	char *expected;
+
+	process_send(run->target, format("%s %s", scene, how));
+	line = process_expect(run->target, "stack ");
+	pthread_mutex_lock(&watch->lock);
+	watch->tid = (pid_t)strtol(line + strlen("stack "), &expected, 10);
+	watch->from_ns = monotonic_ns();
+	watch->samples = !strcmp(how, "spin");
+	watch->size = 0;
+	pthread_mutex_unlock(&watch->lock);
+	for (uint64_t deadline_ns = test_deadline_ns(); watched(watch) < WANTED;)
+		test_retry(deadline_ns, scene);
+	target_step(run->target);
+	return expected + 1;
+}
+
+/* The first few may be cut: the kernel gives a thread the room for its stack a page at a time. */
+#define for_each_stack(run, each)                                      \
+	for (const struct seen_stack *each = (run)->watch->stacks + 3; \
+	     each < (run)->watch->stacks + WANTED; each++)
+
+/* @part is among all its frames, of either kind. */
+static void check_scene(const struct run *run, const char *scene, const char *how, const char *part)
+{
+	const char *expected = play(run, scene, how);
+
+	for_each_stack(run, stack)
+	{
+		if (strcmp(stack->python, expected) != 0 || stack->cut ||
+		    !strstr(stack->all, part) || strstr(stack->all, "_PyEval_EvalFrameDefault"))
+			FAIL("%s %s:\nexpected %s\nand      %s\nbut got  %s\namong    %s%s", scene,
+			     how, expected, part, stack->python, stack->all,
+			     stack->cut ? "(cut)" : "");
+	}
+}
+
+static void check_depth(const struct run *run, const char *how)
+{
+	const char *expected = play(run, "deep", how);
+
+	for_each_stack(run, stack)
+	{
+		assert_true(stack->cut);
+		assert_true(strlen(stack->python) > strlen(expected) / 3);
+		assert_memory_equal(stack->python, expected, strlen(stack->python));
+	}
+}
+
+static void check_scenes(struct python python)
+{
+	static const char *const scenes[][2] = {
+		{ "plain", " work Shop.会計.<locals>.<lambda> Shop.会計 plain <module> " },
+		{ "callback", " qsort" },
+		{ "generator", " generator.<locals>.inner generator.<locals>.outer " },
+		{ "coroutine", " coroutine.<locals>.handle coroutine.<locals>.serve " },
+		{ "cancelled", " cancelled.<locals>.handle " },
+		{ "constructor", ".Order.__init__ constructor " },
+		{ "threads", " Thread.run " },
+		{ "foreign_thread", " foreign_thread.<locals>.<lambda> " },
+		{ "forked", " work forked " },
+	};
+	static const char *const ways[] = { "sleep" };
+	struct run run = start_run(python);
+
+	for (size_t way = 0; way < ARRAY_SIZE(ways); way++) {
+		for (size_t i = 0; i < ARRAY_SIZE(scenes); i++)
+			check_scene(&run, scenes[i][0], ways[way], scenes[i][1]);
+		check_depth(&run, ways[way]);
+	}
+}
+
+static void debians_3_11(void **state)
+{
+	check_scenes(debian(false));
+}
+
+static void debians_3_11_as_a_library(void **state)
+{
+	check_scenes(debian(true));
+}
+
+static void version_3_12(void **state)
+{
+	check_scenes(conda("3.12", "3.12", false));
+}
+
+static void version_3_13(void **state)
+{
+	check_scenes(conda("3.13", "3.13", false));
+}
+
+static void version_3_13_as_a_library(void **state)
+{
+	check_scenes(conda("3.13", "3.13", true));
+}
+
+static void check_churn(struct python python)
+{
+	struct run run = start_run(python);
+
+	play(&run, "churn", "sleep");
+	for_each_stack(&run, stack)
+	{
+		const char *caller = strstr(stack->python, "churn.<locals>.even") ? "even" : "oddd";
+		const char *named = format("made_%s@file_%s:1 churn.<locals>.run@", caller, caller);
+
+		if (stack->python[0] == '?')
+			assert_contains(stack->advice, "it was freed");
+		else
+			assert_contains(stack->python, named);
+	}
+}
+
+static void a_freed_function_never_gets_the_next_ones_name_in_3_11(void **state)
+{
+	check_churn(debian(false));
+}
+
+static void a_freed_function_never_gets_the_next_ones_name_in_3_12(void **state)
+{
+	check_churn(conda("3.12", "3.12", false));
+}
+
+static void check_unsupported(struct python python, const char *finding)
+{
+	struct run run = start_run(python);
+
+	assert_contains(process_out(cli_run(ARGV("check", run.target->pid_text))), finding);
+	play(&run, "churn", "sleep");
+	for_each_stack(&run, stack)
+	{
+		assert_string_equal(stack->python, "");
+		assert_contains(stack->all, "_PyEval_EvalFrameDefault");
+		assert_contains(stack->advice, finding);
+	}
+}
+
+static void an_older_version_has_native_frames_and_says_so(void **state)
+{
+	check_unsupported(conda("3.10", "3.10", false), "CPython before 3.11 has native frames");
+}
+
+static void so_has_a_free_threaded_build(void **state)
+{
+	check_unsupported(conda("3.13t", "3.13t", false),
+			  "free-threaded CPython 3.13 has native frames");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(debians_3_11),
+		TEST(debians_3_11_as_a_library),
+		TEST(version_3_12),
+		TEST(version_3_13),
+		TEST(version_3_13_as_a_library),
+		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_11),
+		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_12),
+		TEST(an_older_version_has_native_frames_and_says_so),
+		TEST(so_has_a_free_threaded_build),
+	};
+
+	return RUN_TESTS(tests);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The collector of CPython's frames. It tells BPF where each process has its interpreter. */
+#include "collect/stacks/python.h"
+
+#include <bpf/libbpf.h>
+#include <stdlib.h>
+
+#include "abi/ring/stacks.h"
+#include "capture/object.h"
+#include "capture/programs.h"
+#include "symbols/python/build.h"
+#include "target/maps.h"
+#include "target/proc.h"
+#include "tracer.skel.h"
+
+#define MAX_INTERPRETERS 1024
+
+struct interpreter {
+	struct python_image image; /* with a link-time address */
+	GElf_Phdr segments[ELF_MAX_SEGMENTS];
+	size_t nr_segments;
+};
+
+struct python {
+	struct collector collector;
+	struct interpreter *interpreters; /* an object's data counts them from 1 */
+	size_t nr_interpreters;
+	size_t capacity;
+};
+
+static struct python *python_of(struct collector *self)
+{
+	return container_of(self, struct python, collector);
+}
+
+static int on_object(struct collector *self, struct object *object, const struct elf_file *file,
+		     struct tracer_error *error)
+{
+	struct python *python = python_of(self);
+	struct interpreter *interpreter;
+	struct python_build build;
+
+	if (python->nr_interpreters >= MAX_INTERPRETERS || !python_runtime_address(file) ||
+	    python_identify(file, &build) != PYTHON_SUPPORTED)
+		return 0;
+	if (array_reserve(python->interpreters, python->capacity, python->nr_interpreters + 1))
+		return error_no_memory(error);
+	interpreter = &python->interpreters[python->nr_interpreters++];
+	interpreter->image = build.image;
+	interpreter->nr_segments = file->nr_segments;
+	memcpy(interpreter->segments, file->segments, sizeof(file->segments));
+	object->data[RING_PYTHON] = python->nr_interpreters;
+	return 0;
+}
+
+/* If this fails, the process has native frames only. */
+static void on_mapping(struct collector *self, const struct object *object, pid_t pid,
+		       const struct proc_mapping *mapping)
+{
+	struct tracer_bpf *bpf = self->env->programs->bpf;
+	uint64_t bias, start_code, start_stack, key;
+	const struct interpreter *interpreter;
+	struct python_image image;
+
+	if (!object->data[RING_PYTHON])
+		return;
+	interpreter = &python_of(self)->interpreters[object->data[RING_PYTHON] - 1];
+	if (!elf_load_bias(interpreter->segments, interpreter->nr_segments, mapping->start,
+			   mapping->offset, &bias) ||
+	    !proc_layout(pid, &start_code, &start_stack))
+		return;
+	key = ring_image(start_code, start_stack);
+	image = interpreter->image;
+	image.runtime += bias;
+	if (!bpf_map__update_elem(bpf->maps.python_images, &key, sizeof(key), &image, sizeof(image),
+				  BPF_ANY))
+		bpf->bss->python_seen = true;
+}
+
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *header)
+{
+	const struct ring_python *record = (const void *)header;
+	size_t room = header->kind == RING_PYTHON_FEW ? PYTHON_FEW_FRAMES : PYTHON_MAX_FRAMES;
+	void **latest = &thread->data[RING_PYTHON];
+
+	(void)self;
+	if (record->chain.nr_frames > room)
+		return 0;
+	free(*latest);
+	*latest = malloc(RING_PYTHON_BYTES(record->chain.nr_frames));
+	if (!*latest)
+		return -ENOMEM;
+	memcpy(*latest, record, RING_PYTHON_BYTES(record->chain.nr_frames));
+	return 0;
+}
+
+const struct python_chain *python_chain_at(const struct thread_stream *thread, uint64_t ns)
+{
+	const struct ring_python *latest = thread->data[RING_PYTHON];
+
+	return latest && latest->header.ns == ns ? &latest->chain : NULL;
+}
+
+static void release(struct collector *self, struct links *to_close)
+{
+	(void)to_close;
+	free(python_of(self)->interpreters);
+}
+
+static const size_t record_bytes[] = {
+	[RING_PYTHON_FEW] = RING_PYTHON_BYTES(PYTHON_FEW_FRAMES),
+	[RING_PYTHON_MANY] = RING_PYTHON_BYTES(PYTHON_MAX_FRAMES),
+};
+
+const struct collector_ops python_collector = {
+	.size = sizeof(struct python),
+	.evidence = "Python stacks",
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.on_object = on_object,
+	.on_mapping = on_mapping,
+	.on_record = on_record,
+	.on_thread_exit = free,
+	.release = release,
+};
