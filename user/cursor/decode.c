@@ -185,10 +185,13 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 		spans_take_reading(&decoder->spans, own, packed->payload);
 		return true;
 	case EVENT_SWITCH_OUT:
+		decoder->info.sched_events++;
+		switch_out_decode(&decoder->spans, own, &packed->payload);
+		return true;
 	case EVENT_SWITCH_IN:
 		decoder->info.sched_events++;
-		switch_decode(&decoder->spans, own, packed, &decoder->stacks,
-			      &thread->block_stacks);
+		switch_in_decode(&decoder->spans, own, &packed->payload, &decoder->stacks,
+				 &thread->block_stacks);
 		return true;
 	case EVENT_BLOCK_STACKS:
 		keep_block_stacks(thread);

@@ -12,32 +12,52 @@ static void task_get(struct bytes *in, struct tracer_task *task)
 	memcpy(task->name, name.pos, min_u64(bytes_left(&name), sizeof(task->name) - 1));
 }
 
-void switch_decode(struct spans *spans, struct thread_spans *thread,
-		   const struct packed_event *packed, struct stack_reader *reader,
-		   struct block_stacks *stacks)
+static void deliver(struct spans *spans, const struct thread_spans *thread,
+		    const struct tracer_sched *sched)
 {
-	struct bytes in = packed->payload;
-	struct tracer_sched sched = { .cpu = (uint32_t)varint_get(&in) };
-	uint64_t second = varint_get(&in);
-	struct tracer_event event;
+	struct tracer_event event = spans_make_event(spans, thread, TRACER_KIND_SCHED,
+						     spans->names->sched[sched->kind]);
 
-	if (packed->number == EVENT_SWITCH_IN)
-		sched_switch_in(&thread->sched, &thread->stack, thread->now_ns, second,
-				varint_get(&in), &sched);
-	else
-		sched_switch_out(&thread->sched, &thread->stack, thread->now_ns, second, &sched);
+	event.sched = sched;
+	dispatch_event(spans->dispatch, &event);
+}
+
+void switch_out_decode(struct spans *spans, struct thread_spans *thread,
+		       const struct bytes *payload)
+{
+	struct bytes in = *payload;
+	uint64_t cpu = varint_get(&in), reason = varint_get(&in);
+
+	sched_switch_out(&thread->sched, &thread->stack, thread->now_ns, reason);
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SCHED))
+		deliver(spans, thread,
+			&(struct tracer_sched){ .kind = reason ? TRACER_SCHED_BLOCKED
+							       : TRACER_SCHED_PREEMPTED,
+						.cpu = (uint32_t)cpu,
+						.wait = thread->sched.wait });
+}
+
+void switch_in_decode(struct spans *spans, struct thread_spans *thread, const struct bytes *payload,
+		      struct stack_reader *reader, struct block_stacks *stacks)
+{
+	struct bytes in = *payload;
+	uint64_t cpu = varint_get(&in), woken = varint_get(&in), throttled_ns = varint_get(&in);
+	struct tracer_off_cpu off;
+	enum tracer_wait wait = sched_switch_in(&thread->sched, &thread->stack, thread->now_ns,
+						woken, throttled_ns, &off);
+	struct tracer_sched sched;
+
 	if (!dispatch_consume(spans->dispatch, TRACER_KIND_SCHED))
 		return;
-	if (packed->number == EVENT_SWITCH_IN) {
-		task_get(&in, &sched.waker);
-		task_get(&in, &sched.holder);
-		if (bytes_left(&in))
-			stack_reader_copy_text(reader, in, &sched);
-		else if (stacks->ns == thread->now_ns)
-			stack_reader_describe(reader, stacks->numbers, &sched);
-		stacks->numbers = (struct stack_numbers){ STACK_NONE, STACK_NONE };
-	}
-	event = spans_make_event(spans, thread, TRACER_KIND_SCHED, spans->names->sched[sched.kind]);
-	event.sched = &sched;
-	dispatch_event(spans->dispatch, &event);
+	sched = (struct tracer_sched){
+		.kind = TRACER_SCHED_RESUMED, .cpu = (uint32_t)cpu, .wait = wait, .off_cpu = off
+	};
+	task_get(&in, &sched.waker);
+	task_get(&in, &sched.holder);
+	if (bytes_left(&in))
+		stack_reader_copy_text(reader, in, &sched);
+	else if (stacks->ns == thread->now_ns)
+		stack_reader_describe(reader, stacks->numbers, &sched);
+	stacks->numbers = (struct stack_numbers){ STACK_NONE, STACK_NONE };
+	deliver(spans, thread, &sched);
 }

@@ -12,9 +12,10 @@ struct block_stacks {
 	uint64_t ns;
 };
 
-/* Accounts for an EVENT_SWITCH_IN or EVENT_SWITCH_OUT, and delivers it. */
-void switch_decode(struct spans *spans, struct thread_spans *thread,
-		   const struct packed_event *packed, struct stack_reader *reader,
-		   struct block_stacks *stacks);
+/* These account for an EVENT_SWITCH_OUT and an EVENT_SWITCH_IN, and deliver them. */
+void switch_out_decode(struct spans *spans, struct thread_spans *thread,
+		       const struct bytes *payload);
+void switch_in_decode(struct spans *spans, struct thread_spans *thread, const struct bytes *payload,
+		      struct stack_reader *reader, struct block_stacks *stacks);
 
 #endif /* CURSOR_SWITCHES_H */

@@ -59,36 +59,30 @@ static inline bool closes_plainly(const struct dispatch *dispatch, const struct 
 	       ns - open->start_ns <= dispatch->slow_span_ns;
 }
 
-/* The members of these that never change are set once for a run. */
-struct plain_end {
-	struct tracer_event event;
-	struct tracer_span span;
-	struct tracer_off_cpu *off_cpu;
-};
-
-/* Returns what the callback does. */
-static inline int plain_end(const struct route *route, struct thread_spans *thread, uint64_t ns,
-			    struct plain_end *end)
+/* Returns what the callback does. The members of @event and @span that never change are set. */
+static inline int plain_end(struct spans *spans, const struct route *route,
+			    struct thread_spans *thread, uint64_t ns, struct tracer_event *event,
+			    struct tracer_span *span)
 {
 	struct span_stack *stack = &thread->stack;
 	uint32_t depth = --stack->depth;
 	struct span *open = &stack->spans[depth];
 	uint64_t dur_ns = ns - open->start_ns;
 
-	end->event.ts_ns = ns;
-	end->event.name = open->name->text;
-	end->event.name_id = stack->path[depth];
-	end->event.site = &open->site->public;
-	end->span.depth = depth;
-	end->span.parent_name_id = depth ? stack->path[depth - 1] : TRACER_NO_NAME;
-	end->span.start_ns = open->start_ns;
-	end->span.dur_ns = dur_ns;
-	end->span.self_ns = dur_ns - open->children_ns;
-	end->span.on_cpu_ns = thread->sched.traced ? dur_ns : 0;
-	end->off_cpu->unknown_ns = dur_ns - end->span.on_cpu_ns;
+	event->ts_ns = ns;
+	event->name = open->name->text;
+	event->name_id = stack->path[depth];
+	event->site = &open->site->public;
+	span->depth = depth;
+	span->parent_name_id = depth ? stack->path[depth - 1] : TRACER_NO_NAME;
+	span->start_ns = open->start_ns;
+	span->dur_ns = dur_ns;
+	span->self_ns = dur_ns - open->children_ns;
+	span->on_cpu_ns = thread->sched.traced ? dur_ns : 0;
+	spans->all_unknown.unknown_ns = dur_ns - span->on_cpu_ns;
 	if (depth)
 		open[-1].children_ns += dur_ns;
-	return route->fn ? route->fn(&end->event, route->ctx) : 0;
+	return route->fn ? route->fn(event, route->ctx) : 0;
 }
 
 size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes *events,
@@ -96,14 +90,11 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 {
 	struct dispatch *dispatch = spans->dispatch;
 	struct span_stack *stack = &thread->stack;
-	struct plain_end end = {
-		.event = { .kind = TRACER_KIND_SPAN_END,
-			   .thread = &thread->public,
-			   .fields = dispatch->fields,
-			   .span = &end.span },
-		.span = { .off_cpu = &spans->all_unknown, .path = stack->path },
-		.off_cpu = &spans->all_unknown,
-	};
+	struct tracer_span span = { .off_cpu = &spans->all_unknown, .path = stack->path };
+	struct tracer_event end = { .kind = TRACER_KIND_SPAN_END,
+				    .thread = &thread->public,
+				    .fields = dispatch->fields,
+				    .span = &span };
 	const uint8_t *pos = events->pos, *limit = events->end;
 	uint64_t ns = thread->now_ns;
 	struct plain_event event;
@@ -118,8 +109,8 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 			break;
 		if (event.site->plain == PLAIN_END && stack->depth &&
 		    closes_plainly(dispatch, stack, event.site, next_ns))
-			stop = plain_end(&dispatch->routes[TRACER_KIND_SPAN_END], thread, next_ns,
-					 &end);
+			stop = plain_end(spans, &dispatch->routes[TRACER_KIND_SPAN_END], thread,
+					 next_ns, &end, &span);
 		else if (event.site->plain != PLAIN_BEGIN ||
 			 dispatch_wants(dispatch, TRACER_KIND_SPAN_BEGIN) ||
 			 !plain_begin(stack, event.site, next_ns))

@@ -32,13 +32,11 @@ void sched_set_known(struct thread_sched *sched, struct span_stack *stack, uint6
 }
 
 void sched_switch_out(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		      uint64_t reason, struct tracer_sched *out)
+		      uint64_t reason)
 {
 	sched_catch_up(sched, stack, now_ns);
-	out->kind = reason ? TRACER_SCHED_BLOCKED : TRACER_SCHED_PREEMPTED;
-	if (reason && reason <= NR_WAITS)
-		out->wait = (enum tracer_wait)(reason - 1);
-	sched->wait = out->wait;
+	sched->wait =
+		reason && reason <= NR_WAITS ? (enum tracer_wait)(reason - 1) : TRACER_WAIT_OTHER;
 	enter(sched, reason ? STATE_BLOCKED : STATE_PREEMPTED, now_ns);
 }
 
@@ -59,12 +57,15 @@ static void split_absence(const struct thread_sched *sched, uint64_t now_ns, uin
 	off->throttled_ns = min_u64(throttled_ns, off->run_queue_ns);
 }
 
-void sched_switch_in(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		     uint64_t woken, uint64_t throttled_ns, struct tracer_sched *out)
+enum tracer_wait sched_switch_in(struct thread_sched *sched, struct span_stack *stack,
+				 uint64_t now_ns, uint64_t woken, uint64_t throttled_ns,
+				 struct tracer_off_cpu *off)
 {
-	out->kind = TRACER_SCHED_RESUMED;
-	out->wait = sched->state == STATE_BLOCKED ? sched->wait : TRACER_WAIT_OTHER;
-	split_absence(sched, now_ns, woken, throttled_ns, &out->off_cpu);
-	charge(stack, &out->off_cpu);
+	enum tracer_wait wait = sched->state == STATE_BLOCKED ? sched->wait : TRACER_WAIT_OTHER;
+
+	*off = (struct tracer_off_cpu){ 0 };
+	split_absence(sched, now_ns, woken, throttled_ns, off);
+	charge(stack, off);
 	enter(sched, STATE_RUNNING, now_ns);
+	return wait;
 }

@@ -29,11 +29,12 @@ void sched_catch_up(struct thread_sched *sched, struct span_stack *stack, uint64
 void sched_set_known(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
 		     bool known);
 
-/* These take the members of those events (abi/stream.h), and describe them in @out, a zeroed one.
- */
+/* These take the members of those events (abi/stream.h). */
 void sched_switch_out(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		      uint64_t reason, struct tracer_sched *out);
-void sched_switch_in(struct thread_sched *sched, struct span_stack *stack, uint64_t now_ns,
-		     uint64_t woken, uint64_t throttled_ns, struct tracer_sched *out);
+		      uint64_t reason);
+/* Sets @off to the time since the thread left, and returns what it waited for. */
+enum tracer_wait sched_switch_in(struct thread_sched *sched, struct span_stack *stack,
+				 uint64_t now_ns, uint64_t woken, uint64_t throttled_ns,
+				 struct tracer_off_cpu *off);
 
 #endif /* SPANS_SCHED_H */

@@ -82,6 +82,15 @@ test_spans_that_start_together_keep_their_names_under_any_filter() {
 	done
 }
 
+test_spans_that_start_with_a_hidden_parent_keep_their_names() {
+	local count
+	load ties --name '*-[13]'
+	count=$("$TRACER" report "$TMP/ties.trace" --json --name '*-[13]' | jq '[.spans[].count] | add')
+	((count > 50))
+	assert_eq "$(wc -l <"$TMP/slices")" "$count"
+	assert_jq "$TMP/slices" 'select((.name | sub("-[13]$"; "")) != "\(.start)-\(.end)")' ''
+}
+
 test_hostile_names_stay_text() {
 	local text='a\\\"b\\\\c\\n\\033[31m</script>*/\\357\\277\\275\\357\\277\\275z\\303\\251'
 	load hostile
