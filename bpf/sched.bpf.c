@@ -2,7 +2,7 @@
 /*
  * Traced threads leaving and getting CPUs. For any other task this is only a note of its turn.
  */
-#include "common.h"
+#include "preempt_count.h"
 
 /* A wake-up can overtake the switch that it answers, but not by this much. */
 #define STALE_WAKEUP_NS 1000000
@@ -28,10 +28,6 @@ struct task_struct___deferred_throttle {
 	bool throttled;
 } __attribute__((preserve_access_index));
 
-struct task_struct___preempt_rt {
-	int softirq_disable_cnt;
-} __attribute__((preserve_access_index));
-
 static __noinline int describe_task(struct ring_task *out, struct task_struct *task)
 {
 	out->pid = task_pid(task);
@@ -39,38 +35,6 @@ static __noinline int describe_task(struct ring_task *out, struct task_struct *t
 	*(__u64 *)&out->name[0] = task->pid ? *(__u64 *)&task->comm[0] : 0;
 	*(__u64 *)&out->name[8] = task->pid ? *(__u64 *)&task->comm[8] : 0;
 	return 0;
-}
-
-/*
- * On x86-64 it is a per-CPU variable, whose address a __ksym gives only with CONFIG_KALLSYMS_ALL.
- * The CPU's run queue is another, and BTF tells how far apart they are.
- */
-static __always_inline long read_preempt_count(struct task_struct *current, __u32 *count)
-{
-#ifdef __TARGET_ARCH_x86
-	if (!bpf_core_field_exists(current->se.cfs_rq->rq))
-		return -ENOENT;
-	return bpf_probe_read_kernel(count, sizeof(*count),
-				     (void *)BPF_CORE_READ(current, se.cfs_rq, rq) +
-					     settings.preempt_count_offset);
-#else
-	*count = ((struct task_struct___arm64 *)current)->thread_info.preempt_count;
-	return 0;
-#endif
-}
-
-/* As the kernel's in_task(): false in a hardware interrupt or a softirq, and if it cannot be told.
- */
-static __always_inline bool in_task(struct task_struct *current)
-{
-	struct task_struct___preempt_rt *rt = (void *)current;
-	__u32 count;
-
-	if (!settings.interrupt_mask || read_preempt_count(current, &count))
-		return false;
-	if (bpf_core_field_exists(rt->softirq_disable_cnt))
-		count |= rt->softirq_disable_cnt;
-	return !(count & settings.interrupt_mask);
 }
 
 static __always_inline bool kernel_throttles(struct task_struct *task)
@@ -269,7 +233,7 @@ int on_waking(__u64 *ctx)
 	if (!thread)
 		return 0;
 	thread->woken_ns = clock_now();
-	if (in_task(waker))
+	if (!interrupts_of(waker))
 		describe_task(&thread->waker, waker);
 	else
 		__builtin_memset(&thread->waker, 0, sizeof(thread->waker));

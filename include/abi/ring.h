@@ -90,6 +90,9 @@ struct budget_counts {
 	__u64 busiest_queued_ns; /* how long it has waited for a CPU since the first of them */
 };
 
+/* Of the kernel's preempt count. */
+#define SERVING_SOFTIRQ 0x100U
+
 /* Set before loading. */
 struct ring_settings {
 	__u64 wakeup_bytes;	    /* how much must be waiting before the consumer is woken */

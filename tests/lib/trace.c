@@ -105,7 +105,8 @@ static void trace_free(void *arg)
 
 struct trace *trace_start(const struct process *target, const struct trace_opts *opts)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = keep);
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = keep,
+		    .sample = opts && opts->fn ? keep : NULL);
 	TRACER_OPTS(tracer_cursor_opts, common, .callbacks = &callbacks, .notice = print_notice);
 	struct tracer_attach_opts *attach;
 	struct tracer_error error;

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "abi/ring.h"
 #include "capture/uprobe.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 /* Of the kernel's preempt count. Where it also counts who disabled interrupts, two move up. */
-#define SERVING_SOFTIRQ 0x00000100U
 #define HARDIRQ_OR_NMI 0x00ff0000U
 #define HARDIRQ_OR_NMI_MOVED 0x7f000000U
 

@@ -51,6 +51,8 @@ static const struct cli_option options[] = {
 	  "split each span's statistics by a field" },
 	{ "stacks-above", 0, "TIME|none", parse_stack_threshold, AT(stacks_above_ns),
 	  "record stacks for longer blocks; 1ms by default" },
+	{ "sample", 0, "HZ|none", parse_sample_rate, AT(sample_hz),
+	  "CPU samples a second; 499 with -o or --ndjson" },
 	{ "buffer-size", 0, "SIZE", parse_size, AT(buffer_bytes),
 	  "of the kernel's ring buffer: 16M, 256M" },
 	{ "no-follow", 0, NULL, parse_flag, AT(no_follow), "leave child processes alone" },

@@ -13,7 +13,8 @@
 	ROW(SCHED, scheduler_collector, LOSS_OF_SWITCHES) \
 	ROW(STACKS, stacks_collector, LOSS_OF_OWN)        \
 	ROW(PYTHON, python_collector, LOSS_OF_OWN)        \
-	ROW(USDT, usdt_collector, LOSS_OF_EVENTS)
+	ROW(USDT, usdt_collector, LOSS_OF_EVENTS)         \
+	ROW(SAMPLES, samples_collector, LOSS_OF_OWN)
 
 #define COLLECTOR_ID(id, ops, loss) RING_##id,
 enum ring_collector {

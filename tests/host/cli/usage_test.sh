@@ -54,6 +54,8 @@ test_wrong_usage_exits_with_2() {
 	refused 2 "--output needs a value" -p 2147483647 -o -h
 	refused 2 "only once" report a --group-by op --group-by key
 	refused 2 "add -o FILE" --stacks-above 5ms -p 2147483647
+	refused 2 "from 1 to 10000, or none" --sample 0 -p 2147483647
+	refused 2 "from 1 to 10000, or none" --sample 1.5k -p 2147483647
 	refused 2 '"soon" is not a time' -d soon -- true
 	refused 2 "pidof" -p nginx
 	refused 2 "takes no value" --json=yes -- true

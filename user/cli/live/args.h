@@ -21,6 +21,7 @@ struct trace_args {
 	const char *group_by;
 	uint64_t buffer_bytes;
 	uint64_t stacks_above_ns;
+	uint64_t sample_hz;
 	const char *summary;
 	bool no_follow;
 	bool no_fields;

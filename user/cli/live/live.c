@@ -114,7 +114,7 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		    .args = args->args.items, .profiles = args->profiles.items,
 		    .max_overhead = args->max_overhead,
 		    .stacks_above_ns = shows_stacks ? args->stacks_above_ns : TRACER_NO_STACKS,
-		    .no_ocaml = args->no_ocaml);
+		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = screen_notice, .notice_ctx = &live->screen,
 		    .unordered = !args->ndjson);
 

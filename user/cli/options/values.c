@@ -208,6 +208,24 @@ int parse_stack_threshold(const char *text, void *dest, struct tracer_error *err
 	return err;
 }
 
+int parse_sample_rate(const char *text, void *dest, struct tracer_error *error)
+{
+	uint64_t *hz = dest;
+	char *unit;
+
+	if (!strcasecmp(text, "none")) {
+		*hz = TRACER_NO_SAMPLES;
+		return 0;
+	}
+	*hz = strtoull(text, &unit, 10);
+	unit += strspn(unit, " ");
+	if (!is_digit(*text) || (*unit && strcasecmp(unit, "Hz") != 0) || !*hz ||
+	    *hz > TRACER_MAX_SAMPLE_HZ)
+		return error_usage(error, "\"%s\" is not a whole number from 1 to %d, or none",
+				   text, TRACER_MAX_SAMPLE_HZ);
+	return 0;
+}
+
 bool value_takes_unit(value_parser parse, const char *number, const char *word)
 {
 	if (parse == parse_trigger && strchr(number, '=')) {
@@ -218,6 +236,8 @@ bool value_takes_unit(value_parser parse, const char *number, const char *word)
 		return false;
 	if (parse == parse_time || parse == parse_duration || parse == parse_stack_threshold)
 		return unit_scale(time_units, word, strlen(word));
+	if (parse == parse_sample_rate)
+		return !strcasecmp(word, "Hz");
 	return parse == parse_size && unit_scale(size_units, word, strlen(word));
 }
 

@@ -50,6 +50,8 @@ int parse_pids(const char *text, void *dest, struct tracer_error *error);
 int parse_time(const char *text, void *dest, struct tracer_error *error);
 /* The same, above zero. */
 int parse_duration(const char *text, void *dest, struct tracer_error *error);
+/* uint64_t, for tracer_attach_opts.sample_hz: "997", "997Hz", or "none" */
+int parse_sample_rate(const char *text, void *dest, struct tracer_error *error);
 /* uint64_t, for tracer_attach_opts.stacks_above_ns: a time, or "none" */
 int parse_stack_threshold(const char *text, void *dest, struct tracer_error *error);
 /* uint64_t bytes, above zero: 4096, 64k, 1.5 GiB. Every unit is a power of 1024. */

@@ -14,7 +14,8 @@
 
 struct stacks {
 	struct collector collector;
-	uint64_t long_block_ns;		  /* 0 when no stacks are kept */
+	uint64_t long_block_ns; /* 0 when no stacks are kept */
+	bool for_samples;
 	struct kernel_names kernel_names; /* the worker's */
 	struct stack_worker *worker;
 	struct stack_gate gate;
@@ -36,6 +37,7 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 		     struct tracer_error *error)
 {
 	(void)error;
+	stacks_of(self)->for_samples = opts->sample_hz && opts->sample_hz != TRACER_NO_SAMPLES;
 	if (opts->stacks_above_ns != TRACER_NO_STACKS)
 		stacks_of(self)->long_block_ns =
 			min_u64(opts->stacks_above_ns ?: DEFAULT_LONG_BLOCK_NS, INT64_MAX);
@@ -66,7 +68,7 @@ static int start(struct collector *self, struct tracer_error *error)
 						stacks };
 	struct transcoder *coder = self->env->coder;
 
-	if (!stacks->long_block_ns)
+	if (!stacks->long_block_ns && !stacks->for_samples)
 		return 0;
 	stacks->kernel_names =
 		(struct kernel_names){ .bpf = self->env->programs->bpf, .asker = ASKER_UNWINDER };

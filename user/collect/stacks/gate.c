@@ -150,22 +150,34 @@ void stack_gate_init(struct stack_gate *gate, struct stack_worker *worker, struc
 	gate->worker = worker;
 }
 
+static int add_event(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
+		     uint64_t ns, uint64_t ticket, struct bytes rest)
+{
+	uint8_t payload[MAX_PAYLOAD_BYTES], *out = varint_put(payload, ticket);
+
+	if (bytes_left(&rest))
+		out = mempcpy(out, rest.pos, min_u64(bytes_left(&rest), MAX_REST_BYTES));
+	++*unnamed_of(gate, &batch->header);
+	return batch_add(batch, &gate->sink, number, ns, payload, (size_t)(out - payload));
+}
+
 int stack_gate_add_event(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
 			 const struct stack_copy *copy, struct bytes rest)
 {
 	struct ticket *slot = ticket_of(gate, gate->last_ticket + 1);
 	uint64_t ticket = slot->in_use ? 0 : stack_worker_submit(gate->worker, copy);
-	uint8_t payload[MAX_PAYLOAD_BYTES], *out = varint_put(payload, ticket);
 
 	if (ticket) {
 		*slot = (struct ticket){ true, lost };
 		gate->last_ticket = ticket;
 	}
-	if (bytes_left(&rest))
-		out = mempcpy(out, rest.pos, min_u64(bytes_left(&rest), MAX_REST_BYTES));
-	++*unnamed_of(gate, &batch->header);
-	return batch_add(batch, &gate->sink, number, copy->thread.moment.ns, payload,
-			 (size_t)(out - payload));
+	return add_event(gate, batch, number, copy->thread.moment.ns, ticket, rest);
+}
+
+int stack_gate_add_lost(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
+			uint64_t ns, struct bytes rest)
+{
+	return add_event(gate, batch, number, ns, 0, rest);
 }
 
 int stack_gate_flush(struct stack_gate *gate, uint64_t *watermark_ns)

@@ -46,6 +46,9 @@ void stack_gate_init(struct stack_gate *gate, struct stack_worker *worker,
  */
 int stack_gate_add_event(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
 			 const struct stack_copy *copy, struct bytes rest);
+/* The same for one of which no copy could be taken. */
+int stack_gate_add_lost(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
+			uint64_t ns, struct bytes rest);
 /* Sends on what it can, and lowers @watermark_ns to the first time that still waits. */
 int stack_gate_flush(struct stack_gate *gate, uint64_t *watermark_ns);
 /* Waits for the worker. From then on, batches go straight through. */

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The records of RING_SAMPLES: where a timer found a running thread. */
+#ifndef ABI_RING_SAMPLES_H
+#define ABI_RING_SAMPLES_H
+
+#include "abi/ring/stacks.h"
+
+enum ring_samples_kind {
+	RING_CPU_SAMPLE,
+};
+
+#define SAMPLE_KERNEL_FRAMES 64
+#define SAMPLE_MAX_STACK_BYTES (64 * 1024)
+/* The words of the kernel's struct pt_regs that hold the user's registers. */
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define SAMPLE_REGISTERS 21
+#else
+#define SAMPLE_REGISTERS 33
+#endif
+
+enum ring_sample_flags {
+	SAMPLE_IN_SOFTIRQ = 1 << 0,
+	SAMPLE_HAS_STACKS = 1 << 1, /* there was room for a struct ring_sample_stacks */
+};
+
+struct ring_sample {
+	struct ring_header header;
+	__u64 flags;
+};
+
+struct ring_sample_stacks {
+	struct ring_sample sample;
+	__u32 nr_kernel;
+	__u32 stack_bytes;
+	__u64 image; /* 0 if there is nothing of the user's */
+	__u64 stack_address;
+	__u64 registers[SAMPLE_REGISTERS];
+	__u64 kernel[SAMPLE_KERNEL_FRAMES];
+	__u8 stack[];
+};
+
+#endif /* ABI_RING_SAMPLES_H */

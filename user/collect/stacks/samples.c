@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The collector of CPU samples. Its timers are one for each CPU: one for each thread would be set
+ * and cancelled at every context switch, which costs a busy server more than the samples do.
+ */
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "abi/ring/samples.h"
+#include "capture/programs.h"
+#include "capture/transcode.h"
+#include "collect/collectors.h"
+#include "collect/stacks/collector.h"
+#include "collect/stacks/python.h"
+#include "tracer.skel.h"
+
+/* A prime, so that it keeps step with no timer of the program's. */
+#define DEFAULT_HZ 499
+
+struct samples {
+	struct collector collector;
+	uint64_t hz; /* 0 for none */
+	bool asked_for;
+	int *fds;
+	uint32_t nr_fds;
+};
+
+static struct samples *samples_of(struct collector *self)
+{
+	return container_of(self, struct samples, collector);
+}
+
+static int configure(struct collector *self, const struct tracer_attach_opts *opts,
+		     struct tracer_error *error)
+{
+	struct samples *samples = samples_of(self);
+
+	if (opts->sample_hz == TRACER_NO_SAMPLES)
+		return 0;
+	if (opts->sample_hz > TRACER_MAX_SAMPLE_HZ)
+		return error_usage(error, "there can be at most %d samples a second",
+				   TRACER_MAX_SAMPLE_HZ);
+	samples->asked_for = opts->sample_hz;
+	if (samples->asked_for || opts->stacks_above_ns != TRACER_NO_STACKS)
+		samples->hz = opts->sample_hz ?: DEFAULT_HZ;
+	return 0;
+}
+
+static void close_timers(struct samples *samples)
+{
+	while (samples->nr_fds)
+		close(samples->fds[--samples->nr_fds]);
+}
+
+/* A CPU that is offline has none. Returns 0 or -errno. */
+static int open_timers(struct samples *samples, uint32_t nr_cpus)
+{
+	const struct perf_event_attr attr = { .size = sizeof(attr),
+					      .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = NS_PER_S / samples->hz,
+					      .disabled = 1 };
+
+	samples->fds = calloc(nr_cpus, sizeof(*samples->fds));
+	if (!samples->fds)
+		return -ENOMEM;
+	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++) {
+		int fd =
+			(int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+		if (fd >= 0)
+			samples->fds[samples->nr_fds++] = fd;
+		else if (errno != ENODEV)
+			return -errno;
+	}
+	return 0;
+}
+
+/* Samples that nobody asked for are no reason to refuse a trace. */
+static int do_without(struct samples *samples, int err, struct tracer_error *error)
+{
+	close_timers(samples);
+	error_system(error, err, "cannot take CPU samples");
+	error_remedy(error, "%s",
+		     err == -EACCES || err == -EPERM ? "run it with sudo, or give --sample none"
+						     : "give --sample none, or see `tracer check`");
+	if (samples->asked_for)
+		return err;
+	notify_warning(samples->collector.env->notifier, "%s; %s", error->cause, error->remedy);
+	return 0;
+}
+
+static int prepare(struct collector *self, struct tracer_error *error)
+{
+	const struct programs *programs = self->env->programs;
+	struct samples *samples = samples_of(self);
+	int err = samples->hz ? open_timers(samples, programs->nr_cpus) : 0;
+
+	if (err)
+		return do_without(samples, err, error);
+	bpf_program__set_autoload(programs->bpf->progs.on_sample, samples->nr_fds);
+	return 0;
+}
+
+static int start(struct collector *self, struct tracer_error *error)
+{
+	struct samples *samples = samples_of(self);
+	int program = bpf_program__fd(self->env->programs->bpf->progs.on_sample);
+
+	for (uint32_t i = 0; i < samples->nr_fds; i++)
+		if (ioctl(samples->fds[i], PERF_EVENT_IOC_SET_BPF, program) ||
+		    ioctl(samples->fds[i], PERF_EVENT_IOC_ENABLE, 0))
+			return do_without(samples, -errno, error);
+	if (samples->nr_fds)
+		self->env->info->sample_period_ns = NS_PER_S / samples->hz;
+	return 0;
+}
+
+/* From the words of the kernel's struct pt_regs. */
+static struct registers registers_of(const __u64 *words)
+{
+#ifdef __x86_64__
+	return (struct registers){ .ip = words[16], .sp = words[19], .fp = words[4] };
+#else
+	return (struct registers){
+		.ip = words[32], .sp = words[31], .fp = words[29], .lr = words[30]
+	};
+#endif
+}
+
+static int add_with_stacks(struct stack_gate *gate, struct thread_stream *thread,
+			   const struct ring_sample_stacks *record, struct bytes rest)
+{
+	const struct ring_header *header = &record->sample.header;
+	const struct memory_copy stack = { record->stack_address, record->stack,
+					   record->stack_bytes };
+	struct stack_copy copy = {
+		.thread = { .moment = { (pid_t)header->pid, record->image, header->ns },
+			    .tid = (pid_t)header->tid },
+		.memory = &stack,
+		.nr_memory = record->image != 0,
+		.kernel = (const uint64_t *)record->kernel,
+		.nr_kernel = min_u64(record->nr_kernel, SAMPLE_KERNEL_FRAMES),
+		.kernel_cut = record->nr_kernel >= SAMPLE_KERNEL_FRAMES,
+		.interrupted = true,
+	};
+
+	if (record->image)
+		copy.thread.registers = registers_of(record->registers);
+	copy.thread.python = python_chain_at(thread, header->ns);
+	return stack_gate_add_event(gate, &thread->batch, EVENT_CPU_SAMPLE, &copy, rest);
+}
+
+static int on_record(struct collector *self, struct thread_stream *thread,
+		     const struct ring_header *header)
+{
+	const struct ring_sample *record = (const struct ring_sample *)header;
+	struct stack_gate *gate = stacks_gate(self->env);
+	uint8_t payload[2 * VARINT_MAX_BYTES], *out;
+	struct bytes rest;
+
+	out = varint_put(payload, record->flags & SAMPLE_IN_SOFTIRQ ? TRACER_SAMPLE_INTERRUPT : 0);
+	out = varint_put(out, header->cpu);
+	rest = bytes_of(payload, (size_t)(out - payload));
+	if (!gate)
+		return 0;
+	if (record->flags & SAMPLE_HAS_STACKS)
+		return add_with_stacks(gate, thread, (const struct ring_sample_stacks *)record,
+				       rest);
+	return stack_gate_add_lost(gate, &thread->batch, EVENT_CPU_SAMPLE, header->ns, rest);
+}
+
+static void release(struct collector *self, struct links *to_close)
+{
+	(void)to_close;
+	close_timers(samples_of(self));
+	free(samples_of(self)->fds);
+}
+
+static const size_t record_bytes[] = { [RING_CPU_SAMPLE] = sizeof(struct ring_sample) };
+
+const struct collector_ops samples_collector = {
+	.size = sizeof(struct samples),
+	.evidence = "CPU samples",
+	.record_bytes = record_bytes,
+	.nr_kinds = ARRAY_SIZE(record_bytes),
+	.configure = configure,
+	.prepare = prepare,
+	.start = start,
+	.on_record = on_record,
+	.release = release,
+};
