@@ -8,6 +8,7 @@
 #include "fuzz/fuzz.h"
 #include "report/probes.h"
 #include "symbols/binary.h"
+#include "symbols/python/build.h"
 #include "target/maps.h"
 #include "target/sites.h"
 #include "target/usdt.h"
@@ -117,6 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		list_probes(file.path, false);
 		list_probes(file.path, true);
 		name_places(&file, &elf, size);
+		python_identify(&elf, &(struct python_build){ 0 });
 		elf_close(&elf);
 	}
 	close(file.fd);

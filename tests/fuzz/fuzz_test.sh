@@ -25,6 +25,7 @@ test_buffers() { fuzz buffers 400; }
 test_elf() { fuzz elf 1000; }
 test_ocaml() { fuzz ocaml 80; }
 test_options() { fuzz options 1500; }
+test_python() { fuzz python 5000; }
 test_recording() { fuzz recording 2000; }
 test_records() { fuzz records 100; }
 test_usdt_args() { fuzz usdt_args 10000; }
