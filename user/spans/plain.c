@@ -88,6 +88,7 @@ static inline int plain_end(struct spans *spans, const struct route *route,
 size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes *events,
 		 uint64_t until_ns, size_t most)
 {
+	const struct sites *sites = spans->sites;
 	struct dispatch *dispatch = spans->dispatch;
 	struct span_stack *stack = &thread->stack;
 	struct tracer_span span = { .off_cpu = &spans->all_unknown, .path = stack->path };
@@ -101,20 +102,24 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 	bool stop = false;
 	size_t count = 0;
 
-	while (count < most && !stop && limit - pos >= (ptrdiff_t)sizeof(uint64_t) &&
-	       plain_event_get(spans->sites, pos, &event)) {
+	while (count < most && limit - pos >= (ptrdiff_t)sizeof(uint64_t) &&
+	       plain_event_get(sites, pos, &event)) {
 		uint64_t next_ns = ns + event.delta_ns;
 
 		if (next_ns > until_ns)
 			break;
 		if (event.site->plain == PLAIN_END && stack->depth &&
-		    closes_plainly(dispatch, stack, event.site, next_ns))
-			stop = plain_end(spans, &dispatch->routes[TRACER_KIND_SPAN_END], thread,
-					 next_ns, &end, &span);
-		else if (event.site->plain != PLAIN_BEGIN ||
-			 dispatch_wants(dispatch, TRACER_KIND_SPAN_BEGIN) ||
-			 !plain_begin(stack, event.site, next_ns))
+		    closes_plainly(dispatch, stack, event.site, next_ns)) {
+			if (unlikely(plain_end(spans, &dispatch->routes[TRACER_KIND_SPAN_END],
+					       thread, next_ns, &end, &span))) {
+				stop = true;
+				most = 0;
+			}
+		} else if (event.site->plain != PLAIN_BEGIN ||
+			   dispatch_wants(dispatch, TRACER_KIND_SPAN_BEGIN) ||
+			   !plain_begin(stack, event.site, next_ns)) {
 			break;
+		}
 		ns = next_ns;
 		pos += event.size;
 		count++;
