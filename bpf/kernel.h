@@ -167,6 +167,7 @@ struct task_struct {
 	char comm[16];
 	struct signal_struct *signal;
 	struct sigpending pending;
+	unsigned long sas_ss_size;
 };
 
 #pragma clang attribute pop

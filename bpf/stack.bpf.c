@@ -12,6 +12,9 @@
 #define MAX_STEPS 256
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
+#define LOWEST_STACK 0x10000
+#define GO_SIGNAL_STACK_BYTES (32 * 1024)
+#define GO_MAX_FRAME_BYTES (128 * 1024)
 /* What calls a Python evaluator, or is called by one, ends within this of its variables. */
 #define AROUND_EVALUATOR_BYTES 2048
 
@@ -33,6 +36,7 @@ struct saved_stack {
 	__u16 links; /* in the chain being followed */
 	__u16 most_links;
 	__u16 searched;
+	bool hops; /* the chain may lead to another stack */
 };
 
 _Static_assert(sizeof(struct saved_stack) <= 4096 - 64, "the kernel's allocator stops at 4 KiB");
@@ -74,9 +78,29 @@ static __always_inline __u32 copy_stack(void *to, __u64 size, __u64 from)
 	return in_page < size && !bpf_probe_read_user(to, in_page, (void *)from) ? in_page : 0;
 }
 
-static __always_inline bool may_be_frame(__u64 address, __u64 floor, __u64 ceiling)
+/* Go leaves a goroutine's stack for the thread's own to call C, or to collect garbage. */
+static __always_inline bool may_run_go(struct task_struct *task)
 {
-	return address > floor && address < ceiling && address % FRAME_ALIGN == 0;
+	return task->sas_ss_size == GO_SIGNAL_STACK_BYTES;
+}
+
+static __always_inline bool may_be_frame(__u64 address, __u64 floor, __u64 ceiling, __u64 align)
+{
+	return address > floor && address < ceiling && !(address & (align - 1));
+}
+
+/* The chain counts anew from there, so that pointers around the heap do not pass for one. */
+static __always_inline bool may_hop(struct saved_stack *saved, __u64 to)
+{
+	__u64 next;
+
+	if (!saved->hops || to < LOWEST_STACK || to % 8 ||
+	    bpf_probe_read_user(&next, sizeof(next), (void *)to) ||
+	    next - to - 1 >= GO_MAX_FRAME_BYTES)
+		return false;
+	saved->links = 0;
+	saved->ceiling = to + MAX_STACK_BYTES;
+	return true;
 }
 
 /*
@@ -85,16 +109,18 @@ static __always_inline bool may_be_frame(__u64 address, __u64 floor, __u64 ceili
  */
 static __always_inline long start_another_chain(struct saved_stack *saved)
 {
-	__u64 sp = saved->user.sp, ceiling = saved->ceiling;
+	__u64 sp = saved->user.sp, ceiling = saved->hops ? sp + (1ULL << 47) : saved->ceiling;
+	__u64 align = saved->hops ? 8 : FRAME_ALIGN;
 
 	if (saved->links >= SURE_LINKS)
 		return 1;
 #pragma nounroll
 	for (__u64 word = saved->searched; word < SEARCHED_WORDS; word++) {
-		if (!may_be_frame(saved->user.top[word], sp + word * 8, ceiling))
+		if (!may_be_frame(saved->user.top[word], saved->hops ? LOWEST_STACK : sp + word * 8,
+				  ceiling, align))
 			continue;
 		saved->next = saved->user.top[word];
-		saved->floor = sp + word * 8;
+		saved->floor = saved->hops ? saved->next : sp + word * 8;
 		saved->searched = word + 1;
 		saved->links = 0;
 		return 0;
@@ -108,7 +134,8 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	struct ring_user_stack *user = &saved->user;
 	__u64 at = saved->next, word = (at - user->sp) / 8, count = user->nr_frames;
 
-	if (!may_be_frame(at, saved->floor, saved->ceiling))
+	/* Go and V8 align their frames less than C does. */
+	if (!may_be_frame(at, saved->floor, saved->ceiling, 8) && !may_hop(saved, at))
 		return start_another_chain(saved);
 	if (word < RING_STACK_TOP_WORDS - 1 && word * 8 + 16 <= user->top_bytes) {
 		saved->next = user->top[word];
@@ -173,6 +200,7 @@ static __always_inline bool save(struct task_struct *task)
 	saved->next = user->fp;
 	saved->floor = user->sp - 1;
 	saved->ceiling = stack_ceiling(task, user->sp);
+	saved->hops = may_run_go(task);
 	saved->links = saved->most_links = saved->searched = 0;
 	bpf_loop(MAX_STEPS, follow_link, &saved, 0);
 	if (user->base_address + sizeof(user->base) > user->sp + user->top_bytes)

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A map is /tmp/perf-PID.map, by the process's own root and its own idea of its id. */
+#include "symbols/perf_map_file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "target/maps.h"
+#include "target/proc.h"
+
+/* Both a file's times and a process's are as coarse as a tick. */
+#define TIME_ERROR_NS (20 * NS_PER_MS)
+
+/* The last number in a line of /proc/PID/status; of the user ids, that is the one for files. */
+static long last_number(const char *status, const char *key)
+{
+	const char *line = strstr(status, key), *end = line ? strchr(line + 1, '\n') : NULL;
+	const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+
+	return tab ? strtol(tab, NULL, 10) : -1;
+}
+
+/* By CLOCK_REALTIME; UINT64_MAX if it is unknown. */
+static uint64_t start_ns(pid_t pid)
+{
+	char text[1024], *field;
+
+	read_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, pid);
+	/* The name is the second field, and this is the 22nd. */
+	field = strrchr(text, ')');
+	for (int i = 2; field && i < 22; i++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return UINT64_MAX;
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+/* No link leads out of the thread's root. */
+static int find_in_root(pid_t tid, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	char root_path[32];
+	int root, handle;
+
+	snprintf(root_path, sizeof(root_path), "/proc/%d/root", tid);
+	root = open(root_path, O_PATH | O_CLOEXEC);
+	if (root < 0)
+		return -errno;
+	handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	handle = handle < 0 ? -errno : handle;
+	close(root);
+	return handle;
+}
+
+static int check_file(int handle, pid_t pid, long uid)
+{
+	struct stat status;
+
+	if (fstat(handle, &status))
+		return -errno;
+	if ((uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec <
+	    start_ns(pid) - TIME_ERROR_NS)
+		return -ESTALE;
+	return S_ISREG(status.st_mode) && status.st_nlink == 1 && status.st_uid == uid ? 0 : -EPERM;
+}
+
+int perf_map_open(pid_t pid, char path[PERF_MAP_PATH_BYTES])
+{
+	pid_t tid = proc_live_thread(pid);
+	char status[16 * KIB], again[32];
+	int handle, result;
+
+	if (read_text(status, sizeof(status), "/proc/%d/status", tid) <= 0)
+		return -ENOENT;
+	snprintf(path, PERF_MAP_PATH_BYTES, "/tmp/perf-%d.map",
+		 (int)last_number(status, "\nNStgid:"));
+	handle = find_in_root(tid, path);
+	if (handle < 0)
+		return handle == -ENOTDIR ? -ENOENT : handle;
+	snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
+	result = check_file(handle, pid, last_number(status, "\nUid:")) ?: open_regular(again, 0);
+	close(handle);
+	return result;
+}
