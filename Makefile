@@ -28,7 +28,7 @@ LIBS_static = -static $(call libs,--static jansson)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe probe/recorder)
-LIB_OBJS := $(call objects,base counters format target symbols symbols/python rules capture collect \
+LIB_OBJS := $(call objects,base counters format target symbols symbols/* rules capture collect \
 	collect/stacks collect/usdt ocaml events cursor spans record session export)
 APP_OBJS := $(call objects,stats diff explain report report/html)
 CLI_OBJS := $(call objects,cli cli/*)

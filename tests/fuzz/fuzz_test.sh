@@ -23,6 +23,7 @@ fuzz() {
 
 test_buffers() { fuzz buffers 400; }
 test_elf() { fuzz elf 1000; }
+test_hotspot() { fuzz hotspot 300; }
 test_ocaml() { fuzz ocaml 80; }
 test_options() { fuzz options 1500; }
 test_python() { fuzz python 5000; }

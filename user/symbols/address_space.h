@@ -15,7 +15,7 @@ struct address_spaces {
 	struct map by_pid;
 	struct binaries binaries;
 	size_t nr_regions;
-	size_t python_bytes; /* that the processes' caches of code objects take together */
+	size_t runtime_bytes; /* that the runtimes' caches of all the processes take together */
 	uint64_t swept_ns;
 };
 

@@ -164,7 +164,7 @@ static int see_binary(const struct loaded_binary *loaded, void *ctx)
 
 static void *attach(struct address_spaces *spaces, const struct moment *moment)
 {
-	struct python_process found = { .shared_bytes = &spaces->python_bytes }, *process;
+	struct python_process found = { .shared_bytes = &spaces->runtime_bytes }, *process;
 
 	address_spaces_each_binary(spaces, moment, see_binary, &found);
 	process = found.support != PYTHON_ABSENT ? malloc(sizeof(*process)) : NULL;
