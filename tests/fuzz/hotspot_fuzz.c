@@ -82,9 +82,11 @@ static void read_tables(const struct input *input)
 static void walk(struct jvm *jvm, uint64_t ip)
 {
 	static struct call_stack stack;
-	const struct thread_snapshot thread = { .moment.ns = monotonic_ns(),
-						.registers = { ip, STACK, STACK + 0x60 },
-						.memory = jvm->vm.memory };
+	const struct thread_snapshot thread = {
+		.moment.ns = monotonic_ns(),
+		.registers = { .ip = ip, .sp = STACK, .fp = STACK + 0x60 },
+		.memory = jvm->vm.memory
+	};
 	struct call_frame frame = { .registers = thread.registers };
 	struct registers caller;
 
