@@ -9,6 +9,7 @@ import select
 import sys
 import threading
 import time
+import types
 
 
 def say(*words):
@@ -29,10 +30,13 @@ def describe(lines_on):
     say("stack", threading.get_native_id(), "".join(frames))
 
 
+# select() has a frame of 48 KiB, which the stack of a block has to get past.
 def work():
-    count, pause = (100_000, 0) if how == "spin" else (0, 0.002)
-    describe(lines_on=1)
-    while not select.select([0], [], [], pause)[0]: sum(range(count))
+    poll = select.poll()
+    poll.register(0)
+    describe(lines_on=1 if how == "spin" else 2)
+    while how == "spin" and not poll.poll(0): sum(range(100_000))
+    while not select.select([0], [], [], 0.002)[0]: pass
     return 0
 
 
@@ -133,24 +137,55 @@ def deep(levels=500):
     return deep(levels - 1) if levels else work()
 
 
-# Functions come and go at the same addresses. Those that even() calls have "even" in their names.
+# No frame lasts for a microsecond. Each function has one caller, so only some stacks can be true.
+def restless():
+    def a_leaf(n):
+        return n + 1
+
+    def a_generator():
+        for n in range(20):
+            yield a_leaf(n)
+
+    def b_leaf(n):
+        return n - 1
+
+    def b_key(n):
+        return b_leaf(n)
+
+    poll = select.poll()
+    poll.register(0)
+    say("stack", threading.get_native_id(), "")
+    while not poll.poll(0):
+        for _ in range(100):
+            max(a_generator(), key=b_key)
+
+
+# Functions and their names come and go at the same addresses. Each is named after its caller.
 def churn():
+    def template():
+        time.sleep(0.002)
+
     def run(kind):
-        names = {"time": time}
-        exec(compile(f"def made_{kind}(): time.sleep(0.002)", f"file_{kind}", "exec"), names)
-        names.pop(f"made_{kind}")()
+        code = template.__code__.replace(co_qualname="made_" + kind, co_filename="file_" + kind)
+        types.FunctionType(code, globals())()
 
-    def even():
-        run("even")
+    def one():
+        run("one")
 
-    def oddd():
-        run("oddd")
+    def two():
+        run("two")
 
     say("stack", threading.get_native_id(), "")
-    for caller in itertools.cycle([even, oddd]):
+    for caller in itertools.cycle([one, one, two, two, two]):
         caller()
         if select.select([0], [], [], 0)[0]:
             break
+
+
+def nap():
+    say("stack", threading.get_native_id(), "")
+    while not select.select([0], [], [], 0)[0]:
+        time.sleep(0.002)
 
 
 ctypes.CDLL(sys.argv[1])  # for its probes, without which there is nothing to attach to

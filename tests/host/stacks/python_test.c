@@ -8,7 +8,8 @@
 
 #include "lib/trace.h"
 
-#define WANTED 20
+#define FEW 12
+#define MANY 300
 #define TEXT_BYTES 32768
 
 struct python {
@@ -23,13 +24,14 @@ struct watch {
 	pid_t tid;
 	uint64_t from_ns;
 	bool samples;
+	size_t wanted;
 	size_t size;
 	struct seen_stack {
 		bool cut;
 		char python[TEXT_BYTES]; /* "name@file:line " for each */
 		char all[TEXT_BYTES];	 /* "name " for each */
 		char advice[256];
-	} stacks[WANTED];
+	} stacks[MANY];
 };
 
 struct run {
@@ -65,6 +67,9 @@ static const struct tracer_stack *stack_of(const struct tracer_event *event, boo
 {
 	if (event->kind == TRACER_KIND_SCHED && !samples)
 		return event->sched->user_frames;
+	if (event->kind == TRACER_KIND_SAMPLE && samples &&
+	    !(event->sample->flags & TRACER_SAMPLE_INTERRUPT))
+		return event->sample->user_frames;
 	return NULL;
 }
 
@@ -76,7 +81,7 @@ static int keep_stack(const struct tracer_event *event, void *ctx)
 	pthread_mutex_lock(&watch->lock);
 	stack = stack_of(event, watch->samples);
 	if (stack && !(stack->flags & TRACER_STACK_LOST) && event->thread->tid == watch->tid &&
-	    watch->size < WANTED &&
+	    watch->size < watch->wanted &&
 	    event->ts_ns - (watch->samples ? 0
 					   : event->sched->off_cpu.blocked_ns +
 						     event->sched->off_cpu.run_queue_ns) >
@@ -137,7 +142,8 @@ static struct run start_run(struct python python)
 	need_root();
 	pthread_mutex_init(&run.watch->lock, NULL);
 	run.target = start_python(python);
-	run.trace = trace_start(run.target, TRACE_OPTS(.fn = keep_stack, .ctx = run.watch));
+	run.trace = trace_start(run.target, TRACE_OPTS(.attach.sample_hz = 1999, .fn = keep_stack,
+						       .ctx = run.watch));
 	return run;
 }
 
@@ -152,7 +158,7 @@ static size_t watched(struct watch *watch)
 }
 
 /* Fills the watch, and returns the stack as Python gives it. */
-static const char *play(const struct run *run, const char *scene, const char *how)
+static const char *play(const struct run *run, const char *scene, const char *how, size_t wanted)
 {
 	struct watch *watch = run->watch;
 	const char *line;
@@ -164,9 +170,10 @@ static const char *play(const struct run *run, const char *scene, const char *ho
 	watch->tid = (pid_t)strtol(line + strlen("stack "), &expected, 10);
 	watch->from_ns = monotonic_ns();
 	watch->samples = !strcmp(how, "spin");
+	watch->wanted = wanted;
 	watch->size = 0;
 	pthread_mutex_unlock(&watch->lock);
-	for (uint64_t deadline_ns = test_deadline_ns(); watched(watch) < WANTED;)
+	for (uint64_t deadline_ns = test_deadline_ns(); watched(watch) < wanted;)
 		test_retry(deadline_ns, scene);
 	target_step(run->target);
 	return expected + 1;
@@ -175,15 +182,14 @@ static const char *play(const struct run *run, const char *scene, const char *ho
 /* The first few may be cut: the kernel gives a thread the room for its stack a page at a time. */
 #define for_each_stack(run, each)                                      \
 	for (const struct seen_stack *each = (run)->watch->stacks + 3; \
-	     each < (run)->watch->stacks + WANTED; each++)
+	     each < (run)->watch->stacks + (run)->watch->size; each++)
 
 /* @part is among all its frames, of either kind. */
 static void check_scene(const struct run *run, const char *scene, const char *how, const char *part)
 {
-	const char *expected = play(run, scene, how);
+	const char *expected = play(run, scene, how, FEW);
 
-	for_each_stack(run, stack)
-	{
+	for_each_stack(run, stack) {
 		if (strcmp(stack->python, expected) != 0 || stack->cut ||
 		    !strstr(stack->all, part) || strstr(stack->all, "_PyEval_EvalFrameDefault"))
 			FAIL("%s %s:\nexpected %s\nand      %s\nbut got  %s\namong    %s%s", scene,
@@ -194,14 +200,48 @@ static void check_scene(const struct run *run, const char *scene, const char *ho
 
 static void check_depth(const struct run *run, const char *how)
 {
-	const char *expected = play(run, "deep", how);
+	const char *expected = play(run, "deep", how, FEW);
 
-	for_each_stack(run, stack)
-	{
+	for_each_stack(run, stack) {
 		assert_true(stack->cut);
 		assert_true(strlen(stack->python) > strlen(expected) / 3);
 		assert_memory_equal(stack->python, expected, strlen(stack->python));
 	}
+}
+
+/* The names of a stack's Python frames, each with a space after it. */
+static const char *functions_of(const struct seen_stack *stack)
+{
+	char *names = format("%s", stack->python), *out = names;
+
+	for (const char *in = stack->python; *in; in = strchr(in, ' ') + 1) {
+		out = mempcpy(out, in, strcspn(in, "@"));
+		*out++ = ' ';
+	}
+	*out = '\0';
+	return names;
+}
+
+/* A sample may catch the interpreter between two frames, and then lacks some of Python's. */
+static void check_restless(const struct run *run)
+{
+	static const char *const chains[] = {
+		" restless.<locals>.a_leaf restless.<locals>.a_generator restless <module> ",
+		" restless.<locals>.b_leaf restless.<locals>.b_key restless <module> ",
+	};
+	size_t nr_named = 0, nr_inner = 0;
+
+	play(run, "restless", "spin", MANY);
+	for_each_stack(run, stack) {
+		const char *names = functions_of(stack);
+
+		if (!strstr(chains[0], names) && !strstr(chains[1], names))
+			FAIL("no such stack can have been: %s", stack->all);
+		nr_named += !stack->cut && strstr(names, "restless <module> ");
+		nr_inner += strstr(names, "<locals>") != NULL;
+	}
+	assert_in_range(nr_named, MANY * 9 / 10, MANY);
+	assert_true(nr_inner);
 }
 
 static void check_scenes(struct python python)
@@ -217,7 +257,7 @@ static void check_scenes(struct python python)
 		{ "foreign_thread", " foreign_thread.<locals>.<lambda> " },
 		{ "forked", " work forked " },
 	};
-	static const char *const ways[] = { "sleep" };
+	static const char *const ways[] = { "sleep", "spin" };
 	struct run run = start_run(python);
 
 	for (size_t way = 0; way < ARRAY_SIZE(ways); way++) {
@@ -225,6 +265,7 @@ static void check_scenes(struct python python)
 			check_scene(&run, scenes[i][0], ways[way], scenes[i][1]);
 		check_depth(&run, ways[way]);
 	}
+	check_restless(&run);
 }
 
 static void debians_3_11(void **state)
@@ -256,11 +297,10 @@ static void check_churn(struct python python)
 {
 	struct run run = start_run(python);
 
-	play(&run, "churn", "sleep");
-	for_each_stack(&run, stack)
-	{
-		const char *caller = strstr(stack->python, "churn.<locals>.even") ? "even" : "oddd";
-		const char *named = format("made_%s@file_%s:1 churn.<locals>.run@", caller, caller);
+	play(&run, "churn", "sleep", MANY / 2);
+	for_each_stack(&run, stack) {
+		const char *caller = strstr(stack->python, "churn.<locals>.one") ? "one" : "two";
+		const char *named = format("made_%s@file_%s:", caller, caller);
 
 		if (stack->python[0] == '?')
 			assert_contains(stack->advice, "it was freed");
@@ -284,9 +324,8 @@ static void check_unsupported(struct python python, const char *finding)
 	struct run run = start_run(python);
 
 	assert_contains(process_out(cli_run(ARGV("check", run.target->pid_text))), finding);
-	play(&run, "churn", "sleep");
-	for_each_stack(&run, stack)
-	{
+	play(&run, "nap", "sleep", FEW);
+	for_each_stack(&run, stack) {
 		assert_string_equal(stack->python, "");
 		assert_contains(stack->all, "_PyEval_EvalFrameDefault");
 		assert_contains(stack->advice, finding);
