@@ -27,7 +27,8 @@ struct jit_process {
 	struct address_spaces *spaces;
 	pid_t pid;
 	uint64_t version; /* of the address space, when it was searched for V8 */
-	uint64_t v8_start, v8_end;
+	char *v8_path;	  /* of the file that V8 is in, or NULL */
+	uint64_t v8_bias;
 	bool lacks_interpreter_flag;
 	struct perf_map map;
 	int map_error;
@@ -64,8 +65,8 @@ static int note_if_v8(const struct loaded_binary *loaded, void *ctx)
 	if (mapping->end - mapping->start < MIN_V8_BYTES ||
 	    !elf_each_symbol(loaded->file, is_v8_symbol, NULL))
 		return 0;
-	jit->v8_start = mapping->start;
-	jit->v8_end = mapping->end;
+	jit->v8_path = strdup(mapping->path);
+	jit->v8_bias = loaded->bias;
 	jit->lacks_interpreter_flag = lacks_interpreter_flag(jit->pid);
 	return 1;
 }
@@ -74,7 +75,7 @@ static void look_for_v8(struct jit_process *jit, const struct moment *moment)
 {
 	uint64_t version = address_spaces_version(jit->spaces, jit->pid);
 
-	if (!jit->v8_end && jit->version != version)
+	if (!jit->v8_path && jit->version != version)
 		address_spaces_each_binary(jit->spaces, moment, note_if_v8, jit);
 	jit->version = version;
 }
@@ -96,14 +97,26 @@ static struct perf_map_entry *entry_at(struct jit_process *jit,
 }
 
 /* V8's builtins are in its own file, with no unwind table. */
+static bool is_v8_file(const struct jit_process *jit, const struct tracer_binary *binary)
+{
+	return binary && jit->v8_path && !strcmp(binary->path, jit->v8_path);
+}
+
+/* V8 maps its builtins again, within reach of a short call, and lists only the first copy. */
+static uint64_t listed_address(const struct jit_process *jit, const struct tracer_frame *frame,
+			       uint64_t address)
+{
+	return is_v8_file(jit, frame->binary) ? frame->address + jit->v8_bias : address;
+}
+
 static bool may_be_jit_code(struct jit_process *jit, const struct thread_snapshot *thread,
-			    const struct tracer_frame *frame, uint64_t address)
+			    const struct tracer_frame *frame)
 {
 	if (!frame->binary)
 		look_for_v8(jit, &thread->moment);
 	/* Some JITs map their code twice, from a file in memory. */
 	return !frame->binary || !strncmp(frame->binary->path, "/memfd:", strlen("/memfd:")) ||
-	       (address >= jit->v8_start && address < jit->v8_end);
+	       is_v8_file(jit, frame->binary);
 }
 
 static bool jit_name(void *state, const struct thread_snapshot *thread, uint64_t address,
@@ -112,15 +125,15 @@ static bool jit_name(void *state, const struct thread_snapshot *thread, uint64_t
 	struct jit_process *jit = state;
 	const struct perf_map_entry *entry;
 
-	if (!may_be_jit_code(jit, thread, frame, address))
+	if (!may_be_jit_code(jit, thread, frame))
 		return false;
 	look_for_map(jit, thread->moment.ns);
-	entry = entry_at(jit, thread, address);
+	entry = entry_at(jit, thread, listed_address(jit, frame, address));
 	if (!entry)
 		return false;
-	if (address < jit->v8_start || address >= jit->v8_end)
+	if (!is_v8_file(jit, frame->binary))
 		*frame = (struct tracer_frame){ .kind = TRACER_FRAME_JIT };
-	if (!jit->v8_end || !v8_name_read(entry->name, stack, frame))
+	if (!jit->v8_path || !v8_name_read(entry->name, stack, frame))
 		frame->name = call_stack_keep(stack, entry->name);
 	return true;
 }
@@ -197,8 +210,8 @@ static struct registers step_without_record(const struct thread_snapshot *thread
 
 #endif
 
-/* The address from which the function has a frame record, or 0 if it shows none. */
-static uint64_t prologue_end(const struct thread_snapshot *thread, struct perf_map_entry *entry)
+/* How far into the function it has a frame record, or NO_PROLOGUE if it shows none. */
+static int32_t prologue_bytes(const struct thread_snapshot *thread, struct perf_map_entry *entry)
 {
 	uint32_t code[PROLOGUE_BYTES / 4];
 
@@ -206,7 +219,18 @@ static uint64_t prologue_end(const struct thread_snapshot *thread, struct perf_m
 		entry->note = find_prologue_end(
 			code, read_code(thread, entry->start, code,
 					min_u64(sizeof(code), entry->end - entry->start)));
-	return entry->note == NO_PROLOGUE ? 0 : entry->start + (uint64_t)entry->note;
+	return entry->note;
+}
+
+static bool is_v8_code(struct jit_process *jit, const struct thread_snapshot *thread,
+		       uint64_t address)
+{
+	const struct place *place;
+
+	if (entry_at(jit, thread, address))
+		return true;
+	place = address_spaces_place(jit->spaces, &thread->moment, address);
+	return place && is_v8_file(jit, place->binary);
 }
 
 /*
@@ -214,25 +238,33 @@ static uint64_t prologue_end(const struct thread_snapshot *thread, struct perf_m
  * even number, where a JavaScript function has a pointer, which is odd.
  */
 static bool is_frameless_builtin(struct jit_process *jit, const struct thread_snapshot *thread,
-				 const struct registers *frame, uint64_t return_address)
+				 const struct call_frame *frame)
 {
-	return frame->ip >= jit->v8_start && frame->ip < jit->v8_end && frame->fp - 8 > frame->sp &&
-	       memory_word(thread->memory, frame->fp - 8) % 2 &&
-	       entry_at(jit, thread, return_address - 1);
+	const struct registers *now = &frame->registers;
+
+	return is_v8_file(jit, frame->frame.binary) && now->fp - 8 > now->sp &&
+	       memory_word(thread->memory, now->fp - 8) % 2 &&
+	       is_v8_code(jit, thread, step_without_record(thread, now, 0).ip - 1);
 }
 
 /* Here the frame pointer may be the caller's, and going by it would leave the caller out. */
 static struct registers leave_innermost(struct jit_process *jit,
 					const struct thread_snapshot *thread,
-					const struct registers *frame, uint64_t framed)
+					const struct call_frame *frame,
+					struct perf_map_entry *entry)
 {
-	struct registers caller =
-		step_without_record(thread, frame, sub_or_zero(framed, frame->ip));
+	const struct registers *now = &frame->registers;
+	bool frameless;
+	uint64_t to_go = 0;
 
-	if (framed ? frame->ip < framed || at_return(thread, frame->ip)
-		   : is_frameless_builtin(jit, thread, frame, caller.ip))
-		return caller;
-	return step_by_record(thread, frame);
+	if (entry && prologue_bytes(thread, entry) != NO_PROLOGUE) {
+		to_go = sub_or_zero(entry->start + (uint64_t)prologue_bytes(thread, entry),
+				    listed_address(jit, &frame->frame, now->ip));
+		frameless = to_go || at_return(thread, now->ip);
+	} else {
+		frameless = is_frameless_builtin(jit, thread, frame);
+	}
+	return frameless ? step_without_record(thread, now, to_go) : step_by_record(thread, now);
 }
 
 static enum step_result jit_step(void *state, const struct thread_snapshot *thread,
@@ -242,17 +274,14 @@ static enum step_result jit_step(void *state, const struct thread_snapshot *thre
 	bool innermost = now->ip == thread->registers.ip && now->sp == thread->registers.sp;
 	struct jit_process *jit = state;
 	struct perf_map_entry *entry;
-	uint64_t framed = 0;
 
-	if (!may_be_jit_code(jit, thread, &frame->frame, now->ip))
+	if (!may_be_jit_code(jit, thread, &frame->frame))
 		return STEP_UNKNOWN;
-	entry = entry_at(jit, thread, now->ip - !innermost);
-	if (entry && (innermost || !jit->v8_end))
-		framed = prologue_end(thread, entry);
-	if (!framed && !jit->v8_end)
+	entry = entry_at(jit, thread, listed_address(jit, &frame->frame, now->ip - !innermost));
+	if (!jit->v8_path && (!entry || prologue_bytes(thread, entry) == NO_PROLOGUE))
 		return STEP_UNKNOWN;
-	*caller =
-		innermost ? leave_innermost(jit, thread, now, framed) : step_by_record(thread, now);
+	*caller = innermost ? leave_innermost(jit, thread, frame, entry)
+			    : step_by_record(thread, now);
 	return caller->ip ? STEP_CALLER : STEP_UNKNOWN;
 }
 
@@ -287,7 +316,7 @@ static struct advice advise_on_map(struct jit_process *jit)
 {
 	bool missing = jit->map_error == -ENOENT || jit->map_error == -ESTALE;
 
-	if (missing && jit->v8_end)
+	if (missing && jit->v8_path)
 		return (struct advice){ .lack = "JavaScript functions have no names",
 					.remedy = "start node with " NODE_FLAGS };
 	if (jit->map_error == -EPERM)
@@ -305,7 +334,7 @@ static struct advice advise_on_map(struct jit_process *jit)
 static struct advice jit_advise(void *state, const struct call_stack *stack)
 {
 	struct jit_process *jit = state;
-	bool interpreted = jit->v8_end && (!stack || has_interpreter(stack));
+	bool interpreted = jit->v8_path && (!stack || has_interpreter(stack));
 
 	if (interpreted && !jit->map_error && jit->lacks_interpreter_flag)
 		return (struct advice){
@@ -335,6 +364,7 @@ static void jit_detach(void *state)
 	struct jit_process *jit = state;
 
 	perf_map_release(&jit->map);
+	free(jit->v8_path);
 	free(jit);
 }
 

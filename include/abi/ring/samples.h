@@ -36,6 +36,8 @@ struct ring_sample_stacks {
 	__u64 stack_address;
 	__u64 registers[SAMPLE_REGISTERS];
 	__u64 kernel[SAMPLE_KERNEL_FRAMES];
+	__u64 nr_frames;
+	struct ring_frame frames[RING_STACK_FRAMES]; /* which may lie on another stack */
 	__u8 stack[];
 };
 

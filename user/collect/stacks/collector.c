@@ -107,10 +107,7 @@ static size_t list_memory(const struct ring_block_stacks *record, struct memory_
 						min_u64(user->top_bytes, sizeof(user->top)) };
 	memory[count++] = (struct memory_copy){ user->base_address, user->base,
 						min_u64(user->base_bytes, sizeof(user->base)) };
-	for (size_t i = 0; i < min_u64(user->nr_frames, RING_STACK_FRAMES); i++)
-		memory[count++] =
-			(struct memory_copy){ user->frames[i].address, user->frames[i].words,
-					      sizeof(user->frames[i].words) };
+	count += list_frame_records(user->frames, user->nr_frames, memory + count);
 	for (const struct ring_stack_piece *piece = record->pieces;
 	     piece < record->pieces + nr_pieces; piece++)
 		memory[count++] =

@@ -23,6 +23,15 @@ static bool read_copy(const struct memory_reader *reader, uint64_t address, void
 	return false;
 }
 
+size_t list_frame_records(const struct ring_frame *frames, size_t count, struct memory_copy *memory)
+{
+	count = min_u64(count, RING_STACK_FRAMES);
+	for (size_t i = 0; i < count; i++)
+		memory[i] = (struct memory_copy){ frames[i].address, frames[i].words,
+						  sizeof(frames[i].words) };
+	return count;
+}
+
 struct stack_job *stack_job_new(const struct stack_copy *copy, size_t max_bytes)
 {
 	size_t kernel_bytes = copy->nr_kernel * sizeof(*copy->kernel);

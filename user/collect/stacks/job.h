@@ -3,6 +3,7 @@
 #ifndef COLLECT_STACKS_JOB_H
 #define COLLECT_STACKS_JOB_H
 
+#include "abi/ring/stacks.h"
 #include "symbols/snapshot.h"
 
 struct memory_copy {
@@ -32,6 +33,9 @@ struct stack_job {
 		memory[]; /* then the kernel's addresses, Python's frames, and the data */
 };
 
+/* Returns how many of @memory it filled in, at most RING_STACK_FRAMES. */
+size_t list_frame_records(const struct ring_frame *frames, size_t count,
+			  struct memory_copy *memory);
 /* Returns NULL if it would take more than @max_bytes, or than there is. free() ends it. */
 struct stack_job *stack_job_new(const struct stack_copy *copy, size_t max_bytes);
 

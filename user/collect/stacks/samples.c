@@ -149,13 +149,15 @@ static int add_with_stacks(struct stack_gate *gate, struct thread_stream *thread
 			   const struct ring_sample_stacks *record, struct bytes rest)
 {
 	const struct ring_header *header = &record->sample.header;
-	const struct memory_copy stack = { record->stack_address, record->stack,
-					   record->stack_bytes };
+	struct memory_copy memory[1 + RING_STACK_FRAMES] = { { record->stack_address, record->stack,
+							       record->stack_bytes } };
 	struct stack_copy copy = {
 		.thread = { .moment = { (pid_t)header->pid, record->image, header->ns },
 			    .tid = (pid_t)header->tid },
-		.memory = &stack,
-		.nr_memory = record->image != 0,
+		.memory = memory,
+		.nr_memory = record->image ? 1 + list_frame_records(record->frames,
+								    record->nr_frames, memory + 1)
+					   : 0,
 		.kernel = (const uint64_t *)record->kernel,
 		.nr_kernel = min_u64(record->nr_kernel, SAMPLE_KERNEL_FRAMES),
 		.kernel_cut = record->nr_kernel >= SAMPLE_KERNEL_FRAMES,
