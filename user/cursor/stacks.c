@@ -2,11 +2,11 @@
 /* Reading a stack's definitions, none of which is trusted, and writing it out as text. */
 #include "cursor/stacks.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "stacktree/frame_text.h"
 
 #define TEXT_BYTES 4096
 
@@ -107,15 +107,10 @@ void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,
 /* Returns as snprintf() does. */
 static size_t frame_print(char *text, size_t size, const struct tracer_frame *frame)
 {
-	const char *name = frame->name
-				   ?: frame->binary ? basename(frame->binary->path)
-						    : "[unknown]";
-	int length = (int)strcspn(name, "\n");
+	struct frame_text room;
+	const char *name = frame_text(frame, &room);
 
-	if (frame->name || !frame->binary)
-		return (size_t)snprintf(text, size, "%.*s\n", length, name);
-	return (size_t)snprintf(text, size, "%.*s+%#" PRIx64 "\n", (int)min_u64(length, 128), name,
-				frame->address);
+	return (size_t)snprintf(text, size, "%.*s\n", (int)strcspn(name, "\n"), name);
 }
 
 /* NULL if there are no frames. Sets @cut if the text stops short of the thread's entry point. */
