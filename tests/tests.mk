@@ -35,6 +35,7 @@ chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \
 $(O)/tests/%.o: ALL_CPPFLAGS += -Itests
 $(O)/tests/%.o: WARNINGS += -Wno-unused-parameter
 $(O)/tests/targets/%.o: WARNINGS += -fno-omit-frame-pointer -fno-optimize-sibling-calls
+$(O)/tests/targets/hotspots.o: WARNINGS += -fomit-frame-pointer
 
 $(O)/%.o: %.cc
 	$(call say,CXX)

@@ -14,6 +14,7 @@ struct decoder {
 	struct names names;
 	struct sites sites;
 	struct tracer_info info;
+	bool predates_samples; /* version 0.1 wrote it */
 	struct stack_reader stacks;
 	const struct sources *sources; /* they are told of new processes */
 };

@@ -35,6 +35,7 @@ static void take_info(struct intake *intake, struct bytes in)
 		info->counters[i] = info_string(intake, &in);
 		info->empty_span_counters[i] = varint_get(&in);
 	}
+	intake->decoder->predates_samples = !bytes_left(&in);
 	info->sample_period_ns = bytes_left(&in) ? varint_get(&in) : 0;
 	if (in.bad) {
 		info->nr_counters = 0;

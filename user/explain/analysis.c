@@ -25,5 +25,8 @@ struct instance *subject_instance(struct subject *subject, size_t i)
 	if (i < subject->typical.size)
 		return &subject->typical.instances[i];
 	i -= subject->typical.size;
+	if (i < subject->sampled.size)
+		return &subject->sampled.instances[i];
+	i -= subject->sampled.size;
 	return i < subject->result.nr_worst ? &subject->worst[i] : NULL;
 }

@@ -7,6 +7,8 @@
 
 #define MAX_COMPARED 256 /* of slow instances, and of typical ones */
 #define MAX_SUBJECTS 6
+/* What a CPU sample may cost its thread. It is 10 to 15 µs in a virtual machine at rest. */
+#define MAX_SAMPLE_COST_NS (60 * NS_PER_US)
 
 struct reservoir {
 	struct instance instances[MAX_COMPARED];
@@ -22,8 +24,16 @@ struct subject {
 	uint64_t min_slow; /* the fewest slow instances that make a tail */
 	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
 	uint64_t run_slow_count, run_slow_ns;
-	bool chosen_by_user; /* the threshold was */
+	bool chosen_by_user;	   /* the threshold was */
+	uint64_t sample_period_ns; /* or 0 */
+	bool predates_samples;	   /* its recorder could not take any */
+	bool slowed_by_sampling;
 	struct reservoir slow, typical;
+	/*
+	 * Instances that have a CPU sample, and would be typical but for its cost. Few of @typical
+	 * have one if they are short, and its cost may even keep every such instance out.
+	 */
+	struct reservoir sampled;
 	struct instance worst[TAIL_MAX_WORST]; /* result.nr_worst of them, the slowest first */
 };
 
@@ -31,9 +41,12 @@ struct analysis {
 	struct tail tail;
 	const struct tail_opts *opts;
 	struct store store;
+	struct sampled_stacks stacks;
 	struct summary *whole_run; /* stored in a recording of excerpts, or NULL */
 	struct subject *subjects[MAX_SUBJECTS];
 	size_t nr_subjects;
+	uint64_t sample_period_ns;
+	bool predates_samples;
 };
 
 /* Whether the user's filter of times and threads lets an instance through. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The third pass: charges the time of each selected segment to what its thread was doing, and notes
- * the fields, counters and other threads' spans that go with each instance.
+ * the CPU samples, fields, counters and other threads' spans that go with each instance.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +24,7 @@ struct attribution {
 	struct analysis *analysis;
 	struct interval_index all;
 	struct interval_index instances;
+	struct sample_log samples; /* only those during some instance */
 	uint64_t events;
 };
 
@@ -33,6 +34,7 @@ struct stretch {
 	uint64_t from_ns;
 	uint64_t to_ns;
 	const struct tracer_event *resumed; /* the event that tells of it, if it was off the CPU */
+	const struct logged_sample *sample; /* that ends it, or NULL */
 };
 
 static const char *keep(struct attribution *attribution, const char *text, size_t max_bytes)
@@ -56,8 +58,17 @@ static const struct tail_path *path_from(struct attribution *attribution,
 	return path;
 }
 
-static void name_culprit(struct attribution *attribution, const struct stretch *stretch,
-			 struct charge *charge)
+/* Version 0.1 kept stacks as text, and followed only frame pointers far. */
+static const char *stack_advice(struct attribution *attribution, const struct tracer_sched *sched)
+{
+	if (sched->user_frames)
+		return keep(attribution, sched->user_frames->advice, KIB);
+	return sched->user_stack_cut ? "build with -fno-omit-frame-pointer" : NULL;
+}
+
+/* Gives the blame, which is nobody's if the category has no culprit. */
+static struct blame name_culprit(struct attribution *attribution, const struct stretch *stretch,
+				 struct charge *charge)
 {
 	const struct time_category_info *info = &time_categories[stretch->category];
 	const struct tracer_sched *sched = stretch->resumed->sched;
@@ -67,14 +78,31 @@ static void name_culprit(struct attribution *attribution, const struct stretch *
 		charge->stack =
 			(struct tail_stack){ keep(attribution, sched->user_stack, 4 * KIB),
 					     keep(attribution, sched->kernel_stack, 4 * KIB),
+					     stack_advice(attribution, sched),
 					     sched->user_stack_cut };
 	if (info->culprit == CULPRIT_NONE)
-		return;
+		return (struct blame){ 0 };
 	if (info->culprit != CULPRIT_CPU_HOLDER)
 		blame = blame_block(&attribution->pass, stretch->resumed);
 	charge->tid = blame.task.tid;
 	charge->culprit = keep(attribution, blame.task.name, sizeof(blame.task.name));
 	charge->culprit_span = blame_span(&attribution->pass, &blame);
+	return blame;
+}
+
+static void add_culprit_samples(struct attribution *attribution, struct instance *instance,
+				struct charge *charge, const struct blame *blame,
+				const struct tail_bar *bar)
+{
+	const struct thread_history *culprit =
+		(const struct thread_history *)pass_find(&attribution->pass, blame->task.tid);
+	const struct logged_sample *sample =
+		sample_log_get(&attribution->samples, culprit ? culprit->latest_sample : 0);
+
+	for (; sample && sample->ts_ns > max_u64(blame->from_ns, bar->from_ns);
+	     sample = sample_log_get(&attribution->samples, sample->previous))
+		if (sample->ts_ns <= min_u64(blame->to_ns, bar->to_ns))
+			instance_add_sample(attribution->pass.store, instance, charge, sample);
 }
 
 /* Work in a queue waits for a CPU if its receiver does, and has nothing else to do first. */
@@ -115,6 +143,8 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 					.to_ns = min_u64(stretch.to_ns, segment->to_ns) };
 		struct charge charge = { .category = stretch.category,
 					 .ns = bar.to_ns - bar.from_ns };
+		struct blame blame = { 0 };
+		struct charge *kept;
 
 		charge.path = segment->queue ? NULL : path;
 		charge.path = charge.path
@@ -128,9 +158,13 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 				charge.culprit_span = path;
 			}
 		} else if (stretch.resumed) {
-			name_culprit(attribution, &stretch, &charge);
+			blame = name_culprit(attribution, &stretch, &charge);
 		}
-		instance_add_time(store, interval->instance, charge);
+		kept = instance_add_time(store, interval->instance, charge);
+		if (kept && stretch.sample && bar.to_ns == stretch.to_ns)
+			instance_add_sample(store, interval->instance, kept, stretch.sample);
+		else if (kept && kept->culprit)
+			add_culprit_samples(attribution, interval->instance, kept, &blame, &bar);
 		bar.category = charge.category;
 		instance_add_bar(store, interval->instance, bar);
 	}
@@ -159,10 +193,10 @@ static void charge_off_cpu(struct attribution *attribution, struct attributed_th
 	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
 	uint64_t throttled_ns = min_u64(off->throttled_ns, event->ts_ns - woken_ns);
 	const struct stretch stretches[] = {
-		{ TIME_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event },
-		{ time_category_of_wait(event->sched->wait), 0, woken_ns, event },
-		{ TIME_THROTTLED, 0, woken_ns + throttled_ns, event },
-		{ TIME_RUN_QUEUE, 0, event->ts_ns, event },
+		{ TIME_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event, NULL },
+		{ time_category_of_wait(event->sched->wait), 0, woken_ns, event, NULL },
+		{ TIME_THROTTLED, 0, woken_ns + throttled_ns, event, NULL },
+		{ TIME_RUN_QUEUE, 0, event->ts_ns, event, NULL },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(stretches); i++)
@@ -284,6 +318,21 @@ static void note_flush(struct attribution *attribution, struct attributed_thread
 					 .to_ns = event->ts_ns + event->lifecycle->value });
 }
 
+static void note_sample(struct attribution *attribution, struct attributed_thread *self,
+			const struct tracer_event *event)
+{
+	struct store *store = attribution->pass.store;
+	struct stretch stretch = { .category = TIME_ON_CPU, .to_ns = event->ts_ns };
+
+	if (self->off_cpu || !intervals_next(attribution->instances, NULL,
+					     sub_or_zero(event->ts_ns, 1), event->ts_ns))
+		return;
+	stretch.sample = sample_log_add(
+		&attribution->samples, store, &self->history.latest_sample, event->ts_ns,
+		sampled_stack_keep(&attribution->analysis->stacks, store, event->sample));
+	charge_stretch(attribution, self, stretch);
+}
+
 static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
 {
 	struct attribution *attribution = container_of(pass, struct attribution, pass);
@@ -300,6 +349,10 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 
 	if (event->kind == TRACER_KIND_LIFECYCLE) {
 		note_flush(attribution, self, event);
+		return;
+	}
+	if (event->kind == TRACER_KIND_SAMPLE) {
+		note_sample(attribution, self, event);
 		return;
 	}
 	if (sched && event->sched->kind == TRACER_SCHED_RESUMED)
@@ -337,6 +390,7 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	struct attribution attribution = { .pass = { .store = &analysis->store,
 						     .thread_bytes =
 							     sizeof(struct attributed_thread),
+						     .samples = true,
 						     .visit = visit,
 						     .leave = leave },
 					   .analysis = analysis,
@@ -348,6 +402,7 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)
 			doubt_running(attribution.instances.items[i].instance);
+	free(attribution.samples.ring);
 	free(attribution.all.items);
 	return err;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "explain/causes.h"
+#include "explain/code.h"
 
 #define MIN_SHARE 0.03
 /* A span, a stack or a thread is named if it holds this much of its cause. */
@@ -214,9 +215,22 @@ static void find_affected(const struct comparison *all, struct entry_group group
 			affected->slow[affected->nr_slow++] = all->slow[i];
 }
 
-static void describe(const struct comparison *affected, struct entry_group group,
-		     struct tail_cause *cause)
+struct cause_identity {
+	uint64_t key;
+	const char *culprit; /* the first, or NULL */
+};
+
+static bool is_of_cause(const struct charge *charge, const void *ctx)
 {
+	const struct cause_identity *identity = ctx;
+
+	return charge->culprit == identity->culprit && cause_key(charge, 0) == identity->key;
+}
+
+static void describe(const struct comparison *all, const struct comparison *affected,
+		     struct entry_group group, struct tail_cause *cause)
+{
+	struct cause_identity identity = { .key = cause_key(group.entries->charge, 0) };
 	struct entry_group stack;
 
 	cause->category = group.entries->charge->category;
@@ -229,6 +243,8 @@ static void describe(const struct comparison *affected, struct entry_group group
 		cause->stack = stack.entries->charge->stack;
 	compare_counters(affected, cause);
 	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
+	identity.culprit = cause->culprits[0].name;
+	identify_code(all, affected, (struct charge_filter){ is_of_cause, &identity }, cause);
 }
 
 static void add_entries(struct entry_group *group, const struct instance *instance, uint32_t index,
@@ -299,7 +315,7 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 		if (affected.nr_slow < (comparison->nr_slow >= 5 ? 2U : 1U))
 			continue;
 		causes[found] = (struct tail_cause){ .share = top[i].weight / total };
-		describe(&affected, top[i], &causes[found++]);
+		describe(comparison, &affected, top[i], &causes[found++]);
 	}
 	free(all.entries);
 	return found;

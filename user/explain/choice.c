@@ -155,6 +155,8 @@ static int add_subject(struct analysis *analysis, const struct population *popul
 		.threshold_ns = wall->count ? population->threshold_ns : TRACER_UNKNOWN,
 		.slow_ns = TRACER_UNKNOWN,
 	};
+	subject->sample_period_ns = analysis->sample_period_ns;
+	subject->predates_samples = analysis->predates_samples;
 	subject->fence_ns = population->fence_ns;
 	subject->chosen_by_user = filter && filter->slower_than_ns;
 	subject->typical_min_ns = scale_ns(histogram_quantile(wall, 0.25), 1 / SLACK);

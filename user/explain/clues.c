@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/chance.h"
 #include "explain/clues.h"
 
-#define SIGNIFICANCE 0.001
 #define MIN_SLOW_RATE 0.3
 #define MIN_LIFT 2
 /* A number is unusual if few typical instances go as far, and it is this far from their median. */
@@ -36,26 +36,6 @@ double quantile_of(double *values, size_t count, double share)
 	return values[(size_t)fmax(ceil(share * (double)count) - 1, 0)];
 }
 
-static double log_choose(double n, double k)
-{
-	int sign;
-
-	return lgamma_r(n + 1, &sign) - lgamma_r(k + 1, &sign) - lgamma_r(n - k + 1, &sign);
-}
-
-/* The chance that so many of the hits, or more, would fall on the slow instances by luck. */
-static double chance_of(const struct tail_clue *clue)
-{
-	uint32_t hits = clue->slow_hits + clue->typical_hits;
-	double chance = 0;
-
-	for (uint32_t k = clue->slow_hits; k <= min_u64(hits, clue->slow_total); k++)
-		chance += exp(log_choose(clue->slow_total, k) +
-			      log_choose(clue->typical_total, hits - k) -
-			      log_choose(clue->slow_total + clue->typical_total, hits));
-	return chance;
-}
-
 static double slow_rate(const struct tail_clue *clue)
 {
 	return (double)clue->slow_hits / clue->slow_total;
@@ -75,7 +55,10 @@ static bool is_significant(const struct tail_clue *clue, size_t candidates)
 {
 	return clue->slow_hits >= 2 && clue->typical_total && slow_rate(clue) >= MIN_SLOW_RATE &&
 	       slow_rate(clue) >= MIN_LIFT * typical_rate(clue) &&
-	       chance_of(clue) * (double)candidates < SIGNIFICANCE;
+	       chance_of_split(clue->slow_hits, clue->slow_total, clue->typical_hits,
+			       clue->typical_total) *
+			       (double)candidates <
+		       SIGNIFICANCE;
 }
 
 static const struct feature *find_feature(const struct instance *instance,

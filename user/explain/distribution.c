@@ -5,12 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cursor/cursor.h"
+#include "cursor/decode.h"
 #include "explain/choice.h"
 #include "stats/stored.h"
 
 struct distributions {
 	struct critical_paths paths;
 	struct analysis *analysis;
+	bool started;
 	struct map populations[2]; /* by name: of spans, and of chains */
 };
 
@@ -157,6 +160,14 @@ static void on_leave(struct critical_paths *paths, const struct pass_thread *thr
 				 thread, open_since_ns(thread, i), paths->pass.info->end_ns);
 }
 
+static void take_info(struct analysis *analysis, const struct pass *pass)
+{
+	analysis->tail.start_ns = pass->info->start_ns;
+	analysis->tail.coverage.no_sched = pass->info->origin == TRACER_ORIGIN_SELF;
+	analysis->sample_period_ns = pass->info->sample_period_ns;
+	analysis->predates_samples = cursor_decoder(pass->cursor)->predates_samples;
+}
+
 static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
 		     const struct tracer_event *event)
 {
@@ -164,8 +175,9 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 	struct tail *tail = &distributions->analysis->tail;
 	struct population *population;
 
-	tail->start_ns = paths->pass.info->start_ns;
-	tail->coverage.no_sched = paths->pass.info->origin == TRACER_ORIGIN_SELF;
+	if (!distributions->started)
+		take_info(distributions->analysis, &paths->pass);
+	distributions->started = true;
 	if (event->kind == TRACER_KIND_LOST) {
 		count_loss(distributions, event);
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {

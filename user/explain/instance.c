@@ -16,6 +16,7 @@ void instance_release(struct instance *instance)
 	free(instance->segments);
 	free(instance->charges);
 	free(instance->features);
+	free(instance->samples);
 	*instance = (struct instance){ 0 };
 }
 
@@ -55,33 +56,75 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 	return NULL;
 }
 
-void instance_add_time(struct store *store, struct instance *instance, struct charge charge)
+/* Keeps those that survive the thinning and are not of the charge @evicted. */
+static void sift_samples(struct instance *instance, const struct charge *evicted)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < instance->nr_samples; i++)
+		if (sample_survives(instance->samples[i].number, instance->thinning) &&
+		    &instance->charges[instance->samples[i].charge] != evicted)
+			instance->samples[count++] = instance->samples[i];
+	instance->nr_samples = count;
+}
+
+static struct charge *add_charge(struct store *store, struct instance *instance,
+				 struct charge charge)
 {
 	struct charge *kept = find_charge(instance, &charge);
 
-	/* The least charge so far gives way, so that a late, long wait keeps its details. */
-	if (!kept && instance->nr_charges >= MAX_CHARGES) {
-		struct charge *least = NULL, bare = { 0 };
-
-		for (struct charge *each = instance->charges;
-		     each < instance->charges + MAX_CHARGES; each++)
-			if (each->path && each->ns < (least ? least->ns : charge.ns))
-				least = each;
-		bare.category = (least ?: &charge)->category;
-		bare.ns = (least ?: &charge)->ns;
-		if (least)
-			*least = charge;
-		charge = bare;
-		kept = find_charge(instance, &charge);
-	}
 	if (kept) {
 		kept->ns += charge.ns;
-		return;
+		return kept;
 	}
 	kept = store_push(store, instance->charges, instance->nr_charges,
 			  instance->charges_capacity);
 	if (kept)
 		*kept = charge;
+	return kept;
+}
+
+struct charge *instance_add_time(struct store *store, struct instance *instance,
+				 struct charge charge)
+{
+	struct charge *least = NULL, bare = { 0 };
+	size_t slot;
+
+	if (instance->nr_charges < MAX_CHARGES || find_charge(instance, &charge))
+		return add_charge(store, instance, charge);
+	/* The least charge so far gives way, so that a late, long wait keeps its details. */
+	for (struct charge *each = instance->charges; each < instance->charges + MAX_CHARGES;
+	     each++)
+		if (each->path && each->ns < (least ? least->ns : charge.ns))
+			least = each;
+	bare.category = (least ?: &charge)->category;
+	bare.ns = (least ?: &charge)->ns;
+	if (!least)
+		return add_charge(store, instance, bare);
+	slot = least - instance->charges;
+	sift_samples(instance, least);
+	*least = charge;
+	add_charge(store, instance, bare);
+	return &instance->charges[slot];
+}
+
+void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,
+			 const struct logged_sample *sample)
+{
+	struct instance_sample *kept;
+
+	charge->samples++;
+	while (instance->nr_samples == MAX_SAMPLES) {
+		instance->thinning++;
+		sift_samples(instance, NULL);
+	}
+	if (!sample_survives(sample->number, instance->thinning))
+		return;
+	kept = store_push(store, instance->samples, instance->nr_samples,
+			  instance->samples_capacity);
+	if (kept)
+		*kept = (struct instance_sample){ sample->stack, (uint32_t)sample->number,
+						  (uint32_t)(charge - instance->charges) };
 }
 
 static int compare_words(uintptr_t a, uintptr_t b)

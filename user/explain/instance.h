@@ -4,9 +4,11 @@
 #define EXPLAIN_INSTANCE_H
 
 #include "explain/critical_path.h"
+#include "explain/sample_log.h"
 
 #define MAX_CHARGES 96	/* past this, an instance's time keeps only its category */
 #define MAX_FEATURES 32 /* of each kind */
+#define MAX_SAMPLES 256 /* past this, they are thinned */
 
 /* Time of an instance that is charged to one category, place and culprit. */
 struct charge {
@@ -17,7 +19,20 @@ struct charge {
 	const struct tail_path *path;
 	struct tail_stack stack;
 	uint64_t ns;
+	uint64_t samples; /* of the thread or else of the culprit, whether kept or not */
 };
+
+struct instance_sample {
+	const struct sampled_stack *stack;
+	uint32_t number; /* the same in every instance that has it */
+	uint32_t charge; /* its index */
+};
+
+/* Each step of @thinning keeps half of the samples, evenly spread, and the same ones everywhere. */
+static inline bool sample_survives(uint32_t number, uint32_t thinning)
+{
+	return (uint32_t)__builtin_clzll(number * 0x9e3779b97f4a7c15ULL | 1) >= thinning;
+}
 
 /* What is true of an instance, and may be a clue. The members up to @value identify it. */
 struct feature {
@@ -43,6 +58,9 @@ struct instance {
 	size_t nr_charges, charges_capacity;
 	struct feature *features;
 	size_t nr_features, features_capacity;
+	struct instance_sample *samples;
+	size_t nr_samples, samples_capacity;
+	uint32_t thinning;
 	bool sched_missing;		/* scheduler events are missing from part of it */
 	uint64_t last_event;		/* so that an event in two of its segments counts once */
 	struct tail_timeline *timeline; /* to fill in, or NULL */
@@ -51,7 +69,11 @@ struct instance {
 void instance_fill(struct store *store, struct instance *instance,
 		   const struct ended_instance *ended);
 void instance_release(struct instance *instance);
-void instance_add_time(struct store *store, struct instance *instance, struct charge charge);
+/* Gives the charge that holds it, until the next call; or NULL when out of memory. */
+struct charge *instance_add_time(struct store *store, struct instance *instance,
+				 struct charge charge);
+void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,
+			 const struct logged_sample *sample);
 /* Counts and times add up. Of a field's numbers the greatest is kept. */
 void instance_add_feature(struct store *store, struct instance *instance, struct feature feature);
 void instance_add_fields(struct store *store, struct instance *instance, const char *owner,

@@ -97,7 +97,8 @@ static int on_event(const struct tracer_event *event, void *ctx)
 int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 	     struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event);
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event,
+		    .sample = pass->samples ? on_event : NULL);
 	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks,
 		    .notice = number ? NULL : opts->notice, .notice_ctx = opts->ctx);
 	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);

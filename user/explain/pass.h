@@ -20,6 +20,7 @@ struct pass_thread {
 struct pass {
 	struct store *store;
 	size_t thread_bytes;
+	bool samples; /* CPU samples are visited too */
 	/* A span that begins is not in the thread's open spans yet, and one that ends still is. */
 	void (*visit)(struct pass *pass, struct pass_thread *thread,
 		      const struct tracer_event *event);

@@ -5,14 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RECENT_SAMPLES 256
+
+struct recent_sample {
+	uint64_t thread; /* its serial */
+	uint64_t ts_ns;
+};
+
 struct selection {
 	struct critical_paths paths;
 	struct analysis *analysis;
-	unsigned short random[3]; /* seeded alike each time: one file has one explanation */
+	unsigned short random[3];	  /* seeded alike each time: one file has one explanation */
+	unsigned short sampled_random[3]; /* apart, so that samples change no other choice */
+	struct recent_sample samples[RECENT_SAMPLES]; /* a ring */
+	uint64_t nr_samples;
 };
 
 /* Reservoir sampling: every instance is as likely to be kept as any other. */
-static void offer(struct selection *selection, struct reservoir *set,
+static void offer(struct selection *selection, struct reservoir *set, unsigned short random[3],
 		  const struct ended_instance *ended)
 {
 	uint64_t slot = set->seen++;
@@ -20,7 +30,7 @@ static void offer(struct selection *selection, struct reservoir *set,
 	if (slot < MAX_COMPARED)
 		set->size++;
 	else
-		slot = (uint64_t)(erand48(selection->random) * (double)set->seen);
+		slot = (uint64_t)(erand48(random) * (double)set->seen);
 	if (slot < MAX_COMPARED)
 		instance_fill(&selection->analysis->store, &set->instances[slot], ended);
 }
@@ -42,6 +52,47 @@ static void offer_worst(struct store *store, struct subject *subject,
 	subject->result.nr_worst += subject->result.nr_worst < TAIL_MAX_WORST;
 }
 
+static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
+		     const struct tracer_event *event)
+{
+	struct selection *selection = container_of(paths, struct selection, paths);
+
+	if (event->kind == TRACER_KIND_SAMPLE)
+		selection->samples[selection->nr_samples++ % RECENT_SAMPLES] =
+			(struct recent_sample){ thread->serial, event->ts_ns };
+}
+
+/* One that outlasts the ring is taken to have been. */
+static bool was_sampled(const struct selection *selection, const struct ended_instance *ended)
+{
+	struct segment segments[MAX_SEGMENTS];
+	size_t count = 0;
+
+	for (uint64_t i = selection->nr_samples; i--;) {
+		const struct recent_sample *sample = &selection->samples[i % RECENT_SAMPLES];
+
+		if (selection->nr_samples - i > RECENT_SAMPLES)
+			return true;
+		if (sample->ts_ns < ended->start_ns)
+			break;
+		count = count ?: critical_path_segments(ended, segments);
+		for (const struct segment *each = segments; each < segments + count; each++)
+			if (each->thread == sample->thread && !each->queue &&
+			    sample->ts_ns >= each->from_ns && sample->ts_ns <= each->to_ns)
+				return true;
+	}
+	return false;
+}
+
+static bool is_typical_and_sampled(const struct selection *selection, const struct subject *subject,
+				   const struct ended_instance *ended)
+{
+	return ended->dur_ns >= subject->typical_min_ns &&
+	       ended->dur_ns <= min_u64(subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2,
+					subject->result.threshold_ns) &&
+	       was_sampled(selection, ended);
+}
+
 static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
 {
 	struct selection *selection = container_of(paths, struct selection, paths);
@@ -56,19 +107,24 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 			continue;
 		offer_worst(&analysis->store, subject, ended);
 		if (ended->dur_ns > subject->result.threshold_ns)
-			offer(selection, &subject->slow, ended);
+			offer(selection, &subject->slow, selection->random, ended);
 		else if (ended->dur_ns >= subject->typical_min_ns &&
 			 ended->dur_ns <= subject->typical_max_ns)
-			offer(selection, &subject->typical, ended);
+			offer(selection, &subject->typical, selection->random, ended);
+		if (is_typical_and_sampled(selection, subject, ended))
+			offer(selection, &subject->sampled, selection->sampled_random, ended);
 	}
 }
 
 int select_instances(struct analysis *analysis, struct tracer_error *error)
 {
-	struct selection selection = { .paths.on_instance = on_instance, .analysis = analysis };
+	struct selection selection = {
+		.paths = { .on_instance = on_instance, .on_event = on_event }, .analysis = analysis
+	};
 	int err;
 
 	critical_paths_init(&selection.paths, &analysis->store);
+	selection.paths.pass.samples = true;
 	err = pass_run(&selection.paths.pass, analysis->opts, 1, error);
 	critical_paths_release(&selection.paths);
 	return err;

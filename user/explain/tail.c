@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "explain/attribution.h"
 #include "explain/causes.h"
+#include "explain/code.h"
 #include "explain/distribution.h"
 #include "explain/selection.h"
 #include "stats/summary.h"
@@ -123,11 +124,23 @@ static bool is_concentrated(const struct subject *subject, const struct tail_cau
 	       pow(usual_share, cause->instances) < 0.001;
 }
 
+/* Interrupts are what jitter consists of, and tell nothing more about it. */
+static bool has_code_of_its_own(const struct tail_cause *cause)
+{
+	const struct tail_call_path *path = cause->code.paths;
+
+	return cause->code.nr_paths && path->distinct && path->kernel < TAIL_KERNEL_INTERRUPTS &&
+	       path->share >= 0.5 && cause->extra_ns > MAX_SAMPLE_COST_NS;
+}
+
 static bool is_jitter(const struct subject *subject, const struct tail_cause *cause)
 {
 	const struct tail_explanation *result = &subject->result;
 
-	if ((cause->category != TIME_ON_CPU && cause->category != TIME_UNKNOWN) || cause->nr_clues)
+	if (cause->code.verdict == TAIL_CODE_SAMPLING)
+		return true;
+	if ((cause->category != TIME_ON_CPU && cause->category != TIME_UNKNOWN) ||
+	    cause->nr_clues || has_code_of_its_own(cause))
 		return false;
 	for (uint32_t i = 0; i < cause->nr_counters; i++)
 		if (cause->counters[i].moved && !tail_counter_is_time(cause->counters[i].name))
@@ -167,7 +180,7 @@ static void list_worst(struct comparison *comparison, struct subject *subject, b
 	}
 }
 
-static void conclude(struct store *store, struct subject *subject)
+static void conclude(struct store *store, struct subject *subject, bool stacks)
 {
 	struct comparison comparison = { .store = store, .subject = subject };
 	struct tail_explanation *result = &subject->result;
@@ -175,6 +188,7 @@ static void conclude(struct store *store, struct subject *subject)
 			  (result->count >= TAIL_MIN_INSTANCES || subject->chosen_by_user);
 	double durations[MAX_COMPARED];
 
+	subject->slowed_by_sampling = sampling_makes_slow(subject);
 	list_worst(&comparison, subject, comparable);
 	result->slow_count = result->slow_kept = subject->slow.seen;
 	result->slow_compared = comparison.nr_slow = subject->slow.size;
@@ -186,6 +200,8 @@ static void conclude(struct store *store, struct subject *subject)
 	}
 	if (subject->slow.size)
 		result->slow_ns = (uint64_t)quantile_of(durations, subject->slow.size, 0.5);
+	if (stacks && subject->sample_period_ns)
+		pool_plant_tree(&comparison, &result->stacks);
 	add_stages(result, &subject->typical, false);
 	add_stages(result, &subject->slow, true);
 	if (result->nr_stages == 1 && !result->from_flow)
@@ -196,6 +212,7 @@ static void conclude(struct store *store, struct subject *subject)
 		return;
 	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
 	if (!subject->chosen_by_user && is_all_jitter(subject)) {
+		result->sampling = result->causes[0].code.verdict == TAIL_CODE_SAMPLING;
 		result->nr_causes = 0;
 		result->jitter = true;
 		return;
@@ -306,7 +323,7 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 	if (attribute_time(analysis, error))
 		goto fail;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
-		conclude(&analysis->store, analysis->subjects[i]);
+		conclude(&analysis->store, analysis->subjects[i], opts->timelines);
 		allow_for_excerpts(analysis->subjects[i]);
 	}
 	if (analysis->store.out_of_memory) {
@@ -336,9 +353,11 @@ void tail_free(struct tail *tail)
 			instance_release(instance);
 		free(subject->result.worst_timeline.bars);
 		free(subject->result.typical_timeline.bars);
+		stack_tree_release(&subject->result.stacks);
 		free(subject);
 	}
 	summary_free(analysis->whole_run);
+	sampled_stacks_release(&analysis->stacks);
 	store_release(&analysis->store);
 	free(analysis);
 }

@@ -6,7 +6,7 @@
  *
  *	distribution	how long the instances of each span take; which spans to explain
  *	selection	a bounded number of slow and of typical instances, with their critical paths
- *	attribution	where every nanosecond of those paths went
+ *	attribution	where every nanosecond of those paths went, and their CPU samples
  *
  * Names are interned: equal names are equal pointers. All of it lives as long as the struct tail.
  */
@@ -16,12 +16,16 @@
 #include <tracer/consumer.h>
 
 #include "base/time_category.h"
+#include "stacktree/stack_tree.h"
 
 #define TAIL_MIN_INSTANCES 20
 #define TAIL_MAX_EXPLANATIONS 3
 #define TAIL_MAX_CAUSES 5
 #define TAIL_MAX_CULPRITS 3
 #define TAIL_MAX_CLUES 4
+#define TAIL_MAX_CALL_PATHS 3
+#define TAIL_MAX_FRAMES 4
+#define TAIL_MAX_CALLEES 3
 #define TAIL_MAX_STAGES 12
 #define TAIL_MAX_WORST 5
 #define TAIL_MAX_DEPTH 32 /* deeper spans count as the one around them at this depth */
@@ -39,6 +43,7 @@ struct tail_path {
 struct tail_stack {
 	const char *user; /* as in struct tracer_sched; either may be NULL */
 	const char *kernel;
+	const char *advice; /* as tracer_stack.advice */
 	bool cut;
 };
 
@@ -79,6 +84,67 @@ struct tail_counter {
 	bool moved;
 };
 
+/* What the kernel was doing at a CPU sample. */
+enum tail_kernel_work {
+	TAIL_KERNEL_NONE,
+	TAIL_KERNEL_PAGE_FAULTS,
+	TAIL_KERNEL_FORK,
+	TAIL_KERNEL_SYSCALL,
+	TAIL_KERNEL_OTHER,
+	TAIL_KERNEL_INTERRUPTS, /* these two are not the program's */
+	TAIL_KERNEL_PROBES,
+};
+
+struct tail_frame {
+	const struct tracer_frame *frame;
+	uint32_t line; /* the commonest in the samples, or 0 */
+	bool own;      /* it seems to be the program's own, and not a library's */
+	bool indirect; /* frames are left out between the one before and this */
+};
+
+/* A function, or with no @frame the kernel's work. */
+struct tail_callee {
+	const struct tracer_frame *frame;
+	enum tail_kernel_work kernel;
+	const char *syscall;
+	uint32_t samples;
+};
+
+/* The few frames that tell where a good part of a cause's time went. */
+struct tail_call_path {
+	struct tail_frame frames[TAIL_MAX_FRAMES]; /* outermost first */
+	uint32_t nr_frames;
+	enum tail_kernel_work kernel; /* below the last frame */
+	const char *syscall;
+	/* The largest parts of what the last frame calls, when none holds most of it. */
+	struct tail_callee callees[TAIL_MAX_CALLEES];
+	uint32_t nr_callees;
+	uint32_t samples, typical_samples;
+	double share;  /* of the cause's extra time */
+	bool distinct; /* typical instances are in it far less often, and not just for less long */
+};
+
+enum tail_code_verdict {
+	TAIL_CODE_NONE, /* no traced thread was running, or version 0.1 recorded it */
+	TAIL_CODE_NAMED,
+	TAIL_CODE_NOT_SAMPLED,
+	TAIL_CODE_TOO_FEW,
+	TAIL_CODE_SPREAD,   /* no function stands out */
+	TAIL_CODE_STALLED,  /* far fewer samples came than the time should give */
+	TAIL_CODE_SAMPLING, /* the time is what the samples themselves cost */
+};
+
+/* What ran during a cause: on its own thread if it is on CPU, and else on its first culprit. */
+struct tail_code {
+	enum tail_code_verdict verdict;
+	uint32_t samples, typical_samples;
+	uint32_t lost_samples; /* those of @samples that have no stack */
+	double coverage;       /* the share of the time that samples account for */
+	struct tail_call_path paths[TAIL_MAX_CALL_PATHS]; /* the largest first */
+	uint32_t nr_paths;
+	const char *advice; /* as tracer_stack.advice */
+};
+
 struct tail_cause {
 	enum time_category category;
 	double share;	    /* of the extra time */
@@ -90,6 +156,7 @@ struct tail_cause {
 	uint32_t nr_culprits;
 	const struct tail_path *culprit_span; /* what the culprit was in, or NULL */
 	struct tail_stack stack;
+	struct tail_code code;
 	/* Of the innermost counted span at or around @path. */
 	const struct tail_path *counted_at;
 	struct tail_counter counters[TRACER_MAX_COUNTERS];
@@ -157,6 +224,7 @@ struct tail_explanation {
 	bool from_flow; /* from the begin of the flow of this name to the end of the work it led to
 			 */
 	bool jitter;	/* there is no difference but a little more time on the CPU */
+	bool sampling;	/* and the tracer's own CPU samples took that time */
 	bool partial;	/* the recording covers it for only some of the run */
 	uint64_t count;
 	uint64_t incomplete;
@@ -174,6 +242,9 @@ struct tail_explanation {
 	struct tail_stage stages[TAIL_MAX_STAGES]; /* none unless flows were followed */
 	struct tail_instance worst[TAIL_MAX_WORST];
 	struct tail_timeline worst_timeline, typical_timeline; /* if asked for */
+	/* With those, the samples of slow (0) and typical (1) instances. Times are of one instance.
+	 */
+	struct stack_tree stacks;
 };
 
 /* What the recording lacks. */

@@ -34,6 +34,7 @@ struct thread_history {
 	uint8_t next_span[PAST_LENGTHS];
 	struct blame waits[PAST_WAITS];
 	uint8_t next_wait;
+	uint64_t latest_sample; /* its number in the log */
 };
 
 /* Takes every event of the thread, as pass.visit does. */

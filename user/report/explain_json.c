@@ -8,6 +8,7 @@
 #include "export/details_json.h"
 #include "report/explain.h"
 #include "report/phrase.h"
+#include "stacktree/frame_text.h"
 
 static const char *kind_of(enum time_category category)
 {
@@ -58,6 +59,7 @@ static void put_stack(struct json *json, const struct tail_stack *stack)
 	put_frames(json, "user", stack->user);
 	put_frames(json, "kernel", stack->kernel);
 	json_bool(json, "cut", stack->cut);
+	json_str(json, "advice", stack->advice);
 	json_object_end(json);
 }
 
@@ -134,6 +136,89 @@ static void put_counters(struct json *json, const struct tail_cause *cause)
 	put_path(json, "counted_path", cause->counted_at);
 }
 
+static void put_frame(struct json *json, const struct tail_frame *shown)
+{
+	const struct tracer_frame *frame = shown->frame;
+	struct frame_text room;
+
+	json_object_begin(json, NULL);
+	json_str(json, "name", frame->name);
+	json_str(json, "text", frame_text(frame, &room));
+	json_str(json, "binary", frame->binary ? frame->binary->path : NULL);
+	json_str(json, "file", frame->file);
+	json_measured(json, "line", shown->line ?: TRACER_UNKNOWN);
+	json_bool(json, "indirect", shown->indirect);
+	json_object_end(json);
+}
+
+static void put_kernel_work(struct json *json, enum tail_kernel_work work, const char *syscall)
+{
+	static const char *const works[] = {
+		[TAIL_KERNEL_PAGE_FAULTS] = "page_faults", [TAIL_KERNEL_FORK] = "fork",
+		[TAIL_KERNEL_SYSCALL] = "syscall",	   [TAIL_KERNEL_OTHER] = "other",
+		[TAIL_KERNEL_INTERRUPTS] = "interrupts",   [TAIL_KERNEL_PROBES] = "probes",
+	};
+
+	json_str(json, "kernel", works[work]);
+	json_str(json, "syscall", syscall);
+}
+
+static void put_callee(struct json *json, const struct tail_callee *callee)
+{
+	json_object_begin(json, NULL);
+	json_str(json, "name", callee->frame ? callee->frame->name : NULL);
+	put_kernel_work(json, callee->kernel, callee->syscall);
+	json_u64(json, "samples", callee->samples);
+	json_object_end(json);
+}
+
+static void put_call_path(struct json *json, const struct tail_code *code,
+			  const struct tail_call_path *path)
+{
+	json_object_begin(json, NULL);
+	json_str(json, "text", phrase_call_path(code, path).s);
+	json_array_begin(json, "frames");
+	for (uint32_t i = 0; i < path->nr_frames; i++)
+		put_frame(json, &path->frames[i]);
+	json_array_end(json);
+	put_kernel_work(json, path->kernel, path->syscall);
+	json_array_begin(json, "callees");
+	for (uint32_t i = 0; i < path->nr_callees; i++)
+		put_callee(json, &path->callees[i]);
+	json_array_end(json);
+	json_u64(json, "samples", path->samples);
+	json_u64(json, "typical_samples", path->typical_samples);
+	json_object_end(json);
+}
+
+static void put_code(struct json *json, const struct tail_cause *cause)
+{
+	static const char *const verdicts[] = {
+		[TAIL_CODE_NAMED] = "named",	 [TAIL_CODE_NOT_SAMPLED] = "not_sampled",
+		[TAIL_CODE_TOO_FEW] = "too_few", [TAIL_CODE_SPREAD] = "spread",
+		[TAIL_CODE_STALLED] = "stalled", [TAIL_CODE_SAMPLING] = "sampling",
+	};
+	const struct tail_code *code = &cause->code;
+	struct phrase note = phrase_code_note(cause);
+
+	if (code->verdict == TAIL_CODE_NONE) {
+		json_absent(json, "code");
+		return;
+	}
+	json_object_begin(json, "code");
+	json_str(json, "verdict", verdicts[code->verdict]);
+	json_u64(json, "samples", code->samples);
+	json_u64(json, "lost_samples", code->lost_samples);
+	json_u64(json, "typical_samples", code->typical_samples);
+	json_array_begin(json, "paths");
+	for (uint32_t i = 0; i < code->nr_paths; i++)
+		put_call_path(json, code, &code->paths[i]);
+	json_array_end(json);
+	json_str(json, "note", *note.s ? note.s : NULL);
+	json_str(json, "advice", code->advice);
+	json_object_end(json);
+}
+
 static void put_cause(struct json *json, const char *key, const struct tail_cause *cause)
 {
 	char text[sizeof(struct phrase) + 64];
@@ -151,6 +236,7 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 	json_str(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
 	put_culprits(json, cause);
 	put_stack(json, &cause->stack);
+	put_code(json, cause);
 	put_counters(json, cause);
 	put_clues(json, cause->clues, cause->nr_clues);
 	json_object_end(json);
@@ -216,6 +302,7 @@ static void put_members(struct json *json, const struct tail *tail,
 	json_str(json, "name", explanation->name);
 	json_bool(json, "from_flow", explanation->from_flow);
 	json_str(json, "verdict", verdicts[explanation->verdict]);
+	json_bool(json, "sampling", explanation->sampling);
 	json_str(json, "figures_from", sources[explanation->source]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);

@@ -113,7 +113,12 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 		phrase_add(&phrase, "No real difference between slow and typical%s: ",
 			   explanation->slow_count && !explanation->jitter ? ", outliers aside"
 									   : "");
-		if (explanation->jitter)
+		if (explanation->sampling)
+			phrase_add(
+				&phrase,
+				"the slowest take %s, and are those that the tracer's own CPU samples interrupted. --sample none records without them.",
+				text_duration(explanation->slow_ns).s);
+		else if (explanation->jitter)
 			phrase_add(&phrase,
 				   "the slowest take %s, which interrupts and cold caches can do.",
 				   text_duration(explanation->slow_ns).s);
@@ -162,6 +167,10 @@ static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 		if (culprit->share < 0.8)
 			phrase_add(phrase, " for %s%s", text_percent(culprit->share).s,
 				   i ? "" : " of it");
+		if (!i && cause->code.nr_paths)
+			phrase_add(phrase, ", running %s%s",
+				   phrase_call_path(&cause->code, cause->code.paths).s,
+				   cause->nr_culprits == 2 ? "," : "");
 	}
 }
 
@@ -231,7 +240,13 @@ struct phrase phrase_cause(const struct tail_cause *cause)
 
 	phrase_add(&phrase, ", in %s", cause->path ? phrase_path(cause->path).s : "several spans");
 	add_culprits(&phrase, cause);
-	add_counters(&phrase, cause);
+	if (cause->code.nr_paths && !cause->nr_culprits)
+		phrase_add(&phrase, ", in %s", phrase_call_path(&cause->code, cause->code.paths).s);
+	if (cause->code.verdict == TAIL_CODE_SAMPLING)
+		phrase_add(&phrase,
+			   ": the cost of the tracer's own CPU samples, not the program's");
+	else
+		add_counters(&phrase, cause);
 	return phrase;
 }
 

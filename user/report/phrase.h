@@ -13,7 +13,7 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 5)
 /* Six for the recording, and two for each explanation. */
 #define MAX_CAVEATS (6 + 3 * TAIL_MAX_EXPLANATIONS)
 
@@ -30,8 +30,15 @@ struct phrase phrase_subject(const struct tail_explanation *explanation);
 struct phrase phrase_headline(const struct tail_explanation *explanation);
 /* Why no cause is given. */
 struct phrase phrase_verdict(const struct tail_explanation *explanation);
-/* What follows the words of the cause's category: where, behind whom, and with which counters. */
+/* What follows the words of the cause's category: where, behind whom, in what code, with which
+ * counters. */
 struct phrase phrase_cause(const struct tail_cause *cause);
+/* "A > B at b.c:12 (41 of 52 samples)" */
+struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
+/* "of those, 20 in C and 12 in D" */
+struct phrase phrase_callees(const struct tail_call_path *path);
+/* Why no function is named, and what to do about it. */
+struct phrase phrase_code_note(const struct tail_cause *cause);
 struct phrase phrase_clue(const struct tail_clue *clue);
 struct phrase phrase_stage(const struct tail_stage *stage);
 struct phrase phrase_thread(const char *name, pid_t tid);

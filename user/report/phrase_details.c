@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The lines under a cause: its stacks, and its clues, each told once. */
+/* The lines under a cause: its code, its stacks, and its clues, each told once. */
 #include <math.h>
 #include <stdio.h>
 
@@ -8,6 +8,7 @@
 #define MAX_USER_FRAMES 8
 #define MAX_KERNEL_FRAMES 4
 #define MAX_FRAMES 128
+#define MIN_NOTE_SHARE 0.1
 
 struct frame {
 	char name[160];
@@ -167,27 +168,93 @@ static const struct tail_cause *home_of(const struct tail_explanation *explanati
 	return home;
 }
 
+static struct phrase advice_words(const char *advice)
+{
+	struct phrase phrase = { "" };
+
+	phrase_add(&phrase, "some frames are unknown: %s", text_safe(advice).s);
+	return phrase;
+}
+
+static bool carries_advice(const struct tail_cause *cause, const char *advice)
+{
+	return cause->code.advice == advice || cause->stack.advice == advice;
+}
+
+static bool is_new_advice(const struct tail_explanation *explanation,
+			  const struct tail_cause *cause, const char *advice)
+{
+	for (const struct tail_cause *before = explanation->causes; before < cause; before++)
+		if (carries_advice(before, advice))
+			return false;
+	return advice;
+}
+
+/* A note is worth a line under the first cause that it holds for, unless that is a minor one. */
+static bool is_new_note(const struct tail_explanation *explanation, const struct tail_cause *cause)
+{
+	for (const struct tail_cause *before = explanation->causes; before < cause; before++)
+		if (before->code.verdict == cause->code.verdict)
+			return false;
+	return cause->share >= MIN_NOTE_SHARE;
+}
+
+static size_t code_lines(const struct tail_explanation *explanation, const struct tail_cause *cause,
+			 struct phrase *lines)
+{
+	const struct tail_code *code = &cause->code;
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < code->nr_paths; i++) {
+		lines[count] = (struct phrase){ "" };
+		if (i)
+			phrase_add(&lines[count++], "also %s %s",
+				   cause->nr_culprits ? "running" : "in",
+				   phrase_call_path(code, &code->paths[i]).s);
+		if (code->paths[i].nr_callees)
+			lines[count++] = phrase_callees(&code->paths[i]);
+	}
+	lines[count] = phrase_code_note(cause);
+	count += *lines[count].s && is_new_note(explanation, cause);
+	if (is_new_advice(explanation, cause, code->advice))
+		lines[count++] = advice_words(code->advice);
+	return count;
+}
+
+static size_t stack_lines(const struct tail_explanation *explanation,
+			  const struct tail_cause *cause, struct phrase *lines)
+{
+	const struct tail_stack *stack = &cause->stack;
+	bool advise = stack->advice != cause->code.advice &&
+		      is_new_advice(explanation, cause, stack->advice);
+	size_t count = 0;
+
+	if (stack->user) {
+		lines[count++] = stack_words("stack:", stack->user, MAX_USER_FRAMES);
+		if (stack->cut)
+			phrase_add(lines, " (cut short%s%s)", advise ? ": " : "",
+				   advise ? text_safe(stack->advice).s : "");
+		else if (advise)
+			lines[count++] = advice_words(stack->advice);
+	}
+	if (stack->kernel && time_categories[cause->category].stacks == STACKS_USER_AND_KERNEL)
+		lines[count++] = stack_words("kernel:", stack->kernel, MAX_KERNEL_FRAMES);
+	return count;
+}
+
 size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
 		      struct phrase lines[MAX_DETAILS])
 {
 	const struct tail_clue *clues[TAIL_MAX_CLUES];
 	const struct time_category_info *category = &time_categories[cause->category];
-	const char *kernel = cause->stack.kernel;
 	size_t count = 0, nr_clues = 0;
 
 	if (category->advice) {
 		lines[count] = (struct phrase){ "" };
 		phrase_add(&lines[count++], "%s", category->advice);
 	}
-	if (cause->stack.user) {
-		lines[count] = stack_words("stack:", cause->stack.user, MAX_USER_FRAMES);
-		if (cause->stack.cut)
-			phrase_add(&lines[count],
-				   " (cut short: build with -fno-omit-frame-pointer)");
-		count++;
-	}
-	if (kernel && category->stacks == STACKS_USER_AND_KERNEL)
-		lines[count++] = stack_words("kernel:", kernel, MAX_KERNEL_FRAMES);
+	count += code_lines(explanation, cause, lines + count);
+	count += stack_lines(explanation, cause, lines + count);
 	for (uint32_t i = 0; i < cause->nr_clues; i++)
 		if (home_of(explanation, &cause->clues[i]) == cause)
 			clues[nr_clues++] = &cause->clues[i];

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Picks, of the functions that lead to a hot one, the few that tell what is going on. */
+#ifndef EXPLAIN_CALL_PATH_H
+#define EXPLAIN_CALL_PATH_H
+
+#include "explain/sampled_stacks.h"
+
+/* What is known of a function in a stack. */
+enum path_role {
+	ROLE_NONE,     /* most samples get to the hot function without it */
+	ROLE_SHARED,   /* with typical instances */
+	ROLE_DISTINCT, /* typical instances are hardly ever in it */
+};
+
+/*
+ * Fills in the frames and the kernel's work of @path from @stack, whose functions[@hot] is the hot
+ * one. @roles is by the function's number. Leaves the number of each frame's function in @shown.
+ */
+void call_path_choose(const struct sampled_stack *stack, uint32_t hot, const uint8_t *roles,
+		      struct tail_call_path *path, uint32_t shown[TAIL_MAX_FRAMES]);
+
+#endif /* EXPLAIN_CALL_PATH_H */
