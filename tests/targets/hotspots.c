@@ -21,7 +21,7 @@
 #define PLANTED_NS 10000000
 #define PAGE 4096UL
 #define PAGES 512
-#define FUNCTION static __attribute__((noinline, noclone))
+#define FUNCTION static __attribute__((noinline))
 
 static const char *cause;
 static pthread_mutex_t store = PTHREAD_MUTEX_INITIALIZER;

@@ -78,7 +78,7 @@ test_a_system_call_is_named() {
 
 # Its spans are so short that the slowest are those that a sample interrupted.
 test_a_healthy_run_names_no_function() {
-	plant nothing 30000
+	plant nothing 30000 --sample 2000
 	assert_no_function
 	# With the line drawn so low, there is a cause to look for a function in.
 	explain request --slower-than "$(jq '.wall_ns.p50 * 1.02 | floor' "$TMP/json")ns"
