@@ -23,9 +23,15 @@ fuzz() {
 
 test_buffers() { fuzz buffers 400; }
 test_elf() { fuzz elf 1000; }
+test_go_table() {
+	need go
+	CGO_ENABLED=0 BUILD=$BUILD tests/targets/go/build "$TMP/program" -ldflags='-s -w'
+	GO_PROGRAM=$TMP/program fuzz go_table 300
+}
 test_hotspot() { fuzz hotspot 300; }
 test_ocaml() { fuzz ocaml 80; }
 test_options() { fuzz options 1500; }
+test_perf_map() { fuzz perf_map 3000; }
 test_python() { fuzz python 5000; }
 test_recording() { fuzz recording 2000; }
 test_records() { fuzz records 100; }

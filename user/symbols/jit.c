@@ -26,8 +26,9 @@
 struct jit_process {
 	struct address_spaces *spaces;
 	pid_t pid;
-	uint64_t version; /* of the address space, when it was searched for V8 */
-	char *v8_path;	  /* of the file that V8 is in, or NULL */
+	uint64_t version;    /* of the address space, when it was searched for V8 */
+	struct map searched; /* the files that were, by inode */
+	char *v8_path;	     /* of the file that V8 is in, or NULL */
 	uint64_t v8_bias;
 	bool lacks_interpreter_flag;
 	struct perf_map map;
@@ -36,12 +37,6 @@ struct jit_process {
 	char path[PERF_MAP_PATH_BYTES];
 	char lack[128];
 };
-
-static int is_v8_symbol(const char *name, const GElf_Sym *symbol, void *ctx)
-{
-	(void)ctx;
-	return symbol->st_shndx != SHN_UNDEF && !strcmp(name, V8_SYMBOL);
-}
 
 /* Only if the other flag is in sight, since a process that sets its title overwrites them. */
 static bool lacks_interpreter_flag(pid_t pid)
@@ -63,7 +58,9 @@ static int note_if_v8(const struct loaded_binary *loaded, void *ctx)
 	struct jit_process *jit = ctx;
 
 	if (mapping->end - mapping->start < MIN_V8_BYTES ||
-	    !elf_each_symbol(loaded->file, is_v8_symbol, NULL))
+	    map_get(&jit->searched, mapping->inode) ||
+	    map_put(&jit->searched, mapping->inode, jit) ||
+	    !elf_uses_function(loaded->file, (const char *const[]){ V8_SYMBOL, NULL }))
 		return 0;
 	jit->v8_path = strdup(mapping->path);
 	jit->v8_bias = loaded->bias;
@@ -112,8 +109,7 @@ static uint64_t listed_address(const struct jit_process *jit, const struct trace
 static bool may_be_jit_code(struct jit_process *jit, const struct thread_snapshot *thread,
 			    const struct tracer_frame *frame)
 {
-	if (!frame->binary)
-		look_for_v8(jit, &thread->moment);
+	look_for_v8(jit, &thread->moment);
 	/* Some JITs map their code twice, from a file in memory. */
 	return !frame->binary || !strncmp(frame->binary->path, "/memfd:", strlen("/memfd:")) ||
 	       is_v8_file(jit, frame->binary);
@@ -364,6 +360,7 @@ static void jit_detach(void *state)
 	struct jit_process *jit = state;
 
 	perf_map_release(&jit->map);
+	map_release(&jit->searched);
 	free(jit->v8_path);
 	free(jit);
 }
