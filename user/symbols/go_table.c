@@ -245,7 +245,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_pla
 		place->sources[0] = (struct go_source){ 0 };
 		read_string(table, &table->names, function.head.name, place->sources[0].function);
 	}
-	return place->sources[0].function[0];
+	return place->sources[place->nr_sources - 1].function[0];
 }
 
 /* From @address to the end of its segment. */
