@@ -5,6 +5,7 @@
  */
 #include "symbols/go.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
