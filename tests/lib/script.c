@@ -77,20 +77,34 @@ uint32_t script_site(struct script *script, enum site_kind kind, const char *nam
 	return EVENT_FIRST_SITE + site->id;
 }
 
-uint64_t script_stack(struct script *script, const char *functions, uint32_t flags)
+static struct tracer_frame frame_of(char *line)
 {
 	static const struct tracer_binary program = { "/bin/script", (const uint8_t *)"id", 2 };
+	struct tracer_frame frame = { .kind = TRACER_FRAME_NATIVE, .binary = &program };
+
+	frame.name = strsep(&line, "@");
+	frame.file = strsep(&line, ":");
+	frame.line = line ? (uint32_t)strtoul(line, NULL, 10) : 0;
+	if (!strncmp(frame.name, "0x", 2)) {
+		frame.address = strtoull(frame.name, NULL, 16);
+		frame.name = NULL;
+	}
+	return frame;
+}
+
+uint64_t script_stack(struct script *script, const char *functions, uint32_t flags)
+{
 	struct tracer_frame frames[32];
 	const struct tracer_frame *pointers[ARRAY_SIZE(frames)];
 	struct tracer_stack stack = { .flags = flags, .frames = pointers };
-	char text[2048], *rest = text;
+	char text[2048], *advice = text, *rest;
 
 	snprintf(text, sizeof(text), "%s", functions);
+	rest = strsep(&advice, "\t");
+	stack.advice = advice;
 	for (; rest && stack.nr_frames < ARRAY_SIZE(frames); stack.nr_frames++) {
 		pointers[stack.nr_frames] = &frames[stack.nr_frames];
-		frames[stack.nr_frames] = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
-								 .binary = &program,
-								 .name = strsep(&rest, "\n") };
+		frames[stack.nr_frames] = frame_of(strsep(&rest, "\n"));
 	}
 	return stack_writer_put(&script->stacks, &stack);
 }

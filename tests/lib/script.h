@@ -27,7 +27,10 @@ void script_free(struct script *script);
 /* The number of a site. @fields is NULL, or has a type and a name for each: "irows,ssql". */
 uint32_t script_site(struct script *script, enum site_kind kind, const char *name,
 		     const char *fields);
-/* The number of a stack of @functions, one a line. @flags are enum tracer_stack_flags. */
+/*
+ * The number of a stack of @functions, one a line: NAME, NAME@FILE:LINE, or 0xADDRESS if it has no
+ * name. Its advice may follow a tab. @flags are enum tracer_stack_flags.
+ */
 uint64_t script_stack(struct script *script, const char *functions, uint32_t flags);
 /* Any event: a site's, or one of enum event_number. */
 void script_event(struct script *script, pid_t tid, uint64_t ts_ns, uint32_t number,

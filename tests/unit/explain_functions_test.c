@@ -224,6 +224,7 @@ static void too_few_samples_are_said(void **state)
 
 	assert_string_equal(json_text(json, "causes/0/code/verdict"), "too_few");
 	assert_contains(text_of(&server), "too few CPU samples to name a function");
+	assert_contains(text_of(&server), "record for longer, or with a higher --sample");
 	assert_lacks(text_of(&server), "rare");
 }
 
@@ -371,6 +372,79 @@ static void what_was_ahead_in_a_queue_is_named(void **state)
 		"behind \"worker\" (tid 20) in batch, running archive (");
 }
 
+static void the_place_is_the_programs_commonest_line(void **state)
+{
+	struct runner server = server_new();
+	json_t *frames;
+
+	for (int i = 0; i < 2000; i++) {
+		if (begin_request(&server, i)) {
+			run_in(&server, 1500,
+			       "std::find@/usr/include/algo.h:9\nscan@src/scan.c:30" CALLERS);
+			run_in(&server, 3500,
+			       "std::find@/usr/include/algo.h:9\nscan@src/scan.c:42" CALLERS);
+		}
+		leave(server.actor);
+	}
+	frames = json_at(explain(&server), "causes/0/code/paths/0/frames");
+	assert_contains(text_of(&server),
+			"100%  on CPU, in request, in scan at scan.c:42 > std::find (");
+	assert_string_equal(json_text(frames, "0/file"), "src/scan.c");
+	assert_int_equal(json_int(frames, "0/line"), 42);
+}
+
+static void an_unknown_frame_is_shown_so_and_advice_given_once(void **state)
+{
+	struct runner server = server_new();
+	json_t *json;
+
+	for (int i = 0; i < 4000; i++) {
+		if (begin_request(&server, i)) {
+			enter(server.actor, i % 200 == 50 ? "load" : "store");
+			run_in(&server, 5000, "0x4a0\ninvoke" CALLERS "\tno map; use --map");
+			leave(server.actor);
+		}
+		leave(server.actor);
+	}
+	json = explain(&server);
+	assert_contains(json_text(json, "causes/0/text"), "invoke > script+0x4a0 (");
+	assert_true(json_is_null(json_at(json, "causes/0/code/paths/0/frames/2/name")));
+	assert_string_equal(json_text(json, "causes/1/code/advice"), "no map; use --map");
+	assert_contains(text_of(&server), "some frames are unknown: no map; use --map");
+	assert_lacks(strstr(text_of(&server), "use --map") + 1, "use --map");
+}
+
+static void a_blocks_stack_has_its_runtimes_advice(void **state)
+{
+	struct runner server = server_new();
+
+	server.actor->stack = "read\n0x4a0\tno map; use --map";
+	server.actor->stack_cut = true;
+	for (int i = 0; i < 2000; i++) {
+		if (begin_request(&server, i))
+			block(server.actor, TRACER_WAIT_IO, 5000, NULL, 0);
+		leave(server.actor);
+	}
+	assert_string_equal(json_text(explain(&server), "causes/0/stack/advice"),
+			    "no map; use --map");
+	assert_contains(text_of(&server), "read < script+0x4a0 (cut short: no map; use --map)");
+}
+
+/* No more than 256 slow instances are compared, however many there are. */
+static void recording_for_longer_is_advised_only_if_it_would_help(void **state)
+{
+	struct runner server = server_new();
+
+	for (int i = 0; i < 20000; i++) {
+		enter(server.actor, "request");
+		work(server.actor, "parse", 50);
+		work(server.actor, "render", i % 100 ? 2 : 60);
+		leave(server.actor);
+	}
+	explain(&server);
+	assert_contains(text_of(&server), "(0): record with a higher --sample");
+}
+
 static void a_name_stays_text(void **state)
 {
 	assert_planted("\x1b[2Jevil" CALLERS, NULL, "\\x1b[2Jevil");
@@ -397,6 +471,10 @@ int main(void)
 		TEST(a_holder_that_hardly_ran_has_no_function),
 		TEST(what_had_the_cpu_is_named),
 		TEST(what_was_ahead_in_a_queue_is_named),
+		TEST(the_place_is_the_programs_commonest_line),
+		TEST(an_unknown_frame_is_shown_so_and_advice_given_once),
+		TEST(a_blocks_stack_has_its_runtimes_advice),
+		TEST(recording_for_longer_is_advised_only_if_it_would_help),
 		TEST(a_name_stays_text),
 	};
 

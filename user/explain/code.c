@@ -89,13 +89,16 @@ void identify_code(const struct comparison *all, const struct comparison *affect
 			code->verdict = TAIL_CODE_NOT_SAMPLED;
 		return;
 	}
-	if (of_culprit && !cause->nr_culprits)
+	/* As with its span, only if it is behind most of the cause. */
+	if (of_culprit && cause->culprits[0].share < 0.5)
 		return;
 	pool = pool_gather(all, affected, filter, of_culprit);
 	code->samples = pool.count[POOL_SLOW];
 	code->typical_samples = pool.count[POOL_TYPICAL];
 	for (uint32_t i = 0; i < code->samples; i++)
 		code->lost_samples += !pool.samples[i].stack->nr_functions;
+	code->longer_helps =
+		all->nr_slow == all->subject->slow.size && all->nr_slow <= MAX_COMPARED / 2;
 	code->coverage = pool.due > 0 ? (double)pool.taken / pool.due : 0;
 	code->verdict = judge(affected, &pool, cause);
 	if (code->verdict != TAIL_CODE_NONE && code->verdict != TAIL_CODE_SAMPLING)

@@ -18,6 +18,7 @@
 
 #define ANY_FUNCTION UINT32_MAX
 #define NOT_IN_STACK UINT32_MAX
+#define MIN_FIRST_SHARE 0.33
 #define MIN_PATH_SHARE 0.2 /* of the extra time */
 #define MOST 0.6
 #define NEARLY_ALL 0.8
@@ -143,13 +144,13 @@ static uint32_t heaviest(const struct search *search, bool distinct, double leas
 	return best;
 }
 
-static uint32_t find_hot(struct search *search)
+static uint32_t find_hot(struct search *search, bool first)
 {
-	double extra = 0, least = MOST / 2;
+	double extra = 0, least = MIN_FIRST_SHARE;
 	uint32_t hot, callee;
 
 	tally_around(search, ANY_FUNCTION, true);
-	hot = heaviest(search, true, MIN_PATH_SHARE, &extra);
+	hot = heaviest(search, true, first ? MIN_FIRST_SHARE : MIN_PATH_SHARE, &extra);
 	if (hot != ANY_FUNCTION)
 		least = fmax(MOST * extra, MIN_PATH_SHARE);
 	/* Mutual recursion could lead round in a circle. */
@@ -233,27 +234,29 @@ static uint32_t commonest_line(struct search *search, const struct match *match,
 	return best;
 }
 
-/* The first thing with a name that the sample's @function calls. */
+/* The kernel's work below the sample's @function, or else the first thing with a name. */
 static uint32_t callee_of(const struct sampled_stack *stack, uint32_t function)
 {
+	if (stack->work)
+		return stack->functions[0] == function ? NOT_IN_STACK : 0;
 	for (uint32_t i = index_of(stack, function); i--;)
-		if (!sampled_frame(stack, i) || sampled_frame(stack, i)->name)
+		if (sampled_frame(stack, i)->name)
 			return i;
 	return NOT_IN_STACK;
 }
 
-/* Adds the commonest callee of @hot that is not among @found yet. */
-static bool add_callee(struct search *search, const struct match *match, uint32_t hot,
-		       uint32_t *found, struct tail_call_path *path)
+/* Adds the commonest callee of the last function that is not among @found yet. */
+static bool add_callee(struct search *search, const struct match *match, uint32_t *found,
+		       struct tail_call_path *path)
 {
+	uint32_t last = match->functions[match->size - 1];
 	struct tail_callee best = { 0 };
 
 	memset(search->tallies, 0, search->nr_functions * sizeof(*search->tallies));
 	for (uint32_t i = 0; i < search->pool->count[POOL_SLOW]; i++) {
 		const struct sampled_stack *stack = search->pool->samples[i].stack;
-		bool skip = !matches(match, &search->pool->samples[i]) ||
-			    index_of(stack, hot) == NOT_IN_STACK;
-		uint32_t at = skip ? NOT_IN_STACK : callee_of(stack, hot);
+		bool skip = !matches(match, &search->pool->samples[i]);
+		uint32_t at = skip ? NOT_IN_STACK : callee_of(stack, last);
 
 		for (uint32_t j = 0; j < path->nr_callees && at != NOT_IN_STACK; j++)
 			skip |= stack->functions[at] == found[j];
@@ -321,9 +324,21 @@ static bool test_path(const struct search *search, const struct match *match,
 	return path->distinct || runs_longer(search, path->samples, instances);
 }
 
-static bool find_path(struct search *search, struct tail_call_path *path)
+static bool calls_named(const struct pool *pool, uint32_t function)
 {
-	uint32_t hot = find_hot(search);
+	int balance = 0;
+
+	for (uint32_t i = 0; i < pool->count[POOL_SLOW]; i++)
+		if (pool->samples[i].named)
+			balance +=
+				index_of(pool->samples[i].stack, function) != NOT_IN_STACK ? 1 : -1;
+	return balance > 0;
+}
+
+static bool find_path(struct search *search, const struct tail_code *code,
+		      struct tail_call_path *path)
+{
+	uint32_t hot = find_hot(search, !code->nr_paths);
 	const struct sampled_stack *stack = hot == ANY_FUNCTION ? NULL : find_way(search, hot);
 	uint32_t callees[TAIL_MAX_CALLEES];
 	struct match match = { 0 };
@@ -337,19 +352,16 @@ static bool find_path(struct search *search, struct tail_call_path *path)
 		match.functions[match.size++] = hot;
 	if (!test_path(search, &match, path))
 		return false;
+	/* What is left of a common caller once its callees have been named tells nothing new. */
+	if (!path->distinct && calls_named(search->pool, hot) && path->share < code->paths[0].share)
+		return false;
 	for (uint32_t i = 0; i < path->nr_frames; i++)
 		path->frames[i].line = commonest_line(search, &match, match.functions[i]);
-	while (add_callee(search, &match, hot, callees, path))
+	while (add_callee(search, &match, callees, path))
 		continue;
 	for (size_t i = 0; i < search->pool->size; i++)
 		search->pool->samples[i].named |= matches(&match, &search->pool->samples[i]);
 	return true;
-}
-
-/* What is left of a function once its callees have been named is no finding of its own. */
-static bool is_remainder(const struct tail_code *code, const struct tail_call_path *path)
-{
-	return code->nr_paths && !path->distinct && path->share < code->paths[0].share / 2;
 }
 
 static void add_path(struct tail_code *code, const struct tail_call_path *path)
@@ -378,8 +390,7 @@ void find_call_paths(const struct comparison *comparison, struct pool *pool, str
 	search.lines = calloc(pool->size, sizeof(*search.lines));
 	if (search.tallies && search.roles && search.lifts && search.lines) {
 		find_lifts(&search);
-		while (code->nr_paths < TAIL_MAX_CALL_PATHS && find_path(&search, &path) &&
-		       !is_remainder(code, &path))
+		while (code->nr_paths < TAIL_MAX_CALL_PATHS && find_path(&search, code, &path))
 			add_path(code, &path);
 	} else {
 		comparison->store->out_of_memory = true;

@@ -139,6 +139,7 @@ struct tail_code {
 	enum tail_code_verdict verdict;
 	uint32_t samples, typical_samples;
 	uint32_t lost_samples; /* those of @samples that have no stack */
+	bool longer_helps;     /* a longer recording would have more to compare */
 	double coverage;       /* the share of the time that samples account for */
 	struct tail_call_path paths[TAIL_MAX_CALL_PATHS]; /* the largest first */
 	uint32_t nr_paths;

@@ -109,8 +109,8 @@ struct phrase phrase_code_note(const struct tail_cause *cause)
 	else if (code->verdict == TAIL_CODE_TOO_FEW)
 		phrase_add(
 			&phrase,
-			"too few CPU samples%s to name a function (%u): record for longer, or with a higher --sample",
-			whose, code->samples);
+			"too few CPU samples%s to name a function (%u): record %swith a higher --sample",
+			whose, code->samples, code->longer_helps ? "for longer, or " : "");
 	else if (code->verdict == TAIL_CODE_SPREAD)
 		phrase_add(&phrase, "no function stands out in %s CPU samples%s",
 			   text_count(code->samples).s, whose);
