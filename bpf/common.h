@@ -217,6 +217,8 @@ __hidden bool python_save(void);
 __hidden int python_evaluators(__u32 key, __u64 *innermost, __u64 *outermost);
 /* Sends them, just before the record of @ns that has the native stack. */
 __hidden int python_send(struct thread *thread, struct task_struct *task, __u64 ns);
+/* Sends them as it blocks too, if the consumer may not have read those functions yet. */
+__hidden int python_preview(struct thread *thread, struct task_struct *task, __u64 ns);
 __hidden int python_forget(__u32 key);
 
 /* counters.bpf.c */

@@ -17,6 +17,10 @@
 /* After a full search in vain. It keeps their cost to about a thousandth of a thread's time. */
 #define REST_NS_PER_STEP 50000
 
+#define NR_PREVIEWED 4096
+#define PREVIEW_INTERVAL_NS 1000000ULL /* on average */
+#define PREVIEW_BURST 200
+
 /* The loops' state is here and not on the stack, where the verifier would follow each value. */
 struct python_thread {
 	__u64 state; /* its PyThreadState when last seen, or 0 */
@@ -30,6 +34,7 @@ struct python_thread {
 	__u64 cframe;
 	__u64 outer_cframe;
 	__u64 outer_frame; /* the innermost of that one's */
+	__u64 digest;	   /* of the process and the functions */
 	__u64 first_evaluator;
 	__u64 last_evaluator;
 	__u64 words[PYTHON_CODE_WORDS];
@@ -59,6 +64,10 @@ static const struct python_thread blank_python_thread;
 
 /* Set once "python_images" has an entry, to spare other traces the lookups. */
 bool python_seen;
+
+/* The digests of recent previews, each at its hash. A race costs one more preview, or one less. */
+static __u32 python_previewed[NR_PREVIEWED];
+static __u64 python_preview_due_ns;
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 python_read(__u64 address)
@@ -174,6 +183,7 @@ static __always_inline bool python_take_frame(struct python_thread *python)
 	__u64 at = python_word(python->words, layout->frame_instruction);
 	/* Before its first instruction, a frame may point just before its bytecode. */
 	__u64 passed = (at + CODE_UNIT_BYTES - code - layout->code_bytecode) / CODE_UNIT_BYTES;
+	__u32 fingerprint;
 
 	if (bpf_probe_read_user(python->words, layout->code_bytecode, (void *)code) ||
 	    passed > python_int(python->words, PYTHON_OB_SIZE))
@@ -181,7 +191,9 @@ static __always_inline bool python_take_frame(struct python_thread *python)
 	/* As in a traceback, one that is still being set up does not count. */
 	if (passed <= python_int(python->words, layout->code_first_traceable))
 		return true;
-	return python_push(&python->chain, code, python_fingerprint(python), passed - 1);
+	fingerprint = python_fingerprint(python);
+	python->digest = python_mix(python->digest, fingerprint);
+	return python_push(&python->chain, code, fingerprint, passed - 1);
 }
 
 static __always_inline void python_enter_cframe(struct python_thread *python, __u64 cframe)
@@ -239,6 +251,7 @@ __noinline int python_walk(void)
 	python->chain.layout = image->layout;
 	python->chain.nr_frames = python->chain.too_deep = 0;
 	python->first_evaluator = python->last_evaluator = 0;
+	python->digest = python_mix(0, task->tgid);
 	python->id = task_inner_tid(task);
 	python_find_frame(python, image->runtime);
 	if (!python->frame)
@@ -290,6 +303,40 @@ __hidden int python_send(struct thread *thread, struct task_struct *task, __u64 
 	else
 		python_send_as(thread, &python->chain, RING_PYTHON_MANY, PYTHON_MAX_FRAMES, ns);
 	return 0;
+}
+
+static __always_inline bool python_wants_preview(__u64 digest, __u64 ns)
+{
+	__u32 *previewed = &python_previewed[(digest >> 32) % NR_PREVIEWED];
+	__u64 due_ns = python_preview_due_ns;
+
+	if (*previewed == (__u32)digest || due_ns > ns + PREVIEW_BURST * PREVIEW_INTERVAL_NS)
+		return false;
+	/* They give way even before stacks do. */
+	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
+	    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8)
+		return false;
+	*previewed = digest;
+	python_preview_due_ns = (due_ns > ns ? due_ns : ns) + PREVIEW_INTERVAL_NS;
+	return true;
+}
+
+__hidden int python_preview(struct thread *thread, struct task_struct *task, __u64 ns)
+{
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+	__u32 key = task->pid;
+	const struct python_thread *python = bpf_map_lookup_elem(&python_threads, &key);
+	struct ring_python_preview *record;
+
+	if (!python || thread->behind || !python_wants_preview(python->digest, ns))
+		return 0;
+	record = ring_begin(thread, RING_PYTHON, RING_PYTHON_PREVIEW, sizeof(*record), ns);
+	if (!record)
+		return 0;
+	record->image = ring_image(task->mm->start_code, task->mm->start_stack);
+	record->ip = REGS_IP(regs);
+	bpf_probe_read_kernel(&record->chain, sizeof(record->chain), &python->chain);
+	return ring_submit(record, false);
 }
 
 __hidden int python_forget(__u32 key)

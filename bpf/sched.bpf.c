@@ -114,6 +114,8 @@ static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_
 	}
 
 	tbuf_drain(thread);
+	if (blocked && thread->python_saved)
+		python_preview(thread, task, now);
 	record = begin_switch_out(ctx, thread, in_trap, now);
 	if (!record)
 		return 0;

@@ -68,15 +68,24 @@ struct python_chain {
 	(__builtin_offsetof(struct python_chain, frames) + \
 	 (nr_frames) * sizeof(struct python_frame))
 
-/* They differ in how many frames the record has room for. */
 enum ring_python_kind {
+	/* These two differ in how many frames the record has room for. */
 	RING_PYTHON_FEW,
 	RING_PYTHON_MANY,
+	RING_PYTHON_PREVIEW,
 };
 
 /* It comes just before the record with the native stack, and has the same time. */
 struct ring_python {
 	struct ring_header header;
+	struct python_chain chain;
+};
+
+/* From the start of a block: by its end, the functions or their process may be about to go. */
+struct ring_python_preview {
+	struct ring_header header;
+	__u64 image;
+	__u64 ip;
 	struct python_chain chain;
 };
 

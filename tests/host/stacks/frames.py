@@ -182,6 +182,28 @@ def churn():
             break
 
 
+# The first thread is blocked in a function that it has not run before, and then ends the process.
+def last_words():
+    def nap_once_it_is_blocked():
+        first = threading.main_thread()
+        while True:
+            with open(f"/proc/self/task/{first.native_id}/stat") as stat:
+                asleep = stat.read().rsplit(")")[-1].split()[0] == "S"
+            if asleep and sys._current_frames()[first.ident].f_code is farewell.__code__:
+                break
+        nap()
+        lock.release()
+
+    def farewell():
+        lock.acquire()
+        os._exit(0)
+
+    lock = threading.Lock()
+    lock.acquire()
+    threading.Thread(target=nap_once_it_is_blocked).start()
+    farewell()
+
+
 def nap():
     say("stack", threading.get_native_id(), "")
     while not select.select([0], [], [], 0)[0]:

@@ -157,26 +157,37 @@ static size_t watched(struct watch *watch)
 	return size;
 }
 
-/* Fills the watch, and returns the stack as Python gives it. */
-static const char *play(const struct run *run, const char *scene, const char *how, size_t wanted)
+static void aim(struct watch *watch, pid_t tid, uint64_t from_ns, bool samples, size_t wanted)
 {
-	struct watch *watch = run->watch;
-	const char *line;
-	char *expected;
-
-	process_send(run->target, format("%s %s", scene, how));
-	line = process_expect(run->target, "stack ");
 	pthread_mutex_lock(&watch->lock);
-	watch->tid = (pid_t)strtol(line + strlen("stack "), &expected, 10);
-	watch->from_ns = monotonic_ns();
-	watch->samples = !strcmp(how, "spin");
+	watch->tid = tid;
+	watch->from_ns = from_ns;
+	watch->samples = samples;
 	watch->wanted = wanted;
 	watch->size = 0;
 	pthread_mutex_unlock(&watch->lock);
-	for (uint64_t deadline_ns = test_deadline_ns(); watched(watch) < wanted;)
+}
+
+/* Fills the watch, and returns the stack as Python gives it. */
+static const char *begin(const struct run *run, const char *scene, const char *how, size_t wanted)
+{
+	char *expected;
+	long tid;
+
+	process_send(run->target, format("%s %s", scene, how));
+	tid = strtol(process_expect(run->target, "stack ") + strlen("stack "), &expected, 10);
+	aim(run->watch, (pid_t)tid, monotonic_ns(), !strcmp(how, "spin"), wanted);
+	for (uint64_t deadline_ns = test_deadline_ns(); watched(run->watch) < wanted;)
 		test_retry(deadline_ns, scene);
-	target_step(run->target);
 	return expected + 1;
+}
+
+static const char *play(const struct run *run, const char *scene, const char *how, size_t wanted)
+{
+	const char *expected = begin(run, scene, how, wanted);
+
+	target_step(run->target);
+	return expected;
 }
 
 /* The first few may be cut: the kernel gives a thread the room for its stack a page at a time. */
@@ -319,6 +330,25 @@ static void a_freed_function_never_gets_the_next_ones_name_in_3_12(void **state)
 	check_churn(conda("3.12", "3.12", false));
 }
 
+static void a_process_that_ends_right_after_a_block_has_its_names(void **state)
+{
+	struct run run;
+
+	/* A block whose switch the kernel skips has no stack. */
+	for (uint64_t deadline_ns = test_deadline_ns();; test_retry(deadline_ns, "the block")) {
+		run = start_run(debian(false));
+		begin(&run, "last_words", "sleep", FEW);
+		trace_hold(run.trace, true);
+		aim(run.watch, run.target->pid, 0, false, 1);
+		assert_exits(run.target, 0);
+		trace_hold(run.trace, false);
+		trace_finish(run.trace);
+		if (run.watch->size)
+			break;
+	}
+	assert_contains(run.watch->stacks[0].all, " last_words.<locals>.farewell last_words ");
+}
+
 static void check_unsupported(struct python python, const char *finding)
 {
 	struct run run = start_run(python);
@@ -353,6 +383,7 @@ int main(void)
 		TEST(version_3_13_as_a_library),
 		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_11),
 		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_12),
+		TEST(a_process_that_ends_right_after_a_block_has_its_names),
 		TEST(an_older_version_has_native_frames_and_says_so),
 		TEST(so_has_a_free_threaded_build),
 	};

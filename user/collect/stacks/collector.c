@@ -7,7 +7,7 @@
 #include "capture/ring.h"
 #include "capture/transcode.h"
 #include "collect/kernel_names.h"
-#include "collect/stacks/python.h"
+#include "collect/stacks/python_chain.h"
 #include "tracer.skel.h"
 
 #define DEFAULT_LONG_BLOCK_NS NS_PER_MS

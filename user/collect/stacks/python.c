@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The collector of CPython's frames. It tells BPF where each process has its interpreter. */
-#include "collect/stacks/python.h"
-
 #include <bpf/libbpf.h>
 #include <stdlib.h>
 
+#include "abi/ring/python.h"
 #include "abi/ring/stacks.h"
 #include "capture/object.h"
 #include "capture/programs.h"
+#include "capture/transcode.h"
+#include "collect/stacks/collector.h"
 #include "symbols/python/build.h"
 #include "target/maps.h"
 #include "target/proc.h"
@@ -77,6 +78,21 @@ static void on_mapping(struct collector *self, const struct object *object, pid_
 		bpf->bss->python_seen = true;
 }
 
+static int preview(struct stack_gate *gate, const struct ring_python_preview *record)
+{
+	const struct ring_header *header = &record->header;
+	const struct stack_copy copy = {
+		.thread = { .moment = { (pid_t)header->pid, record->image, header->ns },
+			    .tid = (pid_t)header->tid,
+			    .registers.ip = record->ip,
+			    .python = &record->chain },
+	};
+
+	if (gate && record->chain.nr_frames <= PYTHON_MAX_FRAMES)
+		stack_worker_preview(gate->worker, &copy);
+	return 0;
+}
+
 static int on_record(struct collector *self, struct thread_stream *thread,
 		     const struct ring_header *header)
 {
@@ -84,7 +100,8 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	size_t room = header->kind == RING_PYTHON_FEW ? PYTHON_FEW_FRAMES : PYTHON_MAX_FRAMES;
 	void **latest = &thread->data[RING_PYTHON];
 
-	(void)self;
+	if (header->kind == RING_PYTHON_PREVIEW)
+		return preview(stacks_gate(self->env), (const void *)header);
 	if (record->chain.nr_frames > room)
 		return 0;
 	free(*latest);
@@ -93,13 +110,6 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 		return -ENOMEM;
 	memcpy(*latest, record, RING_PYTHON_BYTES(record->chain.nr_frames));
 	return 0;
-}
-
-const struct python_chain *python_chain_at(const struct thread_stream *thread, uint64_t ns)
-{
-	const struct ring_python *latest = thread->data[RING_PYTHON];
-
-	return latest && latest->header.ns == ns ? &latest->chain : NULL;
 }
 
 static void release(struct collector *self, struct links *to_close)
@@ -111,6 +121,7 @@ static void release(struct collector *self, struct links *to_close)
 static const size_t record_bytes[] = {
 	[RING_PYTHON_FEW] = RING_PYTHON_BYTES(PYTHON_FEW_FRAMES),
 	[RING_PYTHON_MANY] = RING_PYTHON_BYTES(PYTHON_MAX_FRAMES),
+	[RING_PYTHON_PREVIEW] = sizeof(struct ring_python_preview),
 };
 
 const struct collector_ops python_collector = {

@@ -14,7 +14,7 @@
 #include "capture/transcode.h"
 #include "collect/collectors.h"
 #include "collect/stacks/collector.h"
-#include "collect/stacks/python.h"
+#include "collect/stacks/python_chain.h"
 #include "tracer.skel.h"
 
 /* A prime, so that it keeps step with no timer of the program's. */

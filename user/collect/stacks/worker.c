@@ -102,6 +102,12 @@ static void run_job(struct stack_worker *worker)
 	worker->first = job->next;
 	worker->queued_bytes -= job->bytes;
 	pthread_mutex_unlock(&worker->lock);
+	if (!job->ticket) {
+		unwind(&worker->unwinder, &job->copy.thread, &worker->stack);
+		free(job);
+		pthread_mutex_lock(&worker->lock);
+		return;
+	}
 	if (has_room) {
 		numbers.kernel = name_kernel_stack(worker, &job->copy);
 		unwind(&worker->unwinder, &job->copy.thread, &worker->stack);
@@ -194,7 +200,7 @@ void stack_worker_free(struct stack_worker *worker)
 	free(worker);
 }
 
-uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_copy *copy)
+static bool enqueue(struct stack_worker *worker, const struct stack_copy *copy, uint64_t ticket)
 {
 	struct stack_job *job;
 	size_t room_bytes;
@@ -204,8 +210,8 @@ uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_cop
 	pthread_mutex_unlock(&worker->lock);
 	job = stack_job_new(copy, room_bytes);
 	if (!job)
-		return 0;
-	job->ticket = ++worker->last_ticket;
+		return false;
+	job->ticket = ticket;
 	pthread_mutex_lock(&worker->lock);
 	*(worker->first ? &worker->last->next : &worker->first) = job;
 	worker->last = job;
@@ -213,7 +219,17 @@ uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_cop
 	pthread_mutex_unlock(&worker->lock);
 	if (MAX_QUEUED_BYTES - room_bytes >= WAKEUP_BYTES)
 		pthread_cond_signal(&worker->work_added);
-	return worker->last_ticket;
+	return true;
+}
+
+uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_copy *copy)
+{
+	return enqueue(worker, copy, worker->last_ticket + 1) ? ++worker->last_ticket : 0;
+}
+
+void stack_worker_preview(struct stack_worker *worker, const struct stack_copy *copy)
+{
+	enqueue(worker, copy, 0);
 }
 
 int stack_worker_collect(struct stack_worker *worker, struct record_sink *sink,

@@ -30,6 +30,8 @@ void stack_worker_free(struct stack_worker *worker);
 
 /* Copies @copy, and returns a ticket for it, which counts from 1; or 0 if the queue is full. */
 uint64_t stack_worker_submit(struct stack_worker *worker, const struct stack_copy *copy);
+/* Has it unwound with no ticket and no result, so that what that reads is in the caches. */
+void stack_worker_preview(struct stack_worker *worker, const struct stack_copy *copy);
 /*
  * Puts new definitions into @sink, and calls @fn, in order, for each ticket that is done and whose
  * definitions are there. It also sets the worker going on the rest. Returns 0 or -ENOMEM.
