@@ -230,22 +230,41 @@ static struct registers leave_injected(struct registers caller, const struct mem
 	return as_if_called(caller);
 }
 
+static struct registers step_by_record(const struct go_process *go, const struct registers *frame,
+				       const struct memory_reader *memory)
+{
+	struct registers caller = { .ip = memory_word(memory, frame->fp + 8),
+				    .fp = memory_word(memory, frame->fp) };
+
+	if (caller.ip - go->bias - go->table.text >= go->table.text_end - go->table.text)
+		return (struct registers){ 0 };
+	caller.sp = sp_above(frame->fp, caller.fp);
+	return caller;
+}
+
 static struct registers leave_switch(const struct go_process *go, const struct code *code,
 				     const struct call_frame *frame,
 				     const struct memory_reader *memory)
 {
 	const struct registers *now = &frame->registers;
 	bool in_call = now->ip != frame->frame.address + go->bias;
-	struct registers caller = { .ip = memory_word(memory, now->fp + 8),
-				    .fp = memory_word(memory, now->fp) };
 
 	/* In its prologue or its epilogue, the frame pointer is the caller's. */
 	if (!in_call && now->fp != record_of(code, now) && now->fp - now->sp < MAX_FRAME_BYTES)
 		return (struct registers){ 0 };
-	if (caller.ip - go->bias - go->table.text >= go->table.text_end - go->table.text)
-		return (struct registers){ 0 };
-	caller.sp = sp_above(now->fp, caller.fp);
-	return caller;
+	return step_by_record(go, now, memory);
+}
+
+/* Of a stack that the thread has left, only the frame records were copied. */
+static struct registers leave_function(const struct go_process *go, const struct code *code,
+				       const struct registers *frame,
+				       const struct memory_reader *memory)
+{
+	struct registers caller = step_by_size(code, frame, memory);
+
+	if (caller.ip || code->frame_bytes || frame->fp - frame->sp >= MAX_FRAME_BYTES)
+		return caller;
+	return step_by_record(go, frame, memory);
 }
 
 static enum step_result go_step(void *state, const struct thread_snapshot *thread,
@@ -260,12 +279,21 @@ static enum step_result go_step(void *state, const struct thread_snapshot *threa
 	if (code->role == ROLE_SWITCH)
 		*caller = leave_switch(state, code, frame, thread->memory);
 	else if (code->role != ROLE_DEAD_END && frame->registers.sp)
-		*caller = step_by_size(code, &frame->registers, thread->memory);
+		*caller = leave_function(state, code, &frame->registers, thread->memory);
 	if (code->role == ROLE_HANDLER)
 		*caller = leave_handler(caller, thread->memory);
 	else if (code->role == ROLE_INJECTED)
 		*caller = leave_injected(*caller, thread->memory);
 	return STEP_CALLER;
+}
+
+/* With no frame of its own, as a switch has none before Go 1.21, the record is its caller's. */
+static bool missed_caller(const struct code *code, const struct call_stack *stack, size_t index)
+{
+	const struct call_frame *frame = &stack->frames[index];
+
+	return !code->frame_bytes && (code->role == ROLE_ORDINARY || code->role == ROLE_SWITCH) &&
+	       index + 1 < stack->size && frame[1].registers.sp - frame->registers.sp > 8;
 }
 
 /* Returns how many frames it put in @frames. */
@@ -283,9 +311,7 @@ static size_t expand(const struct code *code, struct call_stack *stack, size_t i
 		frame->file = call_stack_keep(stack, code->sources[i].file);
 		frame->line = code->sources[i].line;
 	}
-	/* Before Go 1.21 a switch keeps no frame record, so the step across it missed its caller.
-	 */
-	if (code->role == ROLE_SWITCH && !code->frame_bytes && index + 1 < stack->size)
+	if (missed_caller(code, stack, index))
 		frames[count++] = (struct call_frame){ 0 };
 	return count;
 }

@@ -44,6 +44,7 @@ test_symbols_and_dwarf_change_nothing() {
 test_a_stripped_pie_with_cgo_is_followed_from_c_to_its_goroutine() {
 	build 1 -buildmode=pie -ldflags='-s -w'
 	check_go_frames
+	assert_explained main.planted
 	record "$TMP/server" c
 	assert_mostly 100 '^sample.*<runtime.asmcgocall@' "\twhole\t"
 	assert_mostly 100 '^sample.*<main.spinInC@' "<main._Cfunc_spin@.*$TO_THE_END"
@@ -53,8 +54,7 @@ test_a_stripped_pie_with_cgo_is_followed_from_c_to_its_goroutine() {
 test_a_signal_handler_leads_to_what_it_interrupted() {
 	build 0 -ldflags='-s -w'
 	record "$TMP/server" signals
-	assert_mostly 3 '<runtime.sigtrampgo@' '<runtime.sigtramp@[^>]*><[^?]'
-	grep -qP '<runtime.sigtramp@[^>]*><[^>]*Syscall6@' "$TMP/stacks"
+	assert_mostly 10 '<runtime.sigtramp@[^>]*><[^>]*Syscall6@' "<syscall.Tgkill@.*$TO_THE_END"
 }
 
 run_tests

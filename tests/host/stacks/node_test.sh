@@ -37,6 +37,7 @@ test_functions_are_named_and_followed_to_the_entry() {
 	record "${node[@]}" "${FLAGS[@]}" "${server[@]}" tail naps
 	remove_map
 	check_names
+	assert_explained planted
 	assert_contains "$(finding "${node[@]}" "${FLAGS[@]}" "${server[@]}" wait)" "ok: its perf map"
 }
 
@@ -57,6 +58,7 @@ test_without_the_flags_frames_are_unknown_and_say_why() {
 	set_up
 	record "${node[@]}" "${server[@]}" tail
 	assert_mostly 300 '^sample\tspan' "\twhole\t.*<\?@:0>.*\tJavaScript functions have no names; $REMEDY$"
+	assert_contains "$("$TRACER" explain "$TMP/a.trace" | tr -s ' \n' ' ')" "$REMEDY"
 	assert_eq "$(finding "${node[@]}" "${server[@]}" wait)" \
 		"limited: JavaScript functions have no names; $REMEDY"
 	assert_eq "$(finding "${node[@]}" --perf-basic-prof "${server[@]}" wait)" \

@@ -82,7 +82,7 @@ func readClock() {
 var modes = map[string]func(){
 	"tail": func() {
 		count := 0
-		repeat(600*time.Millisecond, func() { count++; handle(count%30 == 0) })
+		repeat(time.Second, func() { count++; handle(count%30 == 0) })
 	},
 	"naps": func() {
 		for i := 0; i < 20; i++ {
@@ -93,7 +93,7 @@ var modes = map[string]func(){
 	// This thread does nothing but take signals.
 	"signals": func() {
 		pid, tid := os.Getpid(), syscall.Gettid()
-		repeat(300*time.Millisecond, func() {
+		repeat(600*time.Millisecond, func() {
 			for i := 0; i < 100; i++ {
 				syscall.Tgkill(pid, tid, syscall.SIGURG)
 			}
