@@ -151,7 +151,7 @@ void address_spaces_refresh(struct address_spaces *spaces, pid_t pid)
 	if (!reading.image)
 		return;
 	/* After an exec or an exit meanwhile, there is no telling whose mappings these were. */
-	if (proc_each_mapping(pid, see_mapping, &reading) || read_image(pid) != reading.image) {
+	if (proc_each_code(pid, see_mapping, &reading) || read_image(pid) != reading.image) {
 		drop_regions(spaces, space, known, STILL_THERE);
 		return;
 	}
@@ -247,7 +247,7 @@ static bool confirm(struct region *region)
 {
 	uint64_t now_ns = monotonic_ns();
 
-	if (!binary_is_mapped(region->binary, &region->mapping))
+	if (region->mapping.inode && !binary_is_mapped(region->binary, &region->mapping))
 		return false;
 	region->seen_ns = now_ns;
 	return true;

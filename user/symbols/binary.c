@@ -2,23 +2,25 @@
 /* The files that stacks pass through, with a cache of the places in them. */
 #include "symbols/binary.h"
 
-#include <elfutils/libdw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbols/instructions.h"
 #include "symbols/symbols.h"
+#include "symbols/unwind_table.h"
 #include "target/maps.h"
 
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_OPEN_FILES 128
 #define MAX_LOADED_BYTES (32 * MIB)
-#define MAX_UNWIND_TABLE_BYTES (16 * MIB)
 /* About what libdw, the map and malloc() keep for each place. */
-#define PLACE_OVERHEAD_BYTES 192
+#define PLACE_OVERHEAD_BYTES (256 + 24 * NR_GENERAL_REGISTERS)
 
 struct binary {
 	uint64_t identity;
@@ -30,21 +32,26 @@ struct binary {
 	size_t loaded_bytes;
 	struct elf_file file;
 	struct symbols symbols;
-	Dwarf_CFI *cfi;
+	struct unwind_table table;
 	struct map places; /* by offset in the file */
 	struct tracer_binary public;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
 	char path[];
 };
 
+static void place_free(struct place *place)
+{
+	if (place)
+		frame_rule_release(&place->rule);
+	free(place);
+}
+
 static void unload(struct binaries *all, struct binary *binary)
 {
 	map_for_each(&binary->places, slot)
-		free(slot->value);
+		place_free(slot->value);
 	map_release(&binary->places);
-	if (binary->cfi)
-		dwarf_cfi_end(binary->cfi);
-	binary->cfi = NULL;
+	unwind_table_release(&binary->table);
 	symbols_release(&binary->symbols);
 	elf_close(&binary->file);
 	all->loaded_bytes -= binary->loaded_bytes;
@@ -67,16 +74,32 @@ static bool same_file(const struct binary *binary, const struct stat *status)
 	return status->st_dev == binary->device && status->st_ino == binary->inode;
 }
 
+/* Every 64-bit process has the same, so this one's will do. Its section headers come last. */
+static int open_vdso(void)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd < 0 || write(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) > 0)
+		return fd;
+	close(fd);
+	return -1;
+}
+
 static void open_file(struct binaries *all, struct binary *binary,
 		      const struct proc_mapping *mapping)
 {
 	struct stat status;
 
-	binary->fd = proc_open_mapped(mapping);
+	if (mapping->inode)
+		binary->fd = proc_open_mapped(mapping);
+	else if (!strcmp(mapping->path, PROC_VDSO))
+		binary->fd = open_vdso();
 	if (binary->fd < 0)
 		return;
 	/* Opened again, the address may lead to another file. */
-	if (fstat(binary->fd, &status) || (binary->inode && !same_file(binary, &status))) {
+	if (fstat(binary->fd, &status) ||
+	    (mapping->inode && binary->inode && !same_file(binary, &status))) {
 		close(binary->fd);
 		binary->fd = -1;
 		return;
@@ -213,21 +236,13 @@ bool binary_open_elf(struct binaries *all, struct binary *binary,
 
 static void load(struct binaries *all, struct binary *binary, const struct proc_mapping *mapping)
 {
-	GElf_Shdr table, index = { 0 };
-
 	binary->loaded = true;
 	if (!open_elf(all, binary, mapping))
 		return;
 	elf_each_note(&binary->file, "GNU", keep_build_id, binary);
 	symbols_read(&binary->symbols, &binary->file);
-	charge(all, binary, symbols_bytes(&binary->symbols));
-	/* libdw reads both whole. */
-	elf_find_section(&binary->file, ".eh_frame_hdr", &index);
-	if (!elf_find_section(&binary->file, ".eh_frame", &table) ||
-	    table.sh_size > MAX_UNWIND_TABLE_BYTES || index.sh_size > MAX_UNWIND_TABLE_BYTES / 4)
-		return;
-	binary->cfi = dwarf_getcfi_elf(binary->file.elf);
-	charge(all, binary, table.sh_size + index.sh_size);
+	unwind_table_read(&binary->table, &binary->file);
+	charge(all, binary, symbols_bytes(&binary->symbols) + binary->table.bytes);
 }
 
 static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
@@ -242,18 +257,22 @@ static struct place *read_place(struct binary *binary, const struct proc_mapping
 	if (find_bias(&binary->file, mapping, &bias)) {
 		address -= bias;
 		function = symbols_find(&binary->symbols, address, name);
-		rule = frame_rule_from_table(binary->cfi, address);
+		rule = frame_rule_from_table(binary->table.cfi, address);
+		if (!function && rule.row)
+			function = unwind_table_function(&binary->table, address);
+		instructions_amend_rule(&rule, &binary->file, function, address);
 	} else {
 		address += mapping->offset - mapping->start;
+		if (!strcmp(binary->path, PROC_UPROBE_TRAMPOLINE))
+			rule = uprobe_trampoline_rule(address);
 	}
-	if (function && rule.kind == RULE_UNKNOWN &&
-	    keeps_frame_pointer(&binary->file, function, address))
-		rule.kind = RULE_FRAME_RECORD;
 	size = strcspn(name, "\n");
 	place = calloc(1, sizeof(*place) + size + 1);
 	if (place) {
-		*place = (struct place){ &binary->public, address, rule };
+		*place = (struct place){ &binary->public, address, function, rule };
 		memcpy(place->name, name, size);
+	} else {
+		frame_rule_release(&rule);
 	}
 	return place;
 }
@@ -273,7 +292,7 @@ const struct place *binary_place(struct binaries *all, struct binary *binary,
 		load(all, binary, mapping);
 	place = read_place(binary, mapping, address);
 	if (!place || map_put(&binary->places, offset, place)) {
-		free(place);
+		place_free(place);
 		return NULL;
 	}
 	charge(all, binary, sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES);

@@ -14,6 +14,7 @@
 struct place {
 	const struct tracer_binary *binary; /* this lasts while the file is in an address space */
 	uint64_t address;		    /* at link time; the offset if that is unknown */
+	uint64_t function;		    /* its start, or 0 */
 	struct frame_rule rule;
 	char name[]; /* of the function, or empty */
 };

@@ -1,137 +1,198 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reading a frame's rule from .eh_frame, or from the function's first instructions; and using it.
- */
+/* Reading a frame's rule from .eh_frame, and using a rule. */
 #include "symbols/frame_rule.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "base/util.h"
+#include "symbols/expression.h"
 
-#define PROLOGUE_BYTES 64
+#define RED_ZONE_BYTES 128
+#define CALL_BYTES 5
 
 #ifdef __x86_64__
-#define DWARF_FP 6
-#define DWARF_SP 7
 #define HAS_LINK_REGISTER false
 #define CODE_ADDRESS_MASK UINT64_MAX
 #else
-#define DWARF_FP 29
-#define DWARF_SP 31
 #define HAS_LINK_REGISTER true
 /* Above these bits, a return address may carry a signature. */
 #define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 #endif
 
-/* Returns false for a register that has no value in the caller. */
-static bool read_register(Dwarf_Frame *frame, int number, struct saved_register *saved)
-{
-	Dwarf_Op room[3], *ops;
+/* With no @count, the register is unchanged if there are no @ops either, and else undefined. */
+struct location {
+	Dwarf_Op room[3];
+	Dwarf_Op *ops;
 	size_t count;
+};
 
-	if (dwarf_frame_register(frame, number, room, &ops, &count))
-		return true;
-	if (!count && ops)
-		return false;
-	if (!count)
-		saved->where = REGISTER_UNCHANGED;
-	else if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
-		 ops[1].atom == DW_OP_plus_uconst)
-		*saved = (struct saved_register){ REGISTER_ON_STACK, (int64_t)ops[1].number };
-	return true;
+static bool locate(Dwarf_Frame *row, int number, struct location *location)
+{
+	return !dwarf_frame_register(row, number, location->room, &location->ops, &location->count);
 }
 
 struct frame_rule frame_rule_from_table(Dwarf_CFI *cfi, uint64_t address)
 {
-	struct frame_rule rule = { .kind = RULE_UNKNOWN };
-	Dwarf_Frame *frame;
-	Dwarf_Op *ops;
-	size_t count;
+	struct frame_rule rule = { .kind = RULE_TABLE };
+	struct location at;
 
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
-		return rule;
-	read_register(frame, DWARF_FP, &rule.fp);
-	if (!read_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL),
-			   &rule.return_address)) {
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &rule.row))
+		return (struct frame_rule){ .kind = RULE_UNKNOWN };
+	if (locate(rule.row, dwarf_frame_info(rule.row, NULL, NULL, NULL), &at) && !at.count &&
+	    at.ops)
 		rule.kind = RULE_OUTERMOST;
-	} else if (!dwarf_frame_cfa(frame, &ops, &count) && count == 1 &&
-		   ops->atom == DW_OP_bregx &&
-		   (ops->number == DWARF_SP || ops->number == DWARF_FP)) {
-		rule.kind = ops->number == DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP;
-		rule.cfa_offset = (int64_t)ops->number2;
-	}
-	free(frame);
+	for (int number = 0; number < NR_GENERAL_REGISTERS; number++)
+		if (!locate(rule.row, number, &at) || at.count)
+			rule.restored |= 1U << number;
 	return rule;
 }
 
-bool keeps_frame_pointer(const struct elf_file *file, uint64_t function, uint64_t address)
+void frame_rule_release(struct frame_rule *rule)
 {
-	uint64_t offset = elf_offset_of(file, function, PF_X);
-	uint32_t code[PROLOGUE_BYTES / 4];
-	ssize_t size =
-		pread(file->fd, code, min_u64(address - function, sizeof(code)), (off_t)offset);
-
-	if (!offset || size <= 0)
-		return false;
-#ifdef __x86_64__
-	/* push %rbp, and later mov %rsp, %rbp */
-	const char *move = memmem(code, (size_t)size, "\x48\x89\xe5", 3);
-
-	return move && memchr(code, 0x55, (size_t)(move - (const char *)code));
-#else
-	/* add x29, sp, #N */
-	for (ssize_t i = 0; i < size / 4; i++)
-		if ((code[i] & 0xffc003ff) == 0x910003fd)
-			return true;
-	return false;
-#endif
+	free(rule->row);
 }
 
-static uint64_t restore(const struct memory_reader *memory, const struct saved_register *saved,
-			uint64_t cfa, uint64_t current)
+/*
+ * A function that realigns its stack saves registers by its frame pointer, and gcc's table goes on
+ * saying so after the epilogue has restored them all.
+ */
+static bool is_restored_already(const struct location *at, const struct expression_input *input)
 {
-	if (saved->where == REGISTER_ON_STACK)
-		return memory_word(memory, cfa + (uint64_t)saved->offset);
-	return saved->where == REGISTER_UNCHANGED ? current : 0;
+	const struct registers *frame = input->registers;
+
+	return frame->interrupted && at->ops[at->count - 1].atom == DW_OP_breg0 + DWARF_FP &&
+	       (frame->fp < frame->sp || frame->fp >= input->cfa);
 }
 
-static uint64_t frame_address(const struct frame_rule *rule, const struct registers *frame)
+static uint64_t restore(Dwarf_Frame *row, int number, const struct expression_input *input)
 {
-	uint64_t base = rule->kind == RULE_FROM_SP ? frame->sp : frame->fp;
+	struct location at;
 
-	return base ? base + (uint64_t)rule->cfa_offset : 0;
+	if (!locate(row, number, &at))
+		return 0;
+	if (at.count && !is_restored_already(&at, input))
+		return expression_contents(at.ops, at.count, input);
+	return number == DWARF_IP ? 0 : registers_get(input->registers, (uint64_t)number);
 }
 
-/* With no stack pointer to go by, a table can still show a frame record. */
-static bool goes_by_frame_record(const struct frame_rule *rule, const struct registers *frame)
+/* Where the table says that a register is saved, from the CFA; or 0. */
+static uint64_t slot_of(Dwarf_Frame *row, int number)
 {
-	return rule->kind == RULE_FRAME_RECORD ||
-	       (!frame->sp && rule->kind == RULE_FROM_SP && rule->fp.where == REGISTER_ON_STACK &&
-		(uint64_t)rule->return_address.offset == (uint64_t)rule->fp.offset + 8);
+	struct location at;
+
+	return locate(row, number, &at) && at.count == 2 && at.ops[1].atom == DW_OP_plus_uconst
+		       ? at.ops[1].number
+		       : 0;
+}
+
+/* The canonical frame address (CFA) is the stack pointer as it was before the call. */
+static uint64_t frame_address(Dwarf_Frame *row, const struct expression_input *input)
+{
+	const struct registers *frame = input->registers;
+	Dwarf_Op *ops;
+	size_t count;
+
+	/* On arm64 a frame record loses the stack pointer, and the next one gives it back. */
+	if (HAS_LINK_REGISTER && !frame->sp && frame->fp && slot_of(row, DWARF_FP) &&
+	    slot_of(row, DWARF_LR) == slot_of(row, DWARF_FP) + 8)
+		return frame->fp - slot_of(row, DWARF_FP);
+	return dwarf_frame_cfa(row, &ops, &count) ? 0 : expression_value(ops, count, input);
+}
+
+/* The ABI decides which survive a call: libdw's own defaults leave rbx out. */
+static void keep_callee_saved(struct registers *caller, const struct registers *frame)
+{
+	for (int number = 0; number < NR_GENERAL_REGISTERS; number++)
+		if (CALLEE_SAVED_REGISTERS >> number & 1)
+			caller->general[number] = frame->general[number];
+	caller->fp = frame->fp;
+}
+
+static void step_by_table(const struct frame_rule *rule, const struct registers *frame,
+			  const struct memory_reader *memory, struct registers *caller)
+{
+	struct expression_input input = { frame, memory, 0 };
+	int return_address = dwarf_frame_info(rule->row, NULL, NULL, &caller->interrupted);
+
+	input.cfa = frame_address(rule->row, &input);
+	/* A signal handler may have a stack of its own, anywhere. */
+	if (!input.cfa || (input.cfa < frame->sp && !caller->interrupted))
+		return;
+	keep_callee_saved(caller, frame);
+	caller->sp = input.cfa;
+	for (uint32_t left = rule->restored; left; left &= left - 1) {
+		int number = __builtin_ctz(left);
+
+		registers_set(caller, number, restore(rule->row, number, &input));
+	}
+	caller->ip = restore(rule->row, return_address, &input);
+	if (!caller->interrupted)
+		caller->lr = 0;
+}
+
+static void step_by_record(const struct registers *frame, const struct memory_reader *memory,
+			   struct registers *caller)
+{
+	if (!frame->fp || frame->fp < frame->sp)
+		return;
+	caller->fp = memory_word(memory, frame->fp);
+	caller->ip = memory_word(memory, frame->fp + 8);
+	/* On arm64 the record can be anywhere in its frame. */
+	caller->sp = HAS_LINK_REGISTER ? 0 : frame->fp + 16;
+}
+
+static void step_without_frame(const struct registers *frame, const struct memory_reader *memory,
+			       struct registers *caller)
+{
+	keep_callee_saved(caller, frame);
+	caller->ip = HAS_LINK_REGISTER ? frame->lr : memory_word(memory, frame->sp);
+	caller->sp = HAS_LINK_REGISTER ? frame->sp : frame->sp + 8;
+}
+
+/* arm64's struct sigcontext has the registers as its struct pt_regs does, after one word. */
+static void leave_handler(const struct registers *frame, const struct memory_reader *memory,
+			  struct registers *caller)
+{
+	uint64_t context = frame->sp + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
+	uint64_t words[33];
+
+	if (frame->sp && memory->read(memory, context + 8, words, sizeof(words)))
+		*caller = registers_from_kernel(words);
+}
+
+/* The probed function made no call of its own, so it is taken as interrupted at the kernel's. */
+static void leave_trampoline(const struct frame_rule *rule, const struct registers *frame,
+			     const struct memory_reader *memory, struct registers *caller)
+{
+	uint64_t slot = frame->sp + rule->pushed_bytes, ip = memory_word(memory, slot);
+
+	keep_callee_saved(caller, frame);
+	caller->ip = ip ? ip - CALL_BYTES : 0;
+	caller->sp = slot + 8;
+	caller->interrupted = true;
 }
 
 struct registers frame_rule_apply(const struct frame_rule *rule, const struct registers *frame,
 				  const struct memory_reader *memory)
 {
-	struct registers caller = { 0 };
+	struct registers caller = { 0 }, outside_probe;
 
-	if (goes_by_frame_record(rule, frame)) {
-		if (!frame->fp || frame->fp < frame->sp)
-			return caller;
-		caller.fp = memory_word(memory, frame->fp);
-		caller.ip = memory_word(memory, frame->fp + 8);
-		/* On arm64 the record can be anywhere in its frame. */
-		caller.sp = HAS_LINK_REGISTER ? 0 : frame->fp + 16;
-	} else if (rule->kind == RULE_FROM_SP || rule->kind == RULE_FROM_FP) {
-		caller.sp = frame_address(rule, frame);
-		if (!caller.sp || caller.sp < frame->sp)
-			return caller;
-		caller.fp = restore(memory, &rule->fp, caller.sp, frame->fp);
-		caller.ip = restore(memory, &rule->return_address, caller.sp, frame->lr);
+	if (rule->in_probe && frame->interrupted) {
+		outside_probe = *frame;
+		outside_probe.sp += RED_ZONE_BYTES;
+		frame = &outside_probe;
 	}
+	if (rule->kind == RULE_TABLE)
+		step_by_table(rule, frame, memory, &caller);
+	else if (rule->kind == RULE_NO_FRAME || (rule->at_return && frame->interrupted))
+		step_without_frame(frame, memory, &caller);
+	else if (rule->kind == RULE_FRAME_RECORD)
+		step_by_record(frame, memory, &caller);
+	else if (rule->kind == RULE_SIGNAL_RETURN)
+		leave_handler(frame, memory, &caller);
+	else if (rule->kind == RULE_UPROBE_TRAMPOLINE)
+		leave_trampoline(rule, frame, memory, &caller);
 	caller.ip &= CODE_ADDRESS_MASK;
 	return caller;
 }

@@ -3,55 +3,35 @@
 #ifndef SYMBOLS_FRAME_RULE_H
 #define SYMBOLS_FRAME_RULE_H
 
+#include "symbols/registers.h"
 #include "target/elf.h"
 
 struct Dwarf_CFI_s;
+struct Dwarf_Frame_s;
 
-/* 0 is unknown. */
-struct registers {
-	uint64_t ip;
-	uint64_t sp;
-	uint64_t fp;
-	uint64_t lr;
-};
-
-struct memory_reader {
-	/* Gives the bytes that were there at the moment, or returns false. */
-	bool (*read)(const struct memory_reader *memory, uint64_t address, void *into, size_t size);
-};
-
-/* 0 if it cannot be read. */
-static inline uint64_t memory_word(const struct memory_reader *memory, uint64_t address)
-{
-	uint64_t word;
-
-	return memory->read(memory, address, &word, sizeof(word)) ? word : 0;
-}
-
-/* The frame's address (CFA) is the stack pointer as it was before the call. */
+/* Zeroed is unknown. */
 struct frame_rule {
 	enum {
 		RULE_UNKNOWN,
 		RULE_OUTERMOST,
-		RULE_FROM_SP,
-		RULE_FROM_FP,
-		RULE_FRAME_RECORD, /* no table, but the function points its frame pointer at one */
+		RULE_TABLE,
+		/* The rest are for code that has no table. */
+		RULE_FRAME_RECORD, /* the function points its frame pointer at one */
+		RULE_NO_FRAME,	   /* the return address is where the call left it */
+		RULE_SIGNAL_RETURN,
+		RULE_UPROBE_TRAMPOLINE,
 	} kind;
-	int64_t cfa_offset;
-	struct saved_register {
-		enum {
-			REGISTER_LOST,
-			REGISTER_UNCHANGED,
-			REGISTER_ON_STACK
-		} where;
-		int64_t offset; /* from the CFA */
-	} fp, return_address;
+	uint32_t restored; /* a bit for each register that @row has a place for */
+	struct Dwarf_Frame_s *row;
+	uint8_t pushed_bytes; /* by the trampoline */
+	/* These hold only for a frame that was interrupted here. */
+	bool at_return;
+	bool in_probe; /* between the two instructions that the kernel puts in a long NOP */
 };
 
 /* @cfi may be NULL. Addresses are those at link time. */
 struct frame_rule frame_rule_from_table(struct Dwarf_CFI_s *cfi, uint64_t address);
-/* Whether the function's first instructions, up to @address, set the frame pointer. */
-bool keeps_frame_pointer(const struct elf_file *file, uint64_t function, uint64_t address);
+void frame_rule_release(struct frame_rule *rule);
 
 /* The caller's registers; its @ip is 0 if it cannot be found. */
 struct registers frame_rule_apply(const struct frame_rule *rule, const struct registers *frame,

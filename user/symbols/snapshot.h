@@ -7,17 +7,10 @@
 
 struct python_chain;
 
-/* Those of x86-64 in which HotSpot's interpreter holds a frame that it is building. 0 is unknown.
- */
-struct other_registers {
-	uint64_t rax, rbx, rdi, r11, r13;
-};
-
 struct thread_snapshot {
 	struct moment moment;
 	pid_t tid;
 	struct registers registers;
-	struct other_registers others;
 	const struct memory_reader *memory;
 	const struct python_chain *python; /* NULL if it ran no Python code */
 };

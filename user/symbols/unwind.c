@@ -82,40 +82,54 @@ static void attach_runtimes(struct walk *walk)
 				unwinder->runtimes[i]->attach(&unwinder->spaces, moment);
 }
 
-/* Returns the rule for leaving the frame. Its kind stays unknown if nobody knows the code. */
-static struct frame_rule name_frame(struct walk *walk, uint64_t address, struct tracer_frame *frame)
+/* What a frame's file says of its caller. */
+struct native_step {
+	enum step_result result;
+	bool is_sure; /* a prologue says nothing of the epilogue, so a runtime may know better */
+	struct registers caller;
+};
+
+static void take_place(struct walk *walk, const struct place *place, struct call_frame *frame,
+		       struct native_step *native)
 {
+	const struct frame_rule *rule = &place->rule;
+
+	frame->frame = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
+					      .binary = place->binary,
+					      .address = place->address,
+					      .name = call_stack_keep(walk->stack, place->name) };
+	if (!frame->frame.name && place->function)
+		frame->frame.address = place->function;
+	if (rule->kind == RULE_UNKNOWN)
+		return;
+	native->result = rule->kind == RULE_OUTERMOST ? STEP_OUTERMOST : STEP_CALLER;
+	native->is_sure = rule->kind != RULE_FRAME_RECORD;
+	native->caller = frame_rule_apply(rule, &frame->registers, walk->thread->memory);
+}
+
+static void name_frame(struct walk *walk, struct call_frame *frame, struct native_step *native)
+{
+	/* A return address may be the first of the next function. */
+	uint64_t address = frame->registers.ip - !frame->registers.interrupted;
 	const struct place *place =
 		address_spaces_place(&walk->unwinder->spaces, &walk->thread->moment, address);
-	struct frame_rule rule = { .kind = RULE_UNKNOWN };
 
-	if (place) {
-		*frame = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
-						.binary = place->binary,
-						.address = place->address,
-						.name = call_stack_keep(walk->stack, place->name) };
-		rule = place->rule;
-	}
+	if (place)
+		take_place(walk, place, frame, native);
 	attach_runtimes(walk);
-	for (size_t i = 0; i < MAX_RUNTIMES && !frame->name; i++) {
+	for (size_t i = 0; i < MAX_RUNTIMES && !frame->frame.name; i++) {
 		const struct runtime *runtime = runtime_at(walk, i);
 
 		if (runtime->name && runtime->name(walk->process->states[i], walk->thread, address,
-						   walk->stack, frame))
+						   walk->stack, &frame->frame))
 			break;
 	}
-	return rule;
 }
 
-static enum step_result step(const struct walk *walk, const struct frame_rule *rule,
+static enum step_result step(const struct walk *walk, const struct native_step *native,
 			     const struct call_frame *frame, struct registers *caller)
 {
-	bool has_table = rule->kind != RULE_UNKNOWN && rule->kind != RULE_FRAME_RECORD;
-
-	if (rule->kind == RULE_OUTERMOST)
-		return STEP_OUTERMOST;
-	/* A runtime knows better than a prologue does, which says nothing of the epilogue. */
-	for (size_t i = 0; !has_table && i < MAX_RUNTIMES; i++) {
+	for (size_t i = 0; !native->is_sure && i < MAX_RUNTIMES; i++) {
 		const struct runtime *runtime = runtime_at(walk, i);
 		enum step_result result;
 
@@ -126,10 +140,8 @@ static enum step_result step(const struct walk *walk, const struct frame_rule *r
 		if (result != STEP_UNKNOWN)
 			return result;
 	}
-	if (rule->kind == RULE_UNKNOWN)
-		return STEP_UNKNOWN;
-	*caller = frame_rule_apply(rule, &frame->registers, walk->thread->memory);
-	return STEP_CALLER;
+	*caller = native->caller;
+	return native->result;
 }
 
 /* Returns whether it reached the thread's entry point. */
@@ -138,13 +150,13 @@ static bool walk_frames(struct walk *walk)
 	struct registers next = walk->thread->registers;
 	enum step_result result = STEP_CALLER;
 
+	next.interrupted = true;
 	while (result == STEP_CALLER && next.ip) {
 		struct call_frame frame = { .registers = next };
-		/* A return address may be the first of the next function. */
-		struct frame_rule rule =
-			name_frame(walk, next.ip - (walk->stack->size != 0), &frame.frame);
+		struct native_step native = { .result = STEP_UNKNOWN };
 
-		result = step(walk, &rule, &frame, &next);
+		name_frame(walk, &frame, &native);
+		result = step(walk, &native, &frame, &next);
 		/* It may not be code at all. */
 		if (result == STEP_UNKNOWN && frame.frame.kind == TRACER_FRAME_UNKNOWN)
 			return false;

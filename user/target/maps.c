@@ -27,10 +27,22 @@ static bool parse_mapping(char *line, char permission, struct proc_mapping *mapp
 	mapping->device |= strtoull(line + 1, &line, 16);
 	mapping->inode = strtoull(line, &line, 10);
 	mapping->path = line + strspn(line, " ");
+	return true;
+}
+
+static bool is_file(const struct proc_mapping *mapping)
+{
 	return mapping->inode && mapping->path[0] == '/';
 }
 
+static bool is_file_or_kernel(const struct proc_mapping *mapping)
+{
+	return is_file(mapping) || !strcmp(mapping->path, PROC_VDSO) ||
+	       !strcmp(mapping->path, PROC_UPROBE_TRAMPOLINE);
+}
+
 static int each_mapping(struct worker *worker, pid_t pid, char permission,
+			bool (*is_wanted)(const struct proc_mapping *mapping),
 			int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
 {
 	struct proc_mapping mapping = { .worker = worker, .tid = proc_live_thread(pid) };
@@ -45,7 +57,8 @@ static int each_mapping(struct worker *worker, pid_t pid, char permission,
 	if (result == -ENOENT)
 		result = -ESRCH;
 	for (rest = (char *)maps.data; !result && rest && *rest;)
-		result = parse_mapping(strsep(&rest, "\n"), permission, &mapping)
+		result = parse_mapping(strsep(&rest, "\n"), permission, &mapping) &&
+					 is_wanted(&mapping)
 				 ? fn(&mapping, ctx)
 				 : 0;
 	buffer_release(&maps);
@@ -55,19 +68,24 @@ static int each_mapping(struct worker *worker, pid_t pid, char permission,
 int proc_each_mapping_by(struct worker *worker, pid_t pid,
 			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
 {
-	return each_mapping(worker, pid, 'x', fn, ctx);
+	return each_mapping(worker, pid, 'x', is_file, fn, ctx);
 }
 
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx)
 {
-	return each_mapping(NULL, pid, 'x', fn, ctx);
+	return each_mapping(NULL, pid, 'x', is_file, fn, ctx);
 }
 
 int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 			     void *ctx)
 {
-	return each_mapping(NULL, pid, 's', fn, ctx);
+	return each_mapping(NULL, pid, 's', is_file, fn, ctx);
+}
+
+int proc_each_code(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx)
+{
+	return each_mapping(NULL, pid, 'x', is_file_or_kernel, fn, ctx);
 }
 
 /*

@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The paths of the code that the kernel maps. It has no inode. */
+#define PROC_VDSO "[vdso]"
+#define PROC_UPROBE_TRAMPOLINE "[uprobes-trampoline]"
+
 struct worker;
 
 struct proc_mapping {
@@ -29,6 +33,8 @@ int proc_each_mapping_by(struct worker *worker, pid_t pid,
 			 int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx);
 int proc_each_shared_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 			     void *ctx);
+/* As proc_each_mapping(), with the kernel's code too. */
+int proc_each_code(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx), void *ctx);
 /* Opens the very file that is mapped, though it be deleted or in another mount namespace. */
 int proc_open_mapped(const struct proc_mapping *mapping);
 /* An O_PATH descriptor for it, which takes CAP_CHECKPOINT_RESTORE. */

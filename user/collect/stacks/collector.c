@@ -136,8 +136,9 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 		return 0;
 	if (record->has_user) {
 		copy.thread.moment.image = user->image;
-		copy.thread.registers =
-			(struct registers){ user->ip, user->sp, user->fp, user->lr };
+		copy.thread.registers = (struct registers){
+			.ip = user->ip, .sp = user->sp, .fp = user->fp, .lr = user->lr
+		};
 		copy.thread.python = python_chain_at(thread, header->ns);
 		copy.nr_memory = list_memory(record, memory);
 	}

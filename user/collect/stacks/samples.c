@@ -119,32 +119,6 @@ static int start(struct collector *self, struct tracer_error *error)
 	return 0;
 }
 
-/* From the words of the kernel's struct pt_regs. */
-static struct registers registers_of(const __u64 *words)
-{
-#ifdef __x86_64__
-	return (struct registers){ .ip = words[16], .sp = words[19], .fp = words[4] };
-#else
-	return (struct registers){
-		.ip = words[32], .sp = words[31], .fp = words[29], .lr = words[30]
-	};
-#endif
-}
-
-static struct other_registers other_registers_of(const __u64 *words)
-{
-#ifdef __x86_64__
-	return (struct other_registers){ .rax = words[10],
-					 .rbx = words[5],
-					 .rdi = words[14],
-					 .r11 = words[6],
-					 .r13 = words[2] };
-#else
-	(void)words;
-	return (struct other_registers){ 0 };
-#endif
-}
-
 static int add_with_stacks(struct stack_gate *gate, struct thread_stream *thread,
 			   const struct ring_sample_stacks *record, struct bytes rest)
 {
@@ -164,10 +138,8 @@ static int add_with_stacks(struct stack_gate *gate, struct thread_stream *thread
 		.interrupted = true,
 	};
 
-	if (record->image) {
-		copy.thread.registers = registers_of(record->registers);
-		copy.thread.others = other_registers_of(record->registers);
-	}
+	if (record->image)
+		copy.thread.registers = registers_from_kernel((const uint64_t *)record->registers);
 	copy.thread.python = python_chain_at(thread, header->ns);
 	return stack_gate_add_event(gate, &thread->batch, EVENT_CPU_SAMPLE, &copy, rest);
 }

@@ -32,15 +32,14 @@ static bool is_innermost(const struct frame *frame)
 
 static uint64_t register_value(const struct frame *frame, enum location_base base)
 {
-	const struct other_registers *others = &frame->thread->others;
-	const uint64_t values[] = {
-		[BASE_SP] = frame->registers->sp, [BASE_FP] = frame->registers->fp,
-		[BASE_RAX] = others->rax,	  [BASE_RBX] = others->rbx,
-		[BASE_RDI] = others->rdi,	  [BASE_R11] = others->r11,
-		[BASE_R13] = others->r13
+	/* DWARF's numbers, on x86-64. */
+	static const uint8_t numbers[] = {
+		[BASE_RAX] = 0, [BASE_RBX] = 3, [BASE_RDI] = 5, [BASE_R11] = 11, [BASE_R13] = 13
 	};
 
-	return base <= BASE_FP || is_innermost(frame) ? values[base] : 0;
+	if (base == BASE_SP || base == BASE_FP)
+		return base == BASE_SP ? frame->registers->sp : frame->registers->fp;
+	return base && is_innermost(frame) ? frame->registers->general[numbers[base]] : 0;
 }
 
 /* 0 if it is not known. */
