@@ -210,7 +210,29 @@ def nap():
         time.sleep(0.002)
 
 
-ctypes.CDLL(sys.argv[1])  # for its probes, without which there is nothing to attach to
+# Each request is a span of the plugin's. One in forty has more to do.
+def requests():
+    def parse():
+        return sum(n * n for n in range(3000))
+
+    def rebuild_index():
+        index = {}
+        for n in range(200_000):
+            index[n % 100] = n
+
+    def handle():
+        parse()
+        if number % 40 == 39:
+            rebuild_index()
+
+    inside = ctypes.CFUNCTYPE(None)(handle)
+    call = ctypes.CFUNCTYPE(None, ctypes.c_char_p, type(inside)).in_dll(plugin, "plugin")
+    for number in range(1200):
+        call(b"python", inside)
+    say("served")
+
+
+plugin = ctypes.CDLL(sys.argv[1])
 say("ready")
 while line := read_line():
     scene, how = line.split()

@@ -349,6 +349,22 @@ static void a_process_that_ends_right_after_a_block_has_its_names(void **state)
 	assert_contains(run.watch->stacks[0].all, " last_words.<locals>.farewell last_words ");
 }
 
+static void explain_names_the_function_of_a_tail(void **state)
+{
+	struct process *target = start_python(debian(false)), *cli;
+	const char *path = temp_path("trace");
+
+	/* Otherwise the slowest may be those that waited for the machine's other work. */
+	if (process_wait(process_start(ARGV("chrt", "-f", "-p", "2", target->pid_text))))
+		skip_because("the real-time scheduling class is not allowed here");
+	cli = cli_attach(target, ARGV("-e", "none", "--sample", "999", "-o", path));
+	process_send(target, "requests spin");
+	process_expect(target, "served");
+	cli_stop(cli);
+	assert_contains(process_out(cli_run(ARGV("explain", path, "plugin"))),
+			"on CPU, in plugin, in requests.<locals>.rebuild_index at frames.py:");
+}
+
 static void check_unsupported(struct python python, const char *finding)
 {
 	struct run run = start_run(python);
@@ -384,6 +400,7 @@ int main(void)
 		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_11),
 		TEST(a_freed_function_never_gets_the_next_ones_name_in_3_12),
 		TEST(a_process_that_ends_right_after_a_block_has_its_names),
+		TEST(explain_names_the_function_of_a_tail),
 		TEST(an_older_version_has_native_frames_and_says_so),
 		TEST(so_has_a_free_threaded_build),
 	};
