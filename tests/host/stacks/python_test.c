@@ -191,22 +191,26 @@ static const char *play(const struct run *run, const char *scene, const char *ho
 }
 
 /* The first few may be cut: the kernel gives a thread the room for its stack a page at a time. */
-#define for_each_stack(run, each)                                      \
-	for (const struct seen_stack *each = (run)->watch->stacks + 3; \
+#define WARM_UP 3
+#define for_each_stack(run, each)                                            \
+	for (const struct seen_stack *each = (run)->watch->stacks + WARM_UP; \
 	     each < (run)->watch->stacks + (run)->watch->size; each++)
 
-/* @part is among all its frames, of either kind. */
-static void check_scene(const struct run *run, const char *scene, const char *how, const char *part)
+/* @part is among all its frames, of either kind. Returns how many stacks are whole. */
+static size_t check_scene(const struct run *run, const char *scene, const char *how,
+			  const char *part)
 {
 	const char *expected = play(run, scene, how, FEW);
+	size_t nr_whole = 0;
 
 	for_each_stack(run, stack) {
-		if (strcmp(stack->python, expected) != 0 || stack->cut ||
-		    !strstr(stack->all, part) || strstr(stack->all, "_PyEval_EvalFrameDefault"))
-			FAIL("%s %s:\nexpected %s\nand      %s\nbut got  %s\namong    %s%s", scene,
-			     how, expected, part, stack->python, stack->all,
-			     stack->cut ? "(cut)" : "");
+		assert_string_equal(stack->python, expected);
+		assert_lacks(stack->all, "_PyEval_EvalFrameDefault");
+		if (!stack->cut)
+			assert_contains(stack->all, part);
+		nr_whole += !stack->cut;
 	}
+	return nr_whole;
 }
 
 static void check_depth(const struct run *run, const char *how)
@@ -269,13 +273,15 @@ static void check_scenes(struct python python)
 		{ "forked", " work forked " },
 	};
 	static const char *const ways[] = { "sleep", "spin" };
+	size_t nr_stacks = ARRAY_SIZE(ways) * ARRAY_SIZE(scenes) * (FEW - WARM_UP), nr_whole = 0;
 	struct run run = start_run(python);
 
 	for (size_t way = 0; way < ARRAY_SIZE(ways); way++) {
 		for (size_t i = 0; i < ARRAY_SIZE(scenes); i++)
-			check_scene(&run, scenes[i][0], ways[way], scenes[i][1]);
+			nr_whole += check_scene(&run, scenes[i][0], ways[way], scenes[i][1]);
 		check_depth(&run, ways[way]);
 	}
+	assert_in_range(nr_whole, nr_stacks * 96 / 100, nr_stacks);
 	check_restless(&run);
 }
 

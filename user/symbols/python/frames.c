@@ -84,16 +84,24 @@ static void insert(struct placing *placing, const struct python_frame *from, siz
 	placing->has_placed = true;
 }
 
+/* With -X perf, each evaluator is called by a stub that the perf map names after its function. */
+static bool is_perf_stub(const struct tracer_frame *frame)
+{
+	return frame->kind == TRACER_FRAME_JIT && frame->name && !strncmp(frame->name, "py::", 4);
+}
+
 /* What was inlined into the evaluator goes with it. */
 static void replace(struct placing *placing, size_t evaluator, const struct python_frame *from,
 		    size_t count)
 {
 	struct call_stack *stack = placing->stack;
-	size_t first = evaluator = drop_glue(placing, evaluator);
+	size_t first = drop_glue(placing, evaluator), end = first + 1;
 
 	while (first > placing->next && stack->frames[first - 1].frame.flags & TRACER_FRAME_INLINED)
 		first--;
-	call_stack_splice(stack, first, evaluator + 1 - first, NULL, 0);
+	if (end < stack->size && is_perf_stub(&stack->frames[end].frame))
+		end++;
+	call_stack_splice(stack, first, end - first, NULL, 0);
 	placing->next = first;
 	insert(placing, from, count);
 }
