@@ -16,6 +16,8 @@
 #define CACHE_OVERHEAD_BYTES 48
 /* The compiler puts nothing this large on a stack unasked. */
 #define MAX_FRAME_BYTES (128 * KIB)
+/* Of a ucontext_t, up to the end of the general registers on either architecture. */
+#define CONTEXT_BYTES 464
 
 enum role {
 	ROLE_ORDINARY,
@@ -200,24 +202,18 @@ static struct registers interrupted_registers(const ucontext_t *context)
 
 #endif
 
-/* A caller is looked up just before its ip, and one that was interrupted has made no call. */
-static struct registers as_if_called(struct registers registers)
-{
-	registers.ip += registers.ip != 0;
-	return registers;
-}
-
 static struct registers leave_handler(const struct registers *caller,
 				      const struct memory_reader *memory)
 {
 	ucontext_t context;
-	struct registers interrupted = { 0 };
+	struct registers found = { 0 };
 
-	/* The general registers are within this on both architectures. */
-	if (memory->read(memory, caller->sp + CONTEXT_OFFSET, &context, 464) && !context.uc_link)
-		interrupted = interrupted_registers(&context);
+	if (memory->read(memory, caller->sp + CONTEXT_OFFSET, &context, CONTEXT_BYTES) &&
+	    !context.uc_link)
+		found = interrupted_registers(&context);
+	found.interrupted = true;
 	/* A handler in C may have passed the signal on. */
-	return interrupted.ip ? as_if_called(interrupted) : *caller;
+	return found.ip ? found : *caller;
 }
 
 static struct registers leave_injected(struct registers caller, const struct memory_reader *memory)
@@ -227,7 +223,8 @@ static struct registers leave_injected(struct registers caller, const struct mem
 	caller.sp += 16;
 #endif
 	(void)memory;
-	return as_if_called(caller);
+	caller.interrupted = true;
+	return caller;
 }
 
 static struct registers step_by_record(const struct go_process *go, const struct registers *frame,
@@ -243,16 +240,14 @@ static struct registers step_by_record(const struct go_process *go, const struct
 }
 
 static struct registers leave_switch(const struct go_process *go, const struct code *code,
-				     const struct call_frame *frame,
+				     const struct registers *frame,
 				     const struct memory_reader *memory)
 {
-	const struct registers *now = &frame->registers;
-	bool in_call = now->ip != frame->frame.address + go->bias;
-
 	/* In its prologue or its epilogue, the frame pointer is the caller's. */
-	if (!in_call && now->fp != record_of(code, now) && now->fp - now->sp < MAX_FRAME_BYTES)
+	if (frame->interrupted && frame->fp != record_of(code, frame) &&
+	    frame->fp - frame->sp < MAX_FRAME_BYTES)
 		return (struct registers){ 0 };
-	return step_by_record(go, now, memory);
+	return step_by_record(go, frame, memory);
 }
 
 /* Of a stack that the thread has left, only the frame records were copied. */
@@ -277,7 +272,7 @@ static enum step_result go_step(void *state, const struct thread_snapshot *threa
 	if (code->role == ROLE_OUTERMOST)
 		return STEP_OUTERMOST;
 	if (code->role == ROLE_SWITCH)
-		*caller = leave_switch(state, code, frame, thread->memory);
+		*caller = leave_switch(state, code, &frame->registers, thread->memory);
 	else if (code->role != ROLE_DEAD_END && frame->registers.sp)
 		*caller = leave_function(state, code, &frame->registers, thread->memory);
 	if (code->role == ROLE_HANDLER)

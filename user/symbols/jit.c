@@ -244,10 +244,10 @@ static bool is_frameless_builtin(struct jit_process *jit, const struct thread_sn
 }
 
 /* Here the frame pointer may be the caller's, and going by it would leave the caller out. */
-static struct registers leave_innermost(struct jit_process *jit,
-					const struct thread_snapshot *thread,
-					const struct call_frame *frame,
-					struct perf_map_entry *entry)
+static struct registers leave_interrupted(struct jit_process *jit,
+					  const struct thread_snapshot *thread,
+					  const struct call_frame *frame,
+					  struct perf_map_entry *entry)
 {
 	const struct registers *now = &frame->registers;
 	bool frameless;
@@ -267,17 +267,17 @@ static enum step_result jit_step(void *state, const struct thread_snapshot *thre
 				 const struct call_frame *frame, struct registers *caller)
 {
 	const struct registers *now = &frame->registers;
-	bool innermost = now->ip == thread->registers.ip && now->sp == thread->registers.sp;
 	struct jit_process *jit = state;
 	struct perf_map_entry *entry;
 
 	if (!may_be_jit_code(jit, thread, &frame->frame))
 		return STEP_UNKNOWN;
-	entry = entry_at(jit, thread, listed_address(jit, &frame->frame, now->ip - !innermost));
+	entry = entry_at(jit, thread,
+			 listed_address(jit, &frame->frame, now->ip - !now->interrupted));
 	if (!jit->v8_path && (!entry || prologue_bytes(thread, entry) == NO_PROLOGUE))
 		return STEP_UNKNOWN;
-	*caller = innermost ? leave_innermost(jit, thread, frame, entry)
-			    : step_by_record(thread, now);
+	*caller = now->interrupted ? leave_interrupted(jit, thread, frame, entry)
+				   : step_by_record(thread, now);
 	return caller->ip ? STEP_CALLER : STEP_UNKNOWN;
 }
 

@@ -36,6 +36,12 @@ test_a_stripped_program_has_names_lines_and_inlined_calls() {
 	assert_contains "$(finding "$TMP/server" wait)" "ok: Go's frames are read"
 }
 
+test_the_vdso_is_followed_back_to_the_goroutine() {
+	build 0 -ldflags='-s -w'
+	record "$TMP/server" clock
+	assert_mostly 100 '^sample.*<time.now@' "<main.readClock@.*$TO_THE_END"
+}
+
 test_symbols_and_dwarf_change_nothing() {
 	build 0
 	check_go_frames
