@@ -15,7 +15,15 @@
 #define FREE_SEGMENT 0xff
 /* The states after this one have no frames. */
 #define NMETHOD_NOT_ENTRANT 2
-#define RCX 1
+
+/* and $-16, %rsp; push %rax */
+#define I2C_PUSH_RETURN_ADDRESS "\x48\x83\xe4\xf0\x50"
+/* mov (%rsp), %rax; and $-16, %rsp */
+#define C2I_ALIGN_FOR_PATCHING "\x48\x8b\x04\x24\x48\x83\xe4\xf0"
+/* pop %rax; mov %rsp, %r13 */
+#define C2I_POP_RETURN_ADDRESS "\x58\x4c\x8b\xec"
+/* mov %rax, (%rsp) */
+#define C2I_STORE_RETURN_ADDRESS "\x48\x89\x04\x24"
 
 /* For each segment of a heap, a map says how far to go back towards the start of its block. */
 static uint64_t find_in_heap(const struct vm *vm, const struct vm_struct *heap, uint64_t pc)
@@ -135,40 +143,47 @@ static struct caller_rule nmethod_rule(const struct vm *vm, const struct blob *b
 
 	if (flow_safepoint(code, offset))
 		return flow_complete_frame(code);
-	/* Once the method is replaced, its first instruction is a jump. */
-	if (pc <= vm_member(&blob->header, vm->at.nmethod_entry, 8))
+	/* Intrinsics never have a frame. A replaced method's first instruction is a jump. */
+	if (!code->frame_bytes || pc <= vm_member(&blob->header, vm->at.nmethod_entry, 8))
 		return flow_frameless();
 	exit = flow_find_exit(code, offset);
-	if (exit.kind == EXIT_FOUND)
-		return exit.rule;
-	/* An indirect jump is a switch's; or the tail call of an intrinsic, which has no frame. */
-	if (exit.kind == EXIT_JUMP &&
-	    offset >= vm_member(&blob->header, vm->at.blob_frame_complete, 4))
+	/* An indirect jump is a switch's. */
+	if (exit.only_jumps && offset >= vm_member(&blob->header, vm->at.blob_frame_complete, 4))
 		return flow_complete_frame(code);
-	return (struct caller_rule){ 0 };
+	return exit.rule;
 }
 
-/* An adapter moves the arguments and the return address, so only its second half can be followed.
- */
+/* An adapter's first half leads from the interpreter to compiled code, and its second back. */
 static struct caller_rule adapter_rule(const struct machine_code *code, size_t offset)
 {
-	static const uint8_t store_return_address[] = { 0x48, 0x89, 0x04, 0x24 };
-	struct flow_exit exit = flow_find_exit(code, offset);
-	size_t size = min_u64(sizeof(store_return_address), code->size - offset);
+	size_t pushed = x86_find_after(code->bytes, 0, code->size, I2C_PUSH_RETURN_ADDRESS);
+	size_t patching = x86_find_after(code->bytes, pushed, code->size, C2I_ALIGN_FOR_PATCHING);
+	size_t popped = x86_find_after(code->bytes, patching, code->size, C2I_POP_RETURN_ADDRESS);
+	size_t stored = x86_find_after(code->bytes, popped, code->size, C2I_STORE_RETURN_ADDRESS);
+	struct caller_rule rule = flow_frameless();
 
-	if (exit.kind != EXIT_JUMP || exit.rule.ip.base != BASE_SP || exit.rule.ip.offset ||
-	    !memcmp(code->bytes + offset, store_return_address, size))
+	if (!pushed || !patching || !popped || !stored)
 		return (struct caller_rule){ 0 };
-	/* On the way into the interpreter. */
-	if (exit.jump_register == RCX)
-		exit.rule.sp = value_of(BASE_R13, 0);
-	return exit.rule;
+	if (offset >= stored) {
+		rule.sp = value_of(BASE_R13, 0);
+	} else if (offset >= popped) {
+		rule.ip = value_of(BASE_RAX, 0);
+		rule.sp = value_of(BASE_R13, 0);
+	} else if (offset > popped - strlen(C2I_POP_RETURN_ADDRESS)) {
+		rule.ip = value_of(BASE_RAX, 0);
+		rule.sp = value_of(BASE_SP, 0);
+	} else if (offset >= patching && offset < popped - strlen(C2I_POP_RETURN_ADDRESS)) {
+		return (struct caller_rule){ 0 };
+	} else if (offset && offset < pushed) {
+		/* The caller is interpreted, and needs only its frame pointer. */
+		rule.ip = value_of(BASE_RAX, 0);
+	}
+	return rule;
 }
 
 static struct caller_rule stub_rule(const struct blob *blob, size_t offset)
 {
 	const struct machine_code *code = &blob->code;
-	struct flow_exit exit;
 
 	if (!strcmp(blob->name, "vtable chunks") || !strcmp(blob->name, "InlineCacheBuffer") ||
 	    !strcmp(blob->name, "MethodHandles adapters"))
@@ -180,8 +195,7 @@ static struct caller_rule stub_rule(const struct blob *blob, size_t offset)
 	/* Those for deoptimization and exceptions rebuild the stack before they return. */
 	if (strstr(blob->name, "Blob"))
 		return (struct caller_rule){ 0 };
-	exit = flow_find_exit(code, offset);
-	return exit.kind == EXIT_FOUND ? exit.rule : (struct caller_rule){ 0 };
+	return flow_find_exit(code, offset).rule;
 }
 
 struct caller_rule blob_caller_rule(const struct vm *vm, const struct blob *blob, uint64_t pc)

@@ -38,8 +38,6 @@ struct caller_rule flow_complete_frame(const struct machine_code *code)
 {
 	int32_t size = (int32_t)min_u64(code->frame_bytes, MAX_FRAME_BYTES);
 
-	if (size < 16)
-		return flow_frameless();
 	return (struct caller_rule){ word_at(BASE_SP, size - 8), value_of(BASE_SP, size),
 				     word_at(BASE_SP, size - 16) };
 }
@@ -241,7 +239,7 @@ static struct caller_rule rule_at_safepoint(const struct machine_code *code, str
 
 struct flow_exit flow_find_exit(const struct machine_code *code, size_t offset)
 {
-	struct flow_exit exit = { .kind = EXIT_NONE };
+	struct flow_exit exit = { 0 };
 	struct x86_instruction next;
 	struct search search;
 	struct path path;
@@ -249,12 +247,10 @@ struct flow_exit flow_find_exit(const struct machine_code *code, size_t offset)
 	search_start(&search, code, offset);
 	while (search_next(&search, &path, &next)) {
 		if (safepoint_of(code, path.offset, &next))
-			return (struct flow_exit){ EXIT_FOUND, 0, rule_at_safepoint(code, &path) };
+			return (struct flow_exit){ .rule = rule_at_safepoint(code, &path) };
 		if (next.effect == X86_RETURN && path.sp.base)
-			return (struct flow_exit){ EXIT_FOUND, 0, rule_at_return(&path) };
-		if (next.effect == X86_JUMP_INDIRECT && !exit.kind)
-			exit = (struct flow_exit){ EXIT_JUMP, (int)next.value,
-						   rule_at_return(&path) };
+			return (struct flow_exit){ .rule = rule_at_return(&path) };
+		exit.only_jumps |= next.effect == X86_JUMP_INDIRECT;
 		execute(&path, &next);
 		search_go_on(&search, &path, &next);
 	}

@@ -71,13 +71,8 @@ const struct pc_desc *flow_safepoint(const struct machine_code *code, size_t off
 bool flow_follows_call(const struct machine_code *code, size_t offset);
 
 struct flow_exit {
-	enum {
-		EXIT_NONE,
-		EXIT_FOUND, /* a return or a safepoint */
-		EXIT_JUMP,  /* only an indirect jump; @rule holds if that is a tail call */
-	} kind;
-	int jump_register;
-	struct caller_rule rule;
+	struct caller_rule rule; /* by way of a return or a safepoint */
+	bool only_jumps;	 /* there is neither, but an indirect jump */
 };
 
 struct flow_exit flow_find_exit(const struct machine_code *code, size_t offset);

@@ -150,10 +150,10 @@ static struct advice advise(void *state, const struct call_stack *stack)
 	if (hotspot->jvm.vm.describes_all_code)
 		return (struct advice){ .works = "OpenJDK 17: Java methods are named" };
 	if (stack && !hotspot->named_exactly)
-		return (struct advice){ .lack = "the innermost Java method's time includes the "
-						"methods that were inlined in it",
-					.remedy =
-						"to tell them apart, run java with " DEBUG_FLAGS };
+		return (struct advice){
+			.lack = "what was inlined in the innermost Java method counts as that method",
+			.remedy = "to tell them apart, run java with " DEBUG_FLAGS
+		};
 	return (struct advice){ .works = "OpenJDK 17: Java methods are named; " DEBUG_FLAGS
 					 " adds the innermost one's line and inlined calls" };
 }

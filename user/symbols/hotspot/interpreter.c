@@ -30,15 +30,10 @@ struct codelet {
 	size_t return_address_taken, entered, finished;
 };
 
-/* The offset after the first @pattern between these two, or 0. */
 static size_t find_after(const struct interpreter *interpreter, size_t start, size_t end,
 			 const char *pattern)
 {
-	const uint8_t *found;
-
-	end = min_u64(end, interpreter->size);
-	found = memmem(interpreter->code + start, end - start, pattern, strlen(pattern));
-	return found ? (size_t)(found - interpreter->code) + strlen(pattern) : 0;
+	return x86_find_after(interpreter->code, start, min_u64(end, interpreter->size), pattern);
 }
 
 static struct codelet describe(const struct interpreter *interpreter, size_t start, size_t end,

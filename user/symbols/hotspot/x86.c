@@ -201,7 +201,7 @@ static struct x86_instruction effect_of_one_byte(const struct decoding *d)
 		return effect(X86_JUMP, d->immediate);
 	case 0xff:
 		if (d->reg == 2 || d->reg == 4)
-			return effect(d->reg == 2 ? X86_CALL : X86_JUMP_INDIRECT, d->rm);
+			return effect(d->reg == 2 ? X86_CALL : X86_JUMP_INDIRECT, 0);
 		return effect(d->reg == 6 ? X86_ADD_SP : X86_NONE, -8);
 	default:
 		return effect(X86_NONE, 0);
@@ -226,4 +226,11 @@ struct x86_instruction x86_decode(const uint8_t *code, size_t size)
 		instruction = effect(X86_BRANCH, d.immediate);
 	instruction.size = (uint32_t)(d.next - padded);
 	return instruction;
+}
+
+size_t x86_find_after(const uint8_t *code, size_t start, size_t end, const char *pattern)
+{
+	const uint8_t *found = memmem(code + start, end - start, pattern, strlen(pattern));
+
+	return found ? (size_t)(found - code) + strlen(pattern) : 0;
 }
