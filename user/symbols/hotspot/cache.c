@@ -181,10 +181,12 @@ static struct code_place *read_compiled(struct jvm_cache *cache, const struct bl
 	const struct vm *vm = cache->vm;
 	struct code_place *place;
 	struct scopes scopes;
+	bool is_described;
 
 	if (!watch_read(&cache->unloadings, vm, SYMBOL_UNLOADINGS))
 		return NULL;
-	scopes_read(vm, blob, pc, &scopes);
+	/* A native method has no debug information, and nothing inlined. */
+	is_described = scopes_read(vm, blob, pc, &scopes) || !blob->code.nr_descs;
 	place = place_new(cache, scopes.size);
 	if (!place)
 		return NULL;
@@ -193,7 +195,7 @@ static struct code_place *read_compiled(struct jvm_cache *cache, const struct bl
 	place->nmethod = blob->address;
 	place->nmethod_id = (uint32_t)vm_member(&blob->header, vm->at.nmethod_id, 4);
 	place->original_pc = nmethod_original_pc(vm, blob, pc);
-	place->is_exact = scopes.items[0].bytecode_index != NO_BYTECODE || !blob->code.nr_descs;
+	place->hides_inlined = !is_described;
 	if (nmethod_id(vm, blob->address) == place->nmethod_id)
 		return place;
 	free(place);

@@ -31,8 +31,8 @@ struct code_place {
 	struct lifetime lifetime;
 	uint64_t nmethod; /* 0 in a stub, which is never freed */
 	uint32_t nmethod_id;
-	bool is_resumed; /* it can be a return address */
-	bool is_exact;	 /* no inlined method is missing */
+	bool is_resumed;    /* it can be a return address */
+	bool hides_inlined; /* or may */
 	struct location original_pc;
 	struct caller_rule rule;
 	size_t nr_frames;

@@ -203,7 +203,7 @@ bool jvm_name_frames(struct jvm *jvm, const struct thread_snapshot *thread,
 		place = jvm_holds(jvm, frame.registers->ip) ? place_of(&frame) : NULL;
 		if (!place)
 			continue;
-		exact &= !place->nmethod || place->is_exact;
+		exact &= !place->hides_inlined;
 		put_frames(stack, i, place);
 		i += place->nr_frames - 1;
 	}

@@ -80,10 +80,11 @@ static bool read_inlined(const struct vm *vm, const struct blob *blob, size_t of
 	return read_loop(vm, blob, offset, scopes);
 }
 
-void scopes_read(const struct vm *vm, const struct blob *blob, uint64_t pc, struct scopes *scopes)
+bool scopes_read(const struct vm *vm, const struct blob *blob, uint64_t pc, struct scopes *scopes)
 {
 	if (read_inlined(vm, blob, pc - blob->code_begin, scopes))
-		return;
+		return true;
 	scopes->size = 1;
 	scopes->items[0] = (struct scope){ compiled_method(vm, blob), NO_BYTECODE };
+	return false;
 }

@@ -16,7 +16,7 @@ struct scopes {
 	} items[MAX_SCOPES]; /* innermost first */
 };
 
-/* Gives at least the compiled method. Inlined ones that are not sure to be running are left out. */
-void scopes_read(const struct vm *vm, const struct blob *blob, uint64_t pc, struct scopes *scopes);
+/* If nothing says which are running there, it gives the compiled method alone, and false. */
+bool scopes_read(const struct vm *vm, const struct blob *blob, uint64_t pc, struct scopes *scopes);
 
 #endif /* SYMBOLS_HOTSPOT_SCOPES_H */
