@@ -10,6 +10,7 @@
 
 #define MAX_STACK_BYTES (64 << 20)
 #define MAX_STEPS 256
+#define MAX_JVMS 1024
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
 #define LOWEST_STACK 0x10000
@@ -58,6 +59,16 @@ struct {
 	__type(key, __u64);
 	__type(value, struct ring_stack_piece);
 } saved_pieces SEC(".maps");
+
+/* The ring_image() of each process that has a JVM. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MAX_JVMS);
+	__type(key, __u64);
+	__type(value, bool);
+} java_images SEC(".maps");
+
+bool java_seen;
 
 static const struct saved_stack blank_stack;
 static const struct ring_stack_piece blank_piece;
@@ -223,23 +234,13 @@ static __always_inline struct ring_stack_piece *piece_of(__u64 key)
 	return bpf_map_lookup_elem(&saved_pieces, &key);
 }
 
-/*
- * CPython has no frame pointers, but its own chain tells which part of the stack it has, even
- * beyond the 48 KiB frame of its select(). Returns the number of pieces.
- */
-__noinline int save_around_evaluators(void)
+/* Returns the number of pieces. */
+__noinline int save_pieces(__u32 tid, __u64 from, __u64 end)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-	__u64 top_end = REGS_SP(regs) + sizeof(blank_stack.user.top), from, end;
 	__u32 count;
 
-	python_evaluators(task->pid, &from, &end);
-	if (!from)
-		return 0;
-	from = from > top_end + AROUND_EVALUATOR_BYTES ? from - AROUND_EVALUATOR_BYTES : top_end;
-	for (count = 0; count < RING_STACK_PIECES && from < end + AROUND_EVALUATOR_BYTES; count++) {
-		struct ring_stack_piece *piece = piece_of(piece_key(task->pid, count));
+	for (count = 0; count < RING_STACK_PIECES && from < end; count++) {
+		struct ring_stack_piece *piece = piece_of(piece_key(tid, count));
 
 		if (!piece)
 			break;
@@ -250,11 +251,52 @@ __noinline int save_around_evaluators(void)
 	return count;
 }
 
+static __always_inline __u64 user_sp(struct task_struct *task)
+{
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+	return REGS_SP(regs);
+}
+
+/*
+ * CPython has no frame pointers, but its own chain tells which part of the stack it has, even
+ * beyond the 48 KiB frame of its select().
+ */
+__noinline int save_around_evaluators(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 top_end = user_sp(task) + sizeof(blank_stack.user.top), from, end;
+
+	python_evaluators(task->pid, &from, &end);
+	if (!from)
+		return 0;
+	from = from > top_end + AROUND_EVALUATOR_BYTES ? from - AROUND_EVALUATOR_BYTES : top_end;
+	return save_pieces(task->pid, from, end + AROUND_EVALUATOR_BYTES);
+}
+
+/* Compiled Java has no frame pointers, and no chain but its frames' sizes. */
+__noinline int save_java_frames(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 image, sp;
+
+	if (!java_seen)
+		return 0;
+	image = ring_image(task->mm->start_code, task->mm->start_stack);
+	if (!bpf_map_lookup_elem(&java_images, &image))
+		return 0;
+	sp = user_sp(task);
+	return save_pieces(task->pid, sp + sizeof(blank_stack.user.top), stack_ceiling(task, sp));
+}
+
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
 	thread->stack_saved = long_block_ns && save(task);
 	thread->python_saved = thread->stack_saved && python_save();
-	thread->nr_stack_pieces = thread->python_saved ? save_around_evaluators() : 0;
+	if (thread->python_saved)
+		thread->nr_stack_pieces = save_around_evaluators();
+	else
+		thread->nr_stack_pieces = thread->stack_saved ? save_java_frames() : 0;
 	return 0;
 }
 

@@ -7,4 +7,6 @@
 
 extern const struct runtime hotspot_runtime;
 
+bool hotspot_is_library(const char *path);
+
 #endif /* SYMBOLS_HOTSPOT_HOTSPOT_H */
