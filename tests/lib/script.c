@@ -85,6 +85,8 @@ static struct tracer_frame frame_of(char *line)
 	frame.name = strsep(&line, "@");
 	frame.file = strsep(&line, ":");
 	frame.line = line ? (uint32_t)strtoul(line, NULL, 10) : 0;
+	if (frame.file && strstr(frame.file, ".py"))
+		frame.kind = TRACER_FRAME_PYTHON;
 	if (!strncmp(frame.name, "0x", 2)) {
 		frame.address = strtoull(frame.name, NULL, 16);
 		frame.name = NULL;

@@ -119,6 +119,15 @@ static void a_library_is_named_with_the_programs_own_caller(void **state)
 	assert_planted("runtime.memmove\nmain.copy" CALLERS, NULL, "main.copy > runtime.memmove");
 }
 
+static void an_interpreter_is_not_the_program(void **state)
+{
+	assert_planted("0x5d0\nPyObject_Vectorcall\nmatch@/usr/lib/python3/re.py:166\n"
+		       "validate@app.py:3" CALLERS,
+		       NULL, "validate at app.py:3 > match");
+	assert_planted("gc_mark\ngc_collect\nload@app.py:9" CALLERS, NULL,
+		       "load at app.py:9 > gc_collect > gc_mark");
+}
+
 static void kernel_time_is_told_as_what_it_was(void **state)
 {
 	assert_planted("fill" CALLERS, "clear_page\nhandle_mm_fault\nasm_exc_page_fault",
@@ -246,6 +255,28 @@ static void the_cost_of_a_sample_is_the_tracers(void **state)
 	assert_true(json_is_true(json_at(json, "sampling")));
 	assert_contains(text_of(&server), "those that the tracer's own CPU samples interrupted");
 	assert_string_equal(json_text(json, "worst/0/cause/code/verdict"), "sampling");
+	assert_no_function(&server);
+}
+
+static void sampling_is_told_apart_from_a_real_cause(void **state)
+{
+	const struct tracer_filter filter = { .sz = sizeof(filter), .slower_than_ns = 20000 };
+	struct runner server = server_new();
+	json_t *json;
+
+	server.cost = SAMPLE_COST;
+	for (int i = 0; i < 10000; i++) {
+		enter(server.actor, "request");
+		run_in(&server, 10, "parse" CALLERS);
+		if (i % 500 == 50)
+			block(server.actor, TRACER_WAIT_SLEEP, 300, NULL, 0);
+		leave(server.actor);
+	}
+	json = scene_explain(server.actor->scene, "request", &filter);
+	assert_string_equal(json_text(json, "causes/0/state"), "sleep");
+	assert_string_equal(
+		json_text(json, "causes/1/text"),
+		"on CPU, in request: the cost of the tracer's own CPU samples, not the program's");
 	assert_no_function(&server);
 }
 
@@ -456,6 +487,7 @@ int main(void)
 		TEST(the_path_starts_where_slow_and_typical_part),
 		TEST(a_long_path_keeps_its_ends),
 		TEST(a_library_is_named_with_the_programs_own_caller),
+		TEST(an_interpreter_is_not_the_program),
 		TEST(kernel_time_is_told_as_what_it_was),
 		TEST(interrupts_and_probes_are_not_the_programs),
 		TEST(two_functions_are_both_named),
@@ -465,6 +497,7 @@ int main(void)
 		TEST(an_outlier_does_not_outvote_a_pattern),
 		TEST(too_few_samples_are_said),
 		TEST(the_cost_of_a_sample_is_the_tracers),
+		TEST(sampling_is_told_apart_from_a_real_cause),
 		TEST(a_stall_is_no_functions_fault),
 		TEST(luck_names_none_of_many_functions),
 		TEST(what_a_holder_ran_meanwhile_is_named),

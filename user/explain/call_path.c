@@ -18,6 +18,7 @@ struct steps {
 	uint32_t index[MAX_STEPS]; /* in stack->functions */
 	bool chosen[MAX_STEPS];
 	uint32_t count;
+	bool managed; /* a runtime runs the program, so native code is not its own */
 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -47,6 +48,14 @@ static bool is_library(const struct tracer_frame *frame)
 	       (strstr(basename(frame->binary->path), ".so") || frame->binary->path[0] == '[');
 }
 
+bool frame_tells(const struct tracer_frame *frame)
+{
+	static const char *const cpython[] = { "Py", "_Py", NULL };
+
+	return frame->name &&
+	       !(frame->kind == TRACER_FRAME_NATIVE && starts_with_any(frame->name, cpython));
+}
+
 static const struct tracer_frame *frame_at(const struct steps *steps, uint32_t step)
 {
 	return sampled_frame(steps->stack, steps->index[step]);
@@ -54,7 +63,10 @@ static const struct tracer_frame *frame_at(const struct steps *steps, uint32_t s
 
 static bool is_own(const struct steps *steps, uint32_t step)
 {
-	return frame_at(steps, step)->name && !is_library(frame_at(steps, step));
+	const struct tracer_frame *frame = frame_at(steps, step);
+
+	return frame->name && !is_library(frame) &&
+	       !(steps->managed && frame->kind == TRACER_FRAME_NATIVE);
 }
 
 /* A function that recurses is one step. */
@@ -67,8 +79,10 @@ static void find_steps(struct steps *steps, uint32_t hot, const uint8_t *roles)
 
 		for (uint32_t j = 0; j < steps->count && !skip; j++)
 			skip = stack->functions[steps->index[j]] == stack->functions[i];
-		if (!skip)
-			steps->index[steps->count++] = i;
+		if (skip)
+			continue;
+		steps->index[steps->count++] = i;
+		steps->managed |= sampled_frame(stack, i)->kind >= TRACER_FRAME_PYTHON;
 	}
 }
 
@@ -107,18 +121,18 @@ static void choose_steps(struct steps *steps, const uint8_t *roles)
 	uint32_t called = NO_STEP, count = 0;
 
 	for (uint32_t step = 0; step < own; step++)
-		if (frame_at(steps, step)->name)
+		if (frame_tells(frame_at(steps, step)))
 			called = step;
 	steps->chosen[first] = steps->chosen[own] = true;
 	if (called != NO_STEP)
 		steps->chosen[called] = true;
 	/* An address within a library adds nothing to the name of the call that led there. */
-	if (frame_at(steps, 0)->name || called == NO_STEP)
+	if (frame_tells(frame_at(steps, 0)) || called == NO_STEP)
 		steps->chosen[0] = true;
 	for (uint32_t step = 0; step <= first; step++)
 		count += steps->chosen[step];
 	for (uint32_t step = own + 1; step < first && count < TAIL_MAX_FRAMES; step++) {
-		steps->chosen[step] = frame_at(steps, step)->name;
+		steps->chosen[step] = frame_tells(frame_at(steps, step));
 		count += steps->chosen[step];
 	}
 }

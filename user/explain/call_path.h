@@ -12,6 +12,10 @@ enum path_role {
 	ROLE_DISTINCT, /* typical instances are hardly ever in it */
 };
 
+/* Whether it has a name that says more than its caller's. CPython's C API mostly passes calls on.
+ */
+bool frame_tells(const struct tracer_frame *frame);
+
 /*
  * Fills in the frames and the kernel's work of @path from @stack, whose functions[@hot] is the hot
  * one. @roles is by the function's number. Leaves the number of each frame's function in @shown.

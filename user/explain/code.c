@@ -17,17 +17,19 @@ bool sampling_makes_slow(const struct subject *subject)
 {
 	uint64_t longest_ns = subject->typical_max_ns + 2 * MAX_SAMPLE_COST_NS;
 	uint32_t count = 0, sampled = 0;
-	double rate;
+	double due = 0;
 
 	if (!subject->sample_period_ns)
 		return false;
 	for (const struct instance *instance = subject->slow.instances;
 	     instance < subject->slow.instances + subject->slow.size; instance++) {
-		count += instance->dur_ns <= longest_ns;
-		sampled += instance->dur_ns <= longest_ns && instance->nr_samples;
+		if (instance->dur_ns > longest_ns)
+			continue;
+		count++;
+		sampled += instance->nr_samples > 0;
+		due += (double)instance->dur_ns / (double)subject->sample_period_ns;
 	}
-	rate = (double)longest_ns / (double)subject->sample_period_ns;
-	return chance_of_hits(sampled, count, rate) < SIGNIFICANCE;
+	return count && chance_of_hits(sampled, count, due / count) < SIGNIFICANCE;
 }
 
 static bool is_sampling(const struct comparison *affected, const struct pool *pool,

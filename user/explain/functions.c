@@ -240,7 +240,7 @@ static uint32_t callee_of(const struct sampled_stack *stack, uint32_t function)
 	if (stack->work)
 		return stack->functions[0] == function ? NOT_IN_STACK : 0;
 	for (uint32_t i = index_of(stack, function); i--;)
-		if (sampled_frame(stack, i)->name)
+		if (frame_tells(sampled_frame(stack, i)))
 			return i;
 	return NOT_IN_STACK;
 }
