@@ -63,6 +63,17 @@ static void switches(uint64_t events)
 	must(!sched_setaffinity(0, sizeof(all), &all));
 }
 
-#define OWN_KINDS { "switch", switches },
+/* It passes no probe. An event is a step of a chain that the CPU cannot shorten. */
+static void compute(uint64_t events)
+{
+	uint64_t value = events;
+
+	for (uint64_t i = 0; i < events; i++) {
+		value *= 0x9e3779b97f4a7c15ULL;
+		__asm__ volatile("" : "+r"(value));
+	}
+}
+
+#define OWN_KINDS { "switch", switches }, { "compute", compute },
 
 #include "bench/workload.h"
