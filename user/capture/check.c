@@ -184,8 +184,8 @@ void check_machine(struct checker *checker)
 	check_programs(checker, possible);
 	check_counters(checker);
 	optional(
-		checker, "clock", clock_trusted(), "the kernel keeps time by the cycle counter",
-		"the kernel's clock is not the cycle counter, so each CPU's is calibrated and times may be a little off",
+		checker, "clock", clock_trusted(), "the kernel trusts the cycle counter",
+		"the kernel does not trust the cycle counter, so each CPU's is calibrated and times may be a little off",
 		"see /sys/devices/system/clocksource/clocksource0; a virtual machine needs an invariant TSC");
 	check_priority(checker);
 }
