@@ -200,6 +200,14 @@ TRACER_API struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach
 						      const struct tracer_cursor_opts *opts,
 						      struct tracer_error *error);
 
+/**
+ * Has an attached cursor trace one more process, which need not have probes yet. A target is taken
+ * out when it exits, and the trace ends with the last. Not for use from a callback. Returns 0 or
+ * -errno.
+ */
+TRACER_API int tracer_cursor_add_target(struct tracer_cursor *cursor, pid_t pid,
+					struct tracer_error *error);
+
 /** Opens a recording, or the PID.events file of an OCaml 5 program. */
 TRACER_API struct tracer_cursor *tracer_cursor_open(const char *path,
 						    const struct tracer_cursor_opts *opts,

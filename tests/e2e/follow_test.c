@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Which threads, processes and objects a trace covers as they come and go. */
+#include <errno.h>
+#include <string.h>
+
 #include "lib/trace.h"
 
 #define WORK(who) "begin work who='" who "'\nend work who='" who "'\n"
@@ -97,6 +100,42 @@ static void several_targets_are_traced_and_no_other_process(void **state)
 		assert_true(!theirs->events[i].pid || theirs->events[i].pid == other->pid);
 }
 
+static int count_inner(const struct tracer_event *event, void *count)
+{
+	*(uint64_t *)count +=
+		!strcmp(event->name, "inner") && event->span->status == TRACER_SPAN_COMPLETE;
+	return 0;
+}
+
+/* The first keeps its probes that are filtered by PID, and must not take their twins too. */
+static void a_target_can_be_added_and_outlive_the_first(void **state)
+{
+	struct process *first = target_start("spans", ARGV("2", "100"));
+	struct process *second = target_start("spans", ARGV("1", "1000"));
+	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = count_inner);
+	TRACER_OPTS(tracer_cursor_opts, opts, .callbacks = &callbacks);
+	TRACER_OPTS(tracer_attach_opts, attach, .pids = &first->pid, .nr_pids = 1,
+		    .max_overhead = TRACER_NO_BUDGET);
+	struct tracer_cursor *cursor;
+	uint64_t count = 0;
+
+	need_root();
+	cursor = tracer_cursor_attach(&attach, &opts, NULL);
+	assert_non_null(cursor);
+	target_step(second);
+	assert_int_equal(tracer_cursor_add_target(cursor, INT32_MAX, NULL), -ESRCH);
+	assert_int_equal(tracer_cursor_add_target(cursor, second->pid, NULL), 0);
+	target_step(first);
+	assert_exits(first, 0);
+	assert_true(tracer_cursor_poll(cursor, &count, 0) >= 0);
+	target_step(second);
+	assert_exits(second, 0);
+	while (!tracer_cursor_done(cursor) && tracer_cursor_poll(cursor, &count, 0) >= 0)
+		tracer_cursor_wait(cursor, 20);
+	tracer_cursor_free(cursor);
+	assert_int_equal(count, 2 * 100 + 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -105,6 +144,7 @@ int main(void)
 		TEST(a_launched_command_is_traced_from_its_first_instruction),
 		TEST(threads_are_seen_after_the_first_has_exited),
 		TEST(several_targets_are_traced_and_no_other_process),
+		TEST(a_target_can_be_added_and_outlive_the_first),
 	};
 
 	return RUN_TESTS(tests);

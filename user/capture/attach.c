@@ -86,7 +86,7 @@ int object_attach(const struct reach *reach, struct object *object, struct trace
 		/* For every root, since a process cannot have only some of the twins of wide
 		 * probes. */
 		for_each_root(reach->roots, root)
-			if ((!err || err == -ESRCH) && root->pidfd >= 0)
+			if (!err || err == -ESRCH)
 				err = attach_for(reach->env, object, root->pid);
 		object->attached_narrow = true;
 	}

@@ -156,6 +156,15 @@ static int fill(struct source *source, struct tracer_error *error)
 	return err ? error_system(error, err, "cannot take the events") : 0;
 }
 
+static int add_target(struct source *source, pid_t pid, struct tracer_error *error)
+{
+	struct capture *capture = container_of(source, struct capture, source);
+
+	if (is_stopping(capture))
+		return error_usage(error, "the trace has ended");
+	return targets_add(&capture->targets, pid, source->fd, error);
+}
+
 static void capture_free(struct source *source)
 {
 	struct capture *capture = container_of(source, struct capture, source);
@@ -216,8 +225,9 @@ static int load(struct capture *capture, struct tracer_error *error)
 
 	if (err)
 		return err;
-	if (clock_init(&capture->clock, programs->nr_cpus))
-		return error_no_memory(error);
+	err = clock_init(&capture->clock, programs->nr_cpus);
+	if (err)
+		return error_system(error, err, "cannot calibrate the clock");
 	capture->env.worker = worker_new(ring_is_filling, &capture->ring);
 	if (!capture->env.worker)
 		return error_system(error, errno, "cannot start a thread");
@@ -256,6 +266,7 @@ static void init(struct capture *capture, const struct capture_opts *opts, struc
 {
 	capture->source = (struct source){ .fill = fill,
 					   .stop = stop,
+					   .add_target = add_target,
 					   .free = capture_free,
 					   .sink = sink,
 					   .descriptors = &capture->coder.sites.descriptors,

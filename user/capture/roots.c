@@ -15,7 +15,7 @@ int roots_add(struct roots *roots, pid_t pid, int epoll_fd, struct tracer_error 
 	int pidfd;
 
 	for_each_root(roots, root)
-		if (root->pid == pid && root->pidfd >= 0)
+		if (root->pid == pid)
 			return 0;
 	if (array_reserve(roots->items, roots->capacity, roots->size + 1))
 		return error_no_memory(error);
@@ -31,28 +31,20 @@ int roots_add(struct roots *roots, pid_t pid, int epoll_fd, struct tracer_error 
 pid_t roots_take_exited(struct roots *roots)
 {
 	for_each_root(roots, root) {
-		if (root->pidfd < 0 ||
-		    poll(&(struct pollfd){ .fd = root->pidfd, .events = POLLIN }, 1, 0) <= 0)
+		pid_t pid = root->pid;
+
+		if (poll(&(struct pollfd){ .fd = root->pidfd, .events = POLLIN }, 1, 0) <= 0)
 			continue;
 		close(root->pidfd);
-		root->pidfd = -1;
-		return root->pid;
+		*root = roots->items[--roots->size];
+		return pid;
 	}
 	return 0;
-}
-
-bool roots_are_gone(const struct roots *roots)
-{
-	for_each_root(roots, root)
-		if (root->pidfd >= 0)
-			return false;
-	return true;
 }
 
 void roots_release(struct roots *roots)
 {
 	for_each_root(roots, root)
-		if (root->pidfd >= 0)
-			close(root->pidfd);
+		close(root->pidfd);
 	free(roots->items);
 }

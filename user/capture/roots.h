@@ -7,7 +7,7 @@
 
 struct root {
 	pid_t pid;
-	int pidfd; /* -1 once it has exited, when its pid may be a stranger's */
+	int pidfd;
 };
 
 /* Zeroed is empty. */
@@ -19,9 +19,8 @@ struct roots {
 
 /* Adds it unless it is there. Its exit will make @epoll_fd readable. Returns 0 or -errno. */
 int roots_add(struct roots *roots, pid_t pid, int epoll_fd, struct tracer_error *error);
-/* The pid of one that has exited since the last call, or 0. */
+/* Takes out one that has exited, whose pid may soon be a stranger's. Returns that, or 0. */
 pid_t roots_take_exited(struct roots *roots);
-bool roots_are_gone(const struct roots *roots);
 void roots_release(struct roots *roots);
 
 #define for_each_root(roots, each)                                                              \

@@ -124,8 +124,6 @@ static int add_processes(struct targets *targets, struct pid_list *all, struct t
 {
 	int err = 0;
 
-	for (size_t i = 0; !err && i < targets->roots.size; i++)
-		err = pid_list_add(all, targets->roots.items[i].pid);
 	for (size_t i = 0; !err && i < all->size; i++) {
 		err = programs_trace(targets->env->programs, all->pids[i]);
 		if (!err && targets->follow &&
@@ -182,7 +180,7 @@ static int no_probes(struct targets *targets, const struct scan *scan, struct tr
 	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, targets->command);
 	error_remedy(
 		error,
-		"add some with <tracer/probe.h>, or see `tracer list %d` for other USDTs to give to --usdt; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1",
+		"add some with <tracer/probe.h>, see `tracer list %d` for other USDTs to give to --usdt, or take only CPU samples with --sample 499; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1",
 		pid);
 	return -ENOENT;
 }
@@ -232,21 +230,21 @@ static int check_some_code_is_mapped(const struct scan *scan)
 	return -ENOENT;
 }
 
-static int attach_running(struct targets *targets, struct scan *scan, const struct pid_list *all)
+static int scan_all(struct scan *scan, const struct pid_list *all)
 {
-	int err = targets->other_events ? 0 : check_some_are_64_bit(all, scan->error);
+	int err = 0;
 
 	for (size_t i = 0; !err && i < all->size; i++)
 		err = scan_process(scan, all->pids[i]) ?: scan_executable(scan, all->pids[i]);
-	if (!err && !targets->other_events)
-		err = scan->nr_sightings ? check_some_code_is_mapped(scan)
-					 : no_probes(targets, scan, scan->error);
-	if (err)
-		return err;
-	warn_unreadable(targets, scan->open_error);
-	check_options(targets);
 	note_moved_code(scan);
-	choose_width(targets, scan, all->size);
+	return err;
+}
+
+static int attach_sighted(struct targets *targets, const struct scan *scan)
+{
+	int err = 0;
+
+	warn_unreadable(targets, scan->open_error);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++)
 		err = object_attach(&targets->reach, scan->sightings[i].object, scan->error);
 	for (size_t i = 0; err >= 0 && i < scan->nr_sightings; i++) {
@@ -262,6 +260,21 @@ static int attach_running(struct targets *targets, struct scan *scan, const stru
 			     "run it with sudo, or add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 	}
 	return err < 0 ? err : 0;
+}
+
+static int attach_running(struct targets *targets, struct scan *scan, const struct pid_list *all)
+{
+	int err = targets->other_events ? 0 : check_some_are_64_bit(all, scan->error);
+
+	err = err ?: scan_all(scan, all);
+	if (!err && !targets->other_events)
+		err = scan->nr_sightings ? check_some_code_is_mapped(scan)
+					 : no_probes(targets, scan, scan->error);
+	if (err)
+		return err;
+	check_options(targets);
+	choose_width(targets, scan, all->size);
+	return attach_sighted(targets, scan);
 }
 
 struct ahead {
@@ -284,8 +297,11 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 {
 	struct scan scan = { .objects = &targets->objects, .error = error };
 	struct pid_list all = { 0 };
-	int err = add_processes(targets, &all, error);
+	int err = 0;
 
+	for_each_root(&targets->roots, root)
+		err = err ?: pid_list_add(&all, root->pid);
+	err = err ? error_no_memory(error) : add_processes(targets, &all, error);
 	if (!err && !targets->launch.pid)
 		err = attach_running(targets, &scan, &all);
 	else if (!err && targets->follow)
@@ -294,6 +310,27 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 		choose_width(targets, &scan, all.size);
 	if (!err && targets->launch.pid)
 		err = command_each_file(argv, attach_ahead, &(struct ahead){ targets, error });
+	free(scan.sightings);
+	free(all.pids);
+	return err;
+}
+
+int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_error *error)
+{
+	struct scan scan = { .objects = &targets->objects, .error = error };
+	pid_t pid = proc_find(tid, error);
+	struct pid_list all = { 0 };
+	uint32_t flags;
+	int err = pid < 0 ? pid : roots_add(&targets->roots, pid, epoll_fd, error);
+
+	if (err || !bpf_map_lookup_elem(processes_fd(targets), &pid, &flags))
+		return err;
+	targets->env->programs->shared->widening = 1;
+	reach_widen(&targets->reach, "a target was added");
+	err = pid_list_add(&all, pid) ? error_no_memory(error)
+				      : add_processes(targets, &all, error);
+	err = err ?: scan_all(&scan, &all);
+	err = err ?: attach_sighted(targets, &scan);
 	free(scan.sightings);
 	free(all.pids);
 	return err;
@@ -452,7 +489,7 @@ int targets_finish(struct targets *targets)
 	report_unseen(targets);
 	if (targets->launch.pid || !targets->objects.probed)
 		check_options(targets);
-	if (targets->launch.pid || targets->objects.probed || targets->other_events)
+	if (targets->launch.pid || targets->objects.probed || !targets->env->wants_unannounced)
 		return 0;
 	return transcode_probes_off(targets->env->coder, TRACER_UNKNOWN, NULL);
 }
@@ -465,8 +502,8 @@ bool targets_gone(struct targets *targets)
 	/* BPF has done this, unless the process exited before it was added. */
 	while ((pid = roots_take_exited(&targets->roots)))
 		bpf_map_delete_elem(processes_fd(targets), &pid);
-	if (!roots_are_gone(&targets->roots) || targets->launch.pid)
-		return roots_are_gone(&targets->roots);
+	if (targets->roots.size || targets->launch.pid)
+		return !targets->roots.size;
 	while (!bpf_map_get_next_key(processes_fd(targets), NULL, &pid)) {
 		if (proc_live_thread(pid) > 0)
 			return false;

@@ -42,6 +42,8 @@ int targets_launch(struct targets *targets, const struct tracer_attach_opts *opt
 		   struct tracer_error *error);
 /* Has BPF trace the roots, and their descendants if those are followed, and attaches to them. */
 int targets_attach(struct targets *targets, char *const *argv, struct tracer_error *error);
+/* The same for one more root, while the trace runs. It need not have probes yet. */
+int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_error *error);
 
 void targets_see_lifecycle(struct targets *targets, const struct ring_header *record);
 /* Acts on what those records asked for, and on the processes that wait to be scanned. */

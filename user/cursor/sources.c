@@ -107,6 +107,14 @@ void sources_stop(struct sources *sources)
 	sources_set_ready(sources, true);
 }
 
+int sources_add_target(const struct sources *sources, pid_t pid, struct tracer_error *error)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->items[i]->add_target)
+			return sources->items[i]->add_target(sources->items[i], pid, error);
+	return error_usage(error, "only a cursor that is attached can take another process");
+}
+
 void sources_saw_process(const struct sources *sources, pid_t pid)
 {
 	for (size_t i = 0; i < sources->count; i++)

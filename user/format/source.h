@@ -30,6 +30,8 @@ struct source {
 	/* Live sources only: take nothing that happens from now on, and be done after the rest. */
 	void (*stop)(struct source *source);
 	void (*free)(struct source *source);
+	/* May be NULL. Follows one more process. */
+	int (*add_target)(struct source *source, pid_t pid, struct tracer_error *error);
 	/* May be NULL. Called when the events of any source show a new process, or an exec. */
 	void (*saw_process)(struct source *source, pid_t pid);
 	struct record_sink *sink;

@@ -5,6 +5,7 @@
 #include "capture/capture.h"
 #include "collect/collectors.h"
 #include "cursor/cursor.h"
+#include "cursor/decode.h"
 #include "ocaml/live.h"
 #include "target/proc.h"
 
@@ -96,4 +97,15 @@ struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach_opts *give
 	tracer_cursor_free(cursor);
 	errno = -err;
 	return NULL;
+}
+
+int tracer_cursor_add_target(struct tracer_cursor *cursor, pid_t pid, struct tracer_error *error)
+{
+	const struct sources *sources = cursor_decoder(cursor)->sources;
+	struct tracer_error own;
+	int err = sources_add_target(sources, pid, error ?: &own);
+
+	if (!err)
+		sources_saw_process(sources, pid);
+	return err;
 }

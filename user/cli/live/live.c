@@ -255,10 +255,11 @@ static int poll_until_done(struct live_trace *live, struct tracer_error *error)
 static void print_hints(const struct live_trace *live)
 {
 	const struct summary *summary = live->summary;
+	bool samples_will_do = live->args->sample_hz && summary->info->sample_period_ns;
 
 	if (summary->info->events || summary_lost_events(summary))
 		hint_group_by(summary);
-	else
+	else if (!samples_will_do)
 		hint_no_events(summary, live->argv ? live->argv[0] : NULL, !live->args->no_follow);
 }
 
