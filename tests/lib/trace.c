@@ -128,6 +128,9 @@ struct trace *trace_start(const struct process *target, const struct trace_opts 
 		attach->pids = &target->pid;
 		attach->nr_pids = 1;
 	}
+	/* Under emulation, samples at the usual rate would take most of the time. */
+	if (in_guest() && !attach->sample_hz)
+		attach->sample_hz = 29;
 	poller->cursor = tracer_cursor_attach(attach, &common, &error);
 	if (!poller->cursor)
 		FAIL("cannot attach: %s\n%s", error.cause, error.remedy);
