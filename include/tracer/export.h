@@ -36,6 +36,18 @@ enum tracer_export_format {
 	TRACER_EXPORT_CHROME = 1,   /**< Chrome's trace event JSON */
 	TRACER_EXPORT_CTF = 2,	    /**< Common Trace Format 1.8: a directory of files */
 	TRACER_EXPORT_NDJSON = 3,   /**< a JSON object a line */
+	/* Profiles: these hold the samples, added up, and no other events. */
+	TRACER_EXPORT_PPROF = 4,  /**< pprof's protobuf, not compressed */
+	TRACER_EXPORT_FOLDED = 5, /**< a stack and its weight a line, for flame graphs */
+};
+
+/** Only for profiles. */
+enum tracer_export_flags {
+	/** In place of CPU samples: the blocks that have stacks, weighted by the time blocked. */
+	TRACER_EXPORT_OFF_CPU = 1 << 0,
+	/** Leaves out the spans, which are otherwise labels in pprof and root frames when folded.
+	 */
+	TRACER_EXPORT_NO_SPANS = 1 << 1,
 };
 
 /** The most files that one export opens. */
@@ -53,6 +65,7 @@ struct tracer_export_opts {
 	 */
 	int (*open)(const char *name, struct tracer_sink *sink, void *ctx);
 	void *open_ctx;
+	uint64_t flags; /**< enum tracer_export_flags */
 };
 
 /**
@@ -72,7 +85,8 @@ TRACER_API struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cur
 						       struct tracer_error *error);
 
 /**
- * Exports one event. It is a tracer_event_fn whose context is the exporter. Returns 0 or -errno;
+ * Exports one event. It is a tracer_event_fn whose context is the exporter: give it as both the
+ * @other and the @sample of tracer_callbacks. Returns 0 or -errno;
  * after one failure nothing more is written, and tracer_exporter_finish() gives the cause.
  */
 TRACER_API int tracer_exporter_add(const struct tracer_event *event, void *exporter);

@@ -148,11 +148,14 @@ static void options_are_checked(void **state)
 	assert_contains(error.remedy, "sink");
 	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
 	assert_contains(error.remedy, "open function");
-	opts.format = (enum tracer_export_format)4;
+	opts.format = (enum tracer_export_format)(TRACER_EXPORT_FOLDED + 1);
 	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
 	assert_true(error.bad_usage);
 
 	opts.format = TRACER_EXPORT_CHROME;
+	opts.flags = TRACER_EXPORT_OFF_CPU;
+	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
+	opts.flags = 0;
 	exporter = tracer_exporter_new(cursor, &opts, NULL);
 	assert_int_equal(tracer_exporter_finish(exporter, NULL), 0);
 	assert_int_equal(tracer_exporter_finish(exporter, NULL), -EINVAL);

@@ -109,6 +109,16 @@ uint64_t cursor_newest_ns(const struct tracer_cursor *cursor)
 	return cursor->decoder.merge.newest_ns;
 }
 
+struct filter *cursor_filter(struct tracer_cursor *cursor)
+{
+	return &cursor->decoder.dispatch.filter;
+}
+
+struct stack_reader *cursor_stack_reader(struct tracer_cursor *cursor)
+{
+	return &cursor->decoder.stacks;
+}
+
 const struct decoder *cursor_decoder(const struct tracer_cursor *cursor)
 {
 	return &cursor->decoder;

@@ -36,6 +36,8 @@ struct subscriber *cursor_find_subscriber(const struct tracer_cursor *cursor,
 bool cursor_was_polled(const struct tracer_cursor *cursor);
 /* The time of the latest event that was delivered. */
 uint64_t cursor_newest_ns(const struct tracer_cursor *cursor);
+struct filter *cursor_filter(struct tracer_cursor *cursor);
+struct stack_reader *cursor_stack_reader(struct tracer_cursor *cursor);
 /* For the read-only views in this folder. */
 const struct decoder *cursor_decoder(const struct tracer_cursor *cursor);
 

@@ -63,9 +63,9 @@ static bool thread_passes(const struct filter *filter, const struct tracer_threa
 	return !filter->nr_tids;
 }
 
-static bool name_passes(struct filter *filter, uint32_t id)
+bool filter_passes_name(struct filter *filter, uint32_t id)
 {
-	bool passes = false;
+	bool passes = !filter->nr_globs;
 
 	if (id < filter->verdicts_capacity && filter->verdicts[id])
 		return filter->verdicts[id] == VERDICT_PASS;
@@ -81,9 +81,9 @@ static bool names_pass(struct filter *filter, const struct tracer_event *event)
 	if (!filter->nr_globs)
 		return true;
 	if (event->kind != TRACER_KIND_SAMPLE)
-		return !event->site || name_passes(filter, event->name_id);
+		return !event->site || filter_passes_name(filter, event->name_id);
 	for (uint32_t i = 0; i < event->sample->depth; i++)
-		if (name_passes(filter, event->sample->path[i]))
+		if (filter_passes_name(filter, event->sample->path[i]))
 			return true;
 	return false;
 }

@@ -27,6 +27,7 @@ int filter_init(struct filter *filter, const struct tracer_filter *given,
 		const struct tracer_info *info, const struct names *names,
 		struct tracer_error *error);
 void filter_release(struct filter *filter);
+bool filter_passes_name(struct filter *filter, uint32_t id);
 bool filter_passes(struct filter *filter, const struct tracer_event *event);
 
 #endif /* EVENTS_FILTER_H */

@@ -27,6 +27,7 @@ static const char *const kind_names[] = {
 	[TRACER_KIND_LIFECYCLE] = "lifecycle",
 	[TRACER_KIND_SCHED] = "sched",
 	[TRACER_KIND_LOST] = "lost",
+	[TRACER_KIND_SAMPLE] = "sample",
 };
 
 static const char *const status_names[] = {

@@ -5,11 +5,38 @@
 #include <stdlib.h>
 
 static const struct export_format *const formats[] = {
-	[TRACER_EXPORT_PERFETTO] = &perfetto_format,
-	[TRACER_EXPORT_CHROME] = &chrome_format,
-	[TRACER_EXPORT_CTF] = &ctf_format,
-	[TRACER_EXPORT_NDJSON] = &ndjson_format,
+	[TRACER_EXPORT_PERFETTO] = &perfetto_format, [TRACER_EXPORT_CHROME] = &chrome_format,
+	[TRACER_EXPORT_CTF] = &ctf_format,	     [TRACER_EXPORT_NDJSON] = &ndjson_format,
+	[TRACER_EXPORT_PPROF] = &pprof_format,	     [TRACER_EXPORT_FOLDED] = &folded_format,
 };
+
+static int check_opts(const struct tracer_export_opts *opts, struct tracer_error *error)
+{
+	const uint64_t profile_flags = TRACER_EXPORT_OFF_CPU | TRACER_EXPORT_NO_SPANS;
+
+	if ((size_t)opts->format >= ARRAY_SIZE(formats))
+		return error_usage(error, "libtracer %s has no export format %d", tracer_version(),
+				   (int)opts->format);
+	if (opts->flags & ~(formats[opts->format]->event ? 0 : profile_flags))
+		return error_usage(error, "a flag is set that export format %d does not take",
+				   (int)opts->format);
+	return 0;
+}
+
+static int after_event(struct tracer_exporter *exporter, int err)
+{
+	if (!err && exporter->output.buffer.size >= EXPORT_FULL_BYTES)
+		err = export_file_flush(&exporter->output);
+	return exporter->err = err;
+}
+
+static int add_sample(const struct tracer_event *event, void *ctx)
+{
+	struct tracer_exporter *exporter = ctx;
+
+	exporter->nr_samples++;
+	return after_event(exporter, exporter->format->sample(exporter, event));
+}
 
 static int open_main_file(struct tracer_exporter *exporter, struct tracer_error *error)
 {
@@ -35,13 +62,8 @@ struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cursor,
 	struct tracer_export_opts ours;
 	int err;
 
-	if (opts_copy(&ours, sizeof(ours), opts, error))
+	if (opts_copy(&ours, sizeof(ours), opts, error) || check_opts(&ours, error))
 		return NULL;
-	if ((size_t)ours.format >= ARRAY_SIZE(formats)) {
-		error_usage(error, "libtracer %s has no export format %d", tracer_version(),
-			    (int)ours.format);
-		return NULL;
-	}
 	exporter = calloc(1, formats[ours.format]->size);
 	if (!exporter) {
 		error_no_memory(error);
@@ -51,6 +73,8 @@ struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cursor,
 	exporter->cursor = cursor;
 	exporter->info = tracer_cursor_info(cursor);
 	exporter->opts = ours;
+	exporter->picker = (struct sample_picker){ cursor, ours.flags & TRACER_EXPORT_OFF_CPU,
+						   add_sample, .ctx = exporter };
 	err = open_main_file(exporter, error);
 	if (!err)
 		return exporter;
@@ -68,19 +92,19 @@ static int get_ready(struct tracer_exporter *exporter)
 	return exporter->finished && !exporter->err ? -EINVAL : exporter->err;
 }
 
-static int after_event(struct tracer_exporter *exporter, int err)
-{
-	if (!err && exporter->output.buffer.size >= EXPORT_FULL_BYTES)
-		err = export_file_flush(&exporter->output);
-	return exporter->err = err;
-}
-
 int tracer_exporter_add(const struct tracer_event *event, void *ctx)
 {
 	struct tracer_exporter *exporter = ctx;
+	const struct export_format *format = exporter->format;
 	int err = get_ready(exporter);
 
-	return err ? err : after_event(exporter, exporter->format->event(exporter, event));
+	if (err)
+		return err;
+	if (format->sample)
+		err = sample_picker_add(event, &exporter->picker);
+	if (!err && format->event && event->kind != TRACER_KIND_SAMPLE)
+		err = format->event(exporter, event);
+	return after_event(exporter, err);
 }
 
 static int add_open_span(const struct tracer_event *event, void *ctx)
@@ -105,7 +129,9 @@ int tracer_exporter_finish(struct tracer_exporter *exporter, struct tracer_error
 
 	if (exporter->finished)
 		return error_usage(error, "the export is finished already");
-	if (!get_ready(exporter) && exporter->format->open_span) {
+	if (!get_ready(exporter))
+		exporter->err = sample_picker_flush(&exporter->picker);
+	if (!exporter->err && exporter->format->open_span) {
 		err = tracer_cursor_open_spans(exporter->cursor, add_open_span, exporter);
 		if (err < 0 && !exporter->err)
 			return error_system(error, err, "cannot list the spans that are open");
@@ -123,6 +149,7 @@ void tracer_exporter_free(struct tracer_exporter *exporter)
 		return;
 	if (exporter->format->release)
 		exporter->format->release(exporter);
+	sample_picker_release(&exporter->picker);
 	details_release(&exporter->details);
 	buffer_release(&exporter->output.buffer);
 	free(exporter);
@@ -149,7 +176,8 @@ static int add_all(struct tracer_exporter *exporter)
 int tracer_export(struct tracer_cursor *cursor, const struct tracer_export_opts *opts,
 		  struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = tracer_exporter_add);
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = tracer_exporter_add,
+		    .sample = tracer_exporter_add);
 	struct tracer_exporter *exporter = tracer_exporter_new(cursor, opts, error);
 	int read_err, err;
 
@@ -157,7 +185,7 @@ int tracer_export(struct tracer_cursor *cursor, const struct tracer_export_opts 
 		return -errno;
 	tracer_cursor_set_callbacks(cursor, &callbacks);
 	read_err = add_all(exporter);
-	callbacks.other = NULL;
+	callbacks.other = callbacks.sample = NULL;
 	tracer_cursor_set_callbacks(cursor, &callbacks);
 	/* What was read before a failure still makes a valid file. */
 	err = tracer_exporter_finish(exporter, error);

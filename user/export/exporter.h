@@ -4,6 +4,7 @@
 #define EXPORT_EXPORTER_H
 
 #include "base/error.h"
+#include "cursor/sample_picker.h"
 #include "export/details.h"
 #include "export/file.h"
 
@@ -15,18 +16,21 @@ struct tracer_exporter {
 	struct tracer_export_opts opts;
 	struct export_file output; /* the only file, or the one that describes the others */
 	struct details details;
+	struct sample_picker picker;
+	uint64_t nr_samples; /* that were exported */
 	bool started;
 	bool finished;
 	int err;
 };
 
-/* Operations return 0 or -errno. All but @event may be NULL. */
+/* Operations return 0 or -errno. Any may be NULL; a format with no @event is a profile. */
 struct export_format {
 	size_t size;	       /* of the format's own struct, which starts zeroed */
 	const char *main_file; /* for a format of several files */
 	/* Called before the first event, once the trace's info is known. */
 	int (*start)(struct tracer_exporter *exporter);
 	int (*event)(struct tracer_exporter *exporter, const struct tracer_event *event);
+	int (*sample)(struct tracer_exporter *exporter, const struct tracer_event *event);
 	/* Called after the last event, with the begin of each span that has not ended. */
 	int (*open_span)(struct tracer_exporter *exporter, const struct tracer_event *event);
 	int (*finish)(struct tracer_exporter *exporter);
@@ -35,6 +39,7 @@ struct export_format {
 	void (*release)(struct tracer_exporter *exporter);
 };
 
-extern const struct export_format perfetto_format, chrome_format, ctf_format, ndjson_format;
+extern const struct export_format perfetto_format, chrome_format, ctf_format, ndjson_format,
+	pprof_format, folded_format;
 
 #endif /* EXPORT_EXPORTER_H */

@@ -319,6 +319,17 @@ static int perfetto_event(struct tracer_exporter *exporter, const struct tracer_
 	return event->kind == TRACER_KIND_SPAN_BEGIN ? 0 : put_event(perfetto, thread, event, 0);
 }
 
+static int perfetto_sample(struct tracer_exporter *exporter, const struct tracer_event *event)
+{
+	struct perfetto *perfetto = perfetto_of(exporter);
+
+	/* Its track gives the thread a name. */
+	if (!get_thread(perfetto, event->thread))
+		return -ENOMEM;
+	packets_add_sample(&perfetto->packets, event);
+	return perfetto->packets.packer.failed ? -ENOMEM : 0;
+}
+
 static int perfetto_open_span(struct tracer_exporter *exporter, const struct tracer_event *event)
 {
 	struct perfetto *perfetto = perfetto_of(exporter);
@@ -364,6 +375,7 @@ const struct export_format perfetto_format = {
 	.size = sizeof(struct perfetto),
 	.start = perfetto_start,
 	.event = perfetto_event,
+	.sample = perfetto_sample,
 	.open_span = perfetto_open_span,
 	.finish = perfetto_finish,
 	.release = perfetto_release,

@@ -17,8 +17,20 @@ enum {
 	PACKET_SEQUENCE_FLAGS = 13,
 	PACKET_DEFAULTS = 59,
 	PACKET_TRACK_DESCRIPTOR = 60,
+	PACKET_PERF_SAMPLE = 66,
 
+	DEFAULTS_PERF_SAMPLE = 12,
 	DEFAULTS_CLOCK_ID = 58,
+
+	PERF_DEFAULTS_TIMEBASE = 1,
+	TIMEBASE_PERIOD = 1,
+	TIMEBASE_COUNTER = 4,
+
+	SAMPLE_CPU = 1,
+	SAMPLE_PID = 2,
+	SAMPLE_TID = 3,
+	SAMPLE_CALLSTACK = 4,
+	SAMPLE_CPU_MODE = 5,
 
 	SNAPSHOT_CLOCKS = 1,
 	SNAPSHOT_PRIMARY_CLOCK = 2,
@@ -74,6 +86,9 @@ enum {
 #define PERFETTO_REALTIME 1
 #define PERFETTO_MONOTONIC 3
 #define PERFETTO_BOOTTIME 6
+#define PERFETTO_CPU_CLOCK 1
+#define PERFETTO_KERNEL_MODE 1
+#define PERFETTO_USER_MODE 2
 #define SEQUENCE_STATE_CLEARED 1
 #define SEQUENCE_NEEDS_STATE 2
 #define SEQUENCE_ID 1
@@ -217,12 +232,28 @@ static size_t begin_packet(struct packer *packer, unsigned int flags)
 	return start;
 }
 
+/* Adds the definitions that the packet needs. */
+static void end_packet(struct packets *packets, size_t packet)
+{
+	struct buffer *definitions = &packets->definition_bytes;
+	struct packer *packer = &packets->packer;
+
+	if (definitions->size) {
+		size_t start = proto_begin(packer, PACKET_INTERNED_DATA);
+
+		pack_bytes(packer, definitions->data, definitions->size);
+		proto_end(packer, start);
+		definitions->size = 0;
+	}
+	packer->failed |= packets->definitions.failed;
+	proto_end(packer, packet);
+}
+
 void packets_add_event(struct packets *packets, const struct track_event *event)
 {
 	const struct name_fields category = { INTERNED_CATEGORIES, EVENT_CATEGORY_IIDS,
 					      EVENT_CATEGORIES };
 	const struct name_fields name = { INTERNED_EVENT_NAMES, EVENT_NAME_IID, EVENT_NAME };
-	struct buffer *definitions = &packets->definition_bytes;
 	struct packer *packer = &packets->packer;
 	size_t packet = begin_packet(packer, SEQUENCE_NEEDS_STATE), start;
 
@@ -243,14 +274,26 @@ void packets_add_event(struct packets *packets, const struct track_event *event)
 	for (size_t i = 0; event->details && i < event->details->size; i++)
 		put_annotation(packets, &event->details->items[i]);
 	proto_end(packer, start);
-	if (definitions->size) {
-		start = proto_begin(packer, PACKET_INTERNED_DATA);
-		pack_bytes(packer, definitions->data, definitions->size);
-		proto_end(packer, start);
-		definitions->size = 0;
-	}
-	packer->failed |= packets->definitions.failed;
-	proto_end(packer, packet);
+	end_packet(packets, packet);
+}
+
+void packets_add_sample(struct packets *packets, const struct tracer_event *event)
+{
+	const struct tracer_sample *sample = event->sample;
+	struct packer *packer = &packets->packer;
+	size_t packet = begin_packet(packer, SEQUENCE_NEEDS_STATE), start;
+
+	proto_uint(packer, PACKET_TIMESTAMP, event->ts_ns);
+	start = proto_begin(packer, PACKET_PERF_SAMPLE);
+	proto_uint(packer, SAMPLE_CPU, sample->cpu);
+	proto_uint(packer, SAMPLE_PID, (uint64_t)event->thread->pid);
+	proto_uint(packer, SAMPLE_TID, (uint64_t)event->thread->tid);
+	proto_uint(packer, SAMPLE_CALLSTACK,
+		   callstacks_add(&packets->callstacks, sample, &packets->definitions));
+	proto_uint(packer, SAMPLE_CPU_MODE,
+		   sample->kernel_frames ? PERFETTO_KERNEL_MODE : PERFETTO_USER_MODE);
+	proto_end(packer, start);
+	end_packet(packets, packet);
 }
 
 void packets_add_track(struct packets *packets, const struct track_descriptor *track)
@@ -288,6 +331,17 @@ static void put_clock(struct packer *packer, uint32_t id, uint64_t ts_ns)
 	proto_end(packer, start);
 }
 
+static void put_timebase(struct packer *packer, uint64_t period_ns)
+{
+	size_t defaults = proto_begin(packer, DEFAULTS_PERF_SAMPLE);
+	size_t timebase = proto_begin(packer, PERF_DEFAULTS_TIMEBASE);
+
+	proto_uint(packer, TIMEBASE_PERIOD, period_ns);
+	proto_uint(packer, TIMEBASE_COUNTER, PERFETTO_CPU_CLOCK);
+	proto_end(packer, timebase);
+	proto_end(packer, defaults);
+}
+
 void packets_start(struct packets *packets, struct buffer *out, const struct tracer_info *info)
 {
 	struct packer *packer = &packets->packer;
@@ -298,6 +352,8 @@ void packets_start(struct packets *packets, struct buffer *out, const struct tra
 	packet = begin_packet(packer, SEQUENCE_STATE_CLEARED);
 	start = proto_begin(packer, PACKET_DEFAULTS);
 	proto_uint(packer, DEFAULTS_CLOCK_ID, PERFETTO_MONOTONIC);
+	if (info->sample_period_ns)
+		put_timebase(packer, info->sample_period_ns);
 	proto_end(packer, start);
 	start = proto_begin(packer, PACKET_CLOCK_SNAPSHOT);
 	put_clock(packer, PERFETTO_MONOTONIC, info->start_ns);
@@ -320,5 +376,6 @@ void packets_release(struct packets *packets)
 	intern_release(&packets->event_names);
 	intern_release(&packets->detail_names);
 	intern_release(&packets->categories);
+	callstacks_release(&packets->callstacks);
 	free(packets->sites_defined);
 }

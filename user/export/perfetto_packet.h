@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The packets of a Perfetto trace: track descriptors and track events, with interned names. */
+/* The packets of a Perfetto trace: track descriptors, track events and samples, with interned
+ * names. */
 #ifndef EXPORT_PERFETTO_PACKET_H
 #define EXPORT_PERFETTO_PACKET_H
 
 #include "base/intern.h"
 #include "export/details.h"
-#include "export/packer.h"
+#include "export/perfetto_stacks.h"
 
 /* Zero it, then call packets_start(). Check packer.failed after the others. */
 struct packets {
@@ -15,6 +16,7 @@ struct packets {
 	struct intern_set event_names;
 	struct intern_set detail_names;
 	struct intern_set categories;
+	struct callstacks callstacks;
 	bool *sites_defined;
 	size_t nr_sites;
 };
@@ -53,6 +55,7 @@ struct track_event {
 void packets_start(struct packets *packets, struct buffer *out, const struct tracer_info *info);
 void packets_add_track(struct packets *packets, const struct track_descriptor *track);
 void packets_add_event(struct packets *packets, const struct track_event *event);
+void packets_add_sample(struct packets *packets, const struct tracer_event *event);
 void packets_release(struct packets *packets);
 
 #endif /* EXPORT_PERFETTO_PACKET_H */

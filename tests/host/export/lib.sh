@@ -9,6 +9,12 @@ export_example() {
 	"$TRACER" export "$TMP/$1.trace" --format "$2" -o "$TMP/out" "${@:3}"
 }
 
+# export_profile KIND FORMAT [OPTION...]: the same for tests/tools/example_profile.c.
+export_profile() {
+	[ -e "$TMP/$1.samples" ] || "$BUILD/tests/tools/example_profile" "$1" "$TMP/$1.samples"
+	"$TRACER" export "$TMP/$1.samples" --format "$2" -o "$TMP/out" "${@:3}"
+}
+
 # assert_jq FILE FILTER EXPECTED: the filter's compact results, on one line.
 assert_jq() {
 	local got

@@ -65,4 +65,15 @@ test_filters_apply() {
 	assert_jq "$TMP/out" "$spans" '"parse" "request"'
 }
 
+test_a_sample_has_its_spans_and_stacks() {
+	local samples='select(.kind == "sample")'
+	need jq
+	export_profile story ndjson --name parse
+	assert_jq "$TMP/out" "$samples" \
+		'{"cpu":1,"fields":{},"kind":"sample","name":"cpu_sample","period_ns":100000,"pid":1,"spans":["request","parse"],"tid":7,"ts_ns":1000150000,"user_stack":"decode\nparse\nmain"}'
+	export_profile story ndjson --from 1400us --to 1700us --slower-than 2ms
+	assert_jq "$TMP/out" "$samples | [.interrupt, .kernel_stack, .user_stack, .user_stack_cut, .stacks_lost]" \
+		'[true,"net_rx",null,null,null] [null,null,"[unknown]\nview",true,null] [null,null,null,null,true] [null,null,"a;b 7\\nc\\x1b\\xff\nmain",null,null]'
+}
+
 run_tests

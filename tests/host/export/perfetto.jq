@@ -34,13 +34,29 @@ def track_name($tracks):
     elif .parent_uuid then "\($tracks[.parent_uuid[0]] | track_name($tracks)) > \(.name[0])"
     else .name[0] end;
 
-[packets]
-| def table(entries): [.[].interned_data[]? | entries[]? | { key: .iid[0], value: . }] | from_entries;
+def table(entries): [.[].interned_data[]? | entries[]? | { key: .iid[0], value: . }] | from_entries;
+def microseconds: (.timestamp[0] | tonumber) / 1000 - 1000000;
+
+# A sample's frames come outermost first.
+def samples:
+  table(.callstacks) as $callstacks | table(.frames) as $frames | table(.mappings) as $mappings
+  | table(.function_names) as $functions | table(.mapping_paths) as $paths
+  | table(.build_ids) as $build_ids | table(.source_paths) as $sources
+  | .[] | select(.perf_sample) | microseconds as $us | .perf_sample[0]
+  | { sample: $us, thread: "\(.pid[0])/\(.tid[0])", mode: .cpu_mode[0],
+      frames: [$frames[$callstacks[.callstack_iid[0]].frame_ids[]] | need("frame")
+        | ($mappings[.mapping_id[0]] | need("mapping")) as $mapping
+        | { name: $functions[.function_name_id[0]].str[0], address: .rel_pc[0],
+            binary: $paths[$mapping.path_string_ids[0] // ""].str[0],
+            build_id: $build_ids[$mapping.build_id[0] // ""].str[0],
+            file: $sources[.source_path_iid[0] // ""].str[0], line: .line_number[0] }] };
+
+def slices:
   table(.event_names) as $names
 | table(.debug_annotation_names) as $argument_names
 | table(.source_locations) as $places
 | ([.[].track_descriptor[]? | { key: .uuid[0], value: . }] | from_entries) as $tracks
-| map(select(.track_event) | .track_event[0] + { us: ((.timestamp[0] | tonumber) / 1000 - 1000000) })
+| map(select(.track_event) | .track_event[0] + { us: microseconds })
 | to_entries | sort_by(.value.us, .key)
 | foreach (.[].value, null) as $event ({ open: {} };
     if $event == null then .out = [.open[][]] else
@@ -61,4 +77,6 @@ def track_name($tracks):
             else .out = [$slice + { end: $event.us }] end
         end
     end;
-    .out[])
+    .out[]);
+
+[packets] | slices, samples

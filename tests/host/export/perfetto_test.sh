@@ -5,16 +5,16 @@
 
 schema=${PERFETTO_PROTO:-tests/host/export/trace.proto}
 
-# decode KIND [OPTION...]: leaves protoc's text in $TMP/text.
+# decode KIND [OPTION...]: leaves protoc's text in $TMP/text. $exporter chooses the tool.
 decode() {
 	need protoc jq
-	export_example "$1" perfetto "${@:2}"
+	"${exporter:-export_example}" "$1" perfetto "${@:2}"
 	protoc -I "$(dirname "$schema")" --decode=perfetto.protos.Trace "$schema" <"$TMP/out" \
 		>"$TMP/text" 2>"$TMP/errors"
 	assert_eq "$(cat "$TMP/errors")" ""
 }
 
-# load KIND [OPTION...]: also leaves a slice a line in $TMP/slices.
+# load KIND [OPTION...]: also leaves a slice or a sample a line in $TMP/slices.
 load() {
 	decode "$@"
 	jq -cnR -f tests/host/export/perfetto.jq "$TMP/text" >"$TMP/slices"
@@ -96,6 +96,17 @@ test_hostile_names_stay_text() {
 	load hostile
 	assert_jq "$TMP/slices" 'select(.end == 4).name' "\"$text\""
 	assert_jq "$TMP/slices" "select(.start == 2).args[\"$text\"]" "\"$text\\\\357\\\\277\\\\275end\""
+}
+
+test_samples_have_interned_callstacks() {
+	exporter=export_profile load story
+	assert_contains "$(tr -s ' \n' ' ' <"$TMP/text")" 'timebase { period: 100000 counter: SW_CPU_CLOCK }'
+	assert_jq "$TMP/slices" 'select(.sample == 150) | .thread, .mode, .frames[-1]' \
+		'"1/7" "MODE_USER" {"address":"8192","binary":"bin/shop","build_id":"\\253\\315","file":"utf8.h","line":"7","name":"decode"}'
+	assert_jq "$TMP/slices" 'select(.sample == 1300) | .mode, .frames[-1].binary' '"MODE_KERNEL" "kernel"'
+	assert_jq "$TMP/slices" 'select(.sample >= 1300 and .sample <= 1600) | [.frames[].name]' \
+		'["main","scan","do_fault"] ["[interrupt]","net_rx"] ["[cut stack]","view","[unknown]"] ["[lost stack]"]'
+	assert_eq "$(grep -c 'str: "main"' "$TMP/text")" 1
 }
 
 test_names_past_the_table_are_spelled_out() {

@@ -25,7 +25,8 @@ int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct tracer_er
 		return -error->code;
 	}
 	feed->subscriber =
-		(struct subscriber){ .callbacks.other = on_event, .ctx = feed->exporter };
+		(struct subscriber){ .callbacks = { .other = on_event, .sample = on_event },
+				     .ctx = feed->exporter };
 	cursor_subscribe(cursor, &feed->subscriber);
 	return 0;
 }
