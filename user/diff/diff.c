@@ -137,6 +137,7 @@ void diff_free(struct diff *diff)
 		free(diff->spans[i].figures);
 	free(diff->spans);
 	intern_release(&diff->names);
+	intern_release(&diff->function_names);
 	map_release(&diff->by_name_id);
 	free(diff);
 }
@@ -322,11 +323,34 @@ static void judge(const struct diff *diff, const struct diff_span *span, struct 
 		figure->verdict = figure->change > 0 ? DIFF_UP : DIFF_DOWN;
 }
 
+static int find_functions(struct diff *diff, struct diff_span *span)
+{
+	const struct diff_figure *on_cpu = &span->figures[FIGURE_ON_CPU];
+	struct sampled_side sides[DIFF_SIDES];
+
+	if (on_cpu->verdict != DIFF_UP && on_cpu->verdict != DIFF_DOWN)
+		return 0;
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		sides[side] =
+			(struct sampled_side){ &diff->summaries[side]->samples,
+					       span->stats[side]->samples, on_cpu->values[side] };
+		if (!sides[side].samples)
+			return 0;
+	}
+	span->samples_compared = true;
+	return diff_find_functions(sides, DIFF_ALPHA, &diff->function_names, &span->functions);
+}
+
 int diff_judge(struct diff *diff)
 {
-	for (size_t i = 0; i < diff->nr_spans; i++)
-		for (size_t f = 0; f < diff->spans[i].nr_figures; f++)
-			judge(diff, &diff->spans[i], &diff->spans[i].figures[f]);
+	for (size_t i = 0; i < diff->nr_spans; i++) {
+		struct diff_span *span = &diff->spans[i];
+
+		for (size_t f = 0; f < span->nr_figures; f++)
+			judge(diff, span, &span->figures[f]);
+		if (span->figures && find_functions(diff, span))
+			return -ENOMEM;
+	}
 	return diff->out_of_memory ? -ENOMEM : 0;
 }
 

@@ -17,6 +17,7 @@
 #ifndef DIFF_DIFF_H
 #define DIFF_DIFF_H
 
+#include "diff/functions.h"
 #include "diff/significance.h"
 #include "stats/summary.h"
 
@@ -78,6 +79,8 @@ struct diff_span {
 	size_t nr_figures;			    /* the span is on both sides */
 	uint64_t seen;				    /* in this pass */
 	uint32_t batches;
+	bool samples_compared; /* its time on the CPU changed, and both sides have samples of it */
+	struct diff_functions functions;
 };
 
 struct diff {
@@ -85,6 +88,7 @@ struct diff {
 	struct diff_span *spans; /* in the order of the later summary, then those that it lacks */
 	size_t nr_spans;
 	struct intern_set names; /* the ids index @spans */
+	struct intern_set function_names;
 	enum diff_side side;
 	struct map by_name_id; /* of this pass's cursor */
 	bool summaries_only;

@@ -34,6 +34,22 @@ static void put_figures(struct json *json, const char *key, const struct diff_sp
 	json_object_end(json);
 }
 
+static void put_function(struct json *json, const struct diff_span *span,
+			 const struct diff_function *function)
+{
+	json_object_begin(json, NULL);
+	json_str(json, "name", function->name);
+	json_str(json, "under", function->caller);
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		json_object_begin(json, side == DIFF_BEFORE ? "before" : "after");
+		json_double(json, "mean_ns", function->mean_ns[side]);
+		json_u64(json, "samples", function->samples[side]);
+		json_u64(json, "span_samples", span->stats[side]->samples->count);
+		json_object_end(json);
+	}
+	json_object_end(json);
+}
+
 static void put_span(struct json *json, const struct diff *diff, const struct diff_span *span)
 {
 	const struct span_stats *before = span->stats[DIFF_BEFORE],
@@ -47,6 +63,10 @@ static void put_span(struct json *json, const struct diff *diff, const struct di
 			  (after ? after->partial : diff_span_has_gaps(diff, span, DIFF_AFTER)));
 	put_figures(json, "figures", span, false);
 	put_figures(json, "counters", span, true);
+	json_array_begin(json, "functions");
+	for (size_t i = 0; i < span->functions.size; i++)
+		put_function(json, span, &span->functions.items[i]);
+	json_array_end(json);
 	json_object_end(json);
 }
 

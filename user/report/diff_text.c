@@ -90,6 +90,45 @@ static void put_span(struct table *table, const struct diff *diff, const struct 
 	}
 }
 
+static void put_function(struct page *page, const struct diff_span *span,
+			 const struct diff_function *function)
+{
+	const double *ns = function->mean_ns;
+
+	page_say(
+		page,
+		"%s: %s%s%s%s takes about %s %s in each (%s of %s samples before, %s of %s after).",
+		span->name, text_safe(function->name).s, function->caller ? ", under " : "",
+		function->caller ? text_safe(function->caller).s : "", function->caller ? "," : "",
+		text_duration((uint64_t)fabs(ns[DIFF_AFTER] - ns[DIFF_BEFORE])).s,
+		ns[DIFF_AFTER] > ns[DIFF_BEFORE] ? "more" : "less",
+		text_count(function->samples[DIFF_BEFORE]).s,
+		text_count(span->stats[DIFF_BEFORE]->samples->count).s,
+		text_count(function->samples[DIFF_AFTER]).s,
+		text_count(span->stats[DIFF_AFTER]->samples->count).s);
+}
+
+static void put_functions(struct page *page, const struct diff *diff)
+{
+	bool first = true;
+
+	for (const struct diff_span *span = diff->spans; span < diff->spans + diff->nr_spans;
+	     span++) {
+		if (!span->samples_compared)
+			continue;
+		if (first)
+			page_gap(page);
+		first = false;
+		for (size_t i = 0; i < span->functions.size; i++)
+			put_function(page, span, &span->functions.items[i]);
+		if (!span->functions.size)
+			page_say(page,
+				 "%s: no function stands out in its samples (%s before, %s after).",
+				 span->name, text_count(span->stats[DIFF_BEFORE]->samples->count).s,
+				 text_count(span->stats[DIFF_AFTER]->samples->count).s);
+	}
+}
+
 static void put_side(struct page *page, const char *label, const char *path,
 		     const struct summary *summary)
 {
@@ -140,6 +179,7 @@ int report_diff_text(const struct diff_report *report, size_t columns, struct bu
 	for (size_t i = 0; i < diff->nr_spans; i++)
 		put_span(&table, diff, &diff->spans[i]);
 	page_add_table(&page, &table);
+	put_functions(&page, diff);
 	if (!diff->nr_spans)
 		page_say(&page, "Neither recording has a complete span.");
 	if (report->checks->size)

@@ -14,6 +14,9 @@ void section_live_spans(struct page *page, const struct summary *summary, size_t
 void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows);
 void section_counters(struct page *page, const struct summary *summary, size_t max_rows);
 
+/* function_table.c */
+void section_functions(struct page *page, const struct summary *summary, size_t max_rows);
+
 /* event_tables.c */
 void section_call_tree(struct page *page, const struct summary *summary, size_t max_rows);
 void section_open_spans(struct page *page, const struct summary *summary, size_t max_rows);

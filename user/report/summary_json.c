@@ -88,6 +88,32 @@ static void put_value(struct json *json, const struct tracer_field *field)
 	json_details(json, &value, 1);
 }
 
+/* @samples may be NULL. */
+static void put_samples(struct json *json, const char *key, const struct summary *summary,
+			const struct span_samples *samples)
+{
+	if (!summary->info->sample_period_ns) {
+		json_absent(json, key);
+		return;
+	}
+	json_object_begin(json, key);
+	json_u64(json, "count", samples ? samples->count : 0);
+	json_array_begin(json, "hottest");
+	for (size_t i = 0; samples && i < samples->nr_hottest; i++) {
+		const struct hot_function *function = &samples->hottest[i];
+
+		json_object_begin(json, NULL);
+		json_str(json, "name", function->name);
+		json_str(json, "module", *function->module ? function->module : NULL);
+		json_str(json, "under", *function->under ? function->under : NULL);
+		json_u64(json, "self", function->self);
+		json_u64(json, "total", function->total);
+		json_object_end(json);
+	}
+	json_array_end(json);
+	json_object_end(json);
+}
+
 static void put_span(struct json *json, const struct summary *summary,
 		     const struct span_stats *span)
 {
@@ -98,6 +124,7 @@ static void put_span(struct json *json, const struct summary *summary,
 	json_u64(json, "open", span->open);
 	json_bool(json, "partial", span->partial);
 	put_figures(json, summary->info, &span->figures);
+	put_samples(json, "samples", summary, span->samples);
 	json_array_begin(json, "groups");
 	for (size_t i = 0; i < span->groups.size; i++) {
 		const struct span_group *group = span->groups.items[i];
@@ -289,6 +316,9 @@ static void put_members(const struct summary *summary, struct json *json)
 	json_array_end(json);
 	put_children(json, "call_tree", &summary->tree.root);
 	json_bool(json, "call_tree_cut", summary->tree.cut);
+	json_measured(json, "sample_period_ns", summary->info->sample_period_ns ?: TRACER_UNKNOWN);
+	put_samples(json, "samples_in_no_span", summary, summary->unspanned);
+	json_bool(json, "samples_cut", summary->samples.full);
 	json_array_begin(json, "open_spans");
 	for (size_t i = 0; i < summary->nr_open_spans; i++)
 		put_open_span(json, &summary->open_spans[i]);

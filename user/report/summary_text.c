@@ -93,6 +93,24 @@ static void list_counters(struct page *page, const struct tracer_info *info, con
 	page->failed |= err != 0;
 }
 
+static void put_sampling(struct page *page, const struct summary *summary)
+{
+	bool any = summary->unspanned;
+
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		any = any || summary->spans[i]->samples;
+	if (!any)
+		return;
+	page_gap(page);
+	page_say(
+		page,
+		"Samples: one for each %s on a CPU. A span's include those of the spans inside it.%s",
+		text_duration(summary->info->sample_period_ns).s,
+		summary->samples.full
+			? " Not all their stacks fit; a profile from `tracer export` has no such limit."
+			: "");
+}
+
 static void put_method(struct page *page, const struct summary *summary)
 {
 	const struct tracer_info *info = summary->info;
@@ -132,9 +150,9 @@ static void put_method(struct page *page, const struct summary *summary)
 int report_text(const struct summary *summary, size_t columns, struct buffer *out)
 {
 	static const section_fn sections[] = {
-		section_spans,	   section_breakdown, section_counters,
-		section_call_tree, section_flows,     section_marks,
-		section_tracks,	   section_allocs,    section_open_spans,
+		section_spans,	   section_breakdown,  section_counters, section_call_tree,
+		section_functions, section_flows,      section_marks,	 section_tracks,
+		section_allocs,	   section_open_spans,
 	};
 	struct page page = { .out = out, .columns = columns };
 
@@ -142,6 +160,7 @@ int report_text(const struct summary *summary, size_t columns, struct buffer *ou
 	put_loss(&page, summary);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		sections[i](&page, summary, columns ? MAX_ROWS : SIZE_MAX);
+	put_sampling(&page, summary);
 	put_method(&page, summary);
 	return page_status(&page);
 }
@@ -157,7 +176,7 @@ static size_t rows_for(const struct page *page, size_t reserved)
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
 {
 	static const section_fn others[] = { section_flows, section_marks, section_tracks,
-					     section_open_spans };
+					     section_open_spans, section_functions };
 	struct page page = { .out = out, .columns = columns, .rows = rows };
 	size_t counted = 0;
 

@@ -3,6 +3,7 @@
 #ifndef STATS_BUILDER_H
 #define STATS_BUILDER_H
 
+#include "cursor/sample_picker.h"
 #include "events/subscriber.h"
 #include "stats/summary.h"
 
@@ -15,6 +16,8 @@ struct by_name {
 struct summary_builder {
 	struct summary summary;
 	struct subscriber subscriber;
+	struct sample_picker picker;
+	struct subscriber picker_subscriber;
 	struct tracer_cursor *cursor;
 	struct by_name spans;
 	struct ipc_counters ipc;

@@ -181,7 +181,9 @@ int summary_update(struct summary *summary)
 	flag_partial(builder, &builder->flows, offsetof(struct flow_stats, partial));
 	flag_partial(builder, &builder->allocs, offsetof(struct alloc_stats, partial));
 	doubt_what_was_not_kept(summary);
-	return summary->out_of_memory ? -ENOMEM : builder_make_lists(builder);
+	if (summary->out_of_memory || sample_picker_flush(&builder->picker))
+		return -ENOMEM;
+	return builder_make_lists(builder) ?: hottest_update(summary);
 }
 
 bool summary_has_gaps(const struct summary *summary)

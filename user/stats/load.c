@@ -86,6 +86,8 @@ static void narrow(struct summary *summary, const struct tracer_filter *filter)
 	keep_wanted(filter, summary->open_spans, summary->nr_open_spans, .name);
 	count_open_spans(summary);
 	prune(&summary->tree.root, filter);
+	span_samples_free(summary->unspanned);
+	summary->unspanned = NULL;
 }
 
 struct summary *summary_of_whole_run(const struct tracer_cursor *cursor,

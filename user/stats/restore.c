@@ -65,6 +65,17 @@ struct span_group *restore_group(struct restorer *restorer)
 	return checked(restorer, span_groups_add(&restorer->span->groups));
 }
 
+struct span_samples *restore_samples(struct restorer *restorer)
+{
+	struct span_samples **samples =
+		restorer->span ? &restorer->span->samples : &restorer->summary->unspanned;
+
+	if (*samples || !spend(restorer, sizeof(**samples)))
+		return checked(restorer, NULL);
+	*samples = calloc(1, sizeof(**samples));
+	return checked(restorer, *samples);
+}
+
 struct open_span *restore_open_span(struct restorer *restorer)
 {
 	struct summary *summary = restorer->summary;

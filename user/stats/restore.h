@@ -31,6 +31,7 @@ const char *restore_text(struct restorer *restorer, const void *text, size_t siz
 /* These add zeroed statistics. The caller gives each item its name. */
 void *restore_item(struct restorer *restorer, enum item_kind kind);
 struct span_group *restore_group(struct restorer *restorer);
+struct span_samples *restore_samples(struct restorer *restorer);
 struct open_span *restore_open_span(struct restorer *restorer);
 struct tracer_alloc_bucket *restore_bucket(struct restorer *restorer, struct alloc_stats *alloc);
 /* Parents come before their children. */

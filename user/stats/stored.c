@@ -24,6 +24,7 @@ enum stored_type {
 	STORED_NODE = 10,
 	STORED_OPEN_SPAN = 11,
 	STORED_END = 12,
+	STORED_SAMPLES = 13, /* of the span before it; if there is none, of no span */
 };
 
 struct codec {
@@ -191,6 +192,8 @@ static void code_trace(struct codec *codec, struct summary *summary, struct trac
 	code_text(codec, &summary->grouping.field);
 	if (summary->grouping.field && !*summary->grouping.field)
 		summary->grouping.field = NULL;
+	code(codec, info->sample_period_ns);
+	code(codec, summary->samples.full);
 }
 
 static void code_loss(struct codec *codec, struct summary *summary, uint64_t cause)
@@ -212,6 +215,19 @@ static void code_span(struct codec *codec, struct span_stats *span)
 	code(codec, span->partial);
 	code(codec, span->open);
 	code_figures(codec, &span->figures);
+}
+
+static void code_samples(struct codec *codec, struct span_samples *samples)
+{
+	code(codec, samples->count);
+	samples->nr_hottest = code_length(codec, samples->nr_hottest, HOTTEST_FUNCTIONS);
+	for (size_t i = 0; i < samples->nr_hottest; i++) {
+		code_text(codec, &samples->hottest[i].name);
+		code_text(codec, &samples->hottest[i].module);
+		code_text(codec, &samples->hottest[i].under);
+		code(codec, samples->hottest[i].self);
+		code(codec, samples->hottest[i].total);
+	}
 }
 
 static void code_group(struct codec *codec, struct span_group *group)
@@ -326,6 +342,14 @@ static void end_record(struct codec *codec, enum stored_type type)
 		end_record(codec, type);               \
 	}
 
+static void put_samples(struct codec *codec, struct span_samples *samples)
+{
+	if (!samples)
+		return;
+	code_samples(codec, samples);
+	end_record(codec, STORED_SAMPLES);
+}
+
 static void put_summary(struct codec *codec, struct summary *summary)
 {
 	struct tracer_info info = *summary->info;
@@ -336,11 +360,13 @@ static void put_summary(struct codec *codec, struct summary *summary)
 		code_loss(codec, summary, cause);
 		end_record(codec, STORED_LOSS);
 	}
+	put_samples(codec, summary->unspanned);
 	for (size_t i = 0; i < summary->nr_spans; i++) {
 		struct span_stats *span = summary->spans[i];
 
 		code_span(codec, span);
 		end_record(codec, STORED_SPAN);
+		put_samples(codec, span->samples);
 		put_each(codec, STORED_GROUP, code_group, span->groups.items, span->groups.size);
 	}
 	put_each(codec, STORED_MARK, code_mark, summary->marks, summary->nr_marks);
@@ -393,6 +419,9 @@ static void get_record(struct codec *codec, uint64_t type)
 		break;
 	case STORED_SPAN:
 		get_into(codec, code_span, restore_item(restorer, ITEM_SPAN));
+		break;
+	case STORED_SAMPLES:
+		get_into(codec, code_samples, restore_samples(restorer));
 		break;
 	case STORED_GROUP:
 		get_into(codec, code_group, restore_group(restorer));

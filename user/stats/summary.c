@@ -224,6 +224,32 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
+static int on_sample(const struct tracer_event *event, void *ctx)
+{
+	struct summary_builder *builder = ctx;
+
+	return hottest_add_sample(&builder->summary.samples, builder->cursor, event->sample);
+}
+
+static int pick_samples(const struct tracer_event *event, void *ctx)
+{
+	struct summary_builder *builder = ctx;
+
+	return sample_picker_add(event, &builder->picker) ? out_of_memory(builder) : 0;
+}
+
+static void subscribe_to_samples(struct summary_builder *builder)
+{
+	struct subscriber *subscriber = &builder->picker_subscriber;
+
+	builder->picker =
+		(struct sample_picker){ builder->cursor, .fn = on_sample, .ctx = builder };
+	*subscriber = (struct subscriber){ .callbacks.sample = pick_samples, .ctx = builder };
+	if (sample_picker_holds(&builder->picker))
+		subscriber->callbacks.span_end = pick_samples;
+	cursor_subscribe(builder->cursor, subscriber);
+}
+
 struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_opts *opts)
 {
 	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .mark = on_mark,
@@ -238,6 +264,7 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 		(struct subscriber){ .callbacks = callbacks, .ctx = &builder->summary };
 	cursor_subscribe(cursor, &builder->subscriber);
 	builder->cursor = cursor;
+	subscribe_to_samples(builder);
 	builder->summary.info = tracer_cursor_info(cursor);
 	if (opts)
 		builder->summary.grouping.field = opts->group_by;
@@ -254,6 +281,7 @@ static void release_span(void *item)
 
 	histogram_release(&stats->figures.wall_ns);
 	span_groups_release(&stats->groups);
+	span_samples_free(stats->samples);
 }
 
 static void release_flow(void *item)
@@ -285,6 +313,8 @@ void summary_free(struct summary *summary)
 		return;
 	builder = builder_of(summary);
 	subscriber_cancel(&builder->subscriber);
+	subscriber_cancel(&builder->picker_subscriber);
+	sample_picker_release(&builder->picker);
 	free_table(&builder->spans, summary->spans, release_span);
 	free_table(&builder->marks, summary->marks, NULL);
 	free_table(&builder->user_events, summary->user_events, NULL);
@@ -293,6 +323,8 @@ void summary_free(struct summary *summary)
 	free_table(&builder->allocs, summary->allocs, release_alloc);
 	flow_matcher_release(&builder->matcher);
 	call_tree_release(&summary->tree);
+	stack_tree_release(&summary->samples);
+	span_samples_free(summary->unspanned);
 	intern_release(&summary->grouping.other_fields);
 	intern_release(&summary->stored_texts);
 	free(summary->open_spans);

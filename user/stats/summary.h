@@ -17,6 +17,7 @@
 #include "stats/calltree.h"
 #include "stats/flows.h"
 #include "stats/groups.h"
+#include "stats/hottest.h"
 
 #define SUMMARY_MAX_OPEN_SPANS 1000 /* that are listed */
 #define SUMMARY_LOSS_CAUSES (TRACER_LOSS_NOT_KEPT + 1)
@@ -25,9 +26,10 @@ struct span_stats {
 	struct call_node *last_node;
 	struct span_figures figures;
 	const char *name;
-	bool partial;		   /* its probes were off for some of the run */
-	uint64_t open;		   /* instances that have not ended */
-	struct span_groups groups; /* none if no instance had the field */
+	bool partial;		      /* its probes were off for some of the run */
+	uint64_t open;		      /* instances that have not ended */
+	struct span_groups groups;    /* none if no instance had the field */
+	struct span_samples *samples; /* NULL if it has none */
 };
 
 /* Of a mark, or of a TRACER_EVENT(). */
@@ -104,6 +106,8 @@ struct summary {
 	size_t nr_open_spans;
 	uint64_t open_spans_total;
 	struct call_tree tree;
+	struct stack_tree samples;	/* below their spans; of a stored summary only its @full */
+	struct span_samples *unspanned; /* those in no span, or NULL */
 	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
 	uint64_t threads;			     /* that ran; it is not stored */
 	uint64_t pauses;
