@@ -281,24 +281,30 @@ static void sampling_is_told_apart_from_a_real_cause(void **state)
 }
 
 /* The timer goes off once, as the thread comes back, and finds it in its ordinary work. */
+static json_t *stall(struct runner *server, double time)
+{
+	for (int i = 0; i < 10000; i++) {
+		if (begin_request(server, i)) {
+			bool parsing = scene_random(server->actor->scene) < 0.6;
+
+			run(server->actor, time);
+			sample(server->actor, parsing ? "parse" CALLERS : "reply" CALLERS, NULL);
+		}
+		leave(server->actor);
+	}
+	return json_at(explain(server), "causes/0/code");
+}
+
 static void a_stall_is_no_functions_fault(void **state)
 {
 	struct runner server = server_new();
-	json_t *json;
 
-	for (int i = 0; i < 10000; i++) {
-		if (begin_request(&server, i)) {
-			run(server.actor, 5000);
-			sample(server.actor,
-			       scene_random(server.actor->scene) < 0.6 ? "parse" CALLERS
-								       : "reply" CALLERS,
-			       NULL);
-		}
-		leave(server.actor);
-	}
-	json = explain(&server);
-	assert_string_equal(json_text(json, "causes/0/code/verdict"), "stalled");
+	assert_string_equal(json_text(stall(&server, 5000), "verdict"), "stalled");
 	assert_contains(text_of(&server), "CPU samples account for only 2");
+	assert_no_function(&server);
+
+	server = server_new();
+	assert_string_equal(json_text(stall(&server, 1000), "verdict"), "spread");
 	assert_no_function(&server);
 }
 
@@ -325,8 +331,8 @@ static json_t *wait_for_holder(struct runner *server, double busy)
 	struct runner holder = runner_new(scene, 20, "compactor");
 	struct actor *second = actor_new(scene, 11, "server");
 
-	for (int i = 0; i < 2000; i++) {
-		if (begin_request(server, i)) {
+	for (int i = 0; i < 4000; i++) {
+		if (begin_request(server, i) && i % 200 == 50) {
 			at(holder.actor, server->actor->now - 3000);
 			run_in(&holder, 2500, "before\nloop");
 			enter(at(holder.actor, server->actor->now), "compact");
@@ -350,6 +356,7 @@ static void what_a_holder_ran_meanwhile_is_named(void **state)
 
 	assert_contains(json_text(cause, "text"),
 			"behind \"compactor\" (tid 20) in compact, running loop > rebuild (");
+	assert_int_equal(json_int(cause, "instances"), 40);
 	assert_in_range(json_int(cause, "code/samples"), 80, 100);
 	assert_int_equal(json_int(cause, "code/samples"), json_int(cause, "code/paths/0/samples"));
 }
