@@ -207,6 +207,8 @@ __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);
 /* For the current task, as it blocks. */
 __hidden int stack_save(struct thread *thread, struct task_struct *task);
 /* For a task that has blocked and is about to run again. It sends them if the block was long. */
+/* Fills in up to RING_STACK_FRAMES, and returns how many. */
+__hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame *frames);
 __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now);
 __hidden int stack_forget(__u32 key);
 

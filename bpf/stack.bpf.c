@@ -37,7 +37,8 @@ struct saved_stack {
 	__u16 links; /* in the chain being followed */
 	__u16 most_links;
 	__u16 searched;
-	bool hops; /* the chain may lead to another stack */
+	bool unaligned; /* the chain has a frame that no C compiler made */
+	bool hops;	/* the chain may lead to another stack */
 };
 
 _Static_assert(sizeof(struct saved_stack) <= 4096 - 64, "the kernel's allocator stops at 4 KiB");
@@ -106,8 +107,10 @@ static __always_inline bool may_hop(struct saved_stack *saved, __u64 to)
 	__u64 next;
 
 	if (!saved->hops || to < LOWEST_STACK || to % 8 ||
-	    bpf_probe_read_user(&next, sizeof(next), (void *)to) ||
-	    next - to - 1 >= GO_MAX_FRAME_BYTES)
+	    bpf_probe_read_user(&next, sizeof(next), (void *)to))
+		return false;
+	/* A goroutine's first record holds 0, but so do many words that a search comes upon. */
+	if (next ? next - to - 1 >= GO_MAX_FRAME_BYTES : saved->searched && !saved->links)
 		return false;
 	saved->links = 0;
 	saved->ceiling = to + MAX_STACK_BYTES;
@@ -163,6 +166,7 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	} else {
 		return 1;
 	}
+	saved->unaligned |= saved->links >= SURE_LINKS && at % FRAME_ALIGN;
 	saved->floor = at;
 	saved->links++;
 	if (saved->links > saved->most_links ||
@@ -212,6 +216,7 @@ static __always_inline bool save(struct task_struct *task)
 	saved->floor = user->sp - 1;
 	saved->ceiling = stack_ceiling(task, user->sp);
 	saved->hops = may_run_go(task);
+	saved->unaligned = false;
 	saved->links = saved->most_links = saved->searched = 0;
 	bpf_loop(MAX_STEPS, follow_link, &saved, 0);
 	if (user->base_address + sizeof(user->base) > user->sp + user->top_bytes)
@@ -289,15 +294,44 @@ __noinline int save_java_frames(void)
 	return save_pieces(task->pid, sp + sizeof(blank_stack.user.top), stack_ceiling(task, sp));
 }
 
+/* A chain through a JIT's frames may end at the event loop that called them. */
+__noinline int save_event_loop(__u32 tid)
+{
+	const struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &tid);
+	__u64 top_end, from;
+
+	if (!saved || !saved->unaligned || saved->hops)
+		return 0;
+	top_end = saved->user.sp + sizeof(saved->user.top);
+	from = saved->ceiling - RING_STACK_PIECES * sizeof(blank_piece.words);
+	return save_pieces(tid, from > top_end ? from : top_end, saved->ceiling);
+}
+
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
 	thread->stack_saved = long_block_ns && save(task);
 	thread->python_saved = thread->stack_saved && python_save();
 	if (thread->python_saved)
 		thread->nr_stack_pieces = save_around_evaluators();
+	else if (thread->stack_saved)
+		thread->nr_stack_pieces = save_java_frames() ?: save_event_loop(task->pid);
 	else
-		thread->nr_stack_pieces = thread->stack_saved ? save_java_frames() : 0;
+		thread->nr_stack_pieces = 0;
 	return 0;
+}
+
+/* A running thread has no other use for the place where its blocks' stacks are saved. */
+__hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame *frames)
+{
+	__u32 key = task->pid;
+	struct saved_stack *saved;
+
+	if (!may_run_go(task) || !save(task))
+		return 0;
+	saved = bpf_map_lookup_elem(&saved_stacks, &key);
+	if (!saved || bpf_probe_read_kernel(frames, sizeof(saved->user.frames), saved->user.frames))
+		return 0;
+	return saved->user.nr_frames;
 }
 
 /* After a missed switch, there is no telling. */

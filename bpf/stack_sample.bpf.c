@@ -43,24 +43,6 @@ static __always_inline __u32 bytes_to_copy(struct task_struct *task, __u64 from)
 	return bytes < SAMPLE_MAX_STACK_BYTES ? bytes : SAMPLE_MAX_STACK_BYTES;
 }
 
-/*
- * If Go has left a goroutine's stack, the copy misses the goroutine. A running thread has no other
- * use for the place where its blocks' stacks are saved.
- */
-static __always_inline void add_frame_records(struct ring_sample_stacks *head,
-					      struct task_struct *task)
-{
-	__u32 key = task->pid;
-	struct saved_stack *saved;
-
-	head->nr_frames = 0;
-	if (!head->image || !may_run_go(task) || !save(task))
-		return;
-	saved = bpf_map_lookup_elem(&saved_stacks, &key);
-	if (saved && !bpf_probe_read_kernel(head->frames, sizeof(head->frames), saved->user.frames))
-		head->nr_frames = saved->user.nr_frames;
-}
-
 static __always_inline bool send_with_stacks(void *ctx, struct thread *thread,
 					     struct task_struct *task, __u64 flags, __u64 now)
 {
@@ -90,7 +72,8 @@ static __always_inline bool send_with_stacks(void *ctx, struct thread *thread,
 	head->stack_bytes = stack.bytes;
 	head->image = has_user ? ring_image(task->mm->start_code, task->mm->start_stack) : 0;
 	bpf_probe_read_kernel(head->registers, sizeof(head->registers), regs);
-	add_frame_records(head, task);
+	/* If Go has left a goroutine's stack, the copy misses the goroutine. */
+	head->nr_frames = has_user ? stack_find_goroutine(task, head->frames) : 0;
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	return true;
 }
