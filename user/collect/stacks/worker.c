@@ -91,6 +91,15 @@ static uint64_t name_kernel_stack(struct stack_worker *worker, const struct stac
 	return stack_writer_put(&worker->writer, call_stack_finish(stack));
 }
 
+/* A sample may have none, as in a softirq. A block always has one, though it may be unknown. */
+static uint64_t name_user_stack(struct stack_worker *worker, const struct stack_copy *copy)
+{
+	if (copy->interrupted && !copy->thread.registers.ip)
+		return STACK_NONE;
+	unwind(&worker->unwinder, &copy->thread, &worker->stack);
+	return stack_writer_put(&worker->writer, call_stack_finish(&worker->stack));
+}
+
 /* These two are called with the lock, and let go of it meanwhile. */
 static void run_job(struct stack_worker *worker)
 {
@@ -110,8 +119,7 @@ static void run_job(struct stack_worker *worker)
 	}
 	if (has_room) {
 		numbers.kernel = name_kernel_stack(worker, &job->copy);
-		unwind(&worker->unwinder, &job->copy.thread, &worker->stack);
-		numbers.user = stack_writer_put(&worker->writer, call_stack_finish(&worker->stack));
+		numbers.user = name_user_stack(worker, &job->copy);
 	}
 	out = stack_numbers_put(varint_put(result, job->ticket), numbers);
 	free(job);
