@@ -74,7 +74,8 @@ static enum tail_code_verdict judge(const struct comparison *affected, struct po
 		return TAIL_CODE_NAMED;
 	if (!covered && pool->due >= ENOUGH_SAMPLES / 2.0)
 		return TAIL_CODE_STALLED;
-	if (code->samples - code->lost_samples < ENOUGH_SAMPLES)
+	if (code->samples - code->lost_samples < ENOUGH_SAMPLES ||
+	    code->lost_samples > code->samples / 2)
 		return TAIL_CODE_TOO_FEW;
 	return TAIL_CODE_SPREAD;
 }
