@@ -183,12 +183,16 @@ void block(struct actor *actor, enum tracer_wait wait, double time, const struct
 	emit(actor, EVENT_SWITCH_IN, payload, out);
 }
 
+static uint64_t stack_of(struct actor *actor, const char *functions)
+{
+	if (!functions || !*functions)
+		return functions ? STACK_LOST : STACK_NONE;
+	return script_stack(actor->scene->script, functions, 0);
+}
+
 void sample(struct actor *actor, const char *user, const char *kernel)
 {
-	struct script *script = actor->scene->script;
-
-	EMIT_VARINTS(actor, EVENT_CPU_SAMPLE, kernel ? script_stack(script, kernel, 0) : STACK_NONE,
-		     user ? script_stack(script, user, 0) : STACK_NONE,
+	EMIT_VARINTS(actor, EVENT_CPU_SAMPLE, stack_of(actor, kernel), stack_of(actor, user),
 		     user ? 0 : TRACER_SAMPLE_INTERRUPT, 0);
 }
 

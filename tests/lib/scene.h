@@ -61,7 +61,7 @@ void mark(struct actor *actor, const char *name);
 uint64_t flow_send(struct actor *actor, const char *flow);
 void flow_take(struct actor *actor, const char *flow, uint64_t id);
 
-/* A CPU sample, now. A stack has a function a line, innermost first, and may be NULL. */
+/* A CPU sample, now. A stack has a function a line, innermost first; "" is lost, NULL none. */
 void sample(struct actor *actor, const char *user, const char *kernel);
 
 /* @waker may be NULL. After the block it waits @delay for a CPU. */

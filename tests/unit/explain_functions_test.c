@@ -237,6 +237,22 @@ static void too_few_samples_are_said(void **state)
 	assert_lacks(text_of(&server), "rare");
 }
 
+static void lost_stacks_are_said(void **state)
+{
+	struct runner server = server_new();
+
+	for (int i = 0; i < 2000; i++) {
+		if (begin_request(&server, i)) {
+			run_in(&server, 3000, "seen" CALLERS);
+			run_in(&server, 20000, "");
+		}
+		leave(server.actor);
+	}
+	assert_string_equal(json_text(explain(&server), "causes/0/code/verdict"), "too_few");
+	assert_contains(text_of(&server), "lost their stacks, so no function is named");
+	assert_lacks(text_of(&server), "seen");
+}
+
 static void the_cost_of_a_sample_is_the_tracers(void **state)
 {
 	struct runner server = server_new();
@@ -503,6 +519,7 @@ int main(void)
 		TEST(the_same_code_for_longer_is_named),
 		TEST(an_outlier_does_not_outvote_a_pattern),
 		TEST(too_few_samples_are_said),
+		TEST(lost_stacks_are_said),
 		TEST(the_cost_of_a_sample_is_the_tracers),
 		TEST(sampling_is_told_apart_from_a_real_cause),
 		TEST(a_stall_is_no_functions_fault),

@@ -127,7 +127,8 @@ static void a_burst_of_page_faults(void **state)
 {
 	struct outcome outcome = plant("faults");
 
-	assert_first(&outcome, "on_cpu", "on CPU, in request > render: 2.00k more page faults");
+	assert_first(&outcome, "on_cpu", "on CPU, in request > render");
+	assert_first(&outcome, "on_cpu", ": 2.00k more page faults");
 	assert_int_equal(json_num(outcome.first, "counters/page-faults/slow"), 2000);
 }
 
