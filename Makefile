@@ -19,7 +19,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstr
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
 	$(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
-libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf libutf8proc libzstd) -liberty -lm -pthread
+libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf liblzma libutf8proc libzstd) -liberty -lm -pthread
 # Only the command reads JSON.
 LIBS = $(call libs,jansson)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)

@@ -11,7 +11,8 @@
  *	RECORD_SITE	number, blob descriptor (abi/site.h)
  *	RECORD_BATCH	pid, tid, flags, seq, first_ns, last_ns - first_ns, nr_events, events...
  *	RECORD_BINARY	number, text path, blob build id
- *	RECORD_FRAME	number, binary (0: none), address, kind, flags, text name, text file, line
+ *	RECORD_FRAME	number, binary (0: none), address, kind, flags, text name, text file, line,
+ *			[ offset ]
  *	RECORD_STACK	number, flags, nr_frames, { frame } from the innermost, [ text advice ]
  *
  * A batch is a run of one thread's events in time order, and a thread's batches do not overlap:

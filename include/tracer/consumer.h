@@ -78,6 +78,17 @@ enum tracer_notice_level {
 /** Receives a line that the user should see, such as which part of a file is damaged. */
 typedef void (*tracer_notice_fn)(enum tracer_notice_level level, const char *message, void *ctx);
 
+/**
+ * Where to look for debug files, besides /usr/lib/debug and the paths of the binaries themselves.
+ * Only a file with the frame's build id is used.
+ */
+struct tracer_debug_files {
+	size_t sz;
+	const char *const *folders; /**< it ends with NULL */
+	/** Also ask the servers in DEBUGINFOD_URLS, which a poll may then wait for. */
+	bool debuginfod;
+};
+
 /** Options for every kind of cursor. The cursor copies what it needs. */
 struct tracer_cursor_opts {
 	size_t sz;
@@ -91,6 +102,8 @@ struct tracer_cursor_opts {
 	 * which carry TRACER_EVENT_LATE. Merging starts all the same once a fibre is seen.
 	 */
 	bool unordered;
+	/** Add the names, lines and inlined functions that frames lack. NULL opens no file. */
+	const struct tracer_debug_files *debug_files;
 };
 
 #define TRACER_NO_BUDGET (-1.0)

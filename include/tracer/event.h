@@ -203,11 +203,15 @@ struct tracer_frame {
 	enum tracer_frame_kind kind;
 	uint32_t flags; /**< enum tracer_frame_flags */
 	const struct tracer_binary *binary;
-	/** In @binary, as addr2line takes it. A caller's is within its call instruction. */
+	/**
+	 * In @binary, as addr2line takes it. A caller's is within its call instruction. A function
+	 * with no name has its start here where that is known, and the rest in @offset.
+	 */
 	uint64_t address;
 	const char *name;
 	const char *file;
 	uint32_t line;
+	uint32_t offset;
 };
 
 enum tracer_stack_flags {

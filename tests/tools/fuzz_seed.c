@@ -74,7 +74,7 @@ static int print_note(const char *path)
 	struct tracer_error error;
 	int err;
 
-	if (!replay_open(&replay, path, NULL, true, &error))
+	if (!replay_open(&replay, path, &(const struct invocation){ 0 }, true, &error))
 		summary = replay_summarize(&replay, NULL, &error);
 	err = !summary || summary_store(summary, &note) ||
 	      print_record(NULL, 0, note.data, note.size);

@@ -90,10 +90,10 @@ static int apply_limits(struct diff_job *job, struct tracer_error *error)
 }
 
 static int measure_noise(struct diff *diff, enum diff_side side, const char *path,
-			 const struct tracer_filter *filter, struct tracer_error *error)
+			 const struct invocation *call, struct tracer_error *error)
 {
 	struct replay replay = { .quiet = true };
-	int err = replay_open(&replay, path, filter, true, error);
+	int err = replay_open(&replay, path, call, true, error);
 
 	if (!err && diff_begin_pass(diff, side, replay.cursor))
 		err = error_no_memory(error);
@@ -109,8 +109,7 @@ static int compare(struct diff_job *job, const struct invocation *call, struct t
 
 	for (int side = 0; side < DIFF_SIDES; side++)
 		if (replay_check_repeatable(call->operands[side], error) ||
-		    replay_open(&job->replays[side], call->operands[side], &call->filter, true,
-				error))
+		    replay_open(&job->replays[side], call->operands[side], call, true, error))
 			return -error->code;
 	for (int side = 0; side < DIFF_SIDES; side++) {
 		summaries[side] = replay_summarize(&job->replays[side], NULL, error);
@@ -121,8 +120,8 @@ static int compare(struct diff_job *job, const struct invocation *call, struct t
 	if (!job->diff)
 		return error_no_memory(error);
 	for (int side = 0; side < DIFF_SIDES && !job->diff->summaries_only; side++)
-		if (measure_noise(job->diff, (enum diff_side)side, call->operands[side],
-				  &call->filter, error))
+		if (measure_noise(job->diff, (enum diff_side)side, call->operands[side], call,
+				  error))
 			return -error->code;
 	return diff_judge(job->diff) ? error_no_memory(error) : 0;
 }

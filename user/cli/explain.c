@@ -19,12 +19,17 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
+struct reading {
+	struct progress progress;
+	const struct invocation *call;
+};
+
 static struct tracer_cursor *open_again(const struct tracer_cursor_opts *opts, void *ctx,
 					struct tracer_error *error)
 {
-	const struct progress *progress = ctx;
+	const struct reading *reading = container_of(ctx, struct reading, progress);
 
-	return tracer_cursor_open(progress->label, opts, error);
+	return replay_open_cursor(reading->progress.label, reading->call, *opts, error);
 }
 
 static void on_progress(double done, void *ctx)
@@ -32,20 +37,20 @@ static void on_progress(double done, void *ctx)
 	progress_update(ctx, done);
 }
 
-struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
+struct tail *explain_file(const struct invocation *call, struct tail_opts opts, bool quiet,
 			  struct tracer_error *error)
 {
-	struct progress progress = { .label = path };
+	struct reading reading = { .progress.label = call->operands[0], .call = call };
 	struct tail *tail;
 
-	if (replay_check_repeatable(path, error))
+	if (replay_check_repeatable(call->operands[0], error))
 		return NULL;
 	opts.open = open_again;
 	opts.progress = on_progress;
 	opts.notice = quiet ? NULL : progress_notice;
-	opts.ctx = &progress;
+	opts.ctx = &reading.progress;
 	tail = tail_explain(&opts, error);
-	progress_clear(&progress);
+	progress_clear(&reading.progress);
 	return tail;
 }
 
@@ -54,7 +59,7 @@ static int run_explain(const struct invocation *call, struct tracer_error *error
 	const struct explain_args *args = call->args;
 	struct tail_opts opts = { .name = call->nr_operands > 1 ? call->operands[1] : NULL,
 				  .filter = &call->filter };
-	struct tail *tail = explain_file(call->operands[0], opts, false, error);
+	struct tail *tail = explain_file(call, opts, false, error);
 	struct buffer text = { 0 };
 	int err;
 

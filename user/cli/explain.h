@@ -3,10 +3,11 @@
 #ifndef CLI_EXPLAIN_H
 #define CLI_EXPLAIN_H
 
+#include "cli/options/options.h"
 #include "explain/tail.h"
 
-/* Fills in how @opts reads the file and shows progress. Notices are printed unless @quiet. */
-struct tail *explain_file(const char *path, struct tail_opts opts, bool quiet,
+/* Fills in how @opts reads @call's file and shows progress. Notices are printed unless @quiet. */
+struct tail *explain_file(const struct invocation *call, struct tail_opts opts, bool quiet,
 			  struct tracer_error *error);
 
 #endif /* CLI_EXPLAIN_H */

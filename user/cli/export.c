@@ -157,7 +157,7 @@ static int run_export(const struct invocation *call, struct tracer_error *error)
 	if (flags && !format->profile)
 		return error_usage(error, "%s is only for the formats pprof and folded",
 				   args->off_cpu ? "--off-cpu" : "--no-spans");
-	err = replay_open(&replay, to.input, &call->filter, false, error);
+	err = replay_open(&replay, to.input, call, false, error);
 	if (err)
 		return err;
 	err = format->id == TRACER_EXPORT_CTF ? destination_open_directory(&to, error)

@@ -26,15 +26,25 @@ int replay_check_repeatable(const char *path, struct tracer_error *error)
 	return -ESPIPE;
 }
 
-int replay_open(struct replay *replay, const char *path, const struct tracer_filter *filter,
+struct tracer_cursor *replay_open_cursor(const char *path, const struct invocation *call,
+					 struct tracer_cursor_opts opts, struct tracer_error *error)
+{
+	TRACER_OPTS(tracer_debug_files, debug_files, .folders = call->debug_folders.items,
+		    .debuginfod = call->debuginfod);
+
+	opts.debug_files = &debug_files;
+	return tracer_cursor_open(path, &opts, error);
+}
+
+int replay_open(struct replay *replay, const char *path, const struct invocation *call,
 		bool unordered, struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_cursor_opts, opts, .filter = filter, .notice = on_notice,
+	TRACER_OPTS(tracer_cursor_opts, opts, .filter = &call->filter, .notice = on_notice,
 		    .notice_ctx = replay, .unordered = unordered);
 
 	replay->progress = (struct progress){ .label = path };
-	replay->filter = filter;
-	replay->cursor = tracer_cursor_open(path, &opts, error);
+	replay->filter = &call->filter;
+	replay->cursor = replay_open_cursor(path, call, opts, error);
 	return replay->cursor ? 0 : -error->code;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/messages/progress.h"
+#include "cli/options/options.h"
 #include "stats/summary.h"
 
 /* Zero it. Set @quiet for a further pass over a file, whose notices the user has seen. */
@@ -18,8 +19,12 @@ struct replay {
 
 /* Refuses a pipe, for a caller that makes several passes. */
 int replay_check_repeatable(const char *path, struct tracer_error *error);
-/* @filter may be NULL. Notices are printed. Set the cursor's callbacks before running it. */
-int replay_open(struct replay *replay, const char *path, const struct tracer_filter *filter,
+/* As tracer_cursor_open(), with the debug files that @call asks for. */
+struct tracer_cursor *replay_open_cursor(const char *path, const struct invocation *call,
+					 struct tracer_cursor_opts opts,
+					 struct tracer_error *error);
+/* With @call's filters. Notices are printed. Set the cursor's callbacks before running it. */
+int replay_open(struct replay *replay, const char *path, const struct invocation *call,
 		bool unordered, struct tracer_error *error);
 /* Polls with @ctx until the cursor is done, then warns of --name globs that matched nothing. */
 int replay_run(struct replay *replay, void *ctx, struct tracer_error *error);

@@ -45,8 +45,8 @@ static int run_html(const struct invocation *call, struct tracer_error *error)
 	err = output_open(&output, args->html, path, error);
 	if (err)
 		return err;
-	tail = explain_file(path, opts, true, error);
-	if (tail && !replay_open(&replay, path, &call->filter, true, error))
+	tail = explain_file(call, opts, true, error);
+	if (tail && !replay_open(&replay, path, call, true, error))
 		summary = replay_summarize(&replay, args->group_by, error);
 	if (!summary)
 		err = -error->code;
@@ -81,7 +81,7 @@ static int run_report(const struct invocation *call, struct tracer_error *error)
 
 	if (args->html)
 		return run_html(call, error);
-	err = replay_open(&replay, call->operands[0], &call->filter, true, error);
+	err = replay_open(&replay, call->operands[0], call, true, error);
 	if (err)
 		return err;
 	summary = replay_summarize(&replay, args->group_by, error);

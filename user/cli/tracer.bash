@@ -25,7 +25,7 @@ _tracer_value() {
 	local profiles='none openjdk postgresql postgresql-buffers postgresql-phases python
 		python-functions'
 	case $1 in
-	FILE | OUT) _tracer_files "$2" ;;
+	DIR | FILE | OUT) _tracer_files "$2" ;;
 	PID) _tracer_pids "$2" ;;
 	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;

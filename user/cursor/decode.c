@@ -369,6 +369,8 @@ int decoder_init(struct decoder *decoder, const struct tracer_cursor_opts *opts,
 		 const struct sources *sources, const struct notifier *notifier,
 		 struct tracer_error *error)
 {
+	int err = 0;
+
 	decoder->spans = (struct spans){ .dispatch = &decoder->dispatch,
 					 .names = &decoder->names,
 					 .sites = &decoder->sites,
@@ -381,8 +383,12 @@ int decoder_init(struct decoder *decoder, const struct tracer_cursor_opts *opts,
 	decoder->info.probe_cost_ns = decoder->info.empty_span_ns = TRACER_UNKNOWN;
 	if (names_init(&decoder->names))
 		return error_no_memory(error);
-	return dispatch_init(&decoder->dispatch, opts->filter, &decoder->info, &decoder->names,
-			     error);
+	if (opts->debug_files)
+		err = stack_reader_use_debug_files(&decoder->stacks, opts->debug_files, notifier,
+						   error);
+	return err
+		       ?: dispatch_init(&decoder->dispatch, opts->filter, &decoder->info,
+					&decoder->names, error);
 }
 
 void decoder_release(struct decoder *decoder)

@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "stacktree/frame_text.h"
+#include "symbols/names/later.h"
 
 #define TEXT_BYTES 4096
 
@@ -24,6 +25,16 @@ struct stack_room {
 };
 
 static const struct tracer_stack lost = { .flags = TRACER_STACK_LOST };
+
+int stack_reader_use_debug_files(struct stack_reader *reader,
+				 const struct tracer_debug_files *given,
+				 const struct notifier *notifier, struct tracer_error *error)
+{
+	struct tracer_debug_files opts;
+
+	return opts_copy(&opts, sizeof(opts), given, error)
+		       ?: later_names_new(&reader->later_names, &opts, notifier, error);
+}
 
 static bool make_room(struct stack_reader *reader)
 {
@@ -69,27 +80,36 @@ static bool frame_get(const struct stack_table *table, uint64_t number, struct t
 	frame->name = text_get(&in);
 	frame->file = text_get(&in);
 	frame->line = (uint32_t)varint_get(&in);
+	frame->offset = bytes_left(&in) ? (uint32_t)varint_get(&in) : 0;
 	return !in.bad &&
 	       (!binary || binary_get(stack_table_get(table, RECORD_BINARY, binary), room));
 }
 
-static const struct tracer_stack *stack_get(const struct stack_table *table, uint64_t number,
+static const struct tracer_stack *stack_get(const struct stack_reader *reader, uint64_t number,
 					    struct read_stack *room)
 {
+	const struct stack_table *table = &reader->table;
 	struct bytes in = stack_table_get(table, RECORD_STACK, number);
 	uint32_t flags = (uint32_t)varint_get(&in) & ~(uint32_t)TRACER_STACK_LOST;
-	uint64_t count = varint_get(&in);
+	uint64_t count = varint_get(&in), size = 0;
 
 	if (number == STACK_NONE)
 		return NULL;
 	if (!room || in.bad || count > STACK_MAX_FRAMES)
 		return &lost;
 	for (uint64_t i = 0; i < count; i++) {
-		room->pointers[i] = &room->frames[i];
-		if (!frame_get(table, varint_get(&in), &room->frames[i], &room->binaries[i]))
+		struct tracer_frame *frame = &room->frames[size];
+
+		if (!frame_get(table, varint_get(&in), frame, &room->binaries[i]))
 			return &lost;
+		size += reader->later_names
+				? later_names_resolve(reader->later_names, frame,
+						      STACK_MAX_FRAMES - size - (count - i - 1))
+				: 1;
 	}
-	room->stack = (struct tracer_stack){ number, flags, (uint32_t)count, room->pointers,
+	for (uint64_t i = 0; i < size; i++)
+		room->pointers[i] = &room->frames[i];
+	room->stack = (struct tracer_stack){ number, flags, (uint32_t)size, room->pointers,
 					     bytes_left(&in) ? text_get(&in) : NULL };
 	return in.bad ? &lost : &room->stack;
 }
@@ -99,9 +119,10 @@ void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,
 {
 	bool has_room = make_room(reader);
 
-	*kernel =
-		stack_get(&reader->table, numbers.kernel, has_room ? &reader->room->kernel : NULL);
-	*user = stack_get(&reader->table, numbers.user, has_room ? &reader->room->user : NULL);
+	if (reader->later_names)
+		later_names_trim(reader->later_names);
+	*kernel = stack_get(reader, numbers.kernel, has_room ? &reader->room->kernel : NULL);
+	*user = stack_get(reader, numbers.user, has_room ? &reader->room->user : NULL);
 }
 
 /* Returns as snprintf() does. */
@@ -170,5 +191,6 @@ void stack_reader_copy_text(struct stack_reader *reader, struct bytes in,
 void stack_reader_release(struct stack_reader *reader)
 {
 	stack_table_release(&reader->table);
+	later_names_free(reader->later_names);
 	free(reader->room);
 }

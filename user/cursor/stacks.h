@@ -3,15 +3,22 @@
 #ifndef CURSOR_STACKS_H
 #define CURSOR_STACKS_H
 
-#include <tracer/event.h>
+#include <tracer/consumer.h>
 
+#include "base/error.h"
 #include "format/stack_table.h"
 
 /* Zeroed is empty. What it gives is valid until its next call, or the next definition. */
 struct stack_reader {
 	struct stack_table table;
 	struct stack_room *room;
+	struct later_names *later_names; /* may be NULL */
 };
+
+/* Has it name frames by this machine's debug files too. @notifier must outlast it. */
+int stack_reader_use_debug_files(struct stack_reader *reader,
+				 const struct tracer_debug_files *given,
+				 const struct notifier *notifier, struct tracer_error *error);
 
 /* Either is NULL if the event has no such stack. One that cannot be read is TRACER_STACK_LOST. */
 void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,

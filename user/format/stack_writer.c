@@ -11,7 +11,7 @@
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_BODY_BYTES ((STACK_MAX_FRAMES + 4) * VARINT_MAX_BYTES + MAX_TEXT_BYTES)
 
-_Static_assert(2 * MAX_TEXT_BYTES + 8 * VARINT_MAX_BYTES <= MAX_BODY_BYTES, "a frame fits");
+_Static_assert(2 * MAX_TEXT_BYTES + 9 * VARINT_MAX_BYTES <= MAX_BODY_BYTES, "a frame fits");
 
 static uint8_t *text_put(uint8_t *out, const char *text)
 {
@@ -61,7 +61,8 @@ static uint64_t define_frame(struct stack_writer *writer, const struct tracer_fr
 	out = varint_put(varint_put(out, binary), frame->address);
 	out = varint_put(varint_put(out, frame->kind), frame->flags);
 	out = text_put(text_put(out, frame->name), frame->file);
-	return define(writer, key, varint_put(out, frame->line));
+	out = varint_put(out, frame->line);
+	return define(writer, key, frame->offset ? varint_put(out, frame->offset) : out);
 }
 
 static uint64_t define_stack(struct stack_writer *writer, const struct tracer_stack *stack)

@@ -12,13 +12,13 @@
 #include <unistd.h>
 
 #include "symbols/instructions.h"
-#include "symbols/symbols.h"
 #include "symbols/unwind_table.h"
 #include "target/maps.h"
 
-#define MAX_BUILD_ID_BYTES 64
 #define MAX_OPEN_FILES 128
 #define MAX_LOADED_BYTES (32 * MIB)
+#define MAX_PLACE_BYTES (16 * MIB)
+#define MAX_DEBUG_INFO_BYTES (56 * MIB)
 /* About what libdw, the map and malloc() keep for each place. */
 #define PLACE_OVERHEAD_BYTES (256 + 24 * NR_GENERAL_REGISTERS)
 
@@ -31,9 +31,12 @@ struct binary {
 	bool loaded;
 	size_t loaded_bytes;
 	struct elf_file file;
-	struct symbols symbols;
+	struct debug_search search;
+	bool has_names;
+	struct names names;
 	struct unwind_table table;
 	struct map places; /* by offset in the file */
+	size_t place_bytes;
 	struct tracer_binary public;
 	uint8_t build_id[MAX_BUILD_ID_BYTES];
 	char path[];
@@ -46,13 +49,22 @@ static void place_free(struct place *place)
 	free(place);
 }
 
-static void unload(struct binaries *all, struct binary *binary)
+static void forget_places(struct binaries *all, struct binary *binary)
 {
 	map_for_each(&binary->places, slot)
 		place_free(slot->value);
 	map_release(&binary->places);
+	all->place_bytes -= binary->place_bytes;
+	binary->place_bytes = 0;
+}
+
+static void unload(struct binaries *all, struct binary *binary)
+{
+	forget_places(all, binary);
 	unwind_table_release(&binary->table);
-	symbols_release(&binary->symbols);
+	if (binary->has_names)
+		names_close(&binary->names);
+	binary->has_names = false;
 	elf_close(&binary->file);
 	all->loaded_bytes -= binary->loaded_bytes;
 	binary->loaded_bytes = 0;
@@ -175,12 +187,6 @@ bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *ma
 	return size == (ssize_t)strlen(binary->path) && !memcmp(path, binary->path, (size_t)size);
 }
 
-static void charge(struct binaries *all, struct binary *binary, size_t bytes)
-{
-	binary->loaded_bytes += bytes;
-	all->loaded_bytes += bytes;
-}
-
 /* Closes a file, if possible one that no stack has passed through. */
 static void shut_one(struct binaries *all)
 {
@@ -194,17 +200,6 @@ static void shut_one(struct binaries *all)
 	}
 	if (victim)
 		shut(all, victim);
-}
-
-static int keep_build_id(const struct elf_note *note, void *ctx)
-{
-	struct binary *binary = ctx;
-
-	if (note->type != NT_GNU_BUILD_ID || note->size > sizeof(binary->build_id))
-		return 0;
-	memcpy(binary->build_id, note->data, note->size);
-	binary->public.build_id_bytes = (uint32_t)note->size;
-	return 1;
 }
 
 static bool open_elf(struct binaries *all, struct binary *binary,
@@ -239,10 +234,26 @@ static void load(struct binaries *all, struct binary *binary, const struct proc_
 	binary->loaded = true;
 	if (!open_elf(all, binary, mapping))
 		return;
-	elf_each_note(&binary->file, "GNU", keep_build_id, binary);
-	symbols_read(&binary->symbols, &binary->file);
+	binary->public.build_id_bytes = build_id_read(&binary->file, binary->build_id);
+	binary->search.tid = mapping->tid;
+	names_open(&binary->names, &binary->search, &binary->public, &binary->file);
+	binary->has_names = true;
 	unwind_table_read(&binary->table, &binary->file);
-	charge(all, binary, symbols_bytes(&binary->symbols) + binary->table.bytes);
+	binary->loaded_bytes = binary->names.symbol_bytes + binary->table.bytes;
+	all->loaded_bytes += binary->loaded_bytes;
+}
+
+static void make_room(struct binaries *all)
+{
+	if (all->place_bytes > MAX_PLACE_BYTES)
+		map_for_each(&all->by_identity, slot)
+			forget_places(all, slot->value);
+	if (all->loaded_bytes <= MAX_LOADED_BYTES)
+		return;
+	map_for_each(&all->by_identity, slot)
+		unload(all, slot->value);
+	all->nr_overflows++;
+	all->has_debug_room = false;
 }
 
 static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
@@ -254,9 +265,9 @@ static struct place *read_place(struct binary *binary, const struct proc_mapping
 	struct place *place;
 	size_t size;
 
-	if (find_bias(&binary->file, mapping, &bias)) {
+	if (binary->has_names && find_bias(&binary->file, mapping, &bias)) {
 		address -= bias;
-		function = symbols_find(&binary->symbols, address, name);
+		function = names_function(&binary->names, address, name);
 		rule = frame_rule_from_table(binary->table.cfi, address);
 		if (!function && rule.row)
 			function = unwind_table_function(&binary->table, address);
@@ -282,12 +293,11 @@ const struct place *binary_place(struct binaries *all, struct binary *binary,
 {
 	uint64_t offset = address - mapping->start + mapping->offset;
 	struct place *place = map_get(&binary->places, offset);
+	size_t bytes;
 
 	if (place)
 		return place;
-	if (all->loaded_bytes > MAX_LOADED_BYTES)
-		map_for_each(&all->by_identity, slot)
-			unload(all, slot->value);
+	make_room(all);
 	if (!binary->loaded)
 		load(all, binary, mapping);
 	place = read_place(binary, mapping, address);
@@ -295,6 +305,22 @@ const struct place *binary_place(struct binaries *all, struct binary *binary,
 		place_free(place);
 		return NULL;
 	}
-	charge(all, binary, sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES);
+	bytes = sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES;
+	binary->place_bytes += bytes;
+	all->place_bytes += bytes;
 	return place;
+}
+
+const struct sources *binary_sources(struct binaries *all, const struct tracer_binary *public,
+				     uint64_t address)
+{
+	struct binary *binary = container_of(public, struct binary, public);
+
+	/* It is slow to read, so it gives way where the files are being read again and again. */
+	if (!all->has_debug_room)
+		all->debug_room_bytes = MAX_DEBUG_INFO_BYTES >> min_u64(all->nr_overflows, 31);
+	all->has_debug_room = true;
+	return binary->has_names ? names_sources(&binary->names, &binary->search,
+						 &all->debug_room_bytes, address)
+				 : NULL;
 }

@@ -9,6 +9,7 @@
 
 #include "base/map.h"
 #include "symbols/frame_rule.h"
+#include "symbols/names/names.h"
 #include "target/maps.h"
 
 struct place {
@@ -31,6 +32,10 @@ struct binaries {
 	struct map by_identity;
 	size_t nr_open;
 	size_t loaded_bytes;
+	size_t place_bytes;
+	unsigned int nr_overflows; /* of @loaded_bytes */
+	bool has_debug_room;
+	size_t debug_room_bytes;
 };
 
 /* Takes a reference, and opens the file now, since it may be out of reach when it is needed. */
@@ -45,6 +50,10 @@ bool binary_is_mapped(const struct binary *binary, const struct proc_mapping *ma
 /* The place at @address in @mapping, valid until the next call; NULL when out of memory. */
 const struct place *binary_place(struct binaries *all, struct binary *binary,
 				 const struct proc_mapping *mapping, uint64_t address);
+
+/* What DWARF says of a place, valid until the next call; or NULL. */
+const struct sources *binary_sources(struct binaries *all, const struct tracer_binary *public,
+				     uint64_t address);
 
 /* Returns false if it cannot be read. @loaded is valid until the next call. */
 bool binary_open_elf(struct binaries *all, struct binary *binary,

@@ -3,12 +3,10 @@
 #include "symbols/perf_map_file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -43,24 +41,6 @@ static uint64_t start_ns(pid_t pid)
 	       strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-/* No link leads out of the thread's root. */
-static int find_in_root(pid_t tid, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	char root_path[32];
-	int root, handle;
-
-	snprintf(root_path, sizeof(root_path), "/proc/%d/root", tid);
-	root = open(root_path, O_PATH | O_CLOEXEC);
-	if (root < 0)
-		return -errno;
-	handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	handle = handle < 0 ? -errno : handle;
-	close(root);
-	return handle;
-}
-
 static int check_file(int handle, pid_t pid, long uid)
 {
 	struct stat status;
@@ -83,7 +63,7 @@ int perf_map_open(pid_t pid, char path[PERF_MAP_PATH_BYTES])
 		return -ENOENT;
 	snprintf(path, PERF_MAP_PATH_BYTES, "/tmp/perf-%d.map",
 		 (int)last_number(status, "\nNStgid:"));
-	handle = find_in_root(tid, path);
+	handle = proc_find_in_root(tid, path, O_NOFOLLOW);
 	if (handle < 0)
 		return handle == -ENOTDIR ? -ENOENT : handle;
 	snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);

@@ -98,8 +98,11 @@ static void take_place(struct walk *walk, const struct place *place, struct call
 					      .binary = place->binary,
 					      .address = place->address,
 					      .name = call_stack_keep(walk->stack, place->name) };
-	if (!frame->frame.name && place->function)
+	if (!frame->frame.name && place->function &&
+	    place->address - place->function <= UINT32_MAX) {
 		frame->frame.address = place->function;
+		frame->frame.offset = (uint32_t)(place->address - place->function);
+	}
 	if (rule->kind == RULE_UNKNOWN)
 		return;
 	native->result = rule->kind == RULE_OUTERMOST ? STEP_OUTERMOST : STEP_CALLER;
@@ -166,6 +169,33 @@ static bool walk_frames(struct walk *walk)
 	return result == STEP_OUTERMOST;
 }
 
+/* Where there is no room for the functions that were inlined, the stack is whole without them. */
+static void add_sources(struct walk *walk, size_t index)
+{
+	struct call_stack *stack = walk->stack;
+	const struct call_frame *old = &stack->frames[index];
+	struct call_frame frames[MAX_SOURCE_FRAMES];
+	const struct sources *sources;
+	size_t first;
+
+	if (old->frame.kind != TRACER_FRAME_NATIVE || !old->frame.binary || old->frame.file)
+		return;
+	sources = binary_sources(&walk->unwinder->spaces.binaries, old->frame.binary,
+				 old->frame.address + old->frame.offset);
+	if (!sources)
+		return;
+	first = stack->size + sources->count - 1 > CALL_STACK_MAX_FRAMES ? sources->count - 1 : 0;
+	for (size_t i = first; i < sources->count; i++) {
+		struct tracer_frame frame = sources_frame(sources, i, &old->frame);
+
+		if (frame.name != old->frame.name)
+			frame.name = call_stack_keep(stack, frame.name ?: "");
+		frame.file = call_stack_keep(stack, frame.file ?: "");
+		frames[i] = (struct call_frame){ frame, old->registers };
+	}
+	call_stack_splice(stack, index, 1, frames + first, sources->count - first);
+}
+
 static struct advice advice_at(const struct walk *walk, size_t index)
 {
 	const struct runtime *runtime = runtime_at(walk, index);
@@ -203,6 +233,9 @@ void unwind(struct unwinder *unwinder, const struct thread_snapshot *thread,
 	for (size_t i = 0; i < MAX_RUNTIMES; i++)
 		if (runtime_at(&walk, i)->rewrite)
 			unwinder->runtimes[i]->rewrite(walk.process->states[i], thread, stack);
+	/* Last, since the runtimes go by whole functions, and have their own files and lines. */
+	for (size_t i = 0, size; (size = stack->size) > i; i += 1 + stack->size - size)
+		add_sources(&walk, i);
 	add_advice(&walk);
 }
 

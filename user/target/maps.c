@@ -4,10 +4,12 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "target/proc.h"
@@ -115,6 +117,28 @@ int open_regular(const char *path, uint64_t inode)
 	int handle = open(path, O_PATH | O_CLOEXEC);
 
 	return reopen_regular(handle < 0 ? -errno : handle, inode);
+}
+
+int proc_find_in_root(pid_t tid, const char *path, int flags)
+{
+	struct open_how how = { .flags = (unsigned int)(O_PATH | O_CLOEXEC | flags),
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	char root_path[32];
+	int root, handle;
+
+	snprintf(root_path, sizeof(root_path), "/proc/%d/root", tid);
+	root = open(root_path, O_PATH | O_CLOEXEC);
+	if (root < 0)
+		return -errno;
+	handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	handle = handle < 0 ? -errno : handle;
+	close(root);
+	return handle;
+}
+
+int proc_open_in_root(pid_t tid, const char *path)
+{
+	return reopen_regular(proc_find_in_root(tid, path, 0), 0);
 }
 
 int proc_find_mapped(const struct proc_mapping *mapping)

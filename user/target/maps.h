@@ -39,6 +39,10 @@ int proc_each_code(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void
 int proc_open_mapped(const struct proc_mapping *mapping);
 /* An O_PATH descriptor for it, which takes CAP_CHECKPOINT_RESTORE. */
 int proc_find_mapped(const struct proc_mapping *mapping);
+/* An O_PATH descriptor, with open()'s @flags besides. No link leads out of the thread's root. */
+int proc_find_in_root(pid_t tid, const char *path, int flags);
+/* Opens that, if it is a regular file. */
+int proc_open_in_root(pid_t tid, const char *path);
 /* Opens the file that holds the caller's code at @address, and says where in it that is. */
 int proc_open_own_code(uint64_t address, uint64_t *offset);
 /* Opens nothing but a regular file, and unless @inode is 0, only that one. Else gives -errno. */

@@ -48,6 +48,10 @@ static const struct cli_option filter_options[] = {
 	  "only events with such a name; may repeat" },
 	{ "slower-than", 0, "TIME", parse_time, AT(filter.slower_than_ns),
 	  "only spans longer than TIME" },
+	{ "debug-dir", 0, "DIR", parse_list, AT(debug_folders),
+	  "name frames by the debug files here; may repeat" },
+	{ "debuginfod", 0, NULL, parse_flag, AT(debuginfod),
+	  "fetch debug files from $DEBUGINFOD_URLS" },
 	{ 0 },
 };
 
@@ -259,6 +263,7 @@ void invocation_release(const struct command *command, struct invocation *call)
 	}
 	free((void *)call->filter.tids);
 	free((void *)call->filter.names);
+	free(call->debug_folders.items);
 	free(call->operands);
 	free(call->args);
 }

@@ -22,6 +22,8 @@ struct invocation {
 	size_t nr_operands;
 	char **launch; /* what follows "--" if command.launches, or NULL */
 	struct tracer_filter filter;
+	struct string_list debug_folders;
+	bool debuginfod;
 	bool help;
 };
 
@@ -33,7 +35,7 @@ struct command {
 	size_t args_bytes;
 	size_t min_operands;
 	size_t max_operands;
-	bool filters; /* it also takes --from, --to, --tid, --name and --slower-than */
+	bool filters; /* it reads recordings, and takes --from, --name, --debug-dir and the like */
 	bool launches;
 	/* Returns an exit status, or -errno with @error filled in, for main() to print. */
 	int (*run)(const struct invocation *call, struct tracer_error *error);
