@@ -9,6 +9,7 @@
 
 #define MAX_STACKS 800
 #define TEXT_BYTES 8192
+#define SAMPLE_HZ 3989
 #define NR_BLOCKS 10
 #define FIRST_GENERATION 101
 #define NR_GENERATIONS 40
@@ -129,14 +130,14 @@ static struct process *start_java(const char *const *flags)
 	return target;
 }
 
-static struct run trace_java(struct process *target)
+static struct run trace_java(struct process *target, uint64_t sample_hz)
 {
 	struct run run = { .watch = test_defer(free, calloc(1, sizeof(struct watch))) };
 
 	pthread_mutex_init(&run.watch->lock, NULL);
 	run.target = target;
-	run.trace = trace_start(run.target, TRACE_OPTS(.attach.sample_hz = 3989, .fn = keep_stack,
-						       .ctx = run.watch));
+	run.trace = trace_start(run.target, TRACE_OPTS(.attach.sample_hz = sample_hz,
+						       .fn = keep_stack, .ctx = run.watch));
 	return run;
 }
 
@@ -219,7 +220,7 @@ static void assert_samples(const struct run *run, const char *scene, const char 
 
 static void assert_scenes(const char *tier, const char *callers)
 {
-	struct run run = trace_java(start_java(ARGV(tier)));
+	struct run run = trace_java(start_java(ARGV(tier)), SAMPLE_HZ);
 
 	assert_blocks(&run, "sleep", callers);
 	assert_blocks(&run, "deep", callers);
@@ -246,7 +247,7 @@ static void methods_compiled_by_c2_are_named(void **state)
 
 static void an_inlined_loop_is_named_with_no_flag(void **state)
 {
-	struct run run = trace_java(start_java(ARGV(C2)));
+	struct run run = trace_java(start_java(ARGV(C2)), SAMPLE_HZ);
 
 	assert_samples(&run, "loop", "Frames.churn* Frames.handle");
 	for_each_stack(&run, stack)
@@ -257,7 +258,8 @@ static void an_inlined_loop_is_named_with_no_flag(void **state)
 /* The serial collector's counted loops have no safepoints. */
 static void what_is_inlined_unseen_gets_advice_that_works(void **state)
 {
-	struct run run = trace_java(start_java(ARGV(C2, "-XX:-UseG1GC", "-XX:+UseSerialGC")));
+	struct run run =
+		trace_java(start_java(ARGV(C2, "-XX:-UseG1GC", "-XX:+UseSerialGC")), SAMPLE_HZ);
 	size_t nr_advised = 0;
 
 	assert_samples(&run, "loop", "Frames.stay");
@@ -270,7 +272,8 @@ static void the_flag_gives_the_innermost_line(void **state)
 {
 	struct run run = trace_java(
 		start_java(ARGV(C2, "-XX:-UseG1GC", "-XX:+UseSerialGC",
-				"-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")));
+				"-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")),
+		SAMPLE_HZ);
 
 	assert_samples(&run, "loop", "Frames.churn* Frames.handle");
 	for_each_stack(&run, stack) {
@@ -282,7 +285,7 @@ static void the_flag_gives_the_innermost_line(void **state)
 /* The tracer looks only when the last generation has taken the others' place. */
 static void assert_no_later_names(const char *const *flags)
 {
-	struct run run = trace_java(start_java(flags));
+	struct run run = trace_java(start_java(flags), TRACER_NO_SAMPLES);
 	uint64_t born_ns[NR_GENERATIONS];
 	size_t nr_unknown = 0;
 
@@ -353,7 +356,7 @@ static void another_version_gets_a_word_and_no_names(void **state)
 				      temp_path("jdk/lib/server/libjvm.so"))),
 		     0);
 	assert_contains(process_out(cli_run(ARGV("check", run.target->pid_text))), word);
-	run = trace_java(run.target);
+	run = trace_java(run.target, TRACER_NO_SAMPLES);
 	play(&run, "sleep", false, NR_BLOCKS);
 	for_each_stack(&run, stack) {
 		assert_true(stack->cut);

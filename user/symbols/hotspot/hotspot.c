@@ -128,7 +128,7 @@ static struct advice advise_on_unread(struct hotspot *hotspot)
 
 	if (!KNOWS_THIS_ARCHITECTURE)
 		return (struct advice){ .lack = "Java methods are named only on x86-64" };
-	if (hotspot->memory_fd < 0)
+	if (hotspot->memory_fd == -EACCES || hotspot->memory_fd == -EPERM)
 		return (struct advice){
 			.lack = "Java methods are not named: the JVM cannot be read",
 			.remedy = "run as root, or with CAP_SYS_PTRACE"
