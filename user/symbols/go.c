@@ -311,6 +311,18 @@ static size_t expand(const struct code *code, struct call_stack *stack, size_t i
 	return count;
 }
 
+/* A goroutine that is preempted enters the scheduler through morestack, and is no longer its
+ * caller. */
+static bool is_in_scheduler(const struct call_stack *stack)
+{
+	const char *last = stack->size ? stack->frames[stack->size - 1].frame.name : NULL;
+
+	for (size_t i = 0; last && !strcmp(last, "runtime.morestack") && i < stack->size; i++)
+		if (!strcmp(stack->frames[i].frame.name ?: "", "runtime.schedule"))
+			return true;
+	return false;
+}
+
 static void go_rewrite(void *state, const struct thread_snapshot *thread, struct call_stack *stack)
 {
 	struct call_frame frames[GO_MAX_INLINED + 2];
@@ -322,6 +334,7 @@ static void go_rewrite(void *state, const struct thread_snapshot *thread, struct
 		if (code)
 			call_stack_splice(stack, i, 1, frames, expand(code, stack, i, frames));
 	}
+	stack->whole |= is_in_scheduler(stack);
 }
 
 static struct advice go_advise(void *state, const struct call_stack *stack)

@@ -42,6 +42,12 @@ test_the_vdso_is_followed_back_to_the_goroutine() {
 	assert_mostly 100 '^sample.*<time.now@' "<main.readClock@.*$TO_THE_END"
 }
 
+test_the_scheduler_is_whole_after_a_preemption() {
+	build 0 -ldflags='-s -w'
+	GODEBUG=asyncpreemptoff=1 record "$TMP/server" rivals
+	assert_mostly 3 '<runtime.schedule@.*<runtime.morestack@' '\twhole\t'
+}
+
 test_symbols_and_dwarf_change_nothing() {
 	build 0
 	check_go_frames
@@ -61,6 +67,13 @@ test_a_signal_handler_leads_to_what_it_interrupted() {
 	build 0 -ldflags='-s -w'
 	record "$TMP/server" signals
 	assert_mostly 10 '<runtime.sigtramp@[^>]*><[^>]*Syscall6@' "<syscall.Tgkill@.*$TO_THE_END"
+}
+
+test_check_says_when_the_tables_cannot_be_read() {
+	need_root
+	objcopy --add-section .noptrdata=LICENSE /bin/sh "$TMP/sh"
+	assert_contains "$(finding "$TMP/sh" -c 'echo ready >&2; read -r _; :')" \
+		'limited: the tables of this Go program cannot be read'
 }
 
 run_tests

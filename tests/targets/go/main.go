@@ -6,6 +6,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -90,6 +91,21 @@ var modes = map[string]func(){
 		}
 	},
 	"clock": func() { repeat(200*time.Millisecond, readClock) },
+	// This goroutine never yields, so each of the other's turns follows a preemption.
+	"rivals": func() {
+		var turns int32
+
+		runtime.GOMAXPROCS(1)
+		go func() {
+			for atomic.AddInt32(&turns, 1) < 10 {
+				time.Sleep(time.Nanosecond)
+				repeat(2*time.Millisecond, usual)
+			}
+		}()
+		for atomic.LoadInt32(&turns) < 10 {
+			descend(1, usual)
+		}
+	},
 	// This thread does nothing but take signals.
 	"signals": func() {
 		pid, tid := os.Getpid(), syscall.Gettid()
