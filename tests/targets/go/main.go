@@ -97,12 +97,12 @@ var modes = map[string]func(){
 
 		runtime.GOMAXPROCS(1)
 		go func() {
-			for atomic.AddInt32(&turns, 1) < 10 {
+			for atomic.AddInt32(&turns, 1) < 30 {
 				time.Sleep(time.Nanosecond)
-				repeat(2*time.Millisecond, usual)
+				repeat(5*time.Millisecond, usual)
 			}
 		}()
-		for atomic.LoadInt32(&turns) < 10 {
+		for atomic.LoadInt32(&turns) < 30 {
 			descend(1, usual)
 		}
 	},
