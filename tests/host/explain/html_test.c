@@ -111,7 +111,54 @@ static void the_page_shows_the_trace_and_names_stay_text(void **state)
 	assert_near(page, "flame/compact", 0.25);
 	assert_near(page, format("flame/%s", BYTES_SHOWN), 0.375);
 	assert_near(page, "zoomed/compact", 1);
-	assert_near(page, format("zoomed/%s", BYTES_SHOWN), 0);
+	assert_null(json_find(page, format("zoomed/%s", BYTES_SHOWN)));
+}
+
+static void spin(struct actor *actor, int samples, const char *user, const char *kernel)
+{
+	while (samples--) {
+		run(actor, SCENE_SAMPLE_PERIOD);
+		sample(actor, user, kernel);
+	}
+}
+
+/* 1,000 requests of 2 samples, of which 10 sort for 50 more. */
+static void the_flame_graphs_show_the_samples_and_can_be_walked(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server");
+	json_t *page;
+
+	for (int i = 0; i < 1000; i++) {
+		enter(at(server, (i + 1) * 100000.0), "request");
+		spin(server, 2, "parse\nmain", NULL);
+		spin(server, i % 100 == 50 ? 40 : 0, MARKUP "\nmerge_sort\nsort\nmain", NULL);
+		spin(server, i % 100 == 50 ? 10 : 0, "sort\nmain", "do_fault");
+		leave(server);
+	}
+	script_save(scene->script, temp_path("trace"));
+	page = inspect(report(temp_path("trace")), "--window-size=500,900");
+	assert_string_equal(json_text(page, "title"), "trace: tracer report");
+	assert_string_equal(json_text(page, "foreign"), "");
+	assert_true(json_is_false(json_at(page, "overflows")));
+	assert_near(page, "samples/parse", 0.8);
+	assert_near(page, "samples/do_fault", 0.04);
+	assert_non_null(json_object_get(json_at(page, "samples"), MARKUP));
+
+	assert_string_equal(json_text(page, "walk"), "request main parse sort parse main");
+	assert_near(page, "inSort/frames/main", 1);
+	assert_near(page, "inSort/frames/do_fault", 0.2);
+	assert_null(json_find(page, "inSort/frames/parse"));
+	assert_string_equal(json_text(page, "inSort/chosen"),
+			    "sort (script): 20%, 500 samples, about 500 ms");
+	assert_string_equal(json_text(page, "afterEscape"), "all");
+	assert_true(json_is_true(json_at(page, "searching")));
+	assert_string_equal(json_text(page, "matches"), "sort,merge_sort: 20% of all");
+
+	assert_near(page, "tail/sort", 50.0 / 52);
+	assert_string_equal(json_text(page, "extra"), "all main sort merge_sort do_fault " MARKUP);
+	assert_contains(json_text(page, "tailChosen"),
+			"about 50.0 ms in a slow one (500 samples), in none");
 }
 
 static void an_empty_trace_has_a_page_and_it_can_be_dark(void **state)
@@ -153,6 +200,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(the_page_shows_the_trace_and_names_stay_text),
+		TEST(the_flame_graphs_show_the_samples_and_can_be_walked),
 		TEST(an_empty_trace_has_a_page_and_it_can_be_dark),
 		TEST(mistakes_are_refused_and_harm_nothing),
 	};

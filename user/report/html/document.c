@@ -7,6 +7,7 @@
 
 #include "report/coverage.h"
 #include "report/html/explain.h"
+#include "report/html/flame.h"
 #include "report/html/histogram.h"
 #include "report/html/spans.h"
 #include "report/phrase.h"
@@ -20,6 +21,7 @@
 
 EMBED(html_style, "user/report/html/style.css");
 EMBED(html_script, "user/report/html/script.js");
+EMBED(html_flame_script, "user/report/html/flame.js");
 
 #define TEXT_COLUMNS 120
 #define COLOURS_GO_HERE "/* document.c puts a colour for each time category here. */\n"
@@ -93,7 +95,8 @@ static void put_text_report(struct html *html, const struct summary *summary)
 	buffer_release(&text);
 }
 
-int report_html(const struct summary *summary, const struct tail *tail, struct buffer *out)
+int report_html_with_kept(const struct summary *summary, const struct summary *kept,
+			  const struct tail *tail, struct buffer *out)
 {
 	struct text_name title =
 		text_safe(*summary->info->target ? summary->info->target : "trace");
@@ -111,11 +114,18 @@ int report_html(const struct summary *summary, const struct tail *tail, struct b
 		html_span_table(&html, summary);
 		if (!summary->percentiles_only)
 			html_histograms(&html, summary);
-		html_flame_graph(&html, summary);
+		html_span_flame(&html, summary);
 	}
+	html_sample_flame(&html, kept ?: summary);
 	put_text_report(&html, summary);
 	html_put(&html, "</main>\n<footer>tracer %s</footer>\n<script>\n", tracer_version());
 	put_embedded(&html, html_script);
+	put_embedded(&html, html_flame_script);
 	html_put(&html, "</script>\n</body>\n</html>\n");
 	return html.failed ? -ENOMEM : 0;
+}
+
+int report_html(const struct summary *summary, const struct tail *tail, struct buffer *out)
+{
+	return report_html_with_kept(summary, NULL, tail, out);
 }

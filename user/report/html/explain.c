@@ -2,6 +2,7 @@
 /* The explanations in the HTML report. */
 #include "report/html/explain.h"
 
+#include "report/html/flame.h"
 #include "report/html/timeline.h"
 #include "report/phrase.h"
 
@@ -80,7 +81,9 @@ static void put_explanation(struct html *html, const struct tail *tail,
 		put_worst(html, tail, explanation);
 	if (explanation->nr_stages && explanation->verdict == TAIL_EXPLAINED)
 		put_stages(html, explanation);
-	html_put(html, "</div></article>\n");
+	html_put(html, "</div>\n");
+	html_tail_flame(html, explanation);
+	html_put(html, "</article>\n");
 }
 
 void html_explanations(struct html *html, const struct tail *tail)

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The compiler does not list the files that the assembler embeds.
 
-$(O)/user/report/html/document.o: user/report/html/style.css user/report/html/script.js
+$(O)/user/report/html/document.o: $(addprefix user/report/html/,style.css script.js flame.js)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// Sorts the span table and zooms the flame graph. It only moves elements, and never makes any.
+// Sorts the span table.
 "use strict";
 
 /**
@@ -24,20 +24,5 @@ function sortBy(heading) {
 	body.append(...(ascending ? rows : rows.reverse()));
 }
 
-/**
- * Gives a frame and those around it the whole width, or undoes that if it has it already.
- * @param {HTMLElement} frame
- */
-function zoomTo(frame) {
-	const undo = frame.classList.contains("zoomed") && !frame.querySelector(".zoomed");
-
-	for (const other of document.querySelectorAll(".zoomed"))
-		other.classList.remove("zoomed");
-	for (let each = undo ? null : frame; each; each = each.parentElement.closest(".frame"))
-		each.classList.add("zoomed");
-}
-
 for (const heading of document.querySelectorAll("#spans th"))
 	heading.addEventListener("click", () => sortBy(heading));
-for (const button of document.querySelectorAll(".frame > button"))
-	button.addEventListener("click", () => zoomTo(button.parentElement));

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The span table with its breakdown bars, and the flame graph. */
+/* The span table with its breakdown bars. */
 #include "report/html/spans.h"
 
 #define MAX_ROWS 1000
 #define MIN_PART_PERCENT 0.2
-/* Narrower frames are left out, which bounds their number. */
-#define MIN_FRAME_PERCENT 0.05
 
 static void put_duration(struct html *html, uint64_t ns)
 {
@@ -77,48 +75,4 @@ void html_span_table(struct html *html, const struct summary *summary)
 			 text_count(summary->nr_spans - MAX_ROWS).s);
 	html_legend(html, categories);
 	html_put(html, "</div></section>\n");
-}
-
-/* A span that never completed has no time of its own, and is as wide as its children. */
-static double width_ns(const struct call_node *node)
-{
-	double children_ns = 0;
-
-	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
-		children_ns += width_ns(child);
-	return children_ns > (double)node->total_ns ? children_ns : (double)node->total_ns;
-}
-
-/* Widths are relative to the parent, so that zooming only has to hide the siblings. */
-static void put_frames(struct html *html, const struct call_node *parent, double parent_ns,
-		       double all_ns)
-{
-	for (const struct call_node *node = parent->first_child; node; node = node->next_sibling) {
-		double ns = width_ns(node);
-
-		if (html_percent(ns, all_ns) < MIN_FRAME_PERCENT)
-			continue;
-		html_put(html,
-			 "<div class=\"frame\" style=\"width:%.3f%%\"><button class=\"bar\" "
-			 "style=\"--hue:%u\" title=\"%s: %s in %s instances, %s of it self time\">"
-			 "%s <small>%s</small></button><div>\n",
-			 html_percent(ns, parent_ns), html_hue(html, node->name),
-			 text_safe(node->name).s, text_duration(node->total_ns).s,
-			 text_count(node->count).s, text_duration(node->self_ns).s,
-			 text_safe(node->name).s,
-			 node->count ? text_duration(node->total_ns).s : "");
-		put_frames(html, node, ns, all_ns);
-		html_put(html, "</div></div>\n");
-	}
-}
-
-void html_flame_graph(struct html *html, const struct summary *summary)
-{
-	double all_ns = width_ns(&summary->tree.root);
-
-	html_put(html, "<section id=\"flame\"><h2>Flame graph</h2><div class=\"card\">"
-		       "<div class=\"flame\">\n");
-	put_frames(html, &summary->tree.root, all_ns, all_ns);
-	html_put(html, "</div><p class=\"note\">Wall time in each span, over all threads. Click a "
-		       "span to zoom in, and again to zoom out.</p></div></section>\n");
 }
