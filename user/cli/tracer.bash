@@ -27,7 +27,7 @@ _tracer_value() {
 	case $1 in
 	DIR | FILE | OUT) _tracer_files "$2" ;;
 	PID) _tracer_pids "$2" ;;
-	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson' "$2" ;;
+	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson pprof folded' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;
 	'NAME|none') _tracer_offer "$profiles" "$2" ;;
 	*'|none') _tracer_offer none "$2" ;;
