@@ -80,8 +80,13 @@ uint32_t script_site(struct script *script, enum site_kind kind, const char *nam
 static struct tracer_frame frame_of(char *line)
 {
 	static const struct tracer_binary program = { "/bin/script", (const uint8_t *)"id", 2 };
+	static const struct tracer_binary libc = { "/lib/libc.so.6", (const uint8_t *)"c", 1 };
 	struct tracer_frame frame = { .kind = TRACER_FRAME_NATIVE, .binary = &program };
 
+	if (!strncmp(line, "libc`", 5)) {
+		frame.binary = &libc;
+		line += 5;
+	}
 	frame.name = strsep(&line, "@");
 	frame.file = strsep(&line, ":");
 	frame.line = line ? (uint32_t)strtoul(line, NULL, 10) : 0;

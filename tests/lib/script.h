@@ -29,7 +29,8 @@ uint32_t script_site(struct script *script, enum site_kind kind, const char *nam
 		     const char *fields);
 /*
  * The number of a stack of @functions, one a line: NAME, NAME@FILE:LINE, or 0xADDRESS if it has no
- * name. Its advice may follow a tab. @flags are enum tracer_stack_flags.
+ * name. libc`NAME is libc's. Its advice may follow a tab.
+ * @flags are enum tracer_stack_flags.
  */
 uint64_t script_stack(struct script *script, const char *functions, uint32_t flags);
 /* Any event: a site's, or one of enum event_number. */

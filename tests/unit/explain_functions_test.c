@@ -116,6 +116,8 @@ static void a_library_is_named_with_the_programs_own_caller(void **state)
 {
 	assert_planted("std::swap\nstd::partition\nstd::sort" CALLERS, NULL,
 		       "serve > std::sort > … > std::swap");
+	assert_planted("libc`itoa\nlibc`vfprintf\nlibc`snprintf\nprint" CALLERS, NULL,
+		       "print > snprintf");
 	assert_planted("runtime.memmove\nmain.copy" CALLERS, NULL, "main.copy > runtime.memmove");
 }
 
@@ -461,8 +463,8 @@ static void an_unknown_frame_is_shown_so_and_advice_given_once(void **state)
 		leave(server.actor);
 	}
 	json = explain(&server);
-	assert_contains(json_text(json, "causes/0/text"), "invoke > script+0x4a0 (");
-	assert_true(json_is_null(json_at(json, "causes/0/code/paths/0/frames/2/name")));
+	assert_contains(json_text(json, "causes/0/text"), ", in invoke > script+0x4a0 (");
+	assert_true(json_is_null(json_at(json, "causes/0/code/paths/0/frames/1/name")));
 	assert_string_equal(json_text(json, "causes/1/code/advice"), "no map; use --map");
 	assert_contains(text_of(&server), "some frames are unknown: no map; use --map");
 	assert_lacks(strstr(text_of(&server), "use --map") + 1, "use --map");

@@ -48,11 +48,18 @@ static bool is_library(const struct tracer_frame *frame)
 	       (strstr(basename(frame->binary->path), ".so") || frame->binary->path[0] == '[');
 }
 
-bool frame_tells(const struct tracer_frame *frame)
+static bool is_in_libc(const struct tracer_frame *frame)
+{
+	static const char *const libc[] = { "libc.so", "libm.so", "ld-", "[vdso", NULL };
+
+	return frame && frame->binary && starts_with_any(basename(frame->binary->path), libc);
+}
+
+bool frame_tells(const struct tracer_frame *frame, const struct tracer_frame *caller)
 {
 	static const char *const cpython[] = { "Py", "_Py", NULL };
 
-	return frame->name &&
+	return frame->name && !(is_in_libc(frame) && is_in_libc(caller)) &&
 	       !(frame->kind == TRACER_FRAME_NATIVE && starts_with_any(frame->name, cpython));
 }
 
@@ -98,7 +105,7 @@ static uint32_t find_own(const struct steps *steps)
 	return 0;
 }
 
-/* Where slow instances part from typical ones. If they do not, a caller gives the context. */
+/* Where slow instances part from typical ones. If they do not, a lone frame gets its caller. */
 static uint32_t find_first(const struct steps *steps, uint32_t own, const uint8_t *roles)
 {
 	const uint32_t *functions = steps->stack->functions;
@@ -109,7 +116,7 @@ static uint32_t find_first(const struct steps *steps, uint32_t own, const uint8_
 	for (uint32_t step = 0; step <= own; step++)
 		if (roles[functions[steps->index[step]]] == ROLE_DISTINCT)
 			return own;
-	for (uint32_t step = own + 1; step < steps->count; step++)
+	for (uint32_t step = 1; !own && step < steps->count; step++)
 		if (is_own(steps, step))
 			return step;
 	return own;
@@ -121,18 +128,17 @@ static void choose_steps(struct steps *steps, const uint8_t *roles)
 	uint32_t called = NO_STEP, count = 0;
 
 	for (uint32_t step = 0; step < own; step++)
-		if (frame_tells(frame_at(steps, step)))
+		if (frame_tells(frame_at(steps, step), NULL))
 			called = step;
 	steps->chosen[first] = steps->chosen[own] = true;
 	if (called != NO_STEP)
 		steps->chosen[called] = true;
-	/* An address within a library adds nothing to the name of the call that led there. */
-	if (frame_tells(frame_at(steps, 0)) || called == NO_STEP)
+	if (called == NO_STEP || frame_tells(frame_at(steps, 0), frame_at(steps, called)))
 		steps->chosen[0] = true;
 	for (uint32_t step = 0; step <= first; step++)
 		count += steps->chosen[step];
 	for (uint32_t step = own + 1; step < first && count < TAIL_MAX_FRAMES; step++) {
-		steps->chosen[step] = frame_tells(frame_at(steps, step));
+		steps->chosen[step] = frame_tells(frame_at(steps, step), NULL);
 		count += steps->chosen[step];
 	}
 }

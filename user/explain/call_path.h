@@ -12,9 +12,11 @@ enum path_role {
 	ROLE_DISTINCT, /* typical instances are hardly ever in it */
 };
 
-/* Whether it has a name that says more than its caller's. CPython's C API mostly passes calls on.
+/*
+ * Whether it adds anything to the name of @caller, which may be NULL. An address does not, nor do
+ * the insides of libc, nor CPython's C API, which mostly passes calls on.
  */
-bool frame_tells(const struct tracer_frame *frame);
+bool frame_tells(const struct tracer_frame *frame, const struct tracer_frame *caller);
 
 /*
  * Fills in the frames and the kernel's work of @path from @stack, whose functions[@hot] is the hot

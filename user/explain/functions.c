@@ -237,10 +237,12 @@ static uint32_t commonest_line(struct search *search, const struct match *match,
 /* The kernel's work below the sample's @function, or else the first thing with a name. */
 static uint32_t callee_of(const struct sampled_stack *stack, uint32_t function)
 {
+	uint32_t at = index_of(stack, function);
+
 	if (stack->work)
-		return stack->functions[0] == function ? NOT_IN_STACK : 0;
-	for (uint32_t i = index_of(stack, function); i--;)
-		if (frame_tells(sampled_frame(stack, i)))
+		return at ? 0 : NOT_IN_STACK;
+	for (uint32_t i = at; i--;)
+		if (frame_tells(sampled_frame(stack, i), sampled_frame(stack, at)))
 			return i;
 	return NOT_IN_STACK;
 }

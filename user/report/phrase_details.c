@@ -14,13 +14,14 @@ struct frame {
 	char name[160];
 };
 
-/* Frames that most stacks have at one of their ends, and libc's that have no name. */
+/* Frames that most stacks have at one of their ends, and libc's insides. */
 static bool is_plumbing(const struct frame *frame)
 {
 	static const char *const starts[] = {
 		"bpf_",	       "__bpf_",	"__traceiter",	"__schedule", "libc.so",
 		"_start",      "__libc_start",	"start_thread", "clone",      "__clone",
-		"do_syscall_", "entry_SYSCALL", "el0",
+		"do_syscall_", "entry_SYSCALL", "el0",		"futex_wait", "__futex_abstimed",
+		"__lll_",      "lll_",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
