@@ -146,6 +146,8 @@ void read_as_export(const char *path, enum tracer_export_format format)
 			check_json_lines(&out);
 		else if (format == TRACER_EXPORT_CHROME)
 			check_json(&out);
+		else if (format == TRACER_EXPORT_FOLDED)
+			check_text(&out);
 	}
 	buffer_release(&out);
 	tracer_cursor_free(cursor);
@@ -261,6 +263,6 @@ void read_in_every_way(const char *path)
 	report_with(path, &(struct summary_opts){ .filter = &filter });
 	read_as_library(path);
 	record_again(path);
-	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_NDJSON; format++)
+	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_FOLDED; format++)
 		read_as_export(path, format);
 }

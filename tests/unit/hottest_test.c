@@ -186,6 +186,10 @@ static void diff_names_none_that_the_samples_do_not_bear_out(void **state)
 	/* A slower machine. */
 	assert_only(compare(usual, PARTS({ usual[0].stack, 150 }, { usual[1].stack, 150 }), 3000),
 		    none);
+	/* The same function, in a stripped build and then in one with symbols. */
+	assert_only(compare(PARTS({ "0x10\nmain", 100 }, usual[1]),
+			    PARTS({ "parse\nmain", 120 }, { usual[1].stack, 120 }), 3000),
+		    none);
 	/* Too few samples. */
 	assert_only(compare(usual, PARTS(usual[0], usual[1], { "check\nmain", 100 }), 60), none);
 }

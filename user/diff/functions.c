@@ -14,6 +14,7 @@
 #define MIN_PART 0.2	/* of the change */
 #define MOST 0.7	/* of a caller's change, for its callee to be named in its place */
 #define NEARLY_ALL 0.85 /* of the samples */
+#define MAX_DOUBT 0.25	/* of a function's change */
 #define MAX_SUSPECTS 64
 
 struct suspect {
@@ -124,8 +125,8 @@ static int compare_suspects(const void *left, const void *right)
 static void find_suspects(struct comparison *comparison, double alpha)
 {
 	const struct sampled_side *sides = comparison->sides;
-	double least_ns =
-		MIN_PART * fabs(sides[1].on_cpu_ns - sides[0].on_cpu_ns) + doubt_ns(comparison);
+	double least_ns = fmax(MIN_PART * fabs(sides[1].on_cpu_ns - sides[0].on_cpu_ns),
+			       doubt_ns(comparison) / MAX_DOUBT);
 
 	for (size_t i = 0; i < comparison->ranking.size && comparison->nr_suspects < MAX_SUSPECTS;
 	     i++) {

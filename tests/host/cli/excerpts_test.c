@@ -218,6 +218,33 @@ static void reports_say_whose_figures_they_have(void **state)
 	}
 }
 
+/* Only a quarter of the samples are in the stall that is kept. */
+static void the_samples_of_excerpts_do_not_pass_for_the_runs(void **state)
+{
+	struct script *script = script_new(&(struct tracer_info){ .sample_period_ns = NS_PER_MS });
+	const char *path, *page = temp_path("page");
+	struct process *cli;
+
+	for (uint64_t i = 1; i <= 4; i++) {
+		script_begin(script, 1, i * 10 * NS_PER_S, "request");
+		SCRIPT_VARINTS(script, 1, i * 10 * NS_PER_S + US, EVENT_CPU_SAMPLE, STACK_NONE,
+			       script_stack(script, i == 4 ? "stall" : "serve", 0), 0, 0);
+		script_end(script, 1, i * 10 * NS_PER_S + (i == 4 ? 20 : 1) * NS_PER_MS, "request");
+		for (uint64_t j = 0; j < 20000; j++)
+			add_span(script, 1, (i * 10 + 1) * NS_PER_S + j * 100 * US, US, "other");
+	}
+	path = excerpts(script, RECORDS, "samples");
+	cli = exits(0, ARGV("report", "--json", path, "--name", "request"));
+	assert_string_equal(json_text(cli_json(cli), "spans/0/samples/hottest/0/name"), "serve");
+	assert_int_equal(json_int(cli_json(cli), "spans/0/samples/count"), 4);
+	assert_int_equal(json_int(cli_json(cli), "kept/spans/0/samples/count"), 1);
+	exits(0, ARGV("report", path, "--html", page));
+	assert_contains(read_file(page, NULL), "These are not the run's samples");
+	cli = exits(0, ARGV("export", path, "--format", "folded"));
+	assert_string_equal(process_out(cli), "span:request;stall 1\n");
+	assert_contains(process_err(cli), "not the run's profile");
+}
+
 static const char *cut_short(const char *path)
 {
 	size_t size;
@@ -267,6 +294,7 @@ int main(void)
 		TEST(explain_gives_the_whole_runs_percentiles),
 		TEST(explain_claims_nothing_that_was_not_kept),
 		TEST(reports_say_whose_figures_they_have),
+		TEST(the_samples_of_excerpts_do_not_pass_for_the_runs),
 		TEST(a_file_that_was_cut_short_is_partial),
 		TEST(names_of_the_wrong_kind_are_told_of),
 	};
