@@ -48,10 +48,9 @@ static int look_for_ocaml(struct source *ocaml, struct tracer_attach_opts *attac
 }
 
 static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *attach,
-		       struct tracer_error *error)
+		       struct child_setup *setup, struct tracer_error *error)
 {
 	struct source *ocaml = ocaml_live_new(attach, cursor_sink(cursor), error);
-	struct child_setup setup;
 	struct capture_opts opts = { attach, all_collectors, false };
 	struct source *capture;
 	pid_t child;
@@ -59,7 +58,7 @@ static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *
 
 	if (!ocaml)
 		return -errno;
-	found = attach->no_ocaml ? 0 : look_for_ocaml(ocaml, attach, &setup, error);
+	found = attach->no_ocaml ? 0 : look_for_ocaml(ocaml, attach, setup, error);
 	opts.other_events = found > 0;
 	capture = found < 0 ? NULL : capture_open(&opts, cursor_sink(cursor), &child, error);
 	if (!capture) {
@@ -83,6 +82,7 @@ struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach_opts *give
 					   struct tracer_error *error)
 {
 	struct tracer_attach_opts attach;
+	struct child_setup setup;
 	struct tracer_cursor *cursor;
 	int err;
 
@@ -91,7 +91,7 @@ struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach_opts *give
 	cursor = cursor_new(opts, error);
 	if (!cursor)
 		return NULL;
-	err = add_sources(cursor, &attach, error);
+	err = add_sources(cursor, &attach, &setup, error);
 	if (!err)
 		return cursor;
 	tracer_cursor_free(cursor);
