@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The unwinder on this process, with a runtime whose code is in no file. */
+#include <dwarf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +11,7 @@
 #include "collect/stacks/job.h"
 #include "lib/test.h"
 #include "symbols/unwind.h"
+#include "symbols/unwind_check.h"
 #include "target/proc.h"
 
 /* Each of the toy's frames is one word, which is its return address. */
@@ -153,12 +156,50 @@ static void a_stack_that_outgrows_its_room_is_cut(void **state)
 	assert_string_equal(stack->advice, "the toy is shy; ask nicely");
 }
 
+/* An .eh_frame of one function with this @program, and an index that has it at @indexed. */
+static bool is_safe(const uint8_t *program, size_t size, int32_t indexed)
+{
+	/* clang-format off */
+	uint8_t entries[256] = {
+		16, 0, 0, 0,  0, 0, 0, 0,  1, 'z', 'R', 0,  1, 0x78, 16, 1,  0x1b, 0, 0, 0,
+		200, 0, 0, 0,  24, 0, 0, 0,  0, 0, 0, 0,  1, 0, 0, 0,  0,
+	};
+	/* clang-format on */
+	const int32_t index[][2] = { { 0, indexed } };
+	Elf_Data data = { .d_buf = entries, .d_size = sizeof(entries) };
+	int fd = open(program_invocation_name, O_RDONLY | O_CLOEXEC);
+	struct elf_file file;
+	bool safe;
+
+	memcpy(entries + 37, program, size);
+	assert_int_equal(elf_open(&file, fd), 0);
+	safe = unwind_table_is_safe(&(struct unwind_table){ .index = index, .nr_functions = 1 },
+				    file.elf, &data, 0);
+	elf_close(&file);
+	close(fd);
+	return safe;
+}
+
+static void a_table_that_would_take_gigabytes_is_not_used(void **state)
+{
+	const uint8_t plain[] = { DW_CFA_undefined, 16 };
+	const uint8_t far_register[] = { DW_CFA_undefined, 0xff, 0xff, 0xff, 0x3f };
+	uint8_t hoard[100];
+
+	memset(hoard, DW_CFA_remember_state, sizeof(hoard));
+	assert_true(is_safe(plain, sizeof(plain), 20));
+	assert_false(is_safe(plain, sizeof(plain), 40));
+	assert_false(is_safe(far_register, sizeof(far_register), 20));
+	assert_false(is_safe(hoard, sizeof(hoard), 20));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_native_frame_has_its_binary_and_build_id),
 		TEST(a_runtime_names_steps_and_replaces_its_frames),
 		TEST(a_stack_that_outgrows_its_room_is_cut),
+		TEST(a_table_that_would_take_gigabytes_is_not_used),
 	};
 
 	return RUN_TESTS(tests);

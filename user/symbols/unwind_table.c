@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "symbols/unwind_check.h"
 
 #define MAX_TABLE_BYTES (16 * MIB)
 
@@ -17,37 +18,60 @@ struct index_header {
 	int32_t entries[][2];
 };
 
-static void read_index(struct unwind_table *table, const struct elf_file *file,
-		       const GElf_Shdr *section)
+/* Gives the contents that libdw will use; NULL if there are none. Returns false for odd ones. */
+static bool read_section(Elf *elf, const char *name, size_t max_bytes, Elf_Data **data,
+			 uint64_t *address)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	*data = NULL;
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header)) {
+		if (strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) != 0)
+			continue;
+		if (*data || header.sh_size > max_bytes)
+			return false;
+		*address = header.sh_addr;
+		*data = elf_rawdata(section, NULL);
+		if (!*data || !(*data)->d_buf)
+			return false;
+	}
+	return !section;
+}
+
+static bool read_index(struct unwind_table *table, const Elf_Data *data)
 {
 	/* What every linker writes. */
 	static const uint8_t encodings[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					     DW_EH_PE_datarel | DW_EH_PE_sdata4 };
-	Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)section->sh_offset,
-					      section->sh_size, ELF_T_WORD);
-	const struct index_header *header = data ? data->d_buf : NULL;
+	const struct index_header *header = data->d_buf;
 
-	if (!header || data->d_size < sizeof(*header) ||
+	/* A linker that could not sort the functions says so. */
+	if (data->d_size >= sizeof(encodings) && header->encodings[2] == DW_EH_PE_omit)
+		return true;
+	if (data->d_size < sizeof(*header) ||
 	    memcmp(header->encodings, encodings, sizeof(encodings)) != 0)
-		return;
-	table->index_address = section->sh_addr;
+		return false;
 	table->index = header->entries;
-	table->nr_functions =
-		min_u64(header->count, (data->d_size - sizeof(*header)) / sizeof(*table->index));
+	table->nr_functions = header->count;
+	return header->count <= (data->d_size - sizeof(*header)) / sizeof(*table->index);
 }
 
 void unwind_table_read(struct unwind_table *table, const struct elf_file *file)
 {
-	GElf_Shdr entries, index = { 0 };
+	Elf_Data *entries = NULL, *index = NULL;
+	uint64_t address = 0;
 
-	/* libdw reads both whole. */
-	elf_find_section(file, ".eh_frame_hdr", &index);
-	if (!elf_find_section(file, ".eh_frame", &entries) || entries.sh_size > MAX_TABLE_BYTES ||
-	    index.sh_size > MAX_TABLE_BYTES / 4)
-		return;
-	table->cfi = dwarf_getcfi_elf(file->elf);
-	table->bytes = entries.sh_size + 2 * index.sh_size;
-	read_index(table, file, &index);
+	if (read_section(file->elf, ".eh_frame_hdr", MAX_TABLE_BYTES / 4, &index,
+			 &table->index_address) &&
+	    read_section(file->elf, ".eh_frame", MAX_TABLE_BYTES, &entries, &address) && entries &&
+	    (!index || read_index(table, index)) &&
+	    unwind_table_is_safe(table, file->elf, entries, address))
+		table->cfi = dwarf_getcfi_elf(file->elf);
+	table->bytes = (entries ? entries->d_size : 0) + (index ? index->d_size : 0);
 }
 
 void unwind_table_release(struct unwind_table *table)
