@@ -72,7 +72,6 @@ struct thread {
 	bool blocked;
 	bool stack_saved;
 	bool python_saved;
-	__u8 nr_stack_pieces;
 	__u64 left_ns;
 	__u64 woken_ns;
 	__u64 run_queue; /* the address of its cfs_rq, and how long that had been throttled */
@@ -215,8 +214,6 @@ __hidden int stack_forget(__u32 key);
 /* python.bpf.c */
 /* Takes the current task's Python frames. Returns whether it has any. */
 __hidden bool python_save(void);
-/* Addresses in the native frames of its innermost and outermost evaluator, or 0. */
-__hidden int python_evaluators(__u32 key, __u64 *innermost, __u64 *outermost);
 /* Sends them, just before the record of @ns that has the native stack. */
 __hidden int python_send(struct thread *thread, struct task_struct *task, __u64 ns);
 /* Sends them as it blocks too, if the consumer may not have read those functions yet. */

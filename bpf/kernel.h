@@ -36,7 +36,6 @@ struct pt_regs {
 #define REGS_IP(r) ((r)->ip)
 #define REGS_SP(r) ((r)->sp)
 #define REGS_FP(r) ((r)->bp)
-#define REGS_LR(r) 0
 #define REGS_BREAKPOINT(r) ((r)->ip - 1)
 
 struct thread_struct___x86 {
@@ -62,16 +61,24 @@ struct pt_regs {
 #define REGS_IP(r) ((r)->pc)
 #define REGS_SP(r) ((r)->sp)
 #define REGS_FP(r) ((r)->regs[29])
-#define REGS_LR(r) ((r)->regs[30])
 #define REGS_BREAKPOINT(r) ((r)->pc)
 
 struct thread_info___arm64 {
 	__u64 preempt_count;
 };
 
+struct thread_struct___arm64 {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
 struct task_struct___arm64 {
 	struct thread_info___arm64 thread_info;
+	struct thread_struct___arm64 thread;
 };
+
+#define THREAD_POINTER(task) (((struct task_struct___arm64 *)(task))->thread.uw.tp_value)
 #endif
 
 struct ns_common {

@@ -35,8 +35,6 @@ struct python_thread {
 	__u64 outer_cframe;
 	__u64 outer_frame; /* the innermost of that one's */
 	__u64 digest;	   /* of the process and the functions */
-	__u64 first_evaluator;
-	__u64 last_evaluator;
 	__u64 words[PYTHON_CODE_WORDS];
 	__u64 text[PYTHON_TEXT_WORDS];
 	struct python_chain chain;
@@ -147,9 +145,6 @@ static __always_inline bool python_push(struct python_chain *chain, __u64 addres
 
 static __always_inline bool python_push_evaluator(struct python_thread *python, __u64 variable)
 {
-	if (!python->first_evaluator)
-		python->first_evaluator = variable;
-	python->last_evaluator = variable;
 	return python_push(&python->chain, variable, 0, PYTHON_EVALUATOR);
 }
 
@@ -250,7 +245,6 @@ __noinline int python_walk(void)
 		return 0;
 	python->chain.layout = image->layout;
 	python->chain.nr_frames = python->chain.too_deep = 0;
-	python->first_evaluator = python->last_evaluator = 0;
 	python->digest = python_mix(0, task->tgid);
 	python->id = task_inner_tid(task);
 	python_find_frame(python, image->runtime);
@@ -268,15 +262,6 @@ __noinline int python_walk(void)
 __hot bool python_save(void)
 {
 	return python_seen && python_walk();
-}
-
-__hot int python_evaluators(__u32 key, __u64 *innermost, __u64 *outermost)
-{
-	const struct python_thread *python = bpf_map_lookup_elem(&python_threads, &key);
-
-	*innermost = python ? python->first_evaluator : 0;
-	*outermost = python ? python->last_evaluator : 0;
-	return 0;
 }
 
 static __always_inline void python_send_as(struct thread *thread, const struct python_chain *chain,

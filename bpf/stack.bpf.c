@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The stacks of long blocks. A thread's memory can be read only as it leaves the CPU, before the
- * length of the block is known, so each block saves a little of it and only a long one sends that.
+ * length of the block is known, so each block saves its stack and only a long one sends that. Where
+ * the stack is too large or its end is not known, frame pointers pick out what to save.
  *
  * Nothing here decides what a frame is. These are copies of memory, chosen to hold what the
  * consumer's unwinder will ask for; a poor choice cuts a stack short, and cannot falsify it.
@@ -10,14 +11,15 @@
 
 #define MAX_STACK_BYTES (64 << 20)
 #define MAX_STEPS 256
-#define MAX_JVMS 1024
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
 #define LOWEST_STACK 0x10000
 #define GO_SIGNAL_STACK_BYTES (32 * 1024)
 #define GO_MAX_FRAME_BYTES (128 * 1024)
-/* What calls a Python evaluator, or is called by one, ends within this of its variables. */
-#define AROUND_EVALUATOR_BYTES 2048
+/* Beyond these, a thread gets a page copied for each PAGE_INTERVAL_NS: some 2% of its time. */
+#define FREE_PAGES 4
+#define PAGE_INTERVAL_NS 10000ULL
+#define PAGE_BURST_NS 1000000000ULL
 
 #ifdef __TARGET_ARCH_x86
 #define FRAME_ALIGN 16
@@ -34,11 +36,12 @@ struct saved_stack {
 	__u64 next;  /* what may be a frame record */
 	__u64 floor; /* it lies between these two */
 	__u64 ceiling;
-	__u16 links; /* in the chain being followed */
+	__u64 pages_due_ns;
+	__u16 most_pages; /* that it has in "saved_pages" */
+	__u16 links;	  /* in the chain being followed */
 	__u16 most_links;
 	__u16 searched;
-	bool unaligned; /* the chain has a frame that no C compiler made */
-	bool hops;	/* the chain may lead to another stack */
+	bool hops; /* the chain may lead to another stack */
 };
 
 _Static_assert(sizeof(struct saved_stack) <= 4096 - 64, "the kernel's allocator stops at 4 KiB");
@@ -52,27 +55,16 @@ struct {
 	__type(value, struct saved_stack);
 } saved_stacks SEC(".maps");
 
-/* By piece_key(). */
+/* By page_key(). Allocated beforehand, since the kernel gives only a few at a time in a switch. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, RING_MAX_THREADS);
+	__uint(max_entries, 4096);
 	__type(key, __u64);
-	__type(value, struct ring_stack_piece);
-} saved_pieces SEC(".maps");
-
-/* The ring_image() of each process that has a JVM. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_JVMS);
-	__type(key, __u64);
-	__type(value, bool);
-} java_images SEC(".maps");
-
-bool java_seen;
+	__type(value, __u8[PAGE_BYTES]);
+} saved_pages SEC(".maps");
 
 static const struct saved_stack blank_stack;
-static const struct ring_stack_piece blank_piece;
+static const __u8 blank_page[PAGE_BYTES];
 
 /* From which a block has stacks; 0 for none. */
 const volatile __u64 long_block_ns;
@@ -166,7 +158,6 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	} else {
 		return 1;
 	}
-	saved->unaligned |= saved->links >= SURE_LINKS && at % FRAME_ALIGN;
 	saved->floor = at;
 	saved->links++;
 	if (saved->links > saved->most_links ||
@@ -182,15 +173,80 @@ static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)
 {
 	__u64 first_stack = task->mm->start_stack;
 
-#ifdef __TARGET_ARCH_x86
 	if (THREAD_POINTER(task) - sp < MAX_STACK_BYTES)
 		return THREAD_POINTER(task);
-#endif
 	return first_stack - sp < MAX_STACK_BYTES ? first_stack : sp + MAX_STACK_BYTES;
 }
 
+static __always_inline __u64 page_key(__u32 tid, __u64 index)
+{
+	return index << 32 | tid;
+}
+
+/* A page that was never touched cannot be read, and is left as zeros. */
+static long save_page(__u64 index, struct saved_stack **ctx)
+{
+	struct saved_stack *saved = *ctx;
+	__u64 key = page_key(bpf_get_current_pid_tgid(), index);
+	void *page = bpf_map_lookup_elem(&saved_pages, &key);
+
+	if (!page) {
+		bpf_map_update_elem(&saved_pages, &key, blank_page, BPF_NOEXIST);
+		page = bpf_map_lookup_elem(&saved_pages, &key);
+		if (!page)
+			return 1;
+	}
+	bpf_probe_read_user(page, PAGE_BYTES,
+			    (void *)(saved->user.pages_address + index * PAGE_BYTES));
+	if (++saved->user.nr_pages > saved->most_pages)
+		saved->most_pages = saved->user.nr_pages;
+	return 0;
+}
+
+static __always_inline __u64 afford_pages(struct saved_stack *saved, __u64 wanted, __u64 now)
+{
+	__u64 due_ns = saved->pages_due_ns > now ? saved->pages_due_ns : now;
+
+	if (wanted <= FREE_PAGES)
+		return wanted;
+	if (due_ns > now + PAGE_BURST_NS)
+		return FREE_PAGES;
+	if (wanted > RING_STACK_PAGES)
+		wanted = RING_STACK_PAGES;
+	saved->pages_due_ns = due_ns + (wanted - FREE_PAGES) * PAGE_INTERVAL_NS;
+	return wanted;
+}
+
+/* Copies what lies beyond the top. Returns whether that is all of it. */
+static __always_inline bool save_pages(struct saved_stack *saved, __u64 now)
+{
+	struct ring_user_stack *user = &saved->user;
+	__u64 top_end = user->sp + user->top_bytes, wanted;
+
+	if (saved->hops || saved->ceiling - user->sp >= MAX_STACK_BYTES)
+		return false;
+	if (saved->ceiling <= top_end)
+		return true;
+	user->pages_address = top_end & ~(PAGE_BYTES - 1ULL);
+	wanted = (saved->ceiling - user->pages_address + PAGE_BYTES - 1) / PAGE_BYTES;
+	bpf_loop(afford_pages(saved, wanted, now), save_page, &saved, 0);
+	return user->nr_pages == wanted;
+}
+
+static long forget_page(__u64 index, __u32 *tid)
+{
+	bpf_map_delete_elem(&saved_pages, &(__u64){ page_key(*tid, index) });
+	return 0;
+}
+
+static __always_inline void forget_pages(struct saved_stack *saved, __u32 tid)
+{
+	bpf_loop(saved->most_pages, forget_page, &tid, 0);
+	saved->most_pages = 0;
+}
+
 /* Returns whether there was room. */
-static __always_inline bool save(struct task_struct *task)
+static __always_inline bool save(struct task_struct *task, __u64 now)
 {
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	__u32 key = task->pid;
@@ -205,18 +261,17 @@ static __always_inline bool save(struct task_struct *task)
 	}
 	user = &saved->user;
 	user->image = ring_image(task->mm->start_code, task->mm->start_stack);
-	user->ip = REGS_IP(regs);
+	bpf_probe_read_kernel(user->registers, sizeof(user->registers), regs);
 	user->sp = REGS_SP(regs);
-	user->fp = REGS_FP(regs);
-	user->lr = REGS_LR(regs);
 	user->top_bytes = copy_stack(user->top, sizeof(user->top), user->sp);
-	user->base_address = user->base_bytes = user->nr_frames = 0;
+	user->base_address = user->base_bytes = user->nr_frames = user->nr_pages = 0;
 
-	saved->next = user->fp;
+	saved->next = REGS_FP(regs);
 	saved->floor = user->sp - 1;
 	saved->ceiling = stack_ceiling(task, user->sp);
 	saved->hops = may_run_go(task);
-	saved->unaligned = false;
+	if (save_pages(saved, now))
+		return true;
 	saved->links = saved->most_links = saved->searched = 0;
 	bpf_loop(MAX_STEPS, follow_link, &saved, 0);
 	if (user->base_address + sizeof(user->base) > user->sp + user->top_bytes)
@@ -224,99 +279,10 @@ static __always_inline bool save(struct task_struct *task)
 	return true;
 }
 
-static __always_inline __u64 piece_key(__u32 tid, __u32 index)
-{
-	return (__u64)index << 32 | tid;
-}
-
-static __always_inline struct ring_stack_piece *piece_of(__u64 key)
-{
-	struct ring_stack_piece *piece = bpf_map_lookup_elem(&saved_pieces, &key);
-
-	if (piece)
-		return piece;
-	bpf_map_update_elem(&saved_pieces, &key, &blank_piece, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&saved_pieces, &key);
-}
-
-/* Returns the number of pieces. */
-__noinline int save_pieces(__u32 tid, __u64 from, __u64 end)
-{
-	__u32 count;
-
-	for (count = 0; count < RING_STACK_PIECES && from < end; count++) {
-		struct ring_stack_piece *piece = piece_of(piece_key(tid, count));
-
-		if (!piece)
-			break;
-		piece->address = from;
-		piece->bytes = copy_stack(piece->words, sizeof(piece->words), from);
-		from += sizeof(piece->words);
-	}
-	return count;
-}
-
-static __always_inline __u64 user_sp(struct task_struct *task)
-{
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-
-	return REGS_SP(regs);
-}
-
-/*
- * CPython has no frame pointers, but its own chain tells which part of the stack it has, even
- * beyond the 48 KiB frame of its select().
- */
-__noinline int save_around_evaluators(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 top_end = user_sp(task) + sizeof(blank_stack.user.top), from, end;
-
-	python_evaluators(task->pid, &from, &end);
-	if (!from)
-		return 0;
-	from = from > top_end + AROUND_EVALUATOR_BYTES ? from - AROUND_EVALUATOR_BYTES : top_end;
-	return save_pieces(task->pid, from, end + AROUND_EVALUATOR_BYTES);
-}
-
-/* Compiled Java has no frame pointers, and no chain but its frames' sizes. */
-__noinline int save_java_frames(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 image, sp;
-
-	if (!java_seen)
-		return 0;
-	image = ring_image(task->mm->start_code, task->mm->start_stack);
-	if (!bpf_map_lookup_elem(&java_images, &image))
-		return 0;
-	sp = user_sp(task);
-	return save_pieces(task->pid, sp + sizeof(blank_stack.user.top), stack_ceiling(task, sp));
-}
-
-/* A chain through a JIT's frames may end at the event loop that called them. */
-__noinline int save_event_loop(__u32 tid)
-{
-	const struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &tid);
-	__u64 top_end, from;
-
-	if (!saved || !saved->unaligned || saved->hops)
-		return 0;
-	top_end = saved->user.sp + sizeof(saved->user.top);
-	from = saved->ceiling - RING_STACK_PIECES * sizeof(blank_piece.words);
-	return save_pieces(tid, from > top_end ? from : top_end, saved->ceiling);
-}
-
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
-	thread->stack_saved = long_block_ns && save(task);
+	thread->stack_saved = long_block_ns && save(task, thread->left_ns);
 	thread->python_saved = thread->stack_saved && python_save();
-	if (thread->python_saved)
-		thread->nr_stack_pieces = save_around_evaluators();
-	else if (thread->stack_saved)
-		thread->nr_stack_pieces = save_java_frames() ?: save_event_loop(task->pid);
-	else
-		thread->nr_stack_pieces = 0;
 	return 0;
 }
 
@@ -326,7 +292,7 @@ __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame 
 	__u32 key = task->pid;
 	struct saved_stack *saved;
 
-	if (!may_run_go(task) || !save(task))
+	if (!may_run_go(task) || !save(task, 0))
 		return 0;
 	saved = bpf_map_lookup_elem(&saved_stacks, &key);
 	if (!saved || bpf_probe_read_kernel(frames, sizeof(saved->user.frames), saved->user.frames))
@@ -349,34 +315,50 @@ static __always_inline bool must_give_way(const struct thread *thread)
 		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
 }
 
-static __always_inline struct ring_block_stacks *begin_stacks(struct thread *thread, __u32 tid,
-							      __u64 now)
+struct page_sending {
+	struct bpf_dynptr *record;
+	__u32 tid;
+};
+
+static long send_page(__u64 index, struct page_sending *sending)
 {
-	struct ring_block_stacks *record;
+	void *page = bpf_map_lookup_elem(&saved_pages, &(__u64){ page_key(sending->tid, index) });
 
-	if (!thread->nr_stack_pieces)
-		return ring_begin(thread, RING_STACKS, RING_BLOCK_STACKS, sizeof(*record), now);
-	record = ring_begin(thread, RING_STACKS, RING_DEEP_BLOCK_STACKS,
-			    RING_BLOCK_STACKS_BYTES(RING_STACK_PIECES), now);
-	for (__u32 i = 0; record && i < RING_STACK_PIECES; i++) {
-		__u64 key = piece_key(tid, i);
-		const struct ring_stack_piece *piece =
-			i < thread->nr_stack_pieces ? bpf_map_lookup_elem(&saved_pieces, &key)
-						    : NULL;
+	bpf_dynptr_write(sending->record, sizeof(struct ring_block_stacks) + index * PAGE_BYTES,
+			 page ?: (void *)blank_page, PAGE_BYTES, 0);
+	return 0;
+}
 
-		record->pieces[i].bytes = 0;
-		if (piece)
-			bpf_probe_read_kernel(&record->pieces[i], sizeof(*piece), piece);
+/* @saved may be NULL. Returns whether there was room. */
+static __always_inline bool send(struct thread *thread, struct task_struct *task,
+				 const struct saved_stack *saved, __u64 now)
+{
+	__u32 nr_pages = saved ? saved->user.nr_pages : 0;
+	struct bpf_dynptr record;
+	struct page_sending sending = { &record, task->pid };
+	struct ring_block_stacks *head;
+	long size;
+
+	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*head) + nr_pages * PAGE_BYTES, 0, &record);
+	bpf_loop(nr_pages, send_page, &sending, 0);
+	head = bpf_dynptr_data(&record, 0, sizeof(*head));
+	if (!head) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return false;
 	}
-	return record;
+	ring_describe(&head->header, thread, RING_STACKS, RING_BLOCK_STACKS, now);
+	size = bpf_get_task_stack(task, head->kernel, sizeof(head->kernel), 0);
+	head->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
+	head->has_user =
+		saved && !bpf_probe_read_kernel(&head->user, sizeof(head->user), &saved->user);
+	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	return true;
 }
 
 __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now)
 {
-	struct ring_block_stacks *record;
-	struct saved_stack *saved;
 	__u32 key = task->pid;
-	long size;
+	struct saved_stack *saved;
 
 	if (!was_long_block(thread))
 		return 0;
@@ -386,22 +368,21 @@ __hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 n
 	}
 	if (thread->python_saved)
 		python_send(thread, task, now);
-	record = begin_stacks(thread, key, now);
-	if (!record)
-		return 0;
-	size = bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
-	record->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
-	saved = bpf_map_lookup_elem(&saved_stacks, &key);
-	record->has_user =
-		thread->stack_saved && saved &&
-		!bpf_probe_read_kernel(&record->user, sizeof(record->user), &saved->user);
-	return ring_submit(record, false);
+	saved = thread->stack_saved ? bpf_map_lookup_elem(&saved_stacks, &key) : NULL;
+	if (!send(thread, task, saved, now))
+		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
+	/* Beside a long block it costs little to take them anew, and others may need them. */
+	if (saved)
+		forget_pages(saved, key);
+	return 0;
 }
 
 __hidden int stack_forget(__u32 key)
 {
-	for (__u32 i = 0; i < RING_STACK_PIECES; i++)
-		bpf_map_delete_elem(&saved_pieces, &(__u64){ piece_key(key, i) });
+	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
+
+	if (saved)
+		forget_pages(saved, key);
 	python_forget(key);
 	return bpf_map_delete_elem(&saved_stacks, &key);
 }

@@ -16,9 +16,13 @@ struct stack_reading {
 	__u64 from;
 	__u32 wanted_bytes;
 	__u32 bytes;
+	bool has_end;
 };
 
-/* A page at a time, since the stack may end at any. The record has a page of room to spare. */
+/*
+ * A page at a time, since a stack may end at any, and a large frame may have pages that were never
+ * touched, which are left as zeros. The record has a page of room to spare.
+ */
 static long copy_stack_page(__u64 turn, struct stack_reading *stack)
 {
 	__u64 at = stack->from + stack->bytes, size = PAGE_BYTES - at % PAGE_BYTES;
@@ -28,19 +32,22 @@ static long copy_stack_page(__u64 turn, struct stack_reading *stack)
 	if (size > stack->wanted_bytes - stack->bytes)
 		size = stack->wanted_bytes - stack->bytes;
 	barrier_var(size);
-	if (!to || !size || size > PAGE_BYTES || bpf_probe_read_user(to, size, (void *)at))
+	if (!to || !size || size > PAGE_BYTES)
+		return 1;
+	if (bpf_probe_read_user(to, size, (void *)at) && !stack->has_end)
 		return 1;
 	stack->bytes += size;
 	return 0;
 }
 
-static __always_inline __u32 bytes_to_copy(struct task_struct *task, __u64 from)
+static __always_inline void find_end(struct stack_reading *stack, struct task_struct *task)
 {
-	__u64 bytes = stack_ceiling(task, from) - from;
+	__u64 bytes = stack_ceiling(task, stack->from) - stack->from;
 
-	if (bytes >= MAX_STACK_BYTES)
-		return UNBOUNDED_STACK_BYTES;
-	return bytes < SAMPLE_MAX_STACK_BYTES ? bytes : SAMPLE_MAX_STACK_BYTES;
+	stack->has_end = bytes < MAX_STACK_BYTES;
+	if (!stack->has_end)
+		bytes = UNBOUNDED_STACK_BYTES;
+	stack->wanted_bytes = bytes < SAMPLE_MAX_STACK_BYTES ? bytes : SAMPLE_MAX_STACK_BYTES;
 }
 
 static __always_inline bool send_with_stacks(void *ctx, struct thread *thread,
@@ -55,7 +62,8 @@ static __always_inline bool send_with_stacks(void *ctx, struct thread *thread,
 
 	if (has_user && python_save())
 		python_send(thread, task, now);
-	stack.wanted_bytes = has_user ? bytes_to_copy(task, stack.from) : 0;
+	if (has_user)
+		find_end(&stack, task);
 	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*head) + stack.wanted_bytes + PAGE_BYTES, 0,
 				   &record);
 	bpf_loop(SAMPLE_MAX_STACK_BYTES / PAGE_BYTES + 1, copy_stack_page, &stack, 0);

@@ -35,7 +35,7 @@ chosen = $(if $(T),$(foreach test,$(1),$(if $(strip \
 $(O)/tests/%.o: ALL_CPPFLAGS += -Itests
 $(O)/tests/%.o: WARNINGS += -Wno-unused-parameter
 $(O)/tests/targets/%.o: WARNINGS += -fno-omit-frame-pointer -fno-optimize-sibling-calls
-$(O)/tests/targets/frameless.o: CFLAGS += -g -fomit-frame-pointer
+$(O)/tests/targets/frameless.o: ALL_CFLAGS += -g -fomit-frame-pointer
 $(O)/tests/targets/frameless: LINKER = -Wl,-z,lazy
 $(O)/tests/targets/hotspots.o: WARNINGS += -fomit-frame-pointer
 

@@ -14,6 +14,8 @@
 #include "symbols/unwind.h"
 #include "target/proc.h"
 
+#define NR_BLOCKS 5
+
 struct stepper {
 	struct thread_snapshot thread;
 	struct memory_reader memory;
@@ -121,48 +123,57 @@ static void every_instruction_leads_to_the_entry_point(void **state)
 	assert_true(in_vdso && in_linker && in_callback);
 }
 
-struct probed {
-	unsigned int nr_samples;
-	unsigned int nr_wrong;
-};
+static unsigned int nr_samples, nr_wrong_samples;
 
-static int check_sample(const struct tracer_event *event, void *ctx)
+static int keep_stacks(const struct tracer_event *event, void *blocks)
 {
 	const struct tracer_stack *stack =
 		event->kind == TRACER_KIND_SAMPLE ? event->sample->user_frames : NULL;
-	struct probed *probed = ctx;
-	const char *text = stack && !(stack->flags & TRACER_STACK_LOST) ? text_of(stack) : NULL;
 
-	if (!text)
+	if (!stack || stack->flags & TRACER_STACK_LOST)
+		return strcmp(event->name ?: "", "probes") ? keep_blocks(event, blocks) : 0;
+	if (((struct blocks *)blocks)->nr_ended < NR_BLOCKS)
 		return 0;
-	if (stack->flags & TRACER_STACK_CUT || !strstr(text, "<main frameless>")) {
-		print_message("%s\n", text);
-		probed->nr_wrong++;
+	if (stack->flags & TRACER_STACK_CUT || !strstr(text_of(stack), "<main frameless>")) {
+		print_message("%s\n", text_of(stack));
+		nr_wrong_samples += event->thread->tid == event->thread->pid;
 	}
-	__atomic_add_fetch(&probed->nr_samples, 1, __ATOMIC_RELEASE);
+	__atomic_add_fetch(&nr_samples, 1, __ATOMIC_RELEASE);
 	return 0;
 }
 
-static void samples_in_a_probe_lead_to_the_entry_point(void **state)
+static void trace_blocks_and_probes(struct blocks *blocks)
 {
 	struct process *target = target_start("frameless", ARGV("probes"));
-	struct probed probed = { 0 };
-	struct trace *trace = trace_start(target, TRACE_OPTS(.fn = check_sample, .ctx = &probed,
-							     .attach = { .sample_hz = 997 }));
+	struct trace *trace = trace_start(target, TRACE_OPTS(.fn = keep_stacks, .ctx = blocks,
+							     .attach = { .sample_hz = 499 }));
 
+	nr_samples = nr_wrong_samples = 0;
 	process_send(target, "go");
 	for (uint64_t deadline_ns = test_deadline_ns();
-	     __atomic_load_n(&probed.nr_samples, __ATOMIC_ACQUIRE) < 200;)
+	     __atomic_load_n(&nr_samples, __ATOMIC_ACQUIRE) < 100;)
 		test_retry(deadline_ns, "samples");
 	trace_stop(trace);
-	assert_true(probed.nr_wrong * 20 <= probed.nr_samples);
+}
+
+static void blocks_and_samples_in_probes_lead_to_the_entry_point(void **state)
+{
+	const struct blocks *blocks = blocks_of(trace_blocks_and_probes);
+
+	assert_whole(block_in(blocks, "deep"), "\ndescend\ndescend\nblocks\nmain\n");
+	assert_whole(block_in(blocks, "realigned"), "\nin_nap\nrealigned\nblocks\nmain\n");
+	assert_whole(block_in(blocks, "signal"), "\nin_nap\non_napping_signal\n");
+	assert_whole(block_in(blocks, "signal"), "\nblocks\nmain\n");
+	assert_whole(block_in(blocks, "hole"), "\nin_nap\nunder_a_hole\nhollow_thread\n");
+	assert_cut_after(block_in(blocks, "too-deep"), "\ndescend\ndescend");
+	assert_true(nr_wrong_samples * 20 <= nr_samples);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(every_instruction_leads_to_the_entry_point),
-		TEST(samples_in_a_probe_lead_to_the_entry_point),
+		TEST(blocks_and_samples_in_probes_lead_to_the_entry_point),
 	};
 
 	return RUN_TESTS(tests);

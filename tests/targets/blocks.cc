@@ -137,7 +137,7 @@ NOINLINE void through_libc(void)
 	in_fgets();
 	thread_join(thread);
 	shop::basket<int>().wait_for(block_ms);
-	recurse(200);
+	recurse(300);
 	chained(in_no_table);
 	unchained(in_no_chain);
 }

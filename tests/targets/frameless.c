@@ -2,6 +2,8 @@
 /*
  * usage: frameless steps | blocks | probes
  *
+ * The last goes on from its blocks to fire probes until its next step.
+ *
  * Built as distributions build their servers: without frame pointers, and with lazy binding.
  */
 #include <poll.h>
@@ -38,12 +40,9 @@ static NOINLINE void call_libraries(void)
 {
 	int numbers[] = { 3, 1, 2 };
 	struct timespec now;
-	char text[32];
 
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 	qsort(numbers, 3, sizeof(*numbers), compare);
-	snprintf(text, sizeof(text), "%d %.1f", numbers[0], (double)one);
-	KEEP(text);
 }
 
 static NOINLINE void on_stepped_signal(int number)
@@ -54,6 +53,8 @@ static NOINLINE void on_stepped_signal(int number)
 /* Its parent steps it from the first stop to the second. */
 static NOINLINE void stepped(void)
 {
+	/* Binding a function takes most of the steps, so only clock_gettime() is left to it. */
+	qsort((int[]){ 0 }, (size_t)one, sizeof(int), compare);
 	signal(SIGUSR1, on_stepped_signal);
 	must(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
 	raise(SIGSTOP);
@@ -144,9 +145,8 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	ready();
-	if (!strcmp(argv[1], "blocks"))
-		blocks();
-	else
+	blocks();
+	if (!strcmp(argv[1], "probes"))
 		until_told(in_probes);
 	say("done");
 	return 0;

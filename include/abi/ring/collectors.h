@@ -13,7 +13,6 @@
 	ROW(SCHED, scheduler_collector, LOSS_OF_SWITCHES) \
 	ROW(STACKS, stacks_collector, LOSS_OF_OWN)        \
 	ROW(PYTHON, python_collector, LOSS_OF_OWN)        \
-	ROW(JAVA, java_collector, LOSS_OF_OWN)            \
 	ROW(USDT, usdt_collector, LOSS_OF_EVENTS)         \
 	ROW(SAMPLES, samples_collector, LOSS_OF_OWN)
 

@@ -11,12 +11,6 @@ enum ring_samples_kind {
 
 #define SAMPLE_KERNEL_FRAMES 64
 #define SAMPLE_MAX_STACK_BYTES (64 * 1024)
-/* The words of the kernel's struct pt_regs that hold the user's registers. */
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
-#define SAMPLE_REGISTERS 21
-#else
-#define SAMPLE_REGISTERS 33
-#endif
 
 enum ring_sample_flags {
 	SAMPLE_IN_SOFTIRQ = 1 << 0,
@@ -34,7 +28,7 @@ struct ring_sample_stacks {
 	__u32 stack_bytes;
 	__u64 image; /* 0 if there is nothing of the user's */
 	__u64 stack_address;
-	__u64 registers[SAMPLE_REGISTERS];
+	__u64 registers[RING_REGISTERS];
 	__u64 kernel[SAMPLE_KERNEL_FRAMES];
 	__u64 nr_frames;
 	struct ring_frame frames[RING_STACK_FRAMES]; /* which may lie on another stack */

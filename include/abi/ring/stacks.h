@@ -7,7 +7,6 @@
 
 enum ring_stacks_kind {
 	RING_BLOCK_STACKS,
-	RING_DEEP_BLOCK_STACKS, /* with RING_STACK_PIECES */
 };
 
 /* The threads that have kernel addresses named. Each gets its answers in a place of its own. */
@@ -19,9 +18,15 @@ enum ring_name_asker {
 
 #define RING_KERNEL_FRAMES 32
 #define RING_SYMBOL_BYTES 128
-#define RING_STACK_TOP_WORDS 320
+#define RING_STACK_TOP_WORDS 288
 #define RING_STACK_FRAMES 40
-#define RING_STACK_PIECES 3
+#define RING_STACK_PAGES 16
+/* The words of the kernel's struct pt_regs that hold the user's registers. */
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define RING_REGISTERS 21
+#else
+#define RING_REGISTERS 33
+#endif
 
 /* Tells the programs that a process runs apart, by where the kernel put their code and stack. */
 static inline __u64 ring_image(__u64 start_code, __u64 start_stack)
@@ -32,28 +37,21 @@ static inline __u64 ring_image(__u64 start_code, __u64 start_stack)
 /* A blocked thread's registers, and parts of its stack. */
 struct ring_user_stack {
 	__u64 image;
-	__u64 ip;
+	__u64 registers[RING_REGISTERS];
 	__u64 sp;
-	__u64 fp;
-	__u64 lr;
+	__u64 pages_address;
 	__u64 base_address;
 	__u16 top_bytes;
 	__u16 base_bytes;
-	__u32 nr_frames;
+	__u16 nr_frames;
+	__u16 nr_pages;			 /* which go on from the top */
 	__u64 top[RING_STACK_TOP_WORDS]; /* from @sp */
-	/* Beyond that, what frame pointers led to: the next one, and a return address. */
+	/* Beyond those, what frame pointers led to: the next one, and a return address. */
 	struct ring_frame {
 		__u64 address;
 		__u64 words[2];
 	} frames[RING_STACK_FRAMES];
 	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
-};
-
-/* More of the stack, from where an interpreter is known to have frames. */
-struct ring_stack_piece {
-	__u64 address;
-	__u64 bytes;
-	__u64 words[496];
 };
 
 /* It comes just before the RING_SWITCH_IN that ends a long block, and has the same time. */
@@ -63,10 +61,7 @@ struct ring_block_stacks {
 	__u32 has_user;
 	__u64 kernel[RING_KERNEL_FRAMES];
 	struct ring_user_stack user;
-	struct ring_stack_piece pieces[];
+	__u8 pages[][RING_PAGE_BYTES];
 };
-
-#define RING_BLOCK_STACKS_BYTES(nr_pieces) \
-	(sizeof(struct ring_block_stacks) + (nr_pieces) * sizeof(struct ring_stack_piece))
 
 #endif /* ABI_RING_STACKS_H */

@@ -132,8 +132,7 @@ test_a_recording_is_named_later_but_never_from_another_build() {
 test_debuginfod_is_asked_only_on_request() {
 	split
 	install -D "$TMP/kept/app.debug" "$TMP/served/buildid/$id/debuginfo"
-	timeout 120 python3 -u -m http.server -b 127.0.0.1 -d "$TMP/served" 0 >"$TMP/port" 2>"$TMP/asked" &
-	defer kill $!
+	python3 -u -m http.server -b 127.0.0.1 -d "$TMP/served" 0 >"$TMP/port" 2>"$TMP/asked" &
 	wait_until grep -qs 'port [0-9]' "$TMP/port"
 	DEBUGINFOD_URLS=http://127.0.0.1:$(grep -oP 'port \K[0-9]+' "$TMP/port")
 	export DEBUGINFOD_URLS DEBUGINFOD_CACHE_PATH=$TMP/cache no_proxy='*'

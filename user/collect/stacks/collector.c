@@ -46,8 +46,12 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 
 static int prepare(struct collector *self, struct tracer_error *error)
 {
+	struct tracer_bpf *bpf = self->env->programs->bpf;
+
 	(void)error;
-	self->env->programs->bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
+	bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
+	if (!stacks_of(self)->long_block_ns)
+		bpf_map__set_max_entries(bpf->maps.saved_pages, 1);
 	return 0;
 }
 
@@ -99,20 +103,16 @@ static void on_lifecycle(struct collector *self, const struct ring_lifecycle *re
 
 static size_t list_memory(const struct ring_block_stacks *record, struct memory_copy *memory)
 {
-	size_t nr_pieces = record->header.kind == RING_DEEP_BLOCK_STACKS ? RING_STACK_PIECES : 0;
 	const struct ring_user_stack *user = &record->user;
 	size_t count = 0;
 
 	memory[count++] = (struct memory_copy){ user->sp, user->top,
 						min_u64(user->top_bytes, sizeof(user->top)) };
+	memory[count++] = (struct memory_copy){ user->pages_address, record->pages,
+						user->nr_pages * sizeof(*record->pages) };
 	memory[count++] = (struct memory_copy){ user->base_address, user->base,
 						min_u64(user->base_bytes, sizeof(user->base)) };
 	count += list_frame_records(user->frames, user->nr_frames, memory + count);
-	for (const struct ring_stack_piece *piece = record->pieces;
-	     piece < record->pieces + nr_pieces; piece++)
-		memory[count++] =
-			(struct memory_copy){ piece->address, piece->words,
-					      min_u64(piece->bytes, sizeof(piece->words)) };
 	return count;
 }
 
@@ -122,7 +122,7 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	const struct ring_block_stacks *record = (const void *)header;
 	const struct ring_user_stack *user = &record->user;
 	struct stack_gate *gate = stacks_gate(self->env);
-	struct memory_copy memory[2 + RING_STACK_FRAMES + RING_STACK_PIECES];
+	struct memory_copy memory[3 + RING_STACK_FRAMES];
 	struct stack_copy copy = {
 		.thread = { .moment = { (pid_t)header->pid, 0, header->ns },
 			    .tid = (pid_t)header->tid },
@@ -136,9 +136,7 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 		return 0;
 	if (record->has_user) {
 		copy.thread.moment.image = user->image;
-		copy.thread.registers = (struct registers){
-			.ip = user->ip, .sp = user->sp, .fp = user->fp, .lr = user->lr
-		};
+		copy.thread.registers = registers_from_kernel((const uint64_t *)user->registers);
 		copy.thread.python = python_chain_at(thread, header->ns);
 		copy.nr_memory = list_memory(record, memory);
 	}
@@ -180,8 +178,7 @@ static void release(struct collector *self, struct links *to_close)
 }
 
 static const size_t record_bytes[] = {
-	[RING_BLOCK_STACKS] = RING_BLOCK_STACKS_BYTES(0),
-	[RING_DEEP_BLOCK_STACKS] = RING_BLOCK_STACKS_BYTES(RING_STACK_PIECES),
+	[RING_BLOCK_STACKS] = sizeof(struct ring_block_stacks),
 };
 
 const struct collector_ops stacks_collector = {

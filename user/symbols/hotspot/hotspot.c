@@ -38,14 +38,9 @@ static bool read_process(const struct memory_reader *reader, uint64_t address, v
 	return pread(hotspot->memory_fd, into, size, (off_t)address) == (ssize_t)size;
 }
 
-bool hotspot_is_library(const char *path)
-{
-	return strstr(path, "/libjvm.so");
-}
-
 static int find_library(const struct loaded_binary *loaded, void *vm)
 {
-	return hotspot_is_library(loaded->mapping->path) &&
+	return strstr(loaded->mapping->path, "/libjvm.so") &&
 	       vm_find_symbols(vm, loaded->file->fd, loaded->bias);
 }
 

@@ -7,6 +7,4 @@
 
 extern const struct runtime hotspot_runtime;
 
-bool hotspot_is_library(const char *path);
-
 #endif /* SYMBOLS_HOTSPOT_HOTSPOT_H */
