@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A target's file: our notes and descriptors, other USDTs, and the symbols and tables of stacks. */
+/* A target's file: our notes and descriptors, other USDTs, and its symbols, tables and DWARF. */
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -76,6 +76,32 @@ static void list_probes(const char *path, bool as_json)
 	buffer_release(&out);
 }
 
+/* Every word of memory leads to more of it. */
+static bool read_anything(const struct memory_reader *memory, uint64_t address, void *into,
+			  size_t size)
+{
+	memset(into, (int)(address >> 3), size);
+	return address % 8 == 0;
+}
+
+static void use_place(struct binaries *all, const struct place *place)
+{
+	const struct registers frame = { .ip = 1,
+					 .sp = 0x8000,
+					 .fp = 0x8040,
+					 .general[3] = 0x8080,
+					 .interrupted = place->address % 2 };
+	const struct sources *sources;
+
+	CHECK(!strchr(place->name, '\n'));
+	frame_rule_apply(&place->rule, &frame, &(struct memory_reader){ read_anything });
+	sources = binary_sources(all, place->binary, place->address);
+	for (size_t i = 0; sources && i < sources->count; i++)
+		CHECK(strlen(sources->frames[i].function ?: "") +
+			      strlen(sources->frames[i].file ?: "") <
+		      KIB);
+}
+
 static void name_places(const struct memory_file *file, const struct elf_file *elf, size_t size)
 {
 	void *map = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file->fd, 0);
@@ -99,11 +125,12 @@ static void name_places(const struct memory_file *file, const struct elf_file *e
 			const struct place *place = binary_place(
 				&all, binary, &mapping, mapping.start + code.sh_size / PLACES * i);
 
-			CHECK(place && !strchr(place->name, '\n'));
+			CHECK(place);
+			use_place(&all, place);
 		}
 	}
 	binary_put(&all, binary);
-	CHECK(!all.nr_open && !all.loaded_bytes);
+	CHECK(!all.nr_open && !all.loaded_bytes && !all.place_bytes);
 	map_release(&all.by_identity);
 	munmap(map, size);
 }

@@ -18,7 +18,7 @@ fuzzers: $(FUZZERS)
 	@:
 
 fuzz-build: $(addprefix $(O)/tests/,tools/fuzz_seed tools/example_trace targets/macros targets/cxx \
-		bench/with_usdt)
+		targets/frameless bench/with_usdt)
 	$(Q)$(MAKE) fuzzers O=$(O)/fuzz CC=$(CLANG) CFLAGS='$(FUZZ_CFLAGS)' \
 		UNTRACED=-fno-sanitize-coverage=trace-cmp
 
