@@ -7,9 +7,8 @@
  * Nothing here decides what a frame is. These are copies of memory, chosen to hold what the
  * consumer's unwinder will ask for; a poor choice cuts a stack short, and cannot falsify it.
  */
-#include "common.h"
+#include "stack.h"
 
-#define MAX_STACK_BYTES (64 << 20)
 #define MAX_STEPS 256
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
@@ -168,16 +167,6 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 	return 0;
 }
 
-/* libc puts a thread's own data right above its stack, and its libraries may come next. */
-static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)
-{
-	__u64 first_stack = task->mm->start_stack;
-
-	if (THREAD_POINTER(task) - sp < MAX_STACK_BYTES)
-		return THREAD_POINTER(task);
-	return first_stack - sp < MAX_STACK_BYTES ? first_stack : sp + MAX_STACK_BYTES;
-}
-
 static __always_inline __u64 page_key(__u32 tid, __u64 index)
 {
 	return index << 32 | tid;
@@ -305,14 +294,6 @@ static __always_inline bool was_long_block(const struct thread *thread)
 {
 	return long_block_ns && thread->woken_ns >= thread->left_ns + long_block_ns &&
 	       !(thread->flags & RING_SCHED_GAP);
-}
-
-/* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
-static __always_inline bool must_give_way(const struct thread *thread)
-{
-	return thread->behind || thread->lost_switches ||
-	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
-		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
 }
 
 struct page_sending {

@@ -5,6 +5,7 @@
  */
 #include "abi/ring/samples.h"
 #include "preempt_count.h"
+#include "stack.h"
 
 /* A leaf function may keep its variables, and its caller's registers, below the stack pointer. */
 #define RED_ZONE_BYTES 128
