@@ -123,7 +123,7 @@ static void every_instruction_leads_to_the_entry_point(void **state)
 	assert_true(in_vdso && in_linker && in_callback);
 }
 
-static unsigned int nr_samples, nr_wrong_samples;
+static unsigned int nr_samples, nr_in_kernel, nr_wrong_samples;
 
 static int keep_stacks(const struct tracer_event *event, void *blocks)
 {
@@ -138,6 +138,7 @@ static int keep_stacks(const struct tracer_event *event, void *blocks)
 		print_message("%s\n", text_of(stack));
 		nr_wrong_samples += event->thread->tid == event->thread->pid;
 	}
+	nr_in_kernel += event->sample->kernel_frames && strstr(text_of(stack), "<in_probes ");
 	__atomic_add_fetch(&nr_samples, 1, __ATOMIC_RELEASE);
 	return 0;
 }
@@ -145,13 +146,18 @@ static int keep_stacks(const struct tracer_event *event, void *blocks)
 static void trace_blocks_and_probes(struct blocks *blocks)
 {
 	struct process *target = target_start("frameless", ARGV("probes"));
-	struct trace *trace = trace_start(target, TRACE_OPTS(.fn = keep_stacks, .ctx = blocks,
-							     .attach = { .sample_hz = 499 }));
+	/* Reading counters takes a uprobe at each end of the span. */
+	const struct tracer_attach_opts attach = { .sample_hz = 499,
+						   .counters = "page-faults",
+						   .count = (const char *const[]){ "probes", NULL },
+						   .max_overhead = TRACER_NO_BUDGET };
+	struct trace *trace =
+		trace_start(target, TRACE_OPTS(.fn = keep_stacks, .ctx = blocks, .attach = attach));
 
-	nr_samples = nr_wrong_samples = 0;
+	nr_samples = nr_in_kernel = nr_wrong_samples = 0;
 	process_send(target, "go");
 	for (uint64_t deadline_ns = test_deadline_ns();
-	     __atomic_load_n(&nr_samples, __ATOMIC_ACQUIRE) < 100;)
+	     __atomic_load_n(&nr_samples, __ATOMIC_ACQUIRE) < 60;)
 		test_retry(deadline_ns, "samples");
 	trace_stop(trace);
 }
@@ -166,6 +172,7 @@ static void blocks_and_samples_in_probes_lead_to_the_entry_point(void **state)
 	assert_whole(block_in(blocks, "signal"), "\nblocks\nmain\n");
 	assert_whole(block_in(blocks, "hole"), "\nin_nap\nunder_a_hole\nhollow_thread\n");
 	assert_cut_after(block_in(blocks, "too-deep"), "\ndescend\ndescend");
+	assert_true(nr_in_kernel > 0);
 	assert_true(nr_wrong_samples * 20 <= nr_samples);
 }
 

@@ -126,7 +126,7 @@ static NOINLINE void blocks(void)
 
 static NOINLINE void in_probes(void)
 {
-	for (int i = 0; i < 1000; i++) {
+	for (int i = 0; i < 100; i++) {
 		TRACER_SCOPE("probes");
 	}
 }

@@ -10,6 +10,8 @@
 
 #define RED_ZONE_BYTES 128
 #define CALL_BYTES 5
+#define PROBE_BYTES 10
+#define TRAMPOLINE_PUSHED_BYTES 24
 
 #ifdef __x86_64__
 #define HAS_LINK_REGISTER false
@@ -89,14 +91,13 @@ static uint64_t slot_of(Dwarf_Frame *row, int number)
 /* The canonical frame address (CFA) is the stack pointer as it was before the call. */
 static uint64_t frame_address(Dwarf_Frame *row, const struct expression_input *input)
 {
-	const struct registers *frame = input->registers;
 	Dwarf_Op *ops;
 	size_t count;
 
 	/* On arm64 a frame record loses the stack pointer, and the next one gives it back. */
-	if (HAS_LINK_REGISTER && !frame->sp && frame->fp && slot_of(row, DWARF_FP) &&
-	    slot_of(row, DWARF_LR) == slot_of(row, DWARF_FP) + 8)
-		return frame->fp - slot_of(row, DWARF_FP);
+	if (HAS_LINK_REGISTER && !input->registers->sp && input->registers->fp &&
+	    slot_of(row, DWARF_FP) && slot_of(row, DWARF_LR) == slot_of(row, DWARF_FP) + 8)
+		return input->registers->fp - slot_of(row, DWARF_FP);
 	return dwarf_frame_cfa(row, &ops, &count) ? 0 : expression_value(ops, count, input);
 }
 
@@ -142,12 +143,14 @@ static void step_by_record(const struct registers *frame, const struct memory_re
 	caller->sp = HAS_LINK_REGISTER ? 0 : frame->fp + 16;
 }
 
-static void step_without_frame(const struct registers *frame, const struct memory_reader *memory,
-			       struct registers *caller)
+static void step_without_frame(const struct frame_rule *rule, const struct registers *frame,
+			       const struct memory_reader *memory, struct registers *caller)
 {
+	uint64_t sp = frame->sp + rule->pushed_bytes;
+
 	keep_callee_saved(caller, frame);
-	caller->ip = HAS_LINK_REGISTER ? frame->lr : memory_word(memory, frame->sp);
-	caller->sp = HAS_LINK_REGISTER ? frame->sp : frame->sp + 8;
+	caller->ip = HAS_LINK_REGISTER ? frame->lr : memory_word(memory, sp);
+	caller->sp = HAS_LINK_REGISTER ? sp : sp + 8;
 }
 
 /* arm64's struct sigcontext has the registers as its struct pt_regs does, after one word. */
@@ -173,20 +176,36 @@ static void leave_trampoline(const struct frame_rule *rule, const struct registe
 	caller->interrupted = true;
 }
 
+/*
+ * How far a probe has moved the stack pointer. In the trampoline's system call, the kernel sets the
+ * registers to the probe's and back, one at a time.
+ */
+static uint64_t moved_by_probe(const struct frame_rule *rule, const struct registers *frame,
+			       const struct memory_reader *memory)
+{
+	if (!frame->interrupted)
+		return 0;
+	if (rule->at_probe &&
+	    memory_word(memory, frame->sp + TRAMPOLINE_PUSHED_BYTES) == frame->ip + PROBE_BYTES)
+		return TRAMPOLINE_PUSHED_BYTES + 8 + RED_ZONE_BYTES;
+	return rule->in_probe ? RED_ZONE_BYTES : 0;
+}
+
 struct registers frame_rule_apply(const struct frame_rule *rule, const struct registers *frame,
 				  const struct memory_reader *memory)
 {
 	struct registers caller = { 0 }, outside_probe;
+	uint64_t moved = moved_by_probe(rule, frame, memory);
 
-	if (rule->in_probe && frame->interrupted) {
+	if (moved) {
 		outside_probe = *frame;
-		outside_probe.sp += RED_ZONE_BYTES;
+		outside_probe.sp += moved;
 		frame = &outside_probe;
 	}
 	if (rule->kind == RULE_TABLE)
 		step_by_table(rule, frame, memory, &caller);
 	else if (rule->kind == RULE_NO_FRAME || (rule->at_return && frame->interrupted))
-		step_without_frame(frame, memory, &caller);
+		step_without_frame(rule, frame, memory, &caller);
 	else if (rule->kind == RULE_FRAME_RECORD)
 		step_by_record(frame, memory, &caller);
 	else if (rule->kind == RULE_SIGNAL_RETURN)

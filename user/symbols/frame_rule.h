@@ -23,10 +23,11 @@ struct frame_rule {
 	} kind;
 	uint32_t restored; /* a bit for each register that @row has a place for */
 	struct Dwarf_Frame_s *row;
-	uint8_t pushed_bytes; /* by the trampoline */
+	uint8_t pushed_bytes; /* by a stub or the trampoline */
 	/* These hold only for a frame that was interrupted here. */
 	bool at_return;
-	bool in_probe; /* between the two instructions that the kernel puts in a long NOP */
+	bool at_probe; /* a long NOP */
+	bool in_probe; /* between the two instructions that the kernel puts in that */
 };
 
 /* @cfi may be NULL. Addresses are those at link time. */

@@ -29,6 +29,10 @@ static bool code_is(const struct elf_file *file, uint64_t address, const char *b
 #ifdef __x86_64__
 
 #define RETURN "\xc3"
+/* endbr64, the probe's two NOPs, and the start of a lea to %rsi. A jump follows. */
+#define SCOPE_END_HEAD "\xf3\x0f\x1e\xfa\x90\x66\x2e\x0f\x1f\x84\0\0\0\0\0\x48\x8d\x35"
+#define SCOPE_END_BYTES 27
+#define SCOPE_END_JUMPS(code) ((code)[22] == 0xe9)
 
 /* push %rbp, and later mov %rsp, %rbp */
 static bool sets_frame_pointer(const uint32_t *code, size_t size)
@@ -38,10 +42,10 @@ static bool sets_frame_pointer(const uint32_t *code, size_t size)
 	return move && memchr(code, 0x55, (size_t)(move - (const char *)code));
 }
 
-/* The first stub, and the end of each other one, push words for the dynamic linker. */
-static bool stub_only_jumps(uint64_t offset)
+/* What has been pushed for the dynamic linker at this place in the PLT; negative if unknown. */
+static int pushed_in_plt(uint64_t offset)
 {
-	return offset >= 16 && offset % 16 < 9;
+	return offset >= 16 && offset % 16 < 9 ? 0 : -1;
 }
 
 /* libc's has a table. */
@@ -52,14 +56,18 @@ static bool is_signal_return(const struct elf_file *file, uint64_t address)
 }
 
 /* The kernel turns this NOP into lea -128(%rsp), %rsp and a call, of 5 bytes each. */
-static bool is_in_probe(const struct elf_file *file, uint64_t address)
+static bool is_probe(const struct elf_file *file, uint64_t address)
 {
-	return CODE_IS(file, address - 5, "\x66\x2e\x0f\x1f\x84\0\0\0\0\0");
+	return CODE_IS(file, address, "\x66\x2e\x0f\x1f\x84\0\0\0\0\0");
 }
 
 #else
 
 #define RETURN "\xc0\x03\x5f\xd6"
+/* bti c, and the probe's NOP. Two instructions load x1, and a jump follows. */
+#define SCOPE_END_HEAD "\x5f\x24\x03\xd5\x1f\x20\x03\xd5"
+#define SCOPE_END_BYTES 20
+#define SCOPE_END_JUMPS(code) ((code)[8] % 32 == 1 && (code)[19] >> 2 == 5)
 
 /* add x29, sp, #N */
 static bool sets_frame_pointer(const uint32_t *code, size_t size)
@@ -70,9 +78,9 @@ static bool sets_frame_pointer(const uint32_t *code, size_t size)
 	return false;
 }
 
-static bool stub_only_jumps(uint64_t offset)
+static int pushed_in_plt(uint64_t offset)
 {
-	return offset >= 32;
+	return offset >= 4 && offset < 32 ? 16 : 0;
 }
 
 /* mov x8, #__NR_rt_sigreturn; svc #0. A return address is looked up one byte early. */
@@ -83,7 +91,7 @@ static bool is_signal_return(const struct elf_file *file, uint64_t address)
 	return CODE_IS(file, (address + 1) & ~3ULL, code) || CODE_IS(file, address - 4, code);
 }
 
-static bool is_in_probe(const struct elf_file *file, uint64_t address)
+static bool is_probe(const struct elf_file *file, uint64_t address)
 {
 	(void)file, (void)address;
 	return false;
@@ -99,20 +107,38 @@ static bool keeps_frame_pointer(const struct elf_file *file, uint64_t function, 
 		code, read_code(file, function, code, min_u64(address - function, sizeof(code))));
 }
 
-/* lld gives these no table, and on arm64 no linker does. */
-static bool is_in_plt(const struct elf_file *file, uint64_t address)
+/* TRACER__END_STUB(), to which inline assembly can give neither a table nor a symbol. */
+static bool is_in_scope_end(const struct elf_file *file, uint64_t address)
+{
+	uint8_t code[2 * SCOPE_END_BYTES - 1];
+	size_t size = read_code(file, address - (SCOPE_END_BYTES - 1), code, sizeof(code));
+
+	for (size_t at = 0; at + SCOPE_END_BYTES <= size; at++)
+		if (!memcmp(code + at, SCOPE_END_HEAD, sizeof(SCOPE_END_HEAD) - 1) &&
+		    SCOPE_END_JUMPS(code + at))
+			return true;
+	return false;
+}
+
+/* Negative outside a stub. lld gives the PLT no table, and on arm64 no linker does. */
+static int pushed_by_stub(const struct elf_file *file, uint64_t address)
 {
 	GElf_Shdr plt;
 
 	if (elf_find_section(file, ".plt", &plt) && address - plt.sh_addr < plt.sh_size)
-		return stub_only_jumps(address - plt.sh_addr);
-	return elf_find_section(file, ".plt.sec", &plt) && address - plt.sh_addr < plt.sh_size;
+		return pushed_in_plt(address - plt.sh_addr);
+	if (elf_find_section(file, ".plt.sec", &plt) && address - plt.sh_addr < plt.sh_size)
+		return 0;
+	return is_in_scope_end(file, address) ? 0 : -1;
 }
 
 void instructions_amend_rule(struct frame_rule *rule, const struct elf_file *file,
 			     uint64_t function, uint64_t address)
 {
-	rule->in_probe = is_in_probe(file, address);
+	int pushed;
+
+	rule->at_probe = is_probe(file, address);
+	rule->in_probe = is_probe(file, address - 5);
 	if (is_signal_return(file, address))
 		rule->kind = RULE_SIGNAL_RETURN;
 	if (rule->kind != RULE_UNKNOWN)
@@ -120,8 +146,9 @@ void instructions_amend_rule(struct frame_rule *rule, const struct elf_file *fil
 	if (function && keeps_frame_pointer(file, function, address)) {
 		rule->kind = RULE_FRAME_RECORD;
 		rule->at_return = CODE_IS(file, address, RETURN);
-	} else if (is_in_plt(file, address)) {
+	} else if ((pushed = pushed_by_stub(file, address)) >= 0) {
 		rule->kind = RULE_NO_FRAME;
+		rule->pushed_bytes = (uint8_t)pushed;
 	}
 }
 
