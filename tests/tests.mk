@@ -99,7 +99,8 @@ endif
 # start first, and the host's many short programs fill the CPUs that they leave.
 test: test-build vm-build
 	$(Q)MAKEFLAGS=$$(printenv MAKEFLAGS | sed 's/--jobserver[^ ]*//') \
-		$(MAKE) -j $(TEST_JOBS) -o vm-build $(GUEST_RESULTS) $(O)/results/host
+		$(MAKE) -j $(TEST_JOBS) -o vm-build SHARE=$(if $(T)$(filter-out $(GUEST),$(GUESTS)),,1) \
+		$(GUEST_RESULTS) $(O)/results/host
 	$(Q)tests/run -t $(O)/results/host $(GUEST_RESULTS)
 
 -include $(wildcard $(O)/tests/*/*.d $(O)/tests/host/*/*.d)

@@ -13,6 +13,14 @@ guest_arm64 := aarch64 linux-image-cloud-arm64
 # The others come from the host's own suite.
 suite_newest := unstable
 
+# Under TCG the whole suite takes a guest ten minutes, so `make test` shares these programs out, by
+# what is special about each kernel. One that is in no list runs in every guest.
+share_6.1 := arming attach drain follow own_counters stacks
+share_6.12 := crossing events preemption rights span_counters
+share_newest := blame breakdown frameless preemption released_producer
+share_arm64 := arming blame crossing drain events frameless own_counters span_counters stacks
+SHARED_OUT := $(foreach guest,$(GUESTS),$(share_$(guest)))
+
 debian_x86_64 := amd64
 debian_aarch64 := arm64
 CROSS_PACKAGES := libbpf-dev libbpf1 libcmocka-dev libcmocka0 libelf-dev libelf1 libjansson-dev \
@@ -29,6 +37,8 @@ sysroot = $(abspath $(VM_CACHE))/root-$(1)
 build_for = $(if $(call is_cross,$(1)),$(O)/$(1),$(O))
 
 GUEST_TESTS := $(strip $(call chosen,$(E2E_TESTS)))
+guest_tests = $(filter-out $(if $(SHARE),$(patsubst %,\%/%_test,\
+	$(filter-out $(share_$(1)),$(SHARED_OUT)))),$(GUEST_TESTS))
 GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
 GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
 
@@ -86,7 +96,7 @@ vm: vm-build
 $(O)/results/guest-%: vm-build FORCE
 	$(Q)mkdir -p $(@D) && rm -rf $@ $(O)/vm/$*
 	$(Q){ $(call boot,$*,"$(if $(CASE),CASE='$(CASE)') V=$(V) tests/run -l $* -o /out/results \
-		$(GUEST_TESTS:$(O)/%=build/%)") && cp $(O)/vm/$*/out/results $@; } || \
+		$(patsubst $(O)/%,build/%,$(call guest_tests,$*))") && cp $(O)/vm/$*/out/results $@; } || \
 		{ grep -ahE '^(PASS|FAIL|SKIP) ' $(O)/vm/$*/console.log; \
 		  echo "FAIL $* guest: $$(cat $(O)/vm/$*/failure || echo it did not start)"; } >$@
 
