@@ -38,7 +38,7 @@ bool cursor_was_polled(const struct tracer_cursor *cursor);
 uint64_t cursor_newest_ns(const struct tracer_cursor *cursor);
 struct filter *cursor_filter(struct tracer_cursor *cursor);
 struct stack_reader *cursor_stack_reader(struct tracer_cursor *cursor);
-/* For the read-only views in this folder. */
+/* To look at what has been decoded so far. */
 const struct decoder *cursor_decoder(const struct tracer_cursor *cursor);
 
 #endif /* CURSOR_CURSOR_H */
