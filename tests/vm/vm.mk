@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # The QEMU guests: their kernels, the build for their architecture, and what runs in them.
 
-GUESTS := 6.1 6.12 newest arm64
+GUESTS := newest arm64 6.1 6.12
 GUEST ?= $(GUESTS)
 VM_CACHE ?= $(O)/vm/cache
 
@@ -13,13 +13,12 @@ guest_arm64 := aarch64 linux-image-cloud-arm64
 # The others come from the host's own suite.
 suite_newest := unstable
 
-# Under TCG the whole suite takes a guest ten minutes, so `make test` shares these programs out, by
-# what is special about each kernel. One that is in no list runs in every guest.
-share_6.1 := arming attach drain follow own_counters stacks
-share_6.12 := crossing events preemption rights span_counters
-share_newest := blame breakdown frameless preemption released_producer
-share_arm64 := arming blame crossing drain events frameless own_counters span_counters stacks
-SHARED_OUT := $(foreach guest,$(GUESTS),$(share_$(guest)))
+# Under TCG the whole suite takes a guest ten minutes. So in `make test` only `newest` runs it all,
+# and the others the programs that bear on what is special about them.
+every_share := load samples self_recording stacks usdt
+share_6.1 := arming attach drain follow own_counters
+share_6.12 := preemption rights span_counters
+share_arm64 := blame crossing drain events frameless own_counters span_counters
 
 debian_x86_64 := amd64
 debian_aarch64 := arm64
@@ -37,8 +36,8 @@ sysroot = $(abspath $(VM_CACHE))/root-$(1)
 build_for = $(if $(call is_cross,$(1)),$(O)/$(1),$(O))
 
 GUEST_TESTS := $(strip $(call chosen,$(E2E_TESTS)))
-guest_tests = $(filter-out $(if $(SHARE),$(patsubst %,\%/%_test,\
-	$(filter-out $(share_$(1)),$(SHARED_OUT)))),$(GUEST_TESTS))
+guest_tests = $(if $(and $(SHARE),$(share_$(1))),$(filter \
+	$(patsubst %,\%/%_test,$(every_share) $(share_$(1))),$(GUEST_TESTS)),$(GUEST_TESTS))
 GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
 GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
 
