@@ -157,6 +157,11 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct uprobe_task {
+	unsigned long vaddr;
+	unsigned long xol_vaddr;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -175,6 +180,7 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct sigpending pending;
 	unsigned long sas_ss_size;
+	struct uprobe_task *utask;
 };
 
 #pragma clang attribute pop

@@ -250,7 +250,7 @@ static __always_inline bool save(struct task_struct *task, __u64 now)
 	}
 	user = &saved->user;
 	user->image = ring_image(task->mm->start_code, task->mm->start_stack);
-	bpf_probe_read_kernel(user->registers, sizeof(user->registers), regs);
+	copy_registers(user->registers, task);
 	user->sp = REGS_SP(regs);
 	user->top_bytes = copy_stack(user->top, sizeof(user->top), user->sp);
 	user->base_address = user->base_bytes = user->nr_frames = user->nr_pages = 0;

@@ -3,9 +3,27 @@
 #ifndef BPF_STACK_H
 #define BPF_STACK_H
 
+#include "abi/ring/stacks.h"
 #include "common.h"
 
 #define MAX_STACK_BYTES (64 << 20)
+#define MAX_INSTRUCTION_BYTES 15
+#ifdef __TARGET_ARCH_x86
+#define IP_WORD 16
+#else
+#define IP_WORD 32
+#endif
+
+/* The kernel may be stepping a copy of a probed instruction, in a page that has no table. */
+static __always_inline void copy_registers(__u64 *words, struct task_struct *task)
+{
+	struct uprobe_task *probe = task->utask;
+
+	bpf_probe_read_kernel(words, RING_REGISTERS * sizeof(*words),
+			      (void *)bpf_task_pt_regs(task));
+	if (probe && probe->xol_vaddr && words[IP_WORD] - probe->xol_vaddr <= MAX_INSTRUCTION_BYTES)
+		words[IP_WORD] += probe->vaddr - probe->xol_vaddr;
+}
 
 /* libc puts a thread's own data right above its stack, and its libraries may come next. */
 static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)

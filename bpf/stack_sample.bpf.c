@@ -80,7 +80,7 @@ static __always_inline bool send_with_stacks(void *ctx, struct thread *thread,
 	head->stack_address = stack.from;
 	head->stack_bytes = stack.bytes;
 	head->image = has_user ? ring_image(task->mm->start_code, task->mm->start_stack) : 0;
-	bpf_probe_read_kernel(head->registers, sizeof(head->registers), regs);
+	copy_registers(head->registers, task);
 	/* If Go has left a goroutine's stack, the copy misses the goroutine. */
 	head->nr_frames = has_user ? stack_find_goroutine(task, head->frames) : 0;
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));

@@ -115,13 +115,17 @@ static void step_by_table(const struct frame_rule *rule, const struct registers 
 {
 	struct expression_input input = { frame, memory, 0 };
 	int return_address = dwarf_frame_info(rule->row, NULL, NULL, &caller->interrupted);
+	uint64_t sp;
 
 	input.cfa = frame_address(rule->row, &input);
+	/* On arm64, glibc's lazy binder leaves out of its frame the two words that the PLT pushed.
+	 */
+	sp = input.cfa + (HAS_LINK_REGISTER && slot_of(rule->row, DWARF_LR) == 8 ? 16 : 0);
 	/* A signal handler may have a stack of its own, anywhere. */
-	if (!input.cfa || (input.cfa < frame->sp && !caller->interrupted))
+	if (!input.cfa || (sp < frame->sp && !caller->interrupted))
 		return;
 	keep_callee_saved(caller, frame);
-	caller->sp = input.cfa;
+	caller->sp = sp;
 	for (uint32_t left = rule->restored; left; left &= left - 1) {
 		int number = __builtin_ctz(left);
 
