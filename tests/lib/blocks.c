@@ -67,3 +67,19 @@ void assert_cut_after(const struct block *block, const char *frames)
 	assert_string_equal(block->user + strlen(block->user) - strlen(frames), frames);
 	assert_true(block->sched.user_stack_cut);
 }
+
+const char *stack_text(const struct tracer_stack *stack)
+{
+	static char text[16384];
+	size_t size = 0;
+
+	text[0] = '\0';
+	for (uint32_t i = 0; i < stack->nr_frames && size < sizeof(text); i++) {
+		const struct tracer_frame *frame = stack->frames[i];
+
+		size += (size_t)snprintf(text + size, sizeof(text) - size, "<%s %s>",
+					 frame->name ?: "?",
+					 frame->binary ? basename(frame->binary->path) : "?");
+	}
+	return text;
+}

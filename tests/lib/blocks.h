@@ -36,4 +36,7 @@ void assert_whole(const struct block *block, const char *frames);
 /* It ends with them, and says that it is cut. */
 void assert_cut_after(const struct block *block, const char *frames);
 
+/* "<name binary>" for each frame, valid until the next call. */
+const char *stack_text(const struct tracer_stack *stack);
+
 #endif /* LIB_BLOCKS_H */
