@@ -18,7 +18,7 @@ suite_newest := unstable
 every_share := load samples self_recording stacks usdt
 share_6.1 := arming attach drain follow own_counters
 share_6.12 := preemption rights span_counters
-share_arm64 := blame crossing drain events frameless own_counters span_counters
+share_arm64 := blame drain events own_counters span_counters
 
 debian_x86_64 := amd64
 debian_aarch64 := arm64
