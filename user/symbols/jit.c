@@ -15,7 +15,7 @@
 #include "symbols/v8_name.h"
 #include "target/proc.h"
 
-#define RETRY_NS (100 * NS_PER_MS)
+#define MAX_RETRY_NS (100 * NS_PER_MS)
 #define PROLOGUE_BYTES 96
 #define NO_PROLOGUE (-1)
 /* No smaller file has its symbols searched. */
@@ -33,6 +33,7 @@ struct jit_process {
 	bool lacks_interpreter_flag;
 	struct perf_map map;
 	int map_error;
+	uint64_t first_seen_ns;
 	uint64_t retry_ns;
 	char path[PERF_MAP_PATH_BYTES];
 	char lack[128];
@@ -77,12 +78,15 @@ static void look_for_v8(struct jit_process *jit, const struct moment *moment)
 	jit->version = version;
 }
 
-/* A JIT may start its map at any time. */
+/* A JIT may start its map at any time, but most likely as it starts, so the looks slow down. */
 static void look_for_map(struct jit_process *jit, uint64_t ns)
 {
+	uint64_t now;
+
 	if (jit->map.fd >= 0 || ns < jit->retry_ns)
 		return;
-	jit->retry_ns = monotonic_ns() + RETRY_NS;
+	now = monotonic_ns();
+	jit->retry_ns = now + min_u64(sub_or_zero(now, jit->first_seen_ns) / 64, MAX_RETRY_NS);
 	jit->map.fd = perf_map_open(jit->pid, jit->path);
 	jit->map_error = jit->map.fd < 0 ? jit->map.fd : 0;
 }
@@ -349,7 +353,9 @@ static void *jit_attach(struct address_spaces *spaces, const struct moment *mome
 
 	if (!jit)
 		return NULL;
-	*jit = (struct jit_process){ .spaces = spaces, .pid = moment->pid, .map.fd = -1 };
+	*jit = (struct jit_process){
+		.spaces = spaces, .pid = moment->pid, .map.fd = -1, .first_seen_ns = moment->ns
+	};
 	look_for_v8(jit, moment);
 	look_for_map(jit, moment->ns);
 	return jit;
