@@ -56,6 +56,8 @@ $(TEST_PROGRAMS) $(TEST_TOOLS): %: %.o $(TEST_ARCHIVES)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(TEST_ARCHIVES) $(TEST_LIBS) $(LIBS) -o $@
 
+# A sanitizer's data would push its semaphores off the page that RELRO shares.
+$(O)/tests/targets/guarded $(O)/tests/targets/guarded.o: private override CFLAGS += -fno-sanitize=all
 # A cross compiler looks for lld only where it is told to.
 $(O)/tests/targets/guarded: LINKER = -fuse-ld=lld -B$(dir $(realpath $(shell command -v ld.lld)))
 $(C_TARGETS): %: %.o $(O)/libtracer-probe.a

@@ -132,5 +132,6 @@ int main(int argc, char **argv)
 		{ 0 },
 	};
 
-	return argc > 1 ? run_scenario(argv, scenarios) : 0;
+	/* In exit(), LeakSanitizer would start a task of its own, and the tests count tasks. */
+	_exit(argc > 1 ? run_scenario(argv, scenarios) : 0);
 }
