@@ -68,13 +68,14 @@ static int print_records(const char *path)
 
 static int print_note(const char *path)
 {
+	const struct invocation call = { .filter.sz = sizeof(call.filter) };
 	struct replay replay = { .quiet = true };
 	struct summary *summary = NULL;
 	struct buffer note = { 0 };
 	struct tracer_error error;
 	int err;
 
-	if (!replay_open(&replay, path, &(const struct invocation){ 0 }, true, &error))
+	if (!replay_open(&replay, path, &call, true, &error))
 		summary = replay_summarize(&replay, NULL, &error);
 	err = !summary || summary_store(summary, &note) ||
 	      print_record(NULL, 0, note.data, note.size);
