@@ -176,6 +176,7 @@ static void capture_free(struct source *source)
 	budget_release(&capture->budget, &links);
 	transcode_release(&capture->coder);
 	collectors_free(&capture->env, &links);
+	programs_detach(&capture->programs, &links);
 	links_close(&links);
 	worker_free(capture->env.worker);
 	drain_release(&capture->drain);

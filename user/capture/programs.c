@@ -3,10 +3,11 @@
 #include "capture/programs.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "capture/uprobe.h"
+#include "base/array.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
 
@@ -122,6 +123,25 @@ int programs_attach(struct programs *programs, struct tracer_error *error)
 
 	libbpf_set_print(usual);
 	return err ? explain_failure(error, err, "attach") : 0;
+}
+
+void programs_detach(struct programs *programs, struct links *to_close)
+{
+	const struct bpf_object_skeleton *skeleton = programs->bpf ? programs->bpf->skeleton : NULL;
+
+	for (int i = 0; skeleton && i < skeleton->prog_cnt; i++) {
+		struct bpf_link **link = skeleton->progs[i].link;
+		int copy;
+
+		if (!*link || array_reserve(to_close->fds, to_close->capacity, to_close->size + 1))
+			continue;
+		/* Only the last close waits. */
+		copy = fcntl(bpf_link__fd(*link), F_DUPFD_CLOEXEC, 0);
+		if (copy >= 0)
+			to_close->fds[to_close->size++] = copy;
+		bpf_link__destroy(*link);
+		*link = NULL;
+	}
 }
 
 void programs_release(struct programs *programs)

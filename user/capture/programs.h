@@ -5,6 +5,7 @@
 
 #include "abi/ring.h"
 #include "capture/kernel.h"
+#include "capture/uprobe.h"
 
 struct tracer_bpf;
 
@@ -22,6 +23,8 @@ int programs_open(struct programs *programs, size_t ring_bytes, bool follow,
 int programs_load(struct programs *programs, struct tracer_error *error);
 /* Attaches all but the uprobes. */
 int programs_attach(struct programs *programs, struct tracer_error *error);
+/* Some of those links are slow to close too, so it adds them all to @to_close. */
+void programs_detach(struct programs *programs, struct links *to_close);
 void programs_release(struct programs *programs);
 
 /* Has BPF trace the process. Returns 0 or -errno. */
