@@ -302,8 +302,9 @@ static bool test_path(const struct search *search, const struct match *match,
 	uint32_t hits[NR_POOL_SIDES] = { 0 }, instances = 0;
 	bool seen[MAX_COMPARED] = { false };
 
-	for (const struct pooled_sample *sample = pool->samples;
-	     sample < pool->samples + pool->size; sample++) {
+	for (size_t i = 0; i < pool->size; i++) {
+		const struct pooled_sample *sample = &pool->samples[i];
+
 		if (!matches(match, sample))
 			continue;
 		hits[sample->side]++;

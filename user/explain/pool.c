@@ -104,8 +104,8 @@ static void add_side(struct store *store, struct pool *pool, const struct side *
 		uint32_t thinning = thinning_for(instance, filter, side->limit);
 
 		pool->count_anywhere[which] += count_samples(instance, on_cpu, thinning);
-		for (const struct instance_sample *sample = instance->samples;
-		     sample < instance->samples + instance->nr_samples; sample++) {
+		for (uint32_t j = 0; j < instance->nr_samples; j++) {
+			const struct instance_sample *sample = &instance->samples[j];
 			struct pooled_sample *pooled;
 
 			if (!admits(filter, instance, sample, thinning))
@@ -200,8 +200,8 @@ void pool_plant_tree(const struct comparison *all, struct stack_tree *tree)
 {
 	struct pool pool = pool_gather(all, all, on_cpu, false);
 
-	for (const struct pooled_sample *sample = pool.samples; sample < pool.samples + pool.size;
-	     sample++) {
+	for (size_t i = 0; i < pool.size; i++) {
+		const struct pooled_sample *sample = &pool.samples[i];
 		struct stack_node *node =
 			stack_tree_place_sample(tree, &tree->root, &sample->stack->sample);
 
