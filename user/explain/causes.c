@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "explain/causes.h"
-#include "explain/code.h"
+#include "explain/code/code.h"
 
 #define MIN_SHARE 0.03
 /* A span, a stack or a thread is named if it holds this much of its cause. */

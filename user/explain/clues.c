@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/chance.h"
 #include "explain/clues.h"
+#include "explain/code/chance.h"
 
 #define MIN_SLOW_RATE 0.3
 #define MIN_LIFT 2

@@ -3,8 +3,8 @@
 #ifndef EXPLAIN_INSTANCE_H
 #define EXPLAIN_INSTANCE_H
 
+#include "explain/code/sample_log.h"
 #include "explain/critical_path.h"
-#include "explain/sample_log.h"
 
 #define MAX_CHARGES 96	/* past this, an instance's time keeps only its category */
 #define MAX_FEATURES 32 /* of each kind */

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "explain/attribution.h"
 #include "explain/causes.h"
-#include "explain/code.h"
+#include "explain/code/code.h"
 #include "explain/distribution.h"
 #include "explain/selection.h"
 #include "stats/summary.h"

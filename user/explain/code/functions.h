@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Finds, in the samples of a cause, the call paths that hold its extra time. */
-#ifndef EXPLAIN_FUNCTIONS_H
-#define EXPLAIN_FUNCTIONS_H
+#ifndef EXPLAIN_CODE_FUNCTIONS_H
+#define EXPLAIN_CODE_FUNCTIONS_H
 
-#include "explain/pool.h"
+#include "explain/code/pool.h"
 
 /* Fills in the paths of @code, the largest first. There may be none. */
 void find_call_paths(const struct comparison *comparison, struct pool *pool,
 		     struct tail_code *code);
 
-#endif /* EXPLAIN_FUNCTIONS_H */
+#endif /* EXPLAIN_CODE_FUNCTIONS_H */

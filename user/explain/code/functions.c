@@ -7,14 +7,14 @@
  * long as one callee keeps most of its extra time. It goes by function and not by whole stack, so
  * that cut stacks, recursion and several callers do not scatter the samples.
  */
-#include "explain/functions.h"
+#include "explain/code/functions.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/call_path.h"
-#include "explain/chance.h"
+#include "explain/code/call_path.h"
+#include "explain/code/chance.h"
 
 #define ANY_FUNCTION UINT32_MAX
 #define NOT_IN_STACK UINT32_MAX

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* One-sided exact tests: how likely luck alone is to give so many hits, or more. */
-#ifndef EXPLAIN_CHANCE_H
-#define EXPLAIN_CHANCE_H
+#ifndef EXPLAIN_CODE_CHANCE_H
+#define EXPLAIN_CODE_CHANCE_H
 
 #include <stdint.h>
 
@@ -14,4 +14,4 @@ double chance_of_split(uint32_t slow_hits, uint32_t slow_total, uint32_t typical
 /* The binomial test, for tries that each hit at @rate. */
 double chance_of_hits(uint32_t hits, uint32_t tries, double rate);
 
-#endif /* EXPLAIN_CHANCE_H */
+#endif /* EXPLAIN_CODE_CHANCE_H */

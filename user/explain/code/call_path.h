@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Picks, of the functions that lead to a hot one, the few that tell what is going on. */
-#ifndef EXPLAIN_CALL_PATH_H
-#define EXPLAIN_CALL_PATH_H
+#ifndef EXPLAIN_CODE_CALL_PATH_H
+#define EXPLAIN_CODE_CALL_PATH_H
 
-#include "explain/sampled_stacks.h"
+#include "explain/code/sampled_stacks.h"
 
 /* What is known of a function in a stack. */
 enum path_role {
@@ -25,4 +25,4 @@ bool frame_tells(const struct tracer_frame *frame, const struct tracer_frame *ca
 void call_path_choose(const struct sampled_stack *stack, uint32_t hot, const uint8_t *roles,
 		      struct tail_call_path *path, uint32_t shown[TAIL_MAX_FRAMES]);
 
-#endif /* EXPLAIN_CALL_PATH_H */
+#endif /* EXPLAIN_CODE_CALL_PATH_H */

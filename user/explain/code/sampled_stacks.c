@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Copies of frames and stacks, and a number for each function. */
-#include "explain/sampled_stacks.h"
+#include "explain/code/sampled_stacks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/kernel_work.h"
+#include "explain/code/kernel_work.h"
 #include "stacktree/frame_text.h"
 
 #define MAX_BYTES (32 * MIB)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* From the pooled samples of a cause to a verdict on its code. */
-#include "explain/code.h"
+#include "explain/code/code.h"
 
 #include <stdlib.h>
 
-#include "explain/chance.h"
-#include "explain/functions.h"
+#include "explain/code/chance.h"
+#include "explain/code/functions.h"
 
 /* With this many, a function that held most of the time would have been found. */
 #define ENOUGH_SAMPLES 40

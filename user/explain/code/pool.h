@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The CPU samples of one cause in slow instances and in typical ones, pooled for comparison. */
-#ifndef EXPLAIN_POOL_H
-#define EXPLAIN_POOL_H
+#ifndef EXPLAIN_CODE_POOL_H
+#define EXPLAIN_CODE_POOL_H
 
 #include "explain/clues.h"
 
@@ -45,4 +45,4 @@ struct pool pool_gather(const struct comparison *all, const struct comparison *a
 /* Fills the tree of a subject's result. */
 void pool_plant_tree(const struct comparison *all, struct stack_tree *tree);
 
-#endif /* EXPLAIN_POOL_H */
+#endif /* EXPLAIN_CODE_POOL_H */

@@ -3,7 +3,7 @@
  * A person tells a stack by four frames at most: where slow instances part from typical ones, the
  * innermost function of the program's own, the library function that it called, and the hot one.
  */
-#include "explain/call_path.h"
+#include "explain/code/call_path.h"
 
 #include <string.h>
 

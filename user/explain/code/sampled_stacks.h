@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Keeps the stacks of CPU samples beyond their events, each once, within a limit. */
-#ifndef EXPLAIN_SAMPLED_STACKS_H
-#define EXPLAIN_SAMPLED_STACKS_H
+#ifndef EXPLAIN_CODE_SAMPLED_STACKS_H
+#define EXPLAIN_CODE_SAMPLED_STACKS_H
 
 #include "explain/store.h"
 
@@ -40,4 +40,4 @@ static inline const struct tracer_frame *sampled_frame(const struct sampled_stac
 				     : stack->sample.user_frames->frames[index - !!stack->work];
 }
 
-#endif /* EXPLAIN_SAMPLED_STACKS_H */
+#endif /* EXPLAIN_CODE_SAMPLED_STACKS_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Picks the samples to compare, so that no instance outvotes the others and none counts twice. */
-#include "explain/pool.h"
+#include "explain/code/pool.h"
 
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
  * The latest CPU samples of all threads, in a ring. A wait is only reported once it is over, and
  * what its culprit ran meanwhile is looked up here.
  */
-#ifndef EXPLAIN_SAMPLE_LOG_H
-#define EXPLAIN_SAMPLE_LOG_H
+#ifndef EXPLAIN_CODE_SAMPLE_LOG_H
+#define EXPLAIN_CODE_SAMPLE_LOG_H
 
-#include "explain/sampled_stacks.h"
+#include "explain/code/sampled_stacks.h"
 
 struct logged_sample {
 	uint64_t number;   /* from 1 */
@@ -29,4 +29,4 @@ const struct logged_sample *sample_log_add(struct sample_log *log, struct store 
 /* NULL for 0, and for one that the ring has forgotten. */
 const struct logged_sample *sample_log_get(const struct sample_log *log, uint64_t number);
 
-#endif /* EXPLAIN_SAMPLE_LOG_H */
+#endif /* EXPLAIN_CODE_SAMPLE_LOG_H */

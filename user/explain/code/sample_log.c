@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A ring of samples that grows to its limit, with a list through it for each thread. */
-#include "explain/sample_log.h"
+#include "explain/code/sample_log.h"
 
 /* At the default rate, two seconds of 64 busy CPUs. */
 #define MAX_LOGGED 65536

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Fisher's exact test and the binomial test. */
-#include "explain/chance.h"
+#include "explain/code/chance.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Knows the kernel's entry points by name, on x86-64 and arm64. */
-#include "explain/kernel_work.h"
+#include "explain/code/kernel_work.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Decides what CPU samples say of a cause: which code it was, or why they cannot tell. */
-#ifndef EXPLAIN_CODE_H
-#define EXPLAIN_CODE_H
+#ifndef EXPLAIN_CODE_CODE_H
+#define EXPLAIN_CODE_CODE_H
 
-#include "explain/pool.h"
+#include "explain/code/pool.h"
 
 /* Whether instances are among the slow ones for having been sampled. */
 bool sampling_makes_slow(const struct subject *subject);
@@ -11,4 +11,4 @@ bool sampling_makes_slow(const struct subject *subject);
 void identify_code(const struct comparison *all, const struct comparison *affected,
 		   struct charge_filter filter, struct tail_cause *cause);
 
-#endif /* EXPLAIN_CODE_H */
+#endif /* EXPLAIN_CODE_CODE_H */
