@@ -140,6 +140,11 @@ struct tracer_attach_opts {
 	uint64_t stacks_above_ns;
 	/** CPU samples a second. 0 is a default wherever stacks are kept; see TRACER_NO_SAMPLES. */
 	uint64_t sample_hz;
+	/**
+	 * Go on until tracer_cursor_stop(), with targets or without: @pids may be empty and need
+	 * have no probes yet, and more come by tracer_cursor_add_target().
+	 */
+	bool endless;
 };
 
 #define TRACER_NO_SAMPLES UINT64_MAX
@@ -215,8 +220,8 @@ TRACER_API struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach
 
 /**
  * Has an attached cursor trace one more process, which need not have probes yet. A target is taken
- * out when it exits, and the trace ends with the last. Not for use from a callback. Returns 0 or
- * -errno.
+ * out when it exits, and the trace ends with the last unless it is endless. Not for use from a
+ * callback. Returns 0 or -errno.
  */
 TRACER_API int tracer_cursor_add_target(struct tracer_cursor *cursor, pid_t pid,
 					struct tracer_error *error);

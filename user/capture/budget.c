@@ -38,8 +38,8 @@ int budget_init(struct budget *budget, const struct tracer_attach_opts *opts,
 		return 0;
 	if (!(opts->max_overhead >= 0 && opts->max_overhead <= 1))
 		return error_usage(error, "the overhead budget must be between 0 and 100%%");
-	budget->limit =
-		opts->max_overhead > 0 || !opts->nr_pids ? opts->max_overhead : DEFAULT_LIMIT;
+	budget->limit = opts->max_overhead > 0 || attach_launches(opts) ? opts->max_overhead
+									: DEFAULT_LIMIT;
 	return 0;
 }
 

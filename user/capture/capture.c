@@ -194,7 +194,7 @@ static int configure(struct capture *capture, const struct capture_opts *opts,
 	const struct tracer_attach_opts *attach = opts->attach;
 	int err;
 
-	if (!attach->nr_pids == !(attach->argv && attach->argv[0]))
+	if (capture->env.launched != (attach->argv && attach->argv[0]))
 		return error_usage(error,
 				   "give either processes to attach to or a command to launch");
 	if (collectors_new(&capture->env, opts->collectors))
@@ -216,7 +216,9 @@ static int find_targets(struct capture *capture, const struct tracer_attach_opts
 	err = targets_find(&capture->targets, attach->pids, attach->nr_pids, fd, error);
 	err = err ?: kernel_probe(&capture->programs.features, error);
 	/* Before there is more for the child to inherit. */
-	return err || attach->nr_pids ? err : targets_launch(&capture->targets, attach, fd, error);
+	if (err || !capture->env.launched)
+		return err;
+	return targets_launch(&capture->targets, attach, fd, error);
 }
 
 static int load(struct capture *capture, struct tracer_error *error)
@@ -278,7 +280,8 @@ static void init(struct capture *capture, const struct capture_opts *opts, struc
 					       .budget = &capture->budget,
 					       .info = &capture->info,
 					       .notifier = &sink->notifier,
-					       .launched = !opts->attach->nr_pids };
+					       .launched = attach_launches(opts->attach),
+					       .endless = opts->attach->endless };
 	capture->coder = (struct transcoder){ .sink = sink,
 					      .clock = &capture->clock,
 					      .env = &capture->env,

@@ -29,9 +29,15 @@ struct collector_env {
 	struct tracer_info *info;
 	const struct notifier *notifier;
 	bool launched;		/* the target is a command of ours */
+	bool endless;		/* targets come and go, so what they leave behind is given back */
 	bool wants_unannounced; /* one was asked for probes that do not call the launcher */
 	struct collector *collectors[NR_COLLECTORS];
 };
+
+static inline bool attach_launches(const struct tracer_attach_opts *opts)
+{
+	return !opts->nr_pids && !opts->endless;
+}
 
 /* Any hook may be NULL. Those that return int give 0 or -errno, and set @error if they have one. */
 struct collector_ops {

@@ -264,15 +264,17 @@ static int attach_sighted(struct targets *targets, const struct scan *scan)
 
 static int attach_running(struct targets *targets, struct scan *scan, const struct pid_list *all)
 {
-	int err = targets->other_events ? 0 : check_some_are_64_bit(all, scan->error);
+	bool needs_probes = !targets->other_events && !targets->env->endless;
+	int err = needs_probes ? check_some_are_64_bit(all, scan->error) : 0;
 
 	err = err ?: scan_all(scan, all);
-	if (!err && !targets->other_events)
+	if (!err && needs_probes)
 		err = scan->nr_sightings ? check_some_code_is_mapped(scan)
 					 : no_probes(targets, scan, scan->error);
 	if (err)
 		return err;
-	check_options(targets);
+	if (all->size)
+		check_options(targets);
 	choose_width(targets, scan, all->size);
 	return attach_sighted(targets, scan);
 }
@@ -502,6 +504,8 @@ bool targets_gone(struct targets *targets)
 	/* BPF has done this, unless the process exited before it was added. */
 	while ((pid = roots_take_exited(&targets->roots)))
 		bpf_map_delete_elem(processes_fd(targets), &pid);
+	if (targets->env->endless)
+		return false;
 	if (targets->roots.size || targets->launch.pid)
 		return !targets->roots.size;
 	while (!bpf_map_get_next_key(processes_fd(targets), NULL, &pid)) {

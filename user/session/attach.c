@@ -28,9 +28,9 @@ static int set_child_up(void *ctx)
 static int look_for_ocaml(struct source *ocaml, struct tracer_attach_opts *attach,
 			  struct child_setup *setup, struct tracer_error *error)
 {
-	int found = 0;
+	int found = attach->endless;
 
-	if (!attach->nr_pids) {
+	if (attach_launches(attach)) {
 		*setup = (struct child_setup){ attach->child_setup, attach->child_ctx, ocaml };
 		attach->child_setup = set_child_up;
 		attach->child_ctx = setup;

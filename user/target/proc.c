@@ -200,7 +200,20 @@ int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx)
 	/* Not every kernel is built with these lists. */
 	if (!access("/proc/thread-self/children", R_OK))
 		return each_thread(pid, children_of_thread, &search);
-	return each_id("/proc", if_child, &search);
+	return proc_each_process(if_child, &search);
+}
+
+int proc_each_process(int (*fn)(pid_t pid, void *ctx), void *ctx)
+{
+	return each_id("/proc", fn, ctx);
+}
+
+pid_t proc_parent(pid_t pid)
+{
+	pid_t parent;
+	char state;
+
+	return read_stat(pid, &state, &parent) ? parent : 0;
 }
 
 int proc_open_memory(pid_t tid, int access)

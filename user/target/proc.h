@@ -17,6 +17,10 @@ bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack);
 bool proc_clock_offset(pid_t pid, int64_t *offset_ns);
 /* Calls @fn until it returns nonzero, and returns that, or 0, or -errno. */
 int proc_each_child(pid_t pid, int (*fn)(pid_t child, void *ctx), void *ctx);
+/* The same for every process. */
+int proc_each_process(int (*fn)(pid_t pid, void *ctx), void *ctx);
+/* Its parent, or 0 if it has none or is gone. */
+pid_t proc_parent(pid_t pid);
 /* A descriptor for the process's memory, or -errno. @access is O_RDONLY or O_RDWR. */
 int proc_open_memory(pid_t tid, int access);
 /* Reads a small file into @text, with a NUL after it. Returns its length, or -errno. */
