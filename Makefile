@@ -19,7 +19,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wmissing-prototypes -Wstr
 ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -Iinclude -Iuser -Iskel/$(ARCH) \
 	$(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNINGS) $(CFLAGS)
-libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf liblzma libutf8proc libzstd) -liberty -lm -pthread
+libs = $(shell $(PKG_CONFIG) --libs $(1) libbpf libdw libelf liblzma libutf8proc libzstd) \
+	-lhttp_parser -liberty -lm -pthread
 # Only the command reads JSON.
 LIBS = $(call libs,jansson)
 LINKING := $(if $(filter-out 0,$(STATIC)),static,shared)
@@ -28,7 +29,7 @@ LIBS_static = -static $(call libs,--static jansson)
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe probe/recorder)
-LIB_OBJS := $(call objects,base counters format target symbols symbols/* rules capture collect \
+LIB_OBJS := $(call objects,base protocols counters format target symbols symbols/* rules capture collect \
 	collect/stacks collect/usdt ocaml events stacktree cursor spans record session export)
 APP_OBJS := $(call objects,stats diff explain explain/* report report/html)
 CLI_OBJS := $(call objects,cli cli/*)

@@ -24,7 +24,8 @@ debian_x86_64 := amd64
 debian_aarch64 := arm64
 CROSS_PACKAGES := libbpf-dev libbpf1 libcmocka-dev libcmocka0 libelf-dev libelf1 libjansson-dev \
 	libjansson4 libpfm4 libpfm4-dev libzstd-dev libzstd1 zlib1g zlib1g-dev \
-	libbz2-1.0 libdw-dev libdw1 libiberty-dev liblzma-dev liblzma5 libutf8proc-dev libutf8proc2
+	libbz2-1.0 libdw-dev libdw1 libiberty-dev liblzma-dev liblzma5 libutf8proc-dev libutf8proc2 \
+	libhttp-parser-dev libhttp-parser2.9
 
 ifneq ($(filter-out $(GUESTS),$(GUEST)),)
 $(error GUEST must be among: $(GUESTS))
