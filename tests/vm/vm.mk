@@ -25,7 +25,7 @@ debian_aarch64 := arm64
 CROSS_PACKAGES := libbpf-dev libbpf1 libcmocka-dev libcmocka0 libelf-dev libelf1 libjansson-dev \
 	libjansson4 libpfm4 libpfm4-dev libzstd-dev libzstd1 zlib1g zlib1g-dev \
 	libbz2-1.0 libdw-dev libdw1 libiberty-dev liblzma-dev liblzma5 libutf8proc-dev libutf8proc2 \
-	libhttp-parser-dev libhttp-parser2.9
+	libhttp-parser-dev libhttp-parser2.9 libcurl4-openssl-dev libmicrohttpd-dev
 
 ifneq ($(filter-out $(GUESTS),$(GUEST)),)
 $(error GUEST must be among: $(GUESTS))
@@ -67,7 +67,8 @@ guest-files-$(ARCH): guest-files $(call sysroot,$(ARCH))
 
 $(filter-out %-$(ARCH),guest-files-x86_64 guest-files-aarch64): guest-files-%: $(call sysroot,%)
 	$(Q)$(MAKE) guest-files O=$(O)/$* CC=$*-linux-gnu-gcc CXX=$*-linux-gnu-g++ \
-		AR=$*-linux-gnu-ar OBJCOPY=$*-linux-gnu-objcopy CPPFLAGS='-isystem $</usr/include' \
+		AR=$*-linux-gnu-ar OBJCOPY=$*-linux-gnu-objcopy \
+		CPPFLAGS='-isystem $</usr/include -idirafter $</usr/include/$*-linux-gnu' \
 		LDFLAGS='-L$</usr/lib/$*-linux-gnu -Wl,-rpath-link,$</lib/$*-linux-gnu' \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$< \
 			PKG_CONFIG_LIBDIR=$</usr/lib/$*-linux-gnu/pkgconfig $(PKG_CONFIG)'
