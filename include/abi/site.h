@@ -41,12 +41,13 @@ enum site_kind {
 	SITE_ASYNC_RUN = 'R', /* the thread works for it, until the suspend */
 	SITE_ASYNC_SUSPEND = 'r',
 	SITE_ASYNC_READY = 'W', /* it could run again */
+	SITE_ASYNC_STEPS = 'Z', /* see abi/async.h */
 };
 
 static inline bool site_is_async(enum site_kind kind)
 {
 	return kind == SITE_ASYNC_BEGIN || kind == SITE_ASYNC_END || kind == SITE_ASYNC_RUN ||
-	       kind == SITE_ASYNC_SUSPEND || kind == SITE_ASYNC_READY;
+	       kind == SITE_ASYNC_SUSPEND || kind == SITE_ASYNC_READY || kind == SITE_ASYNC_STEPS;
 }
 
 static inline bool site_opens_span(enum site_kind kind)

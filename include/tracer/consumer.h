@@ -51,7 +51,8 @@ struct tracer_callbacks {
 	tracer_event_fn lifecycle;
 	tracer_event_fn sched;
 	tracer_event_fn lost;
-	tracer_event_fn sample; /**< @other does not stand in for this one */
+	tracer_event_fn sample;	    /**< @other does not stand in for this one */
+	tracer_event_fn span_state; /**< nor for this */
 };
 
 /**

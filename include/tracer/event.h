@@ -28,7 +28,8 @@ enum tracer_event_kind {
 	TRACER_KIND_LIFECYCLE = 8,
 	TRACER_KIND_SCHED = 9,
 	TRACER_KIND_LOST = 10,
-	TRACER_KIND_SAMPLE = 11, /**< only for tracer_callbacks.sample */
+	TRACER_KIND_SAMPLE = 11,     /**< only for tracer_callbacks.sample */
+	TRACER_KIND_SPAN_STATE = 12, /**< only for tracer_callbacks.span_state */
 };
 
 enum tracer_event_flags {
@@ -112,13 +113,32 @@ enum tracer_span_status {
 	TRACER_SPAN_NO_BEGIN = 2,  /**< it began before the trace, in a gap, or was given up */
 	TRACER_SPAN_ABANDONED = 3, /**< its thread left it, or what was around it ended */
 	TRACER_SPAN_GAP = 4,	   /**< events were lost or skipped while it was open */
+	/** What looked like a request on a socket was none. Leave it out when counting spans. */
+	TRACER_SPAN_WITHDRAWN = 5,
 };
 
 #define TRACER_NO_NAME UINT32_MAX
 
 /**
+ * Of an async span: one that may overlap others, and run in pieces on several threads. The times
+ * are 0 unless it is complete, and what they leave of its duration is unknown.
+ */
+struct tracer_async {
+	uint64_t id;	     /**< within its process; another span may have it after the end */
+	uint64_t parent_id;  /**< the one that its thread was running at its begin, or 0 */
+	uint64_t running_ns; /**< on a thread, which need not have had a CPU */
+	uint64_t ready_ns;   /**< waiting for its executor; a part of run_queue_ns */
+	uint64_t waiting_ns; /**< for anything else; a part of blocked_by_ns[TRACER_WAIT_OTHER] */
+	uint64_t nr_runs;
+};
+
+/**
  * Every begin is followed by one end, whatever its status, unless the span is open when the trace
  * ends. The end carries the site and fields of the begin, then the fields that were added late.
+ *
+ * A span lasts from @start_ns for @dur_ns. The events of an async one may come later than that, and
+ * on different threads; the spans around it are its parent and what was open in that parent's run.
+ * A run is around the spans that open in it only while it lasts, so their depth can change.
  */
 struct tracer_span {
 	enum tracer_span_status status;
@@ -134,6 +154,32 @@ struct tracer_span {
 	/** In the order of tracer_info.counters; NULL unless counters were read at this span. */
 	const uint64_t *counters;
 	const uint32_t *path; /**< the name ids of the @depth spans around it, outermost first */
+	const struct tracer_async *async; /**< NULL for a span that nests */
+};
+
+enum tracer_async_state {
+	TRACER_STATE_RUNNING = 0, /**< on the event's thread, and no longer on any other */
+	TRACER_STATE_READY = 1,
+	TRACER_STATE_WAITING = 2,
+	TRACER_STATE_UNKNOWN = 3, /**< its probes do not tell, or its run was given up */
+};
+
+enum tracer_waiting_for {
+	TRACER_WAITING_FOR_UNKNOWN = 0,
+	TRACER_WAITING_FOR_PEER_TO_SEND = 1,
+	TRACER_WAITING_FOR_PEER_TO_READ = 2,
+};
+
+/**
+ * An async span's first state, which follows its begin, or a change. It holds until the next, or
+ * the span's end. The event has the span's name, and the thread that runs it or has just left it;
+ * if there is none, the thread that told of the change.
+ */
+struct tracer_span_state {
+	uint64_t id;
+	enum tracer_async_state state;
+	enum tracer_waiting_for waiting_for;
+	uint64_t since_ns; /**< may be before the event's time */
 };
 
 struct tracer_alloc_bucket {
@@ -310,6 +356,7 @@ struct tracer_event {
 		const struct tracer_sched *sched;
 		const struct tracer_loss *loss;
 		const struct tracer_sample *sample;
+		const struct tracer_span_state *span_state;
 	};
 };
 

@@ -130,6 +130,7 @@ void seen_copy(struct seen *seen, const struct tracer_event *event)
 			(int64_t)seen->loss.events);
 		break;
 	case TRACER_KIND_SCHED:
+	case TRACER_KIND_SPAN_STATE:
 	case TRACER_KIND_SAMPLE:
 		break;
 	}

@@ -43,7 +43,7 @@ static void put_part(struct buffer *log, const char *name, uint64_t value)
 }
 
 static void put_figures(struct buffer *log, const struct tracer_span *span,
-			const struct async_figures *async)
+			const struct tracer_async *async)
 {
 	const struct tracer_off_cpu *off = span->off_cpu;
 
@@ -72,7 +72,7 @@ struct reader {
 
 static int on_end(const struct tracer_event *event, void *ctx)
 {
-	const struct async_figures *async = async_figures_of(event);
+	const struct tracer_async *async = event->span->async;
 	const struct tracer_span *span = event->span;
 	const struct tracer_off_cpu *off = span->off_cpu;
 	struct reader *reader = ctx;
@@ -102,13 +102,12 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
-static char *read_all(struct script *script, bool async, size_t most)
+static char *read_all(struct script *script, size_t most)
 {
 	TRACER_OPTS(tracer_cursor_opts, opts, .unordered = true);
 	struct reader reader = { script_cursor(script, &opts), { 0 } };
 	struct subscriber subscriber = { .callbacks = { .span_end = on_end, .lost = on_lost },
-					 .ctx = &reader,
-					 .async = async };
+					 .ctx = &reader };
 	char *text;
 
 	cursor_subscribe(reader.cursor, &subscriber);
@@ -124,8 +123,8 @@ static char *read_all(struct script *script, bool async, size_t most)
 /* Reads it whole and one event a poll, which must come to the same. */
 static void assert_reads(struct script *script, const char *expected)
 {
-	assert_string_equal(read_all(script, true, 0), expected);
-	assert_string_equal(read_all(script, true, 1), expected);
+	assert_string_equal(read_all(script, 0), expected);
+	assert_string_equal(read_all(script, 1), expected);
 	script_free(script);
 }
 
@@ -164,9 +163,6 @@ static void spans_overlap_on_one_thread_and_keep_their_children(void **state)
 	emit(script, 2, 60, END, 2);
 	emit(script, 2, 61, END, 3);
 	script_end(script, 2, 100, "loop");
-	assert_string_equal(
-		read_all(script, false, 0),
-		"loop>req>parse:6 cpu=4 futex=2; loop:100 children=15 cpu=98 futex=2; ");
 	assert_reads(script,
 		     "loop>req>parse:6 cpu=4 futex=2; "
 		     "req#1:40 children=6 cpu=8 futex=2 waiting=30; req#2:40 cpu=5 waiting=35; "
@@ -355,7 +351,8 @@ static void a_late_event_makes_the_states_unknown(void **state)
 	async_add_figures(async, &figures, &off);
 	async_table_release(&table);
 	assert_int_equal(off.unknown_ns, 30);
-	assert_int_equal(figures.ready_ns + figures.waiting_ns + figures.span.on_cpu_ns, 0);
+	assert_int_equal(figures.async.ready_ns + figures.async.waiting_ns + figures.span.on_cpu_ns,
+			 0);
 }
 
 int main(void)

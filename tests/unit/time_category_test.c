@@ -71,6 +71,37 @@ static void spend(enum time_category category, struct actor *self, struct actor 
 		FAIL("spend() cannot plant time in \"%s\"", time_categories[category].key);
 }
 
+static bool is_async(enum time_category category)
+{
+	return category == TIME_READY || category == TIME_WAITING;
+}
+
+static void async_probe(struct actor *self, enum site_kind kind, uint64_t id)
+{
+	struct script *script = self->scene->script;
+	bool named = kind == SITE_ASYNC_BEGIN || kind == SITE_ASYNC_END;
+
+	SCRIPT_VARINTS(script, self->tid, self->now * NS_PER_US,
+		       script_site(script, kind, named ? "request" : "", "uid"), VALUE_U64, id);
+}
+
+/* While a slow one is held up, its thread is at work on something else. */
+static void serve_async(enum time_category category, struct actor *self, uint64_t id, bool slow)
+{
+	async_probe(self, SITE_ASYNC_BEGIN, id);
+	if (category == TIME_READY)
+		async_probe(self, SITE_ASYNC_READY, id);
+	if (slow) {
+		enter(self, "chore");
+		run(self, EXTRA);
+		leave(self);
+	}
+	async_probe(self, SITE_ASYNC_RUN, id);
+	run(self, WORK);
+	async_probe(self, SITE_ASYNC_SUSPEND, id);
+	async_probe(self, SITE_ASYNC_END, id);
+}
+
 static struct scene *plant(enum time_category category)
 {
 	struct scene *scene =
@@ -81,9 +112,16 @@ static struct scene *plant(enum time_category category)
 	if (category != TIME_FLUSH)
 		preempt(self, 1, other);
 	for (int i = 1; i <= REQUESTS; i++) {
-		enter(at(self, i * 2 * EXTRA), "request");
+		bool slow = i % (REQUESTS / SLOW_REQUESTS) == 0;
+
+		at(self, i * 2 * EXTRA);
+		if (is_async(category)) {
+			serve_async(category, self, (uint64_t)i, slow);
+			continue;
+		}
+		enter(self, "request");
 		run(self, WORK);
-		if (i % (REQUESTS / SLOW_REQUESTS) == 0)
+		if (slow)
 			spend(category, self, other);
 		leave(self);
 	}
@@ -232,8 +270,11 @@ static void each_is_a_cause_that_explain_names(void **state)
 	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
 		const struct time_category_info *info = &time_categories[category];
 		struct scene *scene = plant(category);
-		json_t *json = scene_explain(scene, "request", NULL);
+		json_t *json;
 
+		if (is_async(category))
+			continue;
+		json = scene_explain(scene, "request", NULL);
 		if (category == TIME_BLOCKED) {
 			assert_string_equal(json_text(json, "causes/0/kind"), info->key);
 			continue;
@@ -277,7 +318,7 @@ static void each_is_drawn_in_the_html_report(void **state)
 		const struct time_category_info *info = &time_categories[category];
 		const char *html, *bar = format("<i class=\"%s\" style=\"width:", info->key);
 
-		if (category == TIME_BLOCKED)
+		if (category == TIME_BLOCKED || is_async(category))
 			continue;
 		html = html_of(plant(category));
 		assert_contains(html, format("\n.%s { background: #", info->key));

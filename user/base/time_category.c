@@ -24,6 +24,21 @@ static uint64_t blocked_ns(const struct tracer_span *span)
 	return span->off_cpu->blocked_ns;
 }
 
+static uint64_t ready_ns(const struct tracer_span *span)
+{
+	return span->async ? span->async->ready_ns : 0;
+}
+
+static uint64_t waiting_ns(const struct tracer_span *span)
+{
+	return span->async ? span->async->waiting_ns : 0;
+}
+
+static uint64_t other_wait_ns(const struct tracer_span *span)
+{
+	return span->off_cpu->blocked_by_ns[TRACER_WAIT_OTHER] - waiting_ns(span);
+}
+
 static uint64_t unknown_ns(const struct tracer_span *span)
 {
 	return span->off_cpu->unknown_ns;
@@ -62,6 +77,16 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.column_rank = 2,
 		.slice = "Runnable: throttled",
 		.grouping = GROUP_AS_ONE,
+	},
+	[TIME_READY] = {
+		KEY("ready"),
+		.parent = TIME_RUN_QUEUE,
+		.of_span = ready_ns,
+		.slot = OWN_SLOT(0),
+		.words = "ready, waiting for its turn",
+		.colour = "#e8742c",
+		.column = "(ready)",
+		.column_rank = 1,
 	},
 	[TIME_BLOCKED] = {
 		KEY("blocked"),
@@ -108,10 +133,21 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.stacks = STACKS_USER,
 		.busy = true,
 	},
+	[TIME_WAITING] = {
+		KEY("waiting"),
+		.parent = TIME_BLOCKED,
+		.of_span = waiting_ns,
+		.slot = OWN_SLOT(1),
+		.words = "suspended",
+		.colour = "#8fb4e3",
+		.column = "(waiting)",
+		.column_rank = 1,
+	},
 	[TIME_OTHER_WAIT] = {
 		KEY("other"),
 		.parent = TIME_BLOCKED,
 		.rest = true,
+		.of_span = other_wait_ns,
 		.slot = WAIT_SLOT(TRACER_WAIT_OTHER),
 		.words = "blocked",
 		.colour = "#d377ae",

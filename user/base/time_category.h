@@ -21,10 +21,12 @@ enum time_category {
 	TIME_ON_CPU,
 	TIME_RUN_QUEUE,
 	TIME_THROTTLED,
+	TIME_READY, /* an async span, for its executor */
 	TIME_BLOCKED,
 	TIME_IO,
 	TIME_FUTEX,
 	TIME_SLEEP,
+	TIME_WAITING, /* an async span that is suspended */
 	TIME_OTHER_WAIT,
 	TIME_PROBE,  /* blocked inside one of the tracer's uprobes */
 	TIME_QUEUED, /* between the two ends of a flow */

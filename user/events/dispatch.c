@@ -12,30 +12,18 @@ static bool is_too_short(const struct subscriber *subscriber, const struct trace
 	       event->span->dur_ns <= subscriber->slower_than_ns;
 }
 
-static bool call_each(struct dispatch *dispatch, const struct tracer_event *event, bool async)
+static int fan_out(const struct tracer_event *event, void *ctx)
 {
+	struct dispatch *dispatch = ctx;
 	bool passes = filter_passes(&dispatch->filter, event), stop = false;
 
 	for_each_subscriber(dispatch, each) {
 		tracer_event_fn fn = each->by_kind[event->kind];
 
-		if (fn && (!async || each->async) && (passes || each->unfiltered) &&
-		    !is_too_short(each, event))
+		if (fn && (passes || each->unfiltered) && !is_too_short(each, event))
 			stop |= fn(event, each->ctx) != 0;
 	}
 	return stop;
-}
-
-static int fan_out(const struct tracer_event *event, void *dispatch)
-{
-	return call_each(dispatch, event, false);
-}
-
-void dispatch_async(struct dispatch *dispatch, const struct tracer_event *event)
-{
-	dispatch->consumed++;
-	if (call_each(dispatch, event, true))
-		dispatch_end_poll(dispatch);
 }
 
 void dispatch_to_all(struct dispatch *dispatch, const struct tracer_event *event)
@@ -86,8 +74,9 @@ void dispatch_subscribe(struct dispatch *dispatch, struct subscriber *subscriber
 
 	for (size_t kind = 0; kind < NR_EVENT_KINDS; kind++)
 		subscriber->by_kind[kind] = by_kind[kind] ? by_kind[kind] : given->other;
-	/* A program from before there were samples may index a table by the kind. */
+	/* A program from before there were these may index a table by the kind. */
 	subscriber->by_kind[TRACER_KIND_SAMPLE] = given->sample;
+	subscriber->by_kind[TRACER_KIND_SPAN_STATE] = given->span_state;
 	if (!subscriber->dispatch)
 		TAILQ_INSERT_TAIL(&dispatch->subscribers, subscriber, link);
 	subscriber->dispatch = dispatch;

@@ -45,8 +45,6 @@ void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns);
 
 /* Delivers an event without the short cut of its route. */
 void dispatch_to_all(struct dispatch *dispatch, const struct tracer_event *event);
-/* Counts an event of an async span as consumed, and delivers it to those who asked for such. */
-void dispatch_async(struct dispatch *dispatch, const struct tracer_event *event);
 
 static inline bool dispatch_wants(const struct dispatch *dispatch, enum tracer_event_kind kind)
 {

@@ -102,6 +102,8 @@ bool filter_passes(struct filter *filter, const struct tracer_event *event)
 
 	if (!filter->active || tells_of_coverage(event))
 		return true;
+	if (event->kind == TRACER_KIND_SPAN_STATE && filter->slower_than_ns)
+		return false;
 	if (event->kind == TRACER_KIND_SPAN_BEGIN || event->kind == TRACER_KIND_SPAN_END) {
 		if (filter->slower_than_ns && event->span->dur_ns <= filter->slower_than_ns)
 			return false;

@@ -13,7 +13,7 @@
 
 #include "abi/stream.h"
 
-#define NR_EVENT_KINDS (TRACER_KIND_SAMPLE + 1)
+#define NR_EVENT_KINDS (TRACER_KIND_SPAN_STATE + 1)
 
 struct subscriber;
 
@@ -36,7 +36,6 @@ struct subscriber {
 	struct tracer_callbacks callbacks;
 	void *ctx;
 	bool unfiltered; /* the cursor's filter does not apply */
-	bool async;	 /* it also wants the begins and ends of spans/async.h, which do not nest */
 	/* If not 0, only the ends of longer spans are wanted, and the others cost it nothing. */
 	uint64_t slower_than_ns;
 	const struct subscriber_ops *ops; /* may be NULL */

@@ -28,12 +28,13 @@ static const char *const kind_names[] = {
 	[TRACER_KIND_SCHED] = "sched",
 	[TRACER_KIND_LOST] = "lost",
 	[TRACER_KIND_SAMPLE] = "sample",
+	[TRACER_KIND_SPAN_STATE] = "span_state",
 };
 
 static const char *const status_names[] = {
 	[TRACER_SPAN_COMPLETE] = "complete",   [TRACER_SPAN_OPEN] = "open",
 	[TRACER_SPAN_NO_BEGIN] = "no_begin",   [TRACER_SPAN_GAP] = "gap",
-	[TRACER_SPAN_ABANDONED] = "abandoned",
+	[TRACER_SPAN_ABANDONED] = "abandoned", [TRACER_SPAN_WITHDRAWN] = "withdrawn",
 };
 
 static const char *const cause_names[] = {
@@ -281,6 +282,7 @@ static void add_own(struct details *details, const struct tracer_event *event,
 		break;
 	case TRACER_KIND_MARK:
 	case TRACER_KIND_SAMPLE:
+	case TRACER_KIND_SPAN_STATE:
 	case TRACER_KIND_USER:
 		break;
 	}

@@ -192,31 +192,22 @@ void async_add_figures(const struct async_span *async, struct async_figures *fig
 	struct tracer_span *span = &figures->span;
 
 	span->self_ns = sub_or_zero(span->dur_ns, async->span.children_ns);
-	figures->nr_runs = async->nr_runs;
+	figures->async.nr_runs = async->nr_runs;
 	if (async->span.counted_end) {
 		span->counters = async->span.reading.values;
 		span->counters_known = async->disordered ? 0 : async->span.reading.known;
 	}
 	if (async->disordered)
 		return;
-	figures->running_ns = async->state_ns[ASYNC_RUNNING];
-	figures->ready_ns = async->state_ns[ASYNC_READY];
-	figures->waiting_ns = async->state_ns[ASYNC_WAITING];
+	figures->async.running_ns = async->state_ns[ASYNC_RUNNING];
+	figures->async.ready_ns = async->state_ns[ASYNC_READY];
+	figures->async.waiting_ns = async->state_ns[ASYNC_WAITING];
 	*off_cpu = async->span.off_cpu;
-	off_cpu->run_queue_ns += figures->ready_ns;
-	off_cpu->blocked_ns += figures->waiting_ns;
-	off_cpu->blocked_by_ns[TRACER_WAIT_OTHER] += figures->waiting_ns;
+	off_cpu->run_queue_ns += figures->async.ready_ns;
+	off_cpu->blocked_ns += figures->async.waiting_ns;
+	off_cpu->blocked_by_ns[TRACER_WAIT_OTHER] += figures->async.waiting_ns;
 	off_cpu->unknown_ns += async->state_ns[ASYNC_UNKNOWN];
 	span->on_cpu_ns = span->dur_ns - total_ns(off_cpu);
-}
-
-const struct async_figures *async_figures_of(const struct tracer_event *event)
-{
-	const struct site *site = container_of(event->site, struct site, public);
-
-	if (!site_is_async(site->descriptor.kind))
-		return NULL;
-	return container_of(event->span, struct async_figures, span);
 }
 
 void async_table_init(struct async_table *table)

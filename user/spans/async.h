@@ -60,25 +60,11 @@ struct async_table {
 	size_t used_bytes;
 };
 
-/*
- * What the @span of an async span's event is part of. Its times keep their sum: being ready counts
- * as run_queue_ns, and waiting as blocked_ns with TRACER_WAIT_OTHER. The event's thread is the one
- * that began or ended it, or on which it was given up.
- */
+/* What the @span of an async span's event points to. */
 struct async_figures {
 	struct tracer_span span;
-	pid_t pid;
-	uint64_t id;
-	uint64_t parent_id; /* the span that its thread was running at its begin, or 0 */
-	/* These are 0 unless it is complete. Whatever they leave of its duration is unknown. */
-	uint64_t running_ns; /* on a thread, which need not have had a CPU */
-	uint64_t ready_ns;
-	uint64_t waiting_ns;
-	uint64_t nr_runs;
+	struct tracer_async async;
 };
-
-/* NULL unless @event, a span's begin or end, is that of an async span. */
-const struct async_figures *async_figures_of(const struct tracer_event *event);
 
 void async_table_init(struct async_table *table);
 void async_table_release(struct async_table *table);

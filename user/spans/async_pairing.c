@@ -25,10 +25,9 @@ static void deliver(struct spans *spans, const struct thread_spans *thread,
 			  .parent_name_id = TRACER_NO_NAME,
 			  .start_ns = open->start_ns,
 			  .dur_ns = off_cpu.unknown_ns,
-			  .off_cpu = &off_cpu },
-		.pid = async->pid,
-		.id = async->id,
-		.parent_id = async->parent_id,
+			  .off_cpu = &off_cpu,
+			  .async = &figures.async },
+		.async = { .id = async->id, .parent_id = async->parent_id },
 	};
 
 	if (status == TRACER_SPAN_COMPLETE)
@@ -39,7 +38,8 @@ static void deliver(struct spans *spans, const struct thread_spans *thread,
 	if (async->fields.size)
 		spans_add_fields(spans, open, bytes_of(async->fields.data, async->fields.size),
 				 &event);
-	dispatch_async(spans->dispatch, &event);
+	spans->dispatch->consumed++;
+	dispatch_to_all(spans->dispatch, &event);
 }
 
 static void end_as(struct spans *spans, const struct thread_spans *thread, struct async_span *async,
