@@ -39,6 +39,13 @@ enum tracer_export_format {
 	/* Profiles: these hold the samples, added up, and no other events. */
 	TRACER_EXPORT_PPROF = 4,  /**< pprof's protobuf, not compressed */
 	TRACER_EXPORT_FOLDED = 5, /**< a stack and its weight a line, for flame graphs */
+	/**
+	 * OpenTelemetry's protobuf: a trace for each outermost span, or the outermost that the
+	 * filter names. One is written if any of its spans is added, and then has all of them,
+	 * which the exporter takes from the cursor. It reads OTEL_SERVICE_NAME and
+	 * OTEL_RESOURCE_ATTRIBUTES.
+	 */
+	TRACER_EXPORT_OTLP = 6,
 };
 
 /** Only for profiles. */

@@ -263,6 +263,6 @@ void read_in_every_way(const char *path)
 	report_with(path, &(struct summary_opts){ .filter = &filter });
 	read_as_library(path);
 	record_again(path);
-	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_FOLDED; format++)
+	for (int format = TRACER_EXPORT_PERFETTO; format <= TRACER_EXPORT_OTLP; format++)
 		read_as_export(path, format);
 }

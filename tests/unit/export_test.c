@@ -148,7 +148,7 @@ static void options_are_checked(void **state)
 	assert_contains(error.remedy, "sink");
 	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
 	assert_contains(error.remedy, "open function");
-	opts.format = (enum tracer_export_format)(TRACER_EXPORT_FOLDED + 1);
+	opts.format = (enum tracer_export_format)(TRACER_EXPORT_OTLP + 1);
 	assert_int_equal(tracer_export(cursor, &opts, &error), -EINVAL);
 	assert_true(error.bad_usage);
 

@@ -10,7 +10,7 @@
 #include "cli/replay.h"
 #include "export/exporter.h"
 
-#define FORMAT_NAMES "perfetto, chrome, ctf, ndjson, pprof or folded"
+#define FORMAT_NAMES "perfetto, chrome, ctf, ndjson, otlp, pprof or folded"
 
 static const struct format {
 	const char *name;
@@ -23,6 +23,7 @@ static const struct format {
 	{ "chrome", TRACER_EXPORT_CHROME, .suffixes = { ".json" } },
 	{ "ctf", TRACER_EXPORT_CTF, .suffixes = { ".ctf" } },
 	{ "ndjson", TRACER_EXPORT_NDJSON, .suffixes = { ".ndjson", ".jsonl" } },
+	{ "otlp", TRACER_EXPORT_OTLP, { ".otlp" }, .binary = true },
 	{ "pprof", TRACER_EXPORT_PPROF, { ".pprof", ".prof" }, .binary = true, .profile = true },
 	{ "folded", TRACER_EXPORT_FOLDED, { ".folded", ".collapsed" }, .profile = true },
 };
@@ -89,6 +90,7 @@ struct job {
 	bool failed;
 	bool excerpts;
 	bool gaps;
+	bool has_spans;
 };
 
 static int on_event(const struct tracer_event *event, void *ctx)
@@ -97,6 +99,7 @@ static int on_event(const struct tracer_event *event, void *ctx)
 
 	if (event->kind == TRACER_KIND_LOST)
 		*(event->loss->cause == TRACER_LOSS_NOT_KEPT ? &job->excerpts : &job->gaps) = true;
+	job->has_spans |= event_is_span(event);
 	job->failed = tracer_exporter_add(event, job->exporter);
 	return job->failed;
 }
@@ -118,6 +121,15 @@ static void warn_of_profile(const struct job *job)
 		cli_say("warning: the recording has gaps, which the profile does not show; `tracer report` lists them");
 }
 
+/* Nor has OTLP. */
+static void warn_of_traces(const struct job *job)
+{
+	if (!job->has_spans)
+		cli_say("warning: there are no traces: no span was recorded, or passes the filters");
+	else if (job->gaps)
+		cli_say("warning: the recording has gaps, so traces may lack spans; `tracer report` lists them");
+}
+
 static int export_to(struct replay *replay, struct destination *to, const struct format *format,
 		     uint64_t flags, struct tracer_error *error)
 {
@@ -135,6 +147,8 @@ static int export_to(struct replay *replay, struct destination *to, const struct
 	finish_err = tracer_exporter_finish(job.exporter, err ? NULL : error);
 	if (!err && !finish_err && format->profile)
 		warn_of_profile(&job);
+	if (!err && !finish_err && format->id == TRACER_EXPORT_OTLP)
+		warn_of_traces(&job);
 	tracer_exporter_free(job.exporter);
 	return err ? err : finish_err;
 }

@@ -8,6 +8,7 @@ static const struct export_format *const formats[] = {
 	[TRACER_EXPORT_PERFETTO] = &perfetto_format, [TRACER_EXPORT_CHROME] = &chrome_format,
 	[TRACER_EXPORT_CTF] = &ctf_format,	     [TRACER_EXPORT_NDJSON] = &ndjson_format,
 	[TRACER_EXPORT_PPROF] = &pprof_format,	     [TRACER_EXPORT_FOLDED] = &folded_format,
+	[TRACER_EXPORT_OTLP] = &otlp_format,
 };
 
 static int check_opts(const struct tracer_export_opts *opts, struct tracer_error *error)
@@ -76,9 +77,11 @@ struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cursor,
 	exporter->picker = (struct sample_picker){ cursor, ours.flags & TRACER_EXPORT_OFF_CPU,
 						   add_sample, .ctx = exporter };
 	err = open_main_file(exporter, error);
+	if (!err && exporter->format->init)
+		err = exporter->format->init(exporter, error);
 	if (!err)
 		return exporter;
-	free(exporter);
+	tracer_exporter_free(exporter);
 	errno = -err;
 	return NULL;
 }

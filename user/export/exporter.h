@@ -27,6 +27,7 @@ struct tracer_exporter {
 struct export_format {
 	size_t size;	       /* of the format's own struct, which starts zeroed */
 	const char *main_file; /* for a format of several files */
+	int (*init)(struct tracer_exporter *exporter, struct tracer_error *error);
 	/* Called before the first event, once the trace's info is known. */
 	int (*start)(struct tracer_exporter *exporter);
 	int (*event)(struct tracer_exporter *exporter, const struct tracer_event *event);
@@ -40,6 +41,6 @@ struct export_format {
 };
 
 extern const struct export_format perfetto_format, chrome_format, ctf_format, ndjson_format,
-	pprof_format, folded_format;
+	pprof_format, folded_format, otlp_format;
 
 #endif /* EXPORT_EXPORTER_H */

@@ -65,6 +65,7 @@ enum proto_wire {
 	PROTO_VARINT = 0,
 	PROTO_FIXED64 = 1,
 	PROTO_COUNTED = 2,
+	PROTO_FIXED32 = 5,
 };
 
 static inline void proto_tag(struct packer *packer, uint32_t field, enum proto_wire wire)

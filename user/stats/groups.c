@@ -7,20 +7,11 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "events/fields.h"
 
 #define MAX_OTHER_FIELDS 256
 /* A value's key is its type, whether it was cut, and its bytes. */
 #define KEY_HEADER_BYTES 2
-
-/* Of two fields with one name, the one that was added later counts. */
-static const struct tracer_field *find_field(const struct tracer_event *event, const char *name)
-{
-	for (uint32_t i = event->nr_fields; i--;)
-		if (!strcmp(event->fields[i].name, name))
-			return event->fields[i].type == TRACER_FIELD_NULL ? NULL
-									  : &event->fields[i];
-	return NULL;
-}
 
 static int note_other_fields(struct grouping *grouping, const struct tracer_event *event)
 {
@@ -99,7 +90,7 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 		     const struct tracer_event *event, const struct span_figures *so_far,
 		     struct span_group **group)
 {
-	const struct tracer_field *field = find_field(event, grouping->field);
+	const struct tracer_field *field = event_field(event, grouping->field);
 
 	*group = NULL;
 	if (!field && !groups->size)
