@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Spans with ids: how they pair across threads, and how their time is split. */
+#include "abi/async.h"
 #include "base/text.h"
 #include "cursor/cursor.h"
 #include "lib/script.h"
 #include "lib/test.h"
-#include "spans/async.h"
+#include "spans/run.h"
 
 #define BEGIN SITE_ASYNC_BEGIN
 #define END SITE_ASYNC_END
@@ -89,9 +90,23 @@ static int on_end(const struct tracer_event *event, void *ctx)
 		put_figures(log, span, async);
 	else
 		buffer_printf(log, "!%d", span->status);
+	put_part(log, "repeat", !!(event->flags & TRACER_EVENT_REPEAT));
 	put_part(log, "parent", async ? async->parent_id : 0);
 	for (uint32_t i = 0; i < event->nr_fields; i++)
 		put_part(log, event->fields[i].name, event->fields[i].u64);
+	buffer_printf(log, "; ");
+	return 0;
+}
+
+static int on_state(const struct tracer_event *event, void *ctx)
+{
+	static const char *const words[] = { "runs", "ready", "waits", "unknown" };
+	const struct tracer_span_state *state = event->span_state;
+	struct buffer *log = &((struct reader *)ctx)->log;
+
+	buffer_printf(log, "#%lu %s@%d from %lu", state->id, words[state->state],
+		      event->thread->tid, state->since_ns);
+	put_part(log, "for", state->waiting_for);
 	buffer_printf(log, "; ");
 	return 0;
 }
@@ -102,11 +117,13 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
-static char *read_all(struct script *script, size_t most)
+static char *read_all(struct script *script, bool states, size_t most)
 {
 	TRACER_OPTS(tracer_cursor_opts, opts, .unordered = true);
 	struct reader reader = { script_cursor(script, &opts), { 0 } };
-	struct subscriber subscriber = { .callbacks = { .span_end = on_end, .lost = on_lost },
+	struct subscriber subscriber = { .callbacks = { .span_end = on_end,
+							.lost = on_lost,
+							.span_state = states ? on_state : NULL },
 					 .ctx = &reader };
 	char *text;
 
@@ -123,8 +140,15 @@ static char *read_all(struct script *script, size_t most)
 /* Reads it whole and one event a poll, which must come to the same. */
 static void assert_reads(struct script *script, const char *expected)
 {
-	assert_string_equal(read_all(script, 0), expected);
-	assert_string_equal(read_all(script, 1), expected);
+	assert_string_equal(read_all(script, false, 0), expected);
+	assert_string_equal(read_all(script, false, 1), expected);
+	script_free(script);
+}
+
+static void assert_states(struct script *script, const char *expected)
+{
+	assert_string_equal(read_all(script, true, 0), expected);
+	assert_string_equal(read_all(script, true, 1), expected);
 	script_free(script);
 }
 
@@ -165,7 +189,7 @@ static void spans_overlap_on_one_thread_and_keep_their_children(void **state)
 	script_end(script, 2, 100, "loop");
 	assert_reads(script,
 		     "loop>req>parse:6 cpu=4 futex=2; "
-		     "req#1:40 children=6 cpu=8 futex=2 waiting=30; req#2:40 cpu=5 waiting=35; "
+		     "req#1:40 children=17 cpu=8 futex=2 waiting=30; req#2:40 cpu=5 waiting=35; "
 		     "req#3:22 waiting=22 parent=1; loop:100 children=15 cpu=98 futex=2; ");
 }
 
@@ -274,7 +298,7 @@ static void no_span_crosses_a_gap_in_its_process(void **state)
 	emit(script, 2, 7, SUSPEND, 1);
 	emit(script, 2, 8, END, 1);
 	emit(script, 9, 11, END, 1);
-	assert_reads(script, "req#1!4; lost; req#1!2; req#1:10 waiting=10; ");
+	assert_reads(script, "req#1!4; lost; req#1!2 repeat=1; req#1:10 waiting=10; ");
 }
 
 static void exit_thread(struct script *script, pid_t tid, uint64_t ts_ns)
@@ -338,21 +362,169 @@ static void without_switches_only_the_runs_are_unknown(void **state)
 static void a_late_event_makes_the_states_unknown(void **state)
 {
 	const struct site site = { 0 };
-	struct tracer_off_cpu off = { .unknown_ns = 30 };
-	struct async_figures figures = { .span.dur_ns = 30 };
 	struct async_table table;
 	struct async_span *async;
+	struct async_figures end;
 
 	async_table_init(&table);
 	async = async_open(&table, 1, 1, &site, 0);
-	async_make_ready(&table, async, 20);
-	async_suspend(&table, async, 10);
-	async_stop(&table, async, 30);
-	async_add_figures(async, &figures, &off);
+	run_leave_for(&table, async, TRACER_STATE_READY, 20);
+	run_leave_for(&table, async, TRACER_STATE_WAITING, 10);
+	async_keep_end(async, 30);
+	end = async->end;
 	async_table_release(&table);
-	assert_int_equal(off.unknown_ns, 30);
-	assert_int_equal(figures.async.ready_ns + figures.async.waiting_ns + figures.span.on_cpu_ns,
-			 0);
+	assert_int_equal(end.off_cpu.unknown_ns, 30);
+	assert_int_equal(end.async.ready_ns + end.async.waiting_ns + end.span.on_cpu_ns, 0);
+}
+
+#define TAKE (ASYNC_BEGIN | ASYNC_READY | ASYNC_RUN)
+
+/* As a collector writes them. With a @status, that is a field. */
+static void steps(struct script *script, pid_t tid, uint64_t ts_ns, uint64_t id, uint32_t which,
+		  uint64_t age_ns, uint8_t status)
+{
+	uint32_t site =
+		script_site(script, SITE_ASYNC_STEPS, which & ASYNC_AS_CHILD ? "call" : "req",
+			    status ? "uid,usteps,uage,ustatus" : "uid,usteps,uage");
+	uint8_t payload[ASYNC_HEAD_MAX_BYTES + 2];
+	uint8_t *end = async_head_put(payload, id, which, age_ns);
+
+	end[0] = VALUE_U64;
+	end[1] = status;
+	script_event(script, tid, ts_ns, site, payload, (size_t)(end - payload) + (status ? 2 : 0));
+}
+
+static void a_request_is_two_events_and_began_before_them(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	steps(script, 2, 100, 1, TAKE, 30, 0);
+	steps(script, 2, 110, 1, ASYNC_END, 0, 7);
+	script_begin(script, 2, 111, "next");
+	script_end(script, 2, 112, "next");
+	assert_states(script, "#1 ready@2 from 70; #1 runs@2 from 100; "
+			      "req#1:40 cpu=10 ready=30 status=7; next:1 cpu=1; ");
+}
+
+static void one_loose_run_displaces_another(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	steps(script, 2, 10, 1, TAKE, 0, 0);
+	steps(script, 2, 20, 2, TAKE, 5, 0);
+	steps(script, 2, 30, 2, ASYNC_SUSPEND | ASYNC_FOR_PEER_TO_READ, 0, 0);
+	steps(script, 2, 40, 1, ASYNC_READY | ASYNC_END, UINT64_MAX, 0);
+	steps(script, 2, 50, 2, ASYNC_READY | ASYNC_RUN, 4, 0);
+	steps(script, 2, 51, 2, ASYNC_ABANDON, 0, 0);
+	assert_states(script, "#1 ready@2 from 10; #1 runs@2 from 10; #2 ready@2 from 15; "
+			      "#1 waits@2 from 20; #2 runs@2 from 20; #2 waits@2 from 30 for=2; "
+			      "#1 ready@2 from 20; req#1:30 cpu=10 ready=20; "
+			      "#2 ready@2 from 46; #2 runs@2 from 50; req#2!3; ");
+}
+
+static void a_reply_from_another_thread_ends_the_run_where_it_blocked(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	steps(script, 2, 10, 1, TAKE, 0, 0);
+	block(script, 2, 14, 50, 0);
+	steps(script, 3, 30, 1, ASYNC_END, 0, 0);
+	script_begin(script, 2, 51, "next");
+	script_end(script, 2, 52, "next");
+	assert_states(script, "#1 ready@2 from 10; #1 runs@2 from 10; #1 waits@2 from 14; "
+			      "req#1:20 cpu=4 waiting=16; next:1 cpu=1; ");
+}
+
+static void it_can_end_at_its_last_provisional_end(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	steps(script, 2, 10, 1, TAKE, 0, 0);
+	steps(script, 2, 12, 1, ASYNC_MAY_END, 0, 0);
+	block(script, 2, 13, 16, 0);
+	steps(script, 2, 20, 1, ASYNC_MAY_END, 0, 0);
+	block(script, 2, 21, 90, 0);
+	steps(script, 3, 100, 1, ASYNC_END_EARLIER, 0, 7);
+	steps(script, 2, 110, 2, TAKE, 0, 0);
+	steps(script, 2, 111, 2, ASYNC_END_EARLIER, 0, 0);
+	steps(script, 2, 120, 3, TAKE, 0, 0);
+	steps(script, 2, 121, 3, ASYNC_WITHDRAW, 0, 0);
+	steps(script, 2, 122, 3, ASYNC_ABANDON, 0, 0);
+	assert_reads(script, "req#1:10 cpu=7 futex=3 status=7; req#2!3; req#3!5; ");
+}
+
+static void scopes_keep_their_figures_though_loose_runs_cross_them(void **state)
+{
+	struct script *script = script_new(NULL);
+
+	script_begin(script, 2, 0, "loop");
+	script_begin(script, 2, 10, "read");
+	steps(script, 2, 12, 1, TAKE, 0, 0);
+	block(script, 2, 13, 15, 0);
+	SCRIPT_VARINTS(script, 2, 16, script_site(script, SITE_ANNOTATE, "", "urows"), VALUE_U64,
+		       9);
+	script_end(script, 2, 20, "read");
+	script_begin(script, 2, 22, "parse");
+	script_end(script, 2, 25, "parse");
+	script_begin(script, 2, 30, "gc");
+	block(script, 2, 31, 35, 0);
+	steps(script, 2, 40, 2, TAKE, 0, 0);
+	block(script, 2, 41, 42, 0);
+	script_end(script, 2, 50, "gc");
+	steps(script, 2, 55, 2, ASYNC_END, 0, 0);
+	steps(script, 2, 60, 1, ASYNC_END, 0, 0);
+	script_end(script, 2, 100, "loop");
+	assert_reads(script, "loop>read:10 cpu=8 futex=2 rows=9; loop>req>parse:3 cpu=3; "
+			     "loop>gc:20 cpu=15 futex=5; req#2:15 cpu=14 futex=1; "
+			     "req#1:48 children=13 cpu=22 futex=6 waiting=20; "
+			     "loop:100 children=33 cpu=93 futex=7; ");
+}
+
+static void children_take_from_self_time_only_once(void **state)
+{
+	struct script *script = script_new(NULL);
+	uint32_t call = ASYNC_BEGIN | ASYNC_AS_CHILD;
+
+	steps(script, 2, 0, 1, TAKE, 0, 0);
+	script_begin(script, 2, 10, "query");
+	steps(script, 2, 12, 2, call, 0, 0);
+	script_end(script, 2, 15, "query");
+	steps(script, 2, 20, 3, call, 0, 0);
+	steps(script, 2, 21, 1, ASYNC_SUSPEND, 0, 0);
+	steps(script, 2, 30, 2, ASYNC_END, 0, 0);
+	steps(script, 2, 40, 3, ASYNC_READY | ASYNC_END, 2, 0);
+	steps(script, 2, 50, 1, ASYNC_END, 0, 0);
+	assert_reads(script, "req>query:5 cpu=5; req>query>call#2:18 waiting=18 parent=1; "
+			     "req>call#3:20 ready=2 waiting=18 parent=1; "
+			     "req#1:50 children=30 cpu=21 waiting=29; ");
+}
+
+static int on_open(const struct tracer_event *event, void *log)
+{
+	return buffer_printf(log, "#%lu@%d:%lu; ", event->span->async->id, event->thread->tid,
+			     event->span->dur_ns);
+}
+
+static void open_ones_are_listed_with_what_is_known_of_their_age(void **state)
+{
+	struct script *script = script_new(NULL);
+	struct tracer_cursor *cursor;
+	struct buffer log = { 0 };
+
+	script_begin(script, SCRIPT_PID, 0, "main");
+	script_end(script, SCRIPT_PID, 1, "main");
+	steps(script, 2, 10, 1, TAKE, 5, 0);
+	steps(script, 2, 20, 1, ASYNC_MAY_END, 0, 0);
+	emit(script, 3, 30, BEGIN, 2);
+	exit_thread(script, 3, 100);
+	cursor = script_cursor(script, NULL);
+	while (!tracer_cursor_done(cursor))
+		assert_true(tracer_cursor_poll(cursor, NULL, 0) >= 0);
+	assert_int_equal(tracer_cursor_open_spans(cursor, on_open, &log), 0);
+	assert_string_equal(log.data, "#1@2:15; #2@1:70; ");
+	buffer_release(&log);
+	tracer_cursor_free(cursor);
+	script_free(script);
 }
 
 int main(void)
@@ -371,6 +543,13 @@ int main(void)
 		TEST(the_oldest_make_way_at_the_limit),
 		TEST(without_switches_only_the_runs_are_unknown),
 		TEST(a_late_event_makes_the_states_unknown),
+		TEST(a_request_is_two_events_and_began_before_them),
+		TEST(one_loose_run_displaces_another),
+		TEST(a_reply_from_another_thread_ends_the_run_where_it_blocked),
+		TEST(it_can_end_at_its_last_provisional_end),
+		TEST(scopes_keep_their_figures_though_loose_runs_cross_them),
+		TEST(children_take_from_self_time_only_once),
+		TEST(open_ones_are_listed_with_what_is_known_of_their_age),
 	};
 
 	return RUN_TESTS(tests);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "cursor/intake.h"
+#include "spans/async_pairing.h"
 
 #define DEFAULT_POLL_EVENTS 65536
 /* Live sources are filled at least this often, since their own buffers overflow first. */
@@ -278,19 +279,50 @@ const char *tracer_cursor_name(const struct tracer_cursor *cursor, uint32_t name
 	return name_id < names->size ? names->by_id[name_id]->text : NULL;
 }
 
-int tracer_cursor_open_spans(struct tracer_cursor *cursor, tracer_event_fn fn, void *ctx)
+static int list_nested_spans(struct decoder *decoder, tracer_event_fn fn, void *ctx)
 {
-	struct decoder *decoder = &cursor->decoder;
-
-	if (cursor->polling)
-		return -EBUSY;
-	cursor->polling = true;
 	map_for_each(&decoder->threads.by_key, slot) {
 		const struct thread *thread = slot->value;
 
 		if (spans_list_open(&decoder->spans, &thread->spans, fn, ctx))
+			return 1;
+	}
+	return 0;
+}
+
+/* The one that last ran it, or if that has exited, its process's first, or else the trace's own. */
+static const struct thread *thread_of_async(struct decoder *decoder, const struct async_span *async)
+{
+	const struct map *threads = &decoder->threads.by_key;
+	uint32_t pid = (uint32_t)async->pid;
+	const struct batch_header last = { .pid = pid, .tid = (uint32_t)async->tid };
+	const struct batch_header first = { .pid = pid, .tid = pid };
+
+	return map_get(threads, batch_thread_key(&last))
+		       ?: map_get(threads, batch_thread_key(&first))
+				  ?: thread_table_get(&decoder->threads, &(struct batch_header){ 0 });
+}
+
+static void list_async_spans(struct decoder *decoder, tracer_event_fn fn, void *ctx)
+{
+	const struct async_span *async;
+
+	TAILQ_FOREACH(async, &decoder->spans.async.open, link) {
+		const struct thread *thread = thread_of_async(decoder, async);
+
+		if (thread &&
+		    async_list_open(&decoder->spans, &thread->spans.public, async, fn, ctx))
 			break;
 	}
+}
+
+int tracer_cursor_open_spans(struct tracer_cursor *cursor, tracer_event_fn fn, void *ctx)
+{
+	if (cursor->polling)
+		return -EBUSY;
+	cursor->polling = true;
+	if (!list_nested_spans(&cursor->decoder, fn, ctx))
+		list_async_spans(&cursor->decoder, fn, ctx);
 	cursor->polling = false;
 	return 0;
 }

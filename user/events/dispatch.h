@@ -87,4 +87,18 @@ static inline void dispatch_event(struct dispatch *dispatch, const struct tracer
 		dispatch_end_poll(dispatch);
 }
 
+/* The same two for the end of a span, whose duration says who may want it. */
+static inline bool dispatch_consume_end(struct dispatch *dispatch, uint64_t dur_ns)
+{
+	return dispatch_consume(dispatch, TRACER_KIND_SPAN_END) || dur_ns > dispatch->slow_span_ns;
+}
+
+static inline void dispatch_end(struct dispatch *dispatch, const struct tracer_event *event)
+{
+	if (unlikely(event->span->dur_ns > dispatch->slow_span_ns))
+		dispatch_to_all(dispatch, event);
+	else
+		dispatch_event(dispatch, event);
+}
+
 #endif /* EVENTS_DISPATCH_H */

@@ -23,7 +23,7 @@ struct site {
 	uint32_t pair_key; /* small and dense; equal for a begin and the ends that close it */
 	uint32_t flags;	   /* of its events */
 	enum plain_kind plain;
-	uint32_t first_field; /* 1 if an id comes before the fields that are shown */
+	uint32_t first_field; /* those before it, such as an id, are not shown */
 	uint64_t id;	      /* as the producer knows it */
 	struct descriptor descriptor;
 };

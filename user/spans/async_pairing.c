@@ -1,188 +1,448 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Pairing async spans by id, and putting their runs on the threads' stacks. */
+/*
+ * Pairing async spans by id. Each of their events is a set of steps (abi/async.h), and is taken in
+ * stages, of which each delivers one event at most.
+ */
 #include "spans/async_pairing.h"
+
+#include "spans/run.h"
+
+#define ENDING_STEPS (ASYNC_END | ASYNC_END_EARLIER | ASYNC_ABANDON | ASYNC_WITHDRAW)
+
+/* An event that is being taken. */
+struct taking {
+	struct spans *spans;
+	struct thread_spans *thread;
+	const struct async_event *event;
+	struct async_span *async; /* NULL unless it is open */
+};
+
+static uint64_t steps_of(enum site_kind kind)
+{
+	switch (kind) {
+	case SITE_ASYNC_BEGIN:
+		return ASYNC_BEGIN | ASYNC_AS_CHILD;
+	case SITE_ASYNC_RUN:
+		return ASYNC_RUN;
+	case SITE_ASYNC_SUSPEND:
+		return ASYNC_SUSPEND;
+	case SITE_ASYNC_READY:
+		return ASYNC_READY;
+	default:
+		return ASYNC_END;
+	}
+}
+
+static inline uint64_t integer_get(struct bytes *payload)
+{
+	uint8_t tag = bytes_left(payload) ? *payload->pos++ : VALUE_NULL;
+	uint64_t value = varint_get(payload);
+
+	payload->bad |= tag != VALUE_U64 && tag != VALUE_I64;
+	return tag == VALUE_I64 ? (uint64_t)zigzag_decode(value) : value;
+}
 
 bool async_event_get(const struct site *site, struct bytes payload, struct async_event *event)
 {
-	struct tracer_field id = { 0 };
+	bool has_steps = site->descriptor.kind == SITE_ASYNC_STEPS;
 
-	value_get(&payload, &id);
-	*event = (struct async_event){ site, id.u64, payload };
-	return id.type == TRACER_FIELD_U64 || id.type == TRACER_FIELD_I64;
+	event->site = site;
+	event->id = integer_get(&payload);
+	event->steps = has_steps ? integer_get(&payload) : steps_of(site->descriptor.kind);
+	event->age_ns = has_steps ? integer_get(&payload) : 0;
+	event->fields = payload;
+	return !payload.bad;
 }
 
-static void deliver(struct spans *spans, const struct thread_spans *thread,
-		    const struct async_span *async, enum tracer_span_status status)
+static bool is_loose(const struct async_event *event)
 {
-	const struct span *open = &async->span;
-	enum tracer_event_kind kind =
-		status == TRACER_SPAN_OPEN ? TRACER_KIND_SPAN_BEGIN : TRACER_KIND_SPAN_END;
-	struct tracer_event event = spans_make_event(spans, thread, kind, open->name);
-	struct tracer_off_cpu off_cpu = { .unknown_ns =
-						  sub_or_zero(thread->now_ns, open->start_ns) };
-	struct async_figures figures = {
-		.span = { .status = status,
-			  .parent_name_id = TRACER_NO_NAME,
-			  .start_ns = open->start_ns,
-			  .dur_ns = off_cpu.unknown_ns,
-			  .off_cpu = &off_cpu,
-			  .async = &figures.async },
-		.async = { .id = async->id, .parent_id = async->parent_id },
-	};
+	return event->site->descriptor.kind == SITE_ASYNC_STEPS;
+}
 
-	if (status == TRACER_SPAN_COMPLETE)
-		async_add_figures(async, &figures, &off_cpu);
-	event.flags |= open->flags;
-	event.site = &open->site->public;
-	event.span = &figures.span;
+static bool runs_on(const struct async_span *async, const struct thread_spans *thread)
+{
+	return async && async->state == TRACER_STATE_RUNNING && async->run.thread == thread;
+}
+
+/* Makes @event that of @async, with the times and counts that are in @figures. */
+static void describe(struct spans *spans, const struct async_span *async,
+		     enum tracer_span_status status, struct async_figures *figures,
+		     struct tracer_event *event)
+{
+	struct tracer_span *span = &figures->span;
+
+	figures->async.id = async->id;
+	figures->async.parent_id = async->parent_id;
+	span->status = status;
+	span->depth = async->depth;
+	span->path = async->path;
+	span->parent_name_id = async->depth ? async->path[async->depth - 1] : TRACER_NO_NAME;
+	span->start_ns = async->span.start_ns;
+	span->off_cpu = &figures->off_cpu;
+	span->async = &figures->async;
+	event->flags |= async->span.flags;
+	event->site = &async->span.site->public;
+	event->span = span;
 	if (async->fields.size)
-		spans_add_fields(spans, open, bytes_of(async->fields.data, async->fields.size),
-				 &event);
-	spans->dispatch->consumed++;
-	dispatch_to_all(spans->dispatch, &event);
+		spans_add_fields(spans, &async->span,
+				 bytes_of(async->fields.data, async->fields.size), event);
+}
+
+static struct async_figures only_duration(uint64_t dur_ns)
+{
+	return (struct async_figures){ .span.dur_ns = dur_ns, .off_cpu.unknown_ns = dur_ns };
+}
+
+static void deliver_begin(struct spans *spans, const struct thread_spans *thread,
+			  const struct async_span *async)
+{
+	struct async_figures figures = only_duration(0);
+	struct tracer_event event =
+		spans_make_event(spans, thread, TRACER_KIND_SPAN_BEGIN, async->span.name);
+
+	describe(spans, async, TRACER_SPAN_OPEN, &figures, &event);
+	dispatch_event(spans->dispatch, &event);
+}
+
+static void deliver_end(struct spans *spans, const struct thread_spans *thread,
+			struct async_span *async, enum tracer_span_status status)
+{
+	struct tracer_event event =
+		spans_make_event(spans, thread, TRACER_KIND_SPAN_END, async->span.name);
+
+	if (status != TRACER_SPAN_COMPLETE)
+		async->end = only_duration(sub_or_zero(thread->now_ns, async->span.start_ns));
+	if (dispatch_consume_end(spans->dispatch, async->end.span.dur_ns)) {
+		describe(spans, async, status, &async->end, &event);
+		dispatch_end(spans->dispatch, &event);
+	}
+}
+
+static inline void deliver_state(struct spans *spans, const struct tracer_thread *thread,
+				 uint64_t now_ns, const struct async_span *async)
+{
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_STATE)) {
+		struct tracer_span_state state = { async->id, async->state, async->waiting_for,
+						   async->since_ns };
+		struct tracer_event event = dispatch_make_event(
+			spans->dispatch, TRACER_KIND_SPAN_STATE, thread, now_ns, async->span.name);
+
+		event.site = &async->span.site->public;
+		event.span_state = &state;
+		dispatch_event(spans->dispatch, &event);
+	}
+}
+
+static inline enum step_result tell_state(struct taking *taking)
+{
+	deliver_state(taking->spans, &taking->thread->public, taking->thread->now_ns,
+		      taking->async);
+	return STEP_DONE;
 }
 
 static void end_as(struct spans *spans, const struct thread_spans *thread, struct async_span *async,
 		   enum tracer_span_status status)
 {
-	deliver(spans, thread, async, status);
+	if (async->state == TRACER_STATE_RUNNING)
+		run_leave_for(&spans->async, async, TRACER_STATE_UNKNOWN, thread->now_ns);
+	async_release_child(&spans->async, async, thread->now_ns);
+	deliver_end(spans, thread, async, status);
 	async_close(&spans->async, async);
 }
 
-static void keep_fields(struct spans *spans, struct async_span *async,
-			const struct async_event *event)
+static void keep_fields(struct taking *taking, struct async_span *async)
 {
-	if (event->site->descriptor.nr_fields > event->site->first_field)
-		span_keep_fields(&async->span, &async->fields, event->site, &event->fields,
-				 &spans->async.used_bytes);
+	const struct site *site = taking->event->site;
+
+	if (site->descriptor.nr_fields > site->first_field)
+		span_keep_fields(&async->span, &async->fields, site, &taking->event->fields,
+				 &taking->spans->async.used_bytes);
 }
 
-/* The innermost run of span @id, or with 0 of any. */
-static struct span *find_run(const struct span_stack *stack, uint64_t id)
+static enum tracer_waiting_for waiting_for(const struct async_event *event)
 {
-	for (uint32_t depth = stack->depth; depth--;)
-		if (span_is_run(&stack->spans[depth]) &&
-		    (!id || stack->spans[depth].async_id == id))
-			return &stack->spans[depth];
-	return NULL;
+	if (event->steps & ASYNC_FOR_PEER_TO_SEND)
+		return TRACER_WAITING_FOR_PEER_TO_SEND;
+	return event->steps & ASYNC_FOR_PEER_TO_READ ? TRACER_WAITING_FOR_PEER_TO_READ
+						     : TRACER_WAITING_FOR_UNKNOWN;
 }
 
-static enum step_result begin(struct spans *spans, struct thread_spans *thread,
-			      const struct async_event *event)
+static void adopt(const struct thread_spans *thread, struct async_span *child)
 {
+	const struct span_stack *stack = &thread->stack;
+	const struct span *run = run_find(stack, stack->depth, 0);
+
+	if (!run || !run->async)
+		return;
+	async_add_child(run->async, child, thread->now_ns);
+	/* Where each begins the next, as on a connection, they are not ever deeper. */
+	child->depth = run_path(stack, run, run->name == child->span.name ? 0 : stack->depth,
+				child->path, ASYNC_MAX_DEPTH);
+}
+
+static enum step_result begin(struct taking *taking)
+{
+	const struct async_event *event = taking->event;
+	struct thread_spans *thread = taking->thread;
+	struct spans *spans = taking->spans;
 	struct async_span *async = async_in_the_way(&spans->async, thread->public.pid, event->id);
-	const struct span *parent = find_run(&thread->stack, 0);
 
 	if (async) {
+		async_await_end(&spans->async, async);
 		end_as(spans, thread, async, TRACER_SPAN_ABANDONED);
 		return STEP_AGAIN;
 	}
-	async = async_open(&spans->async, thread->public.pid, event->id, event->site,
-			   thread->now_ns);
+	async = taking->async = async_open(&spans->async, thread->public.pid, event->id,
+					   event->site, sub_or_zero(thread->now_ns, event->age_ns));
 	if (!async)
 		return STEP_NO_ROOM;
-	async->parent_id = parent ? parent->async_id : 0;
-	keep_fields(spans, async, event);
-	deliver(spans, thread, async, TRACER_SPAN_OPEN);
+	async->tid = thread->public.tid;
+	async->waiting_for = waiting_for(event);
+	if (event->steps & ASYNC_STATELESS)
+		async->state = TRACER_STATE_UNKNOWN;
+	if (event->steps & ASYNC_AS_CHILD)
+		adopt(thread, async);
+	keep_fields(taking, async);
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_BEGIN))
+		deliver_begin(spans, thread, async);
 	return STEP_DONE;
 }
 
-static void end_without_begin(struct spans *spans, const struct thread_spans *thread,
-			      const struct async_event *event)
+/* A loose run is heard to be over only later. If its thread has blocked since, it was over then. */
+static void put_aside(struct taking *taking, struct async_span *async,
+		      enum tracer_waiting_for reason)
 {
-	struct async_span lone = { .pid = thread->public.pid, .id = event->id };
+	uint64_t now_ns = taking->thread->now_ns, left_ns = now_ns;
+	const struct thread_spans *thread = taking->thread;
 
-	span_init(&lone.span, event->site, thread->now_ns);
-	keep_fields(spans, &lone, event);
-	deliver(spans, thread, &lone, TRACER_SPAN_NO_BEGIN);
-	spans->async.used_bytes -= lone.fields.capacity;
+	if (async->state == TRACER_STATE_RUNNING) {
+		thread = async->run.thread;
+		if (thread->sched.state == STATE_BLOCKED)
+			left_ns = min_u64(now_ns, max_u64(thread->sched.since_ns, async->since_ns));
+	}
+	run_leave_for(&taking->spans->async, async, TRACER_STATE_WAITING, left_ns);
+	async->waiting_for = reason;
+	deliver_state(taking->spans, &thread->public, now_ns, async);
+}
+
+static bool has_to_nest(const struct span_stack *stack, const struct span *run)
+{
+	for (const struct span *inner = span_stack_top(stack); inner > run; inner--)
+		if (run_nests_with(run, inner))
+			return true;
+	return false;
+}
+
+/* The span may have ended, or be running elsewhere by now. */
+static enum step_result suspend_own(struct taking *taking)
+{
+	struct thread_spans *thread = taking->thread;
+	struct async_span *async = taking->async;
+	struct span_stack *stack = &thread->stack;
+	struct span *entry = run_find(stack, stack->depth, taking->event->id);
+	bool stops =
+		async && (entry ? entry->async == async : async->state == TRACER_STATE_UNKNOWN);
+
+	if (entry && entry->loose)
+		return STEP_DONE;
+	if (entry && stops && async->run.nr_reentries) {
+		async->run.nr_reentries--;
+		/* A reading at this suspend was taken for that of the last. */
+		if (entry->counted_end)
+			entry->reading.known = 0;
+		return STEP_DONE;
+	}
+	if (entry && has_to_nest(stack, entry)) {
+		spans_cross_innermost(taking->spans, thread, taking->event->site);
+		return STEP_AGAIN;
+	}
+	if (stops)
+		run_leave_for(&taking->spans->async, async,
+			      async->woken ? TRACER_STATE_READY : TRACER_STATE_WAITING,
+			      thread->now_ns);
+	if (entry)
+		run_remove(stack, (uint32_t)(entry - stack->spans), thread->now_ns);
+	return stops ? tell_state(taking) : STEP_DONE;
+}
+
+static enum step_result suspend(struct taking *taking)
+{
+	const struct async_event *event = taking->event;
+	struct async_span *async = taking->async;
+
+	if (!is_loose(event))
+		return event->steps & ASYNC_SUSPEND ? suspend_own(taking) : STEP_DONE;
+	if (!async)
+		return STEP_DONE;
+	if (event->steps & ASYNC_SUSPEND
+		    ? async->state != TRACER_STATE_WAITING ||
+			      async->waiting_for != waiting_for(event)
+		    : async->state == TRACER_STATE_RUNNING && async->run.thread != taking->thread)
+		put_aside(taking, async, waiting_for(event));
+	return STEP_DONE;
+}
+
+static enum step_result make_ready(struct taking *taking)
+{
+	uint64_t now_ns = taking->thread->now_ns;
+	struct async_span *async = taking->async;
+
+	if (!async || async->state == TRACER_STATE_READY)
+		return STEP_DONE;
+	if (async->state == TRACER_STATE_RUNNING) {
+		async->disordered |= now_ns < async->since_ns;
+		async->woken = true;
+		return STEP_DONE;
+	}
+	run_leave_for(&taking->spans->async, async, TRACER_STATE_READY,
+		      now_ns -
+			      min_u64(taking->event->age_ns, sub_or_zero(now_ns, async->since_ns)));
+	return tell_state(taking);
+}
+
+static enum step_result tell_first_state(struct taking *taking)
+{
+	return taking->async && !(taking->event->steps & ASYNC_READY) ? tell_state(taking)
+								      : STEP_DONE;
+}
+
+static enum step_result displace(struct taking *taking)
+{
+	struct async_span *loose = taking->thread->stack.loose;
+
+	if (loose && loose != taking->async && is_loose(taking->event))
+		put_aside(taking, loose, TRACER_WAITING_FOR_UNKNOWN);
+	return STEP_DONE;
+}
+
+static enum step_result run(struct taking *taking)
+{
+	struct thread_spans *thread = taking->thread;
+	struct async_span *async = taking->async;
+	struct span_stack *stack = &thread->stack;
+
+	if (!async)
+		return STEP_DONE;
+	if (runs_on(async, thread)) {
+		async->run.nr_reentries += !is_loose(taking->event);
+		return STEP_DONE;
+	}
+	if (stack->depth == stack->capacity && !span_stack_grow(stack, &taking->spans->used_bytes))
+		return STEP_NO_ROOM;
+	run_leave_for(&taking->spans->async, async, TRACER_STATE_WAITING, thread->now_ns);
+	run_start(thread, async, taking->event->site);
+	return tell_state(taking);
+}
+
+static enum step_result may_end(struct taking *taking)
+{
+	if (taking->async) {
+		async_keep_end(taking->async, taking->thread->now_ns);
+		async_release_child(&taking->spans->async, taking->async, taking->thread->now_ns);
+	}
+	return STEP_DONE;
+}
+
+static void end_without_begin(struct taking *taking)
+{
+	struct async_span lone = { .pid = taking->thread->public.pid, .id = taking->event->id };
+	struct async_table *table = &taking->spans->async;
+
+	span_init(&lone.span, taking->event->site, taking->thread->now_ns);
+	if (async_take_awaited(table, lone.pid, lone.id))
+		lone.span.flags |= TRACER_EVENT_REPEAT;
+	keep_fields(taking, &lone);
+	deliver_end(taking->spans, taking->thread, &lone, TRACER_SPAN_NO_BEGIN);
+	table->used_bytes -= lone.fields.capacity;
 	buffer_release(&lone.fields);
 }
 
-/* A run that it ends in stays on the stack until its suspend, so that the nesting holds. */
-static void end(struct spans *spans, struct thread_spans *thread, struct async_span *async,
-		const struct async_event *event)
+static enum tracer_span_status status_of(const struct async_span *async, uint64_t steps)
 {
-	if (async_runs_on(async, &thread->stack) && thread->async_end_counted)
-		spans_count_to_end(spans, thread, &thread->stack.spans[async->run.depth]);
+	if (steps & ASYNC_END || (steps & ASYNC_END_EARLIER && async->may_have_ended))
+		return TRACER_SPAN_COMPLETE;
+	return steps & ASYNC_WITHDRAW ? TRACER_SPAN_WITHDRAWN : TRACER_SPAN_ABANDONED;
+}
+
+static enum step_result end(struct taking *taking)
+{
+	struct thread_spans *thread = taking->thread;
+	struct async_span *async = taking->async;
+	uint64_t steps = taking->event->steps;
+
+	if (runs_on(async, thread) && thread->async_end_counted)
+		spans_count_to_end(taking->spans, thread, async_entry(async));
 	thread->async_end_counted = false;
 	if (!async) {
-		end_without_begin(spans, thread, event);
-		return;
-	}
-	async_stop(&spans->async, async, thread->now_ns);
-	keep_fields(spans, async, event);
-	end_as(spans, thread, async, TRACER_SPAN_COMPLETE);
-}
-
-static enum step_result run(struct spans *spans, struct thread_spans *thread,
-			    struct async_span *async, const struct site *site)
-{
-	struct span_stack *stack = &thread->stack;
-	struct span *entry;
-
-	if (async_runs_on(async, stack)) {
-		async->run.nr_reentries++;
+		if (steps & (ASYNC_END | ASYNC_END_EARLIER))
+			end_without_begin(taking);
 		return STEP_DONE;
 	}
-	if (stack->depth == stack->capacity && !span_stack_grow(stack, &spans->used_bytes))
-		return STEP_NO_ROOM;
-	entry = span_stack_push(stack, site, thread->now_ns);
-	entry->name = async->span.name;
-	entry->async_id = async->id;
-	entry->on_fibre = thread->crossing.on_fibre;
-	stack->path[stack->depth - 1] = entry->name->id;
-	async_start_run(&spans->async, async, stack, &thread->sched, thread->now_ns);
+	if (steps & ASYNC_END) {
+		run_leave_for(&taking->spans->async, async, TRACER_STATE_UNKNOWN, thread->now_ns);
+		async_keep_end(async, thread->now_ns);
+	}
+	if (!(steps & ASYNC_BEGIN))
+		keep_fields(taking, async);
+	end_as(taking->spans, thread, async, status_of(async, steps));
 	return STEP_DONE;
 }
 
-/* @async is NULL if it has ended, and may be running elsewhere by now. */
-static enum step_result suspend(struct spans *spans, struct thread_spans *thread,
-				struct async_span *async, const struct async_event *event)
-{
-	struct span_stack *stack = &thread->stack;
-	struct span *entry = find_run(stack, event->id);
-	bool runs_here = async_runs_on(async, stack);
+static const struct stage {
+	uint64_t steps; /* it is taken for any of these */
+	enum step_result (*take)(struct taking *taking);
+} stages[] = {
+	{ ASYNC_BEGIN, begin },
+	{ ASYNC_BEGIN, tell_first_state },
+	{ ASYNC_SUSPEND | ASYNC_RUN | ASYNC_MAY_END | ASYNC_END, suspend },
+	{ ASYNC_READY, make_ready },
+	{ ASYNC_RUN, displace },
+	{ ASYNC_RUN, run },
+	{ ASYNC_MAY_END, may_end },
+	{ ENDING_STEPS, end },
+};
 
-	if (runs_here && async->run.nr_reentries) {
-		async->run.nr_reentries--;
-		return STEP_DONE;
+/* A poll may end between two stages. */
+static inline enum step_result take_stages(struct taking *taking)
+{
+	const struct dispatch *dispatch = taking->spans->dispatch;
+	struct thread_spans *thread = taking->thread;
+	enum step_result result = STEP_DONE;
+
+#pragma GCC unroll 8
+	for (uint32_t i = 0; i < ARRAY_SIZE(stages); i++) {
+		if (!(taking->event->steps & stages[i].steps) || i < thread->async_stage)
+			continue;
+		result =
+			dispatch->consumed < dispatch->budget ? stages[i].take(taking) : STEP_AGAIN;
+		if (result == STEP_AGAIN)
+			thread->async_stage = i;
+		if (result != STEP_DONE)
+			break;
 	}
-	if (entry && entry != span_stack_top(stack)) {
-		spans_cross_innermost(spans, thread, event->site);
-		return STEP_AGAIN;
-	}
-	if (runs_here || (async && async->state == ASYNC_UNKNOWN))
-		async_suspend(&spans->async, async, thread->now_ns);
-	if (entry)
-		span_stack_pop(stack, entry, sub_or_zero(thread->now_ns, entry->start_ns));
-	return STEP_DONE;
+	if (result != STEP_AGAIN)
+		thread->async_stage = 0;
+	return result;
 }
 
 enum step_result async_step(struct spans *spans, struct thread_spans *thread,
 			    const struct async_event *event)
 {
-	struct async_span *async = async_find(&spans->async, thread->public.pid, event->id);
-	enum site_kind kind = event->site->descriptor.kind;
+	struct taking taking = { spans, thread, event,
+				 async_find(&spans->async, thread->public.pid, event->id) };
+	/* Any other step may be told of a thread that is asleep, as when a request arrives. */
+	uint64_t awake = is_loose(event) ? ASYNC_RUN : ASYNC_RUN | ASYNC_SUSPEND | ASYNC_END;
+	enum step_result result;
 
 	/* That is the id of every span that began while nobody was tracing. */
 	if (!event->id)
 		return STEP_DONE;
-	/* These two may be told of a thread that is asleep, as when a request arrives for it. */
-	if (kind == SITE_ASYNC_BEGIN)
-		return begin(spans, thread, event);
-	if (kind == SITE_ASYNC_READY) {
-		if (async)
-			async_make_ready(&spans->async, async, thread->now_ns);
-		return STEP_DONE;
-	}
-	sched_catch_up(&thread->sched, &thread->stack, thread->now_ns);
-	if (kind == SITE_ASYNC_RUN)
-		return async ? run(spans, thread, async, event->site) : STEP_DONE;
-	if (kind == SITE_ASYNC_SUSPEND)
-		return suspend(spans, thread, async, event);
-	end(spans, thread, async, event);
-	return STEP_DONE;
+	if (event->steps & awake && thread->sched.state != STATE_RUNNING)
+		sched_catch_up(&thread->sched, &thread->stack, thread->now_ns);
+	result = take_stages(&taking);
+	if (result == STEP_DONE && taking.async && !(event->steps & (ASYNC_BEGIN | ENDING_STEPS)))
+		keep_fields(&taking, taking.async);
+	return result;
 }
 
 bool async_unwind(struct spans *spans, struct thread_spans *thread, const struct interned *name,
@@ -191,7 +451,30 @@ bool async_unwind(struct spans *spans, struct thread_spans *thread, const struct
 	struct async_span *async =
 		async_next_doomed(&spans->async, thread->public.pid, name, status);
 
+	if (!async)
+		return true;
+	async_await_end(&spans->async, async);
+	end_as(spans, thread, async, async->verdict);
+	return false;
+}
+
+void async_give_up_run(struct spans *spans, struct thread_spans *thread)
+{
+	const struct async_span *async = run_lose(&thread->stack);
+
 	if (async)
-		end_as(spans, thread, async, async->verdict);
-	return !async;
+		deliver_state(spans, &thread->public, thread->now_ns, async);
+}
+
+int async_list_open(struct spans *spans, const struct tracer_thread *thread,
+		    const struct async_span *async, tracer_event_fn fn, void *ctx)
+{
+	struct async_figures figures = only_duration(async_age_ns(async, spans->info->end_ns));
+	struct tracer_event event =
+		dispatch_make_event(spans->dispatch, TRACER_KIND_SPAN_BEGIN, thread,
+				    async->span.start_ns, async->span.name);
+
+	event.flags = 0;
+	describe(spans, async, TRACER_SPAN_OPEN, &figures, &event);
+	return filter_passes(&spans->dispatch->filter, &event) && fn(&event, ctx);
 }

@@ -2,6 +2,8 @@
 /* Giving up the spans that a fibre or a jump has left behind. */
 #include "spans/context.h"
 
+#include "spans/run.h"
+
 static bool stack_step(struct spans *spans, struct thread_spans *thread, uint64_t flags)
 {
 	struct span_stack *stack = &thread->stack;
@@ -35,7 +37,8 @@ static bool left_step(struct spans *spans, struct thread_spans *thread, uint64_t
 	return true;
 }
 
-bool context_step(struct spans *spans, struct thread_spans *thread, uint64_t kind, uint64_t value)
+static bool kind_step(struct spans *spans, struct thread_spans *thread, uint64_t kind,
+		      uint64_t value)
 {
 	switch (kind) {
 	case CONTEXT_STACK:
@@ -54,4 +57,15 @@ bool context_step(struct spans *spans, struct thread_spans *thread, uint64_t kin
 	default:
 		return true;
 	}
+}
+
+bool context_step(struct spans *spans, struct thread_spans *thread, uint64_t kind, uint64_t value)
+{
+	struct span run;
+	bool lifted = run_lift_loose(&spans->async, thread, &run);
+	bool done = kind_step(spans, thread, kind, value);
+
+	if (lifted)
+		run_put_back(thread, &run);
+	return done;
 }

@@ -119,7 +119,7 @@ bool crossing_lone_end(struct crossing *all, struct thread_crossing *thread, con
 {
 	struct pair *pair = &all->pairs[end->pair_key];
 
-	if (thread->stray && thread->stray_depth == thread->stack->depth) {
+	if (thread->stray && thread->stray_depth == span_stack_own_depth(thread->stack)) {
 		thread->stray = false;
 		if (thread->stray_doubt == DOUBT_NONE)
 			return false;
@@ -153,7 +153,7 @@ bool crossing_lone_end(struct crossing *all, struct thread_crossing *thread, con
 bool crossing_is_stray(const struct crossing *all, const struct thread_crossing *thread,
 		       const struct span *nearest, const struct site *end)
 {
-	if (thread->stray && thread->stray_depth == thread->stack->depth)
+	if (thread->stray && thread->stray_depth == span_stack_own_depth(thread->stack))
 		return true;
 	return site_closes_span(end->descriptor.kind) && all->pairs[end->pair_key].nr_suspended &&
 	       thread->on_fibre && !nearest->on_fibre;
@@ -183,7 +183,7 @@ bool crossing_any_suspended(const struct crossing *all, const struct span_stack 
 void crossing_expect_stray(struct thread_crossing *thread, enum doubt doubt)
 {
 	thread->stray = true;
-	thread->stray_depth = thread->stack->depth;
+	thread->stray_depth = span_stack_own_depth(thread->stack);
 	thread->stray_doubt = doubt;
 }
 

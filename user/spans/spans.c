@@ -2,6 +2,9 @@
 /* Opening and closing the spans on a thread's stack. */
 #include "spans/spans.h"
 
+#include "spans/async_pairing.h"
+#include "spans/run.h"
+
 static const struct tracer_off_cpu never_off_cpu;
 
 void spans_add_fields(struct spans *spans, const struct span *open, struct bytes kept,
@@ -89,8 +92,13 @@ enum step_result spans_begin(struct spans *spans, struct thread_spans *thread,
 void spans_annotate(struct spans *spans, struct thread_spans *thread, const struct site *site,
 		    const struct bytes *payload)
 {
+	struct span run;
+	bool lifted = run_lift_loose(&spans->async, thread, &run);
+
 	if (thread->stack.depth)
 		keep_fields(spans, &thread->stack, site, payload);
+	if (lifted)
+		run_put_back(thread, &run);
 }
 
 static inline void set_all_unknown(struct spans *spans, struct tracer_span *span)
@@ -130,7 +138,7 @@ static inline void close_innermost(struct spans *spans, struct thread_spans *thr
 	uint64_t dur_ns = sub_or_zero(thread->now_ns, open->start_ns);
 	bool complete = status == TRACER_SPAN_COMPLETE;
 
-	if (dispatch_consume(dispatch, TRACER_KIND_SPAN_END) || dur_ns > dispatch->slow_span_ns) {
+	if (dispatch_consume_end(dispatch, dur_ns)) {
 		struct tracer_event event =
 			spans_make_event(spans, thread, TRACER_KIND_SPAN_END, open->name);
 		struct tracer_span span;
@@ -142,25 +150,17 @@ static inline void close_innermost(struct spans *spans, struct thread_spans *thr
 			add_figures(spans, thread, open, &span);
 		else
 			set_all_unknown(spans, &span);
-		if (unlikely(dur_ns > dispatch->slow_span_ns))
-			dispatch_to_all(dispatch, &event);
-		else
-			dispatch_event(dispatch, &event);
+		dispatch_end(dispatch, &event);
 	}
 	span_stack_pop(stack, open, complete ? dur_ns : open->children_ns);
 }
 
 void spans_give_up(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
 {
-	struct span_stack *stack = &thread->stack;
-	struct span *open = span_stack_top(stack);
-
-	if (!span_is_run(open)) {
+	if (span_is_run(span_stack_top(&thread->stack)))
+		async_give_up_run(spans, thread);
+	else
 		close_innermost(spans, thread, status);
-		return;
-	}
-	async_lose_run(&spans->async, thread->public.pid, stack, stack->depth - 1);
-	span_stack_pop(stack, open, open->children_ns);
 }
 
 bool spans_unwind(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
@@ -225,6 +225,23 @@ static void end_without_begin(struct spans *spans, struct thread_spans *thread,
 		dispatch_event(spans->dispatch, &event);
 }
 
+/* The innermost entry is a run that goes on after the end of a span around it. */
+/* SPANS_MAX_DEPTH bounds the recursion. NOLINTNEXTLINE(misc-no-recursion) */
+__attribute__((noinline)) static bool end_under_run(struct spans *spans,
+						    struct thread_spans *thread,
+						    const struct site *site,
+						    const struct bytes *payload)
+{
+	struct span run;
+	bool done;
+
+	run_lift(&spans->async, thread, &run);
+	done = spans_end(spans, thread, site, payload);
+	run_put_back(thread, &run);
+	return done;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 bool spans_end(struct spans *spans, struct thread_spans *thread, const struct site *site,
 	       const struct bytes *payload)
 {
@@ -236,6 +253,10 @@ bool spans_end(struct spans *spans, struct thread_spans *thread, const struct si
 		return true;
 	}
 	if (unlikely(open != span_stack_top(&thread->stack))) {
+		const struct span *top = span_stack_top(&thread->stack);
+
+		if (span_is_run(top) && !run_nests_with(top, open))
+			return end_under_run(spans, thread, site, payload);
 		spans_cross_innermost(spans, thread, site);
 		return false;
 	}
@@ -253,10 +274,16 @@ bool spans_abandon(struct spans *spans, struct thread_spans *thread, struct byte
 {
 	const struct site *site = sites_find(spans->sites, varint_get(&in));
 	struct span *open = site ? span_stack_find(&thread->stack, site) : NULL;
-	bool last = !open || open == span_stack_top(&thread->stack);
+	struct span run;
+	bool lifted, last;
 
-	if (open)
-		spans_unwind(spans, thread, TRACER_SPAN_ABANDONED);
+	if (!open || span_is_run(open))
+		return true;
+	lifted = run_lift_loose(&spans->async, thread, &run);
+	last = open == span_stack_top(&thread->stack);
+	spans_unwind(spans, thread, TRACER_SPAN_ABANDONED);
+	if (lifted)
+		run_put_back(thread, &run);
 	return last;
 }
 
@@ -348,8 +375,12 @@ void spans_reset_thread(struct spans *spans, struct thread_spans *thread)
 
 void spans_remove_thread(struct spans *spans, struct thread_spans *thread)
 {
-	for (uint32_t depth = 0; depth < thread->stack.depth; depth++)
-		async_lose_run(&spans->async, thread->public.pid, &thread->stack, depth);
+	while (thread->stack.nr_runs) {
+		if (span_is_run(span_stack_top(&thread->stack)))
+			run_lose(&thread->stack);
+		else
+			span_stack_pop(&thread->stack, span_stack_top(&thread->stack), 0);
+	}
 	crossing_remove_thread(&spans->crossing, &thread->crossing);
 	span_stack_release(&thread->stack, &spans->used_bytes);
 }

@@ -33,6 +33,7 @@ struct thread_spans {
 	struct thread_crossing crossing;
 	struct counter_reading end_reading; /* the totals at the last counted end */
 	bool async_end_counted;		    /* that is an async span's, and comes next */
+	uint32_t async_stage;		    /* at which the event in hand goes on */
 };
 
 /* The caller has set the members up to @info, and zeroed the rest. */

@@ -4,7 +4,8 @@
  * needs to know gets a thread's stack from cursor/threads.h.
  *
  * While the thread works for an async span, that has an entry too, called a run. So whatever is
- * inside is its child, and it gathers fields, counters and time off the CPU as any span does.
+ * inside is its child, and it gathers fields, counters and time off the CPU as any span does. See
+ * spans/run.h.
  */
 #ifndef SPANS_STACK_H
 #define SPANS_STACK_H
@@ -17,6 +18,8 @@
 #define SPANS_MAX_DEPTH 1024
 /* For the open spans of all threads together. A @used_bytes is their running total. */
 #define SPANS_MAX_BYTES (32 * MIB)
+
+struct async_span;
 
 /* An open span. Most use only the members before @off_cpu. */
 struct span {
@@ -32,9 +35,11 @@ struct span {
 	bool counted_end;   /* @reading holds the span's own counts */
 	bool shared;	    /* another fibre or coroutine may have run in it */
 	bool on_fibre;
+	bool loose; /* it is a run that a collector inferred */
 	struct tracer_off_cpu off_cpu;
 	struct counter_reading reading;
-	uint64_t async_id; /* of a run */
+	uint64_t async_id;	  /* of a run */
+	struct async_span *async; /* likewise; NULL once that has ended, or runs elsewhere */
 };
 
 /* Zeroed is empty. */
@@ -44,7 +49,9 @@ struct span_stack {
 	size_t capacity;
 	size_t path_capacity;
 	uint32_t depth;
-	struct buffer fields; /* { site id, blob payload } */
+	uint32_t nr_runs;
+	struct async_span *loose; /* whose run is the loose one, or NULL */
+	struct buffer fields;	  /* { site id, blob payload } */
 };
 
 /* Returns false at a limit, or out of memory. */
@@ -79,7 +86,7 @@ static inline void span_init(struct span *span, const struct site *site, uint64_
 	span->pair_key = site->pair_key;
 	span->flags = site->flags;
 	span->left_cpu = span->counted_begin = span->counted_end = span->shared = false;
-	span->on_fibre = false;
+	span->on_fibre = span->loose = false;
 }
 
 /* The stack has room. The caller sets the span's entry in the path. */
@@ -93,15 +100,26 @@ static inline struct span *span_stack_push(struct span_stack *stack, const struc
 	return span;
 }
 
-/* Drops @span, the innermost, of which its parent counts @child_ns as a child's time. */
-static inline void span_stack_pop(struct span_stack *stack, struct span *span, uint64_t child_ns)
+/* Gives the parent of @span its time off the CPU, and @child_ns as a child's time. */
+static inline void span_hand_down(struct span *span, uint64_t child_ns)
 {
-	stack->fields.size = span->fields_at;
-	if (!--stack->depth)
-		return;
 	span[-1].children_ns += child_ns;
 	if (span->left_cpu)
 		span_add_off_cpu(&span[-1], &span->off_cpu);
+}
+
+/* Drops @span, the innermost, which is no run. */
+static inline void span_stack_pop(struct span_stack *stack, struct span *span, uint64_t child_ns)
+{
+	stack->fields.size = span->fields_at;
+	if (--stack->depth)
+		span_hand_down(span, child_ns);
+}
+
+/* The depth as the program sees it. */
+static inline uint32_t span_stack_own_depth(const struct span_stack *stack)
+{
+	return stack->depth - !!stack->loose;
 }
 
 /* The kept fields of the span at @depth. */

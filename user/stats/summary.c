@@ -69,7 +69,7 @@ __attribute__((noinline)) static int add_any_span(struct summary_builder *builde
 	struct span_group *group = NULL;
 	struct span_stats *stats;
 
-	if (event->flags & TRACER_EVENT_REPEAT)
+	if (event->flags & TRACER_EVENT_REPEAT || event->span->status == TRACER_SPAN_WITHDRAWN)
 		return 0;
 	stats = builder_span(builder, event);
 	if (!stats || (grouping->field &&

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The sums of an async span, and what a run that is under way adds to them. */
+#include "spans/async_time.h"
+
+#include "base/off_cpu.h"
+
+static uint64_t total_ns(const struct tracer_off_cpu *off)
+{
+	return off->run_queue_ns + off->blocked_ns + off->unknown_ns;
+}
+
+/* The spans that are still open inside the run have not handed their time down to it yet. */
+static void add_off_cpu_in_run(const struct async_span *async, uint64_t now_ns,
+			       struct tracer_off_cpu *sum)
+{
+	const struct span_stack *stack = &async->run.thread->stack;
+	const struct thread_sched *sched = &async->run.thread->sched;
+	uint64_t ran_ns = sub_or_zero(now_ns, async->since_ns);
+	struct tracer_off_cpu off = { 0 };
+
+	for (uint32_t depth = async->run.depth; depth < stack->depth; depth++)
+		if (stack->spans[depth].left_cpu)
+			off_cpu_add(&off, &stack->spans[depth].off_cpu);
+	if (sched->state == STATE_PREEMPTED)
+		off.run_queue_ns += sub_or_zero(now_ns, sched->since_ns);
+	else if (sched->state != STATE_RUNNING)
+		off.unknown_ns += sub_or_zero(now_ns, sched->since_ns);
+	if (!sched->traced || async_entry(async)->shared || total_ns(&off) > ran_ns)
+		sum->unknown_ns += ran_ns;
+	else if (total_ns(&off))
+		off_cpu_add(sum, &off);
+}
+
+/* The time in the spans that were directly inside its runs. */
+static uint64_t scopes_ns(const struct async_span *async, uint64_t now_ns)
+{
+	const struct span *inner, *top;
+	uint64_t ns;
+
+	if (async->state != TRACER_STATE_RUNNING)
+		return async->span.children_ns;
+	inner = async_entry(async);
+	top = span_stack_top(&async->run.thread->stack);
+	ns = inner->children_ns;
+	if (inner < top && inner[1].loose)
+		ns += (++inner)->children_ns;
+	if (inner < top)
+		ns += sub_or_zero(now_ns, inner[1].start_ns);
+	return async->span.children_ns + min_u64(ns, sub_or_zero(now_ns, async->since_ns));
+}
+
+static void add_run(struct async_table *table, struct async_span *async, uint64_t now_ns)
+{
+	struct bytes kept = span_stack_fields(&async->run.thread->stack, async->run.depth);
+	const struct span *entry = async_entry(async);
+	struct span *sum = &async->span;
+
+	add_off_cpu_in_run(async, now_ns, &sum->off_cpu);
+	sum->children_ns = scopes_ns(async, now_ns);
+	sum->flags |= entry->flags;
+	if (bytes_left(&kept) && entry->shared)
+		sum->flags |= TRACER_EVENT_CUT;
+	else if (bytes_left(&kept))
+		span_copy_fields(sum, &async->fields, kept, &table->used_bytes);
+}
+
+void async_add_state(struct async_table *table, struct async_span *async, uint64_t now_ns)
+{
+	if (async->state == TRACER_STATE_RUNNING)
+		add_run(table, async, now_ns);
+	async->disordered |= now_ns < async->since_ns;
+	async->state_ns[async->state] += sub_or_zero(now_ns, async->since_ns);
+	async->since_ns = max_u64(async->since_ns, now_ns);
+}
+
+void async_add_counts(struct async_span *async, bool whole)
+{
+	const struct span *entry = async_entry(async);
+	struct span *sum = &async->span;
+
+	sum->counted_end |= entry->counted_begin || entry->counted_end;
+	if (whole && entry->counted_end && !entry->shared)
+		reading_add(&sum->reading, &entry->reading);
+	else
+		sum->reading.known = 0;
+}
+
+/* The time in which it had async children open, and no scope. */
+static uint64_t async_children_ns(const struct async_span *async, uint64_t now_ns)
+{
+	const struct async_children *children = &async->children;
+
+	if (!children->nr_open)
+		return children->total_ns;
+	return children->total_ns +
+	       sub_or_zero(sub_or_zero(now_ns, children->since_ns),
+			   sub_or_zero(scopes_ns(async, now_ns), children->scopes_ns));
+}
+
+void async_add_child(struct async_span *parent, struct async_span *child, uint64_t now_ns)
+{
+	child->parent_id = parent->id;
+	child->parent_serial = parent->serial;
+	if (parent->children.nr_open++)
+		return;
+	parent->children.since_ns = now_ns;
+	parent->children.scopes_ns = scopes_ns(parent, now_ns);
+}
+
+void async_release_child(struct async_table *table, struct async_span *child, uint64_t now_ns)
+{
+	struct async_span *parent =
+		child->parent_serial ? async_find(table, child->pid, child->parent_id) : NULL;
+
+	if (parent && parent->serial == child->parent_serial) {
+		if (parent->children.nr_open == 1)
+			parent->children.total_ns = async_children_ns(parent, now_ns);
+		parent->children.nr_open--;
+	}
+	child->parent_serial = 0;
+}
+
+static uint64_t time_in(const struct async_span *async, enum tracer_async_state state,
+			uint64_t now_ns)
+{
+	return async->state_ns[state] + (async->state == state ? now_ns - async->since_ns : 0);
+}
+
+/* Being ready counts as time in the run queue, and waiting as blocked, so the figures add up. */
+static void split_time(const struct async_span *async, uint64_t now_ns, struct async_figures *end)
+{
+	struct tracer_off_cpu *off = &end->off_cpu;
+
+	end->async.running_ns = time_in(async, TRACER_STATE_RUNNING, now_ns);
+	end->async.ready_ns = time_in(async, TRACER_STATE_READY, now_ns);
+	end->async.waiting_ns = time_in(async, TRACER_STATE_WAITING, now_ns);
+	*off = async->span.off_cpu;
+	if (async->state == TRACER_STATE_RUNNING)
+		add_off_cpu_in_run(async, now_ns, off);
+	off->run_queue_ns += end->async.ready_ns;
+	off->blocked_ns += end->async.waiting_ns;
+	off->blocked_by_ns[TRACER_WAIT_OTHER] += end->async.waiting_ns;
+	off->unknown_ns += time_in(async, TRACER_STATE_UNKNOWN, now_ns);
+	end->span.on_cpu_ns = end->span.dur_ns - total_ns(off);
+}
+
+void async_keep_end(struct async_span *async, uint64_t now_ns)
+{
+	bool disordered = async->disordered || now_ns < async->since_ns;
+	uint64_t dur_ns = sub_or_zero(now_ns, async->span.start_ns);
+	struct async_figures *end = &async->end;
+
+	async->may_have_ended = true;
+	end->span = (struct tracer_span){
+		.dur_ns = dur_ns,
+		.self_ns = sub_or_zero(dur_ns,
+				       scopes_ns(async, now_ns) + async_children_ns(async, now_ns)),
+	};
+	end->async = (struct tracer_async){ .nr_runs = async->nr_runs };
+	if (async->span.counted_end) {
+		end->counts = async->span.reading;
+		end->span.counters = end->counts.values;
+		if (!disordered && async->state != TRACER_STATE_RUNNING)
+			end->span.counters_known = end->counts.known;
+	}
+	if (disordered)
+		end->off_cpu = (struct tracer_off_cpu){ .unknown_ns = dur_ns };
+	else
+		split_time(async, now_ns, end);
+}

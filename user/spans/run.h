@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Runs: the entries that stand for async spans on the threads' stacks.
+ *
+ * One of the program's own nests with the program's scopes, and stays until its suspend even if its
+ * span has ended or moved on. A loose one (abi/async.h) nests with nothing, takes nothing from the
+ * self time of the span around it, and goes as soon as its span stops running there.
+ */
+#ifndef SPANS_RUN_H
+#define SPANS_RUN_H
+
+#include "spans/async_time.h"
+
+/* @async is not running, and the stack has room. */
+void run_start(struct thread_spans *thread, struct async_span *async, const struct site *site);
+/* Closes the state of @async, running or not, and puts it in another. */
+void run_leave_for(struct async_table *table, struct async_span *async,
+		   enum tracer_async_state state, uint64_t now_ns);
+/* Takes out the run at @depth, which is no span's any longer. The spans inside it stay open. */
+void run_remove(struct span_stack *stack, uint32_t depth, uint64_t now_ns);
+/* The innermost entry is a run, which goes without its suspend. Returns its span, or NULL. */
+struct async_span *run_lose(struct span_stack *stack);
+
+/* Takes the innermost entry, a run, out of the way of the spans around it, and puts it back. */
+void run_lift(struct async_table *table, struct thread_spans *thread, struct span *lifted);
+void run_put_back(struct thread_spans *thread, const struct span *lifted);
+
+/* The innermost run among the first @depth entries, of span @id or with 0 of any; or NULL. */
+struct span *run_find(const struct span_stack *stack, uint32_t depth, uint64_t id);
+/*
+ * The path of whatever is directly inside the first @depth entries, as seen from the span of @run:
+ * what is around that span, then itself, then what is open in it. Returns its length, up to @most.
+ */
+uint32_t run_path(const struct span_stack *stack, const struct span *run, uint32_t depth,
+		  uint32_t *path, uint32_t most);
+
+/* Whether the inner of the two has to end first. A foreign probe, which has no line, need not. */
+static inline bool run_nests_with(const struct span *run, const struct span *other)
+{
+	return !run->loose && !other->loose && other->site->descriptor.line;
+}
+
+/* For an event about the program's innermost span. Returns whether there is one to put back. */
+static inline bool run_lift_loose(struct async_table *table, struct thread_spans *thread,
+				  struct span *lifted)
+{
+	if (likely(!thread->stack.loose) || !span_stack_top(&thread->stack)->loose)
+		return false;
+	run_lift(table, thread, lifted);
+	return true;
+}
+
+#endif /* SPANS_RUN_H */
