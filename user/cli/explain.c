@@ -1,26 +1,31 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* tracer explain: why the slowest instances of a span were slow. */
+/* tracer explain: why a span was slow, in a recording or in a process that it traces first. */
 #include "cli/explain.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output/output.h"
+#include "cli/live/live.h"
 #include "cli/replay.h"
+#include "format/input.h"
+#include "ocaml/file.h"
 #include "report/explain.h"
 
-struct explain_args {
-	bool json;
-};
+#define DEFAULT_DURATION_NS (10 * NS_PER_S)
+/* Nobody asked for a temporary recording, so it must not fill their disk. */
+#define MAX_TEMPORARY_BYTES (1024 * MIB)
 
 static const struct cli_option options[] = {
-	{ "json", 0, NULL, parse_flag, offsetof(struct explain_args, json),
+	{ "json", 0, NULL, parse_flag, offsetof(struct trace_args, json),
 	  "the explanation as JSON" },
 	{ 0 },
 };
 
 struct reading {
 	struct progress progress;
+	const char *path;
 	const struct invocation *call;
 };
 
@@ -29,7 +34,7 @@ static struct tracer_cursor *open_again(const struct tracer_cursor_opts *opts, v
 {
 	const struct reading *reading = container_of(ctx, struct reading, progress);
 
-	return replay_open_cursor(reading->progress.label, reading->call, *opts, error);
+	return replay_open_cursor(reading->path, reading->call, *opts, error);
 }
 
 static void on_progress(double done, void *ctx)
@@ -37,13 +42,13 @@ static void on_progress(double done, void *ctx)
 	progress_update(ctx, done);
 }
 
-struct tail *explain_file(const struct invocation *call, struct tail_opts opts, bool quiet,
-			  struct tracer_error *error)
+struct tail *explain_file(const char *path, const struct invocation *call, struct tail_opts opts,
+			  bool quiet, struct tracer_error *error)
 {
-	struct reading reading = { .progress.label = call->operands[0], .call = call };
+	struct reading reading = { .progress.label = "explaining", .path = path, .call = call };
 	struct tail *tail;
 
-	if (replay_check_repeatable(call->operands[0], error))
+	if (replay_check_repeatable(path, error))
 		return NULL;
 	opts.open = open_again;
 	opts.progress = on_progress;
@@ -54,35 +59,124 @@ struct tail *explain_file(const struct invocation *call, struct tail_opts opts, 
 	return tail;
 }
 
-static int run_explain(const struct invocation *call, struct tracer_error *error)
+int explain_to(struct output *output, const char *path, const struct explain_request *request,
+	       struct tracer_error *error)
 {
-	const struct explain_args *args = call->args;
-	struct tail_opts opts = { .name = call->nr_operands > 1 ? call->operands[1] : NULL,
-				  .filter = &call->filter };
-	struct tail *tail = explain_file(call, opts, false, error);
+	static const struct invocation plain;
+	const struct invocation *call = request->call ?: &plain;
+	struct tail_opts opts = { .name = request->span, .filter = &call->filter };
+	struct tail *tail = explain_file(path, call, opts, false, error);
 	struct buffer text = { 0 };
-	int err;
+	int err = 0;
 
 	if (!tail)
 		return -error->code;
-	if (args->json ? explain_json(tail, &text)
-		       : explain_text(tail, terminal_size(STDOUT_FILENO, NULL), &text))
+	if (request->json ? explain_json(tail, &text)
+			  : explain_text(tail, terminal_size(output->fd, NULL), &text))
 		err = error_no_memory(error);
 	else
-		err = output_print(&text, error);
+		output_write(output, text.data, text.size);
 	buffer_release(&text);
 	tail_free(tail);
 	return err;
 }
 
+static int print_explanation(const char *path, const void *request, struct tracer_error *error)
+{
+	struct output output;
+	int err = output_open(&output, NULL, NULL, error);
+
+	if (err)
+		return err;
+	err = explain_to(&output, path, request, error);
+	return output_close(&output, err ? NULL : error) ?: err;
+}
+
+static bool is_recording(const char *path)
+{
+	struct stat st;
+	uint64_t bytes;
+	int fd;
+
+	if (!path || stat(path, &st) || !S_ISREG(st.st_mode))
+		return false;
+	fd = input_open(path, &bytes, NULL);
+	return fd >= 0 ? !close(fd) : ocaml_file_detect(path);
+}
+
+static int refer_to_usage(struct tracer_error *error)
+{
+	error_remedy(error, "use tracer explain FILE [SPAN], tracer explain -p PID [SPAN], or "
+			    "tracer explain [SPAN] -- COMMAND");
+	return -EINVAL;
+}
+
+/* What follows "--" is more operands here, as for a file whose name starts with a dash. */
+static int explain_recording(const struct invocation *call, struct tracer_error *error)
+{
+	const struct trace_args *args = call->args;
+	const char *words[3] = { call->operands[0], call->nr_operands ? call->operands[1] : NULL };
+	size_t count = call->nr_operands;
+
+	for (char **word = call->launch; word && *word && count < ARRAY_SIZE(words); word++)
+		words[count++] = *word;
+	if (!count)
+		error_usage(error, "explain needs FILE, -p PID or a command");
+	else if (call->shared_option)
+		error_usage(error, "--%s is for tracing, and \"%s\" is %s", call->shared_option,
+			    words[0], is_recording(words[0]) ? "a recording" : "no process");
+	else if (words[2])
+		error_usage(error, "unexpected argument \"%s\"", words[2]);
+	else
+		return print_explanation(
+			words[0], &(struct explain_request){ call, words[1], args->json }, error);
+	return refer_to_usage(error);
+}
+
+static int trace_and_explain(const struct invocation *call, struct tracer_error *error)
+{
+	struct trace_args args = *(const struct trace_args *)call->args;
+	const struct explain_request request = { call, call->operands[0], args.json };
+
+	if (trace_args_check_targets(&args, call->launch, error))
+		return refer_to_usage(error);
+	if (call->nr_operands > 1) {
+		error_usage(error, "unexpected argument \"%s\"", call->operands[1]);
+		return refer_to_usage(error);
+	}
+	if (recording_check(&args.keep, true, error))
+		return -EINVAL;
+	args.subject = request.span;
+	/* A command is left to finish, since the end of the trace would be the end of it. */
+	if (!call->launch && !args.duration_ns)
+		args.duration_ns = DEFAULT_DURATION_NS;
+	if (!args.output && !args.keep.max_bytes)
+		args.keep.max_bytes = MAX_TEMPORARY_BYTES;
+	return live_record(&args, call->launch,
+			   &(struct recording_reader){ print_explanation, &request }, error);
+}
+
+static int run_explain(const struct invocation *call, struct tracer_error *error)
+{
+	const char *first = call->operands[0] ?: call->launch ? call->launch[0] : NULL;
+
+	if ((call->launch || trace_args_have_targets(call->args)) && !is_recording(first))
+		return trace_and_explain(call, error);
+	return explain_recording(call, error);
+}
+
 const struct command explain_command = {
 	.name = "explain",
 	.operands = "FILE [SPAN]",
-	.summary = "say why the slowest instances of a span were slow",
+	.more_usage =
+		"       tracer explain -p PID [SPAN] [options]     trace it first, for 10 s or -d\n"
+		"       tracer explain [SPAN] [options] -- CMD...  trace a command until it exits\n",
+	.summary = "say why the instances of a span were slow",
 	.options = options,
-	.args_bytes = sizeof(struct explain_args),
-	.min_operands = 1,
+	.shared_options = tracing_options,
+	.args_bytes = sizeof(struct trace_args),
 	.max_operands = 2,
 	.filters = true,
+	.launches = true,
 	.run = run_explain,
 };

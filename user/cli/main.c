@@ -31,6 +31,8 @@ static int put_overview(struct buffer *out)
 	err |= buffer_printf(out, "  %-28s%s\n  %-28s%s\n", "tracer -p PID [options]",
 			     "trace a running process and its children",
 			     "tracer [options] -- CMD...", "launch a command and trace it");
+	err |= buffer_printf(out, "  %-28s%s\n", "tracer explain -p PID",
+			     "trace it for 10 s, and say why it is slow");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		err |= buffer_printf(out, "  tracer %s %-*s%s\n", commands[i]->name,
 				     20 - (int)strlen(commands[i]->name), commands[i]->operands,
@@ -46,8 +48,8 @@ static int print_help(const struct command *command, struct tracer_error *error)
 	if (command == &trace_command)
 		err = put_overview(&out);
 	else
-		err = buffer_printf(&out, "Usage: tracer %s %s [options]\n  %s\n", command->name,
-				    command->operands, command->summary);
+		err = buffer_printf(&out, "Usage: tracer %s %s [options]\n%s  %s\n", command->name,
+				    command->operands, command->more_usage ?: "", command->summary);
 	err |= buffer_printf(&out, "\nOptions:\n");
 	err |= options_help(command, &out);
 	if (command == &trace_command)
@@ -143,7 +145,7 @@ static int dispatch(char **argv, struct tracer_error *error)
 	status = options_parse(command, argv, &call, error);
 	if (!status)
 		status = call.help ? print_help(command, error) : command->run(&call, error);
-	else if (command->launches && call.nr_operands)
+	else if (command == &trace_command && call.nr_operands)
 		advise_on_stray(call.operands[0], error);
 	invocation_release(command, &call);
 	return status;

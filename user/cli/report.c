@@ -45,7 +45,7 @@ static int run_html(const struct invocation *call, struct tracer_error *error)
 	err = output_open(&output, args->html, path, error);
 	if (err)
 		return err;
-	tail = explain_file(call, opts, true, error);
+	tail = explain_file(path, call, opts, true, error);
 	if (tail && !replay_open(&replay, path, call, true, error))
 		summary = replay_summarize(&replay, args->group_by, error);
 	if (!summary)

@@ -53,7 +53,7 @@ _tracer() {
 
 	((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} != -* ]] && subcommand=${COMP_WORDS[1]}
 	for ((i = 1; i < COMP_CWORD; i++)); do
-		if [[ -z $subcommand && ${COMP_WORDS[i]} == -- ]]; then
+		if [[ ${subcommand:-explain} == explain && ${COMP_WORDS[i]} == -- ]]; then
 			_tracer_launched $((i + 1))
 			return
 		fi
@@ -64,7 +64,7 @@ _tracer() {
 
 	while IFS= read -r line; do
 		if [[ $line =~ ^\ +tracer\ ([a-z]+) ]]; then
-			subcommands+=" ${BASH_REMATCH[1]}"
+			[[ $subcommands == *" ${BASH_REMATCH[1]}"* ]] || subcommands+=" ${BASH_REMATCH[1]}"
 		elif [[ $line =~ $option_line ]]; then
 			options+=" ${BASH_REMATCH[3]}"
 			if [[ ${BASH_REMATCH[5]} && $before &&

@@ -17,7 +17,7 @@ record() {
 }
 
 subcommands() {
-	"$TRACER" --help | sed -n 's/^  tracer \([a-z]\+\) .*/\1/p'
+	"$TRACER" --help | sed -n 's/^  tracer \([a-z]\+\) .*/\1/p' | sort -u
 }
 
 # options [SUBCOMMAND]
@@ -152,11 +152,14 @@ test_the_manual_has_the_options_of_the_help() {
 	local subcommand documented
 	need groff
 	for subcommand in "" $(subcommands); do
-		documented=$(awk -v section="${subcommand:-tracing}" '
-			/^\.S[HS]/ { here = tolower($2) == section; filters = $2 == "Filters" }
-			here && /the filters/ { wants_filters = 1 }
-			tag && (here || (filters && wants_filters))
-			{ tag = /^\.TP/ }' docs/man/tracer.1 | sed 's/\\-/-/g' | grep -o -- '--[a-z-]*')
+		documented=$(awk -v section="${subcommand:-statistics}" '
+			/^\.S[HS]/ { name = tolower($2) }
+			name == section && /the filters/ { takes["filters"] = 1 }
+			name == section && /the tracing options/ { takes["tracing"] = 1 }
+			tag { options[name] = options[name] "\n" $0 }
+			{ tag = /^\.TP/ }
+			END { takes[section] = 1; for (name in takes) print options[name] }' \
+			docs/man/tracer.1 | sed 's/\\-/-/g' | grep -o -- '--[a-z-]*')
 		assert_eq "$(printf '%s\n--help\n' "$documented" | sort)" \
 			"$(options ${subcommand:+"$subcommand"})"
 		for option in $documented; do

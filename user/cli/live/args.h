@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The options of a live trace. trace.c has their table. */
+/* The options of a live trace. args.c has those that commands share, and trace.c the rest. */
 #ifndef CLI_LIVE_ARGS_H
 #define CLI_LIVE_ARGS_H
 
 #include "cli/live/recording.h"
-#include "cli/options/values.h"
+#include "cli/options/options.h"
 
 struct trace_args {
 	struct pid_list pids;
@@ -19,6 +19,7 @@ struct trace_args {
 	struct string_list profiles;
 	double max_overhead;
 	const char *group_by;
+	const char *subject; /* the span that is to be explained, or NULL */
 	uint64_t buffer_bytes;
 	uint64_t stacks_above_ns;
 	uint64_t sample_hz;
@@ -32,5 +33,14 @@ struct trace_args {
 	bool no_live;
 	bool version;
 };
+
+/* For command.shared_options. The command's arguments start with a struct trace_args. */
+extern const struct cli_option tracing_options[];
+
+/* Whether running processes were named. */
+bool trace_args_have_targets(const struct trace_args *args);
+/* There must be those or a command to @launch, and not both. The caller adds the remedy. */
+int trace_args_check_targets(const struct trace_args *args, char *const *launch,
+			     struct tracer_error *error);
 
 #endif /* CLI_LIVE_ARGS_H */

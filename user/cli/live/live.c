@@ -2,6 +2,7 @@
 /* Running a live trace: attach, poll until something ends it, print the summary, detach. */
 #include "cli/live/live.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "cli/live/spelling.h"
 #include "cli/messages/hints.h"
 #include "cli/messages/message.h"
+#include "cli/messages/progress.h"
 #include "cli/output/output.h"
 #include "report/summary.h"
 
@@ -25,7 +27,9 @@
 
 struct live_trace {
 	const struct trace_args *args;
-	char **argv; /* of the launched command, or NULL */
+	char **argv;			       /* of the launched command, or NULL */
+	const struct recording_reader *reader; /* or NULL */
+	struct progress progress;	       /* with a reader, in place of the screen */
 	struct child child;
 	struct output recording;
 	struct output results;
@@ -55,7 +59,25 @@ static int spare_command(const struct live_trace *live, const struct output *out
 	return 0;
 }
 
-/* Files are opened first, so that a bad name is refused before anything is probed or launched. */
+static int open_for_reader(struct live_trace *live, struct tracer_error *error)
+{
+	int err;
+
+	/* A script reads JSON, and must find nothing else with it. */
+	live->child.stdout_taken = live->args->json;
+	if (!live->args->output)
+		return output_open_scratch(&live->recording, error);
+	err = output_open_recording(&live->recording, live->args->output, error);
+	if (err)
+		return err;
+	if (live->recording.regular && !output_is_fd(&live->recording, STDOUT_FILENO))
+		return spare_command(live, &live->recording, error);
+	error_usage(error, "will not record to %s: it could not be read back",
+		    live->recording.name);
+	error_remedy(error, "give -o the name of a file");
+	return -EINVAL;
+}
+
 static int open_outputs(struct live_trace *live, struct tracer_error *error)
 {
 	const struct trace_args *args = live->args;
@@ -101,10 +123,18 @@ static int open_outputs(struct live_trace *live, struct tracer_error *error)
 	return spare_command(live, &live->results, error);
 }
 
+static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)
+{
+	struct live_trace *live = ctx;
+
+	progress_clear(&live->progress);
+	screen_notice(level, message, &live->screen);
+}
+
 static int attach(struct live_trace *live, struct tracer_error *error)
 {
 	const struct trace_args *args = live->args;
-	bool shows_stacks = args->output || args->ndjson;
+	bool shows_stacks = live->recording.name || args->ndjson;
 	TRACER_OPTS(tracer_attach_opts, target, .pids = args->pids.items,
 		    .nr_pids = args->pids.size, .argv = live->argv, .child_setup = child_setup,
 		    .child_ctx = &live->child, .counters = args->counters,
@@ -115,7 +145,7 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		    .max_overhead = args->max_overhead,
 		    .stacks_above_ns = shows_stacks ? args->stacks_above_ns : TRACER_NO_STACKS,
 		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
-	TRACER_OPTS(tracer_cursor_opts, opts, .notice = screen_notice, .notice_ctx = &live->screen,
+	TRACER_OPTS(tracer_cursor_opts, opts, .notice = on_notice, .notice_ctx = live,
 		    .unordered = !args->ndjson);
 
 	live->cursor = tracer_cursor_attach(&target, &opts, error);
@@ -128,7 +158,7 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		return error_no_memory(error);
 	if (args->ndjson && feed_start(&live->feed, live->cursor, error))
 		return -error->code;
-	if (!args->output)
+	if (!live->recording.name)
 		return 0;
 	/* Only now, so that a run which cannot start pushes no recording out. */
 	return output_keep_earlier(&live->recording, error)
@@ -147,6 +177,9 @@ static void announce(const struct live_trace *live)
 	else if (args->pids.size)
 		cli_say("attached to pid %d%s%s%s", args->pids.items[0], *target ? " (" : "",
 			target, *target ? ")" : "");
+	if (live->reader && args->duration_ns)
+		cli_say("tracing for %s; Ctrl-C ends it sooner",
+			text_duration(args->duration_ns).s);
 }
 
 /* A launched command keeps the terminal for itself, unless the user says otherwise. */
@@ -154,6 +187,8 @@ static bool shows_live(const struct live_trace *live)
 {
 	const struct trace_args *args = live->args;
 
+	if (live->reader)
+		return false;
 	return args->live ||
 	       (!args->no_live && !args->ndjson && !live->argv && screen_possible(STDOUT_FILENO));
 }
@@ -184,7 +219,7 @@ static void handle_signals(struct live_trace *live, uint64_t now_ns)
 
 static void check_spelling(struct live_trace *live, bool at_end)
 {
-	const struct notifier notifier = { screen_notice, &live->screen };
+	const struct notifier notifier = { on_notice, live };
 
 	if (live->spelling_checked || (!at_end && (!spelling_can_tell(live->args, live->cursor) ||
 						   summary_update(live->summary))))
@@ -208,6 +243,15 @@ static int draw(struct live_trace *live, uint64_t now_ns, struct tracer_error *e
 		return error_no_memory(error);
 	screen_draw(&live->screen, live->summary);
 	return 0;
+}
+
+static void show_progress(struct live_trace *live, uint64_t now_ns)
+{
+	uint64_t duration_ns = live->args->duration_ns;
+
+	if (live->reader && !live->argv && duration_ns && !live->stopped)
+		progress_update(&live->progress, 1 - (double)sub_or_zero(live->end_ns, now_ns) /
+								 (double)duration_ns);
 }
 
 static int wait_ms(const struct live_trace *live, uint64_t now_ns)
@@ -244,6 +288,7 @@ static int poll_until_done(struct live_trace *live, struct tracer_error *error)
 			live->end_ns = live->draw_ns = NEVER;
 			continue;
 		}
+		show_progress(live, now_ns);
 		if (now_ns >= live->draw_ns && draw(live, now_ns, error))
 			return -error->code;
 		if (!count && !tracer_cursor_done(live->cursor))
@@ -266,16 +311,10 @@ static void print_hints(const struct live_trace *live)
 static int print_summary(struct live_trace *live, struct tracer_error *error)
 {
 	struct buffer text = { 0 };
-	int err = summary_update(live->summary);
+	int err = live->args->json ? report_json(live->summary, &text)
+				   : report_text(live->summary,
+						 terminal_size(live->results.fd, NULL), &text);
 
-	if (!err) {
-		check_spelling(live, true);
-		print_hints(live);
-		recording_conclude(&live->args->keep, live->cursor, live->summary);
-		err = live->args->json ? report_json(live->summary, &text)
-				       : report_text(live->summary,
-						     terminal_size(live->results.fd, NULL), &text);
-	}
 	if (err) {
 		err = error_no_memory(error);
 	} else {
@@ -284,6 +323,27 @@ static int print_summary(struct live_trace *live, struct tracer_error *error)
 	}
 	buffer_release(&text);
 	return err;
+}
+
+static int conclude(struct live_trace *live, struct tracer_error *error)
+{
+	if (summary_update(live->summary))
+		return error_no_memory(error);
+	check_spelling(live, true);
+	print_hints(live);
+	recording_conclude(&live->args->keep, live->cursor, live->summary);
+	return live->reader ? 0 : print_summary(live, error);
+}
+
+/* While the recording is open, since a temporary one has no other name. */
+static int read_recording(struct live_trace *live, struct tracer_error *error)
+{
+	char path[64];
+
+	/* With the probes gone there is no hurry, and no reason to crowd the target out. */
+	setpriority(PRIO_PROCESS, 0, live->child.nice);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", live->recording.fd);
+	return live->reader->read(live->args->output ?: path, live->reader->ctx, error);
 }
 
 /* Prints the failure, if @err is one, and tells whether it is. */
@@ -303,47 +363,67 @@ static int trace(struct live_trace *live, struct tracer_error *error)
 	announce(live);
 	err = poll_until_done(live, error);
 	screen_leave(&live->screen);
+	progress_clear(&live->progress);
 	failed = report_failure(err, error);
 	failed |= report_failure(feed_finish(&live->feed, error), error);
 	if (!live->summary->out_of_memory)
-		failed |= report_failure(print_summary(live, error), error);
+		failed |= report_failure(conclude(live, error), error);
 	if (live->stopped && !live->interrupted)
 		child_terminate(&live->child);
 	/* Detaching can take seconds, which is why the summary came first. */
-	err = live->args->output ? tracer_cursor_record_status(live->cursor) : 0;
+	err = live->recording.name ? tracer_cursor_record_status(live->cursor) : 0;
 	summary_free(live->summary);
 	live->summary = NULL;
 	tracer_cursor_free(live->cursor);
 	live->cursor = NULL;
 	if (!live->recording.err)
 		live->recording.err = err;
+	if (live->reader && live->recording.written)
+		failed |= report_failure(read_recording(live, error), error);
 	failed |= report_failure(output_close(&live->recording, error), error);
 	status = child_finish(&live->child);
 	return status == STATUS_OK && failed ? STATUS_FAILURE : status;
 }
 
-int live_run(const struct trace_args *args, char **argv, struct tracer_error *error)
+static int run(struct live_trace *live, struct tracer_error *error)
 {
-	struct live_trace live = { .args = args, .argv = argv };
-	int status = open_outputs(&live, error);
+	/* Files come first, so that a bad name is refused before anything is probed or launched. */
+	int status = (live->reader ? open_for_reader : open_outputs)(live, error);
 
 	if (status)
 		goto out;
-	status = child_prepare(&live.child, error);
+	status = child_prepare(&live->child, error);
 	if (status)
 		goto out;
 	signals_catch();
-	status = attach(&live, error);
+	status = attach(live, error);
 	if (!status)
-		status = trace(&live, error);
+		status = trace(live, error);
 out:
-	feed_finish(&live.feed, NULL);
-	summary_free(live.summary);
-	tracer_cursor_free(live.cursor);
-	child_terminate(&live.child);
-	child_finish(&live.child);
-	child_release(&live.child);
-	output_close(&live.recording, NULL);
-	output_close(&live.results, NULL);
+	feed_finish(&live->feed, NULL);
+	summary_free(live->summary);
+	tracer_cursor_free(live->cursor);
+	child_terminate(&live->child);
+	child_finish(&live->child);
+	child_release(&live->child);
+	output_close(&live->recording, NULL);
+	output_close(&live->results, NULL);
 	return status;
+}
+
+int live_run(const struct trace_args *args, char **argv, struct tracer_error *error)
+{
+	struct live_trace live = { .args = args, .argv = argv };
+
+	return run(&live, error);
+}
+
+int live_record(const struct trace_args *args, char **argv, const struct recording_reader *reader,
+		struct tracer_error *error)
+{
+	struct live_trace live = {
+		.args = args, .argv = argv, .reader = reader, .progress.label = "tracing"
+	};
+
+	return run(&live, error);
 }

@@ -36,7 +36,7 @@ bool spelling_can_tell(const struct trace_args *args, const struct tracer_cursor
 	const struct tracer_info *info = tracer_cursor_info(cursor);
 	struct survey survey = { 0 };
 
-	if (!args->keep.triggers.size && !args->group_by && !args->count.size)
+	if (!args->keep.triggers.size && !args->group_by && !args->count.size && !args->subject)
 		return false;
 	/* A launched command has loaded what it starts with by its first event. */
 	if (!args->pids.size && !info->events)
@@ -96,8 +96,8 @@ static void warn(const struct search *search, const char *complaint,
 			       complaint, typed.s);
 }
 
-static void check_trigger(const char *glob, const struct summary *summary,
-			  const struct tracer_cursor *cursor, const struct notifier *notifier)
+static void check_name(const char *glob, const char *complaint, const struct summary *summary,
+		       const struct tracer_cursor *cursor, const struct notifier *notifier)
 {
 	struct search search = { .suggestion.typed = glob, .takes_flows = true };
 
@@ -106,7 +106,7 @@ static void check_trigger(const char *glob, const struct summary *summary,
 		offer_name(&search, summary->spans[i]->name);
 	for (size_t i = 0; i < summary->nr_flows; i++)
 		offer_name(&search, summary->flows[i]->name);
-	warn(&search, "--trigger: no span or flow is called", notifier);
+	warn(&search, complaint, notifier);
 }
 
 void spelling_check(const struct trace_args *args, const struct summary *summary,
@@ -116,10 +116,13 @@ void spelling_check(const struct trace_args *args, const struct summary *summary
 	struct search search = { .suggestion.typed = args->group_by };
 
 	for (size_t i = 0; i < args->keep.triggers.size; i++)
-		check_trigger(args->keep.triggers.items[i].span, summary, cursor, notifier);
+		check_name(args->keep.triggers.items[i].span,
+			   "--trigger: no span or flow is called", summary, cursor, notifier);
 	/* The end of a trace has its own warnings for the rest. */
 	if (at_end)
 		return;
+	if (args->subject)
+		check_name(args->subject, "no span or flow is called", summary, cursor, notifier);
 	if (args->group_by) {
 		cursor_each_site(cursor, search_fields, &search);
 		warn(&search, "--group-by: no span has a field called", notifier);

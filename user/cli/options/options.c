@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 #define HELP_COLUMN 30
-#define MAX_TABLES 3
+#define MAX_TABLES 4
 
 static int parse_filter_tids(const char *text, void *dest, struct tracer_error *error)
 {
@@ -66,11 +66,19 @@ static size_t tables_of(const struct command *command, const struct cli_option *
 {
 	size_t count = 0;
 
+	if (command->shared_options)
+		tables[count++] = command->shared_options;
 	tables[count++] = command->options;
 	if (command->filters)
 		tables[count++] = filter_options;
 	tables[count++] = common_options;
 	return count;
+}
+
+/* What the offsets in @table count from. */
+static void *base_of(const struct cli_option *table, struct invocation *call)
+{
+	return table == filter_options || table == common_options ? call : call->args;
 }
 
 struct parser {
@@ -90,8 +98,7 @@ static const struct cli_option *find_option(const struct parser *parser, const c
 	for (size_t i = 0; i < nr_tables; i++) {
 		for (const struct cli_option *option = tables[i]; option->name; option++) {
 			if (letter ? option->letter == letter : !strcmp(option->name, name)) {
-				*dest = (char *)(i ? parser->call : parser->call->args) +
-					option->offset;
+				*dest = (char *)base_of(tables[i], parser->call) + option->offset;
 				return option;
 			}
 			suggestion_offer(suggestion, option->name);
@@ -182,6 +189,10 @@ static int parse_option(struct parser *parser, const char *word)
 			refer_to_help(parser);
 		return -EINVAL;
 	}
+	for (const struct cli_option *each = parser->command->shared_options; each && each->name;
+	     each++)
+		if (each == option)
+			parser->call->shared_option = option->name;
 	if (is_long && start[size])
 		value = start + size + 1;
 	else if (!is_long && start[1])
@@ -206,7 +217,7 @@ static int check_call(const struct parser *parser)
 			    call->operands[command->max_operands]);
 	else
 		return 0;
-	if (!command->launches)
+	if (*command->name)
 		error_remedy(parser->error, "usage: tracer %s %s [options]", command->name,
 			     command->operands);
 	return -EINVAL;
@@ -232,7 +243,7 @@ int options_parse(const struct command *command, char **argv, struct invocation 
 		if (options_ended || word[0] != '-' || !word[1]) {
 			call->operands[call->nr_operands++] = word;
 			/* What follows a command's name would be that command's options. */
-			if (command->launches)
+			if (command->launches && call->nr_operands > command->max_operands)
 				break;
 		} else if (strcmp(word, "--") != 0) {
 			int err = parse_option(&parser, word);
@@ -248,11 +259,10 @@ int options_parse(const struct command *command, char **argv, struct invocation 
 	return call->help ? 0 : check_call(&parser);
 }
 
-void invocation_release(const struct command *command, struct invocation *call)
+static void release_values(const struct cli_option *table, void *args)
 {
-	for (const struct cli_option *option = command->options; call->args && option->name;
-	     option++) {
-		void *dest = (char *)call->args + option->offset;
+	for (const struct cli_option *option = table; args && option && option->name; option++) {
+		void *dest = (char *)args + option->offset;
 
 		if (option->parse == parse_list)
 			free(((struct string_list *)dest)->items);
@@ -261,6 +271,12 @@ void invocation_release(const struct command *command, struct invocation *call)
 		else if (option->parse == parse_comma_list)
 			free(*(char **)dest);
 	}
+}
+
+void invocation_release(const struct command *command, struct invocation *call)
+{
+	release_values(command->shared_options, call->args);
+	release_values(command->options, call->args);
 	free((void *)call->filter.tids);
 	free((void *)call->filter.names);
 	free(call->debug_folders.items);

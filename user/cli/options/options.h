@@ -23,15 +23,19 @@ struct invocation {
 	char **launch; /* what follows "--" if command.launches, or NULL */
 	struct tracer_filter filter;
 	struct string_list debug_folders;
+	const char *shared_option; /* the name of one that was given, or NULL */
 	bool debuginfod;
 	bool help;
 };
 
 struct command {
-	const char *name;     /* empty for the one that traces */
-	const char *operands; /* as --help shows them */
+	const char *name;	/* empty for the one that traces */
+	const char *operands;	/* as --help shows them */
+	const char *more_usage; /* whole lines for its own --help, or NULL */
 	const char *summary;
 	const struct cli_option *options; /* ends with a zeroed entry */
+	/* More of them, which other commands take too; may be NULL. */
+	const struct cli_option *shared_options;
 	size_t args_bytes;
 	size_t min_operands;
 	size_t max_operands;

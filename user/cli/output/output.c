@@ -310,13 +310,18 @@ static int sink_write(const void *data, size_t size, void *ctx)
 	return output_write(ctx, data, size);
 }
 
+static void output_init(struct output *output)
+{
+	*output = (struct output){ .sink = { sizeof(output->sink), sink_write, output },
+				   .fd = -1,
+				   .displaced_fd = -1 };
+}
+
 static int open_any(struct output *output, const char *path, struct tracer_error *error)
 {
 	int given = named_descriptor(path), err = 0;
 
-	*output = (struct output){ .sink = { sizeof(output->sink), sink_write, output },
-				   .fd = -1,
-				   .displaced_fd = -1 };
+	output_init(output);
 	output->name = strdup(given == STDOUT_FILENO ? "standard output" : path);
 	if (!output->name)
 		return error_no_memory(error);
@@ -342,6 +347,27 @@ int output_open_recording(struct output *output, const char *path, struct tracer
 		err = invoker_call(check_keeping, output, error);
 	if (err)
 		output_close(output, NULL);
+	return err;
+}
+
+int output_open_scratch(struct output *output, struct tracer_error *error)
+{
+	const char *folder = secure_getenv("TMPDIR");
+	int err;
+
+	/* /tmp is often memory. */
+	folder = folder && *folder ? folder : "/var/tmp";
+	output_init(output);
+	if (asprintf(&output->name, "%s/tracer.XXXXXX", folder) < 0) {
+		output->name = NULL;
+		return error_no_memory(error);
+	}
+	output->fd = mkostemp(output->name, O_CLOEXEC);
+	if (output->fd >= 0 && !unlink(output->name))
+		return 0;
+	err = error_system(error, errno, "cannot make a temporary file in %s", folder);
+	error_remedy(error, "set TMPDIR to another directory, or name a file with -o");
+	output_close(output, NULL);
 	return err;
 }
 

@@ -32,6 +32,8 @@ int output_open(struct output *output, const char *path, const char *input,
 		struct tracer_error *error);
 /* The same for a recording. It makes sure that output_keep_earlier() will be able to work. */
 int output_open_recording(struct output *output, const char *path, struct tracer_error *error);
+/* A file with no name in $TMPDIR or /var/tmp, which goes when its last descriptor does. */
+int output_open_scratch(struct output *output, struct tracer_error *error);
 /* Before the first write: moves a file that is not empty to NAME.old, and opens a new one. */
 int output_keep_earlier(struct output *output, struct tracer_error *error);
 /* Whether it is the same file or pipe. A terminal or /dev/null can be shared, and never is. */
