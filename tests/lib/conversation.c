@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-#define MAX_PIECES 8
+#define MAX_PIECES 32
 #define MAX_EXCHANGES 4096
 #define NO_CUT SIZE_MAX
 #define EVERY_BYTE (SIZE_MAX - 1)
@@ -22,6 +22,14 @@ struct player {
 		unsigned int first, last;
 	} exchanges[MAX_EXCHANGES];
 };
+
+struct line framed(const uint8_t *header, size_t header_bytes, const char *body, size_t size)
+{
+	char *data = test_defer(free, malloc(header_bytes + size));
+
+	memcpy(mempcpy(data, header, header_bytes), body, size);
+	return (struct line){ ACTION_PIECE, 0, data, header_bytes + size };
+}
 
 static void on_begin(void *ctx, struct exchange *exchange)
 {
@@ -97,7 +105,7 @@ static const struct line *transfer(struct player *player, const struct line *lin
 	do {
 		size_t start = 0;
 
-		for (size_t i = 1; line->data && i < line->size; i++) {
+		for (size_t i = !nr; line->data && i < line->size; i++) {
 			if (player->cut != player->offset++ && player->cut != EVERY_BYTE)
 				continue;
 			pieces[nr++] = (struct piece){ (void *)(line->data + start), i - start };

@@ -26,10 +26,15 @@ struct line {
 #define S(text) { ACTION_TRANSFER, FROM_SERVER, text, sizeof(text) - 1 }
 #define MORE(text) { ACTION_PIECE, 0, text, sizeof(text) - 1 }
 #define UNSEEN(size) { ACTION_PIECE, 0, NULL, size }
+#define CLIENT C("")
+#define SERVER S("")
 #define SETTLE { ACTION_SETTLE, 0, NULL, 0 }
 #define RESET { ACTION_RESET, 0, NULL, 0 }
 #define SCRIPT(...) ((const struct line[]){ __VA_ARGS__, { 0 } })
 // clang-format on
+
+/* More of a transfer: a copy of @header, and then @body. */
+struct line framed(const uint8_t *header, size_t header_bytes, const char *body, size_t size);
 
 /*
  * What was told, a line for each exchange: "1-3 http GET / = 200" began in the script's first

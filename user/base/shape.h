@@ -24,7 +24,7 @@ size_t shape_path(char *out, size_t capacity, const char *text, size_t size, boo
 /* "select * from t where a = 'x' and b in (1, 2)" gives "... where a = ? and b in (...)". */
 size_t shape_sql(char *out, size_t capacity, const char *text, size_t size, bool is_cut,
 		 enum sql_dialect dialect);
-/* Whether @text starts with a statement's keyword and a space, after any spaces and comments. */
+/* Whether @text starts with a statement's keyword, after any spaces and comments. */
 bool looks_like_sql(const char *text, size_t size);
 
 #endif /* BASE_SHAPE_H */

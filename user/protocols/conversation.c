@@ -21,8 +21,9 @@
 #define MAX_PAUSES 3
 
 static const struct protocol *const protocols[] = {
-	&http_protocol,
-	&redis_protocol,
+	&http_protocol,	     &tls_protocol,   &postgresql_protocol,	  &mysql_protocol,
+	&memcached_protocol, &redis_protocol, &memcached_binary_protocol, &http2_protocol,
+	&websocket_protocol, &proxy_protocol,
 };
 
 struct conversations *conversations_new(const struct conversation_settings *settings)
@@ -79,6 +80,8 @@ static void stop_parsing(struct conversation *conv)
 
 static void abandon_all(struct conversation *conv)
 {
+	if (conv->is_adopting)
+		request_end(conv, request_newest(conv), EXCHANGE_WITHDRAWN);
 	while (request_oldest(conv))
 		request_end(conv, request_oldest(conv), EXCHANGE_ABANDONED);
 	stop_parsing(conv);

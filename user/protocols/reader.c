@@ -135,7 +135,7 @@ static enum step read_body(struct conversation *conv, const struct framing *fram
 	}
 	side->left -= size_of(body);
 	side->stage = FRAME_REST;
-	return framing->on_body(conv, body);
+	return framing->on_body ? framing->on_body(conv, body) : STEP_OK;
 }
 
 enum step read_frame(struct conversation *conv, const struct framing *framing)

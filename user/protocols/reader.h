@@ -21,7 +21,7 @@ struct framing {
 	enum step (*on_start)(struct conversation *conv, uint8_t first);
 	/* Calls frame_expect(). */
 	enum step (*on_header)(struct conversation *conv, const uint8_t *header);
-	/* With the bytes that were wanted, or with as many as were copied, and then @body.bad. */
+	/* Optional. With the bytes that were wanted, or those that were copied and @body.bad. */
 	enum step (*on_body)(struct conversation *conv, struct bytes body);
 	enum step (*on_end)(struct conversation *conv);
 };

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The shapes of a connection's prepared statements: a list, with the last one used in front. */
+/* Names requests after their SQL. Prepared statements are a list, the last one used in front. */
 #include "protocols/statements.h"
 
 #include <stdlib.h>
 
+#include "protocols/requests.h"
+
 /* What the drivers' own caches hold by default, or more. */
 #define MAX_STATEMENTS 512
+/* So that a statement has one shape, prepared or not. */
+#define MAX_SHAPE (EXCHANGE_MAX_OP - strlen(PREPARE))
 
 struct statement {
 	struct statement *next;
@@ -13,6 +17,32 @@ struct statement {
 	size_t size;
 	char shape[];
 };
+
+enum match match_sql(struct bytes text, bool is_whole)
+{
+	if (looks_like_sql((const char *)text.pos, size_of(text)))
+		return MATCH_YES;
+	return is_whole ? MATCH_NO : MATCH_MAYBE;
+}
+
+static size_t shape(char *out, struct bytes text, enum sql_dialect dialect)
+{
+	return shape_sql(out, MAX_SHAPE, (const char *)text.pos, size_of(text), text.bad, dialect);
+}
+
+void statement_name(struct conversation *conv, struct request *request, struct bytes text,
+		    enum sql_dialect dialect)
+{
+	request_keep_op(conv, request, shape(request->op, text, dialect));
+}
+
+void statement_name_prepare(struct conversation *conv, struct request *request, struct bytes text,
+			    enum sql_dialect dialect)
+{
+	char *out = stpcpy(request->op, PREPARE);
+
+	request_keep_op(conv, request, strlen(PREPARE) + shape(out, text, dialect));
+}
 
 static void unlink_and_free(struct conversation *conv, struct statement **link)
 {
@@ -33,8 +63,9 @@ static struct statement **find(struct conversation *conv, uint64_t key)
 	return link;
 }
 
-void statement_remember(struct conversation *conv, uint64_t key, const char *shape, size_t size)
+void statement_remember(struct conversation *conv, uint64_t key, const struct request *prepare)
 {
+	size_t size = sub_or_zero(prepare->op_bytes, strlen(PREPARE));
 	struct statement **link = find(conv, key), *statement;
 
 	if (*link)
@@ -48,20 +79,22 @@ void statement_remember(struct conversation *conv, uint64_t key, const char *sha
 		return;
 	}
 	*statement = (struct statement){ .next = conv->statements, .key = key, .size = size };
-	memcpy(statement->shape, shape, size);
+	memcpy(statement->shape, prepare->op + strlen(PREPARE), size);
 	conv->statements = statement;
 }
 
-struct bytes statement_shape(struct conversation *conv, uint64_t key)
+void statement_name_execute(struct conversation *conv, struct request *request, uint64_t key)
 {
 	struct statement **link = find(conv, key), *statement = *link;
 
-	if (!statement || statement->key != key)
-		return bytes_of("", 0);
+	if (!statement || statement->key != key) {
+		request_name(conv, request, EXECUTE);
+		return;
+	}
 	*link = statement->next;
 	statement->next = conv->statements;
 	conv->statements = statement;
-	return bytes_of(statement->shape, statement->size);
+	request_set_op(conv, request, statement->shape, statement->size);
 }
 
 void statement_forget(struct conversation *conv, uint64_t key)
