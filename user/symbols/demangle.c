@@ -58,7 +58,7 @@ static bool binds_many_lifetimes(const char *symbol)
 	return false;
 }
 
-void demangle(const char *symbol, char name[SYMBOL_MAX_BYTES])
+static void demangle_with(const char *symbol, int options, char name[SYMBOL_MAX_BYTES])
 {
 	struct name_writer writer = { .text = name };
 
@@ -70,8 +70,18 @@ void demangle(const char *symbol, char name[SYMBOL_MAX_BYTES])
 		return;
 	writer.size = 0;
 	if (!strncmp(symbol, "_Z", 2) &&
-	    cplus_demangle_v3_callback(symbol, DMGL_PARAMS, name_put, &writer))
+	    cplus_demangle_v3_callback(symbol, options, name_put, &writer))
 		return;
 	writer.size = 0;
 	name_put(symbol, strlen(symbol), &writer);
+}
+
+void demangle(const char *symbol, char name[SYMBOL_MAX_BYTES])
+{
+	demangle_with(symbol, DMGL_PARAMS, name);
+}
+
+void demangle_bare(const char *symbol, char name[SYMBOL_MAX_BYTES])
+{
+	demangle_with(symbol, 0, name);
 }

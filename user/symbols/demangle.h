@@ -7,5 +7,7 @@
 
 /* Any other symbol is copied. A name that does not fit ends in "...". */
 void demangle(const char *symbol, char name[SYMBOL_MAX_BYTES]);
+/* Likewise, but a C++ name has no parameters and no return type. */
+void demangle_bare(const char *symbol, char name[SYMBOL_MAX_BYTES]);
 
 #endif /* SYMBOLS_DEMANGLE_H */

@@ -18,6 +18,7 @@
 #define MAX_RELOCATION_BYTES (256 * MIB)
 #define MAX_VALUE_TABLE_BYTES (256 * KIB)
 #define MAX_CANDIDATES 64
+#define MAX_INLINED_CALLS (1 << 21)
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 
@@ -110,13 +111,21 @@ static void read_string(const struct go_table *table, const struct go_extent *ex
 	text[raw[0] ? 0 : strcspn(text, "\n")] = '\0';
 }
 
+/* What a table of values has held so far. */
+struct values_seen {
+	uint64_t code_bytes;
+	int32_t highest;
+};
+
 /* A table is pairs of varints: a change of the value, zigzagged, and for how much code it holds. */
-static int32_t value_at(const struct go_table *table, uint32_t offset, uint64_t wanted)
+static int32_t walk_values(const struct go_table *table, uint32_t offset, uint64_t wanted,
+			   struct values_seen *seen)
 {
 	uint32_t value = UINT32_MAX;
 	uint64_t pc = 0, done = 0;
 	uint8_t chunk[1024];
 
+	*seen = (struct values_seen){ .highest = -1 };
 	while (offset && done < MAX_VALUE_TABLE_BYTES) {
 		size_t size = read_some(table, &table->values, offset + done, chunk, sizeof(chunk));
 		struct bytes in = bytes_of(chunk, size);
@@ -130,12 +139,30 @@ static int32_t value_at(const struct go_table *table, uint32_t offset, uint64_t 
 			pc += varint_get(&in) * INSTRUCTION_UNIT;
 			if (in.bad)
 				return -1;
+			seen->code_bytes = pc;
+			if ((int32_t)value > seen->highest)
+				seen->highest = (int32_t)value;
 			if (wanted < pc)
 				return (int32_t)value;
 		} while (bytes_left(&in) >= 2 * (size_t)VARINT_MAX_BYTES);
 		done += size - bytes_left(&in);
 	}
 	return -1;
+}
+
+static int32_t value_at(const struct go_table *table, uint32_t offset, uint64_t wanted)
+{
+	struct values_seen seen;
+
+	return walk_values(table, offset, wanted, &seen);
+}
+
+static struct values_seen all_values(const struct go_table *table, uint32_t offset)
+{
+	struct values_seen seen;
+
+	walk_values(table, offset, UINT64_MAX, &seen);
+	return seen;
 }
 
 static bool read_function(const struct go_table *table, uint64_t at, struct function *function)
@@ -246,6 +273,63 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_pla
 		read_string(table, &table->names, function.head.name, place->sources[0].function);
 	}
 	return place->sources[place->nr_sources - 1].function[0];
+}
+
+static bool function_by_index(const struct go_table *table, uint64_t index,
+			      struct function *function)
+{
+	struct index_entry entry;
+
+	return index < table->nr_functions &&
+	       read_all(table, &table->functions, index * sizeof(entry), &entry, sizeof(entry)) &&
+	       read_function(table, entry.function, function) &&
+	       function->head.start == entry.start;
+}
+
+int go_table_each_function(const struct go_table *table,
+			   int (*fn)(const struct go_function *function, void *ctx), void *ctx)
+{
+	struct function function;
+	int result = 0;
+
+	for (uint64_t i = 0; !result && function_by_index(table, i, &function); i++) {
+		struct go_function public = {
+			.start = table->text + function.head.start,
+			.size = all_values(table, function.head.pcsp).code_bytes,
+			.flags = function.flags
+		};
+
+		read_string(table, &table->names, function.head.name, public.name);
+		result = public.size && public.name[0] ? fn(&public, ctx) : 0;
+	}
+	return result;
+}
+
+int go_table_each_inlined(const struct go_table *table, int (*fn)(const char *name, void *ctx),
+			  void *ctx)
+{
+	const struct go_layout *layout = table->layout;
+	uint64_t room = MAX_INLINED_CALLS;
+	struct function function;
+	int result = 0;
+
+	for (uint64_t i = 0; !result && function_by_index(table, i, &function); i++) {
+		int64_t last = all_values(table, function.inline_index).highest;
+
+		for (uint64_t call = 0; !result && (int64_t)call <= last && room; call++, room--) {
+			uint64_t word = call * layout->call_words + layout->call_name;
+			char name[GO_TEXT_BYTES];
+
+			read_string(table, &table->names,
+				    read_u32(table, &table->function_data,
+					     function.inline_tree + 4 * word),
+				    name);
+			if (!name[0])
+				break;
+			result = fn(name, ctx);
+		}
+	}
+	return result;
 }
 
 /* From @address to the end of its segment. */

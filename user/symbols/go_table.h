@@ -27,6 +27,14 @@ struct go_table {
 enum go_function_flags {
 	GO_TOP_FRAME = 1 << 0,
 	GO_WRITES_SP = 1 << 1, /* so the frame's size may not lead to its caller */
+	GO_ASSEMBLY = 1 << 2,
+};
+
+struct go_function {
+	uint64_t start;
+	uint64_t size;
+	uint32_t flags;
+	char name[GO_TEXT_BYTES];
 };
 
 /* What is not known is empty, or 0. */
@@ -48,6 +56,11 @@ struct go_place {
 int go_table_open(struct go_table *table, const struct elf_file *file);
 /* Returns false if no function has @address. */
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_place *place);
+/* These call @fn until it returns nonzero, and return that. The second is for each inlined call. */
+int go_table_each_function(const struct go_table *table,
+			   int (*fn)(const struct go_function *function, void *ctx), void *ctx);
+int go_table_each_inlined(const struct go_table *table, int (*fn)(const char *name, void *ctx),
+			  void *ctx);
 void go_table_close(struct go_table *table);
 
 #endif /* SYMBOLS_GO_TABLE_H */

@@ -75,8 +75,7 @@ void symbols_release(struct symbols *symbols)
 	*symbols = (struct symbols){ 0 };
 }
 
-/* Of a function's names, people know the one with the fewest underscores, and then the shortest. */
-static size_t obscurity(const char *name)
+size_t symbol_obscurity(const char *name)
 {
 	return *name ? strspn(name, "_") * MAX_MANGLED_BYTES + strlen(name) : SIZE_MAX;
 }
@@ -105,7 +104,7 @@ uint64_t symbols_find(const struct symbols *symbols, uint64_t address, char name
 		got = pread(symbols->fd, alias, sizeof(alias) - 1,
 			    (off_t)(symbols->names_offset + symbol->name));
 		alias[got > 0 ? got : 0] = '\0';
-		if (obscurity(alias) < obscurity(best))
+		if (symbol_obscurity(alias) < symbol_obscurity(best))
 			memcpy(best, alias, sizeof(best));
 	}
 	if (!*best)

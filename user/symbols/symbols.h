@@ -19,6 +19,8 @@ void symbols_read(struct symbols *symbols, const struct elf_file *file);
 size_t symbols_bytes(const struct symbols *symbols);
 void symbols_release(struct symbols *symbols);
 
+/* Of a function's names, people know the one with the fewest underscores, and then the shortest. */
+size_t symbol_obscurity(const char *name);
 /* Returns the start of the function that holds @address, with its name demangled; or else 0. */
 uint64_t symbols_find(const struct symbols *symbols, uint64_t address, char name[SYMBOL_MAX_BYTES]);
 
