@@ -147,7 +147,8 @@ static void a_slow_flow_is_kept_and_so_is_one_that_never_ends(void **state)
 	assert_int_equal(trace_count(trace, "receive"), 1);
 }
 
-static void count_slow_flow(uint64_t start_ns, uint64_t until_ns, void *count)
+static void count_slow_flow(uint32_t name_id, uint64_t start_ns, uint64_t until_ns, bool ended,
+			    void *count)
 {
 	++*(int *)count;
 }

@@ -23,15 +23,19 @@ struct stored_site {
 	uint64_t used_in_round;
 };
 
-struct encoder {
-	struct tracer_sink sink;
-	ZSTD_CCtx *zstd;
+struct encoded_file {
+	struct tracer_sink sink; /* zeroed between files */
 	struct file_position position;
 	uint64_t written_bytes;
 	uint64_t max_bytes;
 	uint64_t last_written_ns;
 	bool full;
 	uint64_t events_left_out;
+};
+
+struct encoder {
+	struct encoded_file file;
+	ZSTD_CCtx *zstd;
 
 	struct buffer info_record;
 	struct buffer site_records;
@@ -50,14 +54,12 @@ static int append_bytes(struct buffer *buffer, struct bytes bytes)
 	return buffer_append(buffer, bytes.pos, bytes_left(&bytes));
 }
 
-struct encoder *encoder_new(const struct tracer_sink *sink, uint64_t max_bytes)
+struct encoder *encoder_new(void)
 {
 	struct encoder *encoder = calloc(1, sizeof(*encoder));
 
 	if (!encoder)
 		return NULL;
-	encoder->sink = *sink;
-	encoder->max_bytes = max_bytes ? max_bytes : UINT64_MAX;
 	encoder->zstd = ZSTD_createCCtx();
 	if (!encoder->zstd) {
 		free(encoder);
@@ -85,18 +87,20 @@ void encoder_free(struct encoder *encoder)
 
 static int write_out(struct encoder *encoder, const void *data, size_t size)
 {
-	int err = encoder->sink.write(data, size, encoder->sink.ctx);
+	int err = encoder->file.sink.write(data, size, encoder->file.sink.ctx);
 
 	if (err)
 		return err < 0 ? err : -EIO;
-	encoder->written_bytes += size;
+	encoder->file.written_bytes += size;
 	return 0;
 }
 
-int encoder_start(struct encoder *encoder)
+int encoder_start(struct encoder *encoder, const struct tracer_sink *sink, uint64_t max_bytes)
 {
 	struct file_header header = file_header_make();
 
+	encoder->file =
+		(struct encoded_file){ .sink = *sink, .max_bytes = max_bytes ?: UINT64_MAX };
 	return write_out(encoder, &header, sizeof(header));
 }
 
@@ -119,12 +123,12 @@ static int write_chunk(struct encoder *encoder, struct chunk_header chunk, const
 		stored_bytes = size;
 		memcpy(stored, body, size);
 	}
-	if (encoder->written_bytes + sizeof(chunk) + stored_bytes + spare_bytes >
-	    encoder->max_bytes)
+	if (encoder->file.written_bytes + sizeof(chunk) + stored_bytes + spare_bytes >
+	    encoder->file.max_bytes)
 		return ENCODER_NO_ROOM;
 	chunk.stored_bytes = (uint32_t)stored_bytes;
 	chunk.unpacked_bytes = (uint32_t)size;
-	chunk_seal(&chunk, stored, &encoder->position);
+	chunk_seal(&chunk, stored, &encoder->file.position);
 	memcpy(out, &chunk, sizeof(chunk));
 	return write_out(encoder, out, sizeof(chunk) + stored_bytes);
 }
@@ -132,21 +136,22 @@ static int write_chunk(struct encoder *encoder, struct chunk_header chunk, const
 /* Writes the body that was built, or counts it if the file is full. */
 static int write_body(struct encoder *encoder, const struct chunk_header *chunk)
 {
-	uint64_t spare_bytes = TAIL_BYTES + min_u64(encoder->max_bytes / NOTE_SHARE, MIB);
+	uint64_t spare_bytes = TAIL_BYTES + min_u64(encoder->file.max_bytes / NOTE_SHARE, MIB);
 	size_t size = encoder->body.size;
 	int ret = ENCODER_NO_ROOM;
 
 	encoder->body.size = 0;
-	if (!encoder->full)
+	if (!encoder->file.full)
 		ret = write_chunk(encoder, *chunk, encoder->body.data, size, spare_bytes);
 	if (ret != ENCODER_NO_ROOM) {
-		encoder->last_written_ns = max_u64(encoder->last_written_ns, chunk->last_ns);
+		encoder->file.last_written_ns =
+			max_u64(encoder->file.last_written_ns, chunk->last_ns);
 		return ret;
 	}
-	encoder->full = true;
-	encoder->events_left_out += chunk->nr_events;
-	if (!encoder->last_written_ns)
-		encoder->last_written_ns = chunk->first_ns;
+	encoder->file.full = true;
+	encoder->file.events_left_out += chunk->nr_events;
+	if (!encoder->file.last_written_ns)
+		encoder->file.last_written_ns = chunk->first_ns;
 	return 0;
 }
 
@@ -291,9 +296,9 @@ int encoder_write_records(struct encoder *encoder, struct bytes records)
 	struct record record;
 
 	/* A flight recorder sends nothing else for days. */
-	if (err || only_defines(records))
+	if (err || !encoder->file.sink.write || only_defines(records))
 		return err;
-	if (encoder->full)
+	if (encoder->file.full)
 		return write_body(encoder, &chunk);
 	encoder->first_ns = chunk.first_ns;
 	err = add_preamble(encoder, records);
@@ -313,11 +318,11 @@ int encoder_write_note(struct encoder *encoder, struct bytes note)
 
 static int write_what_was_left_out(struct encoder *encoder)
 {
-	struct tracer_loss loss = { TRACER_LOSS_NOT_KEPT, encoder->events_left_out, 0 };
+	struct tracer_loss loss = { TRACER_LOSS_NOT_KEPT, encoder->file.events_left_out, 0 };
 	struct chunk_header chunk = {
 		.kind = CHUNK_RECORDS,
-		.first_ns = encoder->last_written_ns,
-		.last_ns = encoder->last_written_ns,
+		.first_ns = encoder->file.last_written_ns,
+		.last_ns = encoder->file.last_written_ns,
 	};
 	uint8_t batch[LOSS_BATCH_MAX_BYTES], record[RECORD_HEADER_MAX_BYTES + sizeof(batch)];
 	size_t size = loss_batch_make(batch, chunk.first_ns, &loss);
@@ -331,19 +336,24 @@ int encoder_end(struct encoder *encoder, uint64_t not_kept)
 	struct chunk_header end = { .kind = CHUNK_END };
 	int ret;
 
-	encoder->events_left_out += not_kept;
-	ret = encoder->full || not_kept ? write_what_was_left_out(encoder) : 0;
+	encoder->file.events_left_out += not_kept;
+	ret = encoder->file.full || not_kept ? write_what_was_left_out(encoder) : 0;
 	if (!ret)
 		ret = write_chunk(encoder, end, "", 0, 0);
 	return ret == ENCODER_NO_ROOM ? -EFBIG : ret;
 }
 
+void encoder_leave_file(struct encoder *encoder)
+{
+	encoder->file = (struct encoded_file){ 0 };
+}
+
 uint64_t encoder_written_bytes(const struct encoder *encoder)
 {
-	return encoder->written_bytes;
+	return encoder->file.written_bytes;
 }
 
 bool encoder_full(const struct encoder *encoder)
 {
-	return encoder->full;
+	return encoder->file.full;
 }

@@ -11,17 +11,22 @@ struct encoder;
 
 #define ENCODER_NO_ROOM 1
 
-/* @max_bytes caps the file, or is 0. Returns NULL when out of memory. */
-struct encoder *encoder_new(const struct tracer_sink *sink, uint64_t max_bytes);
+/* It makes one file after another. Returns NULL when out of memory. */
+struct encoder *encoder_new(void);
 void encoder_free(struct encoder *encoder);
 
-/* These return 0 or -errno. */
-int encoder_start(struct encoder *encoder);
-/* @records are framed as in a chunk, with each site defined once. */
+/* These return 0 or -errno. @max_bytes caps the file, or is 0. */
+int encoder_start(struct encoder *encoder, const struct tracer_sink *sink, uint64_t max_bytes);
+/*
+ * @records are framed as in a chunk, with each site defined once. Between files it only keeps what
+ * the next may need.
+ */
 int encoder_write_records(struct encoder *encoder, struct bytes records);
 int encoder_end(struct encoder *encoder, uint64_t not_kept);
 /* This one gives ENCODER_NO_ROOM if the cap refuses it. */
 int encoder_write_note(struct encoder *encoder, struct bytes note);
+/* Nothing more goes to that sink. */
+void encoder_leave_file(struct encoder *encoder);
 
 uint64_t encoder_written_bytes(const struct encoder *encoder);
 /* The cap was reached, so batches are counted and left out. */

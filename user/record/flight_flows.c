@@ -9,30 +9,34 @@
 struct half {
 	uint64_t ts_ns;
 	uint64_t limit_ns;
+	uint32_t name_id;
 	bool is_end;
 	bool overdue;
 };
 
-static bool judge(const struct watched_flows *flows, const struct half *begin, uint64_t until_ns)
+static bool judge(const struct watched_flows *flows, const struct half *begin, uint64_t until_ns,
+		  bool ended)
 {
 	bool slow = sub_or_zero(until_ns, begin->ts_ns) > begin->limit_ns;
 
 	if (slow)
-		flows->slow(begin->ts_ns, until_ns, flows->ctx);
+		flows->slow(begin->name_id, begin->ts_ns, until_ns, ended, flows->ctx);
 	return slow;
 }
 
 bool watched_flows_add(struct watched_flows *flows, const struct tracer_event *event,
 		       uint64_t limit_ns)
 {
-	struct half half = { event->ts_ns, limit_ns, event->kind == TRACER_KIND_FLOW_END, false };
+	struct half half = { event->ts_ns, limit_ns, event->name_id,
+			     event->kind == TRACER_KIND_FLOW_END, false };
 	struct half *other = map_get(&flows->halves, event->flow_id), *kept;
 
 	/* 0 is the id of every flow that began while nobody was tracing. */
 	if (!event->flow_id || (other && other->is_end == half.is_end))
 		return true;
 	if (other) {
-		judge(flows, half.is_end ? other : &half, half.is_end ? half.ts_ns : other->ts_ns);
+		judge(flows, half.is_end ? other : &half, half.is_end ? half.ts_ns : other->ts_ns,
+		      true);
 		free(map_remove(&flows->halves, event->flow_id));
 		return true;
 	}
@@ -66,7 +70,7 @@ void watched_flows_check(struct watched_flows *flows, uint64_t now_ns)
 		while ((half = slot->value) && is_stale(flows, half, now_ns))
 			free(map_remove(&flows->halves, slot->key));
 		if (half && !half->is_end && !half->overdue)
-			half->overdue = judge(flows, half, now_ns);
+			half->overdue = judge(flows, half, now_ns, false);
 	}
 }
 

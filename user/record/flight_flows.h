@@ -6,14 +6,14 @@
 #include <tracer/event.h>
 
 #include "base/map.h"
+#include "record/triggers.h"
 
 #define WATCHED_FLOWS_MAX 65536
-#define UNWATCHED UINT64_MAX
 
 /* Set @slow and @ctx, and zero the rest. */
 struct watched_flows {
 	/* Hears of a flow once it has been under way too long, and again when it ends. */
-	void (*slow)(uint64_t start_ns, uint64_t until_ns, void *ctx);
+	void (*slow)(uint32_t name_id, uint64_t start_ns, uint64_t until_ns, bool ended, void *ctx);
 	void *ctx;
 	struct map halves; /* by the flow's id */
 	bool any_begun;

@@ -38,6 +38,9 @@ struct history {
 	uint64_t nr_ranges;
 	uint64_t kept_until_ns; /* no range ends later */
 	uint64_t newest_ns;
+	uint32_t nr_files;
+	uint32_t file;	   /* the one that is being written, or 0 */
+	uint64_t start_ns; /* of that file */
 	uint64_t dropped_events;
 	struct buffer scratch;
 };
@@ -49,6 +52,7 @@ struct history *history_new(struct writer *writer, const struct history_opts *op
 	if (history) {
 		history->writer = writer;
 		history->opts = *opts;
+		history->file = !opts->series;
 	}
 	return history;
 }
@@ -83,21 +87,37 @@ static void piece_free(struct piece *piece)
 	free(piece);
 }
 
-static void write_piece(struct history *history, struct piece *piece)
+static bool file_lacks(const struct history *history, const struct piece *piece)
 {
-	if (!history->err)
-		history->err = piece_write(piece, history->writer, &history->scratch);
-	piece_free(piece);
+	return history->file && piece->file != history->file &&
+	       piece->header.first_ns >= history->start_ns;
+}
+
+static void write_piece(struct history *history, struct piece *piece, uint64_t kept_from_ns)
+{
+	struct piece_owner *owner = piece->owner;
+
+	if (history->err || !file_lacks(history, piece))
+		return;
+	if (owner->file != history->file)
+		owner->written_seq = owner->highest_written_seq = 0;
+	piece->file = owner->file = history->file;
+	history->err = piece_write(piece, max_u64(kept_from_ns, history->start_ns), history->writer,
+				   &history->scratch);
+}
+
+static void leave_out(struct history *history, struct piece *piece)
+{
+	/* A reader that has met the thread has to learn of its end. */
+	if (piece->has_exit && piece->owner->file == history->file)
+		write_piece(history, piece, UINT64_MAX);
+	if (file_lacks(history, piece))
+		history->dropped_events += piece->header.nr_events;
 }
 
 static void drop_piece(struct history *history, struct piece *piece)
 {
-	/* A reader that has met the thread has to learn of its end. */
-	if (piece->has_exit && piece->owner->written_seq) {
-		write_piece(history, piece);
-		return;
-	}
-	history->dropped_events += piece->header.nr_events;
+	leave_out(history, piece);
 	piece_free(piece);
 }
 
@@ -124,16 +144,14 @@ static bool overlaps(const struct piece *piece, struct time_range range)
 	return piece->header.first_ns <= range.to_ns && piece->header.last_ns >= range.from_ns;
 }
 
-static bool is_kept(const struct history *history, const struct piece *piece)
+static const struct time_range *kept_range(const struct history *history, const struct piece *piece)
 {
-	if (piece->owner->followed)
-		return true;
 	if (piece->header.first_ns > history->kept_until_ns)
-		return false;
+		return NULL;
 	for (size_t i = 0; i < min_u64(history->nr_ranges, MAX_RANGES); i++)
 		if (overlaps(piece, history->ranges[i]))
-			return true;
-	return false;
+			return &history->ranges[i];
+	return NULL;
 }
 
 static struct piece_owner *owner_of(struct history *history, uint64_t thread)
@@ -152,12 +170,17 @@ static struct piece_owner *owner_of(struct history *history, uint64_t thread)
 
 static void add_piece(struct history *history, struct piece *piece)
 {
+	const struct time_range *range = kept_range(history, piece);
+
 	piece->owner->nr_pieces++;
 	piece->newest_ns = history->newest_ns = max_u64(history->newest_ns, piece->header.last_ns);
 	if (piece->has_exit)
 		map_remove(&history->owners, batch_thread_key(&piece->header));
-	if (is_kept(history, piece))
-		write_piece(history, piece);
+	piece->kept = range;
+	if (range || piece->owner->followed)
+		write_piece(history, piece, range ? range->from_ns : UINT64_MAX);
+	if (piece->file && !history->opts.series)
+		piece_free(piece);
 	else
 		list_add(&history->recent, piece);
 }
@@ -187,7 +210,7 @@ void history_add(struct history *history, struct batch_header header, struct byt
 }
 
 static void write_from_list(struct history *history, struct piece_list *list,
-			    struct time_range range, uint64_t thread)
+			    struct time_range range, uint64_t thread, uint64_t kept_from_ns)
 {
 	struct piece *piece = list->newest, *newer;
 
@@ -195,16 +218,21 @@ static void write_from_list(struct history *history, struct piece_list *list,
 		piece = piece->older;
 	for (; piece; piece = newer) {
 		newer = piece->newer;
-		if (overlaps(piece, range) &&
-		    (thread == ALL_THREADS || thread == batch_thread_key(&piece->header)))
-			write_piece(history, list_take(list, piece));
+		if (!overlaps(piece, range) ||
+		    (thread != ALL_THREADS && thread != batch_thread_key(&piece->header)))
+			continue;
+		piece->kept |= thread == ALL_THREADS;
+		write_piece(history, piece, kept_from_ns);
+		if (!history->opts.series)
+			piece_free(list_take(list, piece));
 	}
 }
 
-static void write_held(struct history *history, struct time_range range, uint64_t thread)
+static void write_held(struct history *history, struct time_range range, uint64_t thread,
+		       uint64_t kept_from_ns)
 {
-	write_from_list(history, &history->spared, range, thread);
-	write_from_list(history, &history->recent, range, thread);
+	write_from_list(history, &history->spared, range, thread, kept_from_ns);
+	write_from_list(history, &history->recent, range, thread, kept_from_ns);
 }
 
 void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns)
@@ -223,7 +251,8 @@ void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns)
 					     max_u64(to_ns, last->to_ns) };
 	}
 	history->kept_until_ns = max_u64(history->kept_until_ns, to_ns);
-	write_held(history, fresh, ALL_THREADS);
+	write_held(history, fresh, ALL_THREADS,
+		   history->ranges[(history->nr_ranges - 1) % MAX_RANGES].from_ns);
 }
 
 void history_follow(struct history *history, uint64_t thread, uint64_t from_ns)
@@ -232,7 +261,7 @@ void history_follow(struct history *history, uint64_t thread, uint64_t from_ns)
 
 	if (owner)
 		owner->followed = true;
-	write_held(history, (struct time_range){ from_ns, UINT64_MAX }, thread);
+	write_held(history, (struct time_range){ from_ns, UINT64_MAX }, thread, from_ns);
 }
 
 void history_unfollow(struct history *history, uint64_t thread)
@@ -243,20 +272,56 @@ void history_unfollow(struct history *history, uint64_t thread)
 		owner->followed = false;
 }
 
-static void drop_all(struct history *history)
+uint64_t history_reach(const struct history *history, uint64_t from_ns, size_t max_bytes)
 {
-	while (history->spared.oldest)
-		drop_piece(history, list_take(&history->spared, history->spared.oldest));
-	while (history->recent.oldest)
-		drop_piece(history, list_take(&history->recent, history->recent.oldest));
+	const struct piece_list *lists[] = { &history->recent, &history->spared };
+	uint64_t reach_ns = history->newest_ns;
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		for (const struct piece *piece = lists[i]->newest;
+		     piece && piece->newest_ns >= from_ns && bytes < max_bytes;
+		     piece = piece->older) {
+			bytes += piece->kept ? 0 : piece->size;
+			if (piece->header.last_ns >= from_ns)
+				reach_ns = min_u64(reach_ns, piece->header.first_ns);
+		}
+	}
+	return reach_ns;
 }
 
-uint64_t history_finish(struct history *history)
+void history_begin_file(struct history *history, uint64_t start_ns)
 {
-	drop_all(history);
-	map_for_each(&history->owners, slot)
-		if (!history->err)
-			history->err = piece_owner_close(slot->value, history->writer);
+	history->file = ++history->nr_files;
+	history->start_ns = start_ns;
+	history->nr_ranges = history->kept_until_ns = history->dropped_events = 0;
+}
+
+void history_write_ordinary(struct history *history, uint64_t from_ns)
+{
+	for (struct piece *piece = history->recent.oldest; piece; piece = piece->newer)
+		if (!piece->kept && piece->header.first_ns >= from_ns)
+			write_piece(history, piece, from_ns);
+}
+
+static void close_owners(struct history *history)
+{
+	map_for_each(&history->owners, slot) {
+		const struct piece_owner *owner = slot->value;
+
+		if (!history->err && owner->file == history->file)
+			history->err = piece_owner_close(owner, history->writer);
+	}
+}
+
+uint64_t history_end_file(struct history *history)
+{
+	for (struct piece *piece = history->spared.oldest; piece; piece = piece->newer)
+		leave_out(history, piece);
+	for (struct piece *piece = history->recent.oldest; piece; piece = piece->newer)
+		leave_out(history, piece);
+	close_owners(history);
+	history->file = 0;
 	return history->dropped_events;
 }
 
@@ -269,8 +334,10 @@ void history_free(struct history *history)
 {
 	if (!history)
 		return;
-	history->err = -ECANCELED;
-	drop_all(history);
+	while (history->spared.oldest)
+		piece_free(list_take(&history->spared, history->spared.oldest));
+	while (history->recent.oldest)
+		piece_free(list_take(&history->recent, history->recent.oldest));
 	map_for_each(&history->owners, slot)
 		free(slot->value);
 	map_release(&history->owners);

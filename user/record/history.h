@@ -7,7 +7,8 @@
  *	            |           |                    |
  *	            +-----------+-- in a kept time --+--> writer
  *
- * Each piece has its own place in its thread's count of batches, so a reader sees the gaps.
+ * Each piece has its own place in its thread's count of batches, so a reader sees the gaps. For a
+ * series of files a piece is held on once it is written, since the next file may want it too.
  */
 #ifndef RECORD_HISTORY_H
 #define RECORD_HISTORY_H
@@ -27,6 +28,7 @@ struct history_opts {
 	 */
 	uint64_t (*needed_from_ns)(uint64_t thread, void *ctx);
 	void *ctx;
+	bool series; /* nothing is written until history_begin_file() */
 };
 
 /* @writer outlives it. Returns NULL when out of memory. */
@@ -42,8 +44,15 @@ void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
  */
 void history_follow(struct history *history, uint64_t thread, uint64_t from_ns);
 void history_unfollow(struct history *history, uint64_t thread);
-/* Drops the rest. Returns how many of the program's events it has left out in all. */
-uint64_t history_finish(struct history *history);
+
+/* How far back it can go towards @from_ns, in @max_bytes of events that no kept time covers. */
+uint64_t history_reach(const struct history *history, uint64_t from_ns, size_t max_bytes);
+/* Starts the next file of a series, which takes no event from before @start_ns. */
+void history_begin_file(struct history *history, uint64_t start_ns);
+/* Writes what it holds since @from_ns, but for the times that were kept. */
+void history_write_ordinary(struct history *history, uint64_t from_ns);
+/* Ends the file, of a series or not. Returns how many of the program's events it lacks. */
+uint64_t history_end_file(struct history *history);
 
 /* 0, or the first -errno of any call. After that they do nothing more. */
 int history_status(const struct history *history);

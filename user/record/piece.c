@@ -51,6 +51,7 @@ struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
 			struct bytes *events, uint64_t span_ns)
 {
 	struct piece head = { .owner = owner,
+			      .quiet_ns = owner->last.last_ns,
 			      .header = *header,
 			      .sched_unknown = owner->sched_unknown };
 	struct packed_event first;
@@ -83,7 +84,7 @@ struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
 }
 
 #define NAME_PAYLOAD_BYTES (3 * VARINT_MAX_BYTES + PIECE_MAX_NAME_BYTES)
-#define RESTATED_MAX_BYTES (2 * EVENT_HEADER_MAX_BYTES + NAME_PAYLOAD_BYTES)
+#define RESTATED_MAX_BYTES (3 * EVENT_HEADER_MAX_BYTES + NAME_PAYLOAD_BYTES)
 
 static uint8_t *restate(uint8_t *out, const struct piece *piece)
 {
@@ -98,19 +99,34 @@ static uint8_t *restate(uint8_t *out, const struct piece *piece)
 	return piece->sched_unknown ? event_put(out, EVENT_SCHED_UNKNOWN, 0, NULL, 0) : out;
 }
 
-int piece_write(const struct piece *piece, struct writer *writer, struct buffer *scratch)
+/* Copies its events, the first of which comes @delta_ns into the batch. */
+static uint8_t *put_events(uint8_t *out, const struct piece *piece, uint64_t delta_ns)
+{
+	struct bytes events = bytes_of(piece->events, piece->size);
+
+	out = varint_put(out, varint_get(&events));
+	varint_get(&events);
+	return mempcpy(varint_put(out, delta_ns), events.pos, bytes_left(&events));
+}
+
+int piece_write(const struct piece *piece, uint64_t kept_from_ns, struct writer *writer,
+		struct buffer *scratch)
 {
 	uint8_t *body =
 		buffer_room(scratch, BATCH_HEADER_MAX_BYTES + RESTATED_MAX_BYTES + piece->size);
 	struct piece_owner *owner = piece->owner;
+	struct batch_header header = piece->header;
+	bool after_gap = header.seq != owner->written_seq + 1;
 	uint8_t *out;
 
 	if (!body)
 		return -ENOMEM;
-	out = batch_header_put(body, &piece->header);
-	if (piece->header.seq != owner->written_seq + 1)
+	if (after_gap && owner->written_seq)
+		header.first_ns = min_u64(header.first_ns, max_u64(piece->quiet_ns, kept_from_ns));
+	out = batch_header_put(body, &header);
+	if (after_gap)
 		out = restate(out, piece);
-	out = mempcpy(out, piece->events, piece->size);
+	out = put_events(out, piece, piece->header.first_ns - header.first_ns);
 	owner->written_seq = piece->header.seq;
 	owner->highest_written_seq = max_u64(owner->highest_written_seq, piece->header.seq);
 	return writer_put(writer, RECORD_BATCH, body, (size_t)(out - body));

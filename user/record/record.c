@@ -16,7 +16,9 @@ struct recording {
 	const struct notifier *notifier;
 	struct writer *writer;
 	struct flight *flight; /* NULL if it keeps everything, or has ended */
-	bool active;	       /* @writer takes records */
+	struct triggers triggers;
+	uint64_t slow_bytes; /* how large slow spans may make the file; 0 once they have */
+	bool active;	     /* @writer takes records */
 	bool warned_full;
 	int status;
 };
@@ -74,6 +76,32 @@ static void warn_of_gaps(struct recording *recording)
 	}
 }
 
+static uint64_t limit_ns(uint32_t name_id, void *ctx)
+{
+	struct recording *recording = ctx;
+
+	return triggers_limit_ns(&recording->triggers, recording->cursor, name_id);
+}
+
+static void check_room(struct recording *recording)
+{
+	if (!recording->slow_bytes ||
+	    writer_state(recording->writer).written_bytes < recording->slow_bytes)
+		return;
+	recording->slow_bytes = 0;
+	flight_ignore_slow(recording->flight);
+	notify_warning(
+		recording->notifier,
+		"the recording is near its maximum size, so no more slow spans are kept; the "
+		"rest of it is for a crash or a request");
+}
+
+static void on_moment(const struct moment *moment, void *recording)
+{
+	(void)moment;
+	check_room(recording);
+}
+
 static void end_flight(struct recording *recording)
 {
 	flight_free(recording->flight);
@@ -83,6 +111,7 @@ static void end_flight(struct recording *recording)
 static void tick(struct recording *recording, uint64_t delivered_ns)
 {
 	if (recording->flight) {
+		check_room(recording);
 		flight_check(recording->flight, delivered_ns, false);
 		check(recording, history_status(flight_history(recording->flight)));
 	}
@@ -96,7 +125,7 @@ static void finish(struct recording *recording)
 
 	if (recording->active && recording->flight) {
 		flight_check(recording->flight, cursor_newest_ns(recording->cursor), true);
-		not_kept = history_finish(flight_history(recording->flight));
+		not_kept = history_end_file(flight_history(recording->flight));
 		check(recording, history_status(flight_history(recording->flight)));
 	}
 	end_flight(recording);
@@ -125,6 +154,7 @@ static void release(struct subscriber *self)
 	recording->active &= is_live(recording->cursor);
 	finish(recording);
 	writer_free(recording->writer);
+	triggers_release(&recording->triggers);
 	free(recording);
 }
 
@@ -152,6 +182,24 @@ static void put_flight_warning(struct recording *recording)
 		  bytes_of(batch, loss_batch_make(batch, start_ns, &loss)));
 }
 
+static int start_flight(struct recording *recording, const struct tracer_record_opts *opts,
+			struct tracer_error *error)
+{
+	struct flight_opts flight = { .limit_ns = limit_ns,
+				      .on_moment = on_moment,
+				      .ctx = recording,
+				      .margin_ns = opts->margin_ns,
+				      .history_bytes = opts->history_bytes };
+	int err = triggers_init(&recording->triggers, opts->triggers, opts->nr_triggers, error);
+
+	if (err)
+		return err;
+	flight.shortest_ns = triggers_shortest_ns(&recording->triggers);
+	recording->slow_bytes = opts->max_bytes - opts->max_bytes / 4;
+	recording->flight = flight_new(recording->cursor, recording->writer, &flight);
+	return recording->flight ? 0 : error_no_memory(error);
+}
+
 static int open_file(struct recording *recording, const struct tracer_sink *sink,
 		     const struct tracer_record_opts *opts, struct tracer_error *error)
 {
@@ -161,10 +209,7 @@ static int open_file(struct recording *recording, const struct tracer_sink *sink
 	recording->writer = writer_new(sink, &writer);
 	if (!recording->writer)
 		return error_system(error, errno, "cannot start the recording");
-	if (!opts->nr_triggers)
-		return 0;
-	recording->flight = flight_new(recording->cursor, recording->writer, opts, error);
-	return recording->flight ? 0 : -errno;
+	return opts->nr_triggers ? start_flight(recording, opts, error) : 0;
 }
 
 static int start(struct tracer_cursor *cursor, const struct tracer_sink *sink,

@@ -2,10 +2,9 @@
 /* Gathering records a chunk at a time, and queueing them for the thread that runs the encoder. */
 #include "record/writer.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "format/encoder.h"
 #include "format/loss.h"
 #include "format/records.h"
@@ -17,14 +16,23 @@
 #define CHUNK_BYTES_PER_SITE_BYTE 8
 #define MAX_CHUNK_AGE_NS (250 * NS_PER_MS)
 #define MAX_QUEUED_BYTES (8 * MIB)
+/* A file of a series starts with much of the flight recorder's memory, all at once. */
+#define MAX_SERIES_QUEUED_BYTES (32 * MIB)
 /* Neither a chunk nor the queue holds more of a cap, so that the size so far can be steered by. */
 #define CAP_SHARE 16
 /* A sink that frees no room in a full queue for this long has stalled. */
 #define STALL_NS (200 * NS_PER_MS)
 
+enum job_kind {
+	JOB_BEGIN, /* a struct writer_file */
+	JOB_RECORDS,
+	JOB_NOTE,
+	JOB_END, /* the number of events that were not kept */
+};
+
 struct job {
 	struct job *next;
-	enum chunk_kind kind;
+	enum job_kind kind;
 	size_t size;
 	uint8_t data[];
 };
@@ -35,6 +43,8 @@ struct writer {
 	uint64_t records_since_ns; /* the first tick that saw them, or 0 */
 	size_t site_bytes;
 	size_t max_queued_bytes;
+	size_t max_chunk_bytes;
+	bool series;
 	bool patient;
 	bool finished;
 	bool dropping;
@@ -43,7 +53,8 @@ struct writer {
 	struct stack_table put_off; /* the definitions that came while it was dropping */
 
 	pthread_t thread;
-	struct encoder *encoder; /* the thread's */
+	struct encoder *encoder; /* the thread's, as is @file */
+	struct writer_file file;
 
 	pthread_mutex_t lock;
 	pthread_cond_t job_added;
@@ -56,25 +67,45 @@ struct writer {
 	struct writer_state state;
 };
 
-static int run_job(struct encoder *encoder, const struct job *job)
+static int end_file(struct writer *writer, const struct job *job, int err)
 {
 	uint64_t not_kept;
 
-	if (job->kind == CHUNK_RECORDS)
-		return encoder_write_records(encoder, bytes_of(job->data, job->size));
-	if (job->kind == CHUNK_NOTE)
-		return encoder_write_note(encoder, bytes_of(job->data, job->size));
 	memcpy(&not_kept, job->data, sizeof(not_kept));
-	return encoder_end(encoder, not_kept);
+	err = err ?: encoder_end(writer->encoder, not_kept);
+	if (!writer->file.done)
+		return err;
+	encoder_leave_file(writer->encoder);
+	writer->file.done(writer->file.sink.ctx);
+	return err;
+}
+
+/* After a failure, @err, nothing more is written. */
+static int run_job(struct writer *writer, const struct job *job, int err)
+{
+	struct writer_file *file = &writer->file;
+
+	switch (job->kind) {
+	case JOB_BEGIN:
+		memcpy(file, job->data, sizeof(*file));
+		return err ?: encoder_start(writer->encoder, &file->sink, file->max_bytes);
+	case JOB_RECORDS:
+		return err
+			       ?: encoder_write_records(writer->encoder,
+							bytes_of(job->data, job->size));
+	case JOB_NOTE:
+		return err ?: encoder_write_note(writer->encoder, bytes_of(job->data, job->size));
+	default:
+		return end_file(writer, job, err);
+	}
 }
 
 static void *run_jobs(void *arg)
 {
 	struct writer *writer = arg;
-	int err = encoder_start(writer->encoder);
+	int err = 0;
 
 	pthread_mutex_lock(&writer->lock);
-	writer->err = err;
 	while (writer->first || !writer->closing) {
 		struct job *job = writer->first;
 		int ret;
@@ -84,7 +115,7 @@ static void *run_jobs(void *arg)
 			continue;
 		}
 		pthread_mutex_unlock(&writer->lock);
-		ret = err ? err : run_job(writer->encoder, job);
+		ret = run_job(writer, job, err);
 		pthread_mutex_lock(&writer->lock);
 		writer->err = err = ret < 0 ? ret : 0;
 		writer->note_refused = ret == ENCODER_NO_ROOM;
@@ -99,45 +130,7 @@ static void *run_jobs(void *arg)
 	return NULL;
 }
 
-/* With every signal blocked, SIGPIPE and SIGXFSZ become errors, and the rest go to the caller. */
-static int start_thread(struct writer *writer)
-{
-	sigset_t all, before;
-	int err;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&writer->thread, NULL, run_jobs, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return -err;
-}
-
-struct writer *writer_new(const struct tracer_sink *sink, const struct writer_opts *opts)
-{
-	uint64_t share_bytes = opts->max_bytes ? opts->max_bytes / CAP_SHARE : UINT64_MAX;
-	struct writer *writer = malloc(sizeof(*writer));
-	int err;
-
-	if (!writer)
-		return NULL;
-	*writer = (struct writer){
-		.patient = opts->patient,
-		.max_queued_bytes = min_u64(share_bytes, MAX_QUEUED_BYTES),
-		.encoder = encoder_new(sink, opts->max_bytes),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.job_added = PTHREAD_COND_INITIALIZER,
-		.job_done = PTHREAD_COND_INITIALIZER,
-	};
-	err = writer->encoder ? start_thread(writer) : -ENOMEM;
-	if (!err)
-		return writer;
-	encoder_free(writer->encoder);
-	free(writer);
-	errno = -err;
-	return NULL;
-}
-
-static int add_job(struct writer *writer, enum chunk_kind kind, const void *data, size_t size)
+static int add_job(struct writer *writer, enum job_kind kind, const void *data, size_t size)
 {
 	struct job *job = malloc(sizeof(*job) + size);
 	int err;
@@ -156,6 +149,49 @@ static int add_job(struct writer *writer, enum chunk_kind kind, const void *data
 	return err;
 }
 
+static uint64_t share_of_cap(uint64_t max_bytes)
+{
+	return max_bytes ? max_bytes / CAP_SHARE : UINT64_MAX;
+}
+
+static int start_file(struct writer *writer, const struct writer_file *file)
+{
+	writer->max_chunk_bytes = min_u64(share_of_cap(file->max_bytes), MAX_CHUNK_BYTES);
+	return add_job(writer, JOB_BEGIN, file, sizeof(*file));
+}
+
+struct writer *writer_new(const struct tracer_sink *sink, const struct writer_opts *opts)
+{
+	struct writer *writer = malloc(sizeof(*writer));
+	int err;
+
+	if (!writer)
+		return NULL;
+	*writer = (struct writer){
+		.series = !sink,
+		.patient = opts->patient,
+		.max_queued_bytes = sink ? min_u64(share_of_cap(opts->max_bytes), MAX_QUEUED_BYTES)
+					 : MAX_SERIES_QUEUED_BYTES,
+		.max_chunk_bytes = MAX_CHUNK_BYTES,
+		.encoder = encoder_new(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.job_added = PTHREAD_COND_INITIALIZER,
+		.job_done = PTHREAD_COND_INITIALIZER,
+	};
+	err = writer->encoder ? 0 : -ENOMEM;
+	if (!err && sink)
+		err = start_file(writer, &(struct writer_file){ *sink, opts->max_bytes, NULL });
+	/* With every signal blocked, SIGPIPE and SIGXFSZ become errors. */
+	err = err ?: thread_create(&writer->thread, run_jobs, writer);
+	if (!err)
+		return writer;
+	encoder_free(writer->encoder);
+	free(writer->first);
+	free(writer);
+	errno = -err;
+	return NULL;
+}
+
 static void wait_for_room(struct writer *writer)
 {
 	uint64_t until_ns = monotonic_ns() + STALL_NS;
@@ -165,8 +201,8 @@ static void wait_for_room(struct writer *writer)
 	while (writer->state.queued_bytes > writer->max_queued_bytes && !writer->dropping) {
 		if (writer->patient)
 			pthread_cond_wait(&writer->job_done, &writer->lock);
-		else if (pthread_cond_clockwait(&writer->job_done, &writer->lock, CLOCK_MONOTONIC,
-						&until))
+		else if (writer->series || pthread_cond_clockwait(&writer->job_done, &writer->lock,
+								  CLOCK_MONOTONIC, &until))
 			writer->dropping = writer->state.stalled = true;
 	}
 	pthread_mutex_unlock(&writer->lock);
@@ -177,7 +213,7 @@ static int send_records(struct writer *writer)
 	int err = 0;
 
 	if (writer->records.size)
-		err = add_job(writer, CHUNK_RECORDS, writer->records.data, writer->records.size);
+		err = add_job(writer, JOB_RECORDS, writer->records.data, writer->records.size);
 	writer->records.size = 0;
 	writer->records_since_ns = 0;
 	return err;
@@ -235,7 +271,7 @@ int writer_put(struct writer *writer, enum record_type type, const void *body, s
 	if (type == RECORD_SITE)
 		writer->site_bytes += size;
 	chunk_bytes = max_u64(writer->site_bytes * CHUNK_BYTES_PER_SITE_BYTE, MIN_CHUNK_BYTES);
-	chunk_bytes = min_u64(chunk_bytes, min_u64(writer->max_queued_bytes, MAX_CHUNK_BYTES));
+	chunk_bytes = min_u64(chunk_bytes, writer->max_chunk_bytes);
 	err = record_append(&writer->records, type, body, size);
 	if (err || writer->records.size < chunk_bytes)
 		return err;
@@ -281,19 +317,24 @@ static int wait_until_written(struct writer *writer)
 	return err;
 }
 
+int writer_begin_file(struct writer *writer, const struct writer_file *file)
+{
+	return send_records(writer) ?: start_file(writer, file);
+}
+
+int writer_end_file(struct writer *writer, uint64_t not_kept)
+{
+	int err = stop_dropping(writer) ?: send_records(writer);
+
+	return add_job(writer, JOB_END, &not_kept, sizeof(not_kept)) ?: err;
+}
+
 int writer_finish(struct writer *writer, uint64_t not_kept)
 {
-	int err;
-
 	if (writer->finished)
 		return 0;
 	writer->finished = true;
-	err = stop_dropping(writer);
-	if (!err)
-		err = send_records(writer);
-	if (!err)
-		err = add_job(writer, CHUNK_END, &not_kept, sizeof(not_kept));
-	return err ? err : wait_until_written(writer);
+	return writer_end_file(writer, not_kept) ?: wait_until_written(writer);
 }
 
 int writer_put_note(struct writer *writer, const void *data, size_t size)
@@ -304,7 +345,7 @@ int writer_put_note(struct writer *writer, const void *data, size_t size)
 		return -E2BIG;
 	if (writer->dropping)
 		return -EAGAIN;
-	err = add_job(writer, CHUNK_NOTE, data, size);
+	err = add_job(writer, JOB_NOTE, data, size);
 	if (err)
 		return err;
 	if (writer->finished)

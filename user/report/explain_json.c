@@ -328,7 +328,7 @@ static void put_members(struct json *json, const struct tail *tail,
 	put_worst(json, tail, explanation);
 }
 
-int explain_json(const struct tail *tail, struct buffer *out)
+void explain_json_members(struct json *json, const struct tail *tail)
 {
 	struct tail_explanation nothing = {
 		.verdict = TAIL_TOO_FEW,
@@ -339,32 +339,38 @@ int explain_json(const struct tail *tail, struct buffer *out)
 		.slow_ns = TRACER_UNKNOWN,
 	};
 	const struct tail_coverage *coverage = &tail->coverage;
-	struct json json = { .out = out, .pretty_depth = 3 };
 	struct phrase caveats[MAX_CAVEATS];
 	size_t nr_caveats = phrase_caveats(tail, caveats);
 
-	json_object_begin(&json, NULL);
-	json_u64(&json, "version", 1);
 	nothing.partial = coverage->excerpts || coverage->file_damaged;
 	if (coverage->excerpts)
 		nothing.source = TAIL_FROM_EXCERPTS;
-	put_members(&json, tail, tail->nr_explanations ? tail->explanations[0] : &nothing);
-	json_array_begin(&json, "others");
+	put_members(json, tail, tail->nr_explanations ? tail->explanations[0] : &nothing);
+	json_array_begin(json, "others");
 	for (size_t i = 1; i < tail->nr_explanations; i++) {
-		json_object_begin(&json, NULL);
-		put_members(&json, tail, tail->explanations[i]);
-		json_object_end(&json);
+		json_object_begin(json, NULL);
+		put_members(json, tail, tail->explanations[i]);
+		json_object_end(json);
 	}
-	json_array_end(&json);
-	json_measured(&json, "lost_events",
+	json_array_end(json);
+	json_measured(json, "lost_events",
 		      (coverage->uncounted_gaps || (coverage->excerpts && !coverage->stored)) &&
 				      !coverage->lost_events
 			      ? TRACER_UNKNOWN
 			      : coverage->lost_events);
-	json_array_begin(&json, "caveats");
+	json_array_begin(json, "caveats");
 	for (size_t i = 0; i < nr_caveats; i++)
-		json_str(&json, NULL, caveats[i].s);
-	json_array_end(&json);
+		json_str(json, NULL, caveats[i].s);
+	json_array_end(json);
+}
+
+int explain_json(const struct tail *tail, struct buffer *out)
+{
+	struct json json = { .out = out, .pretty_depth = 3 };
+
+	json_object_begin(&json, NULL);
+	json_u64(&json, "version", 1);
+	explain_json_members(&json, tail);
 	json_object_end(&json);
 	return json_finish(&json);
 }

@@ -49,7 +49,7 @@ static bool find_in(const char *folders, const char *origin, const char *name, i
 	return false;
 }
 
-static bool find_program(const char *name, char found[PATH_MAX])
+bool command_find(const char *name, char found[PATH_MAX])
 {
 	if (strchr(name, '/'))
 		return find_in(*name == '/' ? "/" : ".", "", name, X_OK, found);
@@ -140,7 +140,7 @@ static bool add_program(struct intern_set *paths, const char *command)
 	char program[PATH_MAX], line[256];
 
 	for (int i = 0; command && i <= MAX_INTERPRETERS; i++) {
-		if (!find_program(command, program))
+		if (!command_find(command, program))
 			return false;
 		command = interpreter_of(program, line, sizeof(line));
 	}

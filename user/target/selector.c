@@ -21,6 +21,25 @@
 
 #define for_each_word(list, each) for (const char *const *each = (list); each && *each; each++)
 
+struct text_name selector_describe(const struct selector *selector)
+{
+	const char *const *lists[] = { selector->names, selector->cgroups, selector->units };
+	static const char *const leads[] = { "called", "in the cgroup", "in the unit" };
+	struct text_name text = { "a process" };
+	const char *joint = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		for_each_word(lists[i], word) {
+			size_t used = strlen(text.s);
+
+			snprintf(text.s + used, sizeof(text.s) - used, "%s %s \"%s\"", joint,
+				 leads[i], *word);
+			joint = ", or";
+		}
+	}
+	return text;
+}
+
 /* After an upgrade it is still the path that the program was started by. */
 static bool read_executable(pid_t tid, char path[PATH_MAX])
 {

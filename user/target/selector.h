@@ -4,6 +4,7 @@
 #define TARGET_SELECTOR_H
 
 #include "base/error.h"
+#include "base/text.h"
 
 /* A process is selected if anything in any list names it. Each is NULL, or ends with NULL. */
 struct selector {
@@ -11,6 +12,14 @@ struct selector {
 	const char *const *cgroups; /* folders, or paths as /proc/PID/cgroup gives them */
 	const char *const *units;   /* globs; ".service" is understood */
 };
+
+static inline bool selector_is_empty(const struct selector *selector)
+{
+	return !selector->names && !selector->cgroups && !selector->units;
+}
+
+/* As in: a process called "nginx", or in the unit "php-fpm" */
+struct text_name selector_describe(const struct selector *selector);
 
 /* These call @fn until it returns nonzero, and return that, or 0, or -errno. */
 typedef int (*selected_fn)(pid_t pid, void *ctx);

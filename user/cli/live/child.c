@@ -36,6 +36,12 @@ int child_prepare(struct child *child, struct tracer_error *error)
 	return invoker_find(&child->invoker, error);
 }
 
+void child_warn_of_priority(const struct child *child)
+{
+	if (child->priority_error)
+		cli_say("warning: cannot raise the tracer's priority, so a busy target may make it lose events; CAP_SYS_NICE allows it");
+}
+
 void child_release(struct child *child)
 {
 	invoker_release(&child->invoker);

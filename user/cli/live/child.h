@@ -21,6 +21,8 @@ struct child {
 
 /* Raises this process's priority and its limit on open files. */
 int child_prepare(struct child *child, struct tracer_error *error);
+/* Tells the user if the first could not be done. */
+void child_warn_of_priority(const struct child *child);
 void child_release(struct child *child);
 /* For tracer_attach_opts.child_setup; @ctx is the child. */
 int child_setup(void *ctx);

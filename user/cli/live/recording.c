@@ -24,16 +24,22 @@ int recording_check(const struct recording_args *args, bool has_output, struct t
 	return 0;
 }
 
+size_t recording_triggers(const struct recording_args *args,
+			  struct tracer_trigger triggers[MAX_TRIGGERS])
+{
+	for (size_t i = 0; i < args->triggers.size; i++)
+		triggers[i] = (struct tracer_trigger){ args->triggers.items[i].span,
+						       args->triggers.items[i].slower_than_ns };
+	return args->triggers.size;
+}
+
 int recording_start(const struct recording_args *args, struct tracer_cursor *cursor,
 		    const struct tracer_sink *sink, struct tracer_error *error)
 {
 	struct tracer_trigger triggers[MAX_TRIGGERS];
 	TRACER_OPTS(tracer_record_opts, opts, .max_bytes = args->max_bytes, .triggers = triggers,
-		    .nr_triggers = args->triggers.size);
+		    .nr_triggers = recording_triggers(args, triggers));
 
-	for (size_t i = 0; i < args->triggers.size; i++)
-		triggers[i] = (struct tracer_trigger){ args->triggers.items[i].span,
-						       args->triggers.items[i].slower_than_ns };
 	return tracer_cursor_record_with(cursor, sink, &opts, error);
 }
 

@@ -13,6 +13,9 @@ struct recording_args {
 
 /* Refuses options that make no sense without a recording, or together. */
 int recording_check(const struct recording_args *args, bool has_output, struct tracer_error *error);
+/* Gives the triggers as the library takes them, and returns their number. */
+size_t recording_triggers(const struct recording_args *args,
+			  struct tracer_trigger triggers[MAX_TRIGGERS]);
 int recording_start(const struct recording_args *args, struct tracer_cursor *cursor,
 		    const struct tracer_sink *sink, struct tracer_error *error);
 /* Stores the final @summary in a file that may lack events. */

@@ -17,6 +17,7 @@ static struct {
 	uint64_t changed; /* the signals whose handling we changed */
 	uint64_t ignored; /* those of them that we were started ignoring */
 	uint64_t blocked; /* and blocking */
+	bool hangup_goes_on;
 } state;
 
 static uint64_t bit(int number)
@@ -102,6 +103,13 @@ void signals_catch(void)
 		restore(SIGHUP);
 }
 
+void signals_catch_hangup(void)
+{
+	state.hangup_goes_on = true;
+	mask_signal(SIG_UNBLOCK, SIGHUP);
+	set_action(SIGHUP, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART });
+}
+
 struct signal_notes signals_take(void)
 {
 	uint64_t pending = __atomic_exchange_n(&state.pending, 0, __ATOMIC_RELAXED);
@@ -111,8 +119,11 @@ struct signal_notes signals_take(void)
 		.resumed = pending & bit(SIGCONT),
 		.resized = pending & bit(SIGWINCH),
 		.user = pending & bit(SIGUSR1),
+		.hangup = state.hangup_goes_on && (pending & bit(SIGHUP)),
 	};
 
+	if (notes.hangup)
+		pending &= ~bit(SIGHUP);
 	__atomic_store_n(&state.stop_ns, 0, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
 		if (pending & bit(stop_signals[i]))

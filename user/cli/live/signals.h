@@ -13,6 +13,7 @@ struct signal_notes {
 	bool resumed;	    /* SIGCONT */
 	bool resized;	    /* SIGWINCH */
 	bool user;	    /* SIGUSR1 */
+	bool hangup;	    /* SIGHUP, after signals_catch_hangup() */
 };
 
 /* Makes a closed pipe and a file size limit into errors of write(2). */
@@ -22,6 +23,8 @@ void signals_survive_failed_writes(void);
  * process at once, unless signals_take() was called in between: it is stuck, in a write say.
  */
 void signals_catch(void);
+/* From then on SIGHUP is no request to stop, and is noted even under nohup(1). */
+void signals_catch_hangup(void);
 struct signal_notes signals_take(void);
 /* Stops the process as Ctrl-Z would have, and returns when it is continued. */
 void signals_suspend(void);
