@@ -20,7 +20,7 @@ struct task_struct___sched_info {
 #pragma clang attribute pop
 
 static __always_inline void count_for_thread(struct budget_counts *counts, struct thread *thread,
-					     __u64 start)
+					     __u64 start, __u64 weight)
 {
 	struct task_struct___sched_info *task = (void *)bpf_get_current_task_btf();
 	__u64 queued_ns =
@@ -30,7 +30,8 @@ static __always_inline void count_for_thread(struct budget_counts *counts, struc
 		thread->traps = start;
 		thread->queued_before_ns = queued_ns;
 	}
-	if (++thread->traps > counts->busiest_thread) {
+	thread->traps += weight;
+	if (thread->traps > counts->busiest_thread) {
 		counts->busiest_thread = thread->traps;
 		counts->busiest_queued_ns = queued_ns - thread->queued_before_ns;
 	}
@@ -39,6 +40,7 @@ static __always_inline void count_for_thread(struct budget_counts *counts, struc
 /* A preemption here can lose a count, which an estimate can afford. */
 __hot bool budget_takes_probe(struct thread *thread, __u64 cookie)
 {
+	__u64 weight = 1 + (cookie >> COOKIE_SURCHARGE_SHIFT & COOKIE_MAX_SURCHARGE);
 	__u32 first = 0, period = shared.budget_period;
 	struct budget_counts *counts;
 
@@ -47,8 +49,8 @@ __hot bool budget_takes_probe(struct thread *thread, __u64 cookie)
 	counts = period ? bpf_map_lookup_elem(&budget, &first) : NULL;
 	if (!counts)
 		return true;
-	counts->traps[(cookie >> COOKIE_GROUP_SHIFT) % BUDGET_GROUPS]++;
+	counts->traps[(cookie >> COOKIE_GROUP_SHIFT) % BUDGET_GROUPS] += weight;
 	if (thread)
-		count_for_thread(counts, thread, (__u64)period << 32);
+		count_for_thread(counts, thread, (__u64)period << 32, weight);
 	return true;
 }

@@ -79,7 +79,9 @@ enum process_flags {
 #define COOKIE_BEGIN (1ULL << 32)   /* the site opens a span */
 #define COOKIE_NARROW (1ULL << 33)  /* the probe is filtered by PID */
 #define COOKIE_WIDENED (1ULL << 34) /* it is not, but has a twin that is */
-#define COOKIE_GROUP_SHIFT 40	    /* its group in the overhead budget */
+#define COOKIE_SURCHARGE_SHIFT 35   /* how many more traps the overhead budget counts it as */
+#define COOKIE_MAX_SURCHARGE 31
+#define COOKIE_GROUP_SHIFT 40 /* its group in the overhead budget */
 
 #define BUDGET_GROUPS 32
 

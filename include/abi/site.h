@@ -83,6 +83,9 @@ enum null_reason {
 	NULL_UNKNOWN_FORM = 6,
 	NULL_NO_ARGUMENT = 7,
 	NULL_NOT_RESIDENT = 8,
+	/* Those of functions. */
+	NULL_TAIL_CALL = 9,
+	NULL_CLONE = 10,
 };
 
 #define SITE_MAX_FIELDS 16

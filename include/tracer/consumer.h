@@ -146,6 +146,9 @@ struct tracer_attach_opts {
 	 * have no probes yet, and more come by tracer_cursor_add_target().
 	 */
 	bool endless;
+	/** "[OBJECT:]GLOB": a span for each call of these functions. Like @usdts, it ends
+	 * detection. */
+	const char *const *funcs;
 };
 
 #define TRACER_NO_SAMPLES UINT64_MAX

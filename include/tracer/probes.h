@@ -16,7 +16,8 @@ extern "C" {
 #endif
 
 enum tracer_probe_kind {
-	TRACER_PROBE_USDT = 0, /**< another project's; all the others are <tracer/probe.h>'s */
+	TRACER_PROBE_USDT =
+		0, /**< another project's; the others but the last are <tracer/probe.h>'s */
 	TRACER_PROBE_PARENT_SCOPE = 1,
 	TRACER_PROBE_SCOPE = 2,
 	TRACER_PROBE_NAMED_SCOPE = 3, /**< its name is known only at run time */
@@ -30,6 +31,7 @@ enum tracer_probe_kind {
 	TRACER_PROBE_FLOW_END = 11,
 	TRACER_PROBE_ALLOC = 12,
 	TRACER_PROBE_ALLOC_FLUSH = 13,
+	TRACER_PROBE_FUNCTION = 14,
 };
 
 /** A field of one of our sites, or an argument of a USDT. This struct never grows. */
@@ -54,6 +56,13 @@ struct tracer_probe {
 	bool counted;	   /**< counters are read at it by default */
 	uint32_t nr_fields;
 	const struct tracer_probe_field *fields;
+	/* The rest are for a function, whose sites are its entry and its exits. */
+	const char *symbol;  /**< its mangled name; NULL for one that was only inlined */
+	const char *refusal; /**< why it cannot be traced, or NULL */
+	const char *alias;   /**< another function with the same code, or NULL */
+	uint64_t nr_inlined; /**< places that have a copy, whose calls are not seen; or
+				TRACER_UNKNOWN */
+	uint32_t nr_tail_calls;
 };
 
 /** Returns 0 to go on. Anything else ends the listing, and is its result. */
@@ -67,6 +76,7 @@ struct tracer_list_opts {
 	/** Hears of objects that were left out, such as one that cannot be read. */
 	tracer_notice_fn notice;
 	void *notice_ctx;
+	const char *funcs; /**< "[OBJECT:]GLOB": list these functions, in place of the probes */
 };
 
 /**

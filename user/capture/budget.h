@@ -35,6 +35,10 @@ struct budget {
 	struct budget_group groups[BUDGET_GROUPS];
 	uint32_t nr_names[NR_TIERS];
 	uint64_t *cpu_traps_before;
+	/* A probe that is not on a site's NOP costs as much as this many more of those. */
+	bool wants_surcharges;
+	uint8_t emulated_surcharge;
+	uint8_t stepped_surcharge;
 };
 
 int budget_init(struct budget *budget, const struct tracer_attach_opts *opts,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "abi/ring/counters.h"
+#include "capture/budget.h"
 #include "target/maps.h"
 #include "tracer.skel.h"
 
@@ -16,6 +17,9 @@
 /* A function of a site's NOPs and nothing else. */
 extern const volatile uint8_t calibration_code[] __attribute__((visibility("hidden")));
 void calibration_site(void) __attribute__((visibility("hidden")));
+/* Functions whose first instruction the kernel emulates, and single-steps. */
+void calibration_emulated(void) __attribute__((visibility("hidden")));
+void calibration_stepped(void) __attribute__((visibility("hidden")));
 
 __asm__(".pushsection .text\n"
 	".balign 16\n"
@@ -26,6 +30,17 @@ __asm__(".pushsection .text\n"
 	".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
 #else
 	"nop\n"
+#endif
+	"ret\n"
+	"calibration_emulated:\n"
+#ifdef __x86_64__
+	"jmp 1f\n"
+	"1: ret\n"
+	"calibration_stepped:\n"
+#else
+	"ret\n"
+	"calibration_stepped:\n"
+	"mov x0, x0\n"
 #endif
 	"ret\n"
 	".popsection\n");
@@ -75,21 +90,41 @@ static uint64_t median(uint64_t *values, size_t count)
 	return values[count / 2];
 }
 
-static int attach_at(struct calibration *calibration, const struct programs *programs,
-		     const struct own_code *code, uint32_t nop_offset)
+static int attach_own(struct calibration *calibration, const struct programs *programs,
+		      const struct own_code *code, const struct uprobe *probes, size_t nr_probes)
 {
-	struct uprobe probe = { .offset = code->offset + nop_offset, .cookie = 0 };
 	struct uprobe_request request = {
 		.multi = programs->features.uprobe_multi,
 		.program_fd = bpf_program__fd(programs->bpf->progs.on_counted),
 		.file_fd = code->fd,
 		.pid = getpid(),
-		.probes = &probe,
-		.nr_probes = 1,
+		.probes = probes,
+		.nr_probes = nr_probes,
 	};
 
-	calibration->nop_offset = nop_offset;
 	return uprobes_attach(&calibration->links, &request);
+}
+
+static int attach_at(struct calibration *calibration, const struct programs *programs,
+		     const struct own_code *code, uint32_t nop_offset)
+{
+	calibration->nop_offset = nop_offset;
+	return attach_own(calibration, programs, code,
+			  &(struct uprobe){ .offset = code->offset + nop_offset }, 1);
+}
+
+static void take_steps(struct steps *steps, const struct programs *programs, void (*site)(void))
+{
+	struct ring_buffer *ring =
+		ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_step, steps, NULL);
+
+	if (ring && !programs_trace(programs, getpid())) {
+		for (int i = 0; i < HITS; i++)
+			site();
+		programs_untrace(programs, getpid());
+		ring_buffer__consume(ring);
+	}
+	ring_buffer__free(ring);
 }
 
 /* Old kernels refuse the long NOP. One that takes it but leaves a trap would single-step it. */
@@ -112,18 +147,10 @@ void calibrate(struct calibration *calibration, const struct programs *programs,
 {
 	struct own_code code;
 	struct steps steps = { .unknown = silent };
-	struct ring_buffer *ring =
-		ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_step, &steps, NULL);
 
 	code.fd = proc_open_own_code((uintptr_t)calibration_code, &code.offset);
-	if (ring && code.fd >= 0 && !attach_quickest(calibration, programs, &code) &&
-	    !programs_trace(programs, getpid())) {
-		for (int i = 0; i < HITS; i++)
-			calibration_site();
-		programs_untrace(programs, getpid());
-		ring_buffer__consume(ring);
-	}
-	ring_buffer__free(ring);
+	if (code.fd >= 0 && !attach_quickest(calibration, programs, &code))
+		take_steps(&steps, programs, calibration_site);
 	if (code.fd >= 0)
 		close(code.fd);
 
@@ -133,4 +160,35 @@ void calibrate(struct calibration *calibration, const struct programs *programs,
 		info->empty_span_counters[i] = steps.size && !(steps.unknown >> i & 1)
 						       ? median(steps.counts[i], steps.size)
 						       : TRACER_UNKNOWN;
+}
+
+static uint8_t surcharge_of(const struct collector_env *env, void (*site)(void))
+{
+	uint64_t usual_ns = max_u64(env->info->probe_cost_ns, 1), extra_ns;
+	struct steps steps = { 0 };
+
+	take_steps(&steps, env->programs, site);
+	extra_ns = steps.size ? sub_or_zero(median(steps.ns, steps.size), usual_ns) : 0;
+	return (uint8_t)min_u64((extra_ns + usual_ns / 2) / usual_ns, COOKIE_MAX_SURCHARGE);
+}
+
+void calibrate_surcharges(struct calibration *calibration, const struct collector_env *env)
+{
+	struct budget *budget = env->budget;
+	struct uprobe probes[2] = { 0 };
+	struct own_code code;
+
+	if (!budget->wants_surcharges || budget->limit <= 0)
+		return;
+	code.fd = proc_open_own_code((uintptr_t)calibration_emulated, &code.offset);
+	if (code.fd < 0)
+		return;
+	probes[0].offset = code.offset;
+	probes[1].offset =
+		code.offset + (uintptr_t)calibration_stepped - (uintptr_t)calibration_emulated;
+	if (!attach_own(calibration, env->programs, &code, probes, ARRAY_SIZE(probes))) {
+		budget->emulated_surcharge = surcharge_of(env, calibration_emulated);
+		budget->stepped_surcharge = surcharge_of(env, calibration_stepped);
+	}
+	close(code.fd);
 }

@@ -5,6 +5,7 @@
 
 #include <tracer/consumer.h>
 
+#include "capture/collector.h"
 #include "capture/programs.h"
 #include "capture/uprobe.h"
 
@@ -16,5 +17,7 @@ struct calibration {
 /* Sets the probe costs in @info, which stay unknown if it fails, as do the @silent counters'. */
 void calibrate(struct calibration *calibration, const struct programs *programs, uint32_t silent,
 	       struct tracer_info *info);
+/* Then this measures the probes on other instructions, if the budget wants to know. */
+void calibrate_surcharges(struct calibration *calibration, const struct collector_env *env);
 
 #endif /* COLLECT_CALIBRATE_H */

@@ -96,6 +96,7 @@ static int start(struct collector *self, struct tracer_error *error)
 	}
 	cpu_counters_notify(cpus, &counters->set, self->env->notifier);
 	calibrate(&counters->calibration, self->env->programs, counters->silent, self->env->info);
+	calibrate_surcharges(&counters->calibration, self->env);
 	return 0;
 }
 

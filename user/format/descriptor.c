@@ -45,6 +45,8 @@ const char *null_reason_words(uint64_t reason)
 		[NULL_UNKNOWN_FORM] = "in a form that is not supported",
 		[NULL_NO_ARGUMENT] = "the probe has no such argument",
 		[NULL_NOT_RESIDENT] = "not in memory",
+		[NULL_TAIL_CALL] = "it left by a tail call",
+		[NULL_CLONE] = "the compiler has changed this copy's arguments",
 	};
 
 	return reason < ARRAY_SIZE(words) ? words[reason] : words[NULL_UNREADABLE];

@@ -13,6 +13,7 @@ struct trace_args {
 	struct recording_args keep;
 	char *counters;
 	struct string_list count;
+	struct string_list funcs;
 	struct string_list usdts;
 	struct string_list spans;
 	struct string_list args;

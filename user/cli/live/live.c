@@ -140,9 +140,9 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		    .child_ctx = &live->child, .counters = args->counters,
 		    .count = args->count.items, .buffer_bytes = args->buffer_bytes,
 		    .no_follow = args->no_follow, .no_fields = args->no_fields,
-		    .usdts = args->usdts.items, .spans = args->spans.items,
-		    .args = args->args.items, .profiles = args->profiles.items,
-		    .max_overhead = args->max_overhead,
+		    .funcs = args->funcs.items, .usdts = args->usdts.items,
+		    .spans = args->spans.items, .args = args->args.items,
+		    .profiles = args->profiles.items, .max_overhead = args->max_overhead,
 		    .stacks_above_ns = shows_stacks ? args->stacks_above_ns : TRACER_NO_STACKS,
 		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = on_notice, .notice_ctx = live,
