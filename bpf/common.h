@@ -21,6 +21,18 @@
 /* For what every probe runs: with the mitigations for speculation, a return costs some 10 ns. */
 #define __hot __hidden __attribute__((always_inline))
 
+/*
+ * A global function. The verifier goes through it once for each program, and not for each path that
+ * leads to it. Its pointers may be NULL, and it cannot be called while the CPU is held.
+ */
+#define __verified_once __noinline
+
+/*
+ * Ends a branch whose calls differ from another's only in the constant @tag. Clang would make one
+ * of them, and a verifier that joins states would fail there and start again, many times over.
+ */
+#define keep_branch_apart(tag) asm volatile("" ::"i"(tag))
+
 struct thread {
 	__u32 pid;
 	__u32 tid;
@@ -130,8 +142,8 @@ __hidden __u32 ring_wakeup(bool urgent);
 __hidden int ring_submit(void *record, bool urgent);
 __hidden int ring_lose(struct thread *thread, __u32 events, __u32 switches);
 __hidden int ring_lose_some(struct thread *thread);
-__hidden int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind, __u64 ns,
-				 __u64 value);
+int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind, __u64 ns,
+			__u64 value);
 
 /*
  * The consumer cannot read past a record that is reserved, so a program that is preempted with

@@ -74,13 +74,15 @@ __hidden __noinline int ring_lose_some(struct thread *thread)
 	return 0;
 }
 
-__hidden __noinline int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind,
-					    __u64 ns, __u64 value)
+__verified_once int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind,
+					__u64 ns, __u64 value)
 {
 	/* Probes are missing until the consumer has acted on these. */
 	bool urgent = kind == RING_EXEC || kind == RING_NEW_CODE || kind == RING_WIDEN;
 	struct ring_lifecycle *record;
 
+	if (!thread)
+		return -EINVAL;
 	ring_hold_cpu();
 	record = ring_begin(thread, RING_LIFECYCLE, kind, sizeof(*record), ns);
 	if (record) {

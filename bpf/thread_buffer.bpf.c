@@ -31,26 +31,35 @@ struct copy {
 	__u32 flags;
 };
 
+#define COPY_IF_UP_TO(room)                                                            \
+	if (size <= (room)) {                                                          \
+		void *to = bpf_dynptr_data(record, sizeof(struct ring_events), room);  \
+		long err = to ? bpf_probe_read_user(to, size, (void *)from) : -ENOSPC; \
+                                                                                       \
+		keep_branch_apart(room);                                               \
+		return err;                                                            \
+	}
+#define COPY_IF_UP_TO_8_TIMES(room) \
+	COPY_IF_UP_TO(room)         \
+	COPY_IF_UP_TO(2 * (room)) COPY_IF_UP_TO(4 * (room)) COPY_IF_UP_TO(8 * (room))
+
 /*
  * The verifier wants a constant size for the memory that is copied to, so a record has room for the
  * next power of two. With a dynptr only these few lines are verified once for each size.
  */
 static __always_inline long copy_into(struct bpf_dynptr *record, const struct copy *copy)
 {
-	__u64 size = copy->size;
+	__u64 size = copy->size, from = copy->from;
 
+	_Static_assert(SMALLEST_COPY_BYTES << 12 == TBUF_MAX_BYTES, "each size has its branch");
 	/*
 	 * Or clang compares one register and passes another, which older verifiers cannot follow.
 	 */
 	barrier_var(size);
-#pragma unroll
-	for (__u64 room = SMALLEST_COPY_BYTES; room <= TBUF_MAX_BYTES; room *= 2) {
-		if (size <= room) {
-			void *to = bpf_dynptr_data(record, sizeof(struct ring_events), room);
-
-			return to ? bpf_probe_read_user(to, size, (void *)copy->from) : -ENOSPC;
-		}
-	}
+	COPY_IF_UP_TO_8_TIMES(SMALLEST_COPY_BYTES);
+	COPY_IF_UP_TO_8_TIMES(SMALLEST_COPY_BYTES << 4);
+	COPY_IF_UP_TO_8_TIMES(SMALLEST_COPY_BYTES << 8);
+	COPY_IF_UP_TO(TBUF_MAX_BYTES);
 	return -ENOSPC;
 }
 
@@ -242,9 +251,9 @@ static __always_inline int drain_with(struct thread *thread, struct ring_reading
 	return err;
 }
 
-static __noinline int drain(struct thread *thread, bool finally)
+__verified_once int drain(struct thread *thread, bool finally)
 {
-	return drain_with(thread, NULL, finally);
+	return thread ? drain_with(thread, NULL, finally) : 0;
 }
 
 __hot int tbuf_drain(struct thread *thread)
@@ -283,12 +292,6 @@ static __always_inline void fault_in(__u64 start, __u64 size)
 		bpf_copy_from_user(&byte, 1, (void *)(start + at));
 }
 
-/* It is global, so that it is verified once for its three callers. */
-__noinline int flush_drain(struct thread *thread, bool finally)
-{
-	return thread ? drain(thread, finally) : 0;
-}
-
 /*
  * With dlmopen() a thread has two buffers in use, and only one is followed. Any part of the other
  * may have been sent already, so what it holds is lost.
@@ -313,7 +316,7 @@ static __always_inline void flush_tbuf(struct thread *thread, __u64 tbuf)
 	if (tbuf && !bpf_copy_from_user(&head, sizeof(head), (void *)tbuf) &&
 	    (tbuf != thread->tbuf || head.tid != thread->owner)) {
 		/* The old one is an unloaded library's, or the thread's own before a fork. */
-		flush_drain(thread, true);
+		drain(thread, true);
 		/* Until this is set, a nested drain may find the thread buffer among the known
 		 * ones. */
 		READ_ONCE(thread->draining) = true;
@@ -323,9 +326,9 @@ static __always_inline void flush_tbuf(struct thread *thread, __u64 tbuf)
 		barrier();
 		READ_ONCE(thread->draining) = false;
 	}
-	if (flush_drain(thread, false)) {
+	if (drain(thread, false)) {
 		fault_in(head.data, head.cursor & TBUF_OFFSET_MASK);
-		flush_drain(thread, true);
+		drain(thread, true);
 	}
 }
 
