@@ -17,7 +17,8 @@ $(FUZZERS): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/tests/fuzz/readers.o $(O)/tests/l
 fuzzers: $(FUZZERS)
 	@:
 
-fuzz-build: $(addprefix $(O)/tests/,tools/fuzz_seed tools/example_trace tools/example_profile \
+fuzz-build: $(call programs,tests/unit/protocol_*_test.c) \
+		$(addprefix $(O)/tests/,tools/fuzz_seed tools/example_trace tools/example_profile \
 		targets/macros targets/cxx \
 		targets/frameless bench/with_usdt)
 	$(Q)$(MAKE) fuzzers O=$(O)/fuzz CC=$(CLANG) CFLAGS='$(FUZZ_CFLAGS)' \

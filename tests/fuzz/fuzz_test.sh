@@ -22,6 +22,7 @@ fuzz() {
 }
 
 test_buffers() { fuzz buffers 400; }
+test_conversation() { fuzz conversation 20000; }
 test_elf() { fuzz elf 1000; }
 test_go_table() {
 	need go

@@ -2,6 +2,8 @@
 /* Plays a conversation that a test has written down, however its transfers are cut. */
 #include "lib/conversation.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -169,7 +171,25 @@ const char *play(const struct line *script, bool from_start, bool sizes)
 	return (char *)player->told.data;
 }
 
-void assert_told(const struct line *script, const char *expected)
+static void write_seed(const struct line *line, const char *folder)
+{
+	static unsigned int count;
+	FILE *file = fopen(format("%s/%s-%u", folder, program_invocation_short_name, count++), "w");
+
+	assert_non_null(file);
+	for (; line->action != ACTION_END; line++) {
+		if (line->action == ACTION_TRANSFER)
+			fprintf(file, "\xf5%c", "CS"[line->sender]);
+		if (line->data)
+			fwrite(line->data, 1, line->size, file);
+		else
+			fprintf(file, "\xf5%c",
+				line->size ? 'U' : "QR"[line->action == ACTION_RESET]);
+	}
+	assert_int_equal(fclose(file), 0);
+}
+
+static void assert_every_cut_tells(const struct line *script, const char *expected)
 {
 	const char *with_sizes = play(script, false, true);
 	struct player *player = player_new(true);
@@ -184,4 +204,14 @@ void assert_told(const struct line *script, const char *expected)
 		if (strcmp((char *)player->told.data, with_sizes))
 			FAIL("cut %zu tells\n%sand not\n%s", cut, player->told.data, with_sizes);
 	}
+}
+
+void assert_told(const struct line *script, const char *expected)
+{
+	const char *folder = getenv("FUZZ_SEEDS");
+
+	if (folder)
+		write_seed(script, folder);
+	else
+		assert_every_cut_tells(script, expected);
 }

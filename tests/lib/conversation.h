@@ -42,7 +42,10 @@ struct line framed(const uint8_t *header, size_t header_bytes, const char *body,
  * @sizes, so do they.
  */
 const char *play(const struct line *script, bool from_start, bool sizes);
-/* It must tell @expected whole, cut in two at each byte, and byte by byte, with the same sizes. */
+/*
+ * It must tell @expected whole, cut in two at each byte, and byte by byte, with the same sizes. If
+ * $FUZZ_SEEDS names a folder, the script is only written there, for conversation_fuzz.c.
+ */
 void assert_told(const struct line *script, const char *expected);
 
 #endif /* LIB_CONVERSATION_H */

@@ -5,7 +5,7 @@
 static struct line record(uint8_t type, const char *body, size_t size)
 {
 	uint8_t header[] = { type, 3, 3, (uint8_t)(size >> 8), (uint8_t)size };
-	static const char sealed[1024];
+	static const char sealed[2048];
 
 	return framed(header, sizeof(header), body ?: sealed, size);
 }
@@ -16,7 +16,7 @@ static struct line record(uint8_t type, const char *body, size_t size)
 #define RANDOM "12345678123456781234567812345678"
 #define CLIENT_HELLO(extensions) \
 	CLIENT, HANDSHAKE("\1\0\0\0\3\3" RANDOM "\0\0\2\x13\1\1\0" extensions)
-#define SERVER_HELLO(extensions) SERVER, HANDSHAKE("\2\0\0\0\3\3" RANDOM "\0\x13\1\0" extensions)
+#define SERVER_HELLO(extensions) SERVER, HANDSHAKE("\2\0\0\0\3\3" RANDOM "\0\x13\2\0" extensions)
 #define NONE "\0\0"
 #define ONLY_H2 "\0\x09\0\x10\0\5\0\3\2h2"
 #define H2_OR_HTTP1 "\0\x12\0\x10\0\x0e\0\x0c\2h2\x08http/1.1"
@@ -45,6 +45,16 @@ static void tls13_finished_and_close_notify_are_no_exchanges(void **state)
 		    "3-4 tls\n");
 	assert_told(SCRIPT(CLIENT, CHANGE_CIPHER, FINISHED, CLIENT, DATA(90), SERVER, DATA(99)),
 		    "2-3 tls\n");
+}
+
+static void java_pads_its_records_and_joins_its_certificate_to_its_finished(void **state)
+{
+	assert_told(SCRIPT(TLS13(NONE), DATA(85), DATA(132), SERVER, DATA(99), CLIENT, DATA(35)),
+		    "3-4 tls\n");
+	assert_told(SCRIPT(TLS13(NONE), DATA(1182), DATA(132), SERVER, DATA(99)), "3-4 tls\n");
+	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), DATA(85), DATA(164), SERVER, DATA(140), CLIENT,
+			   DATA(42)),
+		    "unfollowed: HTTP/2\n");
 }
 
 static void tickets_are_no_reply(void **state)
@@ -100,6 +110,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(tls12_handshake_and_alerts_are_no_exchanges),
 		TEST(tls13_finished_and_close_notify_are_no_exchanges),
+		TEST(java_pads_its_records_and_joins_its_certificate_to_its_finished),
 		TEST(tickets_are_no_reply),
 		TEST(joined_midway),
 		TEST(unseen_headers_are_taken_for_data),

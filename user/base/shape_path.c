@@ -120,8 +120,7 @@ size_t shape_path(char *out, size_t capacity, const char *text, size_t size, boo
 			is_cut = true;
 			break;
 		}
-		memcpy(out + used, shape, shape_bytes);
-		used += shape_bytes;
+		used = (size_t)((char *)mempcpy(out + used, shape, shape_bytes) - out);
 		if (slash)
 			out[used++] = '/';
 		pos += length + !!slash;

@@ -135,7 +135,7 @@ static void set_status(struct request *request, uint32_t status)
 		request_name_status(request, statuses[status]);
 	} else {
 		snprintf(number, sizeof(number), "%#x", status);
-		request_name_status(request, number);
+		request_set_status(request, number, strlen(number));
 	}
 }
 

@@ -348,7 +348,7 @@ static void on_error(struct mysql *mysql, struct request *request, struct bytes 
 	if (code == PROGRESS_REPORT)
 		return;
 	snprintf(text, sizeof(text), "%u", code);
-	request_name_status(request, text);
+	request_set_status(request, text, strlen(text));
 	mysql->ends_reply = true;
 }
 

@@ -75,7 +75,7 @@ enum read read_bytes(struct conversation *conv, size_t size, struct bytes *out)
 	return READ_DONE;
 }
 
-enum read read_cut_line(struct conversation *conv, size_t max, struct bytes *line)
+enum read read_line(struct conversation *conv, size_t max, struct bytes *line)
 {
 	const uint8_t *start = conv->piece.data;
 	const uint8_t *newline = start ? memchr(start, '\n', conv->piece.size) : NULL;

@@ -55,26 +55,8 @@ bool reader_hold(struct conversation *conv, size_t bytes, size_t capacity);
 void reader_release(struct conversation *conv, struct side *side);
 
 enum read read_bytes(struct conversation *conv, size_t size, struct bytes *out);
-enum read read_cut_line(struct conversation *conv, size_t max, struct bytes *line);
-
 /* Gives a line without its end; of one over @max bytes only those, and then @line->bad. */
-static inline enum read read_line(struct conversation *conv, size_t max, struct bytes *line)
-{
-	const uint8_t *start = conv->piece.data;
-	/* Most are so short that a call of memchr() would cost more. */
-	size_t limit = start && !side_of(conv)->held_bytes ? min_u64(conv->piece.size, 8) : 0;
-
-	for (size_t i = 1; i < limit; i++) {
-		if (start[i - 1] == '\n')
-			break;
-		if (start[i] == '\n' && start[i - 1] == '\r') {
-			*line = bytes_of(start, i - 1);
-			reader_take(conv, i + 1);
-			return READ_DONE;
-		}
-	}
-	return read_cut_line(conv, max, line);
-}
+enum read read_line(struct conversation *conv, size_t max, struct bytes *line);
 
 /* Takes the next word of @line, between spaces. It is empty after the last. */
 struct bytes next_word(struct bytes *line);

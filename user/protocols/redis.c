@@ -28,6 +28,13 @@ struct redis {
 
 DEFINE_PARSER_STATE(struct redis)
 
+struct header {
+	struct bytes line;
+	uint8_t type;
+	bool has_length;
+	uint64_t length;
+};
+
 struct command {
 	const char *name;
 	size_t size;
@@ -185,31 +192,50 @@ static enum step on_inline(struct conversation *conv, struct bytes line)
 	return step;
 }
 
-static bool parse_length(struct bytes line, uint64_t *length)
+/* Most lines are a type and a length. Where one of those is whole, it is read in one pass. */
+static inline enum read read_header(struct conversation *conv, struct header *header)
 {
-	line.pos++;
-	return parse_decimal(line, length);
+	const uint8_t *data = conv->piece.data;
+	size_t size = data && !side_of(conv)->held_bytes ? min_u64(conv->piece.size, 16) : 0, i = 1;
+	uint64_t length = 0;
+	enum read read;
+
+	for (; i < size && data[i] >= '0' && data[i] <= '9'; i++)
+		length = length * 10 + (data[i] - '0');
+	if (i > 1 && i + 2 <= size && *data != '\n' && data[i] == '\r' && data[i + 1] == '\n') {
+		*header = (struct header){ bytes_of(data, i), *data, true, length };
+		reader_take(conv, i + 2);
+		return READ_DONE;
+	}
+	read = read_line(conv, MAX_LINE, &header->line);
+	header->type = read == READ_DONE && size_of(header->line) ? *header->line.pos : 0;
+	header->has_length = header->type && parse_decimal(bytes_of(header->line.pos + 1,
+								    size_of(header->line) - 1),
+							   &header->length);
+	return read;
 }
 
-static enum step on_request_line(struct conversation *conv, struct bytes line)
+static enum step on_request_header(struct conversation *conv, const struct header *header)
 {
 	struct redis *redis = state_of(conv);
 	struct side *side = side_of(conv);
 	uint64_t *nr_due = &redis->nr_due[FROM_CLIENT];
-	uint8_t type = size_of(line) ? *line.pos : 0;
 
-	if (!*nr_due && type != '*')
-		return on_inline(conv, line);
+	if (!*nr_due && header->type != '*')
+		return on_inline(conv, header->line);
+	if (!header->has_length)
+		return STEP_LOST;
 	if (!*nr_due) {
 		redis->name_is_next = true;
-		return parse_length(line, nr_due) && *nr_due ? STEP_OK : STEP_LOST;
+		*nr_due = header->length;
+		return *nr_due ? STEP_OK : STEP_LOST;
 	}
-	if (type != '$' || !parse_length(line, &side->left))
+	if (header->type != '$')
 		return STEP_LOST;
 	requests_confirm(conv);
-	redis->name_is_next &= side->left <= MAX_NAME;
+	redis->name_is_next &= header->length <= MAX_NAME;
 	side->stage = redis->name_is_next ? IN_NAME : IN_VALUE;
-	side->left += 2;
+	side->left = header->length + 2;
 	return STEP_OK;
 }
 
@@ -244,15 +270,15 @@ static enum step client_step(struct conversation *conv)
 	if (!*nr_due && !side->held_bytes && !request_open(conv))
 		return STEP_LOST;
 	do {
-		struct bytes line;
+		struct header header;
 		enum read read;
 
 		if (side->stage != AT_LINE) {
 			step = read_argument(conv);
 			continue;
 		}
-		read = read_line(conv, MAX_LINE, &line);
-		step = read == READ_DONE ? on_request_line(conv, line) : step_of(read);
+		read = read_header(conv, &header);
+		step = read == READ_DONE ? on_request_header(conv, &header) : step_of(read);
 	} while (!step && *nr_due && conv->piece.size);
 	return step;
 }
@@ -274,16 +300,16 @@ static void set_error(struct request *request, struct bytes line)
 		request_name_status(request, "ERR");
 }
 
-static void set_status(struct conversation *conv, struct bytes line, bool is_nil)
+static void set_status(struct conversation *conv, const struct header *header, bool is_nil)
 {
 	struct request *request = side_of(conv)->current;
 
-	if (!request || size_of(request->exchange.status) || *line.pos == '|')
+	if (!request || size_of(request->exchange.status))
 		return;
 	requests_confirm(conv);
-	if (*line.pos == '-')
-		set_error(request, line);
-	else if (*line.pos == '!')
+	if (header->type == '-')
+		set_error(request, header->line);
+	else if (header->type == '!')
 		request_name_status(request, "ERR");
 	else if (is_nil)
 		request_name_status(request, "nil");
@@ -292,12 +318,14 @@ static void set_status(struct conversation *conv, struct bytes line, bool is_nil
 }
 
 /* An aggregate adds its elements to the values that are due, so nesting needs no stack. */
-static enum step on_reply_line(struct conversation *conv, struct bytes line)
+static enum step on_reply_header(struct conversation *conv, const struct header *header)
 {
-	uint64_t *nr_due = &state_of(conv)->nr_due[FROM_SERVER], length = 0;
-	uint8_t type = size_of(line) ? *line.pos : 0;
-	bool is_nil = is_text(line, "$-1") || is_text(line, "*-1") || is_text(line, "_");
+	uint64_t *nr_due = &state_of(conv)->nr_due[FROM_SERVER];
+	bool is_nil =
+		!header->has_length && (is_text(header->line, "$-1") ||
+					is_text(header->line, "*-1") || is_text(header->line, "_"));
 	struct side *side = side_of(conv);
+	uint8_t type = header->type;
 
 	switch (is_nil ? '+' : type) {
 	case '+':
@@ -311,9 +339,9 @@ static enum step on_reply_line(struct conversation *conv, struct bytes line)
 	case '$':
 	case '=':
 	case '!':
-		if (!parse_length(line, &length))
+		if (!header->has_length)
 			return STEP_LOST;
-		side->left = length + 2;
+		side->left = header->length + 2;
 		side->stage = IN_VALUE;
 		break;
 	case '*':
@@ -321,18 +349,16 @@ static enum step on_reply_line(struct conversation *conv, struct bytes line)
 	case '>':
 	case '%':
 	case '|':
-		if (!parse_length(line, &length) || length > UINT32_MAX)
+		if (!header->has_length || header->length > UINT32_MAX)
 			return STEP_LOST;
+		*nr_due += type == '%' || type == '|' ? 2 * header->length : header->length;
 		/* Attributes come before a value, and are none themselves. */
-		*nr_due += (type == '%' || type == '|' ? 2 * length : length) - (type != '|');
+		*nr_due -= type != '|';
 		break;
 	default:
 		return STEP_LOST;
 	}
-	/* The values within attributes say nothing of the outcome. */
-	if (type == '|' && side->current && !size_of(side->current->exchange.status))
-		request_name_status(side->current, "OK");
-	set_status(conv, line, is_nil);
+	set_status(conv, header, is_nil);
 	return STEP_OK;
 }
 
@@ -349,12 +375,12 @@ static enum step server_step(struct conversation *conv)
 			request_answer(conv);
 	}
 	do {
-		struct bytes line;
+		struct header header;
 		enum read read;
 
 		if (side->stage == AT_LINE) {
-			read = read_line(conv, MAX_LINE, &line);
-			step = read == READ_DONE ? on_reply_line(conv, line) : step_of(read);
+			read = read_header(conv, &header);
+			step = read == READ_DONE ? on_reply_header(conv, &header) : step_of(read);
 		} else if (reader_skip(conv)) {
 			side->stage = AT_LINE;
 			--*nr_due;

@@ -146,12 +146,10 @@ void request_set_status(struct request *request, const void *status, size_t size
 	request->exchange.status = bytes_of(request->status, size);
 }
 
-void requests_confirm(struct conversation *conv)
+void requests_show_names(struct conversation *conv)
 {
 	struct request *request;
 
-	if (likely(conv->is_confirmed))
-		return;
 	conv->is_confirmed = true;
 	TAILQ_FOREACH(request, &conv->requests, link) {
 		request->exchange.protocol = conv->protocol->name;

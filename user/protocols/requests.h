@@ -38,9 +38,11 @@ static inline void request_name(struct conversation *conv, struct request *reque
 	request_set_op(conv, request, op, strlen(op));
 }
 
+/* @status is a constant. */
 static inline void request_name_status(struct request *request, const char *status)
 {
-	request_set_status(request, status, strlen(status));
+	if (request)
+		request->exchange.status = bytes_of(status, strlen(status));
 }
 
 /* Adds the bytes that have been taken to the size of the current request or reply. */
@@ -60,8 +62,15 @@ static inline void requests_count(struct conversation *conv)
 		side->uncounted = 0;
 }
 
+void requests_show_names(struct conversation *conv);
+
 /* The protocol is beyond doubt, so requests get their names. */
-void requests_confirm(struct conversation *conv);
+static inline void requests_confirm(struct conversation *conv)
+{
+	if (unlikely(!conv->is_confirmed))
+		requests_show_names(conv);
+}
+
 /* Ends those that may be over, and abandons the others. */
 void requests_end_all(struct conversation *conv);
 

@@ -12,11 +12,14 @@
 /* What TLS 1.3 adds to a record's content: its true type, and a tag. */
 #define SEALED(bytes) ((bytes) + 17)
 #define ALERT_BYTES SEALED(2)
+#define JAVA_PADDING 16
+#define EMPTY_CERTIFICATE_BYTES 8
 #define MAX_TICKET_BYTES 2048
 #define H2_PREFACE_BYTES SEALED(24)
 #define H2_SETTINGS_ACK_BYTES SEALED(9)
 #define H2_FIRST_RECORDS 6
 
+#define AES_256_GCM_SHA384 0x1302
 #define EXTENSION_ALPN 16
 #define EXTENSION_VERSIONS 43
 
@@ -38,8 +41,7 @@ struct tls {
 	enum phase phase;
 	bool is_lost[2];
 	bool is_hello[2];
-	bool has_hello;
-	bool has_certificate; /* the client has sent records that are not its Finished */
+	uint8_t hash_bytes, client_padding, nr_handshake_records;
 	bool may_be_h2, server_has_spoken;
 	uint8_t nr_client_records;
 	uint8_t nr_possible_tickets;
@@ -50,6 +52,7 @@ DEFINE_PARSER_STATE(struct tls)
 
 struct hello {
 	bool has_h2, has_http1, has_versions;
+	uint32_t cipher;
 };
 
 static enum match match_header(struct bytes start)
@@ -99,7 +102,10 @@ static struct hello parse_hello(struct bytes in, enum sender sender)
 	take(&in, 4 + 2 + 32);
 	take_vector(&in, 1);
 	/* Ciphers, and methods of compression. */
-	take(&in, sender == FROM_CLIENT ? take_number(&in, 2) : 2);
+	if (sender == FROM_CLIENT)
+		take_vector(&in, 2);
+	else
+		hello.cipher = take_number(&in, 2);
 	take(&in, sender == FROM_CLIENT ? take_number(&in, 1) : 1);
 	for (in = take_vector(&in, 2); size_of(in);) {
 		uint32_t type = take_number(&in, 2);
@@ -135,27 +141,40 @@ static enum step on_body(struct conversation *conv, struct bytes body)
 		return found_http2(conv);
 	if (conv->sender == FROM_CLIENT) {
 		tls->phase = AFTER_CLIENT_HELLO;
-		tls->has_hello = true;
 		tls->may_be_h2 = hello.has_h2;
 	} else {
 		/* In TLS 1.3 the server's choice is encrypted. */
 		tls->phase = hello.has_versions ? BEFORE_FINISHED : ESTABLISHED;
+		tls->hash_bytes = hello.cipher == AES_256_GCM_SHA384 ? 48 : 32;
 		tls->may_be_h2 &= hello.has_versions;
 	}
 	return STEP_OK;
 }
 
-/* For either size of hash, alone or after an empty certificate. */
-static bool is_finished(uint32_t size)
+/* A CertificateVerify with RSA of 2 to 4 kbit, Ed25519, P-256 or P-384. */
+static bool is_signature(uint32_t size)
 {
-	return size == SEALED(4 + 32) || size == SEALED(4 + 48) || size == SEALED(8 + 4 + 32) ||
-	       size == SEALED(8 + 4 + 48);
+	uint32_t bytes = size - SEALED(8);
+
+	return bytes == 256 || bytes == 384 || bytes == 512 || bytes == 64 ||
+	       (bytes >= 69 && bytes <= 72) || (bytes >= 101 && bytes <= 104);
 }
 
-static void establish(struct tls *tls)
+/* The client ends it with a Finished, alone or after a certificate, in up to three records. */
+static bool is_of_handshake(struct tls *tls, uint32_t size)
 {
+	uint32_t excess = size - SEALED(4 + tls->hash_bytes);
+	bool is_finished = !(excess & ~(JAVA_PADDING | EMPTY_CERTIFICATE_BYTES));
+	bool is_first = !tls->nr_handshake_records++;
+
+	/* Without the server's hello, one record is the best guess. */
+	if (tls->hash_bytes && !is_finished &&
+	    (is_first || (tls->nr_handshake_records == 2 && is_signature(size))))
+		return true;
 	tls->phase = ESTABLISHED;
 	tls->nr_possible_tickets = 2;
+	tls->client_padding = is_finished ? excess & JAVA_PADDING : 0;
+	return is_finished || is_first;
 }
 
 /* No HTTP/1 request is as short as the preface, and a client soon acknowledges the settings. */
@@ -174,12 +193,9 @@ static enum step on_client_data(struct conversation *conv, uint32_t size)
 	struct tls *tls = state_of(conv);
 	struct request *request;
 
-	if (tls->phase == BEFORE_FINISHED) {
-		tls->has_certificate = true;
-		if (is_finished(size))
-			establish(tls);
+	if (tls->phase == BEFORE_FINISHED && is_of_handshake(tls, size))
 		return STEP_OK;
-	}
+	size -= tls->client_padding;
 	if (tls->phase == AFTER_CLIENT_HELLO || size == ALERT_BYTES)
 		return STEP_OK;
 	if (shows_http2(tls, size))
@@ -205,9 +221,6 @@ static void on_server_data(struct conversation *conv, uint32_t size)
 	struct request *request = request_oldest(conv);
 	struct tls *tls = state_of(conv);
 
-	/* The client's Finished shared a record with its certificate. */
-	if (tls->phase == BEFORE_FINISHED && tls->has_certificate)
-		establish(tls);
 	if (tls->phase == BEFORE_FINISHED || size == ALERT_BYTES)
 		return;
 	if (is_second_ticket(tls, size)) {
@@ -241,7 +254,7 @@ static enum step on_header(struct conversation *conv, const uint8_t *header)
 	/* TLS 1.3 sends one before its Finished, and TLS 1.2's is a handshake record. */
 	if (is_client && *header == CHANGE_CIPHER_SPEC && tls->phase == JOINED_MIDWAY)
 		tls->phase = BEFORE_FINISHED;
-	if (is_client && *header == HANDSHAKE && tls->phase == BEFORE_FINISHED && !tls->has_hello)
+	if (is_client && *header == HANDSHAKE && tls->phase == BEFORE_FINISHED && !tls->hash_bytes)
 		tls->phase = ESTABLISHED;
 	if (*header != APPLICATION_DATA)
 		return STEP_OK;
