@@ -21,7 +21,8 @@
 	each(postgresql_buffers, "postgresql-buffers") \
 	each(postgresql_phases, "postgresql-phases") \
 	each(python, "python") \
-	each(python_functions, "python-functions")
+	each(python_functions, "python-functions") \
+	each(ruby, "ruby")
 
 #define EMBED(symbol, name) \
 	extern const char profile_##symbol[] __attribute__((visibility("hidden"))); \
