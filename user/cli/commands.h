@@ -12,6 +12,7 @@ extern const struct command trace_command;
 extern const struct command report_command;
 extern const struct command diff_command;
 extern const struct command explain_command;
+extern const struct command watch_command;
 extern const struct command export_command;
 extern const struct command list_command;
 extern const struct command check_command;

@@ -16,6 +16,7 @@
 static const struct command *const commands[] = {
 	&report_command,
 	&explain_command,
+	&watch_command,
 	&diff_command,
 	&export_command,
 	&list_command,

@@ -25,7 +25,8 @@ _tracer_value() {
 	local profiles='none openjdk postgresql postgresql-buffers postgresql-phases python
 		python-functions'
 	case $1 in
-	DIR | FILE | OUT) _tracer_files "$2" ;;
+	DIR | FILE | OUT | PATH | PROGRAM) _tracer_files "$2" ;;
+	NAME) _tracer_offer "$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[[:alnum:]_.@+-]*')" "$2" ;;
 	PID) _tracer_pids "$2" ;;
 	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson pprof folded' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;

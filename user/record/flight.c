@@ -223,7 +223,7 @@ static void check_async(struct flight *flight, const struct async_span *async, u
 	uint64_t start_ns = async->span.start_ns, limit_ns = limit_of(flight, async->span.name->id);
 	struct moment moment = still_open(&async->span, now_ns);
 
-	if (sub_or_zero(now_ns, start_ns) <= limit_ns || flight->slow_off)
+	if (async_age_ns(async, now_ns) <= limit_ns || flight->slow_off)
 		return;
 	moment.pid = async->pid;
 	if (sub_or_zero(flight->checked_ns, start_ns) <= limit_ns) {

@@ -160,6 +160,7 @@ test_the_manual_has_the_options_of_the_help() {
 			{ tag = /^\.TP/ }
 			END { takes[section] = 1; for (name in takes) print options[name] }' \
 			docs/man/tracer.1 | sed 's/\\-/-/g' | grep -o -- '--[a-z-]*')
+		[ "$subcommand" != watch ] || documented=$(grep -vx -- --output <<<"$documented" | sort -u)
 		assert_eq "$(printf '%s\n--help\n' "$documented" | sort)" \
 			"$(options ${subcommand:+"$subcommand"})"
 		for option in $documented; do

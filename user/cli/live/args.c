@@ -2,7 +2,10 @@
 /* The options of every command that traces. */
 #include "cli/live/args.h"
 
+#include <stdlib.h>
 #include <strings.h>
+
+#include "target/proc.h"
 
 #define AT(member) offsetof(struct trace_args, member)
 
@@ -23,6 +26,9 @@ static int parse_overhead(const char *text, void *dest, struct tracer_error *err
 /* clang-format off */
 const struct cli_option tracing_options[] = {
 	{ "pid", 'p', "PID", parse_pids, AT(pids), "the process to attach to; may repeat" },
+	{ "process", 0, "NAME", parse_list, AT(processes), "or every process of that name" },
+	{ "cgroup", 0, "PATH", parse_list, AT(cgroups), "or those in a cgroup and below it" },
+	{ "unit", 0, "UNIT", parse_list, AT(units), "or those of a systemd unit" },
 	{ "duration", 'd', "TIME", parse_duration, AT(duration_ns),
 	  "stop after TIME: 10, 10s, 500ms, 2m" },
 	{ "output", 'o', "FILE", parse_string, AT(output), "also record to FILE" },
@@ -62,15 +68,94 @@ const struct cli_option tracing_options[] = {
 
 bool trace_args_have_targets(const struct trace_args *args)
 {
-	return args->pids.size;
+	return args->pids.size || args->processes.size || args->cgroups.size || args->units.size;
 }
 
 int trace_args_check_targets(const struct trace_args *args, char *const *launch,
 			     struct tracer_error *error)
 {
 	if (trace_args_have_targets(args) && launch)
-		return error_usage(error, "both -p and a command were given");
+		return error_usage(error, "both %s and a command were given",
+				   args->pids.size ? "-p" : "running processes");
 	if (!trace_args_have_targets(args) && (!launch || !launch[0]))
 		return error_usage(error, "nothing to trace");
 	return 0;
+}
+
+struct selector trace_args_selector(const struct trace_args *args)
+{
+	return (struct selector){ args->processes.items, args->cgroups.items, args->units.items };
+}
+
+static int add_pid(pid_t pid, void *pids)
+{
+	return pid_list_add(pids, pid, NULL);
+}
+
+static bool has_parent_in(const struct pid_list *pids, pid_t pid)
+{
+	pid_t parent = proc_parent(pid);
+
+	for (size_t i = 0; i < pids->size; i++)
+		if (pids->items[i] == parent)
+			return true;
+	return false;
+}
+
+/* Each name has to stand for some process, as each pid has. */
+static int add_selected(const struct selector *selector, bool follow, struct pid_list *pids,
+			struct tracer_error *error)
+{
+	struct pid_list all = { 0 };
+	int err = selector_each(selector, add_pid, &all);
+
+	for (size_t i = 0; !err && i < all.size; i++)
+		if (!follow || !has_parent_in(&all, all.items[i]))
+			err = add_pid(all.items[i], pids);
+	free(all.items);
+	if (err)
+		return error_system(error, err, "cannot list the processes");
+	if (all.size)
+		return 0;
+	error_set(error, ESRCH, "cannot find %s", selector_describe(selector).s);
+	error_remedy(error, "%s; `tracer watch` waits for one",
+		     selector->names   ? "`ps -e` lists their names"
+		     : selector->units ? "`systemctl status` lists the units that run"
+				       : "/proc/PID/cgroup gives the path of a process's cgroup");
+	return -ESRCH;
+}
+
+int trace_args_find_targets(const struct trace_args *args, struct pid_list *pids,
+			    struct tracer_error *error)
+{
+	const struct string_list *lists[] = { &args->processes, &args->cgroups, &args->units };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < args->pids.size; i++)
+		err = pid_list_add(pids, args->pids.items[i], error);
+	for (size_t kind = 0; kind < ARRAY_SIZE(lists); kind++) {
+		for (size_t i = 0; !err && i < lists[kind]->size; i++) {
+			const char *const one[] = { lists[kind]->items[i], NULL };
+			const struct selector selector = { kind == 0 ? one : NULL,
+							   kind == 1 ? one : NULL,
+							   kind == 2 ? one : NULL };
+
+			err = add_selected(&selector, !args->no_follow, pids, error);
+		}
+	}
+	return err;
+}
+
+struct tracer_attach_opts trace_args_attach_opts(const struct trace_args *args)
+{
+	TRACER_OPTS(tracer_attach_opts, opts, .pids = args->pids.items, .nr_pids = args->pids.size,
+		    .counters = args->counters, .count = args->count.items,
+		    .buffer_bytes = args->buffer_bytes, .no_follow = args->no_follow,
+		    .no_fields = args->no_fields, .funcs = args->funcs.items,
+		    .usdts = args->usdts.items, .spans = args->spans.items,
+		    .args = args->args.items, .profiles = args->profiles.items,
+		    .max_overhead = args->max_overhead, .stacks_above_ns = args->stacks_above_ns,
+		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
+
+	return opts;
 }

@@ -5,9 +5,13 @@
 
 #include "cli/live/recording.h"
 #include "cli/options/options.h"
+#include "target/selector.h"
 
 struct trace_args {
 	struct pid_list pids;
+	struct string_list processes;
+	struct string_list cgroups;
+	struct string_list units;
 	uint64_t duration_ns;
 	const char *output;
 	struct recording_args keep;
@@ -43,5 +47,12 @@ bool trace_args_have_targets(const struct trace_args *args);
 /* There must be those or a command to @launch, and not both. The caller adds the remedy. */
 int trace_args_check_targets(const struct trace_args *args, char *const *launch,
 			     struct tracer_error *error);
+/* What --process, --cgroup and --unit say. It points into @args. */
+struct selector trace_args_selector(const struct trace_args *args);
+/* Lists the processes that are named now, by any option. The caller frees @pids->items. */
+int trace_args_find_targets(const struct trace_args *args, struct pid_list *pids,
+			    struct tracer_error *error);
+/* All that the options say of how to attach. It points into @args. */
+struct tracer_attach_opts trace_args_attach_opts(const struct trace_args *args);
 
 #endif /* CLI_LIVE_ARGS_H */

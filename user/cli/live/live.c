@@ -3,6 +3,7 @@
 #include "cli/live/live.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -30,6 +31,7 @@ struct live_trace {
 	char **argv;			       /* of the launched command, or NULL */
 	const struct recording_reader *reader; /* or NULL */
 	struct progress progress;	       /* with a reader, in place of the screen */
+	struct pid_list pids;
 	struct child child;
 	struct output recording;
 	struct output results;
@@ -135,19 +137,17 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 {
 	const struct trace_args *args = live->args;
 	bool shows_stacks = live->recording.name || args->ndjson;
-	TRACER_OPTS(tracer_attach_opts, target, .pids = args->pids.items,
-		    .nr_pids = args->pids.size, .argv = live->argv, .child_setup = child_setup,
-		    .child_ctx = &live->child, .counters = args->counters,
-		    .count = args->count.items, .buffer_bytes = args->buffer_bytes,
-		    .no_follow = args->no_follow, .no_fields = args->no_fields,
-		    .funcs = args->funcs.items, .usdts = args->usdts.items,
-		    .spans = args->spans.items, .args = args->args.items,
-		    .profiles = args->profiles.items, .max_overhead = args->max_overhead,
-		    .stacks_above_ns = shows_stacks ? args->stacks_above_ns : TRACER_NO_STACKS,
-		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
+	struct tracer_attach_opts target = trace_args_attach_opts(args);
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = on_notice, .notice_ctx = live,
 		    .unordered = !args->ndjson);
 
+	target.pids = live->pids.items;
+	target.nr_pids = live->pids.size;
+	target.argv = live->argv;
+	target.child_setup = child_setup;
+	target.child_ctx = &live->child;
+	if (!shows_stacks)
+		target.stacks_above_ns = TRACER_NO_STACKS;
 	live->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!live->cursor)
 		return -error->code;
@@ -170,12 +170,11 @@ static void announce(const struct live_trace *live)
 	const struct trace_args *args = live->args;
 	const char *target = live->summary->info->target;
 
-	if (live->child.priority_error)
-		cli_say("warning: cannot raise the tracer's priority, so a busy target may make it lose events; CAP_SYS_NICE allows it");
-	if (args->pids.size > 1)
-		cli_say("attached to %zu processes", args->pids.size);
-	else if (args->pids.size)
-		cli_say("attached to pid %d%s%s%s", args->pids.items[0], *target ? " (" : "",
+	child_warn_of_priority(&live->child);
+	if (live->pids.size > 1)
+		cli_say("attached to %zu processes", live->pids.size);
+	else if (live->pids.size)
+		cli_say("attached to pid %d%s%s%s", live->pids.items[0], *target ? " (" : "",
 			target, *target ? ")" : "");
 	if (live->reader && args->duration_ns)
 		cli_say("tracing for %s; Ctrl-C ends it sooner",
@@ -392,7 +391,8 @@ static int run(struct live_trace *live, struct tracer_error *error)
 
 	if (status)
 		goto out;
-	status = child_prepare(&live->child, error);
+	status = trace_args_find_targets(live->args, &live->pids, error)
+			 ?: child_prepare(&live->child, error);
 	if (status)
 		goto out;
 	signals_catch();
@@ -406,6 +406,7 @@ out:
 	child_terminate(&live->child);
 	child_finish(&live->child);
 	child_release(&live->child);
+	free(live->pids.items);
 	output_close(&live->recording, NULL);
 	output_close(&live->results, NULL);
 	return status;

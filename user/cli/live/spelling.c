@@ -39,7 +39,7 @@ bool spelling_can_tell(const struct trace_args *args, const struct tracer_cursor
 	if (!args->keep.triggers.size && !args->group_by && !args->count.size && !args->subject)
 		return false;
 	/* A launched command has loaded what it starts with by its first event. */
-	if (!args->pids.size && !info->events)
+	if (!trace_args_have_targets(args) && !info->events)
 		return false;
 	cursor_each_site(cursor, survey_site, &survey);
 	if (survey.run_time_names)
@@ -128,7 +128,7 @@ void spelling_check(const struct trace_args *args, const struct summary *summary
 		warn(&search, "--group-by: no span has a field called", notifier);
 	}
 	/* An attach has checked these already. */
-	for (size_t i = 0; !args->pids.size && i < args->count.size; i++) {
+	for (size_t i = 0; !trace_args_have_targets(args) && i < args->count.size; i++) {
 		search = (struct search){ .suggestion.typed = args->count.items[i] };
 		cursor_each_site(cursor, search_names, &search);
 		warn(&search, "--count: no span is called", notifier);

@@ -81,6 +81,22 @@ static void *base_of(const struct cli_option *table, struct invocation *call)
 	return table == filter_options || table == common_options ? call : call->args;
 }
 
+const struct cli_option *options_find(const struct command *command, const char *name)
+{
+	const struct cli_option *tables[MAX_TABLES];
+
+	for (size_t i = tables_of(command, tables); i--;)
+		for (const struct cli_option *option = tables[i]; option->name; option++)
+			if (!strcmp(option->name, name))
+				return option->parse ? option : NULL;
+	return NULL;
+}
+
+static bool is_offered(const struct command *command, const struct cli_option *option)
+{
+	return options_find(command, option->name) == option;
+}
+
 struct parser {
 	const struct command *command;
 	struct invocation *call;
@@ -97,6 +113,8 @@ static const struct cli_option *find_option(const struct parser *parser, const c
 
 	for (size_t i = 0; i < nr_tables; i++) {
 		for (const struct cli_option *option = tables[i]; option->name; option++) {
+			if (!is_offered(parser->command, option))
+				continue;
 			if (letter ? option->letter == letter : !strcmp(option->name, name)) {
 				*dest = (char *)base_of(tables[i], parser->call) + option->offset;
 				return option;
@@ -232,7 +250,7 @@ int options_parse(const struct command *command, char **argv, struct invocation 
 
 	while (argv[argc])
 		argc++;
-	*call = (struct invocation){ .filter.sz = sizeof(call->filter) };
+	*call = (struct invocation){ .words = argv, .filter.sz = sizeof(call->filter) };
 	call->args = calloc(1, command->args_bytes + 1);
 	call->operands = calloc(argc + 1, sizeof(*call->operands));
 	if (!call->args || !call->operands)
@@ -303,7 +321,7 @@ int options_help(const struct command *command, struct buffer *out)
 
 	for (size_t i = 0; i < nr_tables; i++)
 		for (const struct cli_option *option = tables[i]; option->name; option++)
-			if (option_help(option, out))
+			if (is_offered(command, option) && option_help(option, out))
 				return -ENOMEM;
 	return 0;
 }

@@ -17,7 +17,8 @@ struct cli_option {
 
 /* A parsed command line. */
 struct invocation {
-	void *args; /* command.args_bytes, zeroed and then filled in by the options */
+	void *args;   /* command.args_bytes, zeroed and then filled in by the options */
+	char **words; /* all that it was parsed from */
 	char **operands;
 	size_t nr_operands;
 	char **launch; /* what follows "--" if command.launches, or NULL */
@@ -34,7 +35,10 @@ struct command {
 	const char *more_usage; /* whole lines for its own --help, or NULL */
 	const char *summary;
 	const struct cli_option *options; /* ends with a zeroed entry */
-	/* More of them, which other commands take too; may be NULL. */
+	/*
+	 * More of them, which other commands take too; may be NULL. One of its own with the same
+	 * name replaces such an option, or with no parser removes it.
+	 */
 	const struct cli_option *shared_options;
 	size_t args_bytes;
 	size_t min_operands;
@@ -52,6 +56,8 @@ struct command {
 int options_parse(const struct command *command, char **argv, struct invocation *call,
 		  struct tracer_error *error);
 void invocation_release(const struct command *command, struct invocation *call);
+/* The option with this long name, or NULL. */
+const struct cli_option *options_find(const struct command *command, const char *name);
 /* Appends a line for each of the command's options. Returns 0 or -ENOMEM. */
 int options_help(const struct command *command, struct buffer *out);
 

@@ -325,7 +325,7 @@ int parse_pid(const char *text, void *dest, struct tracer_error *error)
 	return scan_pid(text, strlen(text), dest, error);
 }
 
-static int pid_list_add(struct pid_list *list, pid_t pid, struct tracer_error *error)
+int pid_list_add(struct pid_list *list, pid_t pid, struct tracer_error *error)
 {
 	pid_t *items;
 

@@ -61,6 +61,9 @@ int parse_percent(const char *text, void *dest, struct tracer_error *error);
 /* struct trigger_list: request=5ms */
 int parse_trigger(const char *text, void *dest, struct tracer_error *error);
 
+/* Unless it is there. */
+int pid_list_add(struct pid_list *list, pid_t pid, struct tracer_error *error);
+
 /* Whether @number is a bare number, and @word a unit that @parse takes after it. */
 bool value_takes_unit(value_parser parse, const char *number, const char *word);
 /* Whether @word is the next item of the list in @value, as in an unquoted "cycles, branches". */
