@@ -5,15 +5,17 @@ DEMO_SECONDS ?= 8
 
 $(O)/examples/%.o: ALL_CFLAGS += -fno-omit-frame-pointer
 
-$(O)/examples/server: $(O)/examples/server.o $(O)/libtracer-probe.a
+EXAMPLES := $(O)/examples/server $(O)/examples/event_loop
+
+$(EXAMPLES): %: %.o $(O)/libtracer-probe.a
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
 
 .PHONY: demo
 
-test-build $(O)/results/host: | $(O)/examples/server
+test-build $(O)/results/host: | $(EXAMPLES)
 
 demo: $(O)/tracer $(O)/examples/server
 	$(Q)examples/demo.sh $(O) $(DEMO_SECONDS)
 
--include $(O)/examples/server.d
+-include $(EXAMPLES:=.d)

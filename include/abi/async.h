@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The events of SITE_ASYNC_STEPS, by which a collector tells of an async span that it has inferred.
+ * The events of async spans. A program's own have a kind of site for each step.
+ *
+ * By those of SITE_ASYNC_STEPS, a collector tells of a span that it has inferred.
  * Each has the span's id, a set of steps and an age, and then any fields, which add to the span's.
  *
  * Its runs are loose. A thread has one at most, which need not nest with the thread's spans. It
@@ -11,6 +13,10 @@
 
 #include "abi/site.h"
 #include "abi/varint.h"
+
+/* The highest bit that is set in a producer's id. So as a value, each has this size. */
+#define ASYNC_OWN_ID_BIT 62
+#define ASYNC_OWN_ID_BYTES 10
 
 enum async_step {
 	/* These are taken in this order. */

@@ -43,6 +43,30 @@
 /** Adds fields to the thread's innermost open span. */
 #define TRACER_ANNOTATE(...) TRACER__FIRE("T", "annotate", "", __VA_ARGS__)
 
+/*
+ * Async spans, for event loops, coroutines and fibres. They may overlap, and change threads. Each
+ * is waiting, ready or running, and starts out waiting. One that begins in a run is that span's
+ * child.
+ */
+
+/**
+ * Yields the uint64_t that the others take. It is 0 while nobody is tracing, and they ignore 0. Up
+ * to 15 fields may follow the name here, and the id at the end.
+ */
+#define TRACER_ASYNC_BEGIN(...) \
+	TRACER__ASYNC_BEGIN(TRACER__WITH_ID(TRACER__NAME(__VA_ARGS__), __VA_ARGS__))
+#define TRACER_ASYNC_END(name, ...) \
+	TRACER__ASYNC_END(TRACER__NAME(__VA_ARGS__), TRACER__WITH_ID(name, __VA_ARGS__))
+
+/**
+ * This thread works for the span to the end of the block, which must not yield. Its scopes, fields
+ * from TRACER_ANNOTATE() and CPU samples meanwhile are the span's.
+ */
+#define TRACER_ASYNC_RUN(id) TRACER__ASYNC_RUN(id)
+
+/** The span could run again: from now on it waits for its executor. Any thread may say so. */
+#define TRACER_ASYNC_READY(id) TRACER__ASYNC_READY(id)
+
 /* Moments. */
 
 /** Says that the thread got here. */
@@ -91,8 +115,8 @@ extern "C" {
 TRACER__HIDDEN bool tracer_active(void);
 
 /**
- * Stops and restarts the events of the whole process. A scope that is open still gets its end.
- * TRACER_PAUSED=1 in the environment starts a program paused.
+ * Stops and restarts the events of the whole process. A span that is open still gets its end,
+ * unless it is of TRACER_BEGIN(). TRACER_PAUSED=1 in the environment starts a program paused.
  */
 TRACER__HIDDEN void tracer_pause(void);
 TRACER__HIDDEN void tracer_resume(void);

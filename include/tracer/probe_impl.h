@@ -139,6 +139,11 @@ TRACER__HIDDEN uint64_t tracer__open_scope_args(const struct tracer__site *site,
 TRACER__HIDDEN void tracer__close_scope(uint64_t handle, const struct tracer__site *site);
 TRACER__HIDDEN void tracer__run_end(uint64_t handle);
 TRACER__HIDDEN uint64_t tracer__new_flow(void);
+TRACER__HIDDEN uint64_t tracer__new_async(void);
+/* These two write the events of a span that has begun, paused or not. The first arg is its id. */
+TRACER__HIDDEN void tracer__emit_async(const struct tracer__site *site, uint64_t id);
+TRACER__HIDDEN void tracer__emit_async_args(const struct tracer__site *site,
+					    const struct tracer__arg *args, size_t nr_args);
 TRACER__HIDDEN bool tracer__alloc(const struct tracer__site *site, uint64_t size);
 TRACER__HIDDEN bool tracer__alloc_flush(const struct tracer__site *site);
 
@@ -210,6 +215,11 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 #define TRACER__EACH_15(op, n, f, ...) op f TRACER__EACH_14(op, n, __VA_ARGS__)
 #define TRACER__EACH_16(op, n, f, ...) op f TRACER__EACH_15(op, n, __VA_ARGS__)
 
+/* Yields @name, an async span's id as a field, and the fields that follow the next argument. */
+#define TRACER__FIELD_AGAIN(type, name, value) , (type, name, value)
+#define TRACER__WITH_ID(name, ...) \
+	name, ("u", "id", tracer__u64(tracer__id)) TRACER__EACH(TRACER__FIELD_AGAIN, __VA_ARGS__)
+
 #ifdef TRACER_DISABLE
 
 /* The arguments stay in dead code, so that they are checked and do not become unused. */
@@ -222,6 +232,14 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 #define TRACER__ALLOC_FLUSH(name) TRACER__UNUSED(name)
 #define TRACER__FLOW_BEGIN(...) __extension__({ uint64_t tracer__id = 0; tracer__id; })
 #define TRACER__FLOW_END(id, ...) TRACER__UNUSED("", TRACER_U64("", id))
+#define TRACER__ASYNC_BEGIN(...) \
+	__extension__({ uint64_t tracer__id = 0; TRACER__UNUSED(__VA_ARGS__); tracer__id; })
+#define TRACER__ASYNC_END(id, ...) \
+	do { if (0) { const uint64_t tracer__id = (id); TRACER__UNUSED(__VA_ARGS__); } } while (0)
+#define TRACER__ASYNC_READY(id) TRACER__UNUSED("", TRACER_U64("", id))
+#define TRACER__ASYNC_RUN(id) TRACER__ASYNC_READY(id)
+#define TRACER__ASYNC_RESUME(id) __extension__({ uint64_t tracer__id = 0; (void)(id); tracer__id; })
+#define TRACER__ASYNC_SUSPEND(id) TRACER__ASYNC_READY(id)
 
 #else
 
@@ -480,6 +498,80 @@ TRACER__INLINE void tracer__leave(const uint64_t *handle)
 		if (tracer__id) \
 			TRACER__FIRE("f", "__receive", __VA_ARGS__); \
 	} while (0)
+
+#define TRACER__EMIT_ASYNC(...) \
+	(TRACER__COUNT(__VA_ARGS__) > 1 ? \
+		 tracer__emit_async_args(tracer__here, tracer__args, TRACER__COUNT(__VA_ARGS__)) : \
+		 tracer__emit_async(tracer__here, tracer__id))
+
+#define TRACER__ASYNC_OPEN(kind, suffix, ...) \
+	do { \
+		TRACER__AT_SITE(kind, ( \
+			TRACER__EMIT_ASYNC(__VA_ARGS__); \
+			TRACER__USDT(kind, suffix, __VA_ARGS__) \
+		), __VA_ARGS__); \
+	} while (0)
+
+#define TRACER__ASYNC_CLOSE(kind, suffix, ...) \
+	do { \
+		TRACER__AT_SITE(kind, ( \
+			TRACER__USDT(kind, suffix, __VA_ARGS__); \
+			TRACER__EMIT_ASYNC(__VA_ARGS__) \
+		), __VA_ARGS__); \
+	} while (0)
+
+#define TRACER__ASYNC_BEGIN(...) \
+	__extension__({ \
+		uint64_t tracer__id = 0; \
+		if (TRACER__ARMED() && (tracer__id = tracer__new_async()) != 0) \
+			TRACER__ASYNC_OPEN("Y", "__begin", __VA_ARGS__); \
+		tracer__id; \
+	})
+
+#define TRACER__ASYNC_END(id, ...) \
+	do { \
+		const uint64_t tracer__id = TRACER__ARMED() ? (id) : 0; \
+		if (tracer__id) \
+			TRACER__ASYNC_CLOSE("y", "__end", __VA_ARGS__); \
+	} while (0)
+
+#define TRACER__ASYNC_READY(id) \
+	do { \
+		const uint64_t tracer__id = TRACER__ARMED() ? (id) : 0; \
+		if (tracer__id) \
+			TRACER__ASYNC_OPEN("W", "async_ready", TRACER__WITH_ID("", _)); \
+	} while (0)
+
+/* Yields what the suspend takes: the id, or 0 if this made no event. */
+#define TRACER__ASYNC_RESUME(id) \
+	__extension__({ \
+		const uint64_t tracer__id = TRACER__ARMED() ? (id) : 0; \
+		if (tracer__id) \
+			TRACER__ASYNC_OPEN("R", "async_run", TRACER__WITH_ID("", _)); \
+		tracer__id; \
+	})
+
+#define TRACER__ASYNC_SUSPEND(id) \
+	do { \
+		const uint64_t tracer__id = (id); \
+		if (__builtin_expect(tracer__id != 0, 0)) \
+			TRACER__ASYNC_CLOSE("r", "async_suspend", TRACER__WITH_ID("", _)); \
+	} while (0)
+
+#ifdef __cplusplus
+#define TRACER__ASYNC_RUN(id) \
+	const ::tracer::detail::open_run TRACER__CAT(tracer__run, __COUNTER__){ TRACER__ASYNC_RESUME(id) }
+#else
+#define TRACER__ASYNC_RUN(id) \
+	TRACER__NO_JUMP_PAST \
+	const uint64_t TRACER__CAT(tracer__run, __COUNTER__) \
+		__attribute__((__cleanup__(tracer__suspend), __unused__)) = TRACER__ASYNC_RESUME(id)
+
+TRACER__INLINE void tracer__suspend(const uint64_t *tracer__running)
+{
+	TRACER__ASYNC_SUSPEND(*tracer__running);
+}
+#endif
 
 #define TRACER__ALLOC(...) \
 	do { \

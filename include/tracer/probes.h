@@ -32,6 +32,10 @@ enum tracer_probe_kind {
 	TRACER_PROBE_ALLOC = 12,
 	TRACER_PROBE_ALLOC_FLUSH = 13,
 	TRACER_PROBE_FUNCTION = 14,
+	TRACER_PROBE_ASYNC_BEGIN = 15,
+	TRACER_PROBE_ASYNC_END = 16,
+	TRACER_PROBE_ASYNC_RUN = 17,
+	TRACER_PROBE_ASYNC_READY = 18,
 };
 
 /** A field of one of our sites, or an argument of a USDT. This struct never grows. */

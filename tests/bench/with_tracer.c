@@ -74,6 +74,19 @@ static void compute(uint64_t events)
 	}
 }
 
-#define OWN_KINDS { "switch", switches }, { "compute", compute },
+/* A begin, a run and an end. */
+static void async_spans(uint64_t events)
+{
+	for (uint64_t i = 0; i < events; i += 4) {
+		uint64_t id = TRACER_ASYNC_BEGIN("async");
+
+		{
+			TRACER_ASYNC_RUN(id);
+		}
+		TRACER_ASYNC_END("async", id);
+	}
+}
+
+#define OWN_KINDS { "async", async_spans }, { "switch", switches }, { "compute", compute },
 
 #include "bench/workload.h"

@@ -64,12 +64,16 @@ static void copy_span(struct seen *seen, const struct tracer_span *span, FILE *o
 		[TRACER_SPAN_NO_BEGIN] = " (no begin)",
 		[TRACER_SPAN_ABANDONED] = " (abandoned)",
 		[TRACER_SPAN_GAP] = " (gap)",
+		[TRACER_SPAN_WITHDRAWN] = " (withdrawn)",
 	};
 
 	seen->span = *span;
 	seen->span.off_cpu = NULL;
 	seen->span.counters = NULL;
 	seen->off_cpu = *span->off_cpu;
+	seen->span.async = NULL;
+	if (span->async)
+		seen->async = *span->async;
 	for (int i = 0; span->counters && i < TRACER_MAX_COUNTERS; i++)
 		if (span->counters_known & 1U << i)
 			seen->counters[i] = span->counters[i];

@@ -28,6 +28,7 @@ struct seen {
 		struct {
 			struct tracer_span span; /* its pointers are NULL */
 			struct tracer_off_cpu off_cpu;
+			struct tracer_async async;
 			uint64_t counters[TRACER_MAX_COUNTERS];
 		};
 		int64_t value;

@@ -4,8 +4,18 @@
 
 #include <stdlib.h>
 
+#include "abi/async.h"
 #include "base/array.h"
 #include "format/batch.h"
+
+static uint32_t bytes_before_fields(enum site_kind kind)
+{
+	/* These payloads are the event itself, or a collector's, which leaves fields out. */
+	if (kind == SITE_NAMED_BEGIN || kind == SITE_COUNTER || kind == SITE_FLOW_BEGIN ||
+	    kind == SITE_FLOW_END || kind == SITE_ALLOC_FLUSH || kind == SITE_ASYNC_STEPS)
+		return UINT32_MAX;
+	return site_is_async(kind) ? ASYNC_OWN_ID_BYTES : 0;
+}
 
 int site_table_update(struct site_table *sites)
 {
@@ -14,15 +24,12 @@ int site_table_update(struct site_table *sites)
 	while (sites->size < sites->descriptors.size) {
 		const struct interned *descriptor = sites->descriptors.by_id[sites->size];
 		struct known_site *site = calloc(1, sizeof(*site));
-		char kind = descriptor->text[0];
+		enum site_kind kind = (uint8_t)descriptor->text[0];
 
 		if (!site)
 			return -ENOMEM;
 		site->descriptor = descriptor;
-		/* These payloads are the event itself, not fields. */
-		site->keeps_payload = !sites->no_fields || kind == SITE_NAMED_BEGIN ||
-				      kind == SITE_COUNTER || kind == SITE_FLOW_BEGIN ||
-				      kind == SITE_FLOW_END || kind == SITE_ALLOC_FLUSH;
+		site->max_payload_bytes = sites->no_fields ? bytes_before_fields(kind) : UINT32_MAX;
 		sites->by_index[sites->size++] = site;
 		if (map_put(&sites->by_id, site_id(descriptor->text, descriptor->size), site))
 			return -ENOMEM;

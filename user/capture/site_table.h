@@ -11,7 +11,7 @@
 struct known_site {
 	const struct interned *descriptor; /* its id is the index that cookies carry */
 	uint32_t number;		   /* in the stream; 0 until its first event */
-	bool keeps_payload;
+	uint32_t max_payload_bytes;	   /* the rest is fields that are not wanted */
 };
 
 /* Zeroed is empty. */

@@ -6,6 +6,7 @@
 #include "collect/buffer_events.h"
 
 #include "abi/thread_buffer.h"
+#include "collect/counters.h"
 
 /* How much of a copy is packed between two looks at the size of the batch. */
 #define RUN_BYTES (8 * KIB)
@@ -35,6 +36,11 @@ static inline uint64_t event_ns(const struct tbuf_copy *copy, const struct tbuf_
 	int64_t ns = clock_line_ns(&copy->line, event->ticks);
 
 	return (uint64_t)(ns < 0 ? 0 : ns < copy->copied_ns ? ns : copy->copied_ns);
+}
+
+static inline size_t kept_bytes(const struct known_site *site, const struct tbuf_event *event)
+{
+	return min_u64(event->word & TBUF_PAYLOAD_MASK, site->max_payload_bytes);
 }
 
 static uint32_t count_events(const struct tbuf_copy *copy)
@@ -76,7 +82,7 @@ static int pack_run(struct transcoder *coder, struct thread_stream *thread, stru
 		if (unlikely(!site || !site->number || ns >= until_ns))
 			break;
 		out = event_put(out, site->number, ns - last_ns, event + 1,
-				site->keeps_payload ? event->word & TBUF_PAYLOAD_MASK : 0);
+				kept_bytes(site, event));
 		last_ns = ns;
 	}
 	copy->pos = pos;
@@ -133,7 +139,7 @@ static int take_one(struct transcoder *coder, struct thread_stream *thread,
 	if (site && site == thread->ending)
 		ns = thread->ending_ns;
 	else if (site && copy->pos == copy->end && site->descriptor->id == record->reading.site &&
-		 site_opens_span((uint8_t)site->descriptor->text[0]) && !thread->parked.size)
+		 counting_starts_at((uint8_t)site->descriptor->text[0]) && !thread->parked.size)
 		ns = record->header.ns;
 	thread->ending = NULL;
 	if (err || ns > coder->stop_ns)
@@ -144,7 +150,7 @@ static int take_one(struct transcoder *coder, struct thread_stream *thread,
 	if (number < 0)
 		return number;
 	return batch_add(&thread->batch, coder->sink, (uint32_t)number, ns, event + 1,
-			 site->keeps_payload ? event->word & TBUF_PAYLOAD_MASK : 0);
+			 kept_bytes(site, event));
 }
 
 int buffer_events_put(struct transcoder *coder, struct thread_stream *thread,

@@ -24,12 +24,39 @@ static bool is_parent(const char *descriptor)
 	return descriptor[0] == SITE_PARENT_BEGIN || descriptor[0] == SITE_PARENT_END;
 }
 
-static bool is_counted(const struct collector_env *env, const char *descriptor)
+/* The name of an async span whose counters were asked for, or NULL. */
+static const char *counted_async_span(const struct collector_env *env)
+{
+	const struct intern_set *descriptors = &env->coder->sites.descriptors;
+
+	for (size_t i = 0; counters_enabled(env) && i < descriptors->size; i++) {
+		const char *text = descriptors->by_id[i]->text;
+
+		if (text[0] == SITE_ASYNC_BEGIN && counters_asked_for(env, text + 1))
+			return text + 1;
+	}
+	return NULL;
+}
+
+/* The name for whose sake a site is counted, or NULL. Any run may be that of @async_span. */
+static const char *counted_for(const struct collector_env *env, const char *descriptor,
+			       const char *async_span)
 {
 	uint8_t kind = (uint8_t)descriptor[0];
 
-	return counters_enabled(env) && (site_opens_span(kind) || site_closes_span(kind)) &&
-	       (is_parent(descriptor) || counters_asked_for(env, descriptor + 1));
+	if (!counters_enabled(env) || (!counting_starts_at(kind) && !counting_stops_at(kind)))
+		return NULL;
+	if (site_is_async(kind))
+		return async_span;
+	return is_parent(descriptor) || counters_asked_for(env, descriptor + 1) ? descriptor + 1
+										: NULL;
+}
+
+/* An empty name stands for any, which is right only where it is made at run time. */
+static bool has_name(const char *descriptor)
+{
+	return descriptor[0] != SITE_ANNOTATE &&
+	       (descriptor[1] || !site_is_async((uint8_t)descriptor[0]));
 }
 
 /* The kernel cannot patch the long NOP across a page boundary, and then refuses it. */
@@ -41,17 +68,17 @@ static uint64_t best_nop(const struct collector_env *env, uint64_t offset)
 }
 
 static int add_site(const struct collector_env *env, struct object *object,
-		    const struct site_probe *site, uint64_t semaphore_offset)
+		    const struct site_probe *site, uint64_t semaphore_offset,
+		    const char *async_span)
 {
-	const char *text = site->descriptor->text;
+	const char *text = site->descriptor->text, *name = counted_for(env, text, async_span);
 	int group;
 
-	if (text[0] != SITE_ANNOTATE && object_add_name(object, text + 1))
+	if (has_name(text) && object_add_name(object, text + 1))
 		return -ENOMEM;
-	if (!is_counted(env, text))
+	if (!name)
 		return 0;
-	group = budget_group_for(env->budget, text + 1,
-				 is_parent(text) ? TIER_PARENT : TIER_COUNTED);
+	group = budget_group_for(env->budget, name, is_parent(text) ? TIER_PARENT : TIER_COUNTED);
 	if (group < 0)
 		return group;
 	return object_add_uprobe(
@@ -60,8 +87,8 @@ static int add_site(const struct collector_env *env, struct object *object,
 			.program_fd = bpf_program__fd(env->programs->bpf->progs.on_counted),
 			.uprobe = { best_nop(env, site->offset), semaphore_offset,
 				    site->descriptor->id | (uint64_t)group << COOKIE_GROUP_SHIFT |
-					    (site_opens_span((uint8_t)text[0]) ? COOKIE_BEGIN
-									       : 0) },
+					    (counting_starts_at((uint8_t)text[0]) ? COOKIE_BEGIN
+										  : 0) },
 			.in_budget = true,
 		});
 }
@@ -74,11 +101,12 @@ static int add_sites(const struct collector_env *env, struct object *object,
 		.program_fd = bpf_program__fd(env->programs->bpf->progs.on_flush),
 		.uprobe = { best_nop(env, sites->flush_offset), sites->semaphore_offset, 0 },
 	};
+	const char *async_span = counted_async_span(env);
 	int err = object_add_uprobe(object, &flush);
 
 	object->data[RING_BUFFERS] = sites->head_address;
 	for (size_t i = 0; !err && i < sites->nr_probes; i++)
-		err = add_site(env, object, &sites->probes[i], sites->semaphore_offset);
+		err = add_site(env, object, &sites->probes[i], sites->semaphore_offset, async_span);
 	return err;
 }
 

@@ -108,7 +108,8 @@ static void check_glob(const struct collector_env *env, const char *glob)
 	for (size_t i = 0; i < descriptors->size; i++) {
 		const char *text = descriptors->by_id[i]->text;
 
-		if (!site_opens_span((uint8_t)text[0]) && !site_closes_span((uint8_t)text[0]))
+		if (!site_opens_span((uint8_t)text[0]) && !site_closes_span((uint8_t)text[0]) &&
+		    text[0] != SITE_ASYNC_BEGIN)
 			continue;
 		if (name_matches(glob, text + 1))
 			return;
@@ -136,7 +137,7 @@ static uint32_t known_counters(struct counters *counters, const struct known_sit
 	for (uint32_t i = 0; counters->silent && i < counters->set.size; i++)
 		if (known >> i & 1 && record->values[i])
 			counters->silent &= ~(1U << i);
-	if (site_closes_span((uint8_t)site->descriptor->text[0]))
+	if (counting_stops_at((uint8_t)site->descriptor->text[0]))
 		known &= ~counters->silent;
 	return known;
 }
@@ -167,7 +168,7 @@ int counters_put_own(const struct collector_env *env, struct thread_stream *thre
 	const struct site_table *sites = &env->coder->sites;
 	struct known_site *site = record->site < sites->size ? sites->by_index[record->site] : NULL;
 
-	if (site && site_closes_span((uint8_t)site->descriptor->text[0])) {
+	if (site && counting_stops_at((uint8_t)site->descriptor->text[0])) {
 		thread->ending = site;
 		thread->ending_ns = record->header.ns;
 	}

@@ -31,4 +31,15 @@ int counters_put(const struct collector_env *env, struct thread_stream *thread,
 int counters_put_own(const struct collector_env *env, struct thread_stream *thread,
 		     const struct ring_reading *record);
 
+/* The sites at which counters can be read. An async span's are read for each of its runs. */
+static inline bool counting_starts_at(enum site_kind kind)
+{
+	return site_opens_span(kind) || kind == SITE_ASYNC_RUN;
+}
+
+static inline bool counting_stops_at(enum site_kind kind)
+{
+	return site_closes_span(kind) || kind == SITE_ASYNC_SUSPEND || kind == SITE_ASYNC_END;
+}
+
 #endif /* COLLECT_COUNTERS_H */

@@ -129,13 +129,11 @@ static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 	return true;
 }
 
-/* Scopes keep their ends through a pause, so only a span of TRACER_BEGIN() is in doubt. */
+/* Other spans keep their ends through a pause, so only one of TRACER_BEGIN() is in doubt. */
 static bool skipped_step(struct decoder *decoder, struct thread *thread)
 {
 	const struct span_stack *stack = &thread->spans.stack;
 
-	if (!unwind_async(decoder, thread, NULL))
-		return false;
 	thread->spans.crossing.nr_gaps++;
 	for (uint32_t i = 0; i < stack->depth; i++)
 		if (stack->spans[i].site->descriptor.kind == SITE_BEGIN) {

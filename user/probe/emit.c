@@ -9,7 +9,7 @@
  */
 #include "probe/emit.h"
 
-#include "abi/varint.h"
+#include "abi/async.h"
 #include "probe/object.h"
 #include "probe/recorder/hooks.h"
 #include "probe/scope.h"
@@ -200,27 +200,43 @@ OUT_OF_LINE static uint64_t write_bare_slowly(const struct tracer__site *site, u
 	return result;
 }
 
-/* The thread buffer is marked busy. */
-static inline bool write_entered(struct thread_buffer *tbuf, uint64_t word)
+/* As put_payload() would, without its loop. */
+static inline void put_async_id(uint8_t *out, uint64_t id)
 {
+	uint64_t low = (id & 0xfffffff) | (id & 0xfffffff0000000) << 4;
+
+	low = (low & 0x00003fff00003fff) | (low & 0x0fffc0000fffc000) << 2;
+	low = (low & 0x007f007f007f007f) | (low & 0x3f803f803f803f80) << 1 | 0x8080808080808080;
+	out[0] = VALUE_U64;
+	memcpy(out + 1, &low, sizeof(low));
+	out[1 + sizeof(low)] = id >> 56 & 0x7f;
+}
+
+/* The thread buffer is marked busy. The event's payload is an async span's @id, if there is one. */
+static inline __attribute__((always_inline)) bool write_entered(struct thread_buffer *tbuf,
+								uint64_t word, const uint64_t *id)
+{
+	const size_t size = id ? ASYNC_OWN_ID_BYTES : 0;
 	uint64_t cursor = tbuf->head.cursor, ticks = ticks_now();
 	struct tbuf_event *event;
 
-	if (unlikely(!tbuf_has_room(tbuf, cursor, sizeof(*event)) ||
+	if (unlikely(!tbuf_has_room(tbuf, cursor, TBUF_EVENT_BYTES(size)) ||
 		     tbuf_needs_anchor(tbuf, ticks))) {
 		tbuf_leave(tbuf);
 		return false;
 	}
 	event = tbuf_at(tbuf, cursor);
-	event->word = word;
+	event->word = word | size;
 	event->ticks = ticks;
-	tbuf_publish(tbuf, cursor, sizeof(*event));
+	if (id)
+		put_async_id((uint8_t *)(event + 1), *id);
+	tbuf_publish(tbuf, cursor, TBUF_EVENT_BYTES(size));
 	return true;
 }
 
 static inline void write_bare(struct thread_buffer *tbuf, const struct tracer__site *site)
 {
-	if (unlikely(!tbuf_enter(tbuf) || !write_entered(tbuf, load_relaxed(site->word))))
+	if (unlikely(!tbuf_enter(tbuf) || !write_entered(tbuf, load_relaxed(site->word), NULL)))
 		write_bare_slowly(site, 0);
 }
 
@@ -252,6 +268,37 @@ OUT_OF_LINE bool tracer__emit_args(const struct tracer__site *site, const struct
 		scopes_follow(caller_stack_pointer());
 	write_event(site, 0, &(struct payload){ .args = args, .size = nr_args });
 	return true;
+}
+
+OUT_OF_LINE static void emit_async_slowly(const struct tracer__site *site, uint64_t id,
+					  uint64_t stack_pointer)
+{
+	uint8_t value[ASYNC_OWN_ID_BYTES];
+
+	if (!scopes_enclose(this_tbuf, stack_pointer))
+		scopes_follow(stack_pointer);
+	put_async_id(value, id);
+	write_event(site, 0, &(struct payload){ .data = value, .size = sizeof(value) });
+}
+
+OUT_OF_LINE void tracer__emit_async(const struct tracer__site *site, uint64_t id)
+{
+	struct thread_buffer *tbuf = this_tbuf;
+
+	if (unlikely(!scopes_enclose(tbuf, caller_stack_pointer()) || !tbuf_enter(tbuf) ||
+		     !write_entered(tbuf, load_relaxed(site->word), &id)))
+		emit_async_slowly(site, id, caller_stack_pointer());
+}
+
+OUT_OF_LINE void tracer__emit_async_args(const struct tracer__site *site,
+					 const struct tracer__arg *args, size_t nr_args)
+{
+	/* It is no span's id, and a reader that leaves fields out counts on an id's size. */
+	if (unlikely(args->value >> ASYNC_OWN_ID_BIT != 1))
+		return;
+	if (unlikely(!scopes_enclose(this_tbuf, caller_stack_pointer())))
+		scopes_follow(caller_stack_pointer());
+	write_event(site, 0, &(struct payload){ .args = args, .size = nr_args });
 }
 
 static inline uint32_t stub_offset(uintptr_t stub)
@@ -293,7 +340,7 @@ OUT_OF_LINE uint64_t tracer__open_scope(const struct tracer__site *site, uintptr
 		return open_scope_slowly(site, stub_offset(stub), stack_pointer, NULL);
 	word = load_relaxed(site->word);
 	handle = scope_push(tbuf, word, stub_offset(stub), stack_pointer);
-	return likely(write_entered(tbuf, word)) ? handle : write_bare_slowly(site, handle);
+	return likely(write_entered(tbuf, word, NULL)) ? handle : write_bare_slowly(site, handle);
 }
 
 OUT_OF_LINE uint64_t tracer__open_scope_args(const struct tracer__site *site, uintptr_t stub,

@@ -29,7 +29,7 @@ struct own_site {
 	uint32_t nr_sites;
 };
 
-/* False for the end of a scope, which its begin stands for. */
+/* False for the end of a scope or of a run, which its begin stands for. */
 static bool describe_kind(struct tracer_probe *probe, enum site_kind kind)
 {
 	static const struct {
@@ -50,6 +50,10 @@ static bool describe_kind(struct tracer_probe *probe, enum site_kind kind)
 		{ SITE_FLOW_END, TRACER_PROBE_FLOW_END, "flow end" },
 		{ SITE_ALLOC, TRACER_PROBE_ALLOC, "alloc" },
 		{ SITE_ALLOC_FLUSH, TRACER_PROBE_ALLOC_FLUSH, "alloc flush" },
+		{ SITE_ASYNC_BEGIN, TRACER_PROBE_ASYNC_BEGIN, "async begin" },
+		{ SITE_ASYNC_END, TRACER_PROBE_ASYNC_END, "async end" },
+		{ SITE_ASYNC_RUN, TRACER_PROBE_ASYNC_RUN, "async run" },
+		{ SITE_ASYNC_READY, TRACER_PROBE_ASYNC_READY, "async ready" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
@@ -83,6 +87,8 @@ static enum tracer_field_type field_type(enum value_tag tag)
 static void list_own_site(struct listing *listing, const struct own_site *site, const char *path)
 {
 	const struct descriptor *descriptor = &site->descriptor;
+	/* An id is not among the fields of an async span. */
+	uint32_t first = descriptor->nr_fields && site_is_async(descriptor->kind);
 	struct tracer_probe_field fields[SITE_MAX_FIELDS];
 	struct tracer_probe probe = {
 		.object = path,
@@ -92,8 +98,8 @@ static void list_own_site(struct listing *listing, const struct own_site *site, 
 		.line = descriptor->line,
 		.nr_sites = site->nr_sites,
 		.counted = descriptor->kind == SITE_PARENT_BEGIN,
-		.nr_fields = descriptor->nr_fields,
-		.fields = fields,
+		.nr_fields = descriptor->nr_fields - first,
+		.fields = fields + first,
 	};
 
 	for (uint32_t i = 0; i < descriptor->nr_fields; i++)

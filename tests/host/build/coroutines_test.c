@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Scopes in C++20 coroutines, whose frames each compiler lays out in its own way. */
+/* Spans in C++20 coroutines, whose frames each compiler lays out in its own way. */
 #include "host/build/builds.h"
 #include "lib/ends.h"
 
@@ -44,6 +44,35 @@ static void check_with(const char *compiler)
 	assert_string_equal(recorded->notices, "");
 }
 
+static void check_awaits_with(const char *compiler)
+{
+	const char *program = temp_path("awaits");
+	const struct recorded *recorded;
+
+	build(format("%s -std=c++20 -Wshadow " STRICT
+		     " tests/host/build/awaits.cc $PROBE -pthread -o %s",
+		     compiler, program));
+	recorded = record_itself(ARGV(program));
+	assert_string_equal(ends_text(recorded),
+			    "replaced\n>query\n>query\n"
+			    ">caught\nrequest number=0 text='0' sum=14\n"
+			    ">caught\nrequest number=1 text='1' sum=14 status=200\nmoved\nafter\n");
+	assert_string_equal(recorded->notices, "");
+	for (const struct seen *end = NULL; (end = trace_next(&recorded->trace, end, "end req"));) {
+		assert_int_equal(end->async.nr_runs, 6);
+		assert_int_equal(end->async.running_ns + end->async.waiting_ns, end->span.dur_ns);
+		assert_int_not_equal(end->tid, end->pid);
+	}
+}
+
+static void an_async_span_follows_its_coroutine(void **state)
+{
+	check_awaits_with("g++ -O0");
+	check_awaits_with("clang++ -O2");
+	build("clang++ -std=c++20 -fsyntax-only -DTRACER_DISABLE " STRICT
+	      " tests/host/build/awaits.cc");
+}
+
 static void gcc_coroutines_take_no_other_end(void **state)
 {
 	check_with("g++ -O2");
@@ -59,6 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(gcc_coroutines_take_no_other_end),
 		TEST(clang_coroutines_take_no_other_end),
+		TEST(an_async_span_follows_its_coroutine),
 	};
 
 	return RUN_TESTS(tests);

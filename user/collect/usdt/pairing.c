@@ -75,7 +75,7 @@ static int add_event(const struct hit *hit, struct known_site *site, struct byte
 		return number;
 	return batch_add(&hit->thread->batch, hit->coder->sink, (uint32_t)number,
 			 hit->record->reading.header.ns, payload.pos,
-			 site->keeps_payload ? bytes_left(&payload) : 0);
+			 min_u64(bytes_left(&payload), site->max_payload_bytes));
 }
 
 static int add_reading(const struct hit *hit, const struct foreign_span *span,
