@@ -159,6 +159,25 @@ void flow_take(struct actor *actor, const char *flow, uint64_t id)
 	EMIT_VARINTS(actor, site(actor, SITE_FLOW_END, flow, "uid"), VALUE_U64, id);
 }
 
+void async_steps(struct actor *actor, const char *span, uint64_t id, uint32_t steps, double age,
+		 const char *fields)
+{
+	uint8_t payload[1024], *out = async_head_put(payload, id, steps, in_ns(age));
+	char names[256] = "uid,usteps,uage_ns", text[512], *rest = fields ? text : NULL;
+
+	snprintf(text, sizeof(text), "%s", fields ?: "");
+	while (rest) {
+		char *value = strsep(&rest, ","), *name = strsep(&value, "="), *end;
+		uint64_t number = strtoull(value, &end, 10);
+		size_t used = strlen(names);
+
+		*out++ = *end ? VALUE_STR : VALUE_U64;
+		snprintf(names + used, sizeof(names) - used, ",%c%s", out[-1], name);
+		out = *end ? put_text(out, value) : varint_put(out, number);
+	}
+	emit(actor, site(actor, SITE_ASYNC_STEPS, span, names), payload, out);
+}
+
 static uint8_t *put_task(uint8_t *out, const struct actor *task)
 {
 	out = varint_put(varint_put(out, task ? SCRIPT_PID : 0), task ? task->tid : 0);
@@ -177,7 +196,10 @@ void block(struct actor *actor, enum tracer_wait wait, double time, const struct
 	out = put_task(put_task(out, waker), NULL);
 	if (actor->stack)
 		EMIT_VARINTS(actor, EVENT_BLOCK_STACKS,
-			     script_stack(script, "__schedule\nschedule\npipe_read\nvfs_read", 0),
+			     script_stack(script,
+					  actor->kernel_stack
+						  ?: "__schedule\nschedule\npipe_read\nvfs_read",
+					  0),
 			     script_stack(script, actor->stack,
 					  actor->stack_cut ? TRACER_STACK_CUT : 0));
 	emit(actor, EVENT_SWITCH_IN, payload, out);

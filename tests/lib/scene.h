@@ -6,6 +6,7 @@
 #ifndef LIB_SCENE_H
 #define LIB_SCENE_H
 
+#include "abi/async.h"
 #include "lib/e2e.h"
 #include "lib/script.h"
 
@@ -34,8 +35,9 @@ struct actor {
 	uint64_t counters[SCENE_COUNTERS];
 	const char *open[64];
 	size_t depth;
-	uint64_t counted;  /* a bit for each of those */
-	const char *stack; /* of its blocks, or NULL */
+	uint64_t counted;	  /* a bit for each of those */
+	const char *stack;	  /* of its blocks, or NULL */
+	const char *kernel_stack; /* likewise; NULL is a read of a pipe */
 	bool stack_cut;
 };
 
@@ -60,6 +62,10 @@ void annotate_text(struct actor *actor, const char *field, const char *value);
 void mark(struct actor *actor, const char *name);
 uint64_t flow_send(struct actor *actor, const char *flow);
 void flow_take(struct actor *actor, const char *flow, uint64_t id);
+
+/* Takes enum async_step @steps, as a collector does. @fields is NULL, or as "op=GET,bytes_in=3". */
+void async_steps(struct actor *actor, const char *span, uint64_t id, uint32_t steps, double age,
+		 const char *fields);
 
 /* A CPU sample, now. A stack has a function a line, innermost first; "" is lost, NULL none. */
 void sample(struct actor *actor, const char *user, const char *kernel);

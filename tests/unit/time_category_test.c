@@ -76,6 +76,30 @@ static bool is_async(enum time_category category)
 	return category == TIME_READY || category == TIME_WAITING;
 }
 
+static bool is_of_peer(enum time_category category)
+{
+	return category == TIME_UPSTREAM || category == TIME_SLOW_READER ||
+	       category == TIME_SLOW_SENDER;
+}
+
+static void serve_socket(enum time_category category, struct actor *self, uint64_t id, bool slow)
+{
+	uint32_t reason =
+		category == TIME_SLOW_READER ? ASYNC_FOR_PEER_TO_READ : ASYNC_FOR_PEER_TO_SEND;
+
+	async_steps(self, "request", id, ASYNC_BEGIN | ASYNC_RUN, 0, NULL);
+	run(self, WORK);
+	if (slow && category == TIME_UPSTREAM) {
+		async_steps(self, "socket:call", id + REQUESTS, ASYNC_BEGIN, 0, NULL);
+		block(self, TRACER_WAIT_IO, EXTRA, NULL, 0);
+		async_steps(self, "socket:call", id + REQUESTS, ASYNC_END, 0, NULL);
+	} else if (slow) {
+		async_steps(self, "request", id, ASYNC_SUSPEND | reason, 0, NULL);
+		run(self, EXTRA);
+	}
+	async_steps(self, "request", id, ASYNC_END, 0, NULL);
+}
+
 static void async_probe(struct actor *self, enum site_kind kind, uint64_t id)
 {
 	struct script *script = self->scene->script;
@@ -85,17 +109,16 @@ static void async_probe(struct actor *self, enum site_kind kind, uint64_t id)
 		       script_site(script, kind, named ? "request" : "", "uid"), VALUE_U64, id);
 }
 
-/* While a slow one is held up, its thread is at work on something else. */
+/* A slow one is ready while its thread does a chore, or waits while that is idle. */
 static void serve_async(enum time_category category, struct actor *self, uint64_t id, bool slow)
 {
 	async_probe(self, SITE_ASYNC_BEGIN, id);
 	if (category == TIME_READY)
 		async_probe(self, SITE_ASYNC_READY, id);
-	if (slow) {
-		enter(self, "chore");
-		run(self, EXTRA);
-		leave(self);
-	}
+	if (slow && category == TIME_READY)
+		work(self, "chore", EXTRA);
+	else if (slow)
+		block(self, TRACER_WAIT_IO, EXTRA, NULL, 0);
 	async_probe(self, SITE_ASYNC_RUN, id);
 	run(self, WORK);
 	async_probe(self, SITE_ASYNC_SUSPEND, id);
@@ -115,8 +138,9 @@ static struct scene *plant(enum time_category category)
 		bool slow = i % (REQUESTS / SLOW_REQUESTS) == 0;
 
 		at(self, i * 2 * EXTRA);
-		if (is_async(category)) {
-			serve_async(category, self, (uint64_t)i, slow);
+		if (is_async(category) || is_of_peer(category)) {
+			(is_async(category) ? serve_async : serve_socket)(category, self,
+									  (uint64_t)i, slow);
 			continue;
 		}
 		enter(self, "request");
@@ -270,11 +294,9 @@ static void each_is_a_cause_that_explain_names(void **state)
 	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
 		const struct time_category_info *info = &time_categories[category];
 		struct scene *scene = plant(category);
-		json_t *json;
+		json_t *json = scene_explain(scene, "request", NULL);
+		bool async = is_async(category) || is_of_peer(category);
 
-		if (is_async(category))
-			continue;
-		json = scene_explain(scene, "request", NULL);
 		if (category == TIME_BLOCKED) {
 			assert_string_equal(json_text(json, "causes/0/kind"), info->key);
 			continue;
@@ -283,9 +305,9 @@ static void each_is_a_cause_that_explain_names(void **state)
 		/* Where switches are missed, the work that seemed to run is in doubt too. */
 		assert_int_equal(json_int(json, "causes/0/extra_ns"),
 				 EXTRA_NS + (category == TIME_UNKNOWN ? WORK * NS_PER_US : 0));
-		assert_contains(scene->text, format("%%  %s, in ", info->words));
+		assert_contains(scene->text, format("%%  %s%s", info->words, async ? "" : ", in "));
 		assert_int_equal(!!json_find(json, "causes/0/culprits/0"),
-				 info->culprit != CULPRIT_NONE);
+				 info->culprit != CULPRIT_NONE || category == TIME_READY);
 		if (info->advice)
 			assert_contains(scene->text, info->advice);
 	}
@@ -318,7 +340,7 @@ static void each_is_drawn_in_the_html_report(void **state)
 		const struct time_category_info *info = &time_categories[category];
 		const char *html, *bar = format("<i class=\"%s\" style=\"width:", info->key);
 
-		if (category == TIME_BLOCKED || is_async(category))
+		if (category == TIME_BLOCKED)
 			continue;
 		html = html_of(plant(category));
 		assert_contains(html, format("\n.%s { background: #", info->key));

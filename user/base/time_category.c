@@ -87,6 +87,7 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.colour = "#e8742c",
 		.column = "(ready)",
 		.column_rank = 1,
+		.grouping = GROUP_BY_CULPRIT_SPAN,
 	},
 	[TIME_BLOCKED] = {
 		KEY("blocked"),
@@ -142,6 +143,7 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.colour = "#8fb4e3",
 		.column = "(waiting)",
 		.column_rank = 1,
+		.advice = "nothing that is traced ended this wait: it may have been for a timer, or for another process",
 	},
 	[TIME_OTHER_WAIT] = {
 		KEY("other"),
@@ -175,6 +177,30 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.words = "queued",
 		.colour = "#52bfd3",
 		.culprit = CULPRIT_RECEIVER,
+	},
+	[TIME_UPSTREAM] = {
+		KEY("upstream"),
+		.parent = TIME_BLOCKED,
+		.words = "waiting for an upstream",
+		.colour = "#1d5fa8",
+		.grouping = GROUP_BY_CULPRIT_SPAN,
+		.stacks = STACKS_USER,
+	},
+	[TIME_SLOW_READER] = {
+		KEY("slow_reader"),
+		.parent = TIME_BLOCKED,
+		.words = "waiting for a slow reader",
+		.colour = "#b08fc7",
+		.grouping = GROUP_BY_STATE,
+		.advice = "the socket's send buffer was full: that is the client's fault, or the network's",
+	},
+	[TIME_SLOW_SENDER] = {
+		KEY("slow_sender"),
+		.parent = TIME_BLOCKED,
+		.words = "waiting for a slow sender",
+		.colour = "#c9a27e",
+		.grouping = GROUP_BY_STATE,
+		.advice = "the rest of the request had not come: that is the client's fault, or the network's",
 	},
 	[TIME_FLUSH] = {
 		KEY("flush"),

@@ -28,9 +28,12 @@ enum time_category {
 	TIME_SLEEP,
 	TIME_WAITING, /* an async span that is suspended */
 	TIME_OTHER_WAIT,
-	TIME_PROBE,  /* blocked inside one of the tracer's uprobes */
-	TIME_QUEUED, /* between the two ends of a flow */
-	TIME_FLUSH,  /* a program that records itself was writing events out */
+	TIME_PROBE,	  /* blocked inside one of the tracer's uprobes */
+	TIME_QUEUED,	  /* between the two ends of a flow */
+	TIME_UPSTREAM,	  /* for the reply to a call */
+	TIME_SLOW_READER, /* for the client to take the reply */
+	TIME_SLOW_SENDER, /* for the rest of the request */
+	TIME_FLUSH,	  /* a program that records itself was writing events out */
 	TIME_UNKNOWN,
 	NR_TIME_CATEGORIES,
 };
@@ -51,8 +54,10 @@ enum time_culprit {
 /* What makes two stretches of the time one cause. */
 enum time_grouping {
 	GROUP_BY_SPAN,
-	GROUP_BY_CULPRIT_SPAN, /* or by span, if the culprit was in none */
-	GROUP_AS_ONE,	       /* it strikes wherever the thread happens to be */
+	GROUP_BY_CULPRIT_SPAN, /* its request, or its outermost span; or by span, if it was in none
+				*/
+	GROUP_BY_STATE,
+	GROUP_AS_ONE, /* it strikes wherever the thread happens to be */
 };
 
 /* The stacks that the text of a cause shows. Its JSON has both or neither. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/async/requests.h"
+#include "explain/async/socket_waits.h"
 #include "explain/attribution.h"
 #include "explain/intervals.h"
 #include "explain/thread_history.h"
@@ -44,16 +46,18 @@ static const char *keep(struct attribution *attribution, const char *text, size_
 	return size ? store_text(attribution->pass.store, text, size) : NULL;
 }
 
-/* The open spans from depth @base on, or NULL. */
+/* The thread's open spans that belong to the work of @segment, inside @path. May be NULL. */
 static const struct tail_path *path_from(struct attribution *attribution,
-					 const struct attributed_thread *self, uint32_t base)
+					 const struct attributed_thread *self,
+					 const struct segment *segment,
+					 const struct tail_path *path)
 {
 	const struct pass_thread *thread = &self->history.thread;
-	const struct tail_path *path = NULL;
 
-	if (!base && open_depth(thread))
+	if (!path && !segment->base && open_depth(thread))
 		return self->history.paths[nr_open_spans(thread) - 1];
-	for (uint32_t i = base; i < nr_open_spans(thread); i++)
+	for (uint32_t i = segment->base;
+	     i < nr_open_spans(thread) && (!path || path->depth + 1 < TAIL_MAX_DEPTH); i++)
 		path = store_path(attribution->pass.store, path, open_name(thread, i), false);
 	return path;
 }
@@ -66,20 +70,25 @@ static const char *stack_advice(struct attribution *attribution, const struct tr
 	return sched->user_stack_cut ? "build with -fno-omit-frame-pointer" : NULL;
 }
 
+static struct tail_stack stack_of(struct attribution *attribution, const struct stretch *stretch)
+{
+	const struct tracer_sched *sched = stretch->resumed ? stretch->resumed->sched : NULL;
+
+	if (!sched || time_categories[stretch->category].stacks == STACKS_NONE)
+		return (struct tail_stack){ 0 };
+	return (struct tail_stack){ keep(attribution, sched->user_stack, 4 * KIB),
+				    keep(attribution, sched->kernel_stack, 4 * KIB),
+				    stack_advice(attribution, sched), sched->user_stack_cut };
+}
+
 /* Gives the blame, which is nobody's if the category has no culprit. */
 static struct blame name_culprit(struct attribution *attribution, const struct stretch *stretch,
 				 struct charge *charge)
 {
-	const struct time_category_info *info = &time_categories[stretch->category];
-	const struct tracer_sched *sched = stretch->resumed->sched;
-	struct blame blame = { sched->holder, stretch->from_ns, stretch->to_ns };
+	const struct time_category_info *info = &time_categories[charge->category];
+	struct blame blame = { stretch->resumed->sched->holder, stretch->from_ns, stretch->to_ns };
 
-	if (info->stacks != STACKS_NONE)
-		charge->stack =
-			(struct tail_stack){ keep(attribution, sched->user_stack, 4 * KIB),
-					     keep(attribution, sched->kernel_stack, 4 * KIB),
-					     stack_advice(attribution, sched),
-					     sched->user_stack_cut };
+	charge->stack = stack_of(attribution, stretch);
 	if (info->culprit == CULPRIT_NONE)
 		return (struct blame){ 0 };
 	if (info->culprit != CULPRIT_CPU_HOLDER)
@@ -87,6 +96,7 @@ static struct blame name_culprit(struct attribution *attribution, const struct s
 	charge->tid = blame.task.tid;
 	charge->culprit = keep(attribution, blame.task.name, sizeof(blame.task.name));
 	charge->culprit_span = blame_span(&attribution->pass, &blame);
+	charge->request = blame_request(&attribution->pass, &blame);
 	return blame;
 }
 
@@ -124,50 +134,102 @@ static bool is_busy(const struct segment *segment, const struct tail_path *path,
 	return path || (segment->base < TAIL_MAX_DEPTH && time_categories[category].busy);
 }
 
+/* Whether the stretch is the instance's own, though its thread was not working on it. */
+static bool strikes_any_work(enum time_category category)
+{
+	return time_categories[category].grouping == GROUP_AS_ONE;
+}
+
+static struct socket_wait socket_wait_in(const struct attributed_thread *self,
+					 const struct segment *segment,
+					 const struct stretch *stretch)
+{
+	if (stretch->category != TIME_IO)
+		return (struct socket_wait){ stretch->category, 0 };
+	return socket_wait_of(&self->history.thread.executor, stretch->resumed->sched,
+			      segment->from_ns);
+}
+
+/* The thread was to run an async span, and did something else. */
+static void charge_meanwhile(struct attribution *attribution, const struct attributed_thread *self,
+			     const struct segment *segment, const struct stretch *stretch,
+			     struct charge *charge)
+{
+	charge->category = segment->state;
+	charge->ahead = segment->ahead;
+	charge->unread = segment->unread;
+	charge->inferred &= segment->state != TIME_WAITING;
+	if (segment->ahead != TAIL_AHEAD_REQUEST && segment->ahead != TAIL_AHEAD_OTHER_WORK)
+		return;
+	charge->request = request_find(attribution->pass.store, segment->request);
+	charge->meanwhile = socket_wait_in(self, segment, stretch).category;
+	charge->tid = self->history.thread.tid;
+	charge->culprit = keep(attribution, self->name, sizeof(self->name)) ?: "";
+	charge->culprit_span = path_from(attribution, self, segment, NULL);
+	charge->stack = stack_of(attribution, stretch);
+}
+
+static struct blame charge_work(struct attribution *attribution,
+				const struct attributed_thread *self, const struct segment *segment,
+				const struct stretch *stretch, struct charge *charge)
+{
+	struct socket_wait wait = socket_wait_in(self, segment, stretch);
+
+	charge->category = wait.category;
+	charge->request = request_get(attribution->pass.store, wait.span);
+	charge->inferred |= wait.category == TIME_UPSTREAM;
+	return stretch->resumed ? name_culprit(attribution, stretch, charge) : (struct blame){ 0 };
+}
+
+static void charge_interval(struct attribution *attribution, struct attributed_thread *self,
+			    const struct stretch *stretch, const struct interval *interval)
+{
+	struct store *store = attribution->pass.store;
+	const struct segment *segment = interval->segment;
+	const struct tail_path *path = path_from(attribution, self, segment, segment->path);
+	struct tail_bar bar = { .thread = keep(attribution, self->name, sizeof(self->name)) ?: "",
+				.tid = self->history.thread.tid,
+				.from_ns = max_u64(stretch->from_ns, segment->from_ns),
+				.to_ns = min_u64(stretch->to_ns, segment->to_ns) };
+	struct charge charge = { .path = segment_is_work(segment) ? path : segment->path,
+				 .inferred = segment->inferred,
+				 .ns = bar.to_ns - bar.from_ns };
+	struct blame blame = { 0 };
+	struct charge *kept;
+
+	if (!charge.path)
+		charge.path =
+			store_path(store, NULL, segment->flow ?: segment->name, segment->flow);
+	if (is_queued(self, segment, stretch)) {
+		charge.category = TIME_QUEUED;
+		if (is_busy(segment, path, stretch->category)) {
+			charge.tid = bar.tid;
+			charge.culprit = bar.thread;
+			charge.culprit_span = path;
+		}
+	} else if (segment->state != TIME_ON_CPU && !strikes_any_work(stretch->category)) {
+		charge_meanwhile(attribution, self, segment, stretch, &charge);
+	} else {
+		blame = charge_work(attribution, self, segment, stretch, &charge);
+	}
+	kept = instance_add_time(store, interval->instance, charge);
+	if (kept && stretch->sample && bar.to_ns == stretch->to_ns)
+		instance_add_sample(store, interval->instance, kept, stretch->sample);
+	else if (kept && kept->culprit)
+		add_culprit_samples(attribution, interval->instance, kept, &blame, &bar);
+	bar.category = charge.category;
+	instance_add_bar(store, interval->instance, bar);
+}
+
 static void charge_stretch(struct attribution *attribution, struct attributed_thread *self,
 			   struct stretch stretch)
 {
-	struct store *store = attribution->pass.store;
-
 	stretch.from_ns = self->charged_ns;
 	if (stretch.to_ns <= stretch.from_ns)
 		return;
 	self->charged_ns = stretch.to_ns;
-	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns) {
-		const struct segment *segment = interval->segment;
-		const struct tail_path *path = path_from(attribution, self, segment->base);
-		struct tail_bar bar = { .thread = keep(attribution, self->name, sizeof(self->name))
-							  ?: "",
-					.tid = self->history.thread.tid,
-					.from_ns = max_u64(stretch.from_ns, segment->from_ns),
-					.to_ns = min_u64(stretch.to_ns, segment->to_ns) };
-		struct charge charge = { .category = stretch.category,
-					 .ns = bar.to_ns - bar.from_ns };
-		struct blame blame = { 0 };
-		struct charge *kept;
-
-		charge.path = segment->queue ? NULL : path;
-		charge.path = charge.path
-				      ?: store_path(store, NULL, segment->flow ?: segment->name,
-						    segment->flow);
-		if (is_queued(self, segment, &stretch)) {
-			charge.category = TIME_QUEUED;
-			if (is_busy(segment, path, stretch.category)) {
-				charge.tid = bar.tid;
-				charge.culprit = bar.thread;
-				charge.culprit_span = path;
-			}
-		} else if (stretch.resumed) {
-			blame = name_culprit(attribution, &stretch, &charge);
-		}
-		kept = instance_add_time(store, interval->instance, charge);
-		if (kept && stretch.sample && bar.to_ns == stretch.to_ns)
-			instance_add_sample(store, interval->instance, kept, stretch.sample);
-		else if (kept && kept->culprit)
-			add_culprit_samples(attribution, interval->instance, kept, &blame, &bar);
-		bar.category = charge.category;
-		instance_add_bar(store, interval->instance, bar);
-	}
+	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns)
+		charge_interval(attribution, self, &stretch, interval);
 }
 
 /* What a thread does between two of its events. */
@@ -203,10 +265,9 @@ static void charge_off_cpu(struct attribution *attribution, struct attributed_th
 		charge_stretch(attribution, self, stretches[i]);
 }
 
-static void note_span(struct attribution *attribution, const struct attributed_thread *self,
-		      const struct interval *interval, const struct tracer_event *event)
+static void note_span(struct attribution *attribution, struct instance *instance,
+		      const struct tail_path *path, const struct tracer_event *event)
 {
-	const struct tail_path *path = path_from(attribution, self, interval->segment->base);
 	const struct tracer_info *info = attribution->pass.info;
 	const struct tracer_span *span = event->span;
 	struct feature calls = { .kind = TAIL_CLUE_CALLS,
@@ -214,7 +275,6 @@ static void note_span(struct attribution *attribution, const struct attributed_t
 				 .path = path,
 				 .number = 1 };
 	struct store *store = attribution->pass.store;
-	struct instance *instance = interval->instance;
 
 	instance->sched_missing |= span->off_cpu->unknown_ns > instance->dur_ns / 10;
 	instance_add_fields(store, instance, calls.name, event);
@@ -281,15 +341,64 @@ static void span_ends(struct attribution *attribution, const struct attributed_t
 	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
 		return;
 	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns) {
-		if (interval->segment->queue || depth <= interval->segment->base ||
+		if (!segment_is_work(interval->segment) || depth <= interval->segment->base ||
 		    interval->instance->last_event == attribution->events)
 			continue;
 		interval->instance->last_event = attribution->events;
-		note_span(attribution, self, interval, event);
+		note_span(attribution, interval->instance,
+			  path_from(attribution, self, interval->segment, interval->segment->path),
+			  event);
 		instance_add_bar(attribution->pass.store, interval->instance,
 				 span_bar(attribution, self, event));
 	}
 	note_overlaps(attribution, self, event);
+}
+
+/* Gives whether the span took up enough of an instance's time to be named for a wait of that. */
+static bool note_async_end(struct attribution *attribution, const struct tracked_span *span,
+			   const struct tracer_event *event)
+{
+	struct store *store = attribution->pass.store;
+	bool matters = false;
+
+	for_each_interval(interval, attribution->instances, span->start_ns, span->end_ns) {
+		struct instance *instance = interval->instance;
+		const struct tail_path *path;
+
+		matters |= span->work_ns >= instance->dur_ns / 10 &&
+			   span->work_ns >= attribution->pass.async.long_turn_ns;
+		if (!instance->async ||
+		    (instance->async != span->serial && instance->async != span->parent))
+			continue;
+		path = instance->async == span->parent
+			       ? store_path(store, NULL, span->parent_name, false)
+			       : NULL;
+		note_span(attribution, instance, store_path(store, path, span->name, false), event);
+	}
+	return matters;
+}
+
+/* A thread may be asleep when it is told of, and a span may end before its waiter runs again. */
+static void note_async(struct attribution *attribution, struct attributed_thread *self,
+		       const struct tracer_event *event)
+{
+	const struct tracked_span *span = attribution->pass.tracked;
+	struct store *store = attribution->pass.store;
+	bool ends = event->kind == TRACER_KIND_SPAN_END;
+	struct tail_request *request;
+
+	if (!span || event->kind == TRACER_KIND_SPAN_STATE)
+		return;
+	request = request_find(store, span->serial);
+	if (ends && event->span->status == TRACER_SPAN_COMPLETE &&
+	    note_async_end(attribution, span, event))
+		request = request_get(store, span->serial);
+	if (request)
+		request_fill(store, request, span, event);
+	if (ends && span->role == ASYNC_REQUEST && self->history.unanswered) {
+		request_fill(store, self->history.unanswered, span, event);
+		self->history.unanswered = NULL;
+	}
 }
 
 static void note_mark(struct attribution *attribution, const struct attributed_thread *self,
@@ -300,7 +409,7 @@ static void note_mark(struct attribution *attribution, const struct attributed_t
 					.name = pass_name(&attribution->pass, event),
 					.number = 1 };
 
-		if (interval->segment->queue)
+		if (!segment_is_work(interval->segment))
 			continue;
 		instance_add_feature(attribution->pass.store, interval->instance, mark);
 		instance_add_fields(attribution->pass.store, interval->instance, mark.name, event);
@@ -355,6 +464,10 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 		note_sample(attribution, self, event);
 		return;
 	}
+	if (is_async_event(event)) {
+		note_async(attribution, self, event);
+		return;
+	}
 	if (sched && event->sched->kind == TRACER_SCHED_RESUMED)
 		charge_off_cpu(attribution, self, event);
 	else
@@ -372,6 +485,32 @@ static void leave(struct pass *pass, struct pass_thread *thread)
 {
 	charge_until(container_of(pass, struct attribution, pass),
 		     container_of(thread, struct attributed_thread, history.thread), UINT64_MAX);
+}
+
+/* Asks for the spans that it may name, and charges the time in which it waited for no thread. */
+static void prepare(struct store *store, struct instance *instance)
+{
+	instance->request = request_get(store, instance->async);
+	for (const struct segment *segment = instance->segments;
+	     segment < instance->segments + instance->nr_segments; segment++) {
+		const struct charge charge = { .category = segment->state,
+					       .path = segment->path,
+					       .request = request_get(store, segment->request),
+					       .inferred = segment->inferred,
+					       .unread = segment->unread,
+					       .ns = segment->to_ns - segment->from_ns };
+
+		if (segment->thread != NO_THREAD)
+			continue;
+		instance_add_time(store, instance, charge);
+		if (!segment->left_out)
+			instance_add_bar(store, instance,
+					 (struct tail_bar){ .thread = instance->thread,
+							    .tid = instance->tid,
+							    .category = segment->state,
+							    .from_ns = segment->from_ns,
+							    .to_ns = segment->to_ns });
+	}
 }
 
 /* Where switches were missed, a thread that seemed to run may not have. */
@@ -398,6 +537,8 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	int err;
 
 	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
+	for (size_t i = 0; i < attribution.instances.size; i++)
+		prepare(&analysis->store, attribution.instances.items[i].instance);
 	err = pass_run(&attribution.pass, analysis->opts, 2, error);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)

@@ -8,13 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/async/requests.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
 
 #define MIN_SHARE 0.03
 /* A span, a stack or a thread is named if it holds this much of its cause. */
 #define MOST 0.6
+#define NEARLY_ALL 0.9
 #define MIN_CULPRIT_SHARE 0.1
+#define MIN_INFERRED_SHARE 0.1
 #define TYPICAL UINT32_MAX
 
 struct entry {
@@ -85,21 +88,47 @@ static uint64_t path_id(const struct tail_path *path)
 	return path ? path->id : 0;
 }
 
+/* One whose begin and end both went by unasked is not known. */
+static const struct tail_request *request_of(const struct charge *charge)
+{
+	return charge->request && charge->request->name ? charge->request : NULL;
+}
+
+static uint64_t request_kind_key(const struct charge *charge, uint32_t depth)
+{
+	(void)depth;
+	if (!request_of(charge))
+		return 0;
+	return time_categories[charge->category].grouping == GROUP_BY_STATE
+		       ? 1
+		       : request_kind(charge->request);
+}
+
+static uint64_t request_key(const struct charge *charge, uint32_t depth)
+{
+	(void)depth;
+	return (uintptr_t)request_of(charge);
+}
+
 /* What makes two charges one cause. */
 static uint64_t cause_key(const struct charge *charge, uint32_t depth)
 {
 	enum time_grouping grouping = time_categories[charge->category].grouping;
-	uint64_t category = (uint64_t)charge->category << 33;
+	uint64_t state = (uint64_t)charge->category << 56 | (uint64_t)charge->meanwhile << 48 |
+			 (uint64_t)charge->ahead << 40;
 	const struct tail_path *span = charge->culprit_span;
 
-	(void)depth;
-	if (grouping == GROUP_AS_ONE)
-		return category;
-	if (grouping == GROUP_BY_SPAN || !span)
-		return category | path_id(charge->path);
+	if (grouping == GROUP_AS_ONE || grouping == GROUP_BY_STATE)
+		return state;
+	if (grouping == GROUP_BY_SPAN)
+		return state | path_id(charge->path);
+	if (request_of(charge))
+		return state | 1ULL << 39 | request_kind_key(charge, depth) >> 25;
+	if (!span)
+		return state | path_id(charge->path);
 	while (span->parent)
 		span = span->parent;
-	return category | 1ULL << 32 | span->id;
+	return state | 1ULL << 32 | span->id;
 }
 
 static const struct tail_path *path_at(const struct tail_path *path, uint32_t depth)
@@ -194,6 +223,79 @@ static void name_culprits(struct entry_group whole, struct tail_cause *cause)
 	}
 }
 
+static bool has_field(const struct tail_request *request, const struct tail_field *like, bool host)
+{
+	const struct tail_field *field = tail_request_field(request, like->name);
+	size_t size = host ? tail_peer_host_size(like->value) : 0;
+
+	if (!field || !host)
+		return field && field->value == like->value;
+	return size && tail_peer_host_size(field->value) == size &&
+	       !memcmp(field->value, like->value, size);
+}
+
+static bool most_have(struct entry_group group, const struct tail_field *like, bool host)
+{
+	double all = 0, having = 0;
+
+	for (const struct entry *entry = group.entries; entry < group.entries + group.size;
+	     entry++) {
+		all += fmax(entry->weight, 0);
+		if (entry->weight > 0 && has_field(entry->charge->request, like, host))
+			having += entry->weight;
+	}
+	return having >= NEARLY_ALL * all;
+}
+
+/* Those of one kind, if they hold most of the cause. Gives that kind, or 0. */
+static uint64_t name_requests(struct entry_group whole, struct tail_requests *requests)
+{
+	const struct tail_request *heaviest;
+	struct entry_group kind, one;
+
+	split(whole, request_kind_key, 0, &kind, 1);
+	if (!kind.entries->key || kind.weight < MOST * whole.weight)
+		return 0;
+	split(kind, request_key, 0, &one, 1);
+	requests->heaviest = heaviest = one.entries->charge->request;
+	requests->count = count_groups(kind);
+	for (uint32_t i = 0; i < heaviest->nr_fields; i++) {
+		const struct tail_field *field = &heaviest->fields[i];
+
+		requests->shared[i] = most_have(kind, field, false);
+		if (!strcmp(field->name, "peer"))
+			requests->one_host = most_have(kind, field, true);
+	}
+	return request_kind_key(one.entries->charge, 0);
+}
+
+/* The shares that are inferred, and that were spent before the first read. */
+static void weigh_flags(struct entry_group whole, struct tail_cause *cause)
+{
+	double all = 0, inferred = 0, unread = 0;
+
+	for (const struct entry *entry = whole.entries; entry < whole.entries + whole.size;
+	     entry++) {
+		double weight = fmax(entry->weight, 0);
+
+		all += weight;
+		inferred += entry->charge->inferred ? weight : 0;
+		unread += entry->charge->unread ? weight : 0;
+	}
+	cause->inferred = inferred >= MIN_INFERRED_SHARE * all;
+	cause->unread = unread >= all / 2;
+}
+
+static uint32_t median_ahead(const struct comparison *affected)
+{
+	double counts[MAX_COMPARED] = { 0 };
+
+	for (uint32_t i = 0; i < affected->nr_slow; i++)
+		for (size_t j = 0; j < affected->slow[i]->nr_segments; j++)
+			counts[i] += affected->slow[i]->segments[j].nr_ahead;
+	return (uint32_t)quantile_of(counts, affected->nr_slow, 0.5);
+}
+
 /* The slow instances that have at least half as much of it as the mean. */
 static void find_affected(const struct comparison *all, struct entry_group group,
 			  struct comparison *affected)
@@ -217,14 +319,17 @@ static void find_affected(const struct comparison *all, struct entry_group group
 
 struct cause_identity {
 	uint64_t key;
-	const char *culprit; /* the first, or NULL */
+	const char *culprit;   /* the first, or NULL */
+	uint64_t request_kind; /* which stands in for that, unless it is 0 */
 };
 
 static bool is_of_cause(const struct charge *charge, const void *ctx)
 {
 	const struct cause_identity *identity = ctx;
 
-	return charge->culprit == identity->culprit && cause_key(charge, 0) == identity->key;
+	return cause_key(charge, 0) == identity->key &&
+	       (identity->request_kind ? request_kind_key(charge, 0) == identity->request_kind
+				       : charge->culprit == identity->culprit);
 }
 
 static void describe(const struct comparison *all, const struct comparison *affected,
@@ -237,7 +342,14 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	cause->extra_ns = (uint64_t)fmin(group.weight + 0.5, 0x1p63);
 	cause->instances = affected->nr_slow;
 	cause->path = innermost(group, false);
+	cause->async = all->slow[0]->async;
+	cause->ahead = group.entries->charge->ahead;
+	cause->meanwhile = group.entries->charge->meanwhile;
+	if (cause->ahead == TAIL_AHEAD_ORDINARY)
+		cause->nr_ahead = median_ahead(affected);
+	weigh_flags(group, cause);
 	name_culprits(group, cause);
+	identity.request_kind = name_requests(group, &cause->requests);
 	split(group, stack_key, 0, &stack, 1);
 	if (stack.weight >= group.weight / 2)
 		cause->stack = stack.entries->charge->stack;
@@ -319,4 +431,15 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 	}
 	free(all.entries);
 	return found;
+}
+
+bool cause_involves(const struct tail_cause *cause, const char *name)
+{
+	const struct tail_path *paths[] = { cause->path, cause->culprit_span };
+
+	for (size_t i = 0; cause->async && i < ARRAY_SIZE(paths); i++)
+		for (const struct tail_path *path = paths[i]; path; path = path->parent)
+			if (path->name == name)
+				return true;
+	return cause->category == TIME_UPSTREAM && !strcmp(name, TAIL_SOCKET_CALL);
 }

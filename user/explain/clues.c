@@ -17,6 +17,8 @@
 #define UNUSUAL_QUANTILE 0.95
 #define UNUSUAL_FACTOR 2
 #define UNUSUAL_COUNTER_FACTOR 1.25
+#define LARGE_MESSAGE_BYTES (16 * 1024)
+#define MAX_FOUND 16 /* before those that only echo others are dropped */
 
 /* A feature's value in each instance; NaN where it is not known. */
 struct values {
@@ -195,6 +197,42 @@ static bool is_field(const struct tail_clue *clue)
 	return clue->kind == TAIL_CLUE_VALUE || clue->kind == TAIL_CLUE_NUMBER;
 }
 
+static bool is_of_socket(const struct tail_clue *clue, const char *field)
+{
+	return is_field(clue) && (!field || !strncmp(clue->name, field, strlen(field))) &&
+	       (!strcmp(clue->owner, TAIL_SOCKET_REQUEST) ||
+		!strcmp(clue->owner, TAIL_SOCKET_CALL));
+}
+
+/* A message's size is a label of its kind, unless it is large enough to take time. */
+static bool tells_nothing(const struct tail_clue *clue)
+{
+	return is_of_socket(clue, "traceparent") ||
+	       (is_of_socket(clue, "bytes_") &&
+		(clue->kind == TAIL_CLUE_VALUE || clue->slow < LARGE_MESSAGE_BYTES ||
+		 clue->slow < clue->typical));
+}
+
+/* An op has its usual client, protocol and status, which add nothing to it. */
+static bool follows_from_op(const struct tail_clue *clue, const struct tail_clue *clues,
+			    uint32_t count)
+{
+	if (!is_of_socket(clue, NULL) || clue->kind != TAIL_CLUE_VALUE || is_of_socket(clue, "op"))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		if (is_of_socket(&clues[i], "op") && strength(&clues[i]) > strength(clue) - 0.1)
+			return true;
+	return false;
+}
+
+static uint32_t drop_echoes(struct tail_clue *clues, uint32_t count)
+{
+	for (uint32_t i = count; i--;)
+		if (follows_from_op(&clues[i], clues, count))
+			memmove(&clues[i], &clues[i + 1], (--count - i) * sizeof(*clues));
+	return count;
+}
+
 /* Keeps the strongest: one for each field, and one overlap, as the others lie in or around it. */
 static uint32_t keep_clue(struct tail_clue *clues, uint32_t count, const struct tail_clue *clue)
 {
@@ -205,7 +243,7 @@ static uint32_t keep_clue(struct tail_clue *clues, uint32_t count, const struct 
 	       !(is_field(clue) && is_field(&clues[slot]) && clues[slot].name == clue->name &&
 		 clues[slot].owner == clue->owner))
 		slot++;
-	slot = min_u64(slot, TAIL_MAX_CLUES - 1);
+	slot = min_u64(slot, MAX_FOUND - 1);
 	if (slot < count && strength(clue) <= strength(&clues[slot]))
 		return count;
 	count += slot == count;
@@ -226,6 +264,7 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 		    struct tail_clue clues[TAIL_MAX_CLUES])
 {
 	size_t size = 0, capacity = 0, candidates = 0;
+	struct tail_clue strongest[MAX_FOUND];
 	struct feature *all = NULL;
 	uint32_t found = 0;
 
@@ -254,10 +293,13 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 			end++;
 		/* The middle one has the thread of most of them, if one thread has most. */
 		if ((double)(end - i) >= MIN_SLOW_RATE * comparison->nr_slow &&
-		    test_feature(comparison, &all[(i + end) / 2], candidates, &clue))
-			found = keep_clue(clues, found, &clue);
+		    test_feature(comparison, &all[(i + end) / 2], candidates, &clue) &&
+		    !tells_nothing(&clue))
+			found = keep_clue(strongest, found, &clue);
 	}
 	free(all);
+	found = min_u64(drop_echoes(strongest, found), TAIL_MAX_CLUES);
+	memcpy(clues, strongest, found * sizeof(*clues));
 	return found;
 }
 

@@ -269,6 +269,20 @@ static void span_ends(struct critical_paths *paths, struct flow_thread *self,
 	}
 }
 
+static void async_span_ends(struct critical_paths *paths, const struct flow_thread *self,
+			    const struct tracer_event *event)
+{
+	const struct ended_instance ended = { .name = pass_name(&paths->pass, event),
+					      .start_ns = event->span->start_ns,
+					      .dur_ns = event->span->dur_ns,
+					      .thread = &self->thread,
+					      .thread_name = event->thread->name,
+					      .async = paths->pass.tracked };
+
+	if (ended.async && event->span->status == TRACER_SPAN_COMPLETE)
+		paths->on_instance(paths, &ended);
+}
+
 static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
 {
 	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
@@ -282,10 +296,14 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 	}
 	switch (event->kind) {
 	case TRACER_KIND_SPAN_BEGIN:
-		span_begins(paths, self, event);
+		if (!event->span->async)
+			span_begins(paths, self, event);
 		break;
 	case TRACER_KIND_SPAN_END:
-		span_ends(paths, self, event);
+		if (event->span->async)
+			async_span_ends(paths, self, event);
+		else
+			span_ends(paths, self, event);
 		break;
 	case TRACER_KIND_FLOW_BEGIN:
 		flow_begins(paths, self, event);

@@ -13,21 +13,7 @@
 #ifndef EXPLAIN_CRITICAL_PATH_H
 #define EXPLAIN_CRITICAL_PATH_H
 
-#include "explain/pass.h"
-
-#define MAX_SEGMENTS (4 * TAIL_MAX_HOPS)
-
-/* A part of a critical path, and the thread that had it or that it was waiting for. */
-struct segment {
-	uint64_t from_ns;
-	uint64_t to_ns;
-	uint64_t thread;  /* its serial */
-	const char *name; /* of the stage: a span or a flow */
-	const char *flow; /* that led here, or NULL */
-	uint32_t base;	  /* the thread's spans from this depth on belong to the work */
-	pid_t sender;	  /* of a queue */
-	bool queue;
-};
+#include "explain/segment.h"
 
 /* An instance that has just ended. */
 struct ended_instance {
@@ -37,7 +23,8 @@ struct ended_instance {
 	uint64_t dur_ns;
 	const struct pass_thread *thread; /* the thread on which it ended */
 	const char *thread_name;
-	const struct hop *last; /* of a chain */
+	const struct hop *last;		  /* of a chain */
+	const struct tracked_span *async; /* or NULL */
 };
 
 /* Zero it, call critical_paths_init(), set the callbacks, and give @pass to pass_run(). */
@@ -57,7 +44,7 @@ struct critical_paths {
 void critical_paths_init(struct critical_paths *paths, struct store *store);
 void critical_paths_release(struct critical_paths *paths);
 
-/* Only in on_instance(). The segments, in order, cover the instance. Returns their number. */
+/* Only in on_instance(). The segments add up to the instance. Returns their number. */
 size_t critical_path_segments(const struct ended_instance *ended,
 			      struct segment segments[MAX_SEGMENTS]);
 

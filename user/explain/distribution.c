@@ -42,17 +42,16 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 	struct distributions *distributions = container_of(paths, struct distributions, paths);
 	struct population *population = population_of(distributions, ended->name, ended->from_flow);
 	uint32_t depth = open_depth(ended->thread);
+	const char *parent = NULL;
 
 	if (!population || !filter_admits(distributions->analysis, ended))
 		return;
 	if (histogram_add(&population->wall_ns, ended->dur_ns))
 		distributions->analysis->store.out_of_memory = true;
-	if (!ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH) {
-		const char *parent = open_name(ended->thread, depth - 2);
-
-		if (!population->parent || population->parent->name != parent)
-			population->parent = population_of(distributions, parent, false);
-	}
+	if (!ended->async && !ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH)
+		parent = open_name(ended->thread, depth - 2);
+	if (parent && (!population->parent || population->parent->name != parent))
+		population->parent = population_of(distributions, parent, false);
 }
 
 static void on_link(struct critical_paths *paths, const char *span, const char *flow)
@@ -184,6 +183,7 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
 		   event->span->status != TRACER_SPAN_COMPLETE &&
+		   event->span->status != TRACER_SPAN_WITHDRAWN &&
 		   !(event->flags & TRACER_EVENT_REPEAT)) {
 		population = population_of(distributions, pass_name(&paths->pass, event), false);
 		count_incomplete(distributions, population, thread, event->span->start_ns,

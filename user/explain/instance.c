@@ -2,13 +2,10 @@
 /* An instance that is compared: its critical path, where its time went, and its features. */
 #include "explain/instance.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_VALUE_BYTES 200
 #define MAX_BARS 2000
 
 void instance_release(struct instance *instance)
@@ -31,6 +28,7 @@ void instance_fill(struct store *store, struct instance *instance,
 	instance->dur_ns = ended->dur_ns;
 	instance->pid = ended->thread->pid;
 	instance->tid = ended->thread->tid;
+	instance->async = ended->async ? ended->async->serial : 0;
 	instance->thread = store_text(store, ended->thread_name, strlen(ended->thread_name));
 	instance->segments = calloc(nr_segments + 1, sizeof(*segments));
 	if (!instance->segments) {
@@ -50,7 +48,10 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 		    charge->tid == like->tid && charge->culprit == like->culprit &&
 		    charge->culprit_span == like->culprit_span &&
 		    charge->stack.user == like->stack.user &&
-		    charge->stack.kernel == like->stack.kernel)
+		    charge->stack.kernel == like->stack.kernel &&
+		    charge->request == like->request && charge->ahead == like->ahead &&
+		    charge->meanwhile == like->meanwhile && charge->inferred == like->inferred &&
+		    charge->unread == like->unread)
 			return charge;
 	}
 	return NULL;
@@ -172,27 +173,6 @@ void instance_add_feature(struct store *store, struct instance *instance, struct
 		*kept = feature;
 }
 
-/* The field as text, or NULL if it is of a type whose values are not told apart. */
-static const char *field_text(struct store *store, const struct tracer_field *field)
-{
-	char text[MAX_VALUE_BYTES + 4];
-	size_t size = 0;
-
-	if (field->type == TRACER_FIELD_I64) {
-		size = snprintf(text, sizeof(text), "%" PRId64, field->i64);
-	} else if (field->type == TRACER_FIELD_U64) {
-		size = snprintf(text, sizeof(text), "%" PRIu64, field->u64);
-	} else if (field->type == TRACER_FIELD_STR) {
-		for (; size < min_u64(field->size, MAX_VALUE_BYTES); size++)
-			text[size] = (char)(field->data[size] ?: ' ');
-		if (field->cut || field->size > size)
-			size += snprintf(text + size, sizeof(text) - size, "...");
-	} else {
-		return NULL;
-	}
-	return store_text(store, text, size);
-}
-
 static double field_number(const struct tracer_field *field)
 {
 	switch (field->type) {
@@ -221,7 +201,7 @@ void instance_add_fields(struct store *store, struct instance *instance, const c
 		struct feature value = { .kind = TAIL_CLUE_VALUE,
 					 .name = number.name,
 					 .owner = owner,
-					 .value = field_text(store, field),
+					 .value = store_value(store, field),
 					 .quoted = field->type == TRACER_FIELD_STR,
 					 .number = 1 };
 

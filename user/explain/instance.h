@@ -18,6 +18,12 @@ struct charge {
 	const struct tail_path *culprit_span;
 	const struct tail_path *path;
 	struct tail_stack stack;
+	/* These are as in struct tail_cause. The request may not be filled in yet. */
+	const struct tail_request *request;
+	enum tail_ahead ahead;
+	enum time_category meanwhile;
+	bool inferred;
+	bool unread;
 	uint64_t ns;
 	uint64_t samples; /* of the thread or else of the culprit, whether kept or not */
 };
@@ -52,6 +58,8 @@ struct instance {
 	pid_t pid;
 	pid_t tid;
 	const char *thread;
+	uint64_t async;			    /* its tracked_span.serial, or 0 */
+	const struct tail_request *request; /* itself, if it is async */
 	struct segment *segments;
 	size_t nr_segments;
 	struct charge *charges;

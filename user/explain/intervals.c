@@ -25,6 +25,8 @@ static void add_instance(struct store *store, struct interval_index *all, size_t
 					       .instance = instance };
 	for (const struct segment *segment = instance->segments;
 	     segment < instance->segments + instance->nr_segments; segment++) {
+		if (segment->thread == NO_THREAD)
+			continue;
 		interval = store_push(store, all->items, all->size, *capacity);
 		if (interval)
 			*interval = (struct interval){ segment->thread, segment->from_ns,

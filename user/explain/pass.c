@@ -31,19 +31,33 @@ static const struct span_stack *open_spans(const struct pass_thread *thread)
 
 uint32_t open_depth(const struct pass_thread *thread)
 {
-	return open_spans(thread)->depth - thread->beginning;
+	const struct span_stack *stack = open_spans(thread);
+	uint32_t depth = stack->depth - thread->beginning;
+
+	for (uint32_t i = 0; thread->pass->async.count && i < stack->depth; i++)
+		depth -= span_is_run(&stack->spans[i]);
+	return depth;
+}
+
+static const struct span *open_span(const struct pass_thread *thread, uint32_t depth)
+{
+	const struct span *spans = open_spans(thread)->spans;
+
+	for (uint32_t i = 0; thread->pass->async.count && i <= depth; i++)
+		depth += span_is_run(&spans[i]);
+	return &spans[depth];
 }
 
 const char *open_name(const struct pass_thread *thread, uint32_t depth)
 {
-	const struct interned *name = open_spans(thread)->spans[depth].name;
+	const struct interned *name = open_span(thread, depth)->name;
 
 	return stored_name(thread->pass, name->id, name->text);
 }
 
 uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth)
 {
-	return open_spans(thread)->spans[depth].start_ns;
+	return open_span(thread, depth)->start_ns;
 }
 
 static void retire(struct pass *pass, struct pass_thread **slot)
@@ -51,6 +65,7 @@ static void retire(struct pass *pass, struct pass_thread **slot)
 	if (!*slot)
 		return;
 	pass->leave(pass, *slot);
+	async_retire(&pass->async, &(*slot)->executor);
 	if (pass_find(pass, (*slot)->tid) == *slot)
 		map_remove(&pass->by_tid, (uint32_t)(*slot)->tid);
 	free(*slot);
@@ -76,6 +91,7 @@ static struct pass_thread *thread_of(struct pass *pass, const struct tracer_thre
 	(*slot)->tid = thread->tid;
 	(*slot)->index = thread->index;
 	(*slot)->pass = pass;
+	(*slot)->executor = (struct executor){ .serial = thread->serial, .tid = thread->tid };
 	return thread->tid && map_put(&pass->by_tid, (uint32_t)thread->tid, *slot) ? NULL : *slot;
 }
 
@@ -83,21 +99,29 @@ static int on_event(const struct tracer_event *event, void *ctx)
 {
 	struct pass *pass = ctx;
 	struct pass_thread *thread = thread_of(pass, event->thread);
+	bool async = is_async_event(event);
+	struct tracked_span *tracked;
 
 	if (!thread) {
 		pass->store->out_of_memory = true;
 		return 1;
 	}
-	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN;
+	pass->tracked = tracked =
+		async_track(&pass->async, pass->store, &thread->executor, event,
+			    async ? pass_name(pass, event) : NULL, async ? open_depth(thread) : 0);
+	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN && !async;
 	pass->visit(pass, thread, event);
 	thread->beginning = false;
+	if (tracked && event->kind == TRACER_KIND_SPAN_END)
+		async_forget(&pass->async, tracked);
+	pass->tracked = NULL;
 	return pass->store->out_of_memory;
 }
 
 int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 	     struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event,
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event, .span_state = on_event,
 		    .sample = pass->samples ? on_event : NULL);
 	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks,
 		    .notice = number ? NULL : opts->notice, .notice_ctx = opts->ctx);
@@ -122,6 +146,7 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 	}
 	for (size_t i = 0; i < pass->nr_threads; i++)
 		retire(pass, &pass->threads[i]);
+	async_tracker_release(&pass->async);
 	free(pass->threads);
 	free(pass->names);
 	map_release(&pass->by_tid);

@@ -4,7 +4,7 @@
 #define EXPLAIN_PASS_H
 
 #include "base/util.h"
-#include "explain/store.h"
+#include "explain/async/tracker.h"
 
 /* The first member of each pass's own struct for a thread. */
 struct pass_thread {
@@ -14,6 +14,7 @@ struct pass_thread {
 	uint32_t index;
 	bool beginning; /* the begin of its innermost span is being visited */
 	struct pass *pass;
+	struct executor executor;
 };
 
 /* The first member of each pass's own struct. The pass sets the members up to @leave. */
@@ -34,6 +35,8 @@ struct pass {
 	struct map by_tid;
 	const char **names; /* by tracer_event.name_id */
 	size_t nr_names;
+	struct async_tracker async;
+	const struct tracked_span *tracked; /* that the event being visited is about, or NULL */
 };
 
 #define NR_PASSES 3
@@ -49,7 +52,7 @@ static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
 	return tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
 }
 
-/* How many spans the thread has open. */
+/* How many spans the thread has open. The runs of async spans are not among them. */
 uint32_t open_depth(const struct pass_thread *thread);
 /* Of the open span at @depth. The name is from the store. */
 const char *open_name(const struct pass_thread *thread, uint32_t depth);

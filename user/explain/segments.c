@@ -2,43 +2,27 @@
 /* Cuts an instance into segments, working back from its end: what came back last held it up. */
 #include <string.h>
 
+#include "explain/async/walk.h"
 #include "explain/hop.h"
-
-/* Fills from the end of @segments towards its start. */
-struct segment_builder {
-	struct segment *segments;
-	size_t next;
-	uint64_t start_ns;
-	uint64_t until_ns; /* the time from here on has its segments */
-};
-
-static void cut(struct segment_builder *builder, struct segment segment)
-{
-	segment.from_ns = max_u64(segment.from_ns, builder->start_ns);
-	segment.to_ns = builder->until_ns;
-	if (segment.from_ns >= segment.to_ns)
-		return;
-	builder->segments[--builder->next] = segment;
-	builder->until_ns = segment.from_ns;
-}
 
 /* From @last back to @first, or to the start of the chain. */
 static void cut_hops(struct segment_builder *builder, const struct hop *first,
 		     const struct hop *last)
 {
 	for (const struct hop *hop = last; hop; hop = hop == first ? NULL : hop->prev) {
-		cut(builder, (struct segment){ .from_ns = hop->taken_ns,
-					       .thread = hop->receiver,
-					       .name = hop->span ?: hop->flow,
-					       .flow = hop->flow,
-					       .base = hop->base });
-		cut(builder, (struct segment){ .from_ns = hop->sent_ns,
-					       .thread = hop->receiver,
-					       .name = hop->flow,
-					       .flow = hop->flow,
-					       .base = hop->returned ? TAIL_MAX_DEPTH : hop->base,
-					       .sender = hop->sender_tid,
-					       .queue = true });
+		segment_cut(builder, (struct segment){ .from_ns = hop->taken_ns,
+						       .thread = hop->receiver,
+						       .name = hop->span ?: hop->flow,
+						       .flow = hop->flow,
+						       .base = hop->base });
+		segment_cut(builder,
+			    (struct segment){ .from_ns = hop->sent_ns,
+					      .thread = hop->receiver,
+					      .name = hop->flow,
+					      .flow = hop->flow,
+					      .base = hop->returned ? TAIL_MAX_DEPTH : hop->base,
+					      .sender = hop->sender_tid,
+					      .queue = true });
 	}
 }
 
@@ -55,23 +39,28 @@ static void cut_span(struct segment_builder *builder, const struct ended_instanc
 		size_t hops = round_trip->last->length - round_trip->first->length + 1;
 
 		if (round_trip->first->sent_ns < builder->start_ns ||
-		    round_trip->back_ns > builder->until_ns || builder->next < 2 * hops + 2)
+		    round_trip->back_ns > builder->until_ns ||
+		    builder->next < 2 * hops + 2 + NR_TIME_CATEGORIES)
 			continue;
 		own.from_ns = round_trip->back_ns;
-		cut(builder, own);
+		segment_cut(builder, own);
 		cut_hops(builder, round_trip->first, round_trip->last);
 	}
 	own.from_ns = builder->start_ns;
-	cut(builder, own);
+	segment_cut(builder, own);
 }
 
 size_t critical_path_segments(const struct ended_instance *ended,
 			      struct segment segments[MAX_SEGMENTS])
 {
-	struct segment_builder builder = { segments, MAX_SEGMENTS, ended->start_ns,
-					   ended->start_ns + ended->dur_ns };
+	struct segment_builder builder = { .segments = segments,
+					   .next = MAX_SEGMENTS,
+					   .start_ns = ended->start_ns,
+					   .until_ns = ended->start_ns + ended->dur_ns };
 
-	if (ended->from_flow)
+	if (ended->async)
+		cut_async(&builder, ended->thread->pass, ended->async);
+	else if (ended->from_flow)
 		cut_hops(&builder, NULL, ended->last);
 	else
 		cut_span(&builder, ended);

@@ -77,7 +77,7 @@ static bool was_sampled(const struct selection *selection, const struct ended_in
 			break;
 		count = count ?: critical_path_segments(ended, segments);
 		for (const struct segment *each = segments; each < segments + count; each++)
-			if (each->thread == sample->thread && !each->queue &&
+			if (each->thread == sample->thread && segment_is_work(each) &&
 			    sample->ts_ns >= each->from_ns && sample->ts_ns <= each->to_ns)
 				return true;
 	}
@@ -125,6 +125,7 @@ int select_instances(struct analysis *analysis, struct tracer_error *error)
 
 	critical_paths_init(&selection.paths, &analysis->store);
 	selection.paths.pass.samples = true;
+	selection.paths.pass.async.keep_pieces = true;
 	err = pass_run(&selection.paths.pass, analysis->opts, 1, error);
 	critical_paths_release(&selection.paths);
 	return err;

@@ -2,12 +2,15 @@
 /* Interns the names and span paths that outlive a pass. */
 #include "explain/store.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 
 #define MAX_TEXT_BYTES (32 * MIB)
 #define MAX_PATHS 65536
+#define MAX_VALUE_BYTES 200
 
 const char store_stand_in[] = "(other)";
 
@@ -21,6 +24,26 @@ const char *store_text(struct store *store, const char *text, size_t size)
 		store->out_of_memory |= !entry;
 	}
 	return entry ? entry->text : store_stand_in;
+}
+
+const char *store_value(struct store *store, const struct tracer_field *field)
+{
+	char text[MAX_VALUE_BYTES + 4];
+	size_t size = 0;
+
+	if (field->type == TRACER_FIELD_I64) {
+		size = snprintf(text, sizeof(text), "%" PRId64, field->i64);
+	} else if (field->type == TRACER_FIELD_U64) {
+		size = snprintf(text, sizeof(text), "%" PRIu64, field->u64);
+	} else if (field->type == TRACER_FIELD_STR) {
+		for (; size < min_u64(field->size, MAX_VALUE_BYTES); size++)
+			text[size] = (char)(field->data[size] ?: ' ');
+		if (field->cut || field->size > size)
+			size += snprintf(text + size, sizeof(text) - size, "...");
+	} else {
+		return NULL;
+	}
+	return store_text(store, text, size);
 }
 
 const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
@@ -51,5 +74,8 @@ void store_release(struct store *store)
 	map_for_each(&store->paths, slot)
 		free(slot->value);
 	map_release(&store->paths);
+	map_for_each(&store->requests, slot)
+		free(slot->value);
+	map_release(&store->requests);
 	intern_release(&store->texts);
 }

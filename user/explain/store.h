@@ -14,12 +14,15 @@ struct store {
 	struct intern_set texts;
 	size_t text_bytes;
 	struct map paths;
+	struct map requests; /* see async/requests.h */
 	/* Set by any part of the analysis, which carries on as best it can until it is seen. */
 	bool out_of_memory;
 };
 
 /* Never NULL. Once a great deal of text is held, all new texts share one stand-in. */
 const char *store_text(struct store *store, const char *text, size_t size);
+/* The field's value as text, or NULL if it is of a type whose values are not told apart. */
+const char *store_value(struct store *store, const struct tracer_field *field);
 /* Gives @parent when there are too many paths. */
 const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
 				   const char *name, bool flow);

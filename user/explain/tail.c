@@ -172,7 +172,8 @@ static void list_worst(struct comparison *comparison, struct subject *subject, b
 						 .dur_ns = instance->dur_ns,
 						 .pid = instance->pid,
 						 .tid = instance->tid,
-						 .thread = instance->thread };
+						 .thread = instance->thread,
+						 .request = instance->request };
 		comparison->slow[0] = instance;
 		comparison->nr_slow = 1;
 		worst->has_cause = comparable && instance->dur_ns > subject->fence_ns &&
@@ -248,6 +249,9 @@ static bool takes_in(const struct tail_explanation *whole, const struct tail_exp
 {
 	if (whole == part || whole->verdict != TAIL_EXPLAINED)
 		return false;
+	for (uint32_t i = 0; i < whole->nr_causes && !part->from_flow; i++)
+		if (cause_involves(&whole->causes[i], part->name) && whole->causes[i].share >= 0.25)
+			return true;
 	for (uint32_t i = 0; i < whole->nr_stages; i++) {
 		if (whole->stages[i].name != part->name ||
 		    whole->stages[i].queue != part->from_flow)
@@ -270,9 +274,14 @@ static bool is_redundant(const struct analysis *analysis, const struct tail_expl
 	return false;
 }
 
-/* A chain that adds little to the tail of one of its spans comes after that span. */
+/*
+ * What clients see comes first. A chain that adds little to the tail of one of its spans comes
+ * after that span.
+ */
 static bool outranks(const struct tail_explanation *a, const struct tail_explanation *b)
 {
+	if (!strcmp(a->name, TAIL_SOCKET_REQUEST) || !strcmp(b->name, TAIL_SOCKET_REQUEST))
+		return !strcmp(a->name, TAIL_SOCKET_REQUEST);
 	if (a->from_flow == b->from_flow)
 		return false;
 	return a->from_flow ? excess_ns(a) / 2 > excess_ns(b) : excess_ns(a) >= excess_ns(b) / 2;

@@ -30,6 +30,10 @@
 #define TAIL_MAX_WORST 5
 #define TAIL_MAX_DEPTH 32 /* deeper spans count as the one around them at this depth */
 #define TAIL_MAX_HOPS 32  /* a longer chain of flows is taken in pieces */
+#define TAIL_MAX_FIELDS 8
+
+#define TAIL_SOCKET_REQUEST "socket:request"
+#define TAIL_SOCKET_CALL "socket:call"
 
 /* A span inside others, or a flow. Equal paths are equal pointers. */
 struct tail_path {
@@ -53,6 +57,39 @@ struct tail_culprit {
 	pid_t tid;	     /* of the one that weighs most; 0 if it is in another PID namespace */
 	uint32_t nr_threads; /* 1 if that one accounts for most of it */
 	double share;	     /* of the cause */
+};
+
+struct tail_field {
+	const char *name;
+	const char *value;
+	bool quoted; /* it is a string */
+};
+
+/* An async span: a request, a call or a task. */
+struct tail_request {
+	const char *name;
+	pid_t pid;
+	uint64_t start_ns;
+	uint64_t dur_ns; /* or TRACER_UNKNOWN */
+	struct tail_field fields[TAIL_MAX_FIELDS];
+	uint32_t nr_fields;
+};
+
+/* The async spans of one name and op, or the calls to one peer, that account for most of a cause.
+ */
+struct tail_requests {
+	const struct tail_request *heaviest; /* NULL if there are none */
+	uint32_t count;
+	bool shared[TAIL_MAX_FIELDS]; /* that field of @heaviest holds for nearly all of them */
+	bool one_host;		      /* so does its peer, but for the port */
+};
+
+/* What an executor did while an async span was ready. */
+enum tail_ahead {
+	TAIL_AHEAD_UNKNOWN,
+	TAIL_AHEAD_REQUEST,    /* it ran another, for far longer than is usual */
+	TAIL_AHEAD_OTHER_WORK, /* it spent as long outside any */
+	TAIL_AHEAD_ORDINARY,   /* nothing took long */
 };
 
 enum tail_clue_kind {
@@ -156,6 +193,15 @@ struct tail_cause {
 	struct tail_culprit culprits[TAIL_MAX_CULPRITS];
 	uint32_t nr_culprits;
 	const struct tail_path *culprit_span; /* what the culprit was in, or NULL */
+	/* What the culprit worked for; the calls to an upstream; or those with a slow peer. */
+	struct tail_requests requests;
+	bool async;    /* the instances are */
+	bool inferred; /* that they waited for some of this is not certain */
+	/* Of TIME_READY. Its culprit is the executor. */
+	bool unread; /* most of it was before the request's first read */
+	enum tail_ahead ahead;
+	enum time_category meanwhile; /* the executor's state, if that took long */
+	uint32_t nr_ahead;	      /* the median number of ordinary ones */
 	struct tail_stack stack;
 	struct tail_code code;
 	/* Of the innermost counted span at or around @path. */
@@ -201,7 +247,8 @@ struct tail_instance {
 	pid_t pid;
 	pid_t tid;
 	const char *thread;
-	bool has_cause; /* it is far enough from typical to have one */
+	const struct tail_request *request; /* itself, if it is async */
+	bool has_cause;			    /* it is far enough from typical to have one */
 	struct tail_cause cause;
 };
 
@@ -287,6 +334,10 @@ struct tail_opts {
 struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error);
 void tail_free(struct tail *tail);
 
+/* NULL if it has none of that name. */
+const struct tail_field *tail_request_field(const struct tail_request *request, const char *name);
+/* The length of "HOST" in "HOST:PORT", or 0. */
+size_t tail_peer_host_size(const char *peer);
 /* Whether a counter only measures time again, and so moves whenever a span runs longer. */
 bool tail_counter_is_time(const char *name);
 

@@ -2,6 +2,8 @@
 /* Who a thread waited for, and what that one was doing. */
 #include "explain/thread_history.h"
 
+#include "explain/async/requests.h"
+
 #define SHORTEST_BITS 10
 
 static bool is_lock_wait(const struct tracer_sched *sched)
@@ -102,4 +104,36 @@ const struct tail_path *blame_span(const struct pass *pass, const struct blame *
 		for (size_t i = 0; i < PAST_SPANS; i++)
 			consider(&choice, &history->spans[length][i], blame);
 	return choice.for_most ?: choice.at_end;
+}
+
+/* A worker's time belongs to the request that it answers next. */
+static const struct tail_request *
+request_of_worker(const struct pass *pass, struct thread_history *history, const struct turn *turn)
+{
+	const struct turns *turns = &history->thread.executor.turns;
+
+	while (turn && turn->kind != TURN_RUN)
+		turn = turn_next(turns, turn);
+	if (turn)
+		return request_get(pass->store, turn->span);
+	if (!history->unanswered)
+		history->unanswered = request_new(pass->store);
+	return history->unanswered;
+}
+
+const struct tail_request *blame_request(const struct pass *pass, const struct blame *blame)
+{
+	struct thread_history *history = (struct thread_history *)pass_find(pass, blame->task.tid);
+	const struct executor *executor = history ? &history->thread.executor : NULL;
+	uint64_t middle_ns = blame->from_ns + (blame->to_ns - blame->from_ns) / 2;
+	const struct turn *turn = executor ? turn_before(&executor->turns, middle_ns) : NULL, *next;
+
+	if (!turn)
+		return NULL;
+	next = turn_next(&executor->turns, turn);
+	if (!covers_most(turn->from_ns, next ? next->from_ns : UINT64_MAX, blame))
+		return NULL;
+	if (executor->has_replied && !executor->is_loop)
+		return request_of_worker(pass, history, turn);
+	return request_get(pass->store, turn->span);
 }

@@ -34,10 +34,11 @@ struct thread_history {
 	uint8_t next_span[PAST_LENGTHS];
 	struct blame waits[PAST_WAITS];
 	uint8_t next_wait;
-	uint64_t latest_sample; /* its number in the log */
+	struct tail_request *unanswered; /* that of a worker, who has not shown yet which it is */
+	uint64_t latest_sample;		 /* its number in the log */
 };
 
-/* Takes every event of the thread, as pass.visit does. */
+/* Takes the events of the thread, as pass.visit does, but for those of async spans. */
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event);
 
@@ -48,5 +49,7 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 struct blame blame_block(const struct pass *pass, const struct tracer_event *event);
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */
 const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame);
+/* The async span that it was working for during most of that time, or NULL. */
+const struct tail_request *blame_request(const struct pass *pass, const struct blame *blame);
 
 #endif /* EXPLAIN_THREAD_HISTORY_H */

@@ -64,15 +64,70 @@ static void put_stack(struct json *json, const struct tail_stack *stack)
 }
 
 /* An integer is kept as its digits, and is written as an export writes the field. */
-static void put_value(struct json *json, const struct tail_clue *clue)
+static void put_value(struct json *json, const char *key, const char *value, bool quoted)
 {
 	char *end;
-	long long number = strtoll(clue->value, &end, 10);
+	long long number = strtoll(value, &end, 10);
 
-	if (clue->quoted || *end || number == LLONG_MAX)
-		json_str(json, "value", clue->value);
+	if (quoted || *end || number == LLONG_MAX)
+		json_str(json, key, value);
 	else
-		json_exact_i64(json, "value", number);
+		json_exact_i64(json, key, number);
+}
+
+/* @only is NULL for all. */
+static void put_fields(struct json *json, const struct tail_request *request, const bool *only)
+{
+	json_object_begin(json, "fields");
+	for (uint32_t i = 0; request && i < request->nr_fields; i++)
+		if (!only || only[i])
+			put_value(json, request->fields[i].name, request->fields[i].value,
+				  request->fields[i].quoted);
+	json_object_end(json);
+}
+
+static void put_requests(struct json *json, const struct tail_requests *requests)
+{
+	const struct tail_request *heaviest = requests->heaviest;
+
+	if (!heaviest) {
+		json_absent(json, "request");
+		return;
+	}
+	json_object_begin(json, "request");
+	json_str(json, "name", heaviest->name);
+	json_str(json, "text", phrase_requests(requests).s);
+	json_u64(json, "count", requests->count);
+	put_fields(json, heaviest, requests->shared);
+	json_object_begin(json, "heaviest");
+	json_i64(json, "pid", heaviest->pid);
+	json_u64(json, "ts_ns", heaviest->start_ns);
+	json_measured(json, "dur_ns", heaviest->dur_ns);
+	put_fields(json, heaviest, NULL);
+	json_object_end(json);
+	json_object_end(json);
+}
+
+static void put_ahead(struct json *json, const struct tail_cause *cause)
+{
+	static const char *const kinds[] = {
+		[TAIL_AHEAD_REQUEST] = "request",
+		[TAIL_AHEAD_OTHER_WORK] = "other_work",
+		[TAIL_AHEAD_ORDINARY] = "ordinary",
+	};
+	bool ordinary = cause->ahead == TAIL_AHEAD_ORDINARY;
+
+	if (cause->category != TIME_READY) {
+		json_absent(json, "ahead");
+		return;
+	}
+	json_object_begin(json, "ahead");
+	json_str(json, "kind", kinds[cause->ahead]);
+	json_str(json, "state",
+		 cause->ahead && !ordinary ? time_categories[cause->meanwhile].key : NULL);
+	json_measured(json, "count", ordinary ? cause->nr_ahead : TRACER_UNKNOWN);
+	json_bool(json, "in_socket", cause->unread);
+	json_object_end(json);
 }
 
 static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t count)
@@ -94,7 +149,7 @@ static void put_clues(struct json *json, const struct tail_clue *clues, uint32_t
 		if (clue->kind == TAIL_CLUE_OVERLAP) {
 			put_tid(json, clue->tid);
 		} else if (clue->kind == TAIL_CLUE_VALUE) {
-			put_value(json, clue);
+			put_value(json, "value", clue->value, clue->quoted);
 		} else {
 			json_double(json, "slow", clue->slow);
 			json_double(json, "typical", clue->typical);
@@ -223,8 +278,7 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 {
 	char text[sizeof(struct phrase) + 64];
 
-	snprintf(text, sizeof(text), "%s%s", time_categories[cause->category].words,
-		 phrase_cause(cause).s);
+	snprintf(text, sizeof(text), "%s%s", phrase_state(cause), phrase_cause(cause).s);
 	json_object_begin(json, key);
 	json_str(json, "kind", kind_of(cause->category));
 	json_double(json, "share", cause->share);
@@ -235,6 +289,9 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 	put_path(json, "path", cause->path);
 	json_str(json, "flow", cause->path && cause->path->flow ? cause->path->name : NULL);
 	put_culprits(json, cause);
+	put_requests(json, &cause->requests);
+	put_ahead(json, cause);
+	json_bool(json, "inferred", cause->inferred);
 	put_stack(json, &cause->stack);
 	put_code(json, cause);
 	put_counters(json, cause);
@@ -275,6 +332,7 @@ static void put_worst(struct json *json, const struct tail *tail,
 		json_i64(json, "pid", worst->pid);
 		put_tid(json, worst->tid);
 		json_str(json, "thread", worst->thread);
+		put_fields(json, worst->request, NULL);
 		if (worst->has_cause)
 			put_cause(json, "cause", &worst->cause);
 		else

@@ -40,7 +40,7 @@ static void put_cause(struct page *page, const struct tail_explanation *explanat
 	char lead[48];
 
 	snprintf(lead, sizeof(lead), " %4s  ", text_percent(cause->share).s);
-	say_hanging(page, lead, time_categories[cause->category].words, phrase_cause(cause).s);
+	say_hanging(page, lead, phrase_state(cause), phrase_cause(cause).s);
 	for (size_t i = 0; i < count; i++)
 		say_hanging(page, CAUSE_INDENT "  ", details[i].s, "");
 }
@@ -88,9 +88,11 @@ static void put_worst(struct page *page, const struct tail *tail,
 				    took.s, at_columns, phrase_offset(tail, worst->start_ns).s);
 		err |= worst->tid ? buffer_printf(&text, "tid %d", worst->tid)
 				  : buffer_printf(&text, "%s", phrase_thread(worst->thread, 0).s);
+		if (worst->request && worst->request->nr_fields)
+			err |= buffer_printf(&text, ", %s", phrase_request(worst->request).s);
 		if (worst->has_cause)
 			err |= buffer_printf(&text, ": %s %s", text_percent(worst->cause.share).s,
-					     time_categories[worst->cause.category].words);
+					     phrase_state(&worst->cause));
 		if (!err)
 			say_hanging(page, (const char *)lead.data, (const char *)text.data,
 				    worst->has_cause ? phrase_cause(&worst->cause).s : "");

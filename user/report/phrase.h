@@ -13,7 +13,7 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 5)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 7)
 /* Six for the recording, and two for each explanation. */
 #define MAX_CAVEATS (6 + 3 * TAIL_MAX_EXPLANATIONS)
 
@@ -30,9 +30,15 @@ struct phrase phrase_subject(const struct tail_explanation *explanation);
 struct phrase phrase_headline(const struct tail_explanation *explanation);
 /* Why no cause is given. */
 struct phrase phrase_verdict(const struct tail_explanation *explanation);
-/* What follows the words of the cause's category: where, behind whom, in what code, with which
+/* What a cause's time was spent on. */
+const char *phrase_state(const struct tail_cause *cause);
+/* What follows those words: where, behind whom, in what code, with which
  * counters. */
 struct phrase phrase_cause(const struct tail_cause *cause);
+/* "KEYS from 127.0.0.1:50412", "job with kind = 3" */
+struct phrase phrase_request(const struct tail_request *request);
+/* The same, with only what they have in common. */
+struct phrase phrase_requests(const struct tail_requests *requests);
 /* "A > B at b.c:12 (41 of 52 samples)" */
 struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
 /* "of those, 20 in C and 12 in D" */

@@ -41,6 +41,8 @@ static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 				   text_safe(culprit->name).s);
 		else
 			phrase_add(phrase, "%s", phrase_thread(culprit->name, culprit->tid).s);
+		if (!i && cause->requests.heaviest)
+			phrase_add(phrase, " serving %s", phrase_requests(&cause->requests).s);
 		if (!i && cause->culprit_span)
 			phrase_add(phrase, " in %s", phrase_path(cause->culprit_span).s);
 		if (culprit->share < 0.8)
@@ -51,6 +53,43 @@ static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 				   phrase_call_path(&cause->code, cause->code.paths).s,
 				   cause->nr_culprits == 2 ? "," : "");
 	}
+}
+
+/* The threads of a pool differ by name, and what they worked for tells more. */
+static bool names_request_alone(const struct tail_cause *cause)
+{
+	return cause->requests.heaviest && (cause->category == TIME_READY || !cause->nr_culprits ||
+					    cause->culprits[0].share < 0.8);
+}
+
+static void add_request(struct phrase *phrase, const struct tail_cause *cause)
+{
+	bool waker = time_categories[cause->category].culprit == CULPRIT_WAKER;
+	bool behind = cause->category == TIME_READY || time_categories[cause->category].culprit;
+
+	phrase_add(phrase, "%s%s",
+		   waker    ? ", woken by "
+		   : behind ? ", behind "
+			    : ": ",
+		   phrase_requests(&cause->requests).s);
+	if (cause->culprit_span)
+		phrase_add(phrase, " in %s", phrase_path(cause->culprit_span).s);
+	if (cause->code.nr_paths)
+		phrase_add(phrase, ", %s %s", cause->category == TIME_READY ? "in" : "running",
+			   phrase_call_path(&cause->code, cause->code.paths).s);
+}
+
+static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
+{
+	if (cause->ahead == TAIL_AHEAD_ORDINARY && cause->nr_ahead > 1)
+		phrase_add(phrase, ", behind %s ordinary ones", text_count(cause->nr_ahead).s);
+	else if (cause->ahead == TAIL_AHEAD_ORDINARY)
+		phrase_add(phrase, cause->nr_ahead ? ", behind an ordinary one"
+						   : ", for its thread to get to it");
+	else if (cause->ahead && !cause->nr_culprits && !cause->requests.heaviest)
+		phrase_add(phrase, ", behind other work");
+	if (cause->meanwhile != TIME_ON_CPU && cause->meanwhile != TIME_UNKNOWN)
+		phrase_add(phrase, ", which was %s", time_categories[cause->meanwhile].words);
 }
 
 /* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */
@@ -113,14 +152,35 @@ static void add_counters(struct phrase *phrase, const struct tail_cause *cause)
 			   instructions->typical / cycles->typical);
 }
 
+const char *phrase_state(const struct tail_cause *cause)
+{
+	return cause->unread ? "waiting in the socket" : time_categories[cause->category].words;
+}
+
+/* That an async span was in itself, or in the call that is named, goes without saying. */
+static bool is_place_told(const struct tail_cause *cause)
+{
+	const struct tail_path *path = cause->path;
+
+	if (path && path->parent && !strcmp(path->name, TAIL_SOCKET_CALL))
+		path = path->parent;
+	return !cause->async || !path || path->parent;
+}
+
 struct phrase phrase_cause(const struct tail_cause *cause)
 {
 	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, ", in %s", cause->path ? phrase_path(cause->path).s : "several spans");
-	add_culprits(&phrase, cause);
-	if (cause->code.nr_paths && !cause->nr_culprits)
+	if (is_place_told(cause))
+		phrase_add(&phrase, ", in %s",
+			   cause->path ? phrase_path(cause->path).s : "several spans");
+	if (names_request_alone(cause))
+		add_request(&phrase, cause);
+	else if (cause->nr_culprits)
+		add_culprits(&phrase, cause);
+	else if (cause->code.nr_paths)
 		phrase_add(&phrase, ", in %s", phrase_call_path(&cause->code, cause->code.paths).s);
+	add_ahead(&phrase, cause);
 	if (cause->code.verdict == TAIL_CODE_SAMPLING)
 		phrase_add(&phrase,
 			   ": the cost of the tracer's own CPU samples, not the program's");

@@ -94,7 +94,7 @@ struct phrase phrase_callees(const struct tail_call_path *path)
 struct phrase phrase_code_note(const struct tail_cause *cause)
 {
 	const struct tail_code *code = &cause->code;
-	const char *whose = cause->nr_culprits ? " of that thread" : "";
+	const char *whose = cause->category != TIME_ON_CPU ? " of that thread" : "";
 	struct phrase phrase = { "" };
 
 	if (code->verdict == TAIL_CODE_NOT_SAMPLED)

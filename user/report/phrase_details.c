@@ -210,7 +210,10 @@ static size_t code_lines(const struct tail_explanation *explanation, const struc
 		lines[count] = (struct phrase){ "" };
 		if (i)
 			phrase_add(&lines[count++], "also %s %s",
-				   cause->nr_culprits ? "running" : "in",
+				   cause->category == TIME_ON_CPU ||
+						   cause->ahead == TAIL_AHEAD_REQUEST
+					   ? "in"
+					   : "running",
 				   phrase_call_path(code, &code->paths[i]).s);
 		if (code->paths[i].nr_callees)
 			lines[count++] = phrase_callees(&code->paths[i]);
@@ -228,6 +231,7 @@ static size_t stack_lines(const struct tail_explanation *explanation,
 	const struct tail_stack *stack = &cause->stack;
 	bool advise = stack->advice != cause->code.advice &&
 		      is_new_advice(explanation, cause, stack->advice);
+	enum time_category state = cause->ahead ? cause->meanwhile : cause->category;
 	size_t count = 0;
 
 	if (stack->user) {
@@ -238,9 +242,34 @@ static size_t stack_lines(const struct tail_explanation *explanation,
 		else if (advise)
 			lines[count++] = advice_words(stack->advice);
 	}
-	if (stack->kernel && time_categories[cause->category].stacks == STACKS_USER_AND_KERNEL)
+	if (stack->kernel && time_categories[state].stacks == STACKS_USER_AND_KERNEL)
 		lines[count++] = stack_words("kernel:", stack->kernel, MAX_KERNEL_FRAMES);
 	return count;
+}
+
+static const char *note_on_ahead(const struct tail_cause *cause)
+{
+	if (cause->ahead == TAIL_AHEAD_ORDINARY && cause->nr_ahead > 1)
+		return "none of those took long: more came at once than the thread could serve";
+	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->culprit_span)
+		return "that was outside any request that is known, as a timer, a callback or a GC is";
+	return NULL;
+}
+
+static const char *note_on_inference(const struct tail_cause *cause)
+{
+	if (!cause->inferred)
+		return NULL;
+	return cause->category == TIME_UPSTREAM
+		       ? "inferred: the call is taken to be for what its thread was working on"
+		       : "inferred, in part or whole, from which thread or child ended the wait";
+}
+
+static size_t add_note(struct phrase *line, const char *note)
+{
+	*line = (struct phrase){ "" };
+	phrase_add(line, "%s", note ?: "");
+	return note != NULL;
 }
 
 size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
@@ -250,11 +279,10 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 	const struct time_category_info *category = &time_categories[cause->category];
 	size_t count = 0, nr_clues = 0;
 
-	if (category->advice) {
-		lines[count] = (struct phrase){ "" };
-		phrase_add(&lines[count++], "%s", category->advice);
-	}
+	count += add_note(lines + count, category->advice);
 	count += code_lines(explanation, cause, lines + count);
+	count += add_note(lines + count, note_on_ahead(cause));
+	count += add_note(lines + count, note_on_inference(cause));
 	count += stack_lines(explanation, cause, lines + count);
 	for (uint32_t i = 0; i < cause->nr_clues; i++)
 		if (home_of(explanation, &cause->clues[i]) == cause)

@@ -92,8 +92,12 @@ void identify_code(const struct comparison *all, const struct comparison *affect
 			code->verdict = TAIL_CODE_NOT_SAMPLED;
 		return;
 	}
+	/* No code ran in a wait for a peer, or while an executor was blocked. */
+	if (of_culprit && !time_categories[cause->category].culprit &&
+	    !(cause->ahead && cause->meanwhile == TIME_ON_CPU))
+		return;
 	/* As with its span, only if it is behind most of the cause. */
-	if (of_culprit && cause->culprits[0].share < 0.5)
+	if (of_culprit && cause->culprits[0].share < 0.5 && !cause->requests.heaviest)
 		return;
 	pool = pool_gather(all, affected, filter, of_culprit);
 	code->samples = pool.count[POOL_SLOW];

@@ -17,8 +17,7 @@ static void put_cause(struct html *html, const struct tail_explanation *explanat
 		 "<span class=\"meter\"><i class=\"%s\" style=\"width:%.3f%%\"></i></span>"
 		 "<div><p><b>%s</b>%s</p>",
 		 text_percent(cause->share).s, time_categories[cause->category].key,
-		 html_percent(cause->share, 1), time_categories[cause->category].words,
-		 phrase_cause(cause).s);
+		 html_percent(cause->share, 1), phrase_state(cause), phrase_cause(cause).s);
 	for (size_t i = 0; i < count; i++)
 		html_put(html, "<p class=\"detail\">%s</p>", details[i].s);
 	html_put(html, "</div></li>\n");
@@ -50,10 +49,13 @@ static void put_worst(struct html *html, const struct tail *tail,
 		html_put(html, "<tr><td title=\"%s\">%s</td><td>%s</td><td class=\"words\">",
 			 phrase_thread(worst->thread, worst->tid).s, text_duration(worst->dur_ns).s,
 			 phrase_offset(tail, worst->start_ns).s);
+		if (worst->request && worst->request->nr_fields)
+			html_put(html, "%s%s", phrase_request(worst->request).s,
+				 worst->has_cause ? ": " : "");
 		if (worst->has_cause)
 			html_put(html, "<i class=\"%s\"></i>%s %s%s",
 				 time_categories[cause->category].key, text_percent(cause->share).s,
-				 time_categories[cause->category].words, phrase_cause(cause).s);
+				 phrase_state(cause), phrase_cause(cause).s);
 		html_put(html, "</td></tr>\n");
 	}
 	html_put(html, "</tbody></table>\n");

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The async spans that an explanation may name, with their fields. */
+#ifndef EXPLAIN_ASYNC_REQUESTS_H
+#define EXPLAIN_ASYNC_REQUESTS_H
+
+#include "explain/async/tracker.h"
+
+/* Finds or adds the one of a tracked_span.serial, to be filled in. NULL for 0, or past a limit. */
+struct tail_request *request_get(struct store *store, uint64_t serial);
+/* The same for a span that is not known yet. */
+struct tail_request *request_new(struct store *store);
+/* NULL if nobody has asked for it. */
+struct tail_request *request_find(const struct store *store, uint64_t serial);
+/* From its begin or its end. */
+void request_fill(struct store *store, struct tail_request *request,
+		  const struct tracked_span *span, const struct tracer_event *event);
+/* Equal for requests that are one cause: those of one op, and the calls to one peer. */
+uint64_t request_kind(const struct tail_request *request);
+
+#endif /* EXPLAIN_ASYNC_REQUESTS_H */
