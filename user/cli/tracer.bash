@@ -23,7 +23,7 @@ _tracer_value() {
 		branch-misses ref-cycles page-faults minor-faults major-faults context-switches
 		cpu-migrations task-clock'
 	local profiles='none openjdk postgresql postgresql-buffers postgresql-phases python
-		python-functions'
+		python-functions ruby'
 	case $1 in
 	DIR | FILE | OUT | PATH | PROGRAM) _tracer_files "$2" ;;
 	NAME) _tracer_offer "$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[[:alnum:]_.@+-]*')" "$2" ;;
