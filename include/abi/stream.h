@@ -74,6 +74,13 @@ enum event_number {
 	EVENT_BLOCK_STACKS = 12,
 	/* struct stack_numbers, enum tracer_sample_flags, cpu */
 	EVENT_CPU_SAMPLE = 13,
+	/*
+	 * Among the events of the whole trace: a thread that is blocked at its start or its end.
+	 * struct stack_numbers, pid, tid, blob name, 1 + ns since it blocked (0: before the trace),
+	 * enum tracer_wait, 1 if uninterruptible, its tid in its own namespace, and there the tid
+	 * that a pthread mutex at its futex would give as the owner (0: none).
+	 */
+	EVENT_BLOCKED_THREAD = 14,
 	EVENT_FIRST_SITE = 16,
 };
 
@@ -192,7 +199,8 @@ struct stack_numbers {
 /* Whether its payload starts with a struct stack_numbers. */
 static inline bool event_has_stacks(uint64_t number)
 {
-	return number == EVENT_BLOCK_STACKS || number == EVENT_CPU_SAMPLE;
+	return number == EVENT_BLOCK_STACKS || number == EVENT_CPU_SAMPLE ||
+	       number == EVENT_BLOCKED_THREAD;
 }
 
 static inline uint8_t *stack_numbers_put(uint8_t *out, struct stack_numbers numbers)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The collector of context switches. The system call tells what a thread waited for. */
+#include "collect/scheduler.h"
+
 #include <sys/syscall.h>
 
-#include "abi/ring/sched.h"
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/collectors.h"
@@ -92,6 +93,13 @@ static bool only_sleeps(const struct ring_switch_out *record)
 	return syscall == SYS_pselect6 && !record->first_arg;
 }
 
+enum tracer_wait scheduler_wait_of(const struct ring_switch_out *record)
+{
+	if (record->in_iowait)
+		return TRACER_WAIT_IO;
+	return only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
+}
+
 static bool is_in_uprobe(struct kernel_names *names, const struct ring_trap_block *record)
 {
 	for (size_t i = 0; i < RING_KERNEL_FRAMES && record->kernel[i]; i++)
@@ -105,9 +113,7 @@ static enum tracer_wait wait_of(struct collector *self, const struct ring_switch
 	if (record->has_stack &&
 	    is_in_uprobe(&scheduler_of(self)->kernel_names, (const void *)record))
 		return TRACER_WAIT_PROBE;
-	if (record->in_iowait)
-		return TRACER_WAIT_IO;
-	return only_sleeps(record) ? TRACER_WAIT_SLEEP : wait_in(record->syscall);
+	return scheduler_wait_of(record);
 }
 
 static int put_switch_out(struct collector *self, struct thread_stream *thread,

@@ -194,6 +194,10 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 	case EVENT_BLOCK_STACKS:
 		keep_block_stacks(thread);
 		return true;
+	case EVENT_BLOCKED_THREAD:
+		blocked_thread_decode(&decoder->dispatch, own->now_ns, packed->payload,
+				      &decoder->stacks);
+		return true;
 	case EVENT_CPU_SAMPLE:
 		sample_decode(&decoder->spans, &thread->spans, packed->payload, &decoder->stacks);
 		return true;

@@ -2,6 +2,8 @@
 /* The parts of a switch that only subscribers care about: who else took part, and the stacks. */
 #include "cursor/switches.h"
 
+#include "base/off_cpu.h"
+
 static void task_get(struct bytes *in, struct tracer_task *task)
 {
 	struct bytes name;
@@ -60,4 +62,25 @@ void switch_in_decode(struct spans *spans, struct thread_spans *thread, const st
 		stack_reader_describe(reader, stacks->numbers, &sched);
 	stacks->numbers = (struct stack_numbers){ STACK_NONE, STACK_NONE };
 	deliver(spans, thread, &sched);
+}
+
+void blocked_thread_decode(struct dispatch *dispatch, uint64_t now_ns, struct bytes in,
+			   struct stack_reader *reader)
+{
+	struct stack_numbers numbers = stack_numbers_get(&in);
+	struct blocked_thread thread = { .ts_ns = now_ns, .block.kind = TRACER_SCHED_BLOCKED };
+	uint64_t age, wait;
+
+	task_get(&in, &thread.task);
+	age = varint_get(&in);
+	wait = varint_get(&in);
+	thread.since_ns = age ? sub_or_zero(now_ns, age - 1) : 0;
+	thread.block.wait = wait < NR_WAITS ? (enum tracer_wait)wait : TRACER_WAIT_OTHER;
+	thread.uninterruptible = varint_get(&in);
+	thread.inner_tid = (pid_t)(varint_get(&in) & INT32_MAX);
+	thread.inner_owner = (pid_t)(varint_get(&in) & INT32_MAX);
+	if (in.bad)
+		return;
+	stack_reader_describe(reader, numbers, &thread.block);
+	dispatch_blocked(dispatch, &thread);
 }

@@ -17,5 +17,8 @@ void switch_out_decode(struct spans *spans, struct thread_spans *thread,
 		       const struct bytes *payload);
 void switch_in_decode(struct spans *spans, struct thread_spans *thread, const struct bytes *payload,
 		      struct stack_reader *reader, struct block_stacks *stacks);
+/* Hands an EVENT_BLOCKED_THREAD to the subscribers. */
+void blocked_thread_decode(struct dispatch *dispatch, uint64_t now_ns, struct bytes in,
+			   struct stack_reader *reader);
 
 #endif /* CURSOR_SWITCHES_H */

@@ -42,6 +42,11 @@ uint64_t thread_key(const struct tracer_thread *thread)
 	return thread_of(thread)->key;
 }
 
+const struct thread_sched *thread_sched_state(const struct tracer_thread *thread)
+{
+	return &thread_of(thread)->spans.sched;
+}
+
 uint64_t thread_pending_ns(const struct tracer_thread *thread)
 {
 	const struct queue *queue = &thread_of(thread)->queue;

@@ -3,7 +3,7 @@
 #ifndef CURSOR_THREADS_H
 #define CURSOR_THREADS_H
 
-#include "spans/stack.h"
+#include "spans/sched.h"
 
 struct tracer_cursor;
 
@@ -22,6 +22,8 @@ void cursor_each_thread(const struct tracer_cursor *cursor,
 
 /* These take a thread of the cursor's own, such as that of an event, and not a copy. */
 uint64_t thread_key(const struct tracer_thread *thread);
+/* Whether it is on a CPU, and since when. */
+const struct thread_sched *thread_sched_state(const struct tracer_thread *thread);
 /* The time of its first event that waits to be delivered, or UINT64_MAX. */
 uint64_t thread_pending_ns(const struct tracer_thread *thread);
 /* It changes at each gap in the thread's events, even between excerpts, where no loss is told. */

@@ -117,6 +117,13 @@ void dispatch_batch(struct dispatch *dispatch, const struct batch_header *header
 			each->ops->batch(each, header, events);
 }
 
+void dispatch_blocked(struct dispatch *dispatch, const struct blocked_thread *thread)
+{
+	for_each_subscriber(dispatch, each)
+		if (each->ops && each->ops->blocked)
+			each->ops->blocked(each, thread);
+}
+
 void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns)
 {
 	for_each_subscriber(dispatch, each)

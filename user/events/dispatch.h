@@ -41,6 +41,7 @@ struct subscriber *dispatch_find(const struct dispatch *dispatch, const struct s
 void dispatch_record(struct dispatch *dispatch, enum record_type type, struct bytes body);
 void dispatch_batch(struct dispatch *dispatch, const struct batch_header *header,
 		    struct bytes events);
+void dispatch_blocked(struct dispatch *dispatch, const struct blocked_thread *thread);
 void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns);
 
 /* Delivers an event without the short cut of its route. */

@@ -17,6 +17,17 @@
 
 struct subscriber;
 
+/* A thread that is found blocked, as against one that is seen to block: EVENT_BLOCKED_THREAD. */
+struct blocked_thread {
+	struct tracer_task task;
+	uint64_t ts_ns;
+	uint64_t since_ns; /* 0: before the trace */
+	bool uninterruptible;
+	pid_t inner_tid;
+	pid_t inner_owner;
+	struct tracer_sched block; /* its wait and its stacks */
+};
+
 /* For those who follow the stream itself. Any of these may be NULL. */
 struct subscriber_ops {
 	/* Each record as it comes from a source. Subscribe before the first poll to get them all.
@@ -25,6 +36,7 @@ struct subscriber_ops {
 	/* Each batch in its turn, just before its first event is decoded. */
 	void (*batch)(struct subscriber *self, const struct batch_header *header,
 		      struct bytes events);
+	void (*blocked)(struct subscriber *self, const struct blocked_thread *thread);
 	/* After each poll. Events before @delivered_ns were delivered, but for stragglers. */
 	void (*polled)(struct subscriber *self, uint64_t delivered_ns);
 	/* The cursor is being freed, and has cancelled this subscription. */

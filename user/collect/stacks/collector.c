@@ -7,6 +7,7 @@
 #include "capture/ring.h"
 #include "capture/transcode.h"
 #include "collect/kernel_names.h"
+#include "collect/stacks/blocked.h"
 #include "collect/stacks/python_chain.h"
 #include "tracer.skel.h"
 
@@ -19,6 +20,8 @@ struct stacks {
 	struct kernel_names kernel_names; /* the worker's */
 	struct stack_worker *worker;
 	struct stack_gate gate;
+	struct blocked_lister blocked;
+	bool listed_blocked;
 };
 
 static struct stacks *stacks_of(struct collector *self)
@@ -50,6 +53,7 @@ static int prepare(struct collector *self, struct tracer_error *error)
 
 	(void)error;
 	bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
+	bpf_program__set_autoload(bpf->progs.list_blocked, stacks_of(self)->long_block_ns);
 	if (!stacks_of(self)->long_block_ns)
 		bpf_map__set_max_entries(bpf->maps.saved_pages, 1);
 	return 0;
@@ -81,6 +85,9 @@ static int start(struct collector *self, struct tracer_error *error)
 		return error_system(error, errno, "cannot start a thread");
 	stack_gate_init(&stacks->gate, stacks->worker, coder->sink);
 	coder->sink = &stacks->gate.sink;
+	stacks->blocked = (struct blocked_lister){ .env = self->env,
+						   .gate = &stacks->gate,
+						   .long_block_ns = stacks->long_block_ns };
 	return 0;
 }
 
@@ -150,6 +157,10 @@ static int flush(struct collector *self, uint64_t *watermark_ns)
 
 	if (!stacks->worker)
 		return 0;
+	if (stacks->long_block_ns && !stacks->listed_blocked &&
+	    self->env->coder->stop_ns == UINT64_MAX && blocked_list_at_start(&stacks->blocked))
+		return -ENOMEM;
+	stacks->listed_blocked = true;
 	stack_worker_advance(stacks->worker, *watermark_ns);
 	return stack_gate_flush(&stacks->gate, watermark_ns);
 }
@@ -162,7 +173,8 @@ static int finish(struct collector *self)
 
 	if (!stacks->worker)
 		return 0;
-	err = transcode_flush(coder) ?: stack_gate_finish(&stacks->gate);
+	err = stacks->long_block_ns ? blocked_list_at_end(&stacks->blocked) : 0;
+	err = err ?: transcode_flush(coder) ?: stack_gate_finish(&stacks->gate);
 	coder->lost_own[RING_STACKS] += stacks->gate.nr_lost;
 	return err;
 }
@@ -173,6 +185,7 @@ static void release(struct collector *self, struct links *to_close)
 
 	(void)to_close;
 	stack_worker_free(stacks->worker);
+	blocked_lister_release(&stacks->blocked);
 	stack_gate_release(&stacks->gate);
 	kernel_names_release(&stacks->kernel_names);
 }
