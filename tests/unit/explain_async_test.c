@@ -150,6 +150,29 @@ static void only_what_the_requests_share_is_said_of_them(void **state)
 	assert_null(json_find(cause, "request/fields/peer"));
 }
 
+static void any_file(struct actor *loop, int round)
+{
+	slow_request(loop, format("op=GET /file%d,peer=10.0.0.2:1", round));
+}
+
+static void keys_or_sort(struct actor *loop, int round)
+{
+	slow_request(loop, round % 60 == 10 ? "op=SORT" : KEYS);
+}
+
+static void an_op_is_a_cause_of_its_own_only_if_it_weighs_enough(void **state)
+{
+	json_t *cause = first_cause(event_loop(any_file, false), "ready");
+	struct scene *scene = event_loop(keys_or_sort, false);
+
+	assert_int_equal(json_int(cause, "request/count"), ROUNDS / 20);
+	assert_contains(json_text(cause, "text"),
+			"behind requests from 10.0.0.2:1 such as GET /file");
+	assert_contains(json_text(cause, "text"), ", in keysCommand");
+	assert_string_equal(json_text(first_cause(scene, "ready"), "request/fields/op"), "KEYS");
+	assert_contains(scene->text, "%  waiting in the socket, behind SORT, in keysCommand");
+}
+
 static void pipeline(struct actor *loop, int round)
 {
 	slow_request(loop, "op=SET,peer=10.0.0.2:1,pipeline=16");
@@ -606,6 +629,7 @@ int main(void)
 		TEST(the_request_ahead_is_named_with_its_function),
 		TEST(a_single_request_ahead_is_named),
 		TEST(only_what_the_requests_share_is_said_of_them),
+		TEST(an_op_is_a_cause_of_its_own_only_if_it_weighs_enough),
 		TEST(the_first_of_a_pipeline_is_not_blamed_for_it),
 		TEST(a_request_ahead_that_blocks_has_its_stack),
 		TEST(work_outside_any_request_is_named_by_its_function),

@@ -128,6 +128,24 @@ static void a_lock_wait_names_the_wakers_span(void **state)
 	assert_lacks(server.scene->text, "overlaps");
 }
 
+static void retry_lock(struct server *server)
+{
+	at(server->second, server->main->now);
+	for (int i = 0; i < 4; i++)
+		block(server->main, TRACER_WAIT_FUTEX, EXTRA / 5, NULL, 0);
+	work(server->second, "compact", EXTRA + 1);
+	block(server->main, TRACER_WAIT_FUTEX, EXTRA / 5, server->second, 0);
+}
+
+static void tries_at_a_lock_that_time_out_are_one_wait(void **state)
+{
+	struct server server;
+	json_t *json = serve(&server, TRACER_ORIGIN_BPF, "lookup", retry_lock);
+
+	assert_only_cause(json, "blocked", "futex", "lookup");
+	assert_contains(server.scene->text, "behind \"second\" (tid 11) in compact\n");
+}
+
 static void line_up(struct server *server)
 {
 	work(at(server->second, server->main->now - 20), "compact", EXTRA);
@@ -395,6 +413,7 @@ int main(void)
 		TEST(several_hogs_are_one_cause),
 		TEST(throttling_is_told_apart),
 		TEST(a_lock_wait_names_the_wakers_span),
+		TEST(tries_at_a_lock_that_time_out_are_one_wait),
 		TEST(a_line_at_a_lock_leads_to_its_holder),
 		TEST(a_read_shows_its_stacks),
 		TEST(page_faults_slow_the_same_instructions),

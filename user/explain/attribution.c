@@ -101,17 +101,17 @@ static struct blame name_culprit(struct attribution *attribution, const struct s
 }
 
 static void add_culprit_samples(struct attribution *attribution, struct instance *instance,
-				struct charge *charge, const struct blame *blame,
-				const struct tail_bar *bar)
+				struct charge *charge, const struct blame *blame, uint64_t from_ns,
+				uint64_t to_ns)
 {
 	const struct thread_history *culprit =
 		(const struct thread_history *)pass_find(&attribution->pass, blame->task.tid);
 	const struct logged_sample *sample =
 		sample_log_get(&attribution->samples, culprit ? culprit->latest_sample : 0);
 
-	for (; sample && sample->ts_ns > max_u64(blame->from_ns, bar->from_ns);
+	for (; sample && sample->ts_ns > max_u64(blame->from_ns, from_ns);
 	     sample = sample_log_get(&attribution->samples, sample->previous))
-		if (sample->ts_ns <= min_u64(blame->to_ns, bar->to_ns))
+		if (sample->ts_ns <= min_u64(blame->to_ns, to_ns))
 			instance_add_sample(attribution->pass.store, instance, charge, sample);
 }
 
@@ -212,11 +212,16 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	} else {
 		blame = charge_work(attribution, self, segment, stretch, &charge);
 	}
+	if (charge.category == TIME_FUTEX && charge.culprit)
+		charge.ns +=
+			instance_take_unblamed(interval->instance, &charge,
+					       earlier_tries_ns(&self->history, stretch->resumed));
 	kept = instance_add_time(store, interval->instance, charge);
 	if (kept && stretch->sample && bar.to_ns == stretch->to_ns)
 		instance_add_sample(store, interval->instance, kept, stretch->sample);
 	else if (kept && kept->culprit)
-		add_culprit_samples(attribution, interval->instance, kept, &blame, &bar);
+		add_culprit_samples(attribution, interval->instance, kept, &blame, segment->from_ns,
+				    bar.to_ns);
 	bar.category = charge.category;
 	instance_add_bar(store, interval->instance, bar);
 }

@@ -18,7 +18,9 @@
 #define NEARLY_ALL 0.9
 #define MIN_CULPRIT_SHARE 0.1
 #define MIN_INFERRED_SHARE 0.1
+#define MIN_KIND_SHARE 0.1
 #define TYPICAL UINT32_MAX
+#define MIXED_KINDS UINT64_MAX
 
 struct entry {
 	const struct charge *charge;
@@ -35,7 +37,20 @@ struct entry_group {
 	double weight;
 };
 
-typedef uint64_t (*key_fn)(const struct charge *charge, uint32_t depth);
+/* The kinds of request that are causes of their own. The others are taken together. */
+struct major_kinds {
+	uint64_t kinds[TAIL_MAX_CAUSES];
+};
+
+/* What a key may depend on. */
+struct key_args {
+	uint32_t depth;
+	const struct major_kinds *major;
+};
+
+typedef uint64_t (*key_fn)(const struct charge *charge, struct key_args args);
+
+static const struct key_args no_args;
 
 static int by_key(const void *a, const void *b)
 {
@@ -56,14 +71,14 @@ static bool heavier(const struct entry_group *a, const struct entry_group *b)
  * Sorts @whole by a key and leaves its @max heaviest groups in @top. They last until it is sorted
  * again. Returns the sum of all the groups that weigh more than nothing.
  */
-static double split(struct entry_group whole, key_fn key, uint32_t depth, struct entry_group *top,
-		    size_t max)
+static double split(struct entry_group whole, key_fn key, struct key_args args,
+		    struct entry_group *top, size_t max)
 {
 	double positive = 0;
 
 	memset(top, 0, max * sizeof(*top));
 	for (size_t i = 0; i < whole.size; i++)
-		whole.entries[i].key = key(whole.entries[i].charge, depth);
+		whole.entries[i].key = key(whole.entries[i].charge, args);
 	if (whole.size)
 		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
 	for (size_t i = 0; i < whole.size;) {
@@ -94,24 +109,26 @@ static const struct tail_request *request_of(const struct charge *charge)
 	return charge->request && charge->request->name ? charge->request : NULL;
 }
 
-static uint64_t request_kind_key(const struct charge *charge, uint32_t depth)
+static uint64_t request_kind_key(const struct charge *charge, struct key_args args)
 {
-	(void)depth;
-	if (!request_of(charge))
-		return 0;
-	return time_categories[charge->category].grouping == GROUP_BY_STATE
-		       ? 1
-		       : request_kind(charge->request);
+	uint64_t kind = request_of(charge) ? request_kind(charge->request) : 0;
+	bool major = !args.major;
+
+	for (size_t i = 0; !major && i < ARRAY_SIZE(args.major->kinds); i++)
+		major = args.major->kinds[i] == kind;
+	if (!kind || (major && time_categories[charge->category].grouping != GROUP_BY_STATE))
+		return kind;
+	return MIXED_KINDS;
 }
 
-static uint64_t request_key(const struct charge *charge, uint32_t depth)
+static uint64_t request_key(const struct charge *charge, struct key_args args)
 {
-	(void)depth;
+	(void)args;
 	return (uintptr_t)request_of(charge);
 }
 
 /* What makes two charges one cause. */
-static uint64_t cause_key(const struct charge *charge, uint32_t depth)
+static uint64_t cause_key(const struct charge *charge, struct key_args args)
 {
 	enum time_grouping grouping = time_categories[charge->category].grouping;
 	uint64_t state = (uint64_t)charge->category << 56 | (uint64_t)charge->meanwhile << 48 |
@@ -123,7 +140,7 @@ static uint64_t cause_key(const struct charge *charge, uint32_t depth)
 	if (grouping == GROUP_BY_SPAN)
 		return state | path_id(charge->path);
 	if (request_of(charge))
-		return state | 1ULL << 39 | request_kind_key(charge, depth) >> 25;
+		return state | 1ULL << 39 | request_kind_key(charge, args) >> 25;
 	if (!span)
 		return state | path_id(charge->path);
 	while (span->parent)
@@ -138,31 +155,31 @@ static const struct tail_path *path_at(const struct tail_path *path, uint32_t de
 	return path && path->depth == depth ? path : NULL;
 }
 
-static uint64_t place_key(const struct charge *charge, uint32_t depth)
+static uint64_t place_key(const struct charge *charge, struct key_args args)
 {
-	return (uintptr_t)path_at(charge->path, depth);
+	return (uintptr_t)path_at(charge->path, args.depth);
 }
 
-static uint64_t culprit_span_key(const struct charge *charge, uint32_t depth)
+static uint64_t culprit_span_key(const struct charge *charge, struct key_args args)
 {
-	return (uintptr_t)path_at(charge->culprit_span, depth);
+	return (uintptr_t)path_at(charge->culprit_span, args.depth);
 }
 
-static uint64_t culprit_key(const struct charge *charge, uint32_t depth)
+static uint64_t culprit_key(const struct charge *charge, struct key_args args)
 {
-	(void)depth;
+	(void)args;
 	return (uintptr_t)charge->culprit;
 }
 
-static uint64_t tid_key(const struct charge *charge, uint32_t depth)
+static uint64_t tid_key(const struct charge *charge, struct key_args args)
 {
-	(void)depth;
+	(void)args;
 	return (uint32_t)charge->tid;
 }
 
-static uint64_t stack_key(const struct charge *charge, uint32_t depth)
+static uint64_t stack_key(const struct charge *charge, struct key_args args)
 {
-	(void)depth;
+	(void)args;
 	return (uintptr_t)(charge->stack.user ?: charge->stack.kernel);
 }
 
@@ -175,7 +192,8 @@ static const struct tail_path *innermost(struct entry_group whole, bool of_culpr
 	for (uint32_t depth = 0; depth < TAIL_MAX_DEPTH; depth++) {
 		const struct charge *charge;
 
-		split(group, of_culprit ? culprit_span_key : place_key, depth, &group, 1);
+		split(group, of_culprit ? culprit_span_key : place_key,
+		      (struct key_args){ .depth = depth }, &group, 1);
 		if (!group.size || !group.entries->key || group.weight < MOST * whole.weight)
 			break;
 		charge = group.entries->charge;
@@ -203,7 +221,7 @@ static uint32_t count_groups(struct entry_group whole)
 static void name_culprits(struct entry_group whole, struct tail_cause *cause)
 {
 	struct entry_group names[TAIL_MAX_CULPRITS + 1], thread;
-	double total = split(whole, culprit_key, 0, names, ARRAY_SIZE(names));
+	double total = split(whole, culprit_key, no_args, names, ARRAY_SIZE(names));
 
 	for (size_t i = 0; i < ARRAY_SIZE(names) && cause->nr_culprits < TAIL_MAX_CULPRITS; i++) {
 		struct tail_culprit *culprit = &cause->culprits[cause->nr_culprits];
@@ -213,7 +231,7 @@ static void name_culprits(struct entry_group whole, struct tail_cause *cause)
 			continue;
 		if (!cause->nr_culprits++ && names[i].weight >= total / 2)
 			cause->culprit_span = innermost(names[i], true);
-		split(names[i], tid_key, 0, &thread, 1);
+		split(names[i], tid_key, no_args, &thread, 1);
 		*culprit = (struct tail_culprit){ .name = names[i].entries->charge->culprit,
 						  .tid = thread.entries->charge->tid,
 						  .nr_threads = 1,
@@ -248,15 +266,16 @@ static bool most_have(struct entry_group group, const struct tail_field *like, b
 }
 
 /* Those of one kind, if they hold most of the cause. Gives that kind, or 0. */
-static uint64_t name_requests(struct entry_group whole, struct tail_requests *requests)
+static uint64_t name_requests(struct entry_group whole, struct key_args args,
+			      struct tail_requests *requests)
 {
 	const struct tail_request *heaviest;
 	struct entry_group kind, one;
 
-	split(whole, request_kind_key, 0, &kind, 1);
+	split(whole, request_kind_key, args, &kind, 1);
 	if (!kind.entries->key || kind.weight < MOST * whole.weight)
 		return 0;
-	split(kind, request_key, 0, &one, 1);
+	split(kind, request_key, no_args, &one, 1);
 	requests->heaviest = heaviest = one.entries->charge->request;
 	requests->count = count_groups(kind);
 	for (uint32_t i = 0; i < heaviest->nr_fields; i++) {
@@ -266,7 +285,7 @@ static uint64_t name_requests(struct entry_group whole, struct tail_requests *re
 		if (!strcmp(field->name, "peer"))
 			requests->one_host = most_have(kind, field, true);
 	}
-	return request_kind_key(one.entries->charge, 0);
+	return request_kind_key(one.entries->charge, args);
 }
 
 /* The shares that are inferred, and that were spent before the first read. */
@@ -318,6 +337,7 @@ static void find_affected(const struct comparison *all, struct entry_group group
 }
 
 struct cause_identity {
+	struct key_args args;
 	uint64_t key;
 	const char *culprit;   /* the first, or NULL */
 	uint64_t request_kind; /* which stands in for that, unless it is 0 */
@@ -327,15 +347,17 @@ static bool is_of_cause(const struct charge *charge, const void *ctx)
 {
 	const struct cause_identity *identity = ctx;
 
-	return cause_key(charge, 0) == identity->key &&
-	       (identity->request_kind ? request_kind_key(charge, 0) == identity->request_kind
-				       : charge->culprit == identity->culprit);
+	return cause_key(charge, identity->args) == identity->key &&
+	       (identity->request_kind
+			? request_kind_key(charge, identity->args) == identity->request_kind
+			: charge->culprit == identity->culprit);
 }
 
 static void describe(const struct comparison *all, const struct comparison *affected,
-		     struct entry_group group, struct tail_cause *cause)
+		     struct entry_group group, struct key_args args, struct tail_cause *cause)
 {
-	struct cause_identity identity = { .key = cause_key(group.entries->charge, 0) };
+	struct cause_identity identity = { .args = args,
+					   .key = cause_key(group.entries->charge, args) };
 	struct entry_group stack;
 
 	cause->category = group.entries->charge->category;
@@ -349,8 +371,8 @@ static void describe(const struct comparison *all, const struct comparison *affe
 		cause->nr_ahead = median_ahead(affected);
 	weigh_flags(group, cause);
 	name_culprits(group, cause);
-	identity.request_kind = name_requests(group, &cause->requests);
-	split(group, stack_key, 0, &stack, 1);
+	identity.request_kind = name_requests(group, args, &cause->requests);
+	split(group, stack_key, no_args, &stack, 1);
 	if (stack.weight >= group.weight / 2)
 		cause->stack = stack.entries->charge->stack;
 	compare_counters(affected, cause);
@@ -399,10 +421,23 @@ static void weigh(const struct comparison *comparison, struct entry_group *all)
 		add_entries(all, &typical->instances[i], TYPICAL, -total / typical->size);
 }
 
+static void find_major_kinds(struct entry_group all, struct major_kinds *major)
+{
+	struct entry_group top[TAIL_MAX_CAUSES + 1];
+	double total = split(all, request_kind_key, no_args, top, ARRAY_SIZE(top));
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(top) && count < ARRAY_SIZE(major->kinds); i++)
+		if (top[i].size && top[i].entries->key && top[i].weight >= MIN_KIND_SHARE * total)
+			major->kinds[count++] = top[i].entries->key;
+}
+
 uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max)
 {
 	const struct reservoir *typical = &comparison->subject->typical;
 	struct entry_group all = { 0 }, top[2 * TAIL_MAX_CAUSES];
+	struct major_kinds major = { 0 };
+	const struct key_args args = { .major = &major };
 	struct comparison affected;
 	size_t nr_charges = 1;
 	uint32_t found = 0;
@@ -418,7 +453,8 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 		return 0;
 	}
 	weigh(comparison, &all);
-	total = split(all, cause_key, 0, top, ARRAY_SIZE(top));
+	find_major_kinds(all, &major);
+	total = split(all, cause_key, args, top, ARRAY_SIZE(top));
 	for (size_t i = 0; i < ARRAY_SIZE(top) && top[i].size && found < max; i++) {
 		if (top[i].weight < fmax(MIN_SHARE * total, 1))
 			break;
@@ -427,7 +463,7 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 		if (affected.nr_slow < (comparison->nr_slow >= 5 ? 2U : 1U))
 			continue;
 		causes[found] = (struct tail_cause){ .share = top[i].weight / total };
-		describe(comparison, &affected, top[i], &causes[found++]);
+		describe(comparison, &affected, top[i], args, &causes[found++]);
 	}
 	free(all.entries);
 	return found;

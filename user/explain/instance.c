@@ -109,6 +109,23 @@ struct charge *instance_add_time(struct store *store, struct instance *instance,
 	return &instance->charges[slot];
 }
 
+uint64_t instance_take_unblamed(struct instance *instance, const struct charge *like, uint64_t ns)
+{
+	uint64_t left_ns = ns;
+
+	for (size_t i = instance->nr_charges; left_ns && i--;) {
+		struct charge *charge = &instance->charges[i];
+		uint64_t taken_ns = min_u64(charge->ns, left_ns);
+
+		if (charge->category != like->category || charge->path != like->path ||
+		    charge->culprit)
+			continue;
+		charge->ns -= taken_ns;
+		left_ns -= taken_ns;
+	}
+	return ns - left_ns;
+}
+
 void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,
 			 const struct logged_sample *sample)
 {

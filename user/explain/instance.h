@@ -80,6 +80,8 @@ void instance_release(struct instance *instance);
 /* Gives the charge that holds it, until the next call; or NULL when out of memory. */
 struct charge *instance_add_time(struct store *store, struct instance *instance,
 				 struct charge charge);
+/* Takes back up to @ns from the charges like @like that have no culprit, and gives how much. */
+uint64_t instance_take_unblamed(struct instance *instance, const struct charge *like, uint64_t ns);
 void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,
 			 const struct logged_sample *sample);
 /* Counts and times add up. Of a field's numbers the greatest is kept. */

@@ -5,6 +5,7 @@
 #include "explain/async/requests.h"
 
 #define SHORTEST_BITS 10
+#define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
 
 static bool is_lock_wait(const struct tracer_sched *sched)
 {
@@ -23,6 +24,29 @@ static void remember_span(struct thread_history *history, const struct tracer_ev
 					    event->ts_ns };
 }
 
+uint64_t earlier_tries_ns(const struct thread_history *history, const struct tracer_event *event)
+{
+	const struct tracer_off_cpu *off = &event->sched->off_cpu;
+	uint64_t blocked_ns = sub_or_zero(event->ts_ns, off->run_queue_ns + off->blocked_ns);
+
+	return is_lock_wait(event->sched) && blocked_ns <= history->timeouts.to_ns + MAX_RETRY_NS
+		       ? history->timeouts_ns
+		       : 0;
+}
+
+static void remember_wait(struct pass *pass, struct thread_history *history,
+			  const struct tracer_event *event)
+{
+	struct blame blame = blame_block(pass, event);
+
+	history->waits[history->next_wait++ % PAST_WAITS] = blame;
+	history->timeouts_ns =
+		event->sched->waker.name[0]
+			? 0
+			: earlier_tries_ns(history, event) + event->sched->off_cpu.blocked_ns;
+	history->timeouts = (struct blame){ .from_ns = blame.from_ns, .to_ns = event->ts_ns };
+}
+
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event)
 {
@@ -37,9 +61,7 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 		remember_span(history, event);
 	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
 		   is_lock_wait(event->sched) && event->sched->off_cpu.blocked_ns) {
-		struct blame blame = blame_block(pass, event);
-
-		history->waits[history->next_wait++ % PAST_WAITS] = blame;
+		remember_wait(pass, history, event);
 	}
 }
 
@@ -54,10 +76,14 @@ struct blame blame_block(const struct pass *pass, const struct tracer_event *eve
 	const struct tracer_sched *sched = event->sched;
 	const struct thread_history *waker =
 		(const struct thread_history *)pass_find(pass, sched->waker.tid);
+	const struct thread_history *self =
+		(const struct thread_history *)pass_find(pass, event->thread->tid);
 	struct blame blame = { .task = sched->waker,
 			       .to_ns = sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns) };
 
 	blame.from_ns = sub_or_zero(blame.to_ns, sched->off_cpu.blocked_ns);
+	if (self && earlier_tries_ns(self, event))
+		blame.from_ns = self->timeouts.from_ns;
 	for (size_t i = 0; waker && is_lock_wait(sched) && i < PAST_WAITS; i++) {
 		const struct blame *wait = &waker->waits[i];
 

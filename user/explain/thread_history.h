@@ -34,6 +34,9 @@ struct thread_history {
 	uint8_t next_span[PAST_LENGTHS];
 	struct blame waits[PAST_WAITS];
 	uint8_t next_wait;
+	/* Its latest waits on a lock, if they timed out one after the other, and their sum. */
+	struct blame timeouts;
+	uint64_t timeouts_ns;
 	struct tail_request *unanswered; /* that of a worker, who has not shown yet which it is */
 	uint64_t latest_sample;		 /* its number in the log */
 };
@@ -43,8 +46,14 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event);
 
 /*
+ * How long the thread had waited on a lock, in tries that timed out, just before the block that a
+ * TRACER_SCHED_RESUMED event ends. A JVM waits so for a monitor, and CPython for the GIL.
+ */
+uint64_t earlier_tries_ns(const struct thread_history *history, const struct tracer_event *event);
+/*
  * Who is to blame for the block that a TRACER_SCHED_RESUMED event ends. That is its waker, unless
- * the waker was itself waiting for most of that time, as in a line at a lock.
+ * the waker was itself waiting for most of that time, as in a line at a lock. The time takes
+ * in the earlier tries.
  */
 struct blame blame_block(const struct pass *pass, const struct tracer_event *event);
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */

@@ -28,6 +28,7 @@ static void add_peer(struct phrase *phrase, const struct tail_requests *requests
 static struct phrase socket_words(const struct tail_requests *requests, bool call)
 {
 	const char *op = shared_value(requests, "op");
+	const struct tail_field *example = tail_request_field(requests->heaviest, "op");
 	const char *pipeline = shared_value(requests, "pipeline");
 	struct phrase phrase = { "" };
 
@@ -41,6 +42,8 @@ static struct phrase socket_words(const struct tail_requests *requests, bool cal
 		phrase_add(&phrase, requests->count > 1 ? "%ss" : "a %s",
 			   call ? "call" : "request");
 	add_peer(&phrase, requests, call ? "to" : "from");
+	if (!op && example)
+		phrase_add(&phrase, " such as %s", text_safe(example->value).s);
 	return phrase;
 }
 
