@@ -118,6 +118,12 @@ __hot int counters_read(struct thread *thread, struct task_struct *task,
 	return 0;
 }
 
+/* The same for the rare cases, which would multiply the paths through on_counted(). */
+__verified_once int counters_read_again(struct thread *thread, struct ring_reading *reading)
+{
+	return thread && reading ? counters_read(thread, bpf_get_current_task_btf(), reading) : 0;
+}
+
 SEC("uprobe")
 int on_counted(struct pt_regs *regs)
 {
@@ -131,14 +137,15 @@ int on_counted(struct pt_regs *regs)
 	if (!budget_takes_probe(thread, cookie) || !thread)
 		return 0;
 	thread_observe(thread, task, false);
-	counters_read(thread, task, &reading);
+	if (!try_read(thread, task, &reading))
+		counters_read_again(thread, &reading);
 	reading.header.ns = clock_now();
 	tbuf_drain_with(thread, &reading);
 	if (reading.site == RING_NO_SITE)
 		return 0;
 	if (reading.superseded) {
 		reading.superseded = false;
-		counters_read(thread, task, &reading);
+		counters_read_again(thread, &reading);
 	}
 
 	ring_hold_cpu();

@@ -233,8 +233,7 @@ static __always_inline struct python_thread *python_thread_of(__u32 key)
 	return bpf_map_lookup_elem(&python_threads, &key);
 }
 
-/* Global, so that the verifier goes through it once, and not for each path that leads here. */
-__noinline int python_walk(void)
+__verified_once int python_walk(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 key = ring_image(task->mm->start_code, task->mm->start_stack);
@@ -276,18 +275,22 @@ static __always_inline void python_send_as(struct thread *thread, const struct p
 	ring_submit(record, false);
 }
 
-__hidden int python_send(struct thread *thread, struct task_struct *task, __u64 ns)
+__verified_once int python_send_of(struct thread *thread, __u32 key, __u64 ns)
 {
-	__u32 key = task->pid;
 	const struct python_thread *python = bpf_map_lookup_elem(&python_threads, &key);
 
-	if (!python)
+	if (!python || !thread)
 		return 0;
 	if (python->chain.nr_frames <= PYTHON_FEW_FRAMES)
 		python_send_as(thread, &python->chain, RING_PYTHON_FEW, PYTHON_FEW_FRAMES, ns);
 	else
 		python_send_as(thread, &python->chain, RING_PYTHON_MANY, PYTHON_MAX_FRAMES, ns);
 	return 0;
+}
+
+__hot int python_send(struct thread *thread, struct task_struct *task, __u64 ns)
+{
+	return python_send_of(thread, task->pid, ns);
 }
 
 static __always_inline bool python_wants_preview(__u64 digest, __u64 ns)

@@ -28,6 +28,7 @@
 #define FRAME_ALIGN 8
 #define SEARCHED_WORDS 0
 #endif
+#define WORDS_PER_TURN 8
 
 /* The walk's state is here and not on the stack, where the verifier would follow each value. */
 struct saved_stack {
@@ -110,27 +111,34 @@ static __always_inline bool may_hop(struct saved_stack *saved, __u64 to)
 
 /*
  * The chain has ended. Unless it was the real one, looks on down the stack for another start. A
- * turn of bpf_loop() for each word would cost several times as much as all the copying.
+ * turn of bpf_loop() for each word would cost several times as much as all the copying, and one for
+ * them all would keep the verifier long. Returns whether the search is over.
  */
-static __always_inline long start_another_chain(struct saved_stack *saved)
+__verified_once int start_another_chain(struct saved_stack *saved)
 {
-	__u64 sp = saved->user.sp, ceiling = saved->hops ? sp + (1ULL << 47) : saved->ceiling;
-	__u64 align = saved->hops ? 8 : FRAME_ALIGN;
+	__u64 sp, ceiling, align, first;
 
-	if (saved->links >= SURE_LINKS)
+	if (!saved || saved->links >= SURE_LINKS)
 		return 1;
+	sp = saved->user.sp;
+	ceiling = saved->hops ? sp + (1ULL << 47) : saved->ceiling;
+	align = saved->hops ? 8 : FRAME_ALIGN;
+	first = saved->searched;
+	if (first >= SEARCHED_WORDS)
+		return 1;
+	saved->next = 0;
 #pragma nounroll
-	for (__u64 word = saved->searched; word < SEARCHED_WORDS; word++) {
-		if (!may_be_frame(saved->user.top[word], saved->hops ? LOWEST_STACK : sp + word * 8,
-				  ceiling, align))
+	for (__u64 i = 0; i < WORDS_PER_TURN && saved->searched < SEARCHED_WORDS; i++) {
+		__u64 word = saved->user.top[first + i], floor = sp + saved->searched++ * 8;
+
+		if (!may_be_frame(word, saved->hops ? LOWEST_STACK : floor, ceiling, align))
 			continue;
-		saved->next = saved->user.top[word];
-		saved->floor = saved->hops ? saved->next : sp + word * 8;
-		saved->searched = word + 1;
+		saved->next = word;
+		saved->floor = saved->hops ? word : floor;
 		saved->links = 0;
-		return 0;
+		break;
 	}
-	return 1;
+	return 0;
 }
 
 static long follow_link(__u32 step, struct saved_stack **ctx)
@@ -141,7 +149,7 @@ static long follow_link(__u32 step, struct saved_stack **ctx)
 
 	/* Go and V8 align their frames less than C does. */
 	if (!may_be_frame(at, saved->floor, saved->ceiling, 8) && !may_hop(saved, at))
-		return start_another_chain(saved);
+		return start_another_chain(saved) != 0;
 	if (word < RING_STACK_TOP_WORDS - 1 && word * 8 + 16 <= user->top_bytes) {
 		saved->next = user->top[word];
 	} else if (count < RING_STACK_FRAMES) {
@@ -235,8 +243,9 @@ static __always_inline void forget_pages(struct saved_stack *saved, __u32 tid)
 }
 
 /* Returns whether there was room. */
-static __always_inline bool save(struct task_struct *task, __u64 now)
+__verified_once int save_own_stack(__u64 now)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	__u32 key = task->pid;
 	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
@@ -270,7 +279,7 @@ static __always_inline bool save(struct task_struct *task, __u64 now)
 
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
-	thread->stack_saved = long_block_ns && save(task, thread->left_ns);
+	thread->stack_saved = long_block_ns && save_own_stack(thread->left_ns);
 	thread->python_saved = thread->stack_saved && python_save();
 	return 0;
 }
@@ -281,7 +290,7 @@ __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame 
 	__u32 key = task->pid;
 	struct saved_stack *saved;
 
-	if (!may_run_go(task) || !save(task, 0))
+	if (!may_run_go(task) || !save_own_stack(0))
 		return 0;
 	saved = bpf_map_lookup_elem(&saved_stacks, &key);
 	if (!saved || bpf_probe_read_kernel(frames, sizeof(saved->user.frames), saved->user.frames))
