@@ -11,10 +11,12 @@ dest_prefix = $(DESTDIR)$(call folder,PREFIX)
 dest_lib = $(DESTDIR)$(call folder,LIBDIR)
 dest_man = $(dest_prefix)/share/man/man$(patsubst .%,%,$(suffix $(1)))/$(notdir $(1))
 dest_completion = $(dest_prefix)/share/bash-completion/completions/tracer
+dest_examples = $(dest_prefix)/share/doc/tracer/examples
 
 HEADERS := $(wildcard include/tracer/*)
 MAN_PAGES := $(wildcard docs/man/*.[1-8])
 COMPLETION := $(wildcard user/cli/*.bash)
+PROMETHEUS := $(wildcard examples/prometheus/*)
 FOUND_BY := pkgconfig/tracer.pc pkgconfig/tracer-probe.pc cmake/tracer/tracer-config.cmake \
 	cmake/tracer/tracer-config-version.cmake
 # Outside /usr the loader would not find libtracer.so by itself.
@@ -35,10 +37,11 @@ install: all
 	$(Q)$(foreach file,$(FOUND_BY),$(fill_in) user/package/$(notdir $(file)).in | \
 		install -Dm644 /dev/stdin '$(dest_lib)/$(file)' &&) :
 	$(Q)$(foreach page,$(MAN_PAGES),install -Dm644 $(page) '$(call dest_man,$(page))' &&) :
+	$(Q)install -Dm644 -t '$(dest_examples)/prometheus' $(PROMETHEUS)
 	$(if $(COMPLETION),$(Q)install -Dm644 $(COMPLETION) '$(dest_completion)')
 
 uninstall:
 	$(Q)rm -f '$(dest_prefix)/bin/tracer' $(HEADERS:%='$(dest_prefix)/%') '$(dest_completion)' \
 		$(patsubst %,'$(dest_lib)/libtracer%',.a .so .so.1 -probe.a) \
-		$(FOUND_BY:%='$(dest_lib)/%') \
+		$(FOUND_BY:%='$(dest_lib)/%') $(PROMETHEUS:examples/%='$(dest_examples)/%') \
 		$(foreach page,$(MAN_PAGES),'$(call dest_man,$(page))')

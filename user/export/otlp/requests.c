@@ -244,6 +244,13 @@ static int emit(struct otlp_requests *requests, uint64_t id, struct parent *requ
 				   bytes_of(requests->trace.data, requests->trace.size), nr_spans);
 }
 
+/* For a request that will have no span of its own to end it. It may be NULL. */
+static int emit_rest(struct otlp_requests *requests, uint64_t id, struct parent *request)
+{
+	return request && request->wanted && request->nr_spans ? emit(requests, id, request, NULL)
+							       : 0;
+}
+
 /* Accounts for what was packed after @start, or takes it back if that is not whole. */
 static int keep(struct otlp_requests *requests, const struct packer *packer, size_t start)
 {
@@ -334,8 +341,10 @@ int otlp_requests_add_span(struct otlp_requests *requests, const struct tracer_e
 	if (event->span->status == TRACER_SPAN_NO_BEGIN)
 		return 0;
 	lineage = lineage_of(requests, event);
-	if (lineage.request_id &&
-	    (wanted || lineage.request_id != lineage.id || map_get(&requests->parents, lineage.id)))
+	if (event->span->status == TRACER_SPAN_WITHDRAWN)
+		err = emit_rest(requests, lineage.id, map_get(&requests->parents, lineage.id));
+	else if (lineage.request_id && (wanted || lineage.request_id != lineage.id ||
+					map_get(&requests->parents, lineage.id)))
 		err = add_to_request(requests, &lineage, event, wanted);
 	if (event->span->status != TRACER_SPAN_OPEN)
 		parent_free(requests, map_remove(&requests->parents, lineage.id));
@@ -383,12 +392,8 @@ int otlp_requests_flush(struct otlp_requests *requests)
 {
 	int err = 0;
 
-	map_for_each(&requests->parents, slot) {
-		struct parent *request = slot->value;
-
-		if (!err && request->wanted && request->nr_spans)
-			err = emit(requests, slot->key, request, NULL);
-	}
+	map_for_each(&requests->parents, slot)
+		err = err ?: emit_rest(requests, slot->key, slot->value);
 	return err;
 }
 
