@@ -178,7 +178,7 @@ void calibrate_surcharges(struct calibration *calibration, const struct collecto
 	struct uprobe probes[2] = { 0 };
 	struct own_code code;
 
-	if (!budget->wants_surcharges || budget->limit <= 0)
+	if (!budget->wants_surcharges)
 		return;
 	code.fd = proc_open_own_code((uintptr_t)calibration_emulated, &code.offset);
 	if (code.fd < 0)

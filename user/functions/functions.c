@@ -280,18 +280,24 @@ static const char *refusal_of(const struct functions *functions, const struct fu
 	return NULL;
 }
 
-int functions_probe(struct functions *functions, const struct function *function,
-		    struct function_probes *probes, struct tracer_error *error)
+int functions_probe_unchecked(struct functions *functions, const struct function *function,
+			      struct function_probes *probes, struct tracer_error *error)
 {
 	struct code_extent code = function->code;
-	int err;
+	int err = open_source(functions, error);
 
-	*probes = (struct function_probes){ .refusal = refusal_of(functions, function) };
-	err = probes->refusal ? -ENOTSUP : open_source(functions, error);
 	if (err)
 		return err;
 	if (!code.size && unwind_table_function(&functions->unwind, code.start) == code.start)
 		code = unwound_extent(functions, code.start);
 	err = function_probes_find(probes, &functions->source, code);
 	return err == -ENOMEM ? error_no_memory(error) : err;
+}
+
+int functions_probe(struct functions *functions, const struct function *function,
+		    struct function_probes *probes, struct tracer_error *error)
+{
+	*probes = (struct function_probes){ .refusal = refusal_of(functions, function) };
+	return probes->refusal ? -ENOTSUP
+			       : functions_probe_unchecked(functions, function, probes, error);
 }

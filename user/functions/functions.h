@@ -57,5 +57,8 @@ bool function_is_cold_part(const struct function *function);
  */
 int functions_probe(struct functions *functions, const struct function *function,
 		    struct function_probes *probes, struct tracer_error *error);
+/* Likewise, but it takes the caller's word that the function's calls can be paired. */
+int functions_probe_unchecked(struct functions *functions, const struct function *function,
+			      struct function_probes *probes, struct tracer_error *error);
 
 #endif /* FUNCTIONS_FUNCTIONS_H */

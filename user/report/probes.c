@@ -18,6 +18,15 @@ static const char *type_name(enum tracer_field_type type)
 	return (size_t)type < ARRAY_SIZE(names) ? names[type] : NULL;
 }
 
+static void put_function_json(struct json *json, const struct tracer_probe *probe)
+{
+	json_str(json, "symbol", probe->symbol);
+	json_str(json, "refusal", probe->refusal);
+	json_str(json, "alias", probe->alias);
+	json_measured(json, "inlined", probe->nr_inlined);
+	json_measured(json, "tail_calls", probe->refusal ? TRACER_UNKNOWN : probe->nr_tail_calls);
+}
+
 static void put_json(struct json *json, const struct tracer_probe *probe)
 {
 	json_object_begin(json, NULL);
@@ -29,6 +38,8 @@ static void put_json(struct json *json, const struct tracer_probe *probe)
 	json_measured(json, "line", probe->line ? probe->line : TRACER_UNKNOWN);
 	json_u64(json, "sites", probe->nr_sites);
 	json_bool(json, "counted", probe->counted);
+	if (probe->kind == TRACER_PROBE_FUNCTION)
+		put_function_json(json, probe);
 	json_array_begin(json, "fields");
 	for (uint32_t i = 0; i < probe->nr_fields; i++) {
 		const struct tracer_probe_field *field = &probe->fields[i];
@@ -60,6 +71,23 @@ static int put_field(struct buffer *out, const struct tracer_probe_field *field)
 	return err;
 }
 
+static int put_notes(struct buffer *out, const struct tracer_probe *probe)
+{
+	int err = 0;
+
+	if (probe->refusal)
+		err |= buffer_printf(out, "cannot be traced: %s", probe->refusal);
+	if (probe->symbol && probe->nr_inlined && probe->nr_inlined != TRACER_UNKNOWN)
+		err |= buffer_printf(out, "%salso inlined in %s place%s", out->size ? "; " : "",
+				     text_count(probe->nr_inlined).s,
+				     probe->nr_inlined == 1 ? "" : "s");
+	if (probe->nr_tail_calls)
+		err |= buffer_printf(out, "%smay end by a tail call", out->size ? "; " : "");
+	if (probe->alias)
+		err |= buffer_printf(out, "%ssame code as %s", out->size ? "; " : "", probe->alias);
+	return err;
+}
+
 static void put_row(struct table *table, const struct tracer_probe *probe)
 {
 	const char *slash = strrchr(probe->file, '/');
@@ -75,6 +103,8 @@ static void put_row(struct table *table, const struct tracer_probe *probe)
 		table_cell(table, "");
 	for (uint32_t i = 0; i < probe->nr_fields; i++)
 		table->failed |= put_field(&fields, &probe->fields[i]) != 0;
+	if (probe->kind == TRACER_PROBE_FUNCTION)
+		table->failed |= put_notes(&fields, probe) != 0;
 	table_cellf(table, "%.*s", (int)fields.size, fields.size ? (const char *)fields.data : "");
 	buffer_release(&fields);
 }
@@ -87,11 +117,15 @@ static void end_object(struct probe_report *report)
 	report->object = NULL;
 }
 
-static void begin_object(struct probe_report *report, const char *object)
+static void begin_object(struct probe_report *report, const struct tracer_probe *probe)
 {
-	static const struct table_column columns[] = {
-		{ "probe", 0, true },  { "kind", 0, true },   { "sites", 0, false },
-		{ "source", 0, true }, { "fields", 0, true },
+	const char *object = probe->object;
+	const struct table_column columns[] = {
+		{ "probe", 0, true },
+		{ "kind", 0, true },
+		{ "sites", 0, false },
+		{ "source", 0, true },
+		{ probe->kind == TRACER_PROBE_FUNCTION ? "notes" : "fields", 0, true },
 	};
 
 	end_object(report);
@@ -124,7 +158,7 @@ int probe_report_add(const struct tracer_probe *probe, void *ctx)
 		return 0;
 	}
 	if (!report->object || strcmp(report->object, probe->object) != 0)
-		begin_object(report, probe->object);
+		begin_object(report, probe);
 	put_row(&report->table, probe);
 	return 0;
 }

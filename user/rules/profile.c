@@ -77,7 +77,7 @@ static int unknown_keyword(const struct profile *profile, const char *word,
 	else
 		error_remedy(
 			error,
-			"the keywords are about, absent, include, detect, expect, refuse, usdt, span, state, arg, top, named, nests and hint");
+			"the keywords are about, absent, include, detect, expect, refuse, usdt, func, span, state, arg, top, named, nests and hint");
 	return -EINVAL;
 }
 
@@ -256,7 +256,8 @@ static int add_options(struct rules *rules, enum rule_kind kind, const char *con
 int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
 	       struct tracer_error *error)
 {
-	bool detect = !any(opts->profiles) && !any(opts->usdts) && !any(opts->spans);
+	bool detect =
+		!any(opts->profiles) && !any(opts->usdts) && !any(opts->spans) && !any(opts->funcs);
 	int err = any(opts->profiles) ? queue_given(rules, opts->profiles, error) : 0;
 
 	rules->asked = !detect;
@@ -268,5 +269,6 @@ int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
 	}
 	err = err ?: add_options(rules, RULE_SPAN, opts->spans, error);
 	err = err ?: add_options(rules, RULE_USDT, opts->usdts, error);
+	err = err ?: add_options(rules, RULE_FUNC, opts->funcs, error);
 	return err ?: add_options(rules, RULE_ARG, opts->args, error);
 }

@@ -10,6 +10,7 @@
 #include "abi/ring/usdt.h"
 #include "abi/site.h"
 #include "base/array.h"
+#include "functions/pattern.h"
 
 #define MAX_RULES 1024
 
@@ -58,6 +59,19 @@ static int add_probes(struct rules *rules, struct rule *rule, const char *list)
 	}
 }
 
+/* A function's name may have commas and colons. */
+static int add_pattern(struct rules *rules, struct rule *rule, const char *from, const char *to)
+{
+	int err = keep_word(rules, &rule->probes[rule->nr_probes++], from, to);
+
+	return err ?: *rule->probes[0] == ':' || !*pattern_glob(rule->probes[0]) ? -EINVAL : 0;
+}
+
+static int parse_func(struct rules *rules, struct rule *rule)
+{
+	return add_pattern(rules, rule, rule->text, strchr(rule->text, '\0'));
+}
+
 static int parse_probes(struct rules *rules, struct rule *rule)
 {
 	return add_probes(rules, rule, rule->text);
@@ -91,40 +105,65 @@ static bool take(const char **at, const char *word)
 	return true;
 }
 
-static bool take_arg(const char **at, uint8_t *arg)
+static bool take_arg(const char **at, bool is_result, uint8_t *arg)
 {
 	unsigned long index;
 	char *end;
 
-	if (take(at, "last")) {
+	if (!is_result && take(at, "last")) {
 		*arg = RULE_LAST_ARG;
 		return true;
 	}
-	if (!take(at, "arg") || !isdigit((uint8_t)(*at)[0]))
+	*arg = 0;
+	if (is_result && take(at, "retval"))
+		return true;
+	if (!take(at, is_result ? "ret" : "arg"))
 		return false;
+	if (!isdigit((uint8_t)(*at)[0]))
+		return is_result;
 	index = strtoul(*at, &end, 10);
 	*at = end;
 	*arg = (uint8_t)index;
 	return index < USDT_MAX_ARGS;
 }
 
+static bool take_cast(const char **at, struct rule *rule)
+{
+	static const char *const casts[] = { "i8(",  "u8(",  "i16(", "u16(",
+					     "i32(", "u32(", "i64(", "u64(" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(casts); i++) {
+		if (!take(at, casts[i]))
+			continue;
+		rule->cast_bytes = (uint8_t)(1 << i / 2);
+		rule->cast_signed = !(i % 2);
+		return true;
+	}
+	return false;
+}
+
+static int parse_value(struct rule *rule, const char *at)
+{
+	bool bracketed;
+
+	rule->is_string = take(&at, "str(");
+	bracketed = rule->is_string || take_cast(&at, rule);
+	rule->is_result = strstr(at, "ret");
+	if (!take_arg(&at, rule->is_result, &rule->arg) ||
+	    (rule->is_string && take(&at, ",") &&
+	     !take_arg(&at, rule->is_result, &rule->length_arg)))
+		return -EINVAL;
+	return (bracketed && !take(&at, ")")) || *at ? -EINVAL : 0;
+}
+
 static int parse_arg(struct rules *rules, struct rule *rule)
 {
-	const char *at = strchr(rule->text, '=');
-	const char *colon = at ? memrchr(rule->text, ':', (size_t)(at - rule->text)) : NULL;
-	int err = colon ? add_probe(rules, rule, rule->text, colon) : -EINVAL;
+	const char *equals = strrchr(rule->text, '=');
+	const char *colon = equals ? memrchr(rule->text, ':', (size_t)(equals - rule->text)) : NULL;
+	int err = colon ? add_pattern(rules, rule, rule->text, colon) : -EINVAL;
 
-	err = err ?: keep_word(rules, &rule->name, colon + 1, at);
-	if (err)
-		return err;
-	at++;
-	rule->is_string = take(&at, "str(");
-	if (!take_arg(&at, &rule->arg))
-		return -EINVAL;
-	if (rule->is_string &&
-	    ((take(&at, ",") && !take_arg(&at, &rule->length_arg)) || !take(&at, ")")))
-		return -EINVAL;
-	return *at ? -EINVAL : 0;
+	err = err ?: keep_word(rules, &rule->name, colon + 1, equals);
+	return err ?: strchr(rule->name, '=') ? -EINVAL : parse_value(rule, equals + 1);
 }
 
 static int parse_expect(struct rules *rules, struct rule *rule)
@@ -154,8 +193,10 @@ static const struct syntax {
 	[RULE_USDT] = { "usdt", parse_probes, "PROVIDER:GLOB, such as 'python:gc__*'" },
 	[RULE_SPAN] = { "span", parse_span,
 			"NAME=BEGIN,END with up to 7 ends, each PROVIDER:PROBE, such as gc=python:gc__start,python:gc__done" },
+	[RULE_FUNC] = { "func", parse_func,
+			"GLOB or OBJECT:GLOB, such as 'parse_*' or libssl:SSL_read" },
 	[RULE_ARG] = { "arg", parse_arg,
-		       "PROBE:NAME=argN, PROBE:NAME=str(argN) or PROBE:NAME=str(argN,argLEN) with N from 0 to 11, such as 'query__start:sql=str(arg0)'" },
+		       "PROBE:NAME=argN, PROBE:NAME=str(argN) or PROBE:NAME=str(argN,argLEN) with N from 0 to 11, such as 'query__start:sql=str(arg0)'; a function also has ret, and i32(argN) takes an int" },
 	[RULE_STATE] = { "state", parse_span, "NAME=PROVIDER:PROBE" },
 	[RULE_DETECT] = { "detect", parse_probes, "PROVIDER:PROBE" },
 	[RULE_TOP] = { "top", parse_name, "the name of a span" },

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which foreign probes to trace, and as what. Each of --usdt, --span and --arg is a rule, and a
- * profile is a text with one on each line; docs/usdt.md has the syntax.
+ * Which foreign probes to trace, and as what. Each of --usdt, --span, --func and --arg is a rule,
+ * and a profile is a text with one on each line; docs/usdt.md has the syntax.
  */
 #ifndef RULES_RULES_H
 #define RULES_RULES_H
@@ -17,6 +17,7 @@
 enum rule_kind {
 	RULE_USDT,
 	RULE_SPAN,
+	RULE_FUNC,
 	RULE_ARG,
 	/* These are for profiles only. */
 	RULE_STATE,
@@ -52,6 +53,9 @@ struct rule {
 	uint8_t arg;
 	uint8_t length_arg; /* or RULE_NO_ARG */
 	bool is_string;
+	bool is_result;	    /* its arguments are among a function's results */
+	uint8_t cast_bytes; /* 0 without a cast */
+	bool cast_signed;
 };
 
 /* Zeroed is empty. The profiles' rules come first. */

@@ -11,6 +11,7 @@
 #include "abi/thread_buffer.h"
 #include "base/array.h"
 #include "format/descriptor.h"
+#include "session/list_functions.h"
 #include "target/maps.h"
 #include "target/proc.h"
 #include "target/sites.h"
@@ -20,8 +21,9 @@ struct listing {
 	tracer_probe_fn fn;
 	void *ctx;
 	struct notifier notifier;
-	struct intern_set seen; /* an object can have several executable mappings */
-	int result;		/* of @fn */
+	struct function_listing functions; /* in place of the probes, if it has a pattern */
+	struct intern_set seen;		   /* an object can have several executable mappings */
+	int result;			   /* of @fn */
 };
 
 struct own_site {
@@ -215,7 +217,10 @@ static int list_object(struct listing *listing, int fd, const char *path)
 
 	if (err)
 		return err;
-	err = list_own(listing, &file, path) ?: file_usdts_read(&usdts, &file);
+	if (listing->functions.pattern)
+		err = list_functions(&listing->functions, &file, path, &listing->result);
+	else
+		err = list_own(listing, &file, path) ?: file_usdts_read(&usdts, &file);
 	usdts_for_each_probe(&usdts, site)
 		if (!listing->result)
 			list_usdt(listing, site, usdt_nr_sites(&usdts, site), path);
@@ -298,6 +303,7 @@ int tracer_list(const struct tracer_list_opts *opts, tracer_probe_fn fn, void *c
 	if (!fn || !ours.pid == !ours.path)
 		return error_usage(error, "listing takes a callback, and a process or a file");
 	listing.notifier = (struct notifier){ ours.notice, ours.notice_ctx };
+	listing.functions = (struct function_listing){ ours.funcs, ours.pid, fn, ctx };
 	err = ours.path ? list_file(&listing, ours.path, error)
 			: list_process(&listing, ours.pid, error);
 	intern_release(&listing.seen);

@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The collector of other projects' USDTs: choosing a file's probes, and telling the user. */
-#include <bpf/bpf.h>
+/* The collector of other projects' USDTs and of functions: choosing a file's probes, and telling
+ * the user. */
 #include <stdlib.h>
 
-#include "capture/object.h"
-#include "capture/programs.h"
 #include "collect/collectors.h"
+#include "collect/usdt/calls.h"
 #include "collect/usdt/fields.h"
+#include "collect/usdt/goroutines.h"
 #include "collect/usdt/pairing.h"
 #include "rules/check.h"
 #include "rules/profile.h"
-#include "tracer.skel.h"
 
 struct foreign {
 	struct collector collector;
 	struct foreign_spans spans;
 	struct pairing pairing;
-	struct foreign_site *sites; /* by the index that cookies carry */
-	size_t nr_sites;
-	size_t capacity;
+	struct calls calls;
+	struct goroutines goroutines;
 	struct intern_set labels; /* of the probes that were met, for suggestions */
 	bool loads_libraries;
 };
@@ -35,6 +33,10 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 	int err = rules_read(&spans->rules, opts, error);
 
 	spans->env = self->env;
+	foreign_of(self)->goroutines.spans = spans;
+	rules_for_each(&spans->rules, rule)
+		self->env->budget->wants_surcharges |=
+			rule->kind == RULE_FUNC && rule_applies(rule);
 	self->env->wants_unannounced |= spans->rules.asked;
 	return err;
 }
@@ -54,67 +56,12 @@ static void announce_profiles(struct foreign *foreign)
 	}
 }
 
-/* A probe that plays several roles goes with the span that is kept the longest. */
-static int join_group(struct budget *budget, const struct foreign_site *site)
+static struct object_uprobe uprobe_of(const struct usdt_site *usdt, uint64_t group)
 {
-	const struct foreign_span *lead = site->roles[0].span;
-	int group;
-
-	for (uint32_t i = 1; i < site->nr_roles; i++)
-		if (site->roles[i].span->tier > lead->tier)
-			lead = site->roles[i].span;
-	group = budget_group_for(budget, lead->name, lead->tier);
-	for (uint32_t i = 0; group >= 0 && i < site->nr_roles; i++) {
-		struct foreign_span *span = site->roles[i].span;
-
-		if (span == lead)
-			span->group = (uint32_t)group;
-		span->groups |= 1U << group;
-		span->off |= budget->groups[group].off;
-		budget->groups[group].has_any_name |= span->named;
-		if (!intern_add(&budget->groups[group].names, span->name, strlen(span->name)))
-			return -ENOMEM;
-	}
-	return group;
-}
-
-static int add_site(struct foreign *foreign, struct object *object, const struct foreign_site *site,
-		    const struct usdt_site *usdt, uint64_t group)
-{
-	const struct tracer_bpf *bpf = foreign->collector.env->programs->bpf;
-	uint32_t index = (uint32_t)foreign->nr_sites;
-
-	if (index == USDT_MAX_SITES)
-		return -E2BIG;
-	if (array_reserve(foreign->sites, foreign->capacity, foreign->nr_sites + 1) ||
-	    bpf_map_update_elem(bpf_map__fd(bpf->maps.usdt_specs), &index, &site->spec, BPF_ANY))
-		return -ENOMEM;
-	foreign->sites[foreign->nr_sites++] = *site;
-	return object_add_uprobe(object,
-				 &(struct object_uprobe){
-					 .program_fd = bpf_program__fd(bpf->progs.on_usdt),
-					 .uprobe = { usdt->offset, usdt->semaphore_offset,
-						     index | group << COOKIE_GROUP_SHIFT },
-					 .in_budget = true,
-					 .behind_relro = usdt->semaphore == SEMAPHORE_BEHIND_RELRO,
-				 });
-}
-
-/* The kernel runs the program that was attached last first. */
-static int add_prefaults(struct foreign *foreign, struct object *object, size_t first)
-{
-	const struct tracer_bpf *bpf = foreign->collector.env->programs->bpf;
-	int err = 0;
-
-	for (size_t i = first, end = object->nr_uprobes; !err && i < end; i++) {
-		struct object_uprobe twin = object->uprobes[i];
-
-		twin.program_fd = bpf_program__fd(bpf->progs.before_usdt);
-		twin.behind_relro = false;
-		if (foreign->sites[(uint32_t)twin.uprobe.cookie].may_fault)
-			err = object_add_uprobe(object, &twin);
-	}
-	return err;
+	return (struct object_uprobe){
+		.uprobe = { usdt->offset, usdt->semaphore_offset, group << COOKIE_GROUP_SHIFT },
+		.behind_relro = usdt->semaphore == SEMAPHORE_BEHIND_RELRO,
+	};
 }
 
 static void report_unreachable(struct foreign *foreign, const struct usdt_site *probe,
@@ -151,11 +98,13 @@ static int add_probe(struct foreign *foreign, struct object *object, const struc
 		widest = usdt->nr_args > widest->nr_args ? usdt : widest;
 	if (probe->semaphore == SEMAPHORE_UNREACHABLE)
 		report_unreachable(foreign, probe, &site);
-	group = join_group(env->budget, &site);
+	foreign_choose_fields(&foreign->spans, widest, &site, &fields);
+	group = foreign_join_group(env->budget, &site);
 	err = group < 0 ? group : foreign_describe(&foreign->spans, widest, &site, &fields);
 	for (const struct usdt_site *usdt = probe; !err && usdt < end; usdt++) {
 		foreign_specify(&site, &fields, usdt, env->coder->sites.no_fields);
-		err = add_site(foreign, object, &site, usdt, (uint64_t)group);
+		err = foreign_add_site(&foreign->spans, object, &site,
+				       uprobe_of(usdt, (uint64_t)group));
 	}
 	/* They do not call the launcher as ours do. */
 	object->attach_ahead = true;
@@ -198,20 +147,48 @@ static int on_object(struct collector *self, struct object *object, const struct
 			     USDT_MAX_SITES, PROBE_MAX_ROLES);
 		return err;
 	}
-	if (err || add_prefaults(foreign, object, first))
+	err = err ? error_no_memory(error)
+		  : calls_add_object(&foreign->calls, &foreign->spans, object, file, error);
+	if (err)
+		return err;
+	if (foreign_add_prefaults(&foreign->spans, object, first))
 		return error_no_memory(error);
 	announce_profiles(foreign);
 	return 0;
 }
 
+static void on_scan(struct collector *self, pid_t pid)
+{
+	foreign_of(self)->calls.pid = pid;
+}
+
 static int on_detached(struct collector *self, int group)
 {
+	const struct foreign_span *scheduler = foreign_of(self)->spans.go_scheduler;
+
 	map_for_each(&foreign_of(self)->spans.by_name, slot) {
 		struct foreign_span *span = slot->value;
 
 		span->off |= span->groups >> group & 1;
 	}
+	if (scheduler && scheduler->groups >> group & 1 &&
+	    goroutines_lose_scheduler(&foreign_of(self)->goroutines))
+		return -ENOMEM;
 	return pairing_abandon_off(self->env->coder);
+}
+
+/* Returns whether what the rule lacks is unlikely to come with a library. */
+static bool explain_unmatched(const struct foreign *foreign, const struct rule *rule,
+			      const char *glob, struct tracer_error *error)
+{
+	if (rule->kind == RULE_FUNC)
+		return !calls_explain_unmatched(&foreign->calls, &foreign->spans.rules, rule,
+						error);
+	if (rule->kind != RULE_ARG || !foreign->calls.nr_functions)
+		return rule_explain_unmatched(rule, glob, &foreign->labels, error);
+	error_set(error, ENOENT, "--arg: no traced function or probe matches '%s'", glob);
+	error_remedy(error, "begin it with a name that --func has chosen, as in 'parse:size=arg1'");
+	return true;
 }
 
 /* What the options ask for may be in a library that is yet to be loaded. */
@@ -224,8 +201,8 @@ static int on_no_objects(struct collector *self, struct tracer_error *error)
 	rules_for_each(&foreign->spans.rules, rule) {
 		const char *glob = rule_unmatched_probe(rule);
 
-		if (glob && (rule_explain_unmatched(rule, glob, &foreign->labels, error) ||
-			     !foreign->loads_libraries))
+		if (glob &&
+		    (explain_unmatched(foreign, rule, glob, error) || !foreign->loads_libraries))
 			return -ENOENT;
 	}
 	return foreign->loads_libraries;
@@ -240,7 +217,7 @@ static void check_options(struct collector *self)
 		const char *glob = rule_unmatched_probe(rule);
 
 		if (glob)
-			rule_explain_unmatched(rule, glob, &foreign->labels, &error);
+			explain_unmatched(foreign, rule, glob, &error);
 		else if (!rule_explain_unknown_span(&foreign->spans.rules, rule, &error))
 			continue;
 		if (!strcmp(error.cause, said.cause))
@@ -256,11 +233,27 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 {
 	const struct ring_usdt *record = (const struct ring_usdt *)header;
 	struct foreign *foreign = foreign_of(self);
+	const struct foreign_site *site;
 
-	if (record->reading.site >= foreign->nr_sites)
+	if (record->reading.site >= foreign->spans.nr_sites)
 		return thread_lose(self->env->coder, thread, TRACER_LOSS_DAMAGE, 1, 0);
-	return pairing_take_hit(&foreign->pairing, self->env->coder, thread,
-				&foreign->sites[record->reading.site], record);
+	site = &foreign->spans.sites[record->reading.site];
+	if (site->roles[0].span->in_goroutines || site->roles[0].kind == ROLE_GO_STATUS)
+		return goroutines_take_hit(&foreign->goroutines, thread, site, record);
+	return pairing_take_hit(&foreign->pairing, self->env->coder, thread, site, record);
+}
+
+static void on_lifecycle(struct collector *self, const struct ring_lifecycle *record)
+{
+	struct goroutines *goroutines = &foreign_of(self)->goroutines;
+	const struct ring_header *header = &record->header;
+
+	if (header->kind != RING_EXIT && header->kind != RING_EXEC)
+		return;
+	goroutines_forget_thread(goroutines, (pid_t)header->tid);
+	/* Go never ends its first thread by itself. */
+	if (header->tid == header->pid)
+		goroutines_forget_process(goroutines, (pid_t)header->pid);
 }
 
 static int finish(struct collector *self)
@@ -282,7 +275,9 @@ static void release(struct collector *self, struct links *to_close)
 	map_release(&foreign->spans.by_name);
 	rules_release(&foreign->spans.rules);
 	pairing_release(&foreign->pairing);
-	free(foreign->sites);
+	goroutines_release(&foreign->goroutines);
+	calls_release(&foreign->calls);
+	free(foreign->spans.sites);
 	intern_release(&foreign->labels);
 }
 
@@ -294,10 +289,12 @@ const struct collector_ops usdt_collector = {
 	.nr_kinds = ARRAY_SIZE(record_bytes),
 	.configure = configure,
 	.on_object = on_object,
+	.on_scan = on_scan,
 	.on_detached = on_detached,
 	.on_no_objects = on_no_objects,
 	.check_options = check_options,
 	.on_record = on_record,
+	.on_lifecycle = on_lifecycle,
 	.on_thread_exit = pairing_free_thread,
 	.finish = finish,
 	.release = release,

@@ -2,6 +2,7 @@
 /* From rules to fields, from fields to what BPF reads, and from that to a payload. */
 #include "collect/usdt/fields.h"
 
+#include "abi/async.h"
 #include "base/text.h"
 #include "capture/transcode.h"
 #include "format/descriptor.h"
@@ -32,14 +33,15 @@ static void add_field(struct foreign_fields *fields, struct foreign_field field)
 		fields->items[fields->size++] = field;
 }
 
-static void warn_of_null(struct foreign_spans *spans, const struct usdt_site *probe, uint8_t arg)
+static void warn_of_null(struct foreign_spans *spans, const struct rule *rule,
+			 const struct usdt_site *probe, uint8_t arg)
 {
 	const char *reason = null_reason_words(arg < probe->nr_args ? probe->args[arg].unreadable
 								    : NULL_NO_ARGUMENT);
 
 	if (arg != RULE_NO_ARG && (arg >= probe->nr_args || probe->args[arg].unreadable))
-		notify_warning(spans->env->notifier, "arg%u of %s will be null: %s", arg,
-			       probe->label, reason);
+		notify_warning(spans->env->notifier, "%s%u of %s will be null: %s",
+			       rule->is_result ? "ret" : "arg", arg, probe->label, reason);
 }
 
 static uint8_t arg_index(const struct usdt_site *probe, uint8_t arg)
@@ -47,29 +49,39 @@ static uint8_t arg_index(const struct usdt_site *probe, uint8_t arg)
 	return arg == RULE_LAST_ARG ? (uint8_t)(max_u64(probe->nr_args, 1) - 1) : arg;
 }
 
+void foreign_add_field(struct foreign_spans *spans, const struct rule *rule,
+		       const struct usdt_site *probe, struct foreign_fields *fields)
+{
+	struct foreign_field field = { rule->name,
+				       arg_index(probe, rule->arg),
+				       arg_index(probe, rule->length_arg),
+				       rule->is_string,
+				       rule->cast_bytes,
+				       rule->cast_signed };
+
+	add_field(fields, field);
+	warn_of_null(spans, rule, probe, field.arg);
+	warn_of_null(spans, rule, probe, field.length_arg);
+}
+
 /* A profile captures the arguments that it names. Options capture the others too. */
-static void choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
-			  const struct foreign_site *site, struct foreign_fields *fields)
+void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
+			   const struct foreign_site *site, struct foreign_fields *fields)
 {
 	bool wants_all = false;
 
+	fields->size = 0;
 	rules_for_each(&spans->rules, rule) {
-		struct foreign_field field = { rule->name, arg_index(probe, rule->arg),
-					       arg_index(probe, rule->length_arg),
-					       rule->is_string };
-
-		if (rule->kind != RULE_ARG || !rule_applies(rule) ||
+		if (rule->kind != RULE_ARG || rule->is_result || !rule_applies(rule) ||
 		    !names_probe(rule, probe, site))
 			continue;
 		rule->matched = 1;
-		add_field(fields, field);
-		warn_of_null(spans, probe, field.arg);
-		warn_of_null(spans, probe, field.length_arg);
+		foreign_add_field(spans, rule, probe, fields);
 	}
 	for (uint32_t i = 0; i < site->nr_roles; i++)
 		wants_all |= !site->roles[i].span->profile || site->roles[i].span->by_suffix;
 	for (uint8_t arg = 0; wants_all && arg < probe->nr_args; arg++)
-		add_field(fields, (struct foreign_field){ NULL, arg, RULE_NO_ARG, false });
+		add_field(fields, (struct foreign_field){ .arg = arg, .length_arg = RULE_NO_ARG });
 }
 
 /*
@@ -86,29 +98,38 @@ static bool may_clash(const struct rules *rules, const struct foreign_field *fie
 	return uses != 1;
 }
 
+/* A cast takes the low bytes of an integer, and says whether they have a sign. */
+static struct usdt_arg cast(struct usdt_arg arg, const struct foreign_field *field)
+{
+	if (!field->cast_bytes || arg.flags & USDT_ARG_FLOAT)
+		return arg;
+	arg.size_bytes = (uint8_t)min_u64(arg.size_bytes, field->cast_bytes);
+	arg.flags = (arg.flags & ~USDT_ARG_SIGNED) | (field->cast_signed ? USDT_ARG_SIGNED : 0);
+	return arg;
+}
+
 static int put_field(struct buffer *text, const struct foreign_field *field,
 		     const struct usdt_site *probe, const char *prefix)
 {
-	enum value_tag type = field->is_string ? VALUE_STR
-			      : field->arg < probe->nr_args
-				      ? usdt_arg_type(&probe->args[field->arg])
-				      : VALUE_I64;
+	struct usdt_arg arg = field->arg < probe->nr_args
+				      ? cast(probe->args[field->arg], field)
+				      : (struct usdt_arg){ .flags = USDT_ARG_SIGNED };
+	enum value_tag type = field->is_string ? VALUE_STR : usdt_arg_type(&arg);
 
 	if (field->name)
 		return buffer_printf(text, "%c%s%s%c", type, prefix, field->name, 0);
 	return buffer_printf(text, "%c%sarg%u%c", type, prefix, field->arg, 0);
 }
 
-static int site_for(struct foreign_spans *spans, const struct buffer *text,
-		    struct known_site **site)
+int foreign_site_for(struct foreign_spans *spans, const void *text, size_t size,
+		     struct known_site **site)
 {
 	struct site_table *sites = &spans->env->coder->sites;
 	const struct interned *descriptor;
 
 	if (sites->descriptors.size >= STREAM_MAX_SITES - EVENT_FIRST_SITE)
 		return -E2BIG;
-	/* The NUL after the text is the empty part that ends it. */
-	descriptor = intern_add(&sites->descriptors, text->data, text->size + 1);
+	descriptor = intern_add(&sites->descriptors, text, size);
 	if (!descriptor || site_table_update(sites))
 		return -ENOMEM;
 	*site = sites->by_index[descriptor->id];
@@ -128,25 +149,31 @@ static int describe_role(struct foreign_spans *spans, const struct usdt_site *pr
 
 	if (span->named)
 		kind = is_end ? SITE_NAMED_END : SITE_NAMED_BEGIN;
+	if (span->in_goroutines)
+		kind = is_end ? SITE_ASYNC_END : SITE_ASYNC_STEPS;
 	err = buffer_printf(&text, "%c%s%c%s%c0%c", kind, span->name, 0,
 			    span->named ? span->name : "", 0, 0);
+	if (!err && span->in_goroutines)
+		err = buffer_append(&text, ASYNC_HEAD_FIELDS,
+				    is_end ? sizeof("uid") : sizeof(ASYNC_HEAD_FIELDS) - 1);
 	for (uint32_t i = is_end && span->named; !err && i < fields->size; i++)
 		err = put_field(&text, &fields->items[i], probe,
-				is_end && may_clash(&spans->rules, &fields->items[i]) ? "end_"
-										      : "");
-	err = err ?: site_for(spans, &text, site);
+				is_end && !span->is_call &&
+						may_clash(&spans->rules, &fields->items[i])
+					? "end_"
+					: "");
+	err = err ?: buffer_append(&text, "", 1);
+	err = err ?: foreign_site_for(spans, text.data, text.size, site);
 	buffer_release(&text);
 	return err;
 }
 
 int foreign_describe(struct foreign_spans *spans, const struct usdt_site *probe,
-		     struct foreign_site *site, struct foreign_fields *fields)
+		     struct foreign_site *site, const struct foreign_fields *fields)
 {
 	const struct foreign_fields none = { 0 };
 	int err = 0;
 
-	fields->size = 0;
-	choose_fields(spans, probe, site, fields);
 	for (struct foreign_role *role = site->roles; !err && role < site->roles + site->nr_roles;
 	     role++) {
 		if (role->kind != ROLE_CONFIRM)
@@ -179,7 +206,7 @@ static struct usdt_arg arg_of(const struct usdt_site *usdt, uint8_t index)
 
 static struct usdt_value value_of(const struct foreign_field *field, const struct usdt_site *usdt)
 {
-	struct usdt_value value = { .arg = arg_of(usdt, field->arg),
+	struct usdt_value value = { .arg = cast(arg_of(usdt, field->arg), field),
 				    .kind = field->is_string ? USDT_STRING : USDT_NUMBER };
 
 	if (field->length_arg != RULE_NO_ARG) {
@@ -205,6 +232,7 @@ void foreign_specify(struct foreign_site *site, const struct foreign_fields *fie
 	}
 	/* Without fields, a span still needs its name, and a state whether it is NULL. */
 	spec->nr_values = no_fields ? fields->size && (has_name || has_state) : fields->size;
+	site->nr_fields = spec->nr_values;
 	site->may_fault = false;
 	for (uint32_t i = 0; i < spec->nr_values; i++) {
 		struct usdt_value *value = &spec->values[i];
@@ -247,14 +275,15 @@ static uint8_t *string_put(uint8_t *out, const char *text, uint16_t outcome)
 	return blob_put(out, text, size);
 }
 
-uint8_t *foreign_payload(uint8_t *out, const struct usdt_spec *spec, const struct ring_usdt *record,
-			 const uint8_t **first_end)
+uint8_t *foreign_payload(uint8_t *out, const struct foreign_site *site,
+			 const struct ring_usdt *record, const uint8_t **first_end)
 {
+	const struct usdt_spec *spec = &site->spec;
 	const __u64 *numbers = (const void *)(record + 1);
 	const char *text = (const void *)(numbers + spec->nr_values);
 
 	*first_end = out;
-	for (uint32_t i = 0; i < spec->nr_values; i++) {
+	for (uint32_t i = 0; i < site->nr_fields; i++) {
 		const struct usdt_value *value = &spec->values[i];
 		uint16_t outcome = record->outcomes[i];
 

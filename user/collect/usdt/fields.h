@@ -10,6 +10,8 @@ struct foreign_field {
 	uint8_t arg;
 	uint8_t length_arg;
 	bool is_string;
+	uint8_t cast_bytes;
+	bool cast_signed;
 };
 
 struct foreign_fields {
@@ -17,14 +19,23 @@ struct foreign_fields {
 	uint32_t size;
 };
 
-/* Chooses the probe's fields, and makes the descriptors of its roles. Returns 0 or -errno. */
+/* Chooses a USDT's fields. */
+void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
+			   const struct foreign_site *site, struct foreign_fields *fields);
+/* Adds the one that an arg rule asks for, and warns if it will be null. */
+void foreign_add_field(struct foreign_spans *spans, const struct rule *rule,
+		       const struct usdt_site *probe, struct foreign_fields *fields);
+/* These return 0 or -errno. @size counts the descriptor's last NUL. */
+int foreign_site_for(struct foreign_spans *spans, const void *text, size_t size,
+		     struct known_site **site);
+/* Makes the descriptors of its roles. */
 int foreign_describe(struct foreign_spans *spans, const struct usdt_site *probe,
-		     struct foreign_site *site, struct foreign_fields *fields);
+		     struct foreign_site *site, const struct foreign_fields *fields);
 /* Works out how @site gets them from @usdt, which is one of the probe's places. */
 void foreign_specify(struct foreign_site *site, const struct foreign_fields *fields,
 		     const struct usdt_site *usdt, bool no_fields);
 /* Writes the values of a record as a payload. Returns its end; @first_end is that of the first. */
-uint8_t *foreign_payload(uint8_t *out, const struct usdt_spec *spec, const struct ring_usdt *record,
-			 const uint8_t **first_end);
+uint8_t *foreign_payload(uint8_t *out, const struct foreign_site *site,
+			 const struct ring_usdt *record, const uint8_t **first_end);
 
 #endif /* COLLECT_USDT_FIELDS_H */

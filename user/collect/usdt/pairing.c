@@ -8,6 +8,8 @@
  *
  * Fibres have a stack each, so an end at the stack pointer of a begin that was given up, or that
  * another thread saw, is a stray: it must not close the span that happens to be open.
+ *
+ * A function's calls need no guess: each ends with the very stack pointer that it began with.
  */
 #include "collect/usdt/pairing.h"
 
@@ -54,6 +56,7 @@ struct begin_stack {
 	uint32_t nr_breaks; /* the thread's, when they were last looked at */
 	uint64_t nr_lone_ends;
 	const struct foreign_span *guessed; /* the last of which an end was given up */
+	struct open_begin restart;	    /* a call that has jumped back to its entry */
 };
 
 struct hit {
@@ -415,6 +418,72 @@ static int take_state(const struct hit *hit, const struct foreign_role *role)
 	return err || hit->is_null ? err : open_span(hit, role, key);
 }
 
+/* Gives up the calls that an exception or a longjmp() has left: those from this frame down. */
+static int abandon_left_calls(const struct hit *hit)
+{
+	const struct open_begin *left = NULL;
+
+	for (size_t depth = hit->stack->depth; depth--;) {
+		const struct open_begin *open = &hit->stack->begins[depth];
+
+		if (!open->span->is_call)
+			continue;
+		if (open->stack_pointer > hit->record->stack_pointer)
+			break;
+		left = open;
+	}
+	return left ? abandon_from(hit, left, BEGIN_OVERTAKEN) : 0;
+}
+
+static int take_entry(const struct hit *hit, const struct foreign_role *role)
+{
+	struct open_begin *restart = &hit->stack->restart;
+	int err;
+
+	if (restart->span == role->span && !distance(hit, restart)) {
+		restart->span = NULL;
+		return 0;
+	}
+	err = hit->pairing->has_fibres ? leave_other_fibres(hit, role->span) : 0;
+	err = err ?: abandon_left_calls(hit);
+	return err ?: open_span(hit, role, 0);
+}
+
+static int take_exit(const struct hit *hit, const struct foreign_role *role, enum exit_kind kind)
+{
+	uint64_t here = hit->record->stack_pointer;
+	uintptr_t begin = begin_at(hit, role->span, here);
+	const struct open_begin *open;
+	int err;
+
+	if (kind == EXIT_RESTART) {
+		hit->stack->restart =
+			(struct open_begin){ .span = role->span, .stack_pointer = here };
+		return 0;
+	}
+	if (begin && begin != hit->thread->batch.header.tid)
+		return take_stray(hit, role, hit->payload);
+	open = open_here(hit, role->span);
+	if (open)
+		return close_span(hit, open, role->site, hit->payload);
+	/* Below a frame that is still there, it was no exit, but a jump within the function. */
+	open = nearest_open(hit, role->span, NULL);
+	if (open && open->stack_pointer > here && distance(hit, open) < FIBRE_APART_BYTES)
+		return 0;
+	err = abandon_left_calls(hit);
+	if (!err && nearest_open(hit, role->span, NULL))
+		err = add_context(hit, CONTEXT_LONE_END);
+	return err ?: add_event(hit, role->site, hit->payload);
+}
+
+static int take_call(const struct hit *hit, const struct foreign_site *site)
+{
+	if (!site->exit)
+		return take_entry(hit, site->roles);
+	return call_hit_counts(site, hit->record) ? take_exit(hit, site->roles, site->exit->kind)
+						  : 0;
+}
+
 static int take_role(const struct hit *hit, const struct foreign_role *role)
 {
 	struct open_begin *open;
@@ -445,7 +514,7 @@ static struct begin_stack *stack_of(struct thread_stream *thread)
 	if (stack && stack->nr_breaks != thread->nr_breaks) {
 		stack->nr_breaks = thread->nr_breaks;
 		stack->depth = 0;
-		stack->guessed = NULL;
+		stack->guessed = stack->restart.span = NULL;
 	}
 	return stack;
 }
@@ -465,14 +534,15 @@ int pairing_take_hit(struct pairing *pairing, struct transcoder *coder,
 		map_release(&pairing->begins);
 	}
 	hit.payload.pos = hit.first.pos = payload;
-	hit.payload.end = foreign_payload(payload, &site->spec, record, &hit.first.end);
+	hit.payload.end = foreign_payload(payload, site, record, &hit.first.end);
 	hit.is_null = !site->spec.nr_values || (!values[0] && !(record->outcomes[0] & USDT_FAULT));
 	for (uint32_t i = 0; !err && i < site->nr_roles; i++) {
 		hit.stack = stack_of(thread);
 		if (!hit.stack)
 			return -ENOMEM;
 		if (!site->roles[i].span->off)
-			err = take_role(&hit, &site->roles[i]);
+			err = site->roles[i].span->is_call ? take_call(&hit, site)
+							   : take_role(&hit, &site->roles[i]);
 	}
 	return err;
 }

@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What the tracer makes of other projects' USDTs. Rules give each probe of a file its roles, such
- * as the begin of a span, and each role gets a descriptor like those of our own sites.
+ * What the tracer makes of other projects' USDTs, and of functions. Rules give each probe of a file
+ * its roles, such as the begin of a span, and each role gets a descriptor like those of our own
+ * sites.
  */
 #ifndef COLLECT_USDT_PROBES_H
 #define COLLECT_USDT_PROBES_H
 
 #include "abi/ring/usdt.h"
 #include "capture/budget.h"
+#include "functions/exits.h"
 
 #define PROBE_MAX_ROLES 8
+/* The other values are those of call_values_of(). */
+#define CALL_MAX_FIELDS (USDT_MAX_ARGS - 4)
 
 struct known_site;
 struct profile;
@@ -26,6 +30,8 @@ struct foreign_span {
 	bool counted;
 	bool named;	    /* its first field is its name */
 	bool needs_confirm; /* its state's probe must fire twice, or another in between */
+	bool is_call;	    /* of a function, so its begin and end have one stack pointer */
+	bool in_goroutines;
 
 	/* What its events have shown. */
 	bool off;
@@ -47,6 +53,7 @@ enum role_kind {
 	ROLE_CONFIRM,
 	ROLE_BEGIN,
 	ROLE_MARK,
+	ROLE_GO_STATUS, /* a goroutine starts, stops or is woken */
 };
 
 struct foreign_role {
@@ -60,7 +67,35 @@ struct foreign_site {
 	struct foreign_role roles[PROBE_MAX_ROLES];
 	uint32_t nr_roles;
 	struct usdt_spec spec;
-	bool may_fault; /* an argument can lie on a page that is not in memory */
+	bool may_fault;	    /* an argument can lie on a page that is not in memory */
+	uint32_t nr_fields; /* the first of the spec's values */
+	/* NULL but at a function's exit. */
+	const struct function_probes *function;
+	const struct function_exit *exit;
 };
+
+/*
+ * What follows the fields of a hit in a function. In Go, its goroutine and the top of that one's
+ * stack; then at a jump, the operand of its test; then at an indirect one, the file's bias.
+ */
+static inline const __u64 *call_values_of(const struct foreign_site *site,
+					  const struct ring_usdt *record)
+{
+	return (const __u64 *)(record + 1) + site->nr_fields;
+}
+
+/* False for a jump that is no exit this time, or whose destination could not be read. */
+static inline bool call_hit_counts(const struct foreign_site *site, const struct ring_usdt *record)
+{
+	uint32_t at = site->roles[0].span->in_goroutines ? 2 : 0;
+	const __u64 *values = call_values_of(site, record) + at;
+
+	if (!site->exit || site->exit->test.kind == TEST_ALWAYS)
+		return true;
+	return !(record->outcomes[site->nr_fields + at] & USDT_FAULT) &&
+	       exit_is_taken(site->function, site->exit,
+			     values[0] -
+				     (site->exit->test.kind == TEST_DESTINATION ? values[1] : 0));
+}
 
 #endif /* COLLECT_USDT_PROBES_H */

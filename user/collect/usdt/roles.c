@@ -68,8 +68,8 @@ static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 	}
 }
 
-static struct foreign_span *span_get(struct foreign_spans *spans, const char *name,
-				     const struct rule *rule, bool is_mark)
+struct foreign_span *foreign_span_get(struct foreign_spans *spans, const char *name,
+				      const struct rule *rule, bool is_mark)
 {
 	struct foreign_span *span;
 	uint64_t key;
@@ -103,7 +103,7 @@ static struct foreign_span *span_get(struct foreign_spans *spans, const char *na
 static int add_role(struct foreign_spans *spans, struct foreign_site *site, enum role_kind kind,
 		    const char *name, const struct rule *rule)
 {
-	struct foreign_span *span = span_get(spans, name, rule, kind == ROLE_MARK);
+	struct foreign_span *span = foreign_span_get(spans, name, rule, kind == ROLE_MARK);
 	uint32_t at = site->nr_roles;
 
 	if (!span)

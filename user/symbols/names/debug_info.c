@@ -7,6 +7,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -185,22 +186,24 @@ void debug_info_free(struct debug_info *info)
 	free(info);
 }
 
+/* Moves on to the next entry of a unit, depth first. Returns its depth, or 0 after the last. */
+static size_t next_entry(Dwarf_Die path[MAX_DEPTH], size_t depth)
+{
+	if (depth < MAX_DEPTH && !dwarf_child(&path[depth - 1], &path[depth]))
+		return depth + 1;
+	while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]))
+		depth--;
+	return depth;
+}
+
 static void index_functions(struct debug_info *info, struct code_index *index, Dwarf_Die *unit)
 {
 	Dwarf_Die path[MAX_DEPTH];
-	size_t depth = !dwarf_child(unit, path);
 
-	while (depth && step(info)) {
-		Dwarf_Die *die = &path[depth - 1];
-
-		if (dwarf_tag(die) == DW_TAG_subprogram)
-			index_add(info, index, die);
-		if (depth < MAX_DEPTH && !dwarf_child(die, die + 1))
-			depth++;
-		else
-			while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]))
-				depth--;
-	}
+	for (size_t depth = !dwarf_child(unit, path); depth && step(info);
+	     depth = next_entry(path, depth))
+		if (dwarf_tag(&path[depth - 1]) == DW_TAG_subprogram)
+			index_add(info, index, &path[depth - 1]);
 	index_sort(index);
 }
 
@@ -326,4 +329,29 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
 		set_line(frame, &unit_die, address);
 	memmove(frames, frame, (size_t)(end - frame) * sizeof(*frame));
 	return (size_t)(end - frame);
+}
+
+int debug_info_each_inlined(struct debug_info *info, int (*fn)(const char *function, void *ctx),
+			    void *ctx)
+{
+	Dwarf_Die path[MAX_DEPTH], unit_die;
+	Dwarf_CU *unit = NULL;
+	int result = 0;
+
+	info->steps = 0;
+	while (!result &&
+	       !dwarf_get_units(info->main.dwarf, unit, &unit, NULL, NULL, &unit_die, NULL)) {
+		size_t depth = !dwarf_child(&unit_die, path);
+
+		for (; !result && depth; depth = next_entry(path, depth)) {
+			Dwarf_Die *die = &path[depth - 1];
+			const char *name =
+				dwarf_tag(die) == DW_TAG_inlined_subroutine ? name_of(die) : NULL;
+
+			if (!step(info))
+				return -E2BIG;
+			result = name ? fn(name, ctx) : 0;
+		}
+	}
+	return result;
 }

@@ -25,5 +25,8 @@ void debug_info_free(struct debug_info *info);
 /* Innermost first; the last is the one that was not inlined. Returns how many there are. */
 size_t debug_info_find(struct debug_info *info, uint64_t address,
 		       struct source_frame frames[MAX_SOURCE_FRAMES]);
+/* Calls @fn with the function of each inlined call until it returns nonzero, and returns that. */
+int debug_info_each_inlined(struct debug_info *info, int (*fn)(const char *function, void *ctx),
+			    void *ctx);
 
 #endif /* SYMBOLS_NAMES_DEBUG_INFO_H */
