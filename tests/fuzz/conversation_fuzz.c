@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The bytes of a connection. Each 0xf5 is followed by what happens next: C or S starts a transfer
- * of the client or the server, U is bytes that were not copied, Q a long quiet, and R a loss.
+ * of the client or the server, c or s their plain text in TLS, U is bytes that were not copied, Q a
+ * long quiet, and R a loss.
  */
 #include "base/shape.h"
 #include "base/util.h"
 #include "fuzz/fuzz.h"
-#include "protocols/conversation.h"
+#include "protocols/plain_text.h"
 
 #define SEPARATOR 0xf5
 #define MAX_PIECES 8
 
 struct listener {
 	struct conversation *conv;
+	struct plain_text *plain;
+	bool is_plain;
 	size_t nr_open, bytes_fed, bytes_told;
 	bool is_unfollowed;
 	enum sender sender;
@@ -68,8 +71,12 @@ static void feed(struct listener *listener)
 {
 	struct exchange *oldest, *newest;
 
-	CHECK(!conversation_feed(listener->conv, listener->sender, listener->pieces,
-				 listener->nr_pieces, listener));
+	if (listener->is_plain)
+		CHECK(!plain_text_feed(listener->plain, listener->sender, listener->pieces,
+				       listener->nr_pieces, listener));
+	else
+		CHECK(!conversation_feed(listener->conv, listener->sender, listener->pieces,
+					 listener->nr_pieces, listener));
 	while (listener->nr_pieces)
 		free((void *)listener->pieces[--listener->nr_pieces].data);
 	oldest = conversation_oldest(listener->conv);
@@ -94,8 +101,9 @@ static void act(struct listener *listener, uint8_t action)
 		return;
 	}
 	feed(listener);
-	if (action == 'C' || action == 'S')
-		listener->sender = action == 'C' ? FROM_CLIENT : FROM_SERVER;
+	listener->is_plain = action == 'c' || action == 's';
+	if (action == 'C' || action == 'S' || listener->is_plain)
+		listener->sender = action == 'C' || action == 'c' ? FROM_CLIENT : FROM_SERVER;
 	else if (action == 'Q')
 		conversation_settle(listener->conv, listener);
 	else if (action == 'R')
@@ -106,9 +114,11 @@ static void converse(const uint8_t *data, const uint8_t *end, size_t max_bytes, 
 {
 	static const struct conversation_ops ops = { on_begin, on_reply, on_end, on_unfollowed };
 	struct conversation_settings settings = { &ops, true, max_bytes };
-	struct conversations *all = conversations_new(&settings);
+	struct conversations *all = conversations_new(&settings),
+			     *plain = plain_texts_new(&settings);
 	struct listener listener = { .conv = conversation_new(all, from_start) };
 
+	listener.plain = plain_text_new(plain, listener.conv);
 	while (data < end) {
 		const uint8_t *next = memchr(data, SEPARATOR, (size_t)(end - data)) ?: end;
 
@@ -120,6 +130,8 @@ static void converse(const uint8_t *data, const uint8_t *end, size_t max_bytes, 
 		data = next + 2;
 	}
 	feed(&listener);
+	plain_text_free(listener.plain);
+	conversations_free(plain);
 	conversation_close(listener.conv, &listener);
 	CHECK(!listener.nr_open && !conversations_bytes(all));
 	CHECK(listener.bytes_told <= listener.bytes_fed);

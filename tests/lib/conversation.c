@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "protocols/plain_text.h"
 
 #define MAX_PIECES 32
 #define MAX_EXCHANGES 4096
@@ -16,6 +17,8 @@
 
 struct player {
 	struct conversation *conv;
+	struct plain_text *plain;
+	bool is_plain;
 	struct buffer told;
 	bool sizes;
 	size_t cut, offset;
@@ -92,7 +95,10 @@ static void feed(struct player *player, enum sender sender, struct piece *pieces
 			pieces[i].data =
 				memcpy(malloc(pieces[i].size), pieces[i].data, pieces[i].size);
 	}
-	assert_int_equal(conversation_feed(player->conv, sender, pieces, nr, player), 0);
+	if (player->is_plain)
+		assert_int_equal(plain_text_feed(player->plain, sender, pieces, nr, player), 0);
+	else
+		assert_int_equal(conversation_feed(player->conv, sender, pieces, nr, player), 0);
 	for (size_t i = 0; i < nr; i++)
 		free((void *)pieces[i].data);
 }
@@ -103,7 +109,8 @@ static const struct line *transfer(struct player *player, const struct line *lin
 	struct piece pieces[MAX_PIECES];
 	size_t nr = 0;
 
-	player->transfer++;
+	player->is_plain = line->action == ACTION_PLAIN_TEXT;
+	player->transfer += !player->is_plain;
 	do {
 		size_t start = 0;
 
@@ -126,21 +133,25 @@ static void run(struct player *player, const struct line *line, bool from_start,
 {
 	static const struct conversation_ops ops = { on_begin, on_reply, on_end, on_unfollowed };
 	struct conversation_settings settings = { &ops, .keep_traceparent = true, 4 * MIB };
-	struct conversations *all = conversations_new(&settings);
+	struct conversations *all = conversations_new(&settings),
+			     *plain = plain_texts_new(&settings);
 
 	player->told.size = player->offset = 0;
 	player->transfer = player->nr_begun = player->nr_ended = 0;
 	player->cut = cut;
 	player->conv = conversation_new(all, from_start);
+	player->plain = plain_text_new(plain, player->conv);
 	buffer_printf(&player->told, "%s", "");
 	while (line->action != ACTION_END) {
-		if (line->action == ACTION_TRANSFER)
+		if (line->action == ACTION_TRANSFER || line->action == ACTION_PLAIN_TEXT)
 			line = transfer(player, line);
 		else if ((line++)->action == ACTION_SETTLE)
 			conversation_settle(player->conv, player);
 		else
 			conversation_reset(player->conv, player);
 	}
+	plain_text_free(player->plain);
+	conversations_free(plain);
 	conversation_close(player->conv, player);
 	assert_int_equal(player->nr_ended, player->nr_begun);
 	assert_int_equal(conversations_bytes(all), 0);
@@ -180,6 +191,8 @@ static void write_seed(const struct line *line, const char *folder)
 	for (; line->action != ACTION_END; line++) {
 		if (line->action == ACTION_TRANSFER)
 			fprintf(file, "\xf5%c", "CS"[line->sender]);
+		if (line->action == ACTION_PLAIN_TEXT)
+			fprintf(file, "\xf5%c", "cs"[line->sender]);
 		if (line->data)
 			fwrite(line->data, 1, line->size, file);
 		else

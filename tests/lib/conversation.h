@@ -10,6 +10,7 @@ enum action {
 	ACTION_END,
 	ACTION_TRANSFER,
 	ACTION_PIECE, /* more of the transfer before */
+	ACTION_PLAIN_TEXT,
 	ACTION_SETTLE,
 	ACTION_RESET,
 };
@@ -24,6 +25,8 @@ struct line {
 // clang-format off
 #define C(text) { ACTION_TRANSFER, FROM_CLIENT, text, sizeof(text) - 1 }
 #define S(text) { ACTION_TRANSFER, FROM_SERVER, text, sizeof(text) - 1 }
+#define PLAIN_C(text) { ACTION_PLAIN_TEXT, FROM_CLIENT, text, sizeof(text) - 1 }
+#define PLAIN_S(text) { ACTION_PLAIN_TEXT, FROM_SERVER, text, sizeof(text) - 1 }
 #define MORE(text) { ACTION_PIECE, 0, text, sizeof(text) - 1 }
 #define UNSEEN(size) { ACTION_PIECE, 0, NULL, size }
 #define CLIENT C("")

@@ -105,6 +105,51 @@ static void http2_is_not_followed(void **state)
 		    "3-4 tls\n");
 }
 
+#define GET(path) PLAIN_C("GET " path " HTTP/1.1\r\n\r\n")
+#define STATUS(code) PLAIN_S("HTTP/1.1 " code " x\r\nContent-Length: 0\r\n\r\n")
+#define REQUEST CLIENT, DATA(90)
+#define REPLY SERVER, DATA(99)
+
+static void plain_text_names_its_exchange_from_before_or_after(void **state)
+{
+	const char *told = "1-2 tls\n3-4 http GET /a = 200\n5-6 http GET /b = 404\n7-8 tls\n";
+
+	assert_told(SCRIPT(REQUEST, REPLY, REQUEST, GET("/a"), REPLY, STATUS("200"), REQUEST,
+			   GET("/b"), STATUS("404"), REPLY, REQUEST, REPLY),
+		    told);
+	assert_told(SCRIPT(REQUEST, REPLY, GET("/a"), REQUEST, REPLY, STATUS("200"), GET("/b"),
+			   REQUEST, REPLY, STATUS("404"), REQUEST, REPLY),
+		    told);
+}
+
+static void plain_text_that_is_missing_names_no_other(void **state)
+{
+	assert_told(SCRIPT(REQUEST, GET("/a"), REPLY, REQUEST, GET("/b"), REPLY, STATUS("404")),
+		    "1-2 http GET /a\n3-4 http GET /b = 404\n");
+}
+
+static void plain_text_tells_that_more_is_due(void **state)
+{
+	assert_told(SCRIPT(REQUEST, PLAIN_C("PUT /a HTTP/1.1\r\nContent-Length: 1\r\n\r\n"), REPLY,
+			   PLAIN_S("HTTP/1.1 100 Continue\r\n\r\n"), REQUEST, PLAIN_C("x"), REPLY,
+			   PLAIN_S("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n"), SETTLE, REPLY,
+			   PLAIN_S("x"), SETTLE, REPLY),
+		    "1-5 http PUT /a = 200\n");
+	assert_told(SCRIPT(REQUEST, GET("/a"), GET("/b"), REPLY, STATUS("200"), STATUS("404")),
+		    "1-2 http GET /a = 200 (unsplit)\n");
+}
+
+static void plain_text_shows_what_cannot_be_followed(void **state)
+{
+	assert_told(SCRIPT(REQUEST, PLAIN_C("\0\0\3\1\5\0\0\0\7\x82\x86\x84"), REPLY),
+		    "unfollowed: HTTP/2\n");
+	assert_string_equal(play(SCRIPT(REQUEST, GET("/ws"), REPLY,
+					PLAIN_S("HTTP/1.1 101 x\r\nUpgrade: websocket\r\n\r\n"),
+					REQUEST, REPLY),
+				 true, false),
+			    "1-2 http GET /ws = 101\nunfollowed: a WebSocket\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +160,10 @@ int main(void)
 		TEST(joined_midway),
 		TEST(unseen_headers_are_taken_for_data),
 		TEST(http2_is_not_followed),
+		TEST(plain_text_names_its_exchange_from_before_or_after),
+		TEST(plain_text_that_is_missing_names_no_other),
+		TEST(plain_text_tells_that_more_is_due),
+		TEST(plain_text_shows_what_cannot_be_followed),
 	};
 
 	return RUN_TESTS(tests);

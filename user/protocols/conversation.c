@@ -88,10 +88,12 @@ static void abandon_all(struct conversation *conv)
 	statements_forget_all(conv);
 }
 
-static void give_up(struct conversation *conv)
+void conversation_unfollow(struct conversation *conv, const char *what, void *ctx)
 {
+	conv->ctx = ctx;
+	conv->unfollowed = what;
 	abandon_all(conv);
-	conv->all->ops.on_unfollowed(conv->ctx, conv->unfollowed);
+	conv->all->ops.on_unfollowed(ctx, what);
 }
 
 static void fall_back_to_turns(struct conversation *conv)
@@ -150,7 +152,7 @@ static void parse(struct conversation *conv)
 	else if (result == STEP_HAND_OVER)
 		hand_over(conv);
 	else if (result == STEP_UNFOLLOWED)
-		give_up(conv);
+		conversation_unfollow(conv, conv->unfollowed, conv->ctx);
 }
 
 static enum match guess_protocol(struct conversation *conv, struct bytes start)
@@ -274,8 +276,7 @@ int conversation_feed(struct conversation *conv, enum sender sender, const struc
 	conv->ctx = ctx;
 	if ((!conv->is_confirmed || conv->protocol->is_opaque) &&
 	    stops_taking_turns(conv, sender, bytes)) {
-		unfollowed(conv, "a stream that does not take turns");
-		give_up(conv);
+		conversation_unfollow(conv, "a stream that does not take turns", ctx);
 		return 0;
 	}
 
@@ -320,7 +321,7 @@ void conversation_settle(struct conversation *conv, void *ctx)
 	conv->ctx = ctx;
 	conv->was_quiet = true;
 	while ((request = request_oldest(conv)) && request->exchange.may_be_over &&
-	       !request->expects_more)
+	       !request->expects_more && !request->is_unfinished)
 		request_end(conv, request, EXCHANGE_ENDED_EARLIER);
 }
 

@@ -36,6 +36,8 @@ struct exchange *conversation_newest(struct conversation *conv);
 void conversation_settle(struct conversation *conv, void *ctx);
 /* Transfers were lost. Abandons all, and finds its place again. */
 void conversation_reset(struct conversation *conv, void *ctx);
+/* It is known to be @what. Abandons all, and calls on_unfollowed. */
+void conversation_unfollow(struct conversation *conv, const char *what, void *ctx);
 /* Ends those that may be over, abandons the others, and frees it. */
 void conversation_close(struct conversation *conv, void *ctx);
 

@@ -171,6 +171,7 @@ static struct request *find_request(struct conversation *conv, struct bytes word
 
 	side_of(conv)->current = NULL;
 	while (request && request->kind == QUIET_GET && is_text(word, "MN")) {
+		requests_confirm(conv);
 		request_name_status(request, "EN");
 		request_end(conv, request, EXCHANGE_ENDED);
 		request = request_oldest(conv);

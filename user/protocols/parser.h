@@ -44,7 +44,9 @@ struct request {
 	bool is_announced;
 	bool is_hidden;	   /* it takes a reply, but is not told of */
 	bool expects_more; /* silence is no sign that it is over */
-	uint8_t kind;	   /* these three are the parser's */
+	/* What the plain text has shown of one in TLS: its reply, or it itself, is not whole. */
+	bool is_unfinished, goes_on;
+	uint8_t kind; /* these three are the parser's */
 	uint16_t op_bytes;
 	uint32_t tag;
 	char status[24];

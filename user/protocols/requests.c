@@ -171,7 +171,9 @@ struct request *turn_request(struct conversation *conv)
 {
 	struct request *request = request_newest(conv);
 
-	if (request && request->exchange.may_be_over) {
+	if (request && request->exchange.may_be_over && request->goes_on) {
+		request->exchange.may_be_over = request->goes_on = false;
+	} else if (request && request->exchange.may_be_over) {
 		conv->sides[FROM_CLIENT].current = NULL;
 		requests_end_all(conv);
 		request = NULL;
