@@ -11,6 +11,7 @@
 #include "cli/live/signals.h"
 #include "cli/messages/message.h"
 #include "cli/output/output.h"
+#include "telemetry/publisher/publisher.h"
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -167,6 +168,8 @@ int main(int argc, char **argv)
 
 	occupy_closed_streams();
 	signals_survive_failed_writes();
+	if (argc == 1 && !strcmp(argv[0], PUBLISHER_NAME))
+		publisher_main(&(struct notifier){ .fn = cli_notice });
 	status = dispatch(argv + (argc > 0), &error);
 	return status < 0 ? cli_print_error(&error) : status;
 }

@@ -28,7 +28,7 @@ _tracer_value() {
 	DIR | FILE | OUT | PATH | PROGRAM) _tracer_files "$2" ;;
 	NAME) _tracer_offer "$(cat /proc/[0-9]*/comm 2>/dev/null | grep -x '[[:alnum:]_.@+-]*')" "$2" ;;
 	PID) _tracer_pids "$2" ;;
-	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson pprof folded' "$2" ;;
+	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson otlp pprof folded' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;
 	'NAME|none') _tracer_offer "$profiles" "$2" ;;
 	*'|none') _tracer_offer none "$2" ;;

@@ -4,6 +4,11 @@
 #include "cli/watch/loop.h"
 #include "cli/watch/settings.h"
 
+static int parse_address(const char *text, void *dest, struct tracer_error *error)
+{
+	return address_parse(text, dest, error);
+}
+
 #define AT(member) offsetof(struct watch_args, member)
 
 /* clang-format off */
@@ -15,6 +20,10 @@ static const struct cli_option options[] = {
 	  "of all incidents, beyond which the oldest go; 1G" },
 	{ "exec", 0, "PROGRAM", parse_string, AT(exec),
 	  "run it for each, with the JSON on standard input" },
+	{ "listen", 0, "ADDRESS:PORT", parse_address, AT(telemetry.listen),
+	  "serve /metrics; a bare port is on loopback" },
+	{ "otlp", 0, "URL", parse_string, AT(telemetry.otlp_url),
+	  "send slow requests to this OTLP/HTTP collector" },
 	{ "config", 0, "FILE", parse_string, AT(config),
 	  "more options, one to a line; SIGHUP rereads it" },
 	{ .name = "output" },

@@ -76,6 +76,20 @@ static struct series_entry *op_entry(struct series_table *table, struct series_e
 	return series_of_op(table, span, digits, strlen(digits));
 }
 
+static struct series *series_of(struct follower *follower, const struct tracer_event *event)
+{
+	struct series_table *table = &follower->metrics->table;
+	struct series_entry *span = span_entry(follower, event);
+	struct series *whole = span->series;
+	const struct series_entry *entry = op_entry(table, span, event_field(event, "op"));
+
+	if (!entry || entry->is_other) {
+		shared_add(&table->board->health.nr_unlabelled, 1);
+		table->was_full = true;
+	}
+	return entry ? entry->series : whole;
+}
+
 /* Returns 1 + its index, or 0 if there is no room. */
 static uint8_t counter_slot(struct metrics_board *board, const char *name)
 {
@@ -127,25 +141,19 @@ __attribute__((noinline)) static int add_any_span(struct follower *follower,
 {
 	struct metrics *metrics = follower->metrics;
 	const struct tracer_span *span = event->span;
-	struct series_entry *whole, *entry;
+	struct series *series;
 
 	if (event->flags & TRACER_EVENT_REPEAT || span->status == TRACER_SPAN_WITHDRAWN)
 		return 0;
-	whole = span_entry(follower, event);
-	entry = op_entry(&metrics->table, whole, event_field(event, "op"));
-	if (!entry || entry->is_other) {
-		shared_add(&metrics->board->health.nr_unlabelled, 1);
-		metrics->table.was_full = true;
-		entry = entry ?: whole;
-	}
+	series = series_of(follower, event);
 	if (span->status != TRACER_SPAN_COMPLETE) {
-		shared_add(&entry->series->nr_incomplete, 1);
+		shared_add(&series->nr_incomplete, 1);
 		return 0;
 	}
-	shared_add(&entry->series->buckets[bucket_of(metrics, span->dur_ns)], 1);
-	add_time(entry->series, span);
+	shared_add(&series->buckets[bucket_of(metrics, span->dur_ns)], 1);
+	add_time(series, span);
 	if (span->counters)
-		add_counters(follower, entry->series, span);
+		add_counters(follower, series, span);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/watch/settings.h"
 #include "incident/incidents.h"
 #include "target/proc.h"
+#include "telemetry/telemetry.h"
 
 #define MAX_WAIT_NS (50 * NS_PER_MS)
 
@@ -24,6 +25,7 @@ struct watch {
 	struct tracer_cursor *cursor;
 	struct incidents *incidents;
 	struct finder finder;
+	struct telemetry *telemetry; /* or NULL */
 	uint64_t end_ns;
 	bool on_terminal;
 	bool stopped;
@@ -120,6 +122,16 @@ static void handle_signals(struct watch *watch, uint64_t now_ns)
 		signals_suspend();
 }
 
+/* A span that has not ended is in no bucket of the histogram. */
+static void count_incident(struct watch *watch, const struct incident *incident)
+{
+	const struct slowest *slowest = &incident->slowest;
+
+	telemetry_add_incident(watch->telemetry, incident->name,
+			       slowest->open || slowest->given_up ? NULL : slowest->span,
+			       incident_field(incident, "op"), slowest->dur_ns);
+}
+
 static void announce_incidents(struct watch *watch)
 {
 	struct incident *incident;
@@ -127,6 +139,7 @@ static void announce_incidents(struct watch *watch)
 	while ((incident = incidents_take(watch->incidents))) {
 		cli_say("%s%s", incident->err ? "warning: " : "",
 			incident->line.size ? (const char *)incident->line.data : incident->name);
+		count_incident(watch, incident);
 		hook_add(&watch->hook, incident);
 	}
 }
@@ -138,6 +151,7 @@ static void take_turn(struct watch *watch, uint64_t now_ns)
 	handle_signals(watch, now_ns);
 	announce_incidents(watch);
 	hook_tick(&watch->hook, now_ns);
+	telemetry_tick(watch->telemetry, finder->nr_targets);
 	if (watch->stopped)
 		return;
 	finder_tick(finder, now_ns);
@@ -170,6 +184,11 @@ static int poll_until_done(struct watch *watch, struct tracer_error *error)
 	return 0;
 }
 
+static uint64_t threshold_ns(void *incidents, uint32_t name_id)
+{
+	return incidents_threshold_ns(incidents, name_id);
+}
+
 static int attach(struct watch *watch, struct tracer_error *error)
 {
 	const struct trace_args *args = &watch->initial.args->trace;
@@ -185,6 +204,10 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	if (!watch->incidents)
 		return -error->code;
 	err = configure_incidents(watch, current_args(watch), error);
+	err = err
+		      ?: telemetry_follow(watch->telemetry, watch->cursor,
+					  &(struct slowness){ threshold_ns, watch->incidents },
+					  error);
 	if (err)
 		return err;
 	watch->finder =
@@ -221,11 +244,22 @@ static int open_folder(void *ctx, struct tracer_error *error)
 	return folder_open(&watch->folder, watch->initial.args->dir, error);
 }
 
+static int start_telemetry(struct watch *watch, struct tracer_error *error)
+{
+	const struct telemetry_opts *opts = &watch->initial.args->telemetry;
+
+	if (!opts->listen.any.sa_family && !opts->otlp_url)
+		return 0;
+	watch->telemetry = telemetry_new(opts, &(struct notifier){ .fn = cli_notice }, error);
+	return watch->telemetry ? 0 : -error->code;
+}
+
 static int prepare(struct watch *watch, struct tracer_error *error)
 {
 	const struct watch_args *args = watch->initial.args;
 	int err = check_args(args, error) ?: invoker_call(open_folder, watch, error);
 
+	err = err ?: start_telemetry(watch, error);
 	err = err ?: child_prepare(&watch->child, error);
 	if (err)
 		return err;
@@ -250,6 +284,7 @@ int watch_run(const struct command *command, const struct invocation *call,
 	err = err ?: attach(&watch, error);
 	err = err ?: poll_until_done(&watch, error);
 	detach(&watch);
+	telemetry_free(watch.telemetry);
 	hook_finish(&watch.hook);
 	folder_close(&watch.folder);
 	child_release(&watch.child);

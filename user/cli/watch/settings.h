@@ -4,12 +4,14 @@
 #define CLI_WATCH_SETTINGS_H
 
 #include "cli/live/args.h"
+#include "telemetry/telemetry.h"
 
 struct watch_args {
 	struct trace_args trace;
 	const char *dir;
 	const char *exec;
 	const char *config;
+	struct telemetry_opts telemetry;
 };
 
 struct settings {
