@@ -43,6 +43,12 @@ enum async_step {
 #define ASYNC_NR_HEAD_FIELDS 3
 #define ASYNC_HEAD_MAX_BYTES (ASYNC_NR_HEAD_FIELDS * (1 + VARINT_MAX_BYTES))
 
+/* How many of a site's fields come before those that are shown. */
+static inline uint32_t async_nr_head_fields(enum site_kind kind)
+{
+	return kind == SITE_ASYNC_STEPS ? ASYNC_NR_HEAD_FIELDS : site_is_async(kind);
+}
+
 /* @id is not 0. */
 static inline uint8_t *async_head_put(uint8_t *out, uint64_t id, uint32_t steps, uint64_t age_ns)
 {

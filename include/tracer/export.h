@@ -92,9 +92,9 @@ TRACER_API struct tracer_exporter *tracer_exporter_new(struct tracer_cursor *cur
 						       struct tracer_error *error);
 
 /**
- * Exports one event. It is a tracer_event_fn whose context is the exporter: give it as both the
- * @other and the @sample of tracer_callbacks. Returns 0 or -errno;
- * after one failure nothing more is written, and tracer_exporter_finish() gives the cause.
+ * Exports one event. It is a tracer_event_fn whose context is the exporter: give it as the @other,
+ * the @sample and the @span_state of tracer_callbacks. Returns 0 or -errno; after one failure
+ * nothing more is written, and tracer_exporter_finish() gives the cause.
  */
 TRACER_API int tracer_exporter_add(const struct tracer_event *event, void *exporter);
 

@@ -7,11 +7,13 @@
  *	ties	random nested spans that often start or end together, each named START-END-DEPTH
  *	silent	the story of the worker alone, so that the process's first thread has no event
  *	names	more names than any format keeps a table of
+ *	async	requests that overlap, of the program's and as a collector infers them
  */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/async.h"
 #include "lib/script.h"
 #include "lib/test.h"
 
@@ -198,6 +200,49 @@ static void names(struct script *script, struct payload *payload)
 	}
 }
 
+static void steps(struct script *script, uint64_t us, uint64_t id, uint32_t which, uint64_t age_us)
+{
+	uint32_t site = script_site(script, SITE_ASYNC_STEPS, "served", "uid,usteps,uage_ns");
+	uint8_t head[ASYNC_HEAD_MAX_BYTES];
+	uint8_t *end = async_head_put(head, id, which, age_us * NS_PER_US);
+
+	script_event(script, SERVER, at(us), site, head, (size_t)(end - head));
+}
+
+static void probe(struct script *script, uint64_t us, enum site_kind kind, const char *name,
+		  uint64_t id)
+{
+	SCRIPT_VARINTS(script, WORKER, at(us), script_site(script, kind, name, "uid"), VALUE_U64,
+		       id);
+}
+
+static void async(struct script *script)
+{
+	const uint32_t take = ASYNC_BEGIN | ASYNC_READY | ASYNC_RUN;
+
+	steps(script, 20, 1, take, 10);
+	steps(script, 30, 1, ASYNC_SUSPEND | ASYNC_MAY_END | ASYNC_FOR_PEER_TO_READ, 0);
+	steps(script, 30, 2, take, 15);
+	steps(script, 40, 2, ASYNC_END, 0);
+	steps(script, 45, 1, ASYNC_MAY_END, 0);
+	steps(script, 50, 3, take, 10);
+	steps(script, 60, 3, ASYNC_END, 0);
+	steps(script, 70, 4, take, 0);
+	steps(script, 75, 4, ASYNC_WITHDRAW, 0);
+	steps(script, 80, 1, ASYNC_READY | ASYNC_END_EARLIER, 0);
+	steps(script, 90, 5, take, 0);
+
+	probe(script, 10, SITE_ASYNC_BEGIN, "job", FLOW_ID);
+	probe(script, 20, SITE_ASYNC_RUN, "", FLOW_ID);
+	script_begin(script, WORKER, at(20), "parse");
+	script_end(script, WORKER, at(25), "parse");
+	probe(script, 26, SITE_ASYNC_BEGIN, "child", 9);
+	probe(script, 30, SITE_ASYNC_SUSPEND, "", FLOW_ID);
+	probe(script, 35, SITE_ASYNC_END, "child", 9);
+	probe(script, 35, SITE_ASYNC_READY, "", FLOW_ID);
+	probe(script, 100, SITE_ASYNC_END, "job", FLOW_ID);
+}
+
 int main(int argc, char **argv)
 {
 	struct tracer_info info = { .started_at_ns = 1767225600 * NS_PER_S, /* 2026 begins */
@@ -222,6 +267,8 @@ int main(int argc, char **argv)
 		worker_story(script, &payload);
 	else if (!strcmp(argv[1], "ties"))
 		nest(script, &seed, 0, 300, 0);
+	else if (!strcmp(argv[1], "async"))
+		async(script);
 	else
 		names(script, &payload);
 	script_save(script, argv[2]);

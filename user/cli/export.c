@@ -135,7 +135,8 @@ static int export_to(struct replay *replay, struct destination *to, const struct
 {
 	TRACER_OPTS(tracer_export_opts, opts, .format = format->id, .sink = &to->files[0].sink,
 		    .open = destination_sink, .open_ctx = to, .flags = flags);
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event, .sample = on_event);
+	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event, .sample = on_event,
+		    .span_state = on_event);
 	struct job job = { .exporter = tracer_exporter_new(replay->cursor, &opts, error) };
 	int err, finish_err;
 

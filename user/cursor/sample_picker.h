@@ -8,7 +8,7 @@
 #ifndef CURSOR_SAMPLE_PICKER_H
 #define CURSOR_SAMPLE_PICKER_H
 
-#include <tracer/consumer.h>
+#include "cursor/async_map.h"
 
 /* Set the members up to @ctx, and zero the rest. */
 struct sample_picker {
@@ -18,6 +18,7 @@ struct sample_picker {
 	void *ctx;
 	struct held_samples *threads; /* by index */
 	size_t nr_threads;
+	struct async_map async_spans;
 };
 
 /* Whether it needs the ends of spans, besides the samples or the scheduler's events. */

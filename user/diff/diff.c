@@ -13,8 +13,8 @@
 const char *figure_kind_name(enum figure_kind kind)
 {
 	static const char *const names[FIGURE_COUNTER] = {
-		"count", "total", "max",  "p50",    "p90",	 "p99",
-		"p999",	 "mean",  "self", "on_cpu", "run_queue", "blocked",
+		"count", "total",  "max",	"p50",	   "p90",     "p99",   "p999",	  "mean",
+		"self",	 "on_cpu", "run_queue", "blocked", "running", "ready", "waiting",
 	};
 
 	return names[kind];
@@ -142,6 +142,16 @@ void diff_free(struct diff *diff)
 	free(diff);
 }
 
+static void add_state(struct series *series, enum figure_kind kind, const struct tracer_span *span)
+{
+	const struct tracer_async *async = span->async;
+
+	if (async && async->running_ns + async->ready_ns + async->waiting_ns == span->dur_ns)
+		series_add(series, (double)(kind == FIGURE_RUNNING ? async->running_ns
+					    : kind == FIGURE_READY ? async->ready_ns
+								   : async->waiting_ns));
+}
+
 static void add_instance(struct diff_figure *figure, enum diff_side side,
 			 const struct tracer_span *span, bool has_breakdown)
 {
@@ -153,6 +163,8 @@ static void add_instance(struct diff_figure *figure, enum diff_side side,
 	} else if (figure->kind == FIGURE_COUNTER) {
 		if (span->counters && span->counters_known >> figure->counter[side] & 1)
 			series_add(series, (double)span->counters[figure->counter[side]]);
+	} else if (figure->kind >= FIGURE_RUNNING) {
+		add_state(series, figure->kind, span);
 	} else if (figure->kind <= FIGURE_SELF || has_breakdown) {
 		const uint64_t values[] = { span->dur_ns, span->self_ns, span->on_cpu_ns,
 					    span->off_cpu->run_queue_ns,
@@ -240,14 +252,21 @@ static double summary_mean(const struct diff *diff, const struct diff_span *span
 {
 	const struct span_figures *figures = &span->stats[side]->figures;
 	struct breakdown parts = span_breakdown(diff->summaries[side]->info, figures);
-	const uint64_t totals[] = { figures->wall_ns.total, figures->self_ns, parts.ns[TIME_ON_CPU],
-				    parts.ns[TIME_RUN_QUEUE], parts.ns[TIME_BLOCKED] };
+	const uint64_t totals[] = { figures->wall_ns.total,	  figures->self_ns,
+				    parts.ns[TIME_ON_CPU],	  parts.ns[TIME_RUN_QUEUE],
+				    parts.ns[TIME_BLOCKED],	  figures->running_ns,
+				    figures->time_ns[TIME_READY], figures->time_ns[TIME_WAITING] };
+	uint64_t in_states_ns =
+		figures->running_ns + figures->time_ns[TIME_READY] + figures->time_ns[TIME_WAITING];
+	uint64_t unknown_ns =
+		figure->kind >= FIGURE_RUNNING ? totals[0] - in_states_ns : parts.ns[TIME_UNKNOWN];
+	bool measured = figure->kind >= FIGURE_RUNNING ? span_has_states(figures)
+						       : parts.ns[TIME_ON_CPU] != TRACER_UNKNOWN;
 
 	if (figure->kind == FIGURE_COUNTER)
 		return span_counter_mean(figures, figure->counter[side]);
 	if (figure->kind > FIGURE_SELF &&
-	    (parts.ns[TIME_ON_CPU] == TRACER_UNKNOWN ||
-	     (double)parts.ns[TIME_UNKNOWN] > MAX_UNKNOWN_SHARE * (double)totals[0]))
+	    (!measured || (double)unknown_ns > MAX_UNKNOWN_SHARE * (double)totals[0]))
 		return NAN;
 	return (double)totals[figure->kind - FIGURE_MEAN] / (double)figures->wall_ns.count;
 }

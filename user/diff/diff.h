@@ -48,6 +48,9 @@ enum figure_kind {
 	FIGURE_ON_CPU,
 	FIGURE_RUN_QUEUE,
 	FIGURE_BLOCKED,
+	FIGURE_RUNNING, /* these three are of async spans */
+	FIGURE_READY,
+	FIGURE_WAITING,
 	FIGURE_COUNTER,
 };
 

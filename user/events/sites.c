@@ -65,7 +65,7 @@ static struct site *site_new(struct sites *sites, struct names *names, const str
 	site->pair_key = kind == SITE_ASYNC_RUN || kind == SITE_ASYNC_SUSPEND
 				 ? RUN_PAIR_KEY
 				 : RUN_PAIR_KEY + 1 + key->id;
-	site->first_field = kind == SITE_ASYNC_STEPS ? ASYNC_NR_HEAD_FIELDS : site_is_async(kind);
+	site->first_field = async_nr_head_fields(kind);
 	sites->has_async |= site_is_async(kind);
 	sites->bytes += sizeof(*site) + text->size;
 	return site;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Chrome's trace event JSON. A span is one complete ("X") event, written when it ends. The time
- * that a thread spent off the CPU always lies within its spans, so it is drawn nested in them.
+ * that a thread spent off the CPU always lies within its spans, so it is drawn nested in them. An
+ * async span is a "b" and an "e" with an id, and its states are nested in it under the same id.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "export/async_states.h"
 #include "export/details_json.h"
 #include "export/exporter.h"
 #include "export/timeline.h"
@@ -20,6 +22,9 @@ struct chrome {
 	struct track *tracks;
 	size_t nr_tracks;
 	struct process_tracks processes;
+	struct async_states async_states;
+	uint64_t nr_async; /* so far, which is the id of the one being written */
+	const struct tracer_thread *async_thread;
 };
 
 static struct chrome *chrome_of(struct tracer_exporter *exporter)
@@ -130,6 +135,42 @@ static void put_counter(struct json *json, const struct tracer_event *event)
 	json_object_end(json);
 }
 
+static void put_async_edge(struct chrome *chrome, const char *phase, const char *name,
+			   uint64_t ts_ns, const struct details *details)
+{
+	struct json *json = &chrome->json;
+	char id[24];
+
+	begin_event(json, phase, "span", name, chrome->async_thread, ts_ns);
+	snprintf(id, sizeof(id), "%#" PRIx64, chrome->nr_async);
+	json_object_begin(json, "id2");
+	json_str(json, "local", id);
+	json_object_end(json);
+	json_object_begin(json, "args");
+	if (details)
+		json_details(json, details->items, details->size);
+	json_object_end(json);
+	json_object_end(json);
+}
+
+static void put_async_state(const struct async_slice *slice, void *chrome)
+{
+	put_async_edge(chrome, "b", slice->name, slice->start_ns, slice->details);
+	put_async_edge(chrome, "e", slice->name, slice->end_ns, NULL);
+}
+
+static void put_async(struct chrome *chrome, const char *name, const struct tracer_event *event)
+{
+	const struct tracer_span *span = event->span;
+
+	chrome->nr_async++;
+	chrome->async_thread = event->thread;
+	put_async_edge(chrome, "b", name, span->start_ns, &chrome->exporter.details);
+	async_states_take(&chrome->async_states, event, put_async_state, chrome);
+	if (event->kind == TRACER_KIND_SPAN_END)
+		put_async_edge(chrome, "e", name, span->start_ns + span->dur_ns, NULL);
+}
+
 static void put_event(struct chrome *chrome, struct track *track, const struct tracer_event *event)
 {
 	struct state_slice states[MAX_STATE_SLICES];
@@ -139,7 +180,9 @@ static void put_event(struct chrome *chrome, struct track *track, const struct t
 
 	switch (event->kind) {
 	case TRACER_KIND_SPAN_END:
-		if (event->span->status == TRACER_SPAN_NO_BEGIN)
+		if (is_async_slice(event))
+			put_async(chrome, name, event);
+		else if (event->span->status == TRACER_SPAN_NO_BEGIN)
 			put_instant(chrome, "span", name, event);
 		else
 			put_slice(chrome, "span", name, event->thread, event->span->start_ns,
@@ -163,6 +206,13 @@ static void put_event(struct chrome *chrome, struct track *track, const struct t
 	}
 }
 
+static int chrome_init(struct tracer_exporter *exporter, struct tracer_error *error)
+{
+	(void)error;
+	async_states_start(&chrome_of(exporter)->async_states, exporter->cursor);
+	return 0;
+}
+
 static int chrome_start(struct tracer_exporter *exporter)
 {
 	struct json *json = &chrome_of(exporter)->json;
@@ -183,7 +233,7 @@ static int chrome_event(struct tracer_exporter *exporter, const struct tracer_ev
 	struct chrome *chrome = chrome_of(exporter);
 	struct track *track;
 
-	if (event->kind == TRACER_KIND_SPAN_BEGIN)
+	if (is_never_drawn(event))
 		return 0;
 	track = get_track(chrome, event->thread);
 	if (!track ||
@@ -203,9 +253,13 @@ static int chrome_open_span(struct tracer_exporter *exporter, const struct trace
 	    details_collect(&exporter->details, event, exporter->info,
 			    DETAILS_FLAT | DETAILS_SITE | DETAILS_OPEN))
 		return -ENOMEM;
-	begin_event(&chrome->json, "B", "span", event_label(event, &label), event->thread,
-		    event->span->start_ns);
-	end_event(chrome);
+	if (is_async_slice(event)) {
+		put_async(chrome, event_label(event, &label), event);
+	} else {
+		begin_event(&chrome->json, "B", "span", event_label(event, &label), event->thread,
+			    event->span->start_ns);
+		end_event(chrome);
+	}
 	return chrome->json.failed ? -ENOMEM : 0;
 }
 
@@ -233,11 +287,13 @@ static int chrome_finish(struct tracer_exporter *exporter)
 static void chrome_release(struct tracer_exporter *exporter)
 {
 	free(chrome_of(exporter)->tracks);
+	async_states_release(&chrome_of(exporter)->async_states);
 	process_tracks_release(&chrome_of(exporter)->processes);
 }
 
 const struct export_format chrome_format = {
 	.size = sizeof(struct chrome),
+	.init = chrome_init,
 	.start = chrome_start,
 	.event = chrome_event,
 	.open_span = chrome_open_span,

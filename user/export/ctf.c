@@ -173,7 +173,7 @@ static int ctf_event(struct tracer_exporter *exporter, const struct tracer_event
 	struct stream *stream;
 	int id, err;
 
-	err = details_collect(details, event, exporter->info, DETAILS_FLAT);
+	err = details_collect(details, event, exporter->info, DETAILS_FLAT | DETAILS_START);
 	if (!err)
 		err = get_stream(ctf, event->ts_ns, &stream);
 	if (err)
@@ -231,6 +231,7 @@ static void ctf_release(struct tracer_exporter *exporter)
 const struct export_format ctf_format = {
 	.size = sizeof(struct ctf),
 	.main_file = "metadata",
+	.has_states = true,
 	.start = ctf_start,
 	.event = ctf_event,
 	.flush = ctf_flush,

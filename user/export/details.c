@@ -10,7 +10,7 @@
 #include "base/util.h"
 
 /* More than any kind of event has. */
-#define MAX_OWN_DETAILS (32 + NR_TIME_CATEGORIES)
+#define MAX_OWN_DETAILS (40 + NR_TIME_CATEGORIES)
 #define RENAMED_PREFIX "field."
 
 #define name_in(names, index) ((size_t)(index) < ARRAY_SIZE(names) ? (names)[index] : "unknown")
@@ -35,6 +35,18 @@ static const char *const status_names[] = {
 	[TRACER_SPAN_COMPLETE] = "complete",   [TRACER_SPAN_OPEN] = "open",
 	[TRACER_SPAN_NO_BEGIN] = "no_begin",   [TRACER_SPAN_GAP] = "gap",
 	[TRACER_SPAN_ABANDONED] = "abandoned", [TRACER_SPAN_WITHDRAWN] = "withdrawn",
+};
+
+static const char *const state_names[] = {
+	[TRACER_STATE_RUNNING] = "running",
+	[TRACER_STATE_READY] = "ready",
+	[TRACER_STATE_WAITING] = "waiting",
+	[TRACER_STATE_UNKNOWN] = "unknown",
+};
+
+static const char *const waiting_for_names[] = {
+	[TRACER_WAITING_FOR_PEER_TO_SEND] = "peer_to_send",
+	[TRACER_WAITING_FOR_PEER_TO_READ] = "peer_to_read",
 };
 
 static const char *const cause_names[] = {
@@ -142,9 +154,40 @@ static void add_counters(struct details *details, const struct tracer_span *span
 static void add_time_parts(struct details *details, const struct tracer_span *span)
 {
 	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
-		if (!time_category_is_root(category) && !time_categories[category].rest)
+		if (!time_category_is_root(category) && !time_categories[category].rest &&
+		    category != TIME_READY && category != TIME_WAITING)
 			add_nonzero(details, time_categories[category].key_ns,
 				    time_in_span(span, category));
+}
+
+static void add_id(struct details *details, const char *name, uint64_t id)
+{
+	if (id)
+		add(details, name, DETAIL_ID)->u64 = id;
+}
+
+/* Its states are known without the scheduler's events. */
+static void add_async(struct details *details, const struct tracer_span *span, unsigned int flags)
+{
+	const struct tracer_async *async = span->async;
+	bool known = async->running_ns || async->ready_ns || async->waiting_ns;
+
+	add_id(details, "async_id", async->id);
+	add_id(details, "parent_id", async->parent_id);
+	if (flags & DETAILS_START && span->status != TRACER_SPAN_NO_BEGIN)
+		add_figure(details, "start_ns", span->start_ns, true);
+	add_figure(details, "running_ns", async->running_ns, known);
+	add_figure(details, "ready_ns", async->ready_ns, known);
+	add_figure(details, "waiting_ns", async->waiting_ns, known);
+	add_figure(details, "runs", async->nr_runs, known);
+}
+
+static void add_state(struct details *details, const struct tracer_span_state *state)
+{
+	add_id(details, "async_id", state->id);
+	add_text(details, "state", name_in(state_names, state->state), 0);
+	add_text(details, "waiting_for", name_in(waiting_for_names, state->waiting_for), 0);
+	add_figure(details, "since_ns", state->since_ns, true);
 }
 
 static void add_span(struct details *details, const struct tracer_event *event,
@@ -258,6 +301,9 @@ static void add_own(struct details *details, const struct tracer_event *event,
 		add_counters(details, event->span, info);
 		add_span(details, event, info);
 		break;
+	case TRACER_KIND_SPAN_STATE:
+		add_state(details, event->span_state);
+		break;
 	case TRACER_KIND_COUNTER:
 		add(details, "value", DETAIL_I64)->i64 = event->value;
 		break;
@@ -282,7 +328,6 @@ static void add_own(struct details *details, const struct tracer_event *event,
 		break;
 	case TRACER_KIND_MARK:
 	case TRACER_KIND_SAMPLE:
-	case TRACER_KIND_SPAN_STATE:
 	case TRACER_KIND_USER:
 		break;
 	}
@@ -342,6 +387,8 @@ int details_collect(struct details *details, const struct tracer_event *event,
 			detail_of_field(&details->items[details->size++], &event->fields[i]);
 	details->nr_fields = details->size;
 	add_own(details, event, info, flags);
+	if (event_is_span(event) && event->span->async)
+		add_async(details, event->span, flags);
 	if (event->thread->domain >= 0)
 		add_figure(details, "domain", (uint32_t)event->thread->domain, true);
 	if (event->flags & TRACER_EVENT_CUT)

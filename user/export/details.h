@@ -52,6 +52,8 @@ enum details_flags {
 	 * field with the name of one of ours becomes field.NAME.
 	 */
 	DETAILS_FLAT = 1 << 2,
+	DETAILS_START =
+		1 << 3, /* with the start of an async span, which its events need not tell */
 };
 
 /* Of fields with the same name the last is kept. Returns 0 or -ENOMEM. */

@@ -101,7 +101,7 @@ int tracer_exporter_add(const struct tracer_event *event, void *ctx)
 	const struct export_format *format = exporter->format;
 	int err = get_ready(exporter);
 
-	if (err)
+	if (err || (event->kind == TRACER_KIND_SPAN_STATE && !format->has_states))
 		return err;
 	if (format->sample)
 		err = sample_picker_add(event, &exporter->picker);
@@ -180,7 +180,7 @@ int tracer_export(struct tracer_cursor *cursor, const struct tracer_export_opts 
 		  struct tracer_error *error)
 {
 	TRACER_OPTS(tracer_callbacks, callbacks, .other = tracer_exporter_add,
-		    .sample = tracer_exporter_add);
+		    .sample = tracer_exporter_add, .span_state = tracer_exporter_add);
 	struct tracer_exporter *exporter = tracer_exporter_new(cursor, opts, error);
 	int read_err, err;
 
@@ -188,7 +188,7 @@ int tracer_export(struct tracer_cursor *cursor, const struct tracer_export_opts 
 		return -errno;
 	tracer_cursor_set_callbacks(cursor, &callbacks);
 	read_err = add_all(exporter);
-	callbacks.other = callbacks.sample = NULL;
+	callbacks.other = callbacks.sample = callbacks.span_state = NULL;
 	tracer_cursor_set_callbacks(cursor, &callbacks);
 	/* What was read before a failure still makes a valid file. */
 	err = tracer_exporter_finish(exporter, error);

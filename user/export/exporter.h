@@ -27,6 +27,7 @@ struct tracer_exporter {
 struct export_format {
 	size_t size;	       /* of the format's own struct, which starts zeroed */
 	const char *main_file; /* for a format of several files */
+	bool has_states;       /* @event takes those of TRACER_KIND_SPAN_STATE too */
 	int (*init)(struct tracer_exporter *exporter, struct tracer_error *error);
 	/* Called before the first event, once the trace's info is known. */
 	int (*start)(struct tracer_exporter *exporter);

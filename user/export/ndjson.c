@@ -132,6 +132,7 @@ static int ndjson_sample(struct tracer_exporter *exporter, const struct tracer_e
 
 const struct export_format ndjson_format = {
 	.size = sizeof(struct tracer_exporter),
+	.has_states = true,
 	.event = ndjson_event,
 	.sample = ndjson_sample,
 	.open_span = ndjson_open_span,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Perfetto: a track for each thread, with one for its states beneath it, and counter tracks.
+ * Perfetto: a track for each thread, with one for its states beneath it, and counter tracks. Async
+ * spans are on tracks of their process, as many for each name as are open at once.
  *
  * A slice is named by its begin packet, and only a span's end tells whether it is complete, or
  * passes the filter. So both packets are written then. Perfetto sorts packets by time, and keeps
@@ -11,7 +12,9 @@
 
 #include "base/map.h"
 #include "cursor/threads.h"
+#include "export/async_states.h"
 #include "export/exporter.h"
+#include "export/lanes.h"
 #include "export/perfetto_packet.h"
 #include "export/timeline.h"
 
@@ -27,6 +30,7 @@ enum uuid_kind {
 	UUID_STATES = 2,
 	UUID_PROCESS = 3,
 	UUID_COUNTER = 4,
+	UUID_ASYNC = 5,
 };
 
 struct begin {
@@ -57,6 +61,9 @@ struct perfetto {
 	size_t nr_threads;
 	struct process_tracks processes;
 	struct map described; /* uuids of processes and counters */
+	struct async_states async_states;
+	struct lanes lanes;
+	uint64_t async_uuid; /* of the track that is being written */
 };
 
 static struct perfetto *perfetto_of(struct tracer_exporter *exporter)
@@ -269,6 +276,46 @@ static void put_counter(struct perfetto *perfetto, const struct tracer_event *ev
 	packets_add_event(&perfetto->packets, &packet);
 }
 
+static void put_async_state(const struct async_slice *slice, void *ctx)
+{
+	struct perfetto *perfetto = ctx;
+
+	packets_add_event(&perfetto->packets,
+			  &(struct track_event){ .type = TRACK_EVENT_BEGIN,
+						 .ts_ns = slice->start_ns,
+						 .track_uuid = perfetto->async_uuid,
+						 .category = "span_state",
+						 .name = slice->name,
+						 .details = slice->details });
+	packets_add_event(&perfetto->packets,
+			  &(struct track_event){ .type = TRACK_EVENT_END,
+						 .ts_ns = slice->end_ns,
+						 .track_uuid = perfetto->async_uuid });
+}
+
+static void put_async(struct perfetto *perfetto, const struct tracer_event *event,
+		      struct track_event begin)
+{
+	uint32_t pid = (uint32_t)event->thread->pid;
+	bool ends = event->kind == TRACER_KIND_SPAN_END, is_new = false;
+	struct track_event end = { .type = TRACK_EVENT_END,
+				   .ts_ns = begin.ts_ns + event->span->dur_ns };
+	uint64_t lane = lanes_take(&perfetto->lanes, (uint64_t)pid << 32 | event->name_id,
+				   begin.ts_ns, ends ? end.ts_ns : UINT64_MAX, &is_new);
+	const struct track_descriptor track = { .uuid = uuid_of(UUID_ASYNC, lane),
+						.parent_uuid = uuid_of(UUID_PROCESS, pid),
+						.name = event->name };
+
+	perfetto->packets.packer.failed |= !lane;
+	perfetto->async_uuid = begin.track_uuid = end.track_uuid = track.uuid;
+	if (is_new)
+		packets_add_track(&perfetto->packets, &track);
+	packets_add_event(&perfetto->packets, &begin);
+	async_states_take(&perfetto->async_states, event, put_async_state, perfetto);
+	if (ends)
+		packets_add_event(&perfetto->packets, &end);
+}
+
 /* @flags is DETAILS_OPEN for a span that has not ended. */
 static int put_event(struct perfetto *perfetto, struct thread_track *thread,
 		     const struct tracer_event *event, unsigned int flags)
@@ -292,13 +339,22 @@ static int put_event(struct perfetto *perfetto, struct thread_track *thread,
 	if (details_collect(&exporter->details, event, exporter->info, flags | DETAILS_FLAT))
 		return -ENOMEM;
 	put_states(perfetto, thread, event);
-	if (event->kind == TRACER_KIND_SPAN_END && is_slice)
+	if (is_async_slice(event))
+		put_async(perfetto, event, packet);
+	else if (event->kind == TRACER_KIND_SPAN_END && is_slice)
 		put_span(perfetto, thread, event, &packet);
 	else if (event->kind == TRACER_KIND_COUNTER)
 		put_counter(perfetto, event);
 	else if (event->kind != TRACER_KIND_SCHED)
 		packets_add_event(&perfetto->packets, &packet);
 	return perfetto->packets.packer.failed ? -ENOMEM : 0;
+}
+
+static int perfetto_init(struct tracer_exporter *exporter, struct tracer_error *error)
+{
+	(void)error;
+	async_states_start(&perfetto_of(exporter)->async_states, exporter->cursor);
+	return 0;
 }
 
 static int perfetto_start(struct tracer_exporter *exporter)
@@ -316,7 +372,7 @@ static int perfetto_event(struct tracer_exporter *exporter, const struct tracer_
 
 	if (!thread)
 		return -ENOMEM;
-	return event->kind == TRACER_KIND_SPAN_BEGIN ? 0 : put_event(perfetto, thread, event, 0);
+	return is_never_drawn(event) ? 0 : put_event(perfetto, thread, event, 0);
 }
 
 static int perfetto_sample(struct tracer_exporter *exporter, const struct tracer_event *event)
@@ -368,11 +424,14 @@ static void perfetto_release(struct tracer_exporter *exporter)
 	free(perfetto->threads);
 	process_tracks_release(&perfetto->processes);
 	map_release(&perfetto->described);
+	async_states_release(&perfetto->async_states);
+	lanes_release(&perfetto->lanes);
 	packets_release(&perfetto->packets);
 }
 
 const struct export_format perfetto_format = {
 	.size = sizeof(struct perfetto),
+	.init = perfetto_init,
 	.start = perfetto_start,
 	.event = perfetto_event,
 	.sample = perfetto_sample,

@@ -12,6 +12,7 @@ typedef void (*section_fn)(struct page *page, const struct summary *summary, siz
 void section_spans(struct page *page, const struct summary *summary, size_t max_rows);
 void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows);
 void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows);
+void section_states(struct page *page, const struct summary *summary, size_t max_rows);
 void section_counters(struct page *page, const struct summary *summary, size_t max_rows);
 
 /* function_table.c */

@@ -176,6 +176,39 @@ void section_breakdown(struct page *page, const struct summary *summary, size_t 
 	put_rows(page, &table, summary, max_rows);
 }
 
+static bool has_states(const struct row *row)
+{
+	return span_has_states(row->figures);
+}
+
+static void put_states(struct table *table, const struct row *row)
+{
+	const struct span_figures *figures = row->figures;
+	const uint64_t parts_ns[] = { figures->running_ns, figures->time_ns[TIME_READY],
+				      figures->time_ns[TIME_WAITING] };
+	uint64_t rest_ns = figures->wall_ns.total;
+	double total_ns = (double)rest_ns;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts_ns); i++) {
+		table_cell(table, text_percent((double)parts_ns[i] / total_ns).s);
+		rest_ns = sub_or_zero(rest_ns, parts_ns[i]);
+	}
+	table_cell(table, rest_ns ? text_percent((double)rest_ns / total_ns).s : "");
+	table_cell(table, text_amount((double)figures->nr_runs / (double)figures->nr_async).s);
+}
+
+void section_states(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	static const struct table_column columns[] = {
+		{ "async", 0, true },	 { "running", 0, false }, { "ready", 0, false },
+		{ "waiting", 0, false }, { "unknown", 1, false }, { "runs each", 2, false },
+	};
+	struct span_table table = { .includes = has_states, .put_cells = put_states };
+
+	table_columns(&table.table, columns, ARRAY_SIZE(columns));
+	put_rows(page, &table, summary, max_rows);
+}
+
 static void put_live(struct table *table, const struct row *row)
 {
 	struct breakdown breakdown = span_breakdown(row->summary->info, row->figures);

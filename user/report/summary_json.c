@@ -58,6 +58,22 @@ static void put_breakdown(struct json *json, const struct breakdown *breakdown)
 	json_object_end(json);
 }
 
+static void put_states(struct json *json, const struct span_figures *figures)
+{
+	bool known = span_has_states(figures);
+
+	if (!figures->nr_async) {
+		json_absent(json, "async");
+		return;
+	}
+	json_object_begin(json, "async");
+	json_measured(json, "running_ns", known ? figures->running_ns : TRACER_UNKNOWN);
+	json_measured(json, "ready_ns", known ? figures->time_ns[TIME_READY] : TRACER_UNKNOWN);
+	json_measured(json, "waiting_ns", known ? figures->time_ns[TIME_WAITING] : TRACER_UNKNOWN);
+	json_measured(json, "runs", known ? figures->nr_runs : TRACER_UNKNOWN);
+	json_object_end(json);
+}
+
 static void put_figures(struct json *json, const struct tracer_info *info,
 			const struct span_figures *figures)
 {
@@ -66,6 +82,7 @@ static void put_figures(struct json *json, const struct tracer_info *info,
 	put_histogram(json, &figures->wall_ns);
 	json_u64(json, "self_ns", figures->self_ns);
 	put_breakdown(json, &breakdown);
+	put_states(json, figures);
 	json_object_begin(json, "counters");
 	for (uint32_t i = 0; figures->counted && i < info->nr_counters; i++) {
 		const struct counter_total *counter = &figures->counters[i];

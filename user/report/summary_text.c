@@ -150,9 +150,9 @@ static void put_method(struct page *page, const struct summary *summary)
 int report_text(const struct summary *summary, size_t columns, struct buffer *out)
 {
 	static const section_fn sections[] = {
-		section_spans,	   section_breakdown,  section_counters, section_call_tree,
-		section_functions, section_flows,      section_marks,	 section_tracks,
-		section_allocs,	   section_open_spans,
+		section_spans,	   section_states,    section_breakdown,  section_counters,
+		section_call_tree, section_functions, section_flows,	  section_marks,
+		section_tracks,	   section_allocs,    section_open_spans,
 	};
 	struct page page = { .out = out, .columns = columns };
 
@@ -175,8 +175,10 @@ static size_t rows_for(const struct page *page, size_t reserved)
 
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
 {
-	static const section_fn others[] = { section_flows, section_marks, section_tracks,
-					     section_open_spans, section_functions };
+	static const section_fn others[] = {
+		section_states, section_flows,	    section_marks,
+		section_tracks, section_open_spans, section_functions
+	};
 	struct page page = { .out = out, .columns = columns, .rows = rows };
 	size_t counted = 0;
 

@@ -175,9 +175,8 @@ static void adopt(const struct thread_spans *thread, struct async_span *child)
 	if (!run || !run->async)
 		return;
 	async_add_child(run->async, child, thread->now_ns);
-	/* Where each begins the next, as on a connection, they are not ever deeper. */
-	child->depth = run_path(stack, run, run->name == child->span.name ? 0 : stack->depth,
-				child->path, ASYNC_MAX_DEPTH);
+	child->depth =
+		run_path_of_child(stack, run, child->span.name, child->path, ASYNC_MAX_DEPTH);
 }
 
 static enum step_result begin(struct taking *taking)

@@ -36,6 +36,10 @@ static void close_gap(struct span_stack *stack, uint32_t depth)
 {
 	uint32_t at = stack->spans[depth].fields_at, bytes = stack->spans[depth + 1].fields_at - at;
 
+	if (!depth) {
+		stack->outlasted = stack->spans[0].name;
+		stack->outlasting_start_ns = stack->spans[1].start_ns;
+	}
 	if (bytes)
 		memmove(stack->fields.data + at, stack->fields.data + at + bytes,
 			stack->fields.size - at - bytes);
@@ -140,14 +144,48 @@ struct span *run_find(const struct span_stack *stack, uint32_t depth, uint64_t i
 	return NULL;
 }
 
-uint32_t run_path(const struct span_stack *stack, const struct span *run, uint32_t depth,
-		  uint32_t *path, uint32_t most)
+/* Goes on from @size names with the entries from @from to before @to. */
+static uint32_t add_entries(const struct span_stack *stack, uint32_t from, uint32_t to,
+			    uint32_t *path, uint32_t size, uint32_t most)
 {
+	for (uint32_t i = from; i < to && size < most; i++)
+		if (!stack->spans[i].loose || i == from)
+			path[size++] = stack->path[i];
+	return size;
+}
+
+static uint32_t path_through(const struct span_stack *stack, const struct span *run, uint32_t to,
+			     uint32_t *path, uint32_t most)
+{
+	uint32_t size = run->async ? (uint32_t)min_u64(run->async->depth, most) : 0;
+
+	for (uint32_t i = 0; i < size; i++)
+		path[i] = run->async->path[i];
+	return add_entries(stack, (uint32_t)(run - stack->spans), to, path, size, most);
+}
+
+uint32_t run_path_of_child(const struct span_stack *stack, const struct span *run,
+			   const struct interned *name, uint32_t *path, uint32_t most)
+{
+	uint32_t depth = (uint32_t)(run - stack->spans);
+
+	/* Where each begins the next, as on a connection, they do not get ever deeper. */
+	if (run->name == name)
+		return path_through(stack, run, depth, path, most);
+	return path_through(stack, run, run->loose && depth ? depth + 1 : stack->depth, path, most);
+}
+
+uint32_t run_path_of_ending(const struct span_stack *stack, const struct tracer_span *span,
+			    uint32_t *path, uint32_t most)
+{
+	const struct span *run = run_find(stack, span->depth, 0);
 	uint32_t size = 0;
 
-	for (; run->async && size < min_u64(run->async->depth, most); size++)
-		path[size] = run->async->path[size];
-	for (uint32_t i = (uint32_t)(run - stack->spans); i < depth && size < most; i++)
-		path[size++] = stack->path[i];
-	return size;
+	if (run && run->loose && run != stack->spans)
+		run = run_find(stack, (uint32_t)(run - stack->spans), 0);
+	if (run)
+		return path_through(stack, run, span->depth, path, most);
+	if (stack->outlasted && stack->spans->start_ns == stack->outlasting_start_ns)
+		path[size++] = stack->outlasted->id;
+	return add_entries(stack, 0, span->depth, path, size, most);
 }

@@ -27,12 +27,26 @@ void run_put_back(struct thread_spans *thread, const struct span *lifted);
 
 /* The innermost run among the first @depth entries, of span @id or with 0 of any; or NULL. */
 struct span *run_find(const struct span_stack *stack, uint32_t depth, uint64_t id);
+
 /*
- * The path of whatever is directly inside the first @depth entries, as seen from the span of @run:
- * what is around that span, then itself, then what is open in it. Returns its length, up to @most.
+ * These two give a place in the call tree, as a path of at most @most names, and return its length.
+ *
+ * There an async span is below its parent, wherever it ran, and the spans that began in its runs
+ * are below it. But a loose run does not come between two spans of the thread's.
  */
-uint32_t run_path(const struct span_stack *stack, const struct span *run, uint32_t depth,
-		  uint32_t *path, uint32_t most);
+
+/* Of an async span that begins now in @run, which is its parent's. */
+uint32_t run_path_of_child(const struct span_stack *stack, const struct span *run,
+			   const struct interned *name, uint32_t *path, uint32_t most);
+/* Of a span that nests, during the delivery of its end. */
+uint32_t run_path_of_ending(const struct span_stack *stack, const struct tracer_span *span,
+			    uint32_t *path, uint32_t most);
+
+/* If not, the place of each span is its path on the stack. */
+static inline bool runs_may_move_spans(const struct span_stack *stack)
+{
+	return stack->nr_runs || stack->outlasted;
+}
 
 /* Whether the inner of the two has to end first. A foreign probe, which has no line, need not. */
 static inline bool run_nests_with(const struct span *run, const struct span *other)

@@ -51,7 +51,10 @@ struct span_stack {
 	uint32_t depth;
 	uint32_t nr_runs;
 	struct async_span *loose; /* whose run is the loose one, or NULL */
-	struct buffer fields;	  /* { site id, blob payload } */
+	/* Of the last outermost run that went while a span in it stayed open. */
+	const struct interned *outlasted; /* its name, or NULL */
+	uint64_t outlasting_start_ns;	  /* of that span */
+	struct buffer fields;		  /* { site id, blob payload } */
 };
 
 /* Returns false at a limit, or out of memory. */

@@ -57,6 +57,19 @@ int call_tree_add_slow(struct call_tree *tree, const struct tracer_cursor *curso
 	return 0;
 }
 
+int call_tree_add_beside_runs(struct call_tree *tree, const struct tracer_cursor *cursor,
+			      const struct tracer_event *event, struct call_node **last)
+{
+	struct tracer_event moved = *event;
+	struct tracer_span span = *event->span;
+	uint32_t path[CALL_TREE_MAX_DEPTH];
+
+	span.depth = run_path_of_ending(stack_of_event(event), event->span, path, ARRAY_SIZE(path));
+	span.path = path;
+	moved.span = &span;
+	return call_tree_add_at_path(tree, cursor, &moved, last);
+}
+
 /* The reverse of the order of siblings. */
 static int compare_nodes(const void *left, const void *right)
 {

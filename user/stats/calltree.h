@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/util.h"
+#include "spans/run.h"
 
 /* A span past either limit counts as self time of the nearest span around it that has a node. */
 #define CALL_TREE_MAX_DEPTH 64
@@ -38,6 +39,13 @@ struct call_node *call_tree_add_node(struct call_tree *tree, struct call_node *p
 				     uint32_t name_id, const char *name);
 int call_tree_add_slow(struct call_tree *tree, const struct tracer_cursor *cursor,
 		       const struct tracer_event *event, struct call_node **last);
+int call_tree_add_beside_runs(struct call_tree *tree, const struct tracer_cursor *cursor,
+			      const struct tracer_event *event, struct call_node **last);
+
+static inline const struct span_stack *stack_of_event(const struct tracer_event *event)
+{
+	return &container_of(event->thread, struct thread_spans, public)->stack;
+}
 
 static inline void call_node_add(struct call_node *node, const struct tracer_span *span)
 {
@@ -58,17 +66,25 @@ static inline bool call_node_is_at(const struct call_node *node, const struct tr
 	return true;
 }
 
-/*
- * Adds a complete span. The caller keeps a @last for each name, NULL at first: a span is nearly
- * always where the last one of its name was. Returns 0 or -ENOMEM.
- */
-static inline int call_tree_add(struct call_tree *tree, const struct tracer_cursor *cursor,
-				const struct tracer_event *event, struct call_node **last)
+static inline int call_tree_add_at_path(struct call_tree *tree, const struct tracer_cursor *cursor,
+					const struct tracer_event *event, struct call_node **last)
 {
 	if (unlikely(!*last || !call_node_is_at(*last, event->span)))
 		return call_tree_add_slow(tree, cursor, event, last);
 	call_node_add(*last, event->span);
 	return 0;
+}
+
+/*
+ * Adds a complete span, from the cursor's callback. The caller keeps a @last for each name, NULL at
+ * first: a span is nearly always where the last one of its name was. Returns 0 or -ENOMEM.
+ */
+static inline int call_tree_add(struct call_tree *tree, const struct tracer_cursor *cursor,
+				const struct tracer_event *event, struct call_node **last)
+{
+	if (unlikely(runs_may_move_spans(stack_of_event(event))) && !event->span->async)
+		return call_tree_add_beside_runs(tree, cursor, event, last);
+	return call_tree_add_at_path(tree, cursor, event, last);
 }
 
 /* Puts each node's children in order, the most total time first. Returns 0 or -ENOMEM. */

@@ -23,6 +23,9 @@ struct span_figures {
 	struct counter_total counters[TRACER_MAX_COUNTERS];
 	uint64_t ipc_instructions; /* these two cover the same instances */
 	uint64_t ipc_cycles;
+	uint64_t nr_async; /* these three are of the instances that are async */
+	uint64_t running_ns;
+	uint64_t nr_runs;
 	uint64_t recent; /* instances between the last two calls of summary_update() */
 	uint64_t count_at_update;
 };
@@ -56,9 +59,21 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 		else
 			span_figures_add_times(figures, span);
 	}
+	if (span->async) {
+		figures->nr_async++;
+		figures->running_ns += span->async->running_ns;
+		figures->nr_runs += span->async->nr_runs;
+	}
 	if (unlikely(span->counters))
 		span_figures_add_counters(figures, span, ipc);
 	return histogram_add(&figures->wall_ns, span->dur_ns);
+}
+
+/* Whether its instances are async, and told when they ran, were ready or waited. */
+static inline bool span_has_states(const struct span_figures *figures)
+{
+	return figures->nr_async && (figures->running_ns || figures->time_ns[TIME_READY] ||
+				     figures->time_ns[TIME_WAITING]);
 }
 
 struct breakdown span_breakdown(const struct tracer_info *info, const struct span_figures *figures);

@@ -167,6 +167,9 @@ static void code_figures(struct codec *codec, struct span_figures *figures)
 	}
 	code(codec, figures->ipc_instructions);
 	code(codec, figures->ipc_cycles);
+	code(codec, figures->nr_async);
+	code(codec, figures->running_ns);
+	code(codec, figures->nr_runs);
 }
 
 static void code_trace(struct codec *codec, struct summary *summary, struct tracer_info *info)

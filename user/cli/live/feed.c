@@ -24,9 +24,10 @@ int feed_start(struct feed *feed, struct tracer_cursor *cursor, struct tracer_er
 		output_close(&feed->output, NULL);
 		return -error->code;
 	}
-	feed->subscriber =
-		(struct subscriber){ .callbacks = { .other = on_event, .sample = on_event },
-				     .ctx = feed->exporter };
+	feed->subscriber = (struct subscriber){
+		.callbacks = { .other = on_event, .sample = on_event, .span_state = on_event },
+		.ctx = feed->exporter
+	};
 	cursor_subscribe(cursor, &feed->subscriber);
 	return 0;
 }

@@ -2,6 +2,7 @@
 /* A flight recorder may run for days, so a name that matches nothing cannot wait for the end. */
 #include "cli/live/spelling.h"
 
+#include "abi/async.h"
 #include "base/match.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -53,15 +54,21 @@ static void offer_name(struct search *search, const char *name)
 	suggestion_offer(&search->suggestion, name);
 }
 
+static bool names_a_span(enum site_kind kind)
+{
+	return site_opens_span(kind) || kind == SITE_ASYNC_BEGIN || kind == SITE_ASYNC_STEPS;
+}
+
 static void search_names(const struct descriptor *site, void *ctx)
 {
 	struct search *search = ctx;
 
 	if (!site->name[0])
 		return;
-	if (site_opens_span(site->kind) || (site->kind == SITE_FLOW_BEGIN && search->takes_flows))
+	if (names_a_span(site->kind) || (site->kind == SITE_FLOW_BEGIN && search->takes_flows))
 		offer_name(search, site->name);
-	else if (!site_closes_span(site->kind) && site->kind != SITE_FLOW_END)
+	else if (!site_closes_span(site->kind) && site->kind != SITE_FLOW_END &&
+		 site->kind != SITE_ASYNC_END)
 		search->other_kind |= name_matches(search->suggestion.typed, site->name);
 }
 
@@ -70,9 +77,9 @@ static void search_fields(const struct descriptor *site, void *ctx)
 	struct search *search = ctx;
 
 	if (!site_opens_span(site->kind) && !site_closes_span(site->kind) &&
-	    site->kind != SITE_ANNOTATE)
+	    site->kind != SITE_ANNOTATE && !site_is_async(site->kind))
 		return;
-	for (uint32_t i = 0; i < site->nr_fields; i++) {
+	for (uint32_t i = async_nr_head_fields(site->kind); i < site->nr_fields; i++) {
 		search->found |= !strcmp(search->suggestion.typed, site->fields[i].name);
 		suggestion_offer(&search->suggestion, site->fields[i].name);
 	}

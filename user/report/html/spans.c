@@ -2,6 +2,8 @@
 /* The span table with its breakdown bars. */
 #include "report/html/spans.h"
 
+#include <string.h>
+
 #define MAX_ROWS 1000
 #define MIN_PART_PERCENT 0.2
 
@@ -19,6 +21,9 @@ static unsigned int put_breakdown(struct html *html, const struct summary *summa
 	double total_ns = (double)figures->wall_ns.total;
 	unsigned int categories = 0;
 
+	/* Without the scheduler's events, it is still known when it did not run. */
+	if (breakdown.ns[TIME_ON_CPU] == TRACER_UNKNOWN && span_has_states(figures))
+		memcpy(breakdown.ns, figures->time_ns, sizeof(breakdown.ns));
 	if (breakdown.ns[TIME_ON_CPU] == TRACER_UNKNOWN || !figures->wall_ns.total) {
 		html_put(html, "<td class=\"words note\" data-value=\"-1\">not measured</td>");
 		return 0;
