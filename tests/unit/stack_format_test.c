@@ -115,14 +115,17 @@ static const char *record_many(uint64_t count)
 {
 	static const struct tracer_binary program = { .path = "/bin/app" };
 	char name[NAME_BYTES + 1];
+	struct tracer_frame leaf = { .binary = &program, .name = name };
 	const struct tracer_frame *frames[] = {
-		&(struct tracer_frame){ .binary = &program, .name = name },
-		&(struct tracer_frame){ .binary = &program, .name = "main" },
+		&leaf,
+		&(struct tracer_frame){ .id = 1, .binary = &program, .name = "main" },
 	};
 	struct run run = run_start();
 
 	for (uint64_t ms = 1; ms <= count; ms++) {
 		snprintf(name, sizeof(name), "%0*" PRIu64, NAME_BYTES, ms);
+		/* Few enough to leave main() its slot among the writer's known frames. */
+		leaf.id = (ms << 12) + 2 + ms % 100;
 		if (ms == count / 2)
 			script_begin(run.script, TID, ms * NS_PER_MS - 2, "slow");
 		block_at(&run, ms * NS_PER_MS, STACK_NONE,
@@ -160,6 +163,19 @@ static uint64_t count_named(const char *path)
 static void a_long_run_renews_its_definitions(void **state)
 {
 	assert_int_equal(count_named(record_many(MANY_BLOCKS)), MANY_BLOCKS);
+}
+
+static void a_frame_known_by_its_id_is_renewed_too(void **state)
+{
+	const struct tracer_frame *frame = &(struct tracer_frame){ .id = 1, .name = "main" };
+	const struct tracer_stack stack = { 0, 0, 1, &frame, NULL };
+	struct run run = run_start();
+
+	stack_writer_put(&run.writer, &stack);
+	stack_writer_release(&run.writer);
+	stack_writer_put(&run.writer, &stack);
+	assert_int_equal(run.writer.defined.size, 2);
+	run_save(&run);
 }
 
 static void the_chunks_around_damage_have_their_stacks(void **state)
@@ -244,6 +260,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_frame_keeps_all_its_members),
 		TEST(a_long_run_renews_its_definitions),
+		TEST(a_frame_known_by_its_id_is_renewed_too),
 		TEST(the_chunks_around_damage_have_their_stacks),
 		TEST(an_excerpt_has_its_stacks_and_no_others),
 		TEST(what_is_missing_or_malformed_is_lost),

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/frame_slot.h"
 #include "base/util.h"
 #include "stacktree/frame_text.h"
 #include "symbols/names/later.h"
@@ -19,9 +20,16 @@ struct read_stack {
 	char text[TEXT_BYTES];
 };
 
+struct read_frame {
+	uint64_t nr_dropped; /* by the table, into which these point */
+	struct tracer_frame frame;
+	struct tracer_binary binary;
+};
+
 struct stack_room {
 	struct read_stack kernel;
 	struct read_stack user;
+	struct read_frame recent[FRAME_SLOTS];
 };
 
 static const struct tracer_stack lost = { .flags = TRACER_STACK_LOST };
@@ -39,7 +47,7 @@ int stack_reader_use_debug_files(struct stack_reader *reader,
 static bool make_room(struct stack_reader *reader)
 {
 	if (!reader->room)
-		reader->room = malloc(sizeof(*reader->room));
+		reader->room = calloc(1, sizeof(*reader->room));
 	return reader->room;
 }
 
@@ -64,8 +72,8 @@ static bool binary_get(struct bytes in, struct tracer_binary *binary)
 	return !in.bad;
 }
 
-static bool frame_get(const struct stack_table *table, uint64_t number, struct tracer_frame *frame,
-		      struct tracer_binary *room)
+static bool frame_decode(const struct stack_table *table, uint64_t number,
+			 struct tracer_frame *frame, struct tracer_binary *room)
 {
 	struct bytes in = stack_table_get(table, RECORD_FRAME, number);
 	uint64_t binary = varint_get(&in), kind;
@@ -85,6 +93,25 @@ static bool frame_get(const struct stack_table *table, uint64_t number, struct t
 	       (!binary || binary_get(stack_table_get(table, RECORD_BINARY, binary), room));
 }
 
+static bool frame_get(const struct stack_reader *reader, uint64_t number,
+		      struct tracer_frame *frame, struct tracer_binary *room)
+{
+	struct read_frame *recent = &reader->room->recent[frame_slot(number)];
+
+	if (!number || recent->frame.id != number ||
+	    recent->nr_dropped != reader->table.nr_dropped) {
+		recent->nr_dropped = reader->table.nr_dropped;
+		if (!frame_decode(&reader->table, number, &recent->frame, &recent->binary)) {
+			recent->frame.id = 0;
+			return false;
+		}
+	}
+	*frame = recent->frame;
+	*room = recent->binary;
+	frame->binary = frame->binary ? room : NULL;
+	return true;
+}
+
 static const struct tracer_stack *stack_get(const struct stack_reader *reader, uint64_t number,
 					    struct read_stack *room)
 {
@@ -100,7 +127,7 @@ static const struct tracer_stack *stack_get(const struct stack_reader *reader, u
 	for (uint64_t i = 0; i < count; i++) {
 		struct tracer_frame *frame = &room->frames[size];
 
-		if (!frame_get(table, varint_get(&in), frame, &room->binaries[i]))
+		if (!frame_get(reader, varint_get(&in), frame, &room->binaries[i]))
 			return &lost;
 		size += reader->later_names
 				? later_names_resolve(reader->later_names, frame,

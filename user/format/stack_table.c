@@ -33,6 +33,7 @@ static void drop_oldest(struct stack_table *table)
 	map_remove(&table->by_number, varint_get(&body));
 	unlist(table, oldest);
 	free(oldest);
+	table->nr_dropped++;
 }
 
 int stack_table_add(struct stack_table *table, enum record_type type, struct bytes body)

@@ -21,6 +21,7 @@ struct stack_table {
 	struct definition *oldest;
 	struct definition *newest;
 	size_t bytes;
+	uint64_t nr_dropped; /* while this stays the same, all that was got is valid */
 };
 
 /* Of a number's definitions the first counts, and the others keep it. Returns 0 or -ENOMEM. */

@@ -65,6 +65,17 @@ static uint64_t define_frame(struct stack_writer *writer, const struct tracer_fr
 	return define(writer, key, frame->offset ? varint_put(out, frame->offset) : out);
 }
 
+static uint64_t number_of(struct stack_writer *writer, const struct tracer_frame *frame)
+{
+	struct known_frame *known = &writer->known[frame_slot(frame->id)];
+
+	if (!frame->id)
+		return define_frame(writer, frame);
+	if (known->id != frame->id || known->number < STACK_FIRST_NUMBER + writer->nr_forgotten)
+		*known = (struct known_frame){ frame->id, define_frame(writer, frame) };
+	return known->number;
+}
+
 static uint64_t define_stack(struct stack_writer *writer, const struct tracer_stack *stack)
 {
 	uint32_t count = (uint32_t)min_u64(stack->nr_frames, STACK_MAX_FRAMES);
@@ -73,7 +84,7 @@ static uint64_t define_stack(struct stack_writer *writer, const struct tracer_st
 	out = varint_put(out, stack->flags | (count < stack->nr_frames ? TRACER_STACK_CUT : 0));
 	out = varint_put(out, count);
 	for (uint32_t i = 0; i < count; i++) {
-		uint64_t frame = define_frame(writer, stack->frames[i]);
+		uint64_t frame = number_of(writer, stack->frames[i]);
 
 		if (!frame)
 			return 0;

@@ -6,12 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/frame_slot.h"
 #include "stacktree/frame_text.h"
 #include "stacktree/joined_stack.h"
 
 #define TEXT_ID_BITS 24
 #define TEXT_OVERHEAD_BYTES 16
 _Static_assert(STACK_TREE_MAX_TEXT_BYTES / TEXT_OVERHEAD_BYTES < 1 << (TEXT_ID_BITS - 1), "");
+
+/* Where a frame went last. It mostly has the same caller again. */
+struct placed_frame {
+	uint64_t id;
+	enum function_kind kind;
+	const struct function *function;
+	const struct stack_node *parent;
+	struct stack_node *node;
+};
 
 static const struct function tree_full = { TEXT_TREE_FULL, "", .kind = FUNCTION_MISSING };
 
@@ -52,9 +62,8 @@ static const struct function *function_get(struct stack_tree *tree, const struct
 }
 
 static struct stack_node *node_get(struct stack_tree *tree, struct stack_node *parent,
-				   const struct function *like, bool make)
+				   const struct function *function, bool make)
 {
-	const struct function *function = function_get(tree, like, make);
 	struct stack_node *node;
 	uint64_t key;
 
@@ -78,19 +87,34 @@ static struct stack_node *node_get(struct stack_tree *tree, struct stack_node *p
 	return node;
 }
 
+static bool has_room(const struct stack_tree *tree)
+{
+	return tree->nodes.size < STACK_TREE_MAX_NODES &&
+	       tree->text_bytes < STACK_TREE_MAX_TEXT_BYTES;
+}
+
+/* @function is the tree's own, or NULL if it had no room for that. */
+static struct stack_node *node_or_rest(struct stack_tree *tree, struct stack_node *under,
+				       const struct function *function, bool make)
+{
+	struct stack_node *node = node_get(tree, under, function, make);
+
+	if (node || make)
+		return node;
+	tree->full = true;
+	if (!tree->rest)
+		tree->rest = function_get(tree, &tree_full, true);
+	return tree->rest && under->function == tree->rest
+		       ? under
+		       : node_get(tree, under, tree->rest, true);
+}
+
 struct stack_node *stack_tree_copy(struct stack_tree *tree, struct stack_node *under,
 				   const struct function *function)
 {
-	bool has_room = tree->nodes.size < STACK_TREE_MAX_NODES &&
-			tree->text_bytes < STACK_TREE_MAX_TEXT_BYTES;
-	struct stack_node *node = under ? node_get(tree, under, function, has_room) : NULL;
+	bool make = has_room(tree);
 
-	if (node || !under || has_room)
-		return node;
-	tree->full = true;
-	if (under->function && under->function == function_get(tree, &tree_full, false))
-		return under;
-	return node_get(tree, under, &tree_full, true);
+	return under ? node_or_rest(tree, under, function_get(tree, function, make), make) : NULL;
 }
 
 struct stack_node *stack_tree_child(struct stack_tree *tree, struct stack_node *under,
@@ -111,22 +135,45 @@ static enum function_kind kind_of(const struct joined_stack *stack, uint32_t ind
 	return index < stack->nr_kernel ? FUNCTION_KERNEL : FUNCTION_USER;
 }
 
+static const struct function *function_of(struct stack_tree *tree, const struct tracer_frame *frame,
+					  enum function_kind kind, bool make)
+{
+	struct frame_text room;
+	const struct function like = { .name = frame_text(frame, &room),
+				       .module = frame_module(frame),
+				       .kind = kind,
+				       .unnamed = !frame->name && frame->binary };
+
+	return function_get(tree, &like, make);
+}
+
+static struct stack_node *place_frame(struct stack_tree *tree, struct stack_node *under,
+				      const struct tracer_frame *frame, enum function_kind kind)
+{
+	struct placed_frame *last = &tree->recent[frame_slot(frame->id)];
+	bool make = has_room(tree);
+
+	if (!frame->id || last->id != frame->id || last->kind != kind || !last->function)
+		*last = (struct placed_frame){ .id = frame->id,
+					       .kind = kind,
+					       .function = function_of(tree, frame, kind, make) };
+	if (last->parent != under || !last->node) {
+		last->parent = under;
+		last->node = node_or_rest(tree, under, last->function, make);
+	}
+	return last->node;
+}
+
 struct stack_node *stack_tree_place_sample(struct stack_tree *tree, struct stack_node *under,
 					   const struct tracer_sample *sample)
 {
 	struct joined_stack stack;
 
+	if (!tree->recent && !(tree->recent = calloc(FRAME_SLOTS, sizeof(*tree->recent))))
+		return NULL;
 	joined_stack_of(&stack, sample);
-	for (uint32_t i = stack.size; i--;) {
-		const struct tracer_frame *frame = stack.frames[i];
-		struct frame_text room;
-		struct function function = { .name = frame_text(frame, &room),
-					     .module = frame_module(frame),
-					     .kind = kind_of(&stack, i),
-					     .unnamed = !frame->name && frame->binary };
-
-		under = stack_tree_copy(tree, under, &function);
-	}
+	for (uint32_t i = stack.size; under && i--;)
+		under = place_frame(tree, under, stack.frames[i], kind_of(&stack, i));
 	return under;
 }
 
@@ -198,5 +245,6 @@ void stack_tree_release(struct stack_tree *tree)
 	map_release(&tree->nodes);
 	map_release(&tree->functions);
 	intern_release(&tree->texts);
+	free(tree->recent);
 	*tree = (struct stack_tree){ 0 };
 }

@@ -7,7 +7,8 @@
  *	stack_node_add(node, 0, event->sample->period_ns);
  *
  * Each node counts two pools apart, so that they can be compared: slow and typical, or before and
- * after. The tree copies what it keeps, and may be filled from several traces.
+ * after. The tree copies what it keeps. Its stacks are all from one trace, since it knows frames by
+ * their ids; stack_tree_copy() brings several traces together.
  */
 #ifndef STACKTREE_STACK_TREE_H
 #define STACKTREE_STACK_TREE_H
@@ -65,11 +66,13 @@ struct stack_node {
 /* Zeroed is empty. It must not be moved once it has nodes. */
 struct stack_tree {
 	struct stack_node root;
-	struct map nodes;	 /* by their parent's id and their function's */
-	struct intern_set texts; /* names and modules */
-	struct map functions;	 /* by their kind and the ids of their texts */
+	struct map nodes;	     /* by their parent's id and their function's */
+	struct intern_set texts;     /* names and modules */
+	struct map functions;	     /* by their kind and the ids of their texts */
+	struct placed_frame *recent; /* FRAME_SLOTS of them, or NULL */
 	size_t text_bytes;
-	bool full; /* a limit was passed */
+	bool full;		     /* a limit was passed */
+	const struct function *rest; /* TEXT_TREE_FULL, from then on */
 };
 
 /* These find or make a node below @under. They give NULL when out of memory, or if @under is. */

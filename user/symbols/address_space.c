@@ -35,6 +35,7 @@ struct address_space {
 	uint64_t read_ns;
 	uint64_t retry_ns;
 	uint64_t dead_ns; /* 0 until it is found dead */
+	bool may_overlap; /* some region has gone, and another may have come in its place */
 };
 
 struct reading {
@@ -156,9 +157,12 @@ void address_spaces_refresh(struct address_spaces *spaces, pid_t pid)
 		return;
 	}
 	end_ns = monotonic_ns();
-	for (struct region *region = space->regions; region < space->regions + known; region++)
-		if (region->gone_ns == STILL_THERE && region->seen_ns != reading.ns)
+	for (struct region *region = space->regions; region < space->regions + known; region++) {
+		if (region->gone_ns == STILL_THERE && region->seen_ns != reading.ns) {
 			region->gone_ns = end_ns;
+			space->may_overlap = true;
+		}
+	}
 	space->image = reading.image;
 	space->read_ns = reading.ns;
 	space->dead_ns = 0;
@@ -191,6 +195,7 @@ void address_spaces_fork(struct address_spaces *spaces, pid_t parent, pid_t chil
 		add_region(spaces, space, &region);
 	}
 	space->image = from->image;
+	space->may_overlap = from->may_overlap;
 }
 
 void address_spaces_advance(struct address_spaces *spaces, uint64_t ns)
@@ -230,7 +235,7 @@ static size_t find_regions(const struct address_space *space, const struct momen
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < space->size; i++) {
+	for (size_t i = 0; i < space->size && (!count || space->may_overlap); i++) {
 		struct region *region = &space->regions[i];
 
 		if (address < region->mapping.start || address >= region->mapping.end ||

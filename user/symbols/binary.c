@@ -17,10 +17,11 @@
 
 #define MAX_OPEN_FILES 128
 #define MAX_LOADED_BYTES (32 * MIB)
-#define MAX_PLACE_BYTES (16 * MIB)
+#define MAX_PLACE_BYTES (8 * MIB)
 #define MAX_DEBUG_INFO_BYTES (56 * MIB)
-/* About what libdw, the map and malloc() keep for each place. */
-#define PLACE_OVERHEAD_BYTES (256 + 24 * NR_GENERAL_REGISTERS)
+/* About what the map and malloc() keep for each place, and libdw for a row of its table. */
+#define PLACE_OVERHEAD_BYTES 80
+#define ROW_BYTES (176 + 24 * NR_GENERAL_REGISTERS)
 
 struct binary {
 	uint64_t identity;
@@ -269,7 +270,7 @@ static struct place *read_place(struct binary *binary, const struct proc_mapping
 		address -= bias;
 		function = names_function(&binary->names, address, name);
 		rule = frame_rule_from_table(binary->table.cfi, address);
-		if (!function && rule.row)
+		if (!function && rule.kind != RULE_UNKNOWN)
 			function = unwind_table_function(&binary->table, address);
 		instructions_amend_rule(&rule, &binary->file, function, address);
 	} else {
@@ -280,7 +281,7 @@ static struct place *read_place(struct binary *binary, const struct proc_mapping
 	size = strcspn(name, "\n");
 	place = calloc(1, sizeof(*place) + size + 1);
 	if (place) {
-		*place = (struct place){ &binary->public, address, function, rule };
+		*place = (struct place){ 0, &binary->public, address, function, rule };
 		memcpy(place->name, name, size);
 	} else {
 		frame_rule_release(&rule);
@@ -305,7 +306,9 @@ const struct place *binary_place(struct binaries *all, struct binary *binary,
 		place_free(place);
 		return NULL;
 	}
-	bytes = sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES;
+	place->id = ++all->nr_places_read;
+	bytes = sizeof(*place) + strlen(place->name) + PLACE_OVERHEAD_BYTES +
+		(place->rule.row ? ROW_BYTES : 0);
 	binary->place_bytes += bytes;
 	all->place_bytes += bytes;
 	return place;

@@ -13,6 +13,7 @@
 #include "target/maps.h"
 
 struct place {
+	uint64_t id;			    /* which no other place ever has */
 	const struct tracer_binary *binary; /* this lasts while the file is in an address space */
 	uint64_t address;		    /* at link time; the offset if that is unknown */
 	uint64_t function;		    /* its start, or 0 */
@@ -33,6 +34,7 @@ struct binaries {
 	size_t nr_open;
 	size_t loaded_bytes;
 	size_t place_bytes;
+	uint64_t nr_places_read;
 	unsigned int nr_overflows; /* of @loaded_bytes */
 	bool has_debug_room;
 	size_t debug_room_bytes;

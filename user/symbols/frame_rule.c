@@ -34,19 +34,63 @@ static bool locate(Dwarf_Frame *row, int number, struct location *location)
 	return !dwarf_frame_register(row, number, location->room, &location->ops, &location->count);
 }
 
+static bool is_from_cfa(const struct location *at, uint8_t atom)
+{
+	return at->count == 2 && at->ops[0].atom == DW_OP_call_frame_cfa && at->ops[1].atom == atom;
+}
+
+/* These two return whether the rule can do without the row. */
+static bool take_column(struct frame_rule *rule, int number)
+{
+	struct location at;
+	bool found = locate(rule->row, number, &at);
+
+	if (found && (!at.count || (number == DWARF_SP && is_from_cfa(&at, DW_OP_stack_value))))
+		return true;
+	rule->restored |= 1ULL << number;
+	if (found && is_from_cfa(&at, DW_OP_plus_uconst) &&
+	    (int64_t)at.ops[1].number == (int16_t)at.ops[1].number)
+		rule->slots[number] = (int16_t)at.ops[1].number;
+	return rule->slots[number];
+}
+
+static bool take_cfa(struct frame_rule *rule)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(rule->row, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
+	    ops->number > INT8_MAX || (int64_t)ops->number2 != (int32_t)ops->number2)
+		return false;
+	rule->cfa_register = (int8_t)ops->number;
+	rule->cfa_offset = (int32_t)ops->number2;
+	return true;
+}
+
 struct frame_rule frame_rule_from_table(Dwarf_CFI *cfi, uint64_t address)
 {
-	struct frame_rule rule = { .kind = RULE_TABLE };
+	struct frame_rule rule = { .kind = RULE_TABLE, .cfa_register = -1 };
 	struct location at;
+	bool is_plain;
+	int column;
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &rule.row))
 		return (struct frame_rule){ .kind = RULE_UNKNOWN };
-	if (locate(rule.row, dwarf_frame_info(rule.row, NULL, NULL, NULL), &at) && !at.count &&
-	    at.ops)
+	column = dwarf_frame_info(rule.row, NULL, NULL, &rule.is_signal_frame);
+	if (column < 0 || column >= NR_COLUMNS) {
+		free(rule.row);
+		return (struct frame_rule){ .kind = RULE_UNKNOWN };
+	}
+	rule.return_column = (uint8_t)column;
+	if (locate(rule.row, column, &at) && !at.count && at.ops)
 		rule.kind = RULE_OUTERMOST;
-	for (int number = 0; number < NR_GENERAL_REGISTERS; number++)
-		if (!locate(rule.row, number, &at) || at.count)
-			rule.restored |= 1U << number;
+	is_plain = take_cfa(&rule);
+	for (int number = 0; number < NR_COLUMNS; number++)
+		is_plain &= take_column(&rule, number);
+	if (is_plain) {
+		free(rule.row);
+		rule.row = NULL;
+	}
 	return rule;
 }
 
@@ -67,38 +111,49 @@ static bool is_restored_already(const struct location *at, const struct expressi
 	       (frame->fp < frame->sp || frame->fp >= input->cfa);
 }
 
-static uint64_t restore(Dwarf_Frame *row, int number, const struct expression_input *input)
+static uint64_t restore(const struct frame_rule *rule, int number,
+			const struct expression_input *input)
 {
 	struct location at;
 
-	if (!locate(row, number, &at))
-		return 0;
-	if (at.count && !is_restored_already(&at, input))
-		return expression_contents(at.ops, at.count, input);
+	if (rule->slots[number])
+		return memory_word(input->memory, input->cfa + (uint64_t)rule->slots[number]);
+	if (rule->restored >> number & 1) {
+		if (!locate(rule->row, number, &at))
+			return 0;
+		if (!is_restored_already(&at, input))
+			return expression_contents(at.ops, at.count, input);
+	}
 	return number == DWARF_IP ? 0 : registers_get(input->registers, (uint64_t)number);
 }
 
-/* Where the table says that a register is saved, from the CFA; or 0. */
-static uint64_t slot_of(Dwarf_Frame *row, int number)
+static int link_register_slot(const struct frame_rule *rule)
 {
-	struct location at;
-
-	return locate(row, number, &at) && at.count == 2 && at.ops[1].atom == DW_OP_plus_uconst
-		       ? at.ops[1].number
-		       : 0;
+#ifdef __x86_64__
+	(void)rule;
+	return 0;
+#else
+	return rule->slots[DWARF_LR];
+#endif
 }
 
 /* The canonical frame address (CFA) is the stack pointer as it was before the call. */
-static uint64_t frame_address(Dwarf_Frame *row, const struct expression_input *input)
+static uint64_t frame_address(const struct frame_rule *rule, const struct expression_input *input)
 {
+	const struct registers *frame = input->registers;
 	Dwarf_Op *ops;
 	size_t count;
 
 	/* On arm64 a frame record loses the stack pointer, and the next one gives it back. */
-	if (HAS_LINK_REGISTER && !input->registers->sp && input->registers->fp &&
-	    slot_of(row, DWARF_FP) && slot_of(row, DWARF_LR) == slot_of(row, DWARF_FP) + 8)
-		return input->registers->fp - slot_of(row, DWARF_FP);
-	return dwarf_frame_cfa(row, &ops, &count) ? 0 : expression_value(ops, count, input);
+	if (HAS_LINK_REGISTER && !frame->sp && frame->fp && rule->slots[DWARF_FP] &&
+	    link_register_slot(rule) == rule->slots[DWARF_FP] + 8)
+		return frame->fp - (uint64_t)rule->slots[DWARF_FP];
+	if (rule->cfa_register >= 0) {
+		uint64_t base = registers_get(frame, (uint64_t)rule->cfa_register);
+
+		return base ? base + (uint64_t)rule->cfa_offset : 0;
+	}
+	return dwarf_frame_cfa(rule->row, &ops, &count) ? 0 : expression_value(ops, count, input);
 }
 
 /* The ABI decides which survive a call: libdw's own defaults leave rbx out. */
@@ -114,24 +169,24 @@ static void step_by_table(const struct frame_rule *rule, const struct registers 
 			  const struct memory_reader *memory, struct registers *caller)
 {
 	struct expression_input input = { frame, memory, 0 };
-	int return_address = dwarf_frame_info(rule->row, NULL, NULL, &caller->interrupted);
-	uint64_t sp;
+	uint64_t general = rule->restored & ((1ULL << NR_GENERAL_REGISTERS) - 1), sp;
 
-	input.cfa = frame_address(rule->row, &input);
+	caller->interrupted = rule->is_signal_frame;
+	input.cfa = frame_address(rule, &input);
 	/* On arm64, glibc's lazy binder leaves out of its frame the two words that the PLT pushed.
 	 */
-	sp = input.cfa + (HAS_LINK_REGISTER && slot_of(rule->row, DWARF_LR) == 8 ? 16 : 0);
+	sp = input.cfa + (link_register_slot(rule) == 8 ? 16 : 0);
 	/* A signal handler may have a stack of its own, anywhere. */
 	if (!input.cfa || (sp < frame->sp && !caller->interrupted))
 		return;
 	keep_callee_saved(caller, frame);
 	caller->sp = sp;
-	for (uint32_t left = rule->restored; left; left &= left - 1) {
-		int number = __builtin_ctz(left);
+	for (uint64_t left = general; left; left &= left - 1) {
+		int number = __builtin_ctzll(left);
 
-		registers_set(caller, number, restore(rule->row, number, &input));
+		registers_set(caller, number, restore(rule, number, &input));
 	}
-	caller->ip = restore(rule->row, return_address, &input);
+	caller->ip = restore(rule, rule->return_column, &input);
 	if (!caller->interrupted)
 		caller->lr = 0;
 }

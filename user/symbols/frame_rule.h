@@ -9,6 +9,8 @@
 struct Dwarf_CFI_s;
 struct Dwarf_Frame_s;
 
+#define NR_COLUMNS (NR_GENERAL_REGISTERS + 1)
+
 /* Zeroed is unknown. */
 struct frame_rule {
 	enum {
@@ -21,8 +23,16 @@ struct frame_rule {
 		RULE_SIGNAL_RETURN,
 		RULE_UPROBE_TRAMPOLINE,
 	} kind;
-	uint32_t restored; /* a bit for each register that @row has a place for */
-	struct Dwarf_Frame_s *row;
+	/* Nearly every row of a table comes down to these, which spare a step the calls of libdw.
+	 */
+	uint64_t restored;	   /* a bit for each column that has a place */
+	int16_t slots[NR_COLUMNS]; /* that place, from the CFA; 0 if only @row can tell */
+	int32_t cfa_offset;
+	int8_t cfa_register; /* -1 if only @row can tell */
+	uint8_t return_column;
+	bool is_signal_frame;
+	struct Dwarf_Frame_s *row; /* NULL if they say it all */
+
 	uint8_t pushed_bytes; /* by a stub or the trampoline */
 	/* These hold only for a frame that was interrupted here. */
 	bool at_return;

@@ -301,6 +301,7 @@ static size_t expand(const struct code *code, struct call_stack *stack, size_t i
 		struct tracer_frame *frame = &frames[i].frame;
 
 		frames[i] = stack->frames[index];
+		frame->id = 0;
 		frame->flags = i + 1 < count ? TRACER_FRAME_INLINED : 0;
 		frame->name = call_stack_keep(stack, code->sources[i].function);
 		frame->file = call_stack_keep(stack, code->sources[i].file);

@@ -44,7 +44,10 @@ struct runtime {
 	/* For a frame that no unwind table covers. @caller starts zeroed. */
 	enum step_result (*step)(void *state, const struct thread_snapshot *thread,
 				 const struct call_frame *frame, struct registers *caller);
-	/* Last, it may put its own frames among or in place of the others: call_stack_splice(). */
+	/*
+	 * Last, it may put its own frames among or in place of the others: call_stack_splice(). It
+	 * clears the id of one that it changes.
+	 */
 	void (*rewrite)(void *state, const struct thread_snapshot *thread,
 			struct call_stack *stack);
 	/* What a finished @stack lacks; or, with NULL, what the process's stacks would. */

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "abi/ring/stacks.h"
+#include "base/frame_slot.h"
 #include "target/proc.h"
 
 struct process_runtimes {
@@ -94,7 +95,8 @@ static void take_place(struct walk *walk, const struct place *place, struct call
 {
 	const struct frame_rule *rule = &place->rule;
 
-	frame->frame = (struct tracer_frame){ .kind = TRACER_FRAME_NATIVE,
+	frame->frame = (struct tracer_frame){ .id = place->id,
+					      .kind = TRACER_FRAME_NATIVE,
 					      .binary = place->binary,
 					      .address = place->address,
 					      .name = call_stack_keep(walk->stack, place->name) };
@@ -124,8 +126,10 @@ static void name_frame(struct walk *walk, struct call_frame *frame, struct nativ
 		const struct runtime *runtime = runtime_at(walk, i);
 
 		if (runtime->name && runtime->name(walk->process->states[i], walk->thread, address,
-						   walk->stack, &frame->frame))
+						   walk->stack, &frame->frame)) {
+			frame->frame.id = 0;
 			break;
+		}
 	}
 }
 
@@ -191,6 +195,8 @@ static void add_sources(struct walk *walk, size_t index)
 		if (frame.name != old->frame.name)
 			frame.name = call_stack_keep(stack, frame.name ?: "");
 		frame.file = call_stack_keep(stack, frame.file ?: "");
+		if (frame.id)
+			frame.id += (sources->count * MAX_SOURCE_FRAMES + i) << FRAME_VARIANT_SHIFT;
 		frames[i] = (struct call_frame){ frame, old->registers };
 	}
 	call_stack_splice(stack, index, 1, frames + first, sources->count - first);
