@@ -135,7 +135,7 @@ struct ring_shared {
 	__u32 consumer_waiting __attribute__((aligned(64)));
 	/* Nonzero if a traced thread has been on the CPU since the last drain IPI there. */
 	__u8 cpu_in_use[RING_MAX_CPUS] __attribute__((aligned(64)));
-	/* By pid, modulo the size. It is set before a pid enters "processes", and never cleared. */
+	/* By pid, modulo the size. It is set to 1 before a pid enters "processes". */
 	__u8 pid_hints[RING_PID_HINTS];
 	/* By enum probed_for, and offset within a page: whether some breakpoint is there. */
 	__u8 probed_offsets[2][RING_PAGE_BYTES];

@@ -40,12 +40,35 @@ const struct interned *intern_add(struct intern_set *set, const void *text, size
 		free(entry);
 		return NULL;
 	}
-	entry->id = (uint32_t)set->size;
+	while (set->first_free < set->size && set->by_id[set->first_free])
+		set->first_free++;
+	entry->id = (uint32_t)set->first_free;
 	entry->size = (uint32_t)size;
 	if (size)
 		memcpy(entry->text, text, size);
-	set->by_id[set->size++] = entry;
+	set->by_id[entry->id] = entry;
+	set->size += entry->id == set->size;
 	return entry;
+}
+
+/* The map is filled again, since a string may be under a later key than its hash. */
+void intern_remove_if(struct intern_set *set, bool (*goes)(uint32_t id, void *ctx), void *ctx)
+{
+	uint64_t key;
+
+	for (size_t i = 0; i < set->by_hash.capacity; i++)
+		set->by_hash.slots[i].value = NULL;
+	set->by_hash.size = set->first_free = 0;
+	for (uint32_t id = 0; id < set->size; id++) {
+		struct interned *entry = set->by_id[id];
+
+		if (entry && goes(id, ctx)) {
+			free(entry);
+			set->by_id[id] = NULL;
+		} else if (entry && !lookup(set, entry->text, entry->size, &key)) {
+			map_put(&set->by_hash, key, entry);
+		}
+	}
 }
 
 void intern_release(struct intern_set *set)

@@ -3,6 +3,8 @@
 #ifndef BASE_INTERN_H
 #define BASE_INTERN_H
 
+#include <stdbool.h>
+
 #include "base/map.h"
 
 struct interned {
@@ -17,11 +19,14 @@ struct intern_set {
 	struct interned **by_id;
 	size_t size;
 	size_t capacity;
+	size_t first_free; /* no id before it is free */
 };
 
 const struct interned *intern_find(const struct intern_set *set, const void *text, size_t size);
 /* Finds or adds. Returns NULL when out of memory. */
 const struct interned *intern_add(struct intern_set *set, const void *text, size_t size);
+/* Removes those that @goes for. Each leaves a NULL in @by_id, until a new string takes its id. */
+void intern_remove_if(struct intern_set *set, bool (*goes)(uint32_t id, void *ctx), void *ctx);
 void intern_release(struct intern_set *set);
 
 #endif /* BASE_INTERN_H */

@@ -8,11 +8,14 @@
 #include "capture/budget.h"
 #include "capture/programs.h"
 
+#define ALL_GROUPS (-1)
+
 void reach_widen(struct reach *reach, const char *because)
 {
-	if (reach->wide)
-		return;
 	reach->wide = true;
+	if (reach->said_wide)
+		return;
+	reach->said_wide = true;
 	notify_info(
 		reach->env->notifier,
 		"%s, so probes are not filtered by PID: other processes that run the same files pay for them too",
@@ -26,8 +29,14 @@ static uint64_t twin_flags(const struct object *object, pid_t pid)
 	return object->attached_narrow ? COOKIE_WIDENED : 0;
 }
 
+static bool is_in(const struct object_uprobe *each, int group)
+{
+	return group == ALL_GROUPS ||
+	       (each->in_budget && each->uprobe.cookie >> COOKIE_GROUP_SHIFT == (uint64_t)group);
+}
+
 /* Attaches for @pid, or for all if that is 0. Neighbours with one program share their links. */
-static int attach_for(const struct collector_env *env, struct object *object, pid_t pid)
+static int attach_for(const struct collector_env *env, struct object *object, pid_t pid, int group)
 {
 	struct uprobe *probes = calloc(object->nr_uprobes, sizeof(*probes));
 	struct uprobe_request request = {
@@ -40,11 +49,13 @@ static int attach_for(const struct collector_env *env, struct object *object, pi
 	};
 	int err = probes ? 0 : -ENOMEM;
 
-	arming_attach_hold(env, object, request);
+	if (group == ALL_GROUPS)
+		arming_attach_hold(env, object, request);
 	for (size_t i = 0; !err && i < object->nr_uprobes; i++) {
 		const struct object_uprobe *each = &object->uprobes[i];
 
-		probes[request.nr_probes++] = each->uprobe;
+		if (is_in(each, group))
+			probes[request.nr_probes++] = each->uprobe;
 		if (i + 1 < object->nr_uprobes && each[1].program_fd == each->program_fd)
 			continue;
 		request.program_fd = each->program_fd;
@@ -72,23 +83,54 @@ static int attach_failed(const struct object *object, int err, struct tracer_err
 	return err;
 }
 
+/* For every root, since a process cannot have only some of the twins of wide probes. */
+static int attach_narrow(const struct reach *reach, struct object *object, int group)
+{
+	int err = 0;
+
+	for_each_root(reach->roots, root)
+		if (!err || err == -ESRCH)
+			err = attach_for(reach->env, object, root->pid, group);
+	return err == -ESRCH ? 0 : err;
+}
+
 int object_attach(const struct reach *reach, struct object *object, struct tracer_error *error)
 {
 	bool wide = reach->wide && !object->never_wide;
-	int err = 0;
+	int err;
 
-	if (object->fd < 0 || object->attached_wide || (!wide && object->attached_narrow))
+	if (object->fd < 0 || object->starting || object->attached_wide ||
+	    (!wide && object->attached_narrow))
 		return 0;
 	if (wide) {
-		err = attach_for(reach->env, object, 0);
+		err = attach_for(reach->env, object, 0, ALL_GROUPS);
 		object->attached_wide = true;
 	} else {
-		/* For every root, since a process cannot have only some of the twins of wide
-		 * probes. */
-		for_each_root(reach->roots, root)
-			if (!err || err == -ESRCH)
-				err = attach_for(reach->env, object, root->pid);
+		err = attach_narrow(reach, object, ALL_GROUPS);
 		object->attached_narrow = true;
 	}
 	return err && err != -ESRCH ? attach_failed(object, err, error) : 1;
+}
+
+/* Of a file whose code is known to be moved, a new process may be about to copy the breakpoints. */
+int object_attach_root(const struct reach *reach, struct object *object, pid_t pid,
+		       struct tracer_error *error)
+{
+	int err = 0;
+
+	if (object->attached_narrow && !object->never_wide)
+		err = attach_for(reach->env, object, pid, ALL_GROUPS);
+	return err && err != -ESRCH ? attach_failed(object, err, error) : 0;
+}
+
+int object_attach_group(const struct reach *reach, struct object *object, int group,
+			struct tracer_error *error)
+{
+	int err = 0;
+
+	if (object->attached_narrow && !object->never_wide)
+		err = attach_narrow(reach, object, group);
+	if (!err && object->attached_wide)
+		err = attach_for(reach->env, object, 0, group);
+	return err ? attach_failed(object, err, error) : 0;
 }

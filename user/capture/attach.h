@@ -15,11 +15,18 @@ struct reach {
 	const struct collector_env *env;
 	const struct roots *roots;
 	bool wide;
+	bool said_wide;
 };
 
 /* From now on uprobes are for all processes. The user is told, @because being the reason. */
 void reach_widen(struct reach *reach, const char *because);
 /* Attaches as far as @reach says, unless it has. Returns 1 if it did, 0, or -errno. */
 int object_attach(const struct reach *reach, struct object *object, struct tracer_error *error);
+/* For a root that came after the object's narrow probes. Returns 0 or -errno. */
+int object_attach_root(const struct reach *reach, struct object *object, pid_t pid,
+		       struct tracer_error *error);
+/* Puts back its probes of one group that the budget had detached. Returns 0 or -errno. */
+int object_attach_group(const struct reach *reach, struct object *object, int group,
+			struct tracer_error *error);
 
 #endif /* CAPTURE_ATTACH_H */

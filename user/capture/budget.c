@@ -24,6 +24,9 @@
 #define NEGLIGIBLE_SHARE 0.01
 #define MAX_CONTENTION 20
 #define MAX_NAMES_SAID 6
+/* Each try costs the target a period over the budget, so those that fail come ever more rarely. */
+#define MIN_REST_NS (10 * NS_PER_S)
+#define MAX_REST_NS (1800 * NS_PER_S)
 
 struct period {
 	double cost; /* as a share of the time */
@@ -206,6 +209,15 @@ static int report_detached(const struct collector_env *env, int index, double co
 	return err;
 }
 
+static void turn_off(struct budget_group *group, uint64_t now_ns)
+{
+	bool failed_try = now_ns < group->off_ns + 2 * group->rest_ns;
+
+	group->off = true;
+	group->off_ns = now_ns;
+	group->rest_ns = failed_try ? min_u64(4 * group->rest_ns, MAX_REST_NS) : MIN_REST_NS;
+}
+
 static int shed(const struct collector_env *env, const struct period *period)
 {
 	struct budget *budget = env->budget;
@@ -215,7 +227,7 @@ static int shed(const struct collector_env *env, const struct period *period)
 	size_t nr_groups = 0;
 
 	while (cost > budget->limit && (group = next_to_go(budget, period)) >= 0) {
-		budget->groups[group].off = true;
+		turn_off(&budget->groups[group], budget->period_ns);
 		links_move(&links, &budget->groups[group].links);
 		cost -= period->cost * share_of(period, group);
 		groups[nr_groups++] = group;
@@ -245,6 +257,33 @@ int budget_enforce(const struct collector_env *env)
 	budget->period_ns = now_ns;
 	env->programs->shared->budget_period++;
 	return err || !period.nr_traps ? err : shed(env, &period);
+}
+
+int budget_give_back(const struct collector_env *env, uint64_t now_ns, bool all)
+{
+	for (int index = 0; index < BUDGET_GROUPS; index++) {
+		struct budget_group *group = &env->budget->groups[index];
+
+		if (!group->off || (!all && now_ns < group->off_ns + group->rest_ns))
+			continue;
+		group->off = false;
+		group->nr_said = 0;
+		for_each_collector(env, collector, on_reattached)
+			collector->ops->on_reattached(collector);
+		if (!all && group->names.size)
+			notify_info(env->notifier, "trying %s%.80s%s again",
+				    is_own(index) ? "the counters of " : "",
+				    group->names.by_id[0]->text,
+				    group->names.size > 1 ? " and the rest of its group" : "");
+		return index;
+	}
+	return -1;
+}
+
+void budget_take_links(struct budget *budget, struct links *to_close, int file_fd, pid_t pid)
+{
+	for (size_t i = 0; i < BUDGET_GROUPS; i++)
+		links_move_some(to_close, &budget->groups[i].links, file_fd, pid);
 }
 
 void budget_release(struct budget *budget, struct links *to_close)

@@ -27,6 +27,8 @@ struct budget_group {
 	bool outermost;	       /* one of its spans was seen with no other around it */
 	bool has_any_name;     /* one has a name that is made at run time */
 	bool off;
+	uint64_t off_ns;  /* when it was last detached */
+	uint64_t rest_ns; /* how long it then stays off in an endless trace */
 };
 
 struct budget {
@@ -49,6 +51,10 @@ int budget_group_for(struct budget *budget, const char *name, enum budget_tier t
 int budget_attach(struct budget *budget, const struct uprobe_request *request);
 /* Call it often. About once a second it detaches what is over the budget. Returns 0 or -ENOMEM. */
 int budget_enforce(const struct collector_env *env);
+/* Marks a group as on again, and returns it, if one has rested or @all may; or else -1. */
+int budget_give_back(const struct collector_env *env, uint64_t now_ns, bool all);
+/* As links_move_some(), from all the groups. */
+void budget_take_links(struct budget *budget, struct links *to_close, int file_fd, pid_t pid);
 /* Leaves the closing of its links to the caller, who has others to close with them. */
 void budget_release(struct budget *budget, struct links *to_close);
 

@@ -11,6 +11,7 @@
 #include "capture/drain.h"
 #include "capture/ring.h"
 #include "capture/targets.h"
+#include "capture/upkeep.h"
 #include "target/worker.h"
 
 /* How long a probe may take from reading the clock to publishing, without being called late. */
@@ -28,6 +29,7 @@ struct capture {
 	struct transcoder coder;
 	struct targets targets;
 	struct budget budget;
+	struct upkeep upkeep;
 	uint64_t read_ns;      /* the ring has given every event before this */
 	size_t consumed_bytes; /* in this fill */
 	uint64_t give_up_ns;   /* after a stop, on records that are still being written */
@@ -122,7 +124,8 @@ static int keep_up(struct capture *capture, bool drain_due)
 		capture->programs.shared->consumer_waiting = 1;
 	}
 	targets_update(targets);
-	if (budget_enforce(&capture->env))
+	if (budget_enforce(&capture->env) ||
+	    (capture->env.endless && upkeep_run(&capture->upkeep, &capture->env, capture->read_ns)))
 		return -ENOMEM;
 	if (arming_report(&capture->env, targets->objects.probed) || targets_gone(targets))
 		stop(&capture->source);

@@ -57,6 +57,8 @@ struct collector_ops {
 	/* A file is mapped as code for the first time. It may call object_add_uprobe(). */
 	int (*on_object)(struct collector *self, struct object *object, const struct elf_file *file,
 			 struct tracer_error *error);
+	/* An object with uprobes is given back. The ring has had time to give their records. */
+	void (*on_object_gone)(struct collector *self, const struct object *object);
 	/* A process's maps are about to be read, since they may have changed. */
 	void (*on_scan)(struct collector *self, pid_t pid);
 	/* They show the code of an object, with uprobes or without. */
@@ -66,6 +68,8 @@ struct collector_ops {
 	int (*on_attached)(struct collector *self, const struct sighting *sighting);
 	/* The overhead budget has detached a group of uprobes. */
 	int (*on_detached)(struct collector *self, int group);
+	/* In an endless trace, it gives one another try. */
+	void (*on_reattached)(struct collector *self);
 	/* No object has uprobes. Returns 1 to trace all the same, or -errno with the reason. */
 	int (*on_no_objects)(struct collector *self, struct tracer_error *error);
 	/* Warns of each of its options that has matched nothing. */

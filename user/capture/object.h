@@ -43,6 +43,11 @@ struct object {
 	bool unarmed;	     /* in some process, as the user was told */
 	struct links links;  /* the budget has those of its groups */
 	struct object *next; /* among those with uprobes */
+
+	/* For capture/tenure.h. */
+	pid_t user;	   /* a process that is known to map it; 0 if none was found, -1 to look */
+	uint64_t since_ns; /* when that last changed */
+	bool starting;	   /* @user may be about to move its code, so nothing is attached yet */
 };
 
 /* An object with uprobes, in one process. */

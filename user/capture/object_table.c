@@ -134,15 +134,29 @@ out:
 	return object;
 }
 
+static void free_list(struct object **list)
+{
+	while (*list) {
+		struct object *object = *list;
+
+		*list = object->next;
+		object_free(object);
+	}
+}
+
+void object_table_free_leaving(struct object_table *table)
+{
+	for (const struct object *object = table->leaving; object; object = object->next)
+		for_each_collector(table->env, collector, on_object_gone)
+			collector->ops->on_object_gone(collector, object);
+	free_list(&table->leaving);
+}
+
 void object_table_release(struct object_table *table, struct links *to_close)
 {
 	for (struct object *object = table->probed; object; object = object->next)
 		links_move(to_close, &object->links);
-	while (table->probed) {
-		struct object *object = table->probed;
-
-		table->probed = object->next;
-		object_free(object);
-	}
+	free_list(&table->probed);
+	free_list(&table->leaving);
 	forget_plain_objects(table);
 }

@@ -10,11 +10,13 @@ struct object_table {
 	const struct collector_env *env;
 	struct map plain; /* those without uprobes, by a hash of the file's identity */
 	struct object *probed;
+	struct object *leaving; /* detached, but the ring may hold records of their probes */
 };
 
 /* The object in the file @fd, which this closes or keeps. NULL with @error set on failure. */
 struct object *object_table_get(struct object_table *table, int fd, const char *path,
 				struct tracer_error *error);
+void object_table_free_leaving(struct object_table *table);
 /* Leaves the closing of their links to the caller. */
 void object_table_release(struct object_table *table, struct links *to_close);
 

@@ -133,12 +133,13 @@ void programs_detach(struct programs *programs, struct links *to_close)
 		struct bpf_link **link = skeleton->progs[i].link;
 		int copy;
 
-		if (!*link || array_reserve(to_close->fds, to_close->capacity, to_close->size + 1))
+		if (!*link ||
+		    array_reserve(to_close->items, to_close->capacity, to_close->size + 1))
 			continue;
 		/* Only the last close waits. */
 		copy = fcntl(bpf_link__fd(*link), F_DUPFD_CLOEXEC, 0);
 		if (copy >= 0)
-			to_close->fds[to_close->size++] = copy;
+			to_close->items[to_close->size++] = (struct link){ .fd = copy };
 		bpf_link__destroy(*link);
 		*link = NULL;
 	}

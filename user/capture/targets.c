@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "capture/arming.h"
+#include "capture/budget.h"
 #include "capture/programs.h"
-#include "capture/scan.h"
+#include "capture/tenure.h"
 #include "target/command.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
@@ -20,6 +21,7 @@
 #define SCAN_TIME_DIVISOR 20
 /* Narrow probes take a link for each pair of an object and a root. */
 #define MAX_NARROW_ROOTS 8
+#define REVIEW_NS (250 * NS_PER_MS)
 
 static bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
@@ -92,8 +94,9 @@ int targets_launch(struct targets *targets, const struct tracer_attach_opts *opt
 	return err ?: roots_add(&targets->roots, targets->launch.pid, epoll_fd, error);
 }
 
-static void check_options(const struct targets *targets)
+static void check_options(struct targets *targets)
 {
+	targets->checked_options = true;
 	for_each_collector(targets->env, collector, check_options)
 		collector->ops->check_options(collector);
 }
@@ -136,14 +139,16 @@ static int add_processes(struct targets *targets, struct pid_list *all, struct t
 	return err ? error_system(error, err, "cannot note which processes to trace") : 0;
 }
 
-static void choose_width(struct targets *targets, const struct scan *scan, size_t nr_processes)
+/* @all starts with @nr_roots new roots, and goes on with their descendants. */
+static void choose_width(struct targets *targets, const struct scan *scan,
+			 const struct pid_list *all, size_t nr_roots)
 {
 	const uint32_t narrow = PROCESS_NARROW;
 	bool may_fork = false, may_move_code = false;
 
 	if (targets->roots.size > MAX_NARROW_ROOTS)
 		reach_widen(&targets->reach, "there are many targets");
-	if (nr_processes > targets->roots.size)
+	if (all->size > nr_roots)
 		reach_widen(&targets->reach, "the target has children");
 	for (size_t i = 0; i < scan->nr_sightings; i++) {
 		if (scan->sightings[i].tid != scan->sightings[i].pid)
@@ -154,9 +159,8 @@ static void choose_width(struct targets *targets, const struct scan *scan, size_
 	/* A fork that may never come is no reason to risk another process's life. */
 	if (targets->follow && may_fork && !may_move_code)
 		reach_widen(&targets->reach, "the target may fork");
-	for (size_t i = 0; !targets->reach.wide && i < targets->roots.size; i++)
-		bpf_map_update_elem(processes_fd(targets), &targets->roots.items[i].pid, &narrow,
-				    BPF_EXIST);
+	for (size_t i = 0; !targets->reach.wide && i < nr_roots; i++)
+		bpf_map_update_elem(processes_fd(targets), &all->pids[i], &narrow, BPF_EXIST);
 }
 
 /* Returns 0 if there is reason to wait for some. */
@@ -275,7 +279,7 @@ static int attach_running(struct targets *targets, struct scan *scan, const stru
 		return err;
 	if (all->size)
 		check_options(targets);
-	choose_width(targets, scan, all->size);
+	choose_width(targets, scan, all, targets->roots.size);
 	return attach_sighted(targets, scan);
 }
 
@@ -309,7 +313,7 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 	else if (!err && targets->follow)
 		reach_widen(&targets->reach, "the command's children are followed");
 	else if (!err)
-		choose_width(targets, &scan, all.size);
+		choose_width(targets, &scan, &all, targets->roots.size);
 	if (!err && targets->launch.pid)
 		err = command_each_file(argv, attach_ahead, &(struct ahead){ targets, error });
 	free(scan.sightings);
@@ -317,22 +321,64 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 	return err;
 }
 
+/* Whether it has a program that may move its code, which has not had the time to. */
+static bool is_starting(struct targets *targets, pid_t pid)
+{
+	struct tracer_error error;
+	struct scan scan = { .objects = &targets->objects, .error = &error };
+	bool starting;
+
+	if (!targets->env->endless)
+		return false;
+	scan_all(&scan, &(struct pid_list){ &pid, 1, 1 });
+	starting = tenure_note_scan(&targets->objects, &scan, false);
+	free(scan.sightings);
+	return starting;
+}
+
+static int attach_added(struct targets *targets, struct scan *scan, const struct pid_list *all)
+{
+	int err = scan_all(scan, all);
+
+	if (err)
+		return err;
+	tenure_note_scan(&targets->objects, scan, false);
+	if (!targets->checked_options && targets->env->endless)
+		check_options(targets);
+	choose_width(targets, scan, all, 1);
+	for (struct object *object = targets->objects.probed;
+	     !targets->reach.wide && !err && object; object = object->next)
+		err = object_attach_root(&targets->reach, object, all->pids[0], scan->error);
+	return err ?: attach_sighted(targets, scan);
+}
+
+static bool is_traced(const struct targets *targets, pid_t pid)
+{
+	uint32_t flags;
+
+	return !bpf_map_lookup_elem(processes_fd(targets), &pid, &flags);
+}
+
 int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_error *error)
 {
 	struct scan scan = { .objects = &targets->objects, .error = error };
 	pid_t pid = proc_find(tid, error);
 	struct pid_list all = { 0 };
-	uint32_t flags;
-	int err = pid < 0 ? pid : roots_add(&targets->roots, pid, epoll_fd, error);
+	int err;
 
-	if (err || !bpf_map_lookup_elem(processes_fd(targets), &pid, &flags))
+	if (pid < 0)
+		return pid;
+	/* The one that this replaces may have exited just now. */
+	targets_gone(targets);
+	if (!is_traced(targets, pid) && is_starting(targets, pid))
+		return error_set(error, EAGAIN, "process %d may be about to move its code", pid);
+	err = roots_add(&targets->roots, pid, epoll_fd, error);
+	if (err || is_traced(targets, pid))
 		return err;
 	targets->env->programs->shared->widening = 1;
-	reach_widen(&targets->reach, "a target was added");
 	err = pid_list_add(&all, pid) ? error_no_memory(error)
 				      : add_processes(targets, &all, error);
-	err = err ?: scan_all(&scan, &all);
-	err = err ?: attach_sighted(targets, &scan);
+	err = err ?: attach_added(targets, &scan, &all);
 	free(scan.sightings);
 	free(all.pids);
 	return err;
@@ -384,6 +430,7 @@ static bool rescan(struct targets *targets, pid_t pid, struct worker *worker)
 	if (scan.nr_sightings && !(flags & PROCESS_NARROW))
 		reach_widen(&targets->reach, "the target has started another program");
 	note_moved_code(&scan);
+	tenure_note_scan(&targets->objects, &scan, !err && scan.nr_mappings);
 	for (size_t i = 0; i < scan.nr_sightings; i++) {
 		attach_late(targets, scan.sightings[i].object, &scan.sightings[i]);
 		arming_check(targets->env, &scan.sightings[i]);
@@ -489,6 +536,8 @@ int targets_finish(struct targets *targets)
 {
 	arming_report(targets->env, targets->objects.probed);
 	report_unseen(targets);
+	if (targets->env->endless)
+		return 0;
 	if (targets->launch.pid || !targets->objects.probed)
 		check_options(targets);
 	if (targets->launch.pid || targets->objects.probed || !targets->env->wants_unannounced)
@@ -496,16 +545,25 @@ int targets_finish(struct targets *targets)
 	return transcode_probes_off(targets->env->coder, TRACER_UNKNOWN, NULL);
 }
 
+static void want_scan(pid_t pid, void *ctx)
+{
+	struct targets *targets = ctx;
+
+	if (pid) {
+		pid_list_add(&targets->scans_due, pid);
+		return;
+	}
+	for (int i = 0;
+	     i < RING_MAX_PROCESSES && !bpf_map_get_next_key(processes_fd(targets), &pid, &pid);
+	     i++)
+		pid_list_add(&targets->scans_due, pid);
+}
+
 /* A launched command's end is the trace's. Otherwise it lasts while any descendant does. */
-bool targets_gone(struct targets *targets)
+static bool none_left(struct targets *targets)
 {
 	pid_t pid;
 
-	/* BPF has done this, unless the process exited before it was added. */
-	while ((pid = roots_take_exited(&targets->roots)))
-		bpf_map_delete_elem(processes_fd(targets), &pid);
-	if (targets->env->endless)
-		return false;
 	if (targets->roots.size || targets->launch.pid)
 		return !targets->roots.size;
 	while (!bpf_map_get_next_key(processes_fd(targets), NULL, &pid)) {
@@ -514,6 +572,44 @@ bool targets_gone(struct targets *targets)
 		bpf_map_delete_elem(processes_fd(targets), &pid);
 	}
 	return true;
+}
+
+/* With no target left, the next one starts as the first did. */
+static void give_back(struct targets *targets, uint64_t now_ns)
+{
+	bool no_targets = none_left(targets);
+	struct tracer_error error;
+	int group;
+
+	targets->review_ns = now_ns + REVIEW_NS;
+	tenure_review(
+		&targets->objects,
+		&(struct tenure_review){ no_targets, targets->scans_due.size, want_scan, targets });
+	targets->reach.wide &= !no_targets;
+	while ((group = budget_give_back(targets->env, now_ns, no_targets)) >= 0)
+		for (struct object *object = targets->objects.probed; object; object = object->next)
+			if (object_attach_group(&targets->reach, object, group, &error))
+				warn(targets, &error);
+}
+
+bool targets_gone(struct targets *targets)
+{
+	uint64_t now_ns;
+	pid_t pid;
+
+	while ((pid = roots_take_exited(&targets->roots))) {
+		/* BPF has done this, unless the process exited before it was added. */
+		bpf_map_delete_elem(processes_fd(targets), &pid);
+		targets->review_ns = 0;
+		if (targets->env->endless)
+			tenure_forget_root(&targets->objects, pid);
+	}
+	if (!targets->env->endless)
+		return none_left(targets);
+	now_ns = monotonic_ns();
+	if (now_ns >= targets->review_ns)
+		give_back(targets, now_ns);
+	return false;
 }
 
 void targets_release(struct targets *targets, struct links *to_close)

@@ -30,6 +30,8 @@ struct targets {
 	pid_t last_rescanned;
 	struct pid_list new_programs; /* processes that have executed one, and await a scan */
 	uint64_t nr_unseen_programs;
+	uint64_t review_ns; /* when an endless trace next looks for what to give back */
+	bool checked_options;
 };
 
 void targets_init(struct targets *targets, const struct collector_env *env, bool follow,
@@ -42,7 +44,10 @@ int targets_launch(struct targets *targets, const struct tracer_attach_opts *opt
 		   struct tracer_error *error);
 /* Has BPF trace the roots, and their descendants if those are followed, and attaches to them. */
 int targets_attach(struct targets *targets, char *const *argv, struct tracer_error *error);
-/* The same for one more root, while the trace runs. It need not have probes yet. */
+/*
+ * The same for one more root, while the trace runs. It need not have probes yet. In an
+ * endless trace, -EAGAIN says that it is too soon after the process's start.
+ */
 int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_error *error);
 
 void targets_see_lifecycle(struct targets *targets, const struct ring_header *record);
@@ -50,6 +55,7 @@ void targets_see_lifecycle(struct targets *targets, const struct ring_header *re
 void targets_update(struct targets *targets);
 /* For a slow round of all the targets: BPF sees new code only as a change in its size. */
 void targets_rescan_next(struct targets *targets);
+/* Whether the trace is over. An endless one is not, and gives back what it no longer needs. */
 bool targets_gone(struct targets *targets);
 /* At the end, says what was never found. Returns 0 or -ENOMEM. */
 int targets_finish(struct targets *targets);

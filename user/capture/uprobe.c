@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "abi/ring.h"
 #include "base/array.h"
 #include "target/proc.h"
 
@@ -123,14 +122,10 @@ uint64_t uprobe_function_entry(int file_fd, uint64_t offset)
 	return memcmp(code, "\xf3\x0f\x1e\xfa", sizeof(code)) ? offset : offset + sizeof(code);
 }
 
-static void note_offsets(const struct uprobe_request *request)
+void uprobe_note_offset(uint8_t (*probed)[RING_PAGE_BYTES], uint64_t offset, bool for_all)
 {
-	for (size_t i = 0; request->shared && i < request->nr_probes; i++) {
-		uint64_t in_page = request->probes[i].offset % RING_PAGE_BYTES;
-
-		request->shared->probed_offsets[PROBED_FOR_TARGETS][in_page] = 1;
-		request->shared->probed_offsets[PROBED_FOR_ALL][in_page] |= !request->pid;
-	}
+	probed[PROBED_FOR_TARGETS][offset % RING_PAGE_BYTES] = 1;
+	probed[PROBED_FOR_ALL][offset % RING_PAGE_BYTES] |= for_all;
 }
 
 int uprobes_attach(struct links *links, const struct uprobe_request *request)
@@ -138,9 +133,11 @@ int uprobes_attach(struct links *links, const struct uprobe_request *request)
 	size_t nr_links = request->multi ? request->nr_probes > 0 : request->nr_probes;
 	char path[32];
 
-	if (array_reserve(links->fds, links->capacity, links->size + nr_links))
+	if (array_reserve(links->items, links->capacity, links->size + nr_links))
 		return -ENOMEM;
-	note_offsets(request);
+	for (size_t i = 0; request->shared && i < request->nr_probes; i++)
+		uprobe_note_offset(request->shared->probed_offsets, request->probes[i].offset,
+				   !request->pid);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->file_fd);
 	for (size_t i = 0; i < nr_links; i++) {
 		int link = request->multi ? attach_multi(request, path)
@@ -148,17 +145,30 @@ int uprobes_attach(struct links *links, const struct uprobe_request *request)
 
 		if (link < 0)
 			return link;
-		links->fds[links->size++] = link;
+		links->items[links->size++] = (struct link){ link, request->file_fd, request->pid };
 	}
 	return 0;
 }
 
 void links_move(struct links *to, struct links *from)
 {
-	if (!array_reserve(to->fds, to->capacity, to->size + from->size))
+	if (!array_reserve(to->items, to->capacity, to->size + from->size))
 		while (from->size)
-			to->fds[to->size++] = from->fds[--from->size];
+			to->items[to->size++] = from->items[--from->size];
 	links_close(from);
+}
+
+void links_move_some(struct links *to, struct links *from, int file_fd, pid_t pid)
+{
+	for (size_t i = from->size; i--;) {
+		struct link *link = &from->items[i];
+
+		if ((link->file_fd != file_fd && link->pid != pid) ||
+		    array_reserve(to->items, to->capacity, to->size + 1))
+			continue;
+		to->items[to->size++] = *link;
+		*link = from->items[--from->size];
+	}
 }
 
 struct closing {
@@ -171,7 +181,7 @@ static void close_rest(struct closing *closing)
 	size_t i;
 
 	while ((i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->size)
-		syscall(SYS_close, closing->links->fds[i]);
+		syscall(SYS_close, closing->links->items[i].fd);
 }
 
 /* It has the thread-local storage of the thread that waits for it, so it keeps out of libc. */
@@ -209,6 +219,6 @@ void links_close(struct links *links)
 	close_rest(&closing);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	free(stacks);
-	free(links->fds);
+	free(links->items);
 	*links = (struct links){ 0 };
 }

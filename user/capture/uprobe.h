@@ -7,10 +7,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "abi/ring.h"
+
 /* BPF_TRACE_UPROBE_MULTI, which the headers of libbpf 1.1 do not have. */
 #define UPROBE_MULTI_ATTACH_TYPE 48
-
-struct ring_shared;
 
 struct uprobe {
 	uint64_t offset;
@@ -30,9 +30,15 @@ struct uprobe_request {
 	struct ring_shared *shared; /* where to note their offsets; may be NULL */
 };
 
+struct link {
+	int fd;
+	int file_fd; /* these two are its request's; the program of a tracepoint has neither */
+	pid_t pid;
+};
+
 /* Zeroed is empty. */
 struct links {
-	int *fds;
+	struct link *items;
 	size_t size;
 	size_t capacity;
 };
@@ -41,7 +47,12 @@ struct links {
 int uprobes_attach(struct links *links, const struct uprobe_request *request);
 /* Hands all of @from over to @to, or closes them if there is no memory. */
 void links_move(struct links *to, struct links *from);
+/* The same for those on @file_fd, and those that are filtered by @pid; either may be -1. */
+void links_move_some(struct links *to, struct links *from, int file_fd, pid_t pid);
 void links_close(struct links *links);
+
+/* Marks the offset of a breakpoint in @probed, which is as ring_shared.probed_offsets. */
+void uprobe_note_offset(uint8_t (*probed)[RING_PAGE_BYTES], uint64_t offset, bool for_all);
 
 /* Where a probe can go at the start of the function at @offset. */
 uint64_t uprobe_function_entry(int file_fd, uint64_t offset);

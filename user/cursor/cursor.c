@@ -100,6 +100,22 @@ struct subscriber *cursor_find_subscriber(const struct tracer_cursor *cursor,
 	return dispatch_find(&cursor->decoder.dispatch, ops);
 }
 
+void cursor_free_idle_names(struct tracer_cursor *cursor)
+{
+	struct decoder *decoder = &cursor->decoder;
+
+	if (decoder->names.nr_run_time < MAX_RUN_TIME_NAMES / 2)
+		return;
+	map_for_each(&decoder->threads.by_key, slot) {
+		const struct span_stack *open = &((struct thread *)slot->value)->spans.stack;
+
+		for (uint32_t depth = 0; depth < open->depth; depth++)
+			names_note_use(&decoder->names, open->path[depth]);
+	}
+	names_free_idle(&decoder->names);
+	dispatch_names_freed(&decoder->dispatch);
+}
+
 bool cursor_was_polled(const struct tracer_cursor *cursor)
 {
 	return cursor->polled;
@@ -276,7 +292,7 @@ const char *tracer_cursor_name(const struct tracer_cursor *cursor, uint32_t name
 {
 	const struct intern_set *names = &cursor->decoder.names.set;
 
-	return name_id < names->size ? names->by_id[name_id]->text : NULL;
+	return name_id < names->size && names->by_id[name_id] ? names->by_id[name_id]->text : NULL;
 }
 
 static int list_nested_spans(struct decoder *decoder, tracer_event_fn fn, void *ctx)

@@ -33,6 +33,12 @@ void cursor_subscribe(struct tracer_cursor *cursor, struct subscriber *subscribe
 struct subscriber *cursor_find_subscriber(const struct tracer_cursor *cursor,
 					  const struct subscriber_ops *ops);
 
+/*
+ * Once run-time names have half their room, frees those that were not used since the last call. It
+ * is for a cursor with no filter, whose subscribers heed subscriber_ops.names_freed; between polls.
+ */
+void cursor_free_idle_names(struct tracer_cursor *cursor);
+
 bool cursor_was_polled(const struct tracer_cursor *cursor);
 /* The time of the latest event that was delivered. */
 uint64_t cursor_newest_ns(const struct tracer_cursor *cursor);

@@ -124,6 +124,13 @@ void dispatch_blocked(struct dispatch *dispatch, const struct blocked_thread *th
 			each->ops->blocked(each, thread);
 }
 
+void dispatch_names_freed(struct dispatch *dispatch)
+{
+	for_each_subscriber(dispatch, each)
+		if (each->ops && each->ops->names_freed)
+			each->ops->names_freed(each);
+}
+
 void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns)
 {
 	for_each_subscriber(dispatch, each)

@@ -42,6 +42,7 @@ void dispatch_record(struct dispatch *dispatch, enum record_type type, struct by
 void dispatch_batch(struct dispatch *dispatch, const struct batch_header *header,
 		    struct bytes events);
 void dispatch_blocked(struct dispatch *dispatch, const struct blocked_thread *thread);
+void dispatch_names_freed(struct dispatch *dispatch);
 void dispatch_polled(struct dispatch *dispatch, uint64_t delivered_ns);
 
 /* Delivers an event without the short cut of its route. */

@@ -3,7 +3,9 @@
 #include "events/names.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
+#include "base/array.h"
 #include "base/util.h"
 #include "format/descriptor.h"
 
@@ -55,21 +57,45 @@ int names_init(struct names *names)
 void names_release(struct names *names)
 {
 	intern_release(&names->set);
+	free(names->uses);
+}
+
+static const struct interned *add_run_time(struct names *names, const void *text, size_t size)
+{
+	const struct interned *name = intern_find(&names->set, text, size);
+
+	if (name) {
+		names_note_use(names, name->id);
+		return name;
+	}
+	if (names->nr_run_time == MAX_RUN_TIME_NAMES ||
+	    array_reserve(names->uses, names->uses_capacity, names->set.size + 1))
+		return NULL;
+	name = intern_add(&names->set, text, size);
+	if (name) {
+		names->uses[name->id] = NAME_USED;
+		names->nr_run_time++;
+	}
+	return name;
+}
+
+static const struct interned *add_fixed(struct names *names, const void *text, size_t size)
+{
+	const struct interned *name = intern_add(&names->set, text, size);
+
+	if (name && name->id < names->uses_capacity && names->uses[name->id] != NAME_FIXED) {
+		names->uses[name->id] = NAME_FIXED;
+		names->nr_run_time--;
+	}
+	return name;
 }
 
 static const struct interned *name_add(struct names *names, const void *text, size_t size,
 				       bool limited, uint32_t *flags)
 {
 	size_t kept = size ? strnlen(text, min_u64(size, SITE_MAX_NAME_BYTES)) : 0;
-	size_t known = names->set.size;
-	const struct interned *name;
+	const struct interned *name = (limited ? add_run_time : add_fixed)(names, text, kept);
 
-	if (limited && names->nr_run_time == MAX_RUN_TIME_NAMES)
-		name = intern_find(&names->set, text, kept);
-	else
-		name = intern_add(&names->set, text, kept);
-	if (limited)
-		names->nr_run_time += names->set.size - known;
 	if (!name || kept < size)
 		*flags |= TRACER_EVENT_CUT;
 	return name ? name : names->overflow;
@@ -94,4 +120,22 @@ const struct interned *names_decode(struct names *names, struct bytes *payload, 
 const struct interned *names_of_site(struct names *names, const char *text, uint32_t *flags)
 {
 	return name_add(names, text, strlen(text), false, flags);
+}
+
+static bool take_if_idle(uint32_t id, void *ctx)
+{
+	struct names *names = ctx;
+	bool idle;
+
+	if (id >= names->uses_capacity || names->uses[id] == NAME_FIXED)
+		return false;
+	idle = names->uses[id] == NAME_IDLE;
+	names->uses[id] = idle ? NAME_FIXED : NAME_IDLE;
+	names->nr_run_time -= idle;
+	return idle;
+}
+
+void names_free_idle(struct names *names)
+{
+	intern_remove_if(&names->set, take_if_idle, names);
 }

@@ -12,10 +12,18 @@
 #define MAX_RUN_TIME_NAMES 16384
 #define NR_LIFECYCLE_KINDS (TRACER_FLUSH + 1)
 
+enum name_use {
+	NAME_FIXED, /* built in, or a site's */
+	NAME_IDLE,
+	NAME_USED, /* since the last names_free_idle() */
+};
+
 struct names {
 	struct intern_set set;
 	size_t nr_builtin;
 	size_t nr_run_time;
+	uint8_t *uses; /* enum name_use, by id */
+	size_t uses_capacity;
 	const struct interned *none;
 	const struct interned *overflow;
 	const struct interned *sample;
@@ -37,5 +45,14 @@ const struct interned *names_get(struct names *names, const void *text, size_t s
 const struct interned *names_decode(struct names *names, struct bytes *payload, uint32_t *flags);
 /* Sites have a limit of their own, so run-time names cannot crowd theirs out. */
 const struct interned *names_of_site(struct names *names, const char *text, uint32_t *flags);
+
+static inline void names_note_use(struct names *names, uint32_t id)
+{
+	if (id < names->uses_capacity && names->uses[id] == NAME_IDLE)
+		names->uses[id] = NAME_USED;
+}
+
+/* Frees the run-time names that were not used since the last call. Their ids will be used again. */
+void names_free_idle(struct names *names);
 
 #endif /* EVENTS_NAMES_H */

@@ -10,8 +10,6 @@
 #include "base/array.h"
 #include "base/util.h"
 
-#define MAX_SITES_BYTES (32 * MIB)
-
 static bool is_scope(enum site_kind kind)
 {
 	return (site_opens_span(kind) || site_closes_span(kind)) && kind != SITE_BEGIN &&

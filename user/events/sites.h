@@ -3,10 +3,12 @@
 #ifndef EVENTS_SITES_H
 #define EVENTS_SITES_H
 
+#include "base/util.h"
 #include "events/names.h"
 #include "format/descriptor.h"
 
 #define EVENT_MAX_FIELDS 64
+#define MAX_SITES_BYTES (32 * MIB)
 /* That of every run and suspend of an async span, and of nothing else. */
 #define RUN_PAIR_KEY 0
 

@@ -39,6 +39,8 @@ struct subscriber_ops {
 	void (*blocked)(struct subscriber *self, const struct blocked_thread *thread);
 	/* After each poll. Events before @delivered_ns were delivered, but for stragglers. */
 	void (*polled)(struct subscriber *self, uint64_t delivered_ns);
+	/* After cursor_free_idle_names(): the ids that now have no name will be given to others. */
+	void (*names_freed)(struct subscriber *self);
 	/* The cursor is being freed, and has cancelled this subscription. */
 	void (*release)(struct subscriber *self);
 };

@@ -67,13 +67,29 @@ static int on_flow_begin(const struct tracer_event *event, void *usual)
 	return 0;
 }
 
+static void on_names_freed(struct subscriber *self)
+{
+	struct usual *usual = container_of(self, struct usual, subscriber);
+
+	triggers_forget_names(&usual->triggers);
+	for (uint32_t id = 0; id < usual->capacity; id++) {
+		if (tracer_cursor_name(usual->cursor, id))
+			continue;
+		threshold_release(&usual->by_name[id].threshold);
+		usual->by_name[id] = (struct usual_span){ 0 };
+	}
+}
+
 void usual_subscribe(struct usual *usual, struct tracer_cursor *cursor)
 {
+	static const struct subscriber_ops ops = { .names_freed = on_names_freed };
+
 	usual->cursor = cursor;
 	usual->subscriber = (struct subscriber){
 		.callbacks = { .span_end = on_span_end, .flow_begin = on_flow_begin },
 		.ctx = usual,
 		.unfiltered = true,
+		.ops = &ops,
 	};
 	cursor_subscribe(cursor, &usual->subscriber);
 }

@@ -106,6 +106,13 @@ static void on_batch(struct subscriber *self, const struct batch_header *header,
 		history_add(flight->history, *header, events);
 }
 
+static void on_names_freed(struct subscriber *self)
+{
+	struct flight *flight = container_of(self, struct flight, subscriber);
+
+	watched_flows_forget_unnamed(&flight->flows, flight->cursor);
+}
+
 static void keep_both_ends(struct flight *flight, uint64_t start_ns, uint64_t until_ns,
 			   uint64_t each_ns)
 {
@@ -326,7 +333,8 @@ static struct history *start_history(struct flight *flight, struct writer *write
 struct flight *flight_new(struct tracer_cursor *cursor, struct writer *writer,
 			  const struct flight_opts *opts)
 {
-	static const struct subscriber_ops ops = { .batch = on_batch };
+	static const struct subscriber_ops ops = { .batch = on_batch,
+						   .names_freed = on_names_freed };
 	struct flight *flight = calloc(1, sizeof(*flight));
 
 	if (!flight)

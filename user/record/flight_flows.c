@@ -74,6 +74,17 @@ void watched_flows_check(struct watched_flows *flows, uint64_t now_ns)
 	}
 }
 
+void watched_flows_forget_unnamed(struct watched_flows *flows, const struct tracer_cursor *cursor)
+{
+	for (size_t i = 0; i < flows->halves.capacity; i++) {
+		const struct map_slot *slot = &flows->halves.slots[i];
+		const struct half *half;
+
+		while ((half = slot->value) && !tracer_cursor_name(cursor, half->name_id))
+			free(map_remove(&flows->halves, slot->key));
+	}
+}
+
 void watched_flows_release(struct watched_flows *flows)
 {
 	map_for_each(&flows->halves, slot)

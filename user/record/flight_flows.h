@@ -24,6 +24,8 @@ bool watched_flows_add(struct watched_flows *flows, const struct tracer_event *e
 		       uint64_t limit_ns);
 /* Events before @now_ns have been delivered. */
 void watched_flows_check(struct watched_flows *flows, uint64_t now_ns);
+/* Gives up those whose names the cursor has freed. */
+void watched_flows_forget_unnamed(struct watched_flows *flows, const struct tracer_cursor *cursor);
 void watched_flows_release(struct watched_flows *flows);
 
 #endif /* RECORD_FLIGHT_FLOWS_H */

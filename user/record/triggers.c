@@ -34,6 +34,12 @@ void triggers_release(struct triggers *triggers)
 	*triggers = (struct triggers){ 0 };
 }
 
+void triggers_forget_names(struct triggers *triggers)
+{
+	for (size_t i = 0; i < triggers->limits_capacity; i++)
+		triggers->limits_ns[i] = 0;
+}
+
 static uint64_t match_limit(const struct triggers *triggers, const char *name)
 {
 	uint64_t limit_ns = UNWATCHED;

@@ -19,6 +19,8 @@ struct triggers {
 int triggers_init(struct triggers *triggers, const struct tracer_trigger *given, size_t count,
 		  struct tracer_error *error);
 void triggers_release(struct triggers *triggers);
+/* For when names have got other ids. */
+void triggers_forget_names(struct triggers *triggers);
 
 /* These give UNWATCHED if there is none. */
 uint64_t triggers_limit_ns(struct triggers *triggers, const struct tracer_cursor *cursor,

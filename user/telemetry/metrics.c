@@ -200,6 +200,14 @@ static void on_polled(struct subscriber *subscriber, uint64_t delivered_ns)
 		   max_u64(health->caught_up_ns, min_u64(delivered_ns, monotonic_ns())));
 }
 
+static void forget_name_ids(struct subscriber *subscriber)
+{
+	struct follower *follower = container_of(subscriber, struct follower, subscriber);
+
+	for (size_t i = 0; i < follower->capacity; i++)
+		follower->by_name_id[i] = NULL;
+}
+
 static void free_follower(struct subscriber *subscriber)
 {
 	struct follower *follower = container_of(subscriber, struct follower, subscriber);
@@ -212,7 +220,9 @@ static void free_follower(struct subscriber *subscriber)
 
 int metrics_follow(struct metrics *metrics, struct tracer_cursor *cursor)
 {
-	static const struct subscriber_ops ops = { .polled = on_polled, .release = free_follower };
+	static const struct subscriber_ops ops = { .polled = on_polled,
+						   .names_freed = forget_name_ids,
+						   .release = free_follower };
 	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .lost = on_lost);
 	struct follower *follower = calloc(1, sizeof(*follower));
 
@@ -253,8 +263,7 @@ static void sweep(struct metrics *metrics, uint64_t now_ns)
 	if (!series_sweep(&metrics->table, now_ns))
 		return;
 	LIST_FOREACH(follower, &metrics->followers, link)
-		for (size_t i = 0; i < follower->capacity; i++)
-			follower->by_name_id[i] = NULL;
+		forget_name_ids(&follower->subscriber);
 }
 
 void metrics_tick(struct metrics *metrics, size_t nr_targets, uint64_t now_ns)

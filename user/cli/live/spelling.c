@@ -48,8 +48,10 @@ bool spelling_can_tell(const struct trace_args *args, const struct tracer_cursor
 	return survey.nr_sites;
 }
 
-static void offer_name(struct search *search, const char *name)
+static void offer_name(void *ctx, const char *name)
 {
+	struct search *search = ctx;
+
 	search->found |= name_matches(search->suggestion.typed, name);
 	suggestion_offer(&search->suggestion, name);
 }
@@ -103,17 +105,28 @@ static void warn(const struct search *search, const char *complaint,
 			       complaint, typed.s);
 }
 
+/* With no @summary, a name that was made at run time may be that of any event. */
 static void check_name(const char *glob, const char *complaint, const struct summary *summary,
 		       const struct tracer_cursor *cursor, const struct notifier *notifier)
 {
 	struct search search = { .suggestion.typed = glob, .takes_flows = true };
 
 	cursor_each_site(cursor, search_names, &search);
-	for (size_t i = 0; i < summary->nr_spans; i++)
+	for (size_t i = 0; summary && i < summary->nr_spans; i++)
 		offer_name(&search, summary->spans[i]->name);
-	for (size_t i = 0; i < summary->nr_flows; i++)
+	for (size_t i = 0; summary && i < summary->nr_flows; i++)
 		offer_name(&search, summary->flows[i]->name);
+	if (!summary)
+		cursor_each_run_time_name(cursor, offer_name, &search);
 	warn(&search, complaint, notifier);
+}
+
+void spelling_check_triggers(const struct trace_args *args, const struct summary *summary,
+			     const struct tracer_cursor *cursor, const struct notifier *notifier)
+{
+	for (size_t i = 0; i < args->keep.triggers.size; i++)
+		check_name(args->keep.triggers.items[i].span,
+			   "--trigger: no span or flow is called", summary, cursor, notifier);
 }
 
 void spelling_check(const struct trace_args *args, const struct summary *summary,
@@ -122,9 +135,7 @@ void spelling_check(const struct trace_args *args, const struct summary *summary
 {
 	struct search search = { .suggestion.typed = args->group_by };
 
-	for (size_t i = 0; i < args->keep.triggers.size; i++)
-		check_name(args->keep.triggers.items[i].span,
-			   "--trigger: no span or flow is called", summary, cursor, notifier);
+	spelling_check_triggers(args, summary, cursor, notifier);
 	/* The end of a trace has its own warnings for the rest. */
 	if (at_end)
 		return;

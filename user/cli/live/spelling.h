@@ -12,5 +12,8 @@ bool spelling_can_tell(const struct trace_args *args, const struct tracer_cursor
 void spelling_check(const struct trace_args *args, const struct summary *summary,
 		    const struct tracer_cursor *cursor, bool at_end,
 		    const struct notifier *notifier);
+/* The part of that about --trigger. @summary may be NULL. */
+void spelling_check_triggers(const struct trace_args *args, const struct summary *summary,
+			     const struct tracer_cursor *cursor, const struct notifier *notifier);
 
 #endif /* CLI_LIVE_SPELLING_H */

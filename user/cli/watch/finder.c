@@ -87,6 +87,7 @@ static enum role take(struct finder *finder, pid_t pid)
 	if (!selector_may_take(pid))
 		return ROLE_STRANGER;
 	err = tracer_cursor_add_target(finder->cursor, pid, &error);
+	finder->attached = true;
 	if (!err) {
 		announce(finder, pid);
 		return ROLE_TARGET;
@@ -125,15 +126,22 @@ static int see_process(pid_t pid, void *ctx)
 	return 0;
 }
 
-/* Returns whether it is to be forgotten. */
-static bool has_gone(struct finder *finder, pid_t pid, struct process *process)
+static void note_exits(struct finder *finder)
 {
-	if (process->role == ROLE_TARGET && proc_live_thread(pid) < 0) {
-		cli_say("pid %d has exited", pid);
+	map_for_each(&finder->processes, slot) {
+		struct process *process = slot->value;
+
+		if (process->role != ROLE_TARGET || proc_live_thread((pid_t)slot->key) > 0)
+			continue;
+		cli_say("pid %d has exited", (pid_t)slot->key);
 		process->role = ROLE_DONE;
 		finder->nr_targets--;
 		finder->orphans_due = true;
 	}
+}
+
+static bool has_gone(const struct finder *finder, const struct process *process)
+{
 	return process->role != ROLE_TARGET && process->round != finder->round;
 }
 
@@ -145,7 +153,7 @@ static void sweep(struct finder *finder)
 		const struct map_slot *slot = &processes->slots[i];
 
 		/* A removal may move another entry into the slot. */
-		while (slot->value && has_gone(finder, (pid_t)slot->key, slot->value))
+		while (slot->value && has_gone(finder, slot->value))
 			free(map_remove(processes, slot->key));
 	}
 }
@@ -165,7 +173,6 @@ static void promote_orphans(struct finder *finder)
 void finder_tick(struct finder *finder, uint64_t now_ns)
 {
 	const struct selector *selector = &finder->selector;
-	size_t nr_targets = finder->nr_targets;
 	uint64_t cost_ns;
 
 	if (now_ns < finder->due_ns)
@@ -173,6 +180,7 @@ void finder_tick(struct finder *finder, uint64_t now_ns)
 	cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	finder->now_ns = now_ns;
 	finder->round++;
+	note_exits(finder);
 	selector_each_in_cgroups(selector, see_in_cgroup, finder);
 	if (selector->names || selector->units)
 		proc_each_process(see_process, finder);
@@ -180,12 +188,12 @@ void finder_tick(struct finder *finder, uint64_t now_ns)
 	if (finder->orphans_due)
 		promote_orphans(finder);
 	/* The first round and an attach cost more, and say nothing of the next. */
-	cost_ns = finder->settled && nr_targets == finder->nr_targets
-			  ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns
-			  : 0;
+	cost_ns = finder->settled && !finder->attached ? clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns
+						       : 0;
 	finder->due_ns =
 		now_ns + min_u64(max_u64(cost_ns * TIME_DIVISOR, MIN_PERIOD_NS), MAX_PERIOD_NS);
 	finder->settled = true;
+	finder->attached = false;
 	if (finder->nr_targets || finder->said_waiting || selector_is_empty(selector))
 		return;
 	cli_say("waiting for %s", selector_describe(selector).s);

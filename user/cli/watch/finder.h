@@ -17,7 +17,8 @@ struct finder {
 	uint64_t round;
 	uint64_t now_ns;
 	uint64_t due_ns;
-	bool settled; /* every process has been asked once */
+	bool settled;  /* every process has been asked once */
+	bool attached; /* in this round */
 	bool orphans_due;
 	bool said_waiting;
 };

@@ -5,15 +5,21 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/live/spelling.h"
 #include "cli/messages/message.h"
 #include "cli/watch/finder.h"
 #include "cli/watch/hook.h"
 #include "cli/watch/settings.h"
+#include "cursor/catalog.h"
+#include "cursor/cursor.h"
 #include "incident/incidents.h"
 #include "target/proc.h"
 #include "telemetry/telemetry.h"
 
 #define MAX_WAIT_NS (50 * NS_PER_MS)
+#define CHORES_NS (2 * NS_PER_S)
+/* The targets that there are now may have all those sites, and a new cursor would not help. */
+#define MIN_CURSOR_LIFE_NS (3600 * NS_PER_S)
 
 struct watch {
 	const struct invocation *call;
@@ -27,8 +33,11 @@ struct watch {
 	struct finder finder;
 	struct telemetry *telemetry; /* or NULL */
 	uint64_t end_ns;
+	uint64_t chores_ns;
 	bool on_terminal;
-	bool stopped;
+	bool stopped;  /* the cursor was told to */
+	bool renewing; /* and another is to follow it */
+	bool spelling_checked;
 };
 
 /* For what a SIGHUP can change. The rest is in @initial. */
@@ -103,6 +112,7 @@ static void reread_settings(struct watch *watch)
 	selector = trace_args_selector(&fresh.args->trace);
 	finder_set_selector(&watch->finder, &selector);
 	watch->hook.program = fresh.args->exec;
+	watch->spelling_checked = false;
 	settings_each_change(&watch->initial, &fresh, warn_if_fixed, NULL);
 	cli_say("reread %s", path);
 }
@@ -144,6 +154,23 @@ static void announce_incidents(struct watch *watch)
 	}
 }
 
+static void do_chores(struct watch *watch, uint64_t now_ns)
+{
+	const struct tracer_info *info = tracer_cursor_info(watch->cursor);
+
+	watch->chores_ns = now_ns + CHORES_NS;
+	cursor_free_idle_names(watch->cursor);
+	if (!watch->spelling_checked && info->events) {
+		watch->spelling_checked = true;
+		spelling_check_triggers(&current_args(watch)->trace, NULL, watch->cursor,
+					&(struct notifier){ .fn = cli_notice });
+	}
+	if (now_ns < info->start_ns + MIN_CURSOR_LIFE_NS || !cursor_sites_run_low(watch->cursor))
+		return;
+	cli_say("attaching anew, to make room for the probes of more builds");
+	watch->renewing = true;
+}
+
 static void take_turn(struct watch *watch, uint64_t now_ns)
 {
 	struct finder *finder = &watch->finder;
@@ -155,9 +182,12 @@ static void take_turn(struct watch *watch, uint64_t now_ns)
 	if (watch->stopped)
 		return;
 	finder_tick(finder, now_ns);
+	if (now_ns >= watch->chores_ns)
+		do_chores(watch, now_ns);
 	/* A pid does not come back. */
-	if (now_ns >= watch->end_ns ||
-	    (!finder->nr_targets && selector_is_empty(&finder->selector))) {
+	if (!finder->nr_targets && selector_is_empty(&finder->selector))
+		watch->end_ns = now_ns;
+	if (now_ns >= watch->end_ns || watch->renewing) {
 		tracer_cursor_stop(watch->cursor);
 		watch->stopped = true;
 	}
@@ -181,7 +211,9 @@ static int poll_until_done(struct watch *watch, struct tracer_error *error)
 		if (!count && !tracer_cursor_done(watch->cursor))
 			tracer_cursor_wait(watch->cursor, (int)(wait_ns / NS_PER_MS) + 1);
 	}
-	return 0;
+	return watch->stopped
+		       ? 0
+		       : error_set(error, ECANCELED, "the watch has ended, for the reason above");
 }
 
 static uint64_t threshold_ns(void *incidents, uint32_t name_id)
@@ -197,6 +229,7 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	int err;
 
 	target.endless = true;
+	watch->stopped = watch->renewing = false;
 	watch->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!watch->cursor)
 		return -error->code;
@@ -281,9 +314,10 @@ int watch_run(const struct command *command, const struct invocation *call,
 
 	hook_init(&watch.hook, &watch.child, NULL);
 	err = err ?: prepare(&watch, error);
-	err = err ?: attach(&watch, error);
-	err = err ?: poll_until_done(&watch, error);
-	detach(&watch);
+	while (!err && monotonic_ns() < watch.end_ns) {
+		err = attach(&watch, error) ?: poll_until_done(&watch, error);
+		detach(&watch);
+	}
 	telemetry_free(watch.telemetry);
 	hook_finish(&watch.hook);
 	folder_close(&watch.folder);

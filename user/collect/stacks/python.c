@@ -34,23 +34,43 @@ static struct python *python_of(struct collector *self)
 	return container_of(self, struct python, collector);
 }
 
+/* A file is read again each time that its object was given back. */
+static size_t find_interpreter(const struct python *python, const struct interpreter *wanted)
+{
+	size_t i = 0;
+
+	for (; i < python->nr_interpreters; i++) {
+		const struct interpreter *known = &python->interpreters[i];
+
+		if (known->image.runtime == wanted->image.runtime &&
+		    !memcmp(&known->image.layout, &wanted->image.layout,
+			    sizeof(known->image.layout)) &&
+		    !memcmp(known->segments, wanted->segments, sizeof(known->segments)))
+			break;
+	}
+	return i;
+}
+
 static int on_object(struct collector *self, struct object *object, const struct elf_file *file,
 		     struct tracer_error *error)
 {
+	struct interpreter found = { .nr_segments = file->nr_segments };
 	struct python *python = python_of(self);
-	struct interpreter *interpreter;
 	struct python_build build;
+	size_t index;
 
-	if (python->nr_interpreters >= MAX_INTERPRETERS || !python_runtime_address(file) ||
-	    python_identify(file, &build) != PYTHON_SUPPORTED)
+	if (!python_runtime_address(file) || python_identify(file, &build) != PYTHON_SUPPORTED)
 		return 0;
-	if (array_reserve(python->interpreters, python->capacity, python->nr_interpreters + 1))
+	found.image = build.image;
+	memcpy(found.segments, file->segments, file->nr_segments * sizeof(*file->segments));
+	index = find_interpreter(python, &found);
+	if (index == MAX_INTERPRETERS)
+		return 0;
+	if (array_reserve(python->interpreters, python->capacity, index + 1))
 		return error_no_memory(error);
-	interpreter = &python->interpreters[python->nr_interpreters++];
-	interpreter->image = build.image;
-	interpreter->nr_segments = file->nr_segments;
-	memcpy(interpreter->segments, file->segments, sizeof(file->segments));
-	object->data[RING_PYTHON] = python->nr_interpreters;
+	python->interpreters[index] = found;
+	python->nr_interpreters += index == python->nr_interpreters;
+	object->data[RING_PYTHON] = index + 1;
 	return 0;
 }
 

@@ -36,6 +36,7 @@ static const struct convention go_convention = { GO_REGISTERS, GO_REGISTERS };
 
 struct kept_probes {
 	struct function_probes probes;
+	const struct object *object;
 	struct kept_probes *next;
 };
 
@@ -239,7 +240,7 @@ int call_sites_add(struct call_sites *sites, struct foreign_spans *spans, struct
 		function_probes_release(&traced->probes);
 		return error_no_memory(error);
 	}
-	*kept = (struct kept_probes){ traced->probes, sites->kept };
+	*kept = (struct kept_probes){ traced->probes, object, sites->kept };
 	sites->kept = kept;
 	maker.probes = &kept->probes;
 	maker.span = foreign_span_get(spans, traced->names.full, traced->rule, false);
@@ -251,13 +252,20 @@ int call_sites_add(struct call_sites *sites, struct foreign_spans *spans, struct
 	return err;
 }
 
-void call_sites_release(struct call_sites *sites)
+size_t call_sites_release(struct call_sites *sites, const struct object *object)
 {
-	while (sites->kept) {
-		struct kept_probes *kept = sites->kept;
+	struct kept_probes **slot = &sites->kept, *kept;
+	size_t count = 0;
 
-		sites->kept = kept->next;
+	while ((kept = *slot)) {
+		if (object && kept->object != object) {
+			slot = &kept->next;
+			continue;
+		}
+		*slot = kept->next;
 		function_probes_release(&kept->probes);
 		free(kept);
+		count++;
 	}
+	return count;
 }

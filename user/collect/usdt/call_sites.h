@@ -23,6 +23,7 @@ struct call_sites {
 /* It takes over @traced->probes. */
 int call_sites_add(struct call_sites *sites, struct foreign_spans *spans, struct object *object,
 		   struct traced_function *traced, struct tracer_error *error);
-void call_sites_release(struct call_sites *sites);
+/* Those of @object, or with NULL all. Returns how many functions that was. */
+size_t call_sites_release(struct call_sites *sites, const struct object *object);
 
 #endif /* COLLECT_USDT_CALL_SITES_H */

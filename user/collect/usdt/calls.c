@@ -397,8 +397,13 @@ bool calls_explain_unmatched(const struct calls *calls, const struct rules *rule
 	return false;
 }
 
+void calls_forget_object(struct calls *calls, const struct object *object)
+{
+	calls->nr_functions -= call_sites_release(&calls->sites, object);
+}
+
 void calls_release(struct calls *calls)
 {
-	call_sites_release(&calls->sites);
+	call_sites_release(&calls->sites, NULL);
 	free(calls->searches);
 }

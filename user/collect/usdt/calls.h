@@ -18,6 +18,7 @@ int calls_add_object(struct calls *calls, struct foreign_spans *spans, struct ob
 /* Says why a func rule has matched nothing. Returns whether its object may yet be loaded. */
 bool calls_explain_unmatched(const struct calls *calls, const struct rules *rules,
 			     const struct rule *rule, struct tracer_error *error);
+void calls_forget_object(struct calls *calls, const struct object *object);
 void calls_release(struct calls *calls);
 
 #endif /* COLLECT_USDT_CALLS_H */

@@ -157,6 +157,12 @@ static int on_object(struct collector *self, struct object *object, const struct
 	return 0;
 }
 
+static void on_object_gone(struct collector *self, const struct object *object)
+{
+	foreign_free_sites(&foreign_of(self)->spans, object);
+	calls_forget_object(&foreign_of(self)->calls, object);
+}
+
 static void on_scan(struct collector *self, pid_t pid)
 {
 	foreign_of(self)->calls.pid = pid;
@@ -175,6 +181,22 @@ static int on_detached(struct collector *self, int group)
 	    goroutines_lose_scheduler(&foreign_of(self)->goroutines))
 		return -ENOMEM;
 	return pairing_abandon_off(self->env->coder);
+}
+
+static void on_reattached(struct collector *self)
+{
+	struct foreign *foreign = foreign_of(self);
+	uint32_t groups_off = 0;
+
+	for (uint32_t group = 0; group < BUDGET_GROUPS; group++)
+		groups_off |= (uint32_t)self->env->budget->groups[group].off << group;
+	map_for_each(&foreign->spans.by_name, slot) {
+		struct foreign_span *span = slot->value;
+
+		/* Calls that began without Go's scheduler cannot go on with it. */
+		if (span != foreign->spans.go_scheduler || !foreign->goroutines.by_address.size)
+			span->off = span->groups & groups_off;
+	}
 }
 
 /* Returns whether what the rule lacks is unlikely to come with a library. */
@@ -235,7 +257,8 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	struct foreign *foreign = foreign_of(self);
 	const struct foreign_site *site;
 
-	if (record->reading.site >= foreign->spans.nr_sites)
+	if (record->reading.site >= foreign->spans.nr_sites ||
+	    !foreign->spans.sites[record->reading.site].nr_roles)
 		return thread_lose(self->env->coder, thread, TRACER_LOSS_DAMAGE, 1, 0);
 	site = &foreign->spans.sites[record->reading.site];
 	if (site->roles[0].span->in_goroutines || site->roles[0].kind == ROLE_GO_STATUS)
@@ -289,8 +312,10 @@ const struct collector_ops usdt_collector = {
 	.nr_kinds = ARRAY_SIZE(record_bytes),
 	.configure = configure,
 	.on_object = on_object,
+	.on_object_gone = on_object_gone,
 	.on_scan = on_scan,
 	.on_detached = on_detached,
+	.on_reattached = on_reattached,
 	.on_no_objects = on_no_objects,
 	.check_options = check_options,
 	.on_record = on_record,

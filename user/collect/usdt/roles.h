@@ -15,6 +15,7 @@ struct foreign_spans {
 	struct foreign_site *sites; /* by the index that cookies carry */
 	size_t nr_sites;
 	size_t capacity;
+	size_t first_free; /* none before it is free, as one with no roles is */
 	const struct foreign_span *go_scheduler; /* NULL unless it has a probe */
 };
 

@@ -35,14 +35,18 @@ int foreign_add_site(struct foreign_spans *spans, struct object *object,
 		     const struct foreign_site *site, struct object_uprobe uprobe)
 {
 	const struct tracer_bpf *bpf = spans->env->programs->bpf;
-	uint32_t index = (uint32_t)spans->nr_sites;
+	uint32_t index = (uint32_t)spans->first_free;
 
+	while (index < spans->nr_sites && spans->sites[index].nr_roles)
+		index++;
 	if (index == USDT_MAX_SITES)
 		return -E2BIG;
-	if (array_reserve(spans->sites, spans->capacity, spans->nr_sites + 1) ||
+	if (array_reserve(spans->sites, spans->capacity, index + 1) ||
 	    bpf_map_update_elem(bpf_map__fd(bpf->maps.usdt_specs), &index, &site->spec, BPF_ANY))
 		return -ENOMEM;
-	spans->sites[spans->nr_sites++] = *site;
+	spans->sites[index] = *site;
+	spans->first_free = index + 1;
+	spans->nr_sites = max_u64(spans->nr_sites, index + 1);
 	uprobe.program_fd = bpf_program__fd(bpf->progs.on_usdt);
 	uprobe.uprobe.cookie |= index;
 	uprobe.in_budget = true;
@@ -64,4 +68,14 @@ int foreign_add_prefaults(struct foreign_spans *spans, struct object *object, si
 			err = object_add_uprobe(object, &twin);
 	}
 	return err;
+}
+
+void foreign_free_sites(struct foreign_spans *spans, const struct object *object)
+{
+	int program_fd = bpf_program__fd(spans->env->programs->bpf->progs.on_usdt);
+
+	for_each_uprobe(object, each)
+		if (each->program_fd == program_fd)
+			spans->sites[(uint32_t)each->uprobe.cookie].nr_roles = 0;
+	spans->first_free = 0;
 }

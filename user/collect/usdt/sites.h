@@ -13,5 +13,7 @@ int foreign_add_site(struct foreign_spans *spans, struct object *object,
 		     const struct foreign_site *site, struct object_uprobe uprobe);
 /* For the object's uprobes from @first on. Returns 0 or -ENOMEM. */
 int foreign_add_prefaults(struct foreign_spans *spans, struct object *object, size_t first);
+/* Their indexes will be used again. */
+void foreign_free_sites(struct foreign_spans *spans, const struct object *object);
 
 #endif /* COLLECT_USDT_SITES_H */
