@@ -68,17 +68,30 @@ struct map_slot *map_next(const struct map *map, struct map_slot *slot)
 	return NULL;
 }
 
+static inline uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/* Every copy has a fixed size, since a call of memcpy() would take longer than all the rest. */
 uint64_t hash_bytes(const void *data, size_t size)
 {
-	const char *bytes = data;
-	uint64_t hash = size;
+	const uint8_t *bytes = data;
+	size_t rest = size % 8;
+	uint64_t hash = size, word = 0;
 
-	for (size_t i = 0; i < size; i += 8) {
-		uint64_t word = 0;
-
-		memcpy(&word, bytes + i, size - i < 8 ? size - i : 8);
-		hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-		hash ^= hash >> 29;
+	for (size_t i = 0; i < size - rest; i += 8) {
+		memcpy(&word, bytes + i, sizeof(word));
+		hash = hash_word(hash, word);
 	}
-	return hash;
+	if (!rest)
+		return hash;
+	if (size > 8) {
+		memcpy(&word, bytes + size - 8, sizeof(word));
+		return hash_word(hash, word >> (64 - 8 * rest));
+	}
+	while (rest--)
+		word = word << 8 | bytes[rest];
+	return hash_word(hash, word);
 }
