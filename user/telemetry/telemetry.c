@@ -107,21 +107,25 @@ static int spawn(struct telemetry *telemetry)
 	return -err;
 }
 
+/* Returns whether the publisher has said how its start went. */
+static bool take_answer(const struct telemetry *telemetry, struct tracer_error *answer, int flags)
+{
+	if (TEMP_FAILURE_RETRY(recv(telemetry->lifeline, answer, sizeof(*answer), flags)) !=
+	    sizeof(*answer))
+		return false;
+	answer->cause[sizeof(answer->cause) - 1] = answer->remedy[sizeof(answer->remedy) - 1] = 0;
+	return true;
+}
+
 static int start_publisher(struct telemetry *telemetry, struct tracer_error *error)
 {
-	struct tracer_error answer;
 	int err = spawn(telemetry);
 
 	if (err)
 		return error_system(error, err, "cannot start " PUBLISHER_NAME);
-	if (TEMP_FAILURE_RETRY(recv(telemetry->lifeline, &answer, sizeof(answer), 0)) !=
-	    sizeof(answer))
+	if (!take_answer(telemetry, error, 0))
 		return error_set(error, EPIPE, PUBLISHER_NAME " ended as it started");
-	if (!answer.code)
-		return 0;
-	answer.cause[sizeof(answer.cause) - 1] = answer.remedy[sizeof(answer.remedy) - 1] = 0;
-	*error = answer;
-	return -answer.code;
+	return -error->code;
 }
 
 static int check_possible(const struct telemetry_opts *opts, struct tracer_error *error)
@@ -188,15 +192,24 @@ static void close_lifeline(struct telemetry *telemetry)
 	telemetry->lifeline = -1;
 }
 
+static void warn_of_end(const struct telemetry *telemetry, int status)
+{
+	struct tracer_error answer;
+
+	if (take_answer(telemetry, &answer, MSG_DONTWAIT) && answer.code)
+		notify_warning(&telemetry->notifier, "%s; %s", answer.cause, answer.remedy);
+	notify_warning(&telemetry->notifier,
+		       PUBLISHER_NAME " ended with %s %d, and is started again",
+		       WIFSIGNALED(status) ? "signal" : "status",
+		       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 static void keep_publisher_running(struct telemetry *telemetry, uint64_t now_ns)
 {
 	int status = 0, err;
 
 	if (telemetry->publisher && waitpid(telemetry->publisher, &status, WNOHANG)) {
-		notify_warning(&telemetry->notifier,
-			       PUBLISHER_NAME " ended with %s %d, and is started again",
-			       WIFSIGNALED(status) ? "signal" : "status",
-			       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+		warn_of_end(telemetry, status);
 		telemetry->publisher = 0;
 	}
 	if (telemetry->publisher || now_ns < telemetry->restart_due_ns)

@@ -94,6 +94,10 @@ has_gone() {
 	! grep -qs '^State:.[^Z]' "/proc/$1/status"
 }
 
+resume() {
+	has_gone "$1" || kill -CONT "$1"
+}
+
 status_of() {
 	curl -s -o /dev/null -w '%{http_code}' "${@:2}" "http://${addresses[a]}$1"
 }
@@ -119,7 +123,7 @@ test_the_server_has_no_rights_and_cannot_hold_watch_up() {
 	done
 	tell a 'fast 1000'
 	wait_until has_metric a "$requests" 1000
-	defer kill -CONT "$pid"
+	defer resume "$pid"
 	kill -STOP "$pid"
 	tell a 'fast 1000' crash
 	wait_until compgen -G "$TMP/a/incidents/*.json"

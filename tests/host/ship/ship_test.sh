@@ -111,6 +111,8 @@ test_the_static_binary_needs_no_other_file() {
 	assert_traces "$TMP/empty/tracer" "$(target spans)"
 	cp a.trace empty
 	assert_eq "$(chroot empty /tracer report --json /a.trace)" "$(cat recorded.json)"
+	empty/tracer watch --process "none$$" -d 1s --dir incidents --listen 0 2>log && fail "it listens"
+	assert_contains "$(cat log)" "this static binary lacks libmicrohttpd"
 	# The users of a directory service are in no file.
 	assert_eq "$(SUDO_UID=54321 SUDO_GID=54321 empty/tracer -e none -- id -u 2>log)" 54321
 }

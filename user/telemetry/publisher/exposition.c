@@ -215,8 +215,8 @@ static void put_loss(struct page *page, const char *name, const char *help, cons
 
 static void put_health(struct page *page, const struct health *health)
 {
-	put_number(page, "tracer_targets", "gauge", "Processes that are being watched.",
-		   health->nr_targets);
+	put_number(page, "tracer_targets", "gauge",
+		   "Processes that are being watched, besides their children.", health->nr_targets);
 	put_number(page, "tracer_incidents", "counter", "Incidents that were saved.",
 		   health->nr_incidents);
 	family(page, "tracer_events", "counter", "Events that were read.");
