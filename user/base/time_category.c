@@ -252,3 +252,13 @@ uint64_t time_in_span(const struct tracer_span *span, enum time_category categor
 		return info->of_span(span);
 	return info->slot ? span->off_cpu->blocked_by_ns[info->slot - WAIT_SLOT(0)] : 0;
 }
+
+/* Unrolled, the table is read by the compiler, and each category is an addition or nothing. */
+__attribute__((flatten)) void time_add_off_cpu(uint64_t sums_ns[NR_TIME_CATEGORIES],
+					       const struct tracer_span *span)
+{
+#pragma GCC unroll 32
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
+		if (category != TIME_ON_CPU)
+			sums_ns[category] += time_in_span(span, category);
+}

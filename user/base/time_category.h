@@ -106,6 +106,8 @@ enum time_category time_category_of_slot(unsigned int slot);
 enum time_category time_category_root(enum time_category category);
 /* The time of a complete span in a category; 0 in one that spans do not measure. */
 uint64_t time_in_span(const struct tracer_span *span, enum time_category category);
+/* Adds that to the sum of each category but TIME_ON_CPU. */
+void time_add_off_cpu(uint64_t sums_ns[NR_TIME_CATEGORIES], const struct tracer_span *span);
 
 static inline bool time_category_is_root(enum time_category category)
 {

@@ -247,7 +247,7 @@ static bool async_site_step(struct decoder *decoder, struct thread *thread, cons
 {
 	struct async_event event;
 
-	if (!async_event_get(site, thread->queue.event.payload, &event))
+	if (!async_event_get(site, &thread->queue.event.payload, &event))
 		return damage(decoder, thread, 1);
 	return opened(decoder, thread, async_step(&decoder->spans, &thread->spans, &event));
 }

@@ -36,6 +36,9 @@ static void add_route(struct dispatch *dispatch, const struct subscriber *subscr
 {
 	struct route *route = &dispatch->routes[kind];
 
+	if (kind == TRACER_KIND_SPAN_END && !subscriber->no_end_fields)
+		dispatch->end_fields_from_ns =
+			min_u64(dispatch->end_fields_from_ns, subscriber->slower_than_ns);
 	if (kind == TRACER_KIND_SPAN_END && subscriber->slower_than_ns)
 		dispatch->slow_span_ns =
 			min_u64(dispatch->slow_span_ns, subscriber->slower_than_ns);
@@ -48,7 +51,7 @@ static void add_route(struct dispatch *dispatch, const struct subscriber *subscr
 static void set_routes(struct dispatch *dispatch)
 {
 	memset(dispatch->routes, 0, sizeof(dispatch->routes));
-	dispatch->slow_span_ns = UINT64_MAX;
+	dispatch->slow_span_ns = dispatch->end_fields_from_ns = UINT64_MAX;
 	for_each_subscriber(dispatch, each)
 		for (size_t kind = 0; kind < NR_EVENT_KINDS; kind++)
 			if (each->by_kind[kind])

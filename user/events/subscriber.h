@@ -49,7 +49,8 @@ struct subscriber_ops {
 struct subscriber {
 	struct tracer_callbacks callbacks;
 	void *ctx;
-	bool unfiltered; /* the cursor's filter does not apply */
+	bool unfiltered;    /* the cursor's filter does not apply */
+	bool no_end_fields; /* the ends of spans may come without their fields, which saves time */
 	/* If not 0, only the ends of longer spans are wanted, and the others cost it nothing. */
 	uint64_t slower_than_ns;
 	const struct subscriber_ops *ops; /* may be NULL */

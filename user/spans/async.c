@@ -35,9 +35,22 @@ static struct async_span *take_unused(struct async_table *table)
 	if (!async)
 		return calloc(1, sizeof(*async));
 	TAILQ_REMOVE(&table->unused, async, link);
-	memset(async, 0, offsetof(struct async_span, link));
-	async->fields.size = 0;
 	return async;
+}
+
+/* Member by member, since most of the memory is seldom used. */
+static void reset(struct async_span *async, const struct site *site, uint64_t start_ns)
+{
+	span_init(&async->span, site, start_ns);
+	async->parent_id = async->parent_serial = async->nr_runs = 0;
+	async->depth = async->children.nr_open = 0;
+	async->children.total_ns = async->fields.size = 0;
+	async->state = TRACER_STATE_WAITING;
+	async->waiting_for = TRACER_WAITING_FOR_UNKNOWN;
+	async->verdict = TRACER_SPAN_OPEN;
+	async->woken = async->disordered = async->may_have_ended = false;
+	async->since_ns = start_ns;
+	memset(async->state_ns, 0, sizeof(async->state_ns));
 }
 
 struct async_span *async_open(struct async_table *table, pid_t pid, uint64_t id,
@@ -52,14 +65,10 @@ struct async_span *async_open(struct async_table *table, pid_t pid, uint64_t id,
 		return NULL;
 	}
 	async_take_awaited(table, pid, id);
-	span_init(&async->span, site, start_ns);
-	async->span.reading.known = UINT32_MAX;
+	reset(async, site, start_ns);
 	async->pid = pid;
 	async->id = id;
 	async->serial = ++table->last_serial;
-	async->state = TRACER_STATE_WAITING;
-	async->verdict = TRACER_SPAN_OPEN;
-	async->since_ns = start_ns;
 	TAILQ_INSERT_TAIL(&table->open, async, link);
 	table->used_bytes += sizeof(*async) + async->fields.capacity;
 	return async;

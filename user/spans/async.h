@@ -48,7 +48,8 @@ struct async_figures {
 };
 
 struct async_span {
-	struct span span; /* its off_cpu, children_ns and reading are the sums over its runs */
+	/* Its off_cpu, children_ns and reading are the sums over its runs. */
+	struct span span;
 	pid_t pid;
 	pid_t tid; /* that last ran it, or else began it */
 	uint64_t id;
@@ -68,8 +69,6 @@ struct async_span {
 	uint64_t nr_runs;
 	struct async_run run; /* while it is running */
 	struct async_children children;
-
-	/* These are not cleared when the memory goes to another span. */
 	TAILQ_ENTRY(async_span) link;
 	struct buffer fields;
 	struct async_figures end;

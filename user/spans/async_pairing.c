@@ -33,25 +33,36 @@ static uint64_t steps_of(enum site_kind kind)
 	}
 }
 
-static inline uint64_t integer_get(struct bytes *payload)
+/* Returns what follows the value, or NULL if there is no such value. */
+static inline const uint8_t *integer_get(const uint8_t *pos, const uint8_t *end, uint64_t *value)
 {
-	uint8_t tag = bytes_left(payload) ? *payload->pos++ : VALUE_NULL;
-	uint64_t value = varint_get(payload);
+	uint64_t sum;
 
-	payload->bad |= tag != VALUE_U64 && tag != VALUE_I64;
-	return tag == VALUE_I64 ? (uint64_t)zigzag_decode(value) : value;
+	if (unlikely(!pos || end - pos < 2 || pos[0] != VALUE_U64))
+		return NULL;
+	sum = *++pos;
+	/* Each byte's top bit is added with it, and taken back by the next. */
+	for (unsigned int shift = 7; *pos++ & 0x80; shift += 7) {
+		if (unlikely(pos == end || shift > 63))
+			return NULL;
+		sum += ((uint64_t)*pos - 1) << shift;
+	}
+	*value = sum;
+	return pos;
 }
 
-bool async_event_get(const struct site *site, struct bytes payload, struct async_event *event)
+bool async_event_get(const struct site *site, const struct bytes *payload,
+		     struct async_event *event)
 {
-	bool has_steps = site->descriptor.kind == SITE_ASYNC_STEPS;
+	uint64_t id = 0, steps = 0, age_ns = 0;
+	const uint8_t *end = payload->end, *pos = integer_get(payload->pos, end, &id);
 
-	event->site = site;
-	event->id = integer_get(&payload);
-	event->steps = has_steps ? integer_get(&payload) : steps_of(site->descriptor.kind);
-	event->age_ns = has_steps ? integer_get(&payload) : 0;
-	event->fields = payload;
-	return !payload.bad;
+	if (site->descriptor.kind == SITE_ASYNC_STEPS)
+		pos = integer_get(integer_get(pos, end, &steps), end, &age_ns);
+	else
+		steps = steps_of(site->descriptor.kind);
+	*event = (struct async_event){ site, id, steps, age_ns, { .pos = pos, .end = end } };
+	return pos;
 }
 
 static bool is_loose(const struct async_event *event)
@@ -83,7 +94,8 @@ static void describe(struct spans *spans, const struct async_span *async,
 	event->flags |= async->span.flags;
 	event->site = &async->span.site->public;
 	event->span = span;
-	if (async->fields.size)
+	if (async->fields.size &&
+	    (status == TRACER_SPAN_OPEN || span->dur_ns >= spans->dispatch->end_fields_from_ns))
 		spans_add_fields(spans, &async->span,
 				 bytes_of(async->fields.data, async->fields.size), event);
 }
@@ -110,7 +122,7 @@ static void deliver_end(struct spans *spans, const struct thread_spans *thread,
 	struct tracer_event event =
 		spans_make_event(spans, thread, TRACER_KIND_SPAN_END, async->span.name);
 
-	if (status != TRACER_SPAN_COMPLETE)
+	if (unlikely(status != TRACER_SPAN_COMPLETE))
 		async->end = only_duration(sub_or_zero(thread->now_ns, async->span.start_ns));
 	if (dispatch_consume_end(spans->dispatch, async->end.span.dur_ns)) {
 		describe(spans, async, status, &async->end, &event);
@@ -266,18 +278,24 @@ static enum step_result suspend_own(struct taking *taking)
 
 static enum step_result suspend(struct taking *taking)
 {
-	const struct async_event *event = taking->event;
-	struct async_span *async = taking->async;
+	const struct async_span *async = taking->async;
+	enum tracer_waiting_for reason = waiting_for(taking->event);
 
-	if (!is_loose(event))
-		return event->steps & ASYNC_SUSPEND ? suspend_own(taking) : STEP_DONE;
-	if (!async)
-		return STEP_DONE;
-	if (event->steps & ASYNC_SUSPEND
-		    ? async->state != TRACER_STATE_WAITING ||
-			      async->waiting_for != waiting_for(event)
-		    : async->state == TRACER_STATE_RUNNING && async->run.thread != taking->thread)
-		put_aside(taking, async, waiting_for(event));
+	if (!is_loose(taking->event))
+		return suspend_own(taking);
+	if (async && (async->state != TRACER_STATE_WAITING || async->waiting_for != reason))
+		put_aside(taking, taking->async, reason);
+	return STEP_DONE;
+}
+
+/* What this thread does for it shows that it no longer runs on another. */
+static inline enum step_result take_over(struct taking *taking)
+{
+	const struct async_span *async = taking->async;
+
+	if (async && async->state == TRACER_STATE_RUNNING && async->run.thread != taking->thread &&
+	    is_loose(taking->event))
+		put_aside(taking, taking->async, TRACER_WAITING_FOR_UNKNOWN);
 	return STEP_DONE;
 }
 
@@ -342,7 +360,7 @@ static enum step_result may_end(struct taking *taking)
 	return STEP_DONE;
 }
 
-static void end_without_begin(struct taking *taking)
+__attribute__((noinline)) static void end_without_begin(struct taking *taking)
 {
 	struct async_span lone = { .pid = taking->thread->public.pid, .id = taking->event->id };
 	struct async_table *table = &taking->spans->async;
@@ -381,7 +399,8 @@ static enum step_result end(struct taking *taking)
 		run_leave_for(&taking->spans->async, async, TRACER_STATE_UNKNOWN, thread->now_ns);
 		async_keep_end(async, thread->now_ns);
 	}
-	if (!(steps & ASYNC_BEGIN))
+	if (!(steps & ASYNC_BEGIN) && sub_or_zero(thread->now_ns, async->span.start_ns) >=
+					      taking->spans->dispatch->end_fields_from_ns)
 		keep_fields(taking, async);
 	end_as(taking->spans, thread, async, status_of(async, steps));
 	return STEP_DONE;
@@ -391,13 +410,10 @@ static const struct stage {
 	uint64_t steps; /* it is taken for any of these */
 	enum step_result (*take)(struct taking *taking);
 } stages[] = {
-	{ ASYNC_BEGIN, begin },
-	{ ASYNC_BEGIN, tell_first_state },
-	{ ASYNC_SUSPEND | ASYNC_RUN | ASYNC_MAY_END | ASYNC_END, suspend },
-	{ ASYNC_READY, make_ready },
-	{ ASYNC_RUN, displace },
-	{ ASYNC_RUN, run },
-	{ ASYNC_MAY_END, may_end },
+	{ ASYNC_BEGIN, begin },	     { ASYNC_BEGIN, tell_first_state },
+	{ ASYNC_SUSPEND, suspend },  { ASYNC_RUN | ASYNC_MAY_END | ASYNC_END, take_over },
+	{ ASYNC_READY, make_ready }, { ASYNC_RUN, displace },
+	{ ASYNC_RUN, run },	     { ASYNC_MAY_END, may_end },
 	{ ENDING_STEPS, end },
 };
 
@@ -405,30 +421,30 @@ static const struct stage {
 static inline enum step_result take_stages(struct taking *taking)
 {
 	const struct dispatch *dispatch = taking->spans->dispatch;
-	struct thread_spans *thread = taking->thread;
-	enum step_result result = STEP_DONE;
+	const uint64_t steps = taking->event->steps;
+	const uint32_t first = taking->thread->async_stage;
 
-#pragma GCC unroll 8
+	taking->thread->async_stage = 0;
+#pragma GCC unroll 16
 	for (uint32_t i = 0; i < ARRAY_SIZE(stages); i++) {
-		if (!(taking->event->steps & stages[i].steps) || i < thread->async_stage)
+		enum step_result result;
+
+		if (!(steps & stages[i].steps) || unlikely(i < first))
 			continue;
-		result =
-			dispatch->consumed < dispatch->budget ? stages[i].take(taking) : STEP_AGAIN;
-		if (result == STEP_AGAIN)
-			thread->async_stage = i;
-		if (result != STEP_DONE)
-			break;
+		result = likely(dispatch->consumed < dispatch->budget) ? stages[i].take(taking)
+								       : STEP_AGAIN;
+		if (likely(result == STEP_DONE))
+			continue;
+		taking->thread->async_stage = result == STEP_AGAIN ? i : 0;
+		return result;
 	}
-	if (result != STEP_AGAIN)
-		thread->async_stage = 0;
-	return result;
+	return STEP_DONE;
 }
 
 enum step_result async_step(struct spans *spans, struct thread_spans *thread,
 			    const struct async_event *event)
 {
-	struct taking taking = { spans, thread, event,
-				 async_find(&spans->async, thread->public.pid, event->id) };
+	struct taking taking = { spans, thread, event, NULL };
 	/* Any other step may be told of a thread that is asleep, as when a request arrives. */
 	uint64_t awake = is_loose(event) ? ASYNC_RUN : ASYNC_RUN | ASYNC_SUSPEND | ASYNC_END;
 	enum step_result result;
@@ -438,6 +454,8 @@ enum step_result async_step(struct spans *spans, struct thread_spans *thread,
 		return STEP_DONE;
 	if (event->steps & awake && thread->sched.state != STATE_RUNNING)
 		sched_catch_up(&thread->sched, &thread->stack, thread->now_ns);
+	if (!(event->steps & ASYNC_BEGIN) || thread->async_stage)
+		taking.async = async_find(&spans->async, thread->public.pid, event->id);
 	result = take_stages(&taking);
 	if (result == STEP_DONE && taking.async && !(event->steps & (ASYNC_BEGIN | ENDING_STEPS)))
 		keep_fields(&taking, taking.async);

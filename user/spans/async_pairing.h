@@ -16,7 +16,8 @@ struct async_event {
 };
 
 /* Returns false if @payload is malformed. */
-bool async_event_get(const struct site *site, struct bytes payload, struct async_event *event);
+bool async_event_get(const struct site *site, const struct bytes *payload,
+		     struct async_event *event);
 enum step_result async_step(struct spans *spans, struct thread_spans *thread,
 			    const struct async_event *event);
 /* A step that gives up the async spans of the thread's process which have @name (NULL: any). */

@@ -4,19 +4,29 @@
 
 #include "base/off_cpu.h"
 
+static const struct tracer_off_cpu never_off_cpu;
+
 static uint64_t total_ns(const struct tracer_off_cpu *off)
 {
 	return off->run_queue_ns + off->blocked_ns + off->unknown_ns;
 }
 
+static bool stayed_on_cpu(const struct async_span *async)
+{
+	const struct thread_spans *thread = async->run.thread;
+	const struct span *entry = async_entry(async);
+
+	return entry == span_stack_top(&thread->stack) && !entry->left_cpu && !entry->shared &&
+	       thread->sched.traced && thread->sched.state == STATE_RUNNING;
+}
+
 /* The spans that are still open inside the run have not handed their time down to it yet. */
-static void add_off_cpu_in_run(const struct async_span *async, uint64_t now_ns,
-			       struct tracer_off_cpu *sum)
+static struct tracer_off_cpu off_cpu_in_run(const struct async_span *async, uint64_t now_ns)
 {
 	const struct span_stack *stack = &async->run.thread->stack;
 	const struct thread_sched *sched = &async->run.thread->sched;
 	uint64_t ran_ns = sub_or_zero(now_ns, async->since_ns);
-	struct tracer_off_cpu off = { 0 };
+	struct tracer_off_cpu off = never_off_cpu;
 
 	for (uint32_t depth = async->run.depth; depth < stack->depth; depth++)
 		if (stack->spans[depth].left_cpu)
@@ -25,14 +35,15 @@ static void add_off_cpu_in_run(const struct async_span *async, uint64_t now_ns,
 		off.run_queue_ns += sub_or_zero(now_ns, sched->since_ns);
 	else if (sched->state != STATE_RUNNING)
 		off.unknown_ns += sub_or_zero(now_ns, sched->since_ns);
-	if (!sched->traced || async_entry(async)->shared || total_ns(&off) > ran_ns)
-		sum->unknown_ns += ran_ns;
-	else if (total_ns(&off))
-		off_cpu_add(sum, &off);
+	if (!sched->traced || async_entry(async)->shared || total_ns(&off) > ran_ns) {
+		off = never_off_cpu;
+		off.unknown_ns = ran_ns;
+	}
+	return off;
 }
 
 /* The time in the spans that were directly inside its runs. */
-static uint64_t scopes_ns(const struct async_span *async, uint64_t now_ns)
+static inline uint64_t scopes_ns(const struct async_span *async, uint64_t now_ns)
 {
 	const struct span *inner, *top;
 	uint64_t ns;
@@ -55,7 +66,11 @@ static void add_run(struct async_table *table, struct async_span *async, uint64_
 	const struct span *entry = async_entry(async);
 	struct span *sum = &async->span;
 
-	add_off_cpu_in_run(async, now_ns, &sum->off_cpu);
+	if (!stayed_on_cpu(async)) {
+		struct tracer_off_cpu off = off_cpu_in_run(async, now_ns);
+
+		span_add_off_cpu(sum, &off);
+	}
 	sum->children_ns = scopes_ns(async, now_ns);
 	sum->flags |= entry->flags;
 	if (bytes_left(&kept) && entry->shared)
@@ -79,10 +94,12 @@ void async_add_counts(struct async_span *async, bool whole)
 	struct span *sum = &async->span;
 
 	sum->counted_end |= entry->counted_begin || entry->counted_end;
-	if (whole && entry->counted_end && !entry->shared)
-		reading_add(&sum->reading, &entry->reading);
-	else
+	if (!whole || !entry->counted_end || entry->shared)
 		sum->reading.known = 0;
+	else if (async->nr_runs == 1)
+		sum->reading = entry->reading;
+	else
+		reading_add(&sum->reading, &entry->reading);
 }
 
 /* The time in which it had async children open, and no scope. */
@@ -134,9 +151,12 @@ static void split_time(const struct async_span *async, uint64_t now_ns, struct a
 	end->async.running_ns = time_in(async, TRACER_STATE_RUNNING, now_ns);
 	end->async.ready_ns = time_in(async, TRACER_STATE_READY, now_ns);
 	end->async.waiting_ns = time_in(async, TRACER_STATE_WAITING, now_ns);
-	*off = async->span.off_cpu;
-	if (async->state == TRACER_STATE_RUNNING)
-		add_off_cpu_in_run(async, now_ns, off);
+	*off = *(async->span.left_cpu ? &async->span.off_cpu : &never_off_cpu);
+	if (async->state == TRACER_STATE_RUNNING && !stayed_on_cpu(async)) {
+		struct tracer_off_cpu more = off_cpu_in_run(async, now_ns);
+
+		off_cpu_add(off, &more);
+	}
 	off->run_queue_ns += end->async.ready_ns;
 	off->blocked_ns += end->async.waiting_ns;
 	off->blocked_by_ns[TRACER_WAIT_OTHER] += end->async.waiting_ns;
@@ -151,11 +171,11 @@ void async_keep_end(struct async_span *async, uint64_t now_ns)
 	struct async_figures *end = &async->end;
 
 	async->may_have_ended = true;
-	end->span = (struct tracer_span){
-		.dur_ns = dur_ns,
-		.self_ns = sub_or_zero(dur_ns,
-				       scopes_ns(async, now_ns) + async_children_ns(async, now_ns)),
-	};
+	end->span.dur_ns = dur_ns;
+	end->span.self_ns =
+		sub_or_zero(dur_ns, scopes_ns(async, now_ns) + async_children_ns(async, now_ns));
+	end->span.on_cpu_ns = end->span.counters_known = 0;
+	end->span.counters = NULL;
 	end->async = (struct tracer_async){ .nr_runs = async->nr_runs };
 	if (async->span.counted_end) {
 		end->counts = async->span.reading;

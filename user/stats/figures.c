@@ -31,13 +31,6 @@ struct ipc_counters ipc_counters_find(const struct tracer_info *info)
 	return (struct ipc_counters){ 0 };
 }
 
-void span_figures_add_times(struct span_figures *figures, const struct tracer_span *span)
-{
-	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++)
-		if (category != TIME_ON_CPU)
-			figures->time_ns[category] += time_in_span(span, category);
-}
-
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc)
 {

@@ -44,7 +44,6 @@ struct breakdown {
 
 struct ipc_counters ipc_counters_find(const struct tracer_info *info);
 
-void span_figures_add_times(struct span_figures *figures, const struct tracer_span *span);
 void span_figures_add_counters(struct span_figures *figures, const struct tracer_span *span,
 			       const struct ipc_counters *ipc);
 
@@ -57,7 +56,7 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 		if (span->off_cpu->unknown_ns == span->dur_ns)
 			figures->time_ns[TIME_UNKNOWN] += span->dur_ns;
 		else
-			span_figures_add_times(figures, span);
+			time_add_off_cpu(figures->time_ns, span);
 	}
 	if (span->async) {
 		figures->nr_async++;
