@@ -90,6 +90,9 @@ struct thread {
 	__u64 run_queue_throttled_ns;
 	struct ring_task waker;
 	struct ring_task successor;
+
+	/* socket_transfer.bpf.c */
+	bool transfer_seen; /* by a program whose twin has yet to run */
 };
 
 struct {
@@ -168,8 +171,20 @@ static __always_inline void *ring_begin(struct thread *thread, enum ring_collect
 	return record;
 }
 
+/* Sends a record of LOSS_OF_EVENTS that was put together elsewhere, or counts the loss. */
+__hidden int ring_send(struct thread *thread, enum ring_collector collector, __u8 kind,
+		       struct ring_header *record, __u64 size);
+
+/* From here on, what is large and can be done without gives way to events. */
+static __always_inline bool ring_is_filling(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+}
+
 /* thread.bpf.c */
 /* Ids as the tracer sees them; 0 for a task outside its PID namespace. */
+__hidden __u32 pid_number(struct pid *pid);
 __hidden __u32 task_pid(struct task_struct *task);
 __hidden __u32 task_tid(struct task_struct *task);
 /* The id that a task has in its own namespace. */
@@ -189,6 +204,13 @@ __hidden int thread_observe(struct thread *thread, struct task_struct *task, boo
 __hidden int thread_missed_switch(struct thread *thread);
 /* Of a probe that is attached twice, by PID and for all, each process takes only one. */
 __hidden bool thread_takes_probe(struct thread *thread, __u64 cookie);
+
+#define GO_SIGNAL_STACK_BYTES (32 * 1024)
+
+static __always_inline bool task_may_run_go(struct task_struct *task)
+{
+	return task->sas_ss_size == GO_SIGNAL_STACK_BYTES;
+}
 
 static __always_inline __u32 task_switches(struct task_struct *task)
 {

@@ -27,6 +27,8 @@ int on_fork(__u64 *ctx)
 		ring_send_lifecycle(parent, RING_FORK_PARENT, now, pid);
 		if (!settings.follow)
 			return 0;
+		parent_flags = bpf_map_lookup_elem(&processes, &parent->pid);
+		flags = parent_flags ? *parent_flags & PROCESS_HAS_REQUESTS : 0;
 		shared.widening = 1;
 		shared.pid_hints[pid % RING_PID_HINTS] = 1;
 		if (bpf_map_update_elem(&processes, &pid, &flags, BPF_ANY))
@@ -126,6 +128,10 @@ static __always_inline void end_thread(struct thread *thread, __u32 key, __u64 n
 
 static __always_inline void forget_old_program(struct thread *thread, struct task_struct *task)
 {
+	__u32 *flags = bpf_map_lookup_elem(&processes, &thread->pid);
+
+	if (flags)
+		*flags &= ~PROCESS_HAS_REQUESTS;
 	tbuf_forget(thread);
 	thread->mm = (__u64)task->mm;
 }

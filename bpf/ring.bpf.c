@@ -41,6 +41,19 @@ __hot int ring_submit(void *record, bool urgent)
 	return 0;
 }
 
+__hot int ring_send(struct thread *thread, enum ring_collector collector, __u8 kind,
+		    struct ring_header *record, __u64 size)
+{
+	ring_describe(record, thread, collector, kind, clock_now());
+	if (!bpf_ringbuf_output(&ring, record, size, ring_wakeup(false)))
+		return 0;
+	/* Its next record has to report what this one would have. */
+	__sync_fetch_and_or(&thread->flags, record->flags & ~RING_BEHIND);
+	__sync_fetch_and_add(&thread->lost_events, record->lost_events);
+	__sync_fetch_and_add(&thread->lost_switches, record->lost_switches);
+	return ring_lose(thread, 1, 0);
+}
+
 void bpf_preempt_disable(void) __ksym __weak;
 void bpf_preempt_enable(void) __ksym __weak;
 

@@ -13,7 +13,6 @@
 /* A chain of frame pointers this long is no accident. */
 #define SURE_LINKS 3
 #define LOWEST_STACK 0x10000
-#define GO_SIGNAL_STACK_BYTES (32 * 1024)
 #define GO_MAX_FRAME_BYTES (128 * 1024)
 /* Beyond these, a thread gets a page copied for each PAGE_INTERVAL_NS: some 2% of its time. */
 #define FREE_PAGES 4
@@ -80,12 +79,6 @@ static __always_inline __u32 copy_stack(void *to, __u64 size, __u64 from)
 		return size;
 	barrier_var(in_page);
 	return in_page < size && !bpf_probe_read_user(to, in_page, (void *)from) ? in_page : 0;
-}
-
-/* Go leaves a goroutine's stack for the thread's own to call C, or to collect garbage. */
-static __always_inline bool may_run_go(struct task_struct *task)
-{
-	return task->sas_ss_size == GO_SIGNAL_STACK_BYTES;
 }
 
 static __always_inline bool may_be_frame(__u64 address, __u64 floor, __u64 ceiling, __u64 align)
@@ -267,7 +260,8 @@ __verified_once int save_own_stack(__u64 now)
 	saved->next = REGS_FP(regs);
 	saved->floor = user->sp - 1;
 	saved->ceiling = stack_ceiling(task, user->sp);
-	saved->hops = may_run_go(task);
+	/* Go leaves a goroutine's stack for the thread's own to call C, or to collect garbage. */
+	saved->hops = task_may_run_go(task);
 	if (save_pages(saved, now))
 		return true;
 	saved->links = saved->most_links = saved->searched = 0;
@@ -290,7 +284,7 @@ __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame 
 	__u32 key = task->pid;
 	struct saved_stack *saved;
 
-	if (!may_run_go(task) || !save_own_stack(0))
+	if (!task_may_run_go(task) || !save_own_stack(0))
 		return 0;
 	saved = bpf_map_lookup_elem(&saved_stacks, &key);
 	if (!saved || bpf_probe_read_kernel(frames, sizeof(saved->user.frames), saved->user.frames))

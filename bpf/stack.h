@@ -38,9 +38,7 @@ static __always_inline __u64 stack_ceiling(struct task_struct *task, __u64 sp)
 /* Stacks are large, and give way to events: a consumer that is falling behind gets none. */
 static __always_inline bool must_give_way(const struct thread *thread)
 {
-	return thread->behind || thread->lost_switches ||
-	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
-		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4;
+	return thread->behind || thread->lost_switches || ring_is_filling();
 }
 
 #endif /* BPF_STACK_H */

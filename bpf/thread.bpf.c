@@ -25,6 +25,12 @@ static __noinline __u32 id_in_our_namespace(struct pid *pid)
 	return 0;
 }
 
+__hidden __u32 pid_number(struct pid *pid)
+{
+	return settings.pid_namespace ? id_in_our_namespace(pid)
+				      : BPF_CORE_READ(upid_at(pid, 0), nr);
+}
+
 __hidden __u32 task_pid(struct task_struct *task)
 {
 	if (!settings.pid_namespace)

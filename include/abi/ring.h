@@ -73,6 +73,8 @@ struct ring_lifecycle {
 enum process_flags {
 	/* It has probes filtered by its PID, so it ignores those with COOKIE_WIDENED. */
 	PROCESS_NARROW = 1 << 0,
+	/* Its probes mark its requests, so its sockets are left alone. */
+	PROCESS_HAS_REQUESTS = 1 << 1,
 };
 
 /* A uprobe's cookie is the index of its site, and these. */
@@ -117,10 +119,11 @@ struct ring_shared {
 	/* Events from outside the trace are not copied, so none of them counts as lost. */
 	__u32 started;
 	__u32 stopping;
-	__u32 stopped;	     /* the programs do nothing more */
-	__u32 widening;	     /* some process is not PROCESS_NARROW, so probes must look */
-	__u32 budget_period; /* counts from 1; 0 without a budget */
-	__u64 untracked;     /* times that a thread or a process found its map full */
+	__u32 stopped;		  /* the programs do nothing more */
+	__u32 widening;		  /* some process is not PROCESS_NARROW, so probes must look */
+	__u32 some_have_requests; /* likewise, for PROCESS_HAS_REQUESTS */
+	__u32 budget_period;	  /* counts from 1; 0 without a budget */
+	__u64 untracked;	  /* times that a thread or a process found its map full */
 	/* Totals of what the headers report, since a thread's last record may be lost too. */
 	__u64 lost_events;
 	__u64 lost_switches;

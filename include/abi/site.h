@@ -86,6 +86,7 @@ enum null_reason {
 	/* Those of functions. */
 	NULL_TAIL_CALL = 9,
 	NULL_CLONE = 10,
+	NULL_NOT_KNOWN = 11, /* of what the tracer infers, such as a protocol */
 };
 
 #define SITE_MAX_FIELDS 16

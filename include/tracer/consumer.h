@@ -107,6 +107,14 @@ struct tracer_cursor_opts {
 	const struct tracer_debug_files *debug_files;
 };
 
+/** In which processes to look for the spans socket:request and socket:call. */
+enum tracer_sockets {
+	/** In those that have no parent scopes, and no profile that marks their requests. */
+	TRACER_SOCKETS_AUTO = 0,
+	TRACER_SOCKETS_ALL = 1,
+	TRACER_SOCKETS_NONE = 2,
+};
+
 #define TRACER_NO_BUDGET (-1.0)
 
 /** What to trace: @pids or @argv. Lists of strings end with NULL. */
@@ -149,6 +157,8 @@ struct tracer_attach_opts {
 	/** "[OBJECT:]GLOB": a span for each call of these functions. Like @usdts, it ends
 	 * detection. */
 	const char *const *funcs;
+	enum tracer_sockets sockets;
+	bool traceparent; /**< keep that header of HTTP requests as a field */
 };
 
 #define TRACER_NO_SAMPLES UINT64_MAX

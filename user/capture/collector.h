@@ -72,6 +72,8 @@ struct collector_ops {
 	void (*on_reattached)(struct collector *self);
 	/* No object has uprobes. Returns 1 to trace all the same, or -errno with the reason. */
 	int (*on_no_objects)(struct collector *self, struct tracer_error *error);
+	/* The first targets have their probes, and the trace is about to start. */
+	int (*on_ready)(struct collector *self, struct tracer_error *error);
 	/* Warns of each of its options that has matched nothing. */
 	void (*check_options)(struct collector *self);
 
@@ -81,6 +83,9 @@ struct collector_ops {
 	/* Its records from within the trace, in the thread's order of time. */
 	int (*on_record)(struct collector *self, struct thread_stream *thread,
 			 const struct ring_header *record);
+	/* Likewise the other collectors' records, each before its own collector has it. */
+	int (*on_other_record)(struct collector *self, struct thread_stream *thread,
+			       const struct ring_header *record);
 	void (*on_lifecycle)(struct collector *self, const struct ring_lifecycle *record);
 	/* Frees what it kept in the thread's @data. */
 	void (*on_thread_exit)(void *data);

@@ -137,7 +137,8 @@ static int tracepoint_args(const struct btf *btf, const char *name)
 	return btf_vlen(btf__type_by_id(btf, type->type)) - 1;
 }
 
-static enum kernel_hook function_hook(const struct btf *btf, const char *function)
+static enum kernel_hook function_hook(const struct kernel_features *features, const struct btf *btf,
+				      const char *function)
 {
 	int id = btf__find_by_name_kind(btf, function, BTF_KIND_FUNC);
 	int program = id > 0 ? load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id) : -1;
@@ -149,7 +150,7 @@ static enum kernel_hook function_hook(const struct btf *btf, const char *functio
 		close(link);
 		return HOOK_FENTRY;
 	}
-	return access("/sys/bus/event_source/devices/kprobe", F_OK) ? HOOK_NONE : HOOK_KPROBE;
+	return features->kprobes ? HOOK_KPROBE : HOOK_NONE;
 }
 
 /* The offset of a per-CPU variable among the others, or -1. */
@@ -210,14 +211,19 @@ int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 	}
 	features->can_hold_cpu =
 		btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC) > 0;
+	features->kprobes = !access("/sys/bus/event_source/devices/kprobe", F_OK);
+	features->socket_tracepoints = tracepoint_args(btf, "sock_recv_length");
+	/* That came with the fast kind of SRCU, which then took over guarding them. */
+	features->preemptible_tracepoints =
+		btf__find_by_name_kind(btf, "srcu_ctr", BTF_KIND_STRUCT) > 0;
 	features->uprobe_multi = has_uprobe_multi();
 	/* The change that gave this tracepoint a second argument also moved it before exit_mm(). */
 	features->exit_hook = tracepoint_args(btf, "sched_process_exit") > 1
 				      ? HOOK_TRACEPOINT
-				      : function_hook(btf, "do_exit");
+				      : function_hook(features, btf, "do_exit");
 	features->exec_hook = tracepoint_args(btf, "sched_prepare_exec")
 				      ? HOOK_TRACEPOINT
-				      : function_hook(btf, "begin_new_exec");
+				      : function_hook(features, btf, "begin_new_exec");
 	find_preempt_count(btf, features);
 	btf__free(btf);
 	return 0;

@@ -18,6 +18,9 @@ enum kernel_hook {
 struct kernel_features {
 	bool uprobe_multi;
 	bool can_hold_cpu; /* programs may turn preemption off */
+	bool kprobes;
+	bool socket_tracepoints;
+	bool preemptible_tracepoints; /* or they may be */
 	/* As in struct ring_settings. */
 	int64_t preempt_count_offset;
 	uint32_t interrupt_mask;

@@ -159,6 +159,17 @@ int programs_trace(const struct programs *programs, pid_t pid)
 				   BPF_ANY);
 }
 
+void programs_flag(const struct programs *programs, pid_t pid, uint32_t flags)
+{
+	int fd = bpf_map__fd(programs->bpf->maps.processes);
+	uint32_t old;
+
+	if (bpf_map_lookup_elem(fd, &pid, &old) || (old & flags) == flags)
+		return;
+	flags |= old;
+	bpf_map_update_elem(fd, &pid, &flags, BPF_EXIST);
+}
+
 void programs_untrace(const struct programs *programs, pid_t pid)
 {
 	const struct bpf_map *threads = programs->bpf->maps.threads;

@@ -29,6 +29,8 @@ void programs_release(struct programs *programs);
 
 /* Has BPF trace the process. Returns 0 or -errno. */
 int programs_trace(const struct programs *programs, pid_t pid);
+/* Adds to the enum process_flags of one that is traced. */
+void programs_flag(const struct programs *programs, pid_t pid, uint32_t flags);
 /* Has it forget the process and its threads. */
 void programs_untrace(const struct programs *programs, pid_t pid);
 

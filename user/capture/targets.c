@@ -143,7 +143,6 @@ static int add_processes(struct targets *targets, struct pid_list *all, struct t
 static void choose_width(struct targets *targets, const struct scan *scan,
 			 const struct pid_list *all, size_t nr_roots)
 {
-	const uint32_t narrow = PROCESS_NARROW;
 	bool may_fork = false, may_move_code = false;
 
 	if (targets->roots.size > MAX_NARROW_ROOTS)
@@ -160,7 +159,7 @@ static void choose_width(struct targets *targets, const struct scan *scan,
 	if (targets->follow && may_fork && !may_move_code)
 		reach_widen(&targets->reach, "the target may fork");
 	for (size_t i = 0; !targets->reach.wide && i < nr_roots; i++)
-		bpf_map_update_elem(processes_fd(targets), &all->pids[i], &narrow, BPF_EXIST);
+		programs_flag(targets->env->programs, all->pids[i], PROCESS_NARROW);
 }
 
 /* Returns 0 if there is reason to wait for some. */
@@ -316,6 +315,8 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 		choose_width(targets, &scan, &all, targets->roots.size);
 	if (!err && targets->launch.pid)
 		err = command_each_file(argv, attach_ahead, &(struct ahead){ targets, error });
+	for_each_collector(targets->env, collector, on_ready)
+		err = err ?: collector->ops->on_ready(collector, error);
 	free(scan.sightings);
 	free(all.pids);
 	return err;

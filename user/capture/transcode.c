@@ -20,6 +20,7 @@ int thread_lose(struct transcoder *coder, struct thread_stream *thread,
 {
 	thread->ending = NULL;
 	thread->nr_breaks += events != 0;
+	coder->nr_losses += events != 0;
 	return batch_add_loss(&thread->batch, coder->sink, 0,
 			      &(struct tracer_loss){ cause, events, switches }, NULL);
 }
@@ -92,6 +93,9 @@ static int take_in_order(struct transcoder *coder, struct thread_stream *thread,
 		thread->unknown_until_ns = 0;
 	}
 	collector = coder->env->collectors[header->collector];
+	for_each_collector(coder->env, other, on_other_record)
+		if (other != collector && other->ops->on_other_record(other, thread, header))
+			return -ENOMEM;
 	return collector->ops->on_record(collector, thread, header);
 }
 

@@ -51,6 +51,7 @@ struct transcoder {
 	struct thread_stream *dirty;
 	struct batch_builder whole; /* for events about the trace as a whole */
 
+	uint32_t nr_losses;		  /* times that some thread has lost events */
 	uint64_t lost_own[NR_COLLECTORS]; /* for want of room to park them */
 	/* What records have reported, to compare with struct ring_shared. */
 	uint64_t lost_events;

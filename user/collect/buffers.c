@@ -76,6 +76,7 @@ static int add_site(const struct collector_env *env, struct object *object,
 
 	if (has_name(text) && object_add_name(object, text + 1))
 		return -ENOMEM;
+	object->has_requests |= is_parent(text);
 	if (!name)
 		return 0;
 	group = budget_group_for(env->budget, name, is_parent(text) ? TIER_PARENT : TIER_COUNTED);

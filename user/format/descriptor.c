@@ -47,6 +47,7 @@ const char *null_reason_words(uint64_t reason)
 		[NULL_NOT_RESIDENT] = "not in memory",
 		[NULL_TAIL_CALL] = "it left by a tail call",
 		[NULL_CLONE] = "the compiler has changed this copy's arguments",
+		[NULL_NOT_KNOWN] = "not known",
 	};
 
 	return reason < ARRAY_SIZE(words) ? words[reason] : words[NULL_UNREADABLE];

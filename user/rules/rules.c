@@ -201,6 +201,7 @@ static const struct syntax {
 	[RULE_DETECT] = { "detect", parse_probes, "PROVIDER:PROBE" },
 	[RULE_TOP] = { "top", parse_name, "the name of a span" },
 	[RULE_NAMED] = { "named", parse_name, "the name of a span" },
+	[RULE_REQUESTS] = { "requests", parse_name, "the name of a span" },
 	[RULE_NESTS] = { "nests", parse_name, "the name of a span" },
 	[RULE_HINT] = { "hint", parse_message, "SPAN=TEXT" },
 	[RULE_EXPECT] = { "expect", parse_expect,

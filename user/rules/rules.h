@@ -23,6 +23,7 @@ enum rule_kind {
 	RULE_STATE,
 	RULE_DETECT,
 	RULE_TOP,
+	RULE_REQUESTS,
 	RULE_NAMED,
 	RULE_NESTS,
 	RULE_HINT,
@@ -86,8 +87,8 @@ static inline bool rule_declares_span(const struct rule *rule)
 
 static inline bool rule_modifies_span(const struct rule *rule)
 {
-	return rule->kind == RULE_TOP || rule->kind == RULE_NAMED || rule->kind == RULE_NESTS ||
-	       rule->kind == RULE_HINT;
+	return rule->kind == RULE_TOP || rule->kind == RULE_REQUESTS || rule->kind == RULE_NAMED ||
+	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT;
 }
 
 /* A copy without the white space around it, which lives as long as @rules; or NULL. */

@@ -14,7 +14,8 @@
 	ROW(STACKS, stacks_collector, LOSS_OF_OWN)        \
 	ROW(PYTHON, python_collector, LOSS_OF_OWN)        \
 	ROW(USDT, usdt_collector, LOSS_OF_EVENTS)         \
-	ROW(SAMPLES, samples_collector, LOSS_OF_OWN)
+	ROW(SAMPLES, samples_collector, LOSS_OF_OWN)      \
+	ROW(SOCKETS, sockets_collector, LOSS_OF_EVENTS)
 
 #define COLLECTOR_ID(id, ops, loss) RING_##id,
 enum ring_collector {

@@ -14,8 +14,9 @@ enum ring_sched_kind {
 
 struct ring_switch_out {
 	struct ring_header header;
-	__s32 syscall;
-	__u8 first_arg; /* whether that is nonzero: select() on no descriptors is a sleep */
+	__s16 syscall;
+	__u16 second_arg; /* or the most that fits: how many descriptors a poll() has */
+	__u8 first_arg;	  /* whether that is nonzero: select() on no descriptors is a sleep */
 	__u8 blocked;
 	__u8 in_iowait;
 	__u8 has_stack; /* it is a struct ring_trap_block */

@@ -23,6 +23,19 @@ static int parse_overhead(const char *text, void *dest, struct tracer_error *err
 	return -EINVAL;
 }
 
+static int parse_sockets(const char *text, void *dest, struct tracer_error *error)
+{
+	static const char *const words[] = { [TRACER_SOCKETS_AUTO] = "auto",
+					     [TRACER_SOCKETS_ALL] = "all",
+					     [TRACER_SOCKETS_NONE] = "none" };
+	enum tracer_sockets *sockets = dest;
+
+	for (*sockets = 0; *sockets < ARRAY_SIZE(words); ++*sockets)
+		if (!strcasecmp(text, words[*sockets]))
+			return 0;
+	return error_usage(error, "\"%s\" is not auto, all or none", text);
+}
+
 /* clang-format off */
 const struct cli_option tracing_options[] = {
 	{ "pid", 'p', "PID", parse_pids, AT(pids), "the process to attach to; may repeat" },
@@ -42,6 +55,10 @@ const struct cli_option tracing_options[] = {
 	  "read counters at these spans too; may repeat" },
 	{ "func", 0, "[OBJECT:]GLOB", parse_list, AT(funcs),
 	  "a span for each call of these functions" },
+	{ "sockets", 0, "auto|all|none", parse_sockets, AT(sockets),
+	  "time requests on sockets; auto: if no probes do" },
+	{ "traceparent", 0, NULL, parse_flag, AT(traceparent),
+	  "keep that header of HTTP requests, for OTLP" },
 	{ "usdt", 0, "PROVIDER:GLOB", parse_list, AT(usdts),
 	  "trace other projects' USDTs, paired by suffix" },
 	{ "span", 0, "NAME=BEGIN,END", parse_list, AT(spans),
@@ -155,7 +172,8 @@ struct tracer_attach_opts trace_args_attach_opts(const struct trace_args *args)
 		    .usdts = args->usdts.items, .spans = args->spans.items,
 		    .args = args->args.items, .profiles = args->profiles.items,
 		    .max_overhead = args->max_overhead, .stacks_above_ns = args->stacks_above_ns,
-		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml);
+		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml,
+		    .sockets = args->sockets, .traceparent = args->traceparent);
 
 	return opts;
 }

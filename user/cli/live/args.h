@@ -28,6 +28,8 @@ struct trace_args {
 	uint64_t buffer_bytes;
 	uint64_t stacks_above_ns;
 	uint64_t sample_hz;
+	enum tracer_sockets sockets;
+	bool traceparent;
 	const char *summary;
 	bool no_follow;
 	bool no_fields;

@@ -94,6 +94,8 @@ static int add_probe(struct foreign *foreign, struct object *object, const struc
 				      site.roles[i].span->named ? "" : site.roles[i].span->name);
 	if (err || !site.nr_roles)
 		return err;
+	for (uint32_t i = 0; i < site.nr_roles; i++)
+		object->has_requests |= site.roles[i].span->is_request;
 	for (const struct usdt_site *usdt = probe; usdt < end; usdt++)
 		widest = usdt->nr_args > widest->nr_args ? usdt : widest;
 	if (probe->semaphore == SEMAPHORE_UNREACHABLE)

@@ -35,6 +35,7 @@ struct foreign_span {
 
 	/* What its events have shown. */
 	bool off;
+	bool is_request;
 	bool nests_in_place; /* a begin can be inside another that is no higher up the stack */
 	bool ends_elsewhere; /* an end can be in another stack frame than its begin */
 	bool ends_in_place;  /* one has been in the same */

@@ -61,6 +61,7 @@ static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 		if (rule->kind == RULE_TOP)
 			span->tier = TIER_TOP;
 		span->named |= rule->kind == RULE_NAMED;
+		span->is_request |= rule->kind == RULE_REQUESTS;
 		span->nests_in_place |= rule->kind == RULE_NESTS;
 		span->needs_confirm |= rule->kind == RULE_STATE && rule->nr_probes > 1;
 		if (rule->kind == RULE_HINT)
