@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "base/search.h"
+
 static int by_thread_and_start(const void *a, const void *b)
 {
 	const struct interval *left = a, *right = b;
@@ -60,17 +62,9 @@ struct interval_index intervals_build(struct analysis *analysis)
 static size_t count_before(struct interval_index intervals, uint64_t thread, uint64_t from_ns)
 {
 	const struct interval key = { .thread = thread, .from_ns = from_ns };
-	size_t low = 0, high = intervals.size;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (by_thread_and_start(&intervals.items[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(intervals.size, at,
+			       by_thread_and_start(&intervals.items[at], &key) < 0);
 }
 
 struct interval_index intervals_of_thread(struct interval_index all, uint64_t thread)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/search.h"
 #include "base/util.h"
 
 #define MAX_ROWS 4096 /* of the unwind table, for one function */
@@ -127,17 +128,10 @@ const struct function *functions_find(const struct functions *functions, const c
 
 const struct function *functions_at(const struct functions *functions, uint64_t address)
 {
-	size_t low = 0, high = functions->size;
+	size_t low =
+		partition_point(functions->size, at, functions->items[at].code.start <= address);
 	const struct function *found;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (functions->items[middle].code.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return NULL;
 	found = &functions->items[low - 1];

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/search.h"
 #include "base/util.h"
 
 #define MAX_FUNCTIONS (512 * 1024UL)
@@ -83,16 +84,8 @@ size_t symbol_obscurity(const char *name)
 uint64_t symbols_find(const struct symbols *symbols, uint64_t address, char name[SYMBOL_MAX_BYTES])
 {
 	char best[MAX_MANGLED_BYTES] = "", alias[MAX_MANGLED_BYTES];
-	size_t low = 0, high = symbols->size;
+	size_t low = partition_point(symbols->size, at, symbols->items[at].start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t i = 1; i <= low && i <= MAX_ALIASES; i++) {
 		const struct symbol *symbol = &symbols->items[low - i];
 		ssize_t got;

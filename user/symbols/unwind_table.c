@@ -6,6 +6,7 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "base/util.h"
 #include "symbols/unwind_check.h"
 
@@ -83,15 +84,9 @@ void unwind_table_release(struct unwind_table *table)
 
 uint64_t unwind_table_function(const struct unwind_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->nr_functions;
+	size_t low =
+		partition_point(table->nr_functions, at,
+				table->index_address + (uint64_t)table->index[at][0] <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->index_address + (uint64_t)table->index[middle][0] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? table->index_address + (uint64_t)table->index[low - 1][0] : 0;
 }

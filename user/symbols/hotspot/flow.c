@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "base/util.h"
 
 #define MAX_INSTRUCTIONS 4096
@@ -44,16 +45,8 @@ struct caller_rule flow_complete_frame(const struct machine_code *code)
 
 const struct pc_desc *flow_next_desc(const struct machine_code *code, size_t offset)
 {
-	size_t low = 0, high = code->nr_descs;
+	size_t low = partition_point(code->nr_descs, at, code->descs[at].offset < (int64_t)offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (code->descs[middle].offset < (int64_t)offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < code->nr_descs ? &code->descs[low] : NULL;
 }
 

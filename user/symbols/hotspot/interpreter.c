@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/search.h"
 #include "base/util.h"
 
 #define MAX_INTERPRETER_BYTES (1 * MIB)
@@ -97,16 +98,9 @@ void interpreter_release(struct interpreter *interpreter)
 
 static const struct codelet *codelet_at(const struct interpreter *interpreter, size_t offset)
 {
-	size_t low = 0, high = interpreter->nr_codelets - 1;
+	size_t low = partition_point(interpreter->nr_codelets - 1, at,
+				     interpreter->codelets[at].end <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (interpreter->codelets[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return &interpreter->codelets[low];
 }
 

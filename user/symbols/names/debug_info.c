@@ -14,6 +14,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "base/util.h"
 #include "symbols/names/dwarf_file.h"
 
@@ -94,16 +95,8 @@ static void index_sort(struct code_index *index)
 static bool index_find(const struct debug_info *info, const struct code_index *index,
 		       uint64_t address, Dwarf_Die *die)
 {
-	size_t low = 0, high = index->size;
+	size_t low = partition_point(index->size, at, index->items[at].start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && address < index->items[low - 1].end &&
 	       dwarf_offdie(info->main.dwarf, index->items[low - 1].die, die);
 }

@@ -7,6 +7,7 @@
 #include <utf8proc.h>
 
 #include "base/array.h"
+#include "base/search.h"
 #include "base/util.h"
 
 #define MAX_CHARACTERS 1024
@@ -208,16 +209,8 @@ struct python_code *python_code_read(const struct memory_reader *memory,
 
 uint32_t python_code_line(const struct python_code *code, uint32_t instruction)
 {
-	size_t low = 0, high = code->nr_lines;
+	size_t low = partition_point(code->nr_lines, at, code->lines[at].end <= instruction);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (code->lines[middle].end <= instruction)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < code->nr_lines ? code->lines[low].line : 0;
 }
 
