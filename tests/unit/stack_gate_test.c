@@ -136,7 +136,7 @@ static void a_full_queue_refuses_stacks(void **state)
 
 	add_blocks(rig, 2000, 32 * KIB);
 	finish(rig);
-	assert_in_range(rig->nr_named, 1000, 1024);
+	assert_in_range(rig->nr_named, 625, 640);
 }
 
 static void a_ticket_is_not_given_out_twice(void **state)

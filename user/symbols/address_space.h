@@ -15,7 +15,6 @@ struct address_spaces {
 	struct map by_pid;
 	struct binaries binaries;
 	size_t nr_regions;
-	size_t runtime_bytes; /* that the runtimes' caches of all the processes take together */
 	uint64_t swept_ns;
 };
 

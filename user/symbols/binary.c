@@ -19,6 +19,8 @@
 #define MAX_LOADED_BYTES (32 * MIB)
 #define MAX_PLACE_BYTES (8 * MIB)
 #define MAX_DEBUG_INFO_BYTES (56 * MIB)
+/* Of those three and the runtimes' caches. Only debug information can take them past it. */
+#define MAX_TOTAL_BYTES (64 * MIB)
 /* About what the map and malloc() keep for each place, and libdw for a row of its table. */
 #define PLACE_OVERHEAD_BYTES 80
 #define ROW_BYTES (176 + 24 * NR_GENERAL_REGISTERS)
@@ -244,17 +246,25 @@ static void load(struct binaries *all, struct binary *binary, const struct proc_
 	all->loaded_bytes += binary->loaded_bytes;
 }
 
+static size_t total_bytes(const struct binaries *all)
+{
+	return all->loaded_bytes + all->place_bytes + all->runtime_bytes +
+	       all->debug_granted_bytes - all->debug_room_bytes;
+}
+
 static void make_room(struct binaries *all)
 {
 	if (all->place_bytes > MAX_PLACE_BYTES)
 		map_for_each(&all->by_identity, slot)
 			forget_places(all, slot->value);
-	if (all->loaded_bytes <= MAX_LOADED_BYTES)
+	if (all->loaded_bytes <= MAX_LOADED_BYTES &&
+	    (total_bytes(all) <= MAX_TOTAL_BYTES ||
+	     all->debug_room_bytes == all->debug_granted_bytes))
 		return;
 	map_for_each(&all->by_identity, slot)
 		unload(all, slot->value);
 	all->nr_overflows++;
-	all->has_debug_room = false;
+	all->debug_granted_bytes = all->debug_room_bytes = 0;
 }
 
 static struct place *read_place(struct binary *binary, const struct proc_mapping *mapping,
@@ -320,9 +330,9 @@ const struct sources *binary_sources(struct binaries *all, const struct tracer_b
 	struct binary *binary = container_of(public, struct binary, public);
 
 	/* It is slow to read, so it gives way where the files are being read again and again. */
-	if (!all->has_debug_room)
-		all->debug_room_bytes = MAX_DEBUG_INFO_BYTES >> min_u64(all->nr_overflows, 31);
-	all->has_debug_room = true;
+	if (!all->debug_granted_bytes)
+		all->debug_granted_bytes = all->debug_room_bytes =
+			MAX_DEBUG_INFO_BYTES >> min_u64(all->nr_overflows, 24);
 	return binary->has_names ? names_sources(&binary->names, &binary->search,
 						 &all->debug_room_bytes, address)
 				 : NULL;

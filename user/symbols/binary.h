@@ -8,6 +8,7 @@
 #include <tracer/event.h>
 
 #include "base/map.h"
+#include "base/util.h"
 #include "symbols/frame_rule.h"
 #include "symbols/names/names.h"
 #include "target/maps.h"
@@ -34,11 +35,15 @@ struct binaries {
 	size_t nr_open;
 	size_t loaded_bytes;
 	size_t place_bytes;
+	size_t runtime_bytes; /* of the runtimes' caches in all processes, which share the limit */
 	uint64_t nr_places_read;
-	unsigned int nr_overflows; /* of @loaded_bytes */
-	bool has_debug_room;
-	size_t debug_room_bytes;
+	unsigned int nr_overflows;  /* times that all was unloaded */
+	size_t debug_granted_bytes; /* 0 until debug information is wanted */
+	size_t debug_room_bytes;    /* what is left of that */
 };
+
+/* Once the runtimes have this much between them, each process keeps only a little. */
+#define MAX_RUNTIME_BYTES (16 * MIB)
 
 /* Takes a reference, and opens the file now, since it may be out of reach when it is needed. */
 struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping);

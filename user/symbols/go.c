@@ -13,6 +13,7 @@
 #include "symbols/go_table.h"
 
 #define MAX_CACHE_BYTES (4 * MIB)
+#define LITTLE_BYTES (16 * KIB)
 #define CACHE_OVERHEAD_BYTES 48
 /* The compiler puts nothing this large on a stack unasked. */
 #define MAX_FRAME_BYTES (128 * KIB)
@@ -57,6 +58,7 @@ struct go_process {
 	uint64_t bias;
 	struct map codes; /* by address in the file */
 	size_t cache_bytes;
+	size_t *shared_bytes;
 };
 
 static enum role role_of(const struct go_place *place)
@@ -101,6 +103,7 @@ static void forget_codes(struct go_process *go)
 	map_for_each(&go->codes, slot)
 		free(slot->value);
 	map_release(&go->codes);
+	*go->shared_bytes -= go->cache_bytes;
 	go->cache_bytes = 0;
 }
 
@@ -116,7 +119,8 @@ static const struct code *code_of(struct go_process *go, const struct call_frame
 		return NULL;
 	code = map_get(&go->codes, address);
 	if (!code) {
-		if (go->cache_bytes > MAX_CACHE_BYTES)
+		if (go->cache_bytes >
+		    (*go->shared_bytes > MAX_RUNTIME_BYTES ? LITTLE_BYTES : MAX_CACHE_BYTES))
 			forget_codes(go);
 		code = read_code(&go->table, address, &size);
 		if (!code || map_put(&go->codes, address, code)) {
@@ -124,6 +128,7 @@ static const struct code *code_of(struct go_process *go, const struct call_frame
 			return NULL;
 		}
 		go->cache_bytes += size + CACHE_OVERHEAD_BYTES;
+		*go->shared_bytes += size + CACHE_OVERHEAD_BYTES;
 	}
 	return code->nr_sources ? code : NULL;
 }
@@ -373,7 +378,10 @@ static void *go_attach(struct address_spaces *spaces, const struct moment *momen
 {
 	struct go_process *go = calloc(1, sizeof(*go));
 
-	if (go && address_spaces_each_binary(spaces, moment, try_binary, go))
+	if (!go)
+		return NULL;
+	go->shared_bytes = &spaces->binaries.runtime_bytes;
+	if (address_spaces_each_binary(spaces, moment, try_binary, go))
 		return go;
 	free(go);
 	return NULL;

@@ -94,7 +94,15 @@ static void look_for_map(struct jit_process *jit, uint64_t ns)
 static struct perf_map_entry *entry_at(struct jit_process *jit,
 				       const struct thread_snapshot *thread, uint64_t address)
 {
-	return jit->map.fd < 0 ? NULL : perf_map_find(&jit->map, address, thread->moment.ns);
+	size_t *shared_bytes = &jit->spaces->binaries.runtime_bytes;
+	struct perf_map_entry *entry;
+
+	if (jit->map.fd < 0)
+		return NULL;
+	jit->map.others_bytes = *shared_bytes - jit->map.bytes;
+	entry = perf_map_find(&jit->map, address, thread->moment.ns);
+	*shared_bytes = jit->map.others_bytes + jit->map.bytes;
+	return entry;
 }
 
 /* V8's builtins are in its own file, with no unwind table. */
@@ -365,6 +373,7 @@ static void jit_detach(void *state)
 {
 	struct jit_process *jit = state;
 
+	jit->spaces->binaries.runtime_bytes -= jit->map.bytes;
 	perf_map_release(&jit->map);
 	map_release(&jit->searched);
 	free(jit->v8_path);

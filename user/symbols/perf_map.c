@@ -15,8 +15,9 @@
 
 #include "base/map.h"
 #include "base/util.h"
+#include "symbols/binary.h"
 
-#define MAX_BYTES (16 * MIB)
+#define LITTLE_BYTES (256 * KIB)
 #define MAX_NAME_BYTES 512
 #define ENTRY_OVERHEAD_BYTES 80
 #define CHUNK_BYTES (16 * KIB)
@@ -40,6 +41,11 @@ static struct perf_map_entry *overlapping(const struct perf_map *map, uint64_t s
 	return node ? *node : NULL;
 }
 
+static bool has_room(const struct perf_map *map)
+{
+	return map->bytes < LITTLE_BYTES || map->others_bytes + map->bytes < MAX_RUNTIME_BYTES;
+}
+
 static void add(struct perf_map *map, uint64_t start, uint64_t end, const char *name, uint64_t ns)
 {
 	size_t length = strnlen(name, MAX_NAME_BYTES - 1);
@@ -51,7 +57,7 @@ static void add(struct perf_map *map, uint64_t start, uint64_t end, const char *
 		map->replaced_ns = max_u64(map->replaced_ns, ns);
 		free(entry);
 	}
-	entry = map->bytes < MAX_BYTES ? calloc(1, sizeof(*entry) + length + 1) : NULL;
+	entry = has_room(map) ? calloc(1, sizeof(*entry) + length + 1) : NULL;
 	if (entry) {
 		*entry = (struct perf_map_entry){ .start = start, .end = end, .written_ns = ns };
 		memcpy(entry->name, name, length);
@@ -138,7 +144,9 @@ static void catch_up(struct perf_map *map)
 	}
 	if (hash_last_bytes(map) != map->last_bytes) {
 		tdestroy(map->entries, free);
-		*map = (struct perf_map){ .fd = map->fd, .replaced_ns = written_ns };
+		*map = (struct perf_map){ .fd = map->fd,
+					  .others_bytes = map->others_bytes,
+					  .replaced_ns = written_ns };
 	}
 	end = min_u64((uint64_t)status.st_size, map->offset + MAX_BYTES_AT_ONCE);
 	while (used && map->offset < end) {

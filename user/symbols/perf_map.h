@@ -21,7 +21,8 @@ struct perf_map {
 	int fd;
 	void *entries; /* a tsearch() tree; none overlap */
 	size_t bytes;
-	bool full; /* some entries were left out */
+	size_t others_bytes; /* the caller's to set: what other caches have of the same limit */
+	bool full;	     /* some entries were left out */
 	uint64_t offset;
 	bool in_long_line;
 	uint64_t last_bytes;  /* those before @offset, which tell if the file was written anew */

@@ -9,7 +9,7 @@
 #include "format/stack_writer.h"
 #include "symbols/unwind.h"
 
-#define MAX_QUEUED_BYTES (32 * MIB)
+#define MAX_QUEUED_BYTES (20 * MIB)
 /* A wake-up costs more than a stack does. Short of this, it waits for the end of the round. */
 #define WAKEUP_BYTES MIB
 #define MAX_CHANGES 4096

@@ -6,11 +6,10 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "symbols/binary.h"
 #include "symbols/hotspot/scopes.h"
 
 #define MAX_CACHE_BYTES (8 * MIB)
-/* Once all processes together have this much, each keeps only a little. */
-#define MAX_SHARED_BYTES (16 * MIB)
 #define LITTLE_BYTES (128 * KIB)
 /* About what a map and malloc() keep for each entry. */
 #define OVERHEAD_BYTES 64
@@ -69,7 +68,7 @@ static void charge(struct jvm_cache *cache, size_t bytes)
 static void make_room(struct jvm_cache *cache)
 {
 	if (cache->bytes >
-	    (*cache->shared_bytes > MAX_SHARED_BYTES ? LITTLE_BYTES : MAX_CACHE_BYTES))
+	    (*cache->shared_bytes > MAX_RUNTIME_BYTES ? LITTLE_BYTES : MAX_CACHE_BYTES))
 		jvm_cache_clear(cache);
 }
 

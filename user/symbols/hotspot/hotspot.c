@@ -56,7 +56,7 @@ static void *attach(struct address_spaces *spaces, const struct moment *moment)
 		return NULL;
 	hotspot->memory_fd = proc_open_memory(proc_live_thread(moment->pid), O_RDONLY);
 	hotspot->reader.read = read_process;
-	hotspot->jvm.cache.shared_bytes = &spaces->runtime_bytes;
+	hotspot->jvm.cache.shared_bytes = &spaces->binaries.runtime_bytes;
 	hotspot->jvm.vm = vm;
 	hotspot->jvm.vm.memory = &hotspot->reader;
 	return hotspot;

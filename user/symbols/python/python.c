@@ -14,8 +14,6 @@
 #include "target/proc.h"
 
 #define MAX_CACHED_BYTES (4 * MIB)
-/* Once all processes together have this much, each keeps only a little. */
-#define MAX_SHARED_BYTES (16 * MIB)
 #define LITTLE_BYTES (16 * KIB)
 
 struct python_process {
@@ -71,7 +69,7 @@ static const struct python_code *code_of(struct naming *naming, const struct pyt
 		return code;
 	code = python_code_read(&naming->memory, &naming->thread->python->layout, frame);
 	if (process->cached_bytes >
-	    (*process->shared_bytes > MAX_SHARED_BYTES ? LITTLE_BYTES : MAX_CACHED_BYTES))
+	    (*process->shared_bytes > MAX_RUNTIME_BYTES ? LITTLE_BYTES : MAX_CACHED_BYTES))
 		forget_codes(process);
 	if (!code || map_put(&process->codes, key, code)) {
 		python_code_free(code);
@@ -164,7 +162,7 @@ static int see_binary(const struct loaded_binary *loaded, void *ctx)
 
 static void *attach(struct address_spaces *spaces, const struct moment *moment)
 {
-	struct python_process found = { .shared_bytes = &spaces->runtime_bytes }, *process;
+	struct python_process found = { .shared_bytes = &spaces->binaries.runtime_bytes }, *process;
 
 	address_spaces_each_binary(spaces, moment, see_binary, &found);
 	process = found.support != PYTHON_ABSENT ? malloc(sizeof(*process)) : NULL;
