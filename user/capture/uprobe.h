@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "abi/ring.h"
+#include "capture/links.h"
 
 /* BPF_TRACE_UPROBE_MULTI, which the headers of libbpf 1.1 do not have. */
 #define UPROBE_MULTI_ATTACH_TYPE 48
@@ -30,26 +31,8 @@ struct uprobe_request {
 	struct ring_shared *shared; /* where to note their offsets; may be NULL */
 };
 
-struct link {
-	int fd;
-	int file_fd; /* these two are its request's; the program of a tracepoint has neither */
-	pid_t pid;
-};
-
-/* Zeroed is empty. */
-struct links {
-	struct link *items;
-	size_t size;
-	size_t capacity;
-};
-
 /* Adds to @links, on failure too. Returns 0 or -errno. */
 int uprobes_attach(struct links *links, const struct uprobe_request *request);
-/* Hands all of @from over to @to, or closes them if there is no memory. */
-void links_move(struct links *to, struct links *from);
-/* The same for those on @file_fd, and those that are filtered by @pid; either may be -1. */
-void links_move_some(struct links *to, struct links *from, int file_fd, pid_t pid);
-void links_close(struct links *links);
 
 /* Marks the offset of a breakpoint in @probed, which is as ring_shared.probed_offsets. */
 void uprobe_note_offset(uint8_t (*probed)[RING_PAGE_BYTES], uint64_t offset, bool for_all);
