@@ -41,8 +41,10 @@ static int on_record(void *ctx, void *data, size_t size)
 	struct capture *capture = ctx;
 	int err = transcode_record(&capture->coder, header, size);
 
-	if (header->collector == RING_LIFECYCLE)
+	if (header->collector == RING_LIFECYCLE) {
 		targets_see_lifecycle(&capture->targets, header);
+		drain_see_lifecycle(&capture->drain, header);
+	}
 	/* A target that keeps the ring busy must not keep the caller here. */
 	capture->consumed_bytes += size;
 	if (!err && (capture->source.sink->full || capture->consumed_bytes > capture->ring.bytes))
@@ -294,6 +296,9 @@ static void init(struct capture *capture, const struct capture_opts *opts, struc
 		     opts->other_events);
 	capture->info.target = capture->targets.command;
 	capture->drain.timer_fd = -1;
+	/* A launched command may end at any time, and its last frames can be read only until then.
+	 */
+	capture->drain.may_rest = opts->unordered && !capture->env.launched;
 }
 
 struct source *capture_open(const struct capture_opts *opts, struct record_sink *sink, pid_t *child,

@@ -12,6 +12,7 @@ struct capture_opts {
 	/* Another source has events, so processes with no probes are traced for their scheduling.
 	 */
 	bool other_events;
+	bool unordered; /* nobody waits for the watermark */
 };
 
 /* The new source has put the trace's info into @sink. @child gets the launched command, or 0. */

@@ -10,16 +10,26 @@
 #include "tracer.skel.h"
 
 #define PERIOD_NS (20 * NS_PER_MS)
+/* A round finds every cache cold, and costs more than the ten samples that it takes. */
+#define RESTING_PERIOD_NS (100 * NS_PER_MS)
+#define CALM_NS NS_PER_S
 #define ROUNDS_PER_FULL_ROUND 50
+
+static int set_period(struct drain *drain, uint64_t ns)
+{
+	const struct itimerspec period = { .it_interval.tv_nsec = (long)ns,
+					   .it_value.tv_nsec = (long)ns };
+
+	drain->period_ns = ns;
+	return timerfd_settime(drain->timer_fd, 0, &period, NULL);
+}
 
 int drain_start(struct drain *drain, const struct programs *programs, int epoll_fd)
 {
-	const struct itimerspec period = { .it_interval.tv_nsec = PERIOD_NS,
-					   .it_value.tv_nsec = PERIOD_NS };
-
+	drain->changed_ns = monotonic_ns();
 	memset(programs->shared->cpu_in_use, 1, programs->nr_cpus);
 	drain->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (drain->timer_fd < 0 || timerfd_settime(drain->timer_fd, 0, &period, NULL) ||
+	if (drain->timer_fd < 0 || set_period(drain, PERIOD_NS) ||
 	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, drain->timer_fd,
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return -errno;
@@ -53,13 +63,27 @@ bool drain_round(struct drain *drain, const struct programs *programs, bool ever
 	}
 	drain->nr_rounds++;
 	drain->drained_ns = begin_ns;
+	if (drain->may_rest && drain->period_ns == PERIOD_NS &&
+	    begin_ns > drain->changed_ns + CALM_NS)
+		set_period(drain, RESTING_PERIOD_NS);
 	return drained;
 }
 
-void drain_hurry(const struct drain *drain)
+void drain_see_lifecycle(struct drain *drain, const struct ring_header *record)
+{
+	if (record->kind != RING_FORK_CHILD && record->kind != RING_EXEC &&
+	    record->kind != RING_NEW_CODE)
+		return;
+	drain->changed_ns = monotonic_ns();
+	if (drain->period_ns == RESTING_PERIOD_NS)
+		set_period(drain, PERIOD_NS);
+}
+
+void drain_hurry(struct drain *drain)
 {
 	const struct itimerspec soon = { .it_interval.tv_nsec = NS_PER_MS, .it_value.tv_nsec = 1 };
 
+	drain->period_ns = NS_PER_MS;
 	timerfd_settime(drain->timer_fd, 0, &soon, NULL);
 }
 

@@ -10,7 +10,10 @@
 #include "capture/programs.h"
 
 struct drain {
-	int timer_fd; /* -1 until it is started */
+	int timer_fd;  /* -1 until it is started */
+	bool may_rest; /* the rounds may be fewer while no process or code is new */
+	uint64_t period_ns;
+	uint64_t changed_ns;
 	uint64_t nr_rounds;
 	uint64_t drained_ns; /* all that was written before this is in the ring */
 };
@@ -19,12 +22,14 @@ struct drain {
 int drain_start(struct drain *drain, const struct programs *programs, int epoll_fd);
 /* Whether the timer has run out since the last call. */
 bool drain_is_due(const struct drain *drain);
-/* About once a second a round should go @everywhere, in case a thread got to a CPU unseen. */
+/* Now and then a round should go @everywhere, in case a thread got to a CPU unseen. */
 bool drain_next_is_full(const struct drain *drain);
 /* Returns false if some buffer could not be drained. */
 bool drain_round(struct drain *drain, const struct programs *programs, bool everywhere);
+/* What is new may not last, and its stacks are read only after a round. */
+void drain_see_lifecycle(struct drain *drain, const struct ring_header *record);
 /* Makes the timer run out now, and each millisecond. */
-void drain_hurry(const struct drain *drain);
+void drain_hurry(struct drain *drain);
 void drain_release(struct drain *drain);
 
 #endif /* CAPTURE_DRAIN_H */

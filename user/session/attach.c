@@ -51,7 +51,8 @@ static int add_sources(struct tracer_cursor *cursor, struct tracer_attach_opts *
 		       struct child_setup *setup, struct tracer_error *error)
 {
 	struct source *ocaml = ocaml_live_new(attach, cursor_sink(cursor), error);
-	struct capture_opts opts = { attach, all_collectors, false };
+	struct capture_opts opts = { attach, all_collectors, false,
+				     cursor_decoder(cursor)->merge.unordered };
 	struct source *capture;
 	pid_t child;
 	int found, err;

@@ -18,7 +18,7 @@
 #include "cli/output/output.h"
 #include "report/summary.h"
 
-/* How often keys are looked at; a signal that just misses a wait is also seen by then. */
+/* How often keys are looked at, while the table is shown. */
 #define KEYS_NS (50 * NS_PER_MS)
 #define FIRST_DRAW_NS (200 * NS_PER_MS)
 #define REDRAW_NS NS_PER_S
@@ -255,8 +255,11 @@ static void show_progress(struct live_trace *live, uint64_t now_ns)
 
 static int wait_ms(const struct live_trace *live, uint64_t now_ns)
 {
-	uint64_t due_ns = min_u64(min_u64(live->end_ns, live->draw_ns), live->keys_ns);
+	uint64_t due_ns = min_u64(live->end_ns, now_ns + NS_PER_S);
 
+	/* Otherwise the cursor's own timer will do, also for a signal that just misses the wait. */
+	if (live->draw_ns != NEVER)
+		due_ns = min_u64(due_ns, min_u64(live->draw_ns, live->keys_ns));
 	return (int)((due_ns - min_u64(due_ns, now_ns) + NS_PER_MS - 1) / NS_PER_MS);
 }
 
