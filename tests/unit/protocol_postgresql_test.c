@@ -97,13 +97,13 @@ static void flush_asks_for_the_reply_so_far(void **state)
 
 static void copy_is_one_exchange(void **state)
 {
-	assert_told(
-		SCRIPT(CLIENT, QUERY("copy t from stdin"), SERVER, M('G', "\0\0\0"), CLIENT,
-		       M('d', "1\n"), M('c', ""), SERVER, DONE, READY, CLIENT,
-		       PARSE("", "copy t from stdin"), BIND(""), EXECUTE, SYNC, SERVER, PARSED,
-		       BOUND, M('G', "\0\0\0"), CLIENT, M('d', "1\n"), M('c', ""), SYNC, SERVER,
-		       DONE, SERVER, READY),
-		"1-4 postgresql copy t from stdin = OK\n5-9 postgresql copy t from stdin = OK\n");
+	assert_told(SCRIPT(CLIENT, QUERY("copy t from stdin"), SERVER, M('G', "\0\0\0"), CLIENT,
+			   M('d', "1\n"), M('c', ""), SERVER, DONE, READY, CLIENT,
+			   PARSE("", "copy t from stdin"), BIND(""), EXECUTE, SYNC, SERVER, PARSED,
+			   BOUND, M('G', "\0\0\0"), CLIENT, M('d', "1\n"), M('c', ""), SYNC, SERVER,
+			   DONE, SERVER, READY, CLIENT, QUERY("commit"), SERVER, DONE, READY),
+		    "1-4 postgresql copy t from stdin = OK\n5-9 postgresql copy t from stdin = OK\n"
+		    "10-11 postgresql commit = OK\n");
 }
 
 static void statement_from_before_the_attach_has_no_sql(void **state)
