@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A summary as JSON. docs/results.md describes the keys, which only ever grow in number. */
+#include <string.h>
 #include <time.h>
 
 #include "export/details_json.h"
@@ -310,6 +311,59 @@ static void put_trace(struct json *json, const struct summary *summary)
 	json_str(json, "group_by", summary->grouping.field);
 }
 
+static void put_thread(struct json *json, const struct thread_row *row)
+{
+	struct breakdown breakdown;
+
+	memcpy(breakdown.ns, row->time_ns, sizeof(breakdown.ns));
+	json_object_begin(json, NULL);
+	json_str(json, "name", row->name);
+	json_measured(json, "pid", row->tid ? (uint64_t)row->pid : TRACER_UNKNOWN);
+	json_measured(json, "tid", row->tid ? (uint64_t)row->tid : TRACER_UNKNOWN);
+	json_u64(json, "wall_ns", row->wall_ns);
+	put_breakdown(json, &breakdown);
+	json_object_end(json);
+}
+
+static void put_hot_stacks(struct json *json, const struct hot_stacks *stacks, bool on_cpu)
+{
+	json_array_begin(json, on_cpu ? "on_cpu" : "off_cpu");
+	for (const struct hot_stack *stack = stacks->items; stack < stacks->items + stacks->size;
+	     stack++) {
+		json_object_begin(json, NULL);
+		json_u64(json, on_cpu ? "samples" : "blocks", stack->weight.count);
+		json_u64(json, "total_ns", stack->weight.ns);
+		if (on_cpu)
+			json_u64(json, "kernel_ns", stack->kernel_ns);
+		else
+			json_str(json, "wait", stack->under);
+		json_array_begin(json, "stack");
+		for (size_t i = 0; i < stack->nr_frames; i++)
+			json_str(json, NULL, stack->frames[i]);
+		json_array_end(json);
+		json_bool(json, "stack_cut", stack->cut);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+static void put_overview(struct json *json, const struct thread_overview *overview)
+{
+	if (!overview->known) {
+		json_absent(json, "threads");
+		json_absent(json, "hottest_stacks");
+		return;
+	}
+	json_array_begin(json, "threads");
+	for (size_t i = 0; i < overview->nr_rows; i++)
+		put_thread(json, &overview->rows[i]);
+	json_array_end(json);
+	json_object_begin(json, "hottest_stacks");
+	put_hot_stacks(json, &overview->on_cpu, true);
+	put_hot_stacks(json, &overview->off_cpu, false);
+	json_object_end(json);
+}
+
 static void put_members(const struct summary *summary, struct json *json)
 {
 	put_trace(json, summary);
@@ -336,6 +390,7 @@ static void put_members(const struct summary *summary, struct json *json)
 	json_measured(json, "sample_period_ns", summary->info->sample_period_ns ?: TRACER_UNKNOWN);
 	put_samples(json, "samples_in_no_span", summary, summary->unspanned);
 	json_bool(json, "samples_cut", summary->samples.full);
+	put_overview(json, &summary->overview);
 	json_array_begin(json, "open_spans");
 	for (size_t i = 0; i < summary->nr_open_spans; i++)
 		put_open_span(json, &summary->open_spans[i]);

@@ -6,6 +6,7 @@
 #include "report/coverage.h"
 #include "report/sections.h"
 #include "report/summary.h"
+#include "report/thread_tables.h"
 
 #define SELF_RECORDED "The program recorded itself, so there are no counters and no time breakdown."
 
@@ -15,6 +16,7 @@
 #define MAX_TITLE_COLUMNS 60
 /* An empty line, the titles, and the line that says how many rows were left out. */
 #define TABLE_EXTRA_ROWS 3
+#define ADVICE_ROWS 3
 
 static void put_title(struct page *page, const struct summary *summary)
 {
@@ -150,9 +152,11 @@ static void put_method(struct page *page, const struct summary *summary)
 int report_text(const struct summary *summary, size_t columns, struct buffer *out)
 {
 	static const section_fn sections[] = {
-		section_spans,	   section_states,    section_breakdown,  section_counters,
-		section_call_tree, section_functions, section_flows,	  section_marks,
-		section_tracks,	   section_allocs,    section_open_spans,
+		section_spans,	       section_states,	       section_breakdown,
+		section_counters,      section_call_tree,      section_threads,
+		section_stacks_on_cpu, section_stacks_off_cpu, section_functions,
+		section_flows,	       section_marks,	       section_tracks,
+		section_allocs,	       section_open_spans,
 	};
 	struct page page = { .out = out, .columns = columns };
 
@@ -162,6 +166,7 @@ int report_text(const struct summary *summary, size_t columns, struct buffer *ou
 		sections[i](&page, summary, columns ? MAX_ROWS : SIZE_MAX);
 	put_sampling(&page, summary);
 	put_method(&page, summary);
+	put_span_advice(&page, summary);
 	return page_status(&page);
 }
 
@@ -171,6 +176,15 @@ static size_t rows_for(const struct page *page, size_t reserved)
 	size_t left = page_rows_left(page);
 
 	return left - min_u64(left, reserved + TABLE_EXTRA_ROWS);
+}
+
+/* The three tables share what is left, above the line of advice. */
+static void put_live_threads(struct page *page, const struct summary *summary)
+{
+	section_threads(page, summary, max_u64(rows_for(page, ADVICE_ROWS) / 3, 1));
+	section_stacks_on_cpu(page, summary, rows_for(page, ADVICE_ROWS) / 2);
+	section_stacks_off_cpu(page, summary, rows_for(page, ADVICE_ROWS));
+	put_span_advice(page, summary);
 }
 
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
@@ -190,7 +204,7 @@ int report_live(const struct summary *summary, size_t columns, size_t rows, stru
 			  : min_u64(counted, page_rows_left(&page) / 6);
 	put_title(&page, summary);
 	put_loss(&page, summary);
-	if (!summary->info->events) {
+	if (!summary->info->events && !threads_are_shown(summary)) {
 		page_gap(&page);
 		page_say(&page, "No probe has fired yet.");
 	}
@@ -198,6 +212,7 @@ int report_live(const struct summary *summary, size_t columns, size_t rows, stru
 			   max_u64(rows_for(&page, counted ? counted + TABLE_EXTRA_ROWS : 0), 1));
 	section_counters(&page, summary,
 			 min_u64(rows_for(&page, 0), max_u64(counted, page_rows_left(&page) / 2)));
+	put_live_threads(&page, summary);
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		others[i](&page, summary, rows_for(&page, 0));
 	return page_status(&page);

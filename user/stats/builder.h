@@ -19,6 +19,7 @@ struct summary_builder {
 	struct sample_picker picker;
 	struct subscriber picker_subscriber;
 	struct tracer_cursor *cursor;
+	struct thread_states *thread_states; /* NULL if the filter chooses among spans */
 	struct by_name spans;
 	struct ipc_counters ipc;
 	struct by_name marks;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "cursor/catalog.h"
 #include "stats/builder.h"
 
 /* Each kind of statistics but a span's starts with its name. */
@@ -152,6 +153,27 @@ static void doubt_what_was_not_kept(struct summary *summary)
 		not_kept->uncounted_gaps = not_kept->gaps;
 }
 
+/* A foreign probe has no line. */
+static void note_own_site(const struct descriptor *site, void *found)
+{
+	*(bool *)found |= site->line != 0;
+}
+
+static int update_overview(struct summary_builder *builder)
+{
+	struct summary *summary = &builder->summary;
+	bool has_own_probes = false;
+
+	cursor_each_site(builder->cursor, note_own_site, &has_own_probes);
+	summary->overview.known = builder->thread_states && !has_own_probes &&
+				  summary->info->origin == TRACER_ORIGIN_BPF &&
+				  !summary_is_of_excerpts(summary);
+	if (!summary->overview.known)
+		return 0;
+	hot_stacks_of(&summary->overview.on_cpu, &summary->samples);
+	return thread_states_list(builder->thread_states, &summary->overview);
+}
+
 int builder_make_lists(struct summary_builder *builder)
 {
 	struct summary *summary = &builder->summary;
@@ -183,7 +205,7 @@ int summary_update(struct summary *summary)
 	doubt_what_was_not_kept(summary);
 	if (summary->out_of_memory || sample_picker_flush(&builder->picker))
 		return -ENOMEM;
-	return builder_make_lists(builder) ?: hottest_update(summary);
+	return builder_make_lists(builder) ?: hottest_update(summary) ?: update_overview(builder);
 }
 
 bool summary_has_gaps(const struct summary *summary)

@@ -88,6 +88,7 @@ static void narrow(struct summary *summary, const struct tracer_filter *filter)
 	prune(&summary->tree.root, filter);
 	span_samples_free(summary->unspanned);
 	summary->unspanned = NULL;
+	summary->overview.known = false;
 }
 
 struct summary *summary_of_whole_run(const struct tracer_cursor *cursor,

@@ -87,6 +87,16 @@ struct open_span *restore_open_span(struct restorer *restorer)
 	return &summary->open_spans[summary->nr_open_spans++];
 }
 
+struct thread_row *restore_thread(struct restorer *restorer)
+{
+	struct thread_overview *overview = &restorer->summary->overview;
+
+	if (!spend(restorer, sizeof(*overview->rows)) ||
+	    array_reserve(overview->rows, overview->capacity, overview->nr_rows + 1))
+		return checked(restorer, NULL);
+	return &overview->rows[overview->nr_rows++];
+}
+
 struct tracer_alloc_bucket *restore_bucket(struct restorer *restorer, struct alloc_stats *alloc)
 {
 	if (!spend(restorer, sizeof(*alloc->buckets)) ||

@@ -33,6 +33,7 @@ void *restore_item(struct restorer *restorer, enum item_kind kind);
 struct span_group *restore_group(struct restorer *restorer);
 struct span_samples *restore_samples(struct restorer *restorer);
 struct open_span *restore_open_span(struct restorer *restorer);
+struct thread_row *restore_thread(struct restorer *restorer);
 struct tracer_alloc_bucket *restore_bucket(struct restorer *restorer, struct alloc_stats *alloc);
 /* Parents come before their children. */
 struct call_node *restore_node(struct restorer *restorer, uint64_t depth, const char *name);

@@ -25,6 +25,8 @@ enum stored_type {
 	STORED_OPEN_SPAN = 11,
 	STORED_END = 12,
 	STORED_SAMPLES = 13, /* of the span before it; if there is none, of no span */
+	STORED_HOT_STACKS = 14,
+	STORED_THREAD = 15,
 };
 
 struct codec {
@@ -331,6 +333,44 @@ static void code_open_span(struct codec *codec, struct open_span *span)
 	code(codec, span->age_ns);
 }
 
+static void code_hot_stacks(struct codec *codec, struct hot_stacks *stacks)
+{
+	code(codec, stacks->total_ns);
+	stacks->size = code_length(codec, stacks->size, HOT_STACKS);
+	for (struct hot_stack *stack = stacks->items; stack < stacks->items + stacks->size;
+	     stack++) {
+		code_text(codec, &stack->under);
+		code(codec, stack->weight.count);
+		code(codec, stack->weight.ns);
+		code(codec, stack->kernel_ns);
+		code(codec, stack->cut);
+		stack->nr_frames = code_length(codec, stack->nr_frames, HOT_STACK_FRAMES);
+		for (size_t i = 0; i < stack->nr_frames; i++)
+			code_text(codec, &stack->frames[i]);
+	}
+}
+
+static void code_overview(struct codec *codec, struct thread_overview *overview)
+{
+	overview->known = true;
+	code_hot_stacks(codec, &overview->on_cpu);
+	code_hot_stacks(codec, &overview->off_cpu);
+}
+
+static void code_thread(struct codec *codec, struct thread_row *row)
+{
+	const char *name = row->name;
+
+	code(codec, row->pid);
+	code(codec, row->tid);
+	code_text(codec, &name);
+	if (codec->restorer)
+		snprintf(row->name, sizeof(row->name), "%s", name);
+	code(codec, row->wall_ns);
+	code(codec, row->time_ns[TIME_ON_CPU]);
+	code_times(codec, row->time_ns);
+}
+
 static void end_record(struct codec *codec, enum stored_type type)
 {
 	put_varint(codec, codec->out, type);
@@ -353,6 +393,18 @@ static void put_samples(struct codec *codec, struct span_samples *samples)
 	end_record(codec, STORED_SAMPLES);
 }
 
+static void put_overview(struct codec *codec, struct thread_overview *overview)
+{
+	if (!overview->known)
+		return;
+	code_overview(codec, overview);
+	end_record(codec, STORED_HOT_STACKS);
+	for (size_t i = 0; i < overview->nr_rows; i++) {
+		code_thread(codec, &overview->rows[i]);
+		end_record(codec, STORED_THREAD);
+	}
+}
+
 static void put_summary(struct codec *codec, struct summary *summary)
 {
 	struct tracer_info info = *summary->info;
@@ -364,6 +416,7 @@ static void put_summary(struct codec *codec, struct summary *summary)
 		end_record(codec, STORED_LOSS);
 	}
 	put_samples(codec, summary->unspanned);
+	put_overview(codec, &summary->overview);
 	for (size_t i = 0; i < summary->nr_spans; i++) {
 		struct span_stats *span = summary->spans[i];
 
@@ -425,6 +478,12 @@ static void get_record(struct codec *codec, uint64_t type)
 		break;
 	case STORED_SAMPLES:
 		get_into(codec, code_samples, restore_samples(restorer));
+		break;
+	case STORED_HOT_STACKS:
+		code_overview(codec, &restorer->summary->overview);
+		break;
+	case STORED_THREAD:
+		get_into(codec, code_thread, restore_thread(restorer));
 		break;
 	case STORED_GROUP:
 		get_into(codec, code_group, restore_group(restorer));

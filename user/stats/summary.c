@@ -256,6 +256,7 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 		    .user = on_mark, .counter = on_counter, .flow_begin = on_flow,
 		    .flow_end = on_flow, .alloc = on_alloc, .lifecycle = on_lifecycle,
 		    .lost = on_lost);
+	const struct tracer_filter *filter = opts ? opts->filter : NULL;
 	struct summary_builder *builder = calloc(1, sizeof(*builder));
 
 	if (!builder)
@@ -268,11 +269,17 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 	builder->summary.info = tracer_cursor_info(cursor);
 	if (opts)
 		builder->summary.grouping.field = opts->group_by;
-	if (opts && opts->filter) {
-		builder->from_ns = opts->filter->from_ns;
-		builder->to_ns = opts->filter->to_ns;
+	if (filter) {
+		builder->from_ns = filter->from_ns;
+		builder->to_ns = filter->to_ns;
 	}
-	return &builder->summary;
+	if (filter && (filter->nr_names || filter->slower_than_ns))
+		return &builder->summary;
+	builder->thread_states = thread_states_new(cursor, filter);
+	if (builder->thread_states)
+		return &builder->summary;
+	summary_free(&builder->summary);
+	return NULL;
 }
 
 static void release_span(void *item)
@@ -327,6 +334,8 @@ void summary_free(struct summary *summary)
 	span_samples_free(summary->unspanned);
 	intern_release(&summary->grouping.other_fields);
 	intern_release(&summary->stored_texts);
+	thread_states_free(builder->thread_states);
+	free(summary->overview.rows);
 	free(summary->open_spans);
 	free(builder->name_partial);
 	free(builder);

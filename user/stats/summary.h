@@ -18,6 +18,7 @@
 #include "stats/flows.h"
 #include "stats/groups.h"
 #include "stats/hottest.h"
+#include "stats/thread_states.h"
 
 #define SUMMARY_MAX_OPEN_SPANS 1000 /* that are listed */
 #define SUMMARY_LOSS_CAUSES (TRACER_LOSS_NOT_KEPT + 1)
@@ -110,6 +111,7 @@ struct summary {
 	struct span_samples *unspanned; /* those in no span, or NULL */
 	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
 	uint64_t threads;			     /* that ran; it is not stored */
+	struct thread_overview overview;
 	uint64_t pauses;
 	uint64_t flushes; /* of a program that recorded itself */
 	uint64_t flush_ns;
