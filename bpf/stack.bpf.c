@@ -117,6 +117,8 @@ __verified_once int start_another_chain(struct saved_stack *saved)
 	ceiling = saved->hops ? sp + (1ULL << 47) : saved->ceiling;
 	align = saved->hops ? 8 : FRAME_ALIGN;
 	first = saved->searched;
+	/* Or clang compares one register and uses another, which 6.1 cannot follow. */
+	barrier_var(first);
 	if (first >= SEARCHED_WORDS)
 		return 1;
 	saved->next = 0;
