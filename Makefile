@@ -105,6 +105,7 @@ include user/package/package.mk
 include tests/tests.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
+include tests/soak/soak.mk
 include examples/demo.mk
 include .ci/lint.mk
 include .ci/layers.mk

@@ -81,6 +81,8 @@ test_the_package_of_the_tarball_traces_a_program_that_cmake_built() {
 	assert_contains "$(dpkg-deb --field "$package" Depends)" libdw1
 	assert_eq "$(dpkg-deb --contents "$package" | awk '$2 != "root/root"')" ""
 	[ -s "$TMP/root/usr/share/man/man1/tracer.1.gz" ] || fail "there is no manual"
+	grep -q ^ExecStart=/usr/bin/tracer "$TMP/root/usr/lib/systemd/system/tracer-watch.service"
+	[ -s "$TMP/root$(dpkg-deb --info "$package" conffiles)" ] || fail "there are no settings"
 
 	cat >"$TMP/CMakeLists.txt" <<-END
 		cmake_minimum_required(VERSION 3.13)
