@@ -23,7 +23,7 @@ NR_CPUS := $(shell nproc)
 # Tests spend part of their time waiting.
 TEST_JOBS ?= $(shell expr $(NR_CPUS) + 1)
 # These start first, so that none is left to run alone at the end.
-LONG_TESTS := ship/ship build/compilers usdt/postgresql usdt/openjdk usdt/probes ocaml/ocaml
+LONG_TESTS := servers/servers ship/ship build/compilers usdt/postgresql usdt/openjdk usdt/probes ocaml/ocaml
 LONG_PATTERNS = $(foreach name,$(LONG_TESTS),%/$(name)_test %/$(name)_test.sh)
 long_first = $(foreach long,$(LONG_PATTERNS),$(filter $(long),$(1))) \
 	$(filter-out $(LONG_PATTERNS),$(1))

@@ -15,7 +15,7 @@ suite_newest := unstable
 
 # Under TCG the whole suite takes a guest ten minutes. So in `make test` only `newest` runs it all,
 # and the others the programs that bear on what is special about them.
-every_share := samples self_recording stacks usdt
+every_share := samples self_recording sockets stacks usdt
 share_6.1 := arming attach drain follow func load own_counters
 share_6.12 := preemption rights span_counters
 share_arm64 := blame drain events func own_counters span_counters
