@@ -6,14 +6,14 @@
 unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
 declare -A watches targets inputs addresses
 
-# start_target NAME: runs tests/targets/stalls.c, under a name that no other process has.
+# start_target NAME [WORKLOAD WRAPPER...]: runs it, or stalls, under a name that no other process has.
 start_target() {
 	local program=$TMP/$1/$1$$ input
 	mkdir -p "$TMP/$1"
-	[ -e "$program" ] || cp "$BUILD/tests/targets/stalls" "$program"
+	[ -e "$program" ] || cp "$BUILD/tests/targets/${2:-stalls}" "$program"
 	rm -f "$TMP/$1/"{input,said}
 	mkfifo "$TMP/$1/input"
-	"$program" <"$TMP/$1/input" >"$TMP/$1/said" &
+	"${@:3}" "$program" <"$TMP/$1/input" >"$TMP/$1/said" &
 	# shellcheck disable=SC2034 # for the tests
 	targets[$1]=$!
 	exec {input}>"$TMP/$1/input"
@@ -25,7 +25,7 @@ start_target() {
 start_watch() {
 	need_root
 	need curl
-	start_target "$1"
+	[ -n "${inputs[$1]:-}" ] || start_target "$1"
 	"$TRACER" watch --process "$1$$" --dir "$TMP/$1/incidents" --listen 0 "${@:2}" \
 		>"$TMP/$1/log" 2>&1 &
 	watches[$1]=$!

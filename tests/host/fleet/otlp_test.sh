@@ -62,6 +62,33 @@ test_slow_requests_arrive_once_whatever_the_collector_does() {
 	assert_eq "$(posts length)" 10
 }
 
+# serve_http PROGRAM: runs httpd.c, whose port it leaves in $TMP/port.
+serve_http() {
+	exec "$OTLP_PYTHON" -c 'import os, socket, sys
+server = socket.create_server(("127.0.0.1", 0))
+server.set_inheritable(True)
+print(server.getsockname()[1], file=open(sys.argv[1], "w"), flush=True)
+os.execl(sys.argv[2], sys.argv[2], "threads", str(server.fileno()))' "$TMP/port" "$1"
+}
+
+test_a_server_with_no_probes_joins_its_client_s_trace() {
+	local port
+	start_collector 200
+	touch "$TMP/posts/open"
+	start_target a httpd serve_http
+	port=$(cat "$TMP/port")
+	start_watch a --trigger 'socket:*=1ns' --otlp "$url"
+	curl -sSf -o /dev/null -H "traceparent: 00-$TRACE-$PARENT-01" "http://127.0.0.1:$port/call/$port"
+	wait_until has_metric a tracer_otlp_sent_spans_total 3
+	has_metric a 'tracer_span_duration_seconds_count{span="socket:request",op="GET /call/{id}"}' 1
+	decode_otlp "$TMP"/posts/[0-9]*
+	assert_eq "$(jq -c "map([.trace == \"$TRACE\", .kind, .under // .parent,
+		.attributes[\"http.response.status_code\", \"network.peer.address\"]]) | sort[]" "$TMP/spans")" \
+		"[false,\"SPAN_KIND_SERVER\",\"\",200,\"127.0.0.1\"]
+[true,\"SPAN_KIND_CLIENT\",\"GET /call/{id}\",200,\"127.0.0.1\"]
+[true,\"SPAN_KIND_SERVER\",\"$PARENT\",200,\"127.0.0.1\"]"
+}
+
 test_a_collector_that_stalls_holds_nothing_up() {
 	start_collector stall
 	touch "$TMP/posts/open"

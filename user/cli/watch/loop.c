@@ -226,9 +226,11 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	const struct trace_args *args = &watch->initial.args->trace;
 	TRACER_OPTS(tracer_cursor_opts, opts, .notice = cli_notice, .unordered = true);
 	struct tracer_attach_opts target = trace_args_attach_opts(args);
+	struct slowness slowness = { .threshold_ns = threshold_ns };
 	int err;
 
 	target.endless = true;
+	target.traceparent |= watch->initial.args->telemetry.otlp_url != NULL;
 	watch->stopped = watch->renewing = false;
 	watch->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!watch->cursor)
@@ -236,11 +238,9 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	watch->incidents = incidents_new(watch->cursor, &watch->folder, watch->child.nice, error);
 	if (!watch->incidents)
 		return -error->code;
+	slowness.ctx = watch->incidents;
 	err = configure_incidents(watch, current_args(watch), error);
-	err = err
-		      ?: telemetry_follow(watch->telemetry, watch->cursor,
-					  &(struct slowness){ threshold_ns, watch->incidents },
-					  error);
+	err = err ?: telemetry_follow(watch->telemetry, watch->cursor, &slowness, error);
 	if (err)
 		return err;
 	watch->finder =

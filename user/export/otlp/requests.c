@@ -62,13 +62,15 @@ static uint64_t async_id(const struct otlp_requests *requests, uint64_t id, uint
 	return make_id(requests, UINT64_MAX, id, start_ns);
 }
 
-/* That of a call is the one that the program sent. */
+/* A request on a socket gets it from another site, and a call's is one that the program sent. */
 static bool receives_traceparent(const struct site *site)
 {
-	for (uint32_t i = 0; i < site->descriptor.nr_fields; i++)
+	enum span_kind kind = span_kind_of(site->name->text);
+
+	for (uint32_t i = 0; kind == SPAN_KIND_INTERNAL && i < site->descriptor.nr_fields; i++)
 		if (!strcmp(site->descriptor.fields[i].name, TRACEPARENT_FIELD))
-			return span_kind_of(site->name->text) != SPAN_KIND_CLIENT;
-	return false;
+			return true;
+	return kind == SPAN_KIND_SERVER;
 }
 
 static void visit(const struct otlp_requests *requests, struct lineage *lineage, uint64_t id,
