@@ -219,7 +219,7 @@ static int find_targets(struct capture *capture, const struct tracer_attach_opts
 	if (fd < 0)
 		return error_system(error, errno, "cannot wait for events");
 	err = targets_find(&capture->targets, attach->pids, attach->nr_pids, fd, error);
-	err = err ?: kernel_probe(&capture->programs.features, error);
+	err = err ?: programs_probe(&capture->programs, error);
 	/* Before there is more for the child to inherit. */
 	if (err || !capture->env.launched)
 		return err;

@@ -105,8 +105,8 @@ static void check_uprobes(struct checker *checker, struct tracer_bpf *bpf,
 
 static int try_programs(struct programs *programs, struct tracer_error *error)
 {
-	int err = kernel_probe(&programs->features, error)
-			  ?: programs_open(programs, 256 * KIB, true, error);
+	int err =
+		programs_probe(programs, error) ?: programs_open(programs, 256 * KIB, true, error);
 
 	if (err)
 		return err;

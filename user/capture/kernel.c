@@ -190,7 +190,8 @@ static void find_preempt_count(const struct btf *btf, struct kernel_features *fe
 						   : HARDIRQ_OR_NMI_MOVED);
 }
 
-int kernel_probe(struct kernel_features *features, struct tracer_error *error)
+int kernel_probe_with_btf(struct kernel_features *features, struct btf **kept,
+			  struct tracer_error *error)
 {
 	libbpf_print_fn_t usual;
 	struct btf *btf;
@@ -225,6 +226,15 @@ int kernel_probe(struct kernel_features *features, struct tracer_error *error)
 				      ? HOOK_TRACEPOINT
 				      : function_hook(features, btf, "begin_new_exec");
 	find_preempt_count(btf, features);
-	btf__free(btf);
+	*kept = btf;
 	return 0;
+}
+
+int kernel_probe(struct kernel_features *features, struct tracer_error *error)
+{
+	struct btf *btf = NULL;
+	int err = kernel_probe_with_btf(features, &btf, error);
+
+	btf__free(btf);
+	return err;
 }

@@ -33,6 +33,9 @@ int kernel_check_rights(struct tracer_error *error);
 int kernel_check_btf(struct tracer_error *error);
 /* Makes both checks first. */
 int kernel_probe(struct kernel_features *features, struct tracer_error *error);
+/* The same, and gives the kernel's BTF, to free. */
+int kernel_probe_with_btf(struct kernel_features *features, struct btf **kept,
+			  struct tracer_error *error);
 
 /* libbpf has one setting for the whole process, and prints unless told not to. Returns the old. */
 libbpf_print_fn_t quiet_libbpf(void);

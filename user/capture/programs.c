@@ -3,11 +3,16 @@
 #include "capture/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/array.h"
+#include "capture/kernel_types.h"
 #include "target/proc.h"
 #include "tracer.skel.h"
 
@@ -70,22 +75,66 @@ static int explain_failure(struct tracer_error *error, int err, const char *what
 	return err;
 }
 
+int programs_probe(struct programs *programs, struct tracer_error *error)
+{
+	return kernel_probe_with_btf(&programs->features, &programs->kernel_btf, error);
+}
+
+/* A limit on the size of files holds for one in memory too. Then libbpf gets all the types. */
+static FILE *open_types_file(void)
+{
+	struct rlimit limit;
+	FILE *file;
+	int fd;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur != RLIM_INFINITY ||
+	    (fd = memfd_create("btf", MFD_CLOEXEC)) < 0)
+		return NULL;
+	file = fdopen(fd, "w");
+	if (!file)
+		close(fd);
+	return file;
+}
+
+static int open_skeleton(struct programs *programs)
+{
+	FILE *types = programs->kernel_types = open_types_file();
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .btf_custom_path = types ? path : NULL);
+	libbpf_print_fn_t usual = quiet_libbpf();
+	int err;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", types ? fileno(types) : -1);
+	programs->bpf = tracer_bpf__open_opts(&opts);
+	err = programs->bpf ? 0 : -errno;
+	if (programs->bpf && types)
+		err = kernel_types_write(fileno(types), programs->kernel_btf,
+					 bpf_object__btf(programs->bpf->obj));
+	libbpf_set_print(usual);
+	btf__free(programs->kernel_btf);
+	programs->kernel_btf = NULL;
+	return err;
+}
+
+static void close_types_file(struct programs *programs)
+{
+	if (programs->kernel_types)
+		fclose(programs->kernel_types);
+	programs->kernel_types = NULL;
+}
+
 int programs_open(struct programs *programs, size_t ring_bytes, bool follow,
 		  struct tracer_error *error)
 {
 	const struct kernel_features *features = &programs->features;
 	int nr_cpus = libbpf_num_possible_cpus(), err;
-	libbpf_print_fn_t usual;
 	int64_t offset_ns;
 
 	if (nr_cpus < 0)
 		return error_system(error, nr_cpus, "cannot count the CPUs");
 	programs->nr_cpus = (uint32_t)min_u64((uint64_t)nr_cpus, RING_MAX_CPUS);
-	usual = quiet_libbpf();
-	programs->bpf = tracer_bpf__open();
-	err = -errno;
-	libbpf_set_print(usual);
-	if (!programs->bpf)
+	err = open_skeleton(programs);
+	if (err || !programs->bpf)
 		return explain_failure(error, err, "load");
 	programs->bpf->rodata->settings = (struct ring_settings){
 		.wakeup_bytes = min_u64(ring_bytes / 8, MAX_WAKEUP_BYTES),
@@ -110,6 +159,7 @@ int programs_load(struct programs *programs, struct tracer_error *error)
 		search_modules_early(programs->bpf);
 	err = tracer_bpf__load(programs->bpf);
 	libbpf_set_print(usual);
+	close_types_file(programs);
 	if (err)
 		return explain_failure(error, err, "load");
 	programs->shared = &programs->bpf->bss->shared;
@@ -125,19 +175,24 @@ int programs_attach(struct programs *programs, struct tracer_error *error)
 	return err ? explain_failure(error, err, "attach") : 0;
 }
 
+/*
+ * Taking the first of a tracepoint's two programs away waits for a grace period, under a lock that
+ * they all need. In reverse order none waits, so those are closed here, one after another.
+ */
 void programs_detach(struct programs *programs, struct links *to_close)
 {
 	const struct bpf_object_skeleton *skeleton = programs->bpf ? programs->bpf->skeleton : NULL;
 
-	for (int i = 0; skeleton && i < skeleton->prog_cnt; i++) {
+	for (int i = skeleton ? skeleton->prog_cnt : 0; i--;) {
 		struct bpf_link **link = skeleton->progs[i].link;
-		int copy;
+		int copy = -1;
 
 		if (!*link ||
 		    array_reserve(to_close->items, to_close->capacity, to_close->size + 1))
 			continue;
 		/* Only the last close waits. */
-		copy = fcntl(bpf_link__fd(*link), F_DUPFD_CLOEXEC, 0);
+		if (bpf_program__expected_attach_type(*skeleton->progs[i].prog) != BPF_TRACE_RAW_TP)
+			copy = fcntl(bpf_link__fd(*link), F_DUPFD_CLOEXEC, 0);
 		if (copy >= 0)
 			to_close->items[to_close->size++] = (struct link){ .fd = copy };
 		bpf_link__destroy(*link);
@@ -148,6 +203,8 @@ void programs_detach(struct programs *programs, struct links *to_close)
 void programs_release(struct programs *programs)
 {
 	tracer_bpf__destroy(programs->bpf);
+	btf__free(programs->kernel_btf);
+	close_types_file(programs);
 }
 
 int programs_trace(const struct programs *programs, pid_t pid)

@@ -3,6 +3,8 @@
 #ifndef CAPTURE_PROGRAMS_H
 #define CAPTURE_PROGRAMS_H
 
+#include <stdio.h>
+
 #include "abi/ring.h"
 #include "capture/kernel.h"
 #include "capture/uprobe.h"
@@ -12,12 +14,15 @@ struct tracer_bpf;
 /* Zeroed is not opened. */
 struct programs {
 	struct kernel_features features;
+	struct btf *kernel_btf; /* until they are opened */
+	FILE *kernel_types;	/* what they need of that, until they are loaded */
 	struct tracer_bpf *bpf;
 	struct ring_shared *shared; /* once they are loaded */
 	uint32_t nr_cpus;
 };
 
-/* These return 0, or -errno with the cause and the remedy. @features has been filled in. */
+/* These return 0, or -errno with the cause and the remedy. They are called in this order. */
+int programs_probe(struct programs *programs, struct tracer_error *error);
 int programs_open(struct programs *programs, size_t ring_bytes, bool follow,
 		  struct tracer_error *error);
 int programs_load(struct programs *programs, struct tracer_error *error);
