@@ -18,6 +18,7 @@ struct scene *scene_new(enum tracer_origin origin)
 	struct scene *scene = test_defer(free, calloc(1, sizeof(*scene)));
 	const struct tracer_info info = {
 		.origin = origin,
+		.started_at_ns = SCENE_STARTED_AT * NS_PER_S,
 		.probe_cost_ns = TRACER_UNKNOWN,
 		.sample_period_ns = origin == TRACER_ORIGIN_BPF ? SCENE_SAMPLE_PERIOD * 1000 : 0,
 		.empty_span_ns = TRACER_UNKNOWN,
@@ -216,6 +217,25 @@ void sample(struct actor *actor, const char *user, const char *kernel)
 {
 	EMIT_VARINTS(actor, EVENT_CPU_SAMPLE, stack_of(actor, kernel), stack_of(actor, user),
 		     user ? 0 : TRACER_SAMPLE_INTERRUPT, 0);
+}
+
+void block_forever(struct actor *actor, enum tracer_wait wait)
+{
+	EMIT_VARINTS(actor, EVENT_SWITCH_OUT, 0, 1 + wait);
+}
+
+void found_blocked(const struct actor *actor, double time, bool seen, const struct actor *owner)
+{
+	struct script *script = actor->scene->script;
+	struct stack_numbers stacks = { script_stack(script, actor->kernel_stack ?: "schedule", 0),
+					script_stack(script, actor->stack, 0) };
+	uint8_t payload[1024], *out = put_task(stack_numbers_put(payload, stacks), actor);
+
+	out = varint_put(out, seen ? 1 + in_ns(time) - in_ns(actor->now) : 0);
+	out = varint_put(varint_put(out, TRACER_WAIT_FUTEX), false);
+	out = varint_put(varint_put(out, actor->tid), owner ? owner->tid : 0);
+	batch_add(script_thread(script, 0), script_sink(script), EVENT_BLOCKED_THREAD, in_ns(time),
+		  payload, (size_t)(out - payload));
 }
 
 void preempt(struct actor *actor, double time, const struct actor *holder)

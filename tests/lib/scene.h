@@ -24,6 +24,8 @@ struct scene {
 	const char *text; /* of the latest scene_explain() */
 };
 
+/* 2001-09-09 01:46:40 UTC */
+#define SCENE_STARTED_AT 1000000000
 /* In microseconds. */
 #define SCENE_SAMPLE_PERIOD 1000
 
@@ -73,6 +75,10 @@ void sample(struct actor *actor, const char *user, const char *kernel);
 /* @waker may be NULL. After the block it waits @delay for a CPU. */
 void block(struct actor *actor, enum tracer_wait wait, double time, const struct actor *waker,
 	   double delay);
+/* It blocks for good. */
+void block_forever(struct actor *actor, enum tracer_wait wait);
+/* The task iterator finds it blocked at @time: since its own time, if @seen. @owner may be NULL. */
+void found_blocked(const struct actor *actor, double time, bool seen, const struct actor *owner);
 /* With no @holder it is throttled. */
 void preempt(struct actor *actor, double time, const struct actor *holder);
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * usage: waits share|kinds|switch [COUNT]
+ * usage: waits share|kinds|switch|stuck [COUNT]
  *
- * share	COUNT spans that run, sleep, and share their CPU with a rival. After each, the
- *events "least" and "most" say what the kernel's own clocks allow for its parts. kinds	a span for
- *each way to block, named as its function is switch	two threads on one CPU wake each other COUNT
- *times; prints "switches N"
+ * share: COUNT spans that run, sleep, and share their CPU with a rival. After each, the events
+ * "least" and "most" say what the kernel's own clocks allow for its parts.
+ * kinds: a span for each way to block, named as its function is.
+ * switch: two threads on one CPU wake each other COUNT times; prints "switches N".
+ * stuck: the first thread holds a mutex that one other wants before "ready", and one after it.
  */
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -245,10 +246,70 @@ static void switch_often(void)
 	say("switches %ld", after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw);
 }
 
+static pthread_mutex_t jammed = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int newest_tid;
+
+static NOINLINE void *want_the_mutex(void *when)
+{
+	TRACER_SCOPE("update", TRACER_STR("when", (const char *)when));
+
+	newest_tid = gettid();
+	pthread_mutex_lock(&jammed);
+	pthread_mutex_unlock(&jammed);
+	return NULL;
+}
+
+static NOINLINE void *await_work(void *arg)
+{
+	newest_tid = gettid();
+	must(!sem_wait(&ping));
+	return arg;
+}
+
+/* Returns once it has been in its futex for a good while. */
+static pthread_t start_waiter(void *(*fn)(void *), const char *when)
+{
+	pthread_t thread;
+
+	newest_tid = 0;
+	thread = thread_start(fn, (void *)when);
+	for (bool there = false; !there; poll(NULL, 0, 150)) {
+		char text[64];
+		int fd;
+
+		snprintf(text, sizeof(text), "/proc/self/task/%d/syscall", newest_tid);
+		fd = open(text, O_RDONLY);
+		there = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != 'r' &&
+			strtol(text, NULL, 10) == SYS_futex;
+		close(fd);
+	}
+	return thread;
+}
+
+static NOINLINE void hold_the_mutex(void)
+{
+	pthread_t threads[3];
+
+	pthread_mutex_lock(&jammed);
+	threads[0] = start_waiter(await_work, NULL);
+	threads[1] = start_waiter(want_the_mutex, "early");
+	ready();
+	threads[2] = start_waiter(want_the_mutex, "late");
+	done();
+	pthread_mutex_unlock(&jammed);
+	sem_post(&ping);
+	for (int i = 0; i < 3; i++)
+		thread_join(threads[i]);
+}
+
 int main(int argc, char **argv)
 {
 	must(argc >= 2 && !pipe(channel) && !sem_init(&ping, 0, 0) && !sem_init(&pong, 0, 0));
 	count = argc > 2 ? number(argv[2]) : 0;
+	if (!strcmp(argv[1], "stuck")) {
+		hold_the_mutex();
+		return 0;
+	}
 	ready();
 	if (!strcmp(argv[1], "kinds")) {
 		kinds();

@@ -4,9 +4,13 @@
 #define EXPLAIN_ANALYSIS_H
 
 #include "explain/instance.h"
+#include "explain/shape/period.h"
+#include "explain/stuck/stuck.h"
 
 #define MAX_COMPARED 256 /* of slow instances, and of typical ones */
-#define MAX_SUBJECTS 6
+#define MAX_SUBJECTS 8
+/* A tail that costs this many times less than the worst is explained only on request. */
+#define MINOR_TAIL 20
 /* What a CPU sample may cost its thread. It is 10 to 15 µs in a virtual machine at rest. */
 #define MAX_SAMPLE_COST_NS (60 * NS_PER_US)
 
@@ -16,14 +20,22 @@ struct reservoir {
 	uint64_t seen; /* all the instances that qualified */
 };
 
-/* A span or a chain that is being explained. */
+/* A band of the instances of a span or a chain, which is being explained. */
 struct subject {
 	struct tail_explanation result;
 	uint64_t typical_min_ns, typical_max_ns;
 	uint64_t fence_ns; /* above this an instance differs from typical ones */
-	uint64_t min_slow; /* the fewest slow instances that make a tail */
+	double weight_ns;  /* as band.weight_ns */
+	uint64_t total_ns; /* of all its instances */
+	double slow_total_ns;
+	struct period_search period;
+	unsigned short random[3];
+	unsigned short sampled_random[3]; /* apart, so that samples change no other choice */
+	uint64_t min_slow;		  /* the fewest slow instances that make a tail */
 	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
 	uint64_t run_slow_count, run_slow_ns;
+	bool is_main;		   /* its span is the one to describe if nothing is found */
+	bool is_level;		   /* its band is that of a shift or a majority */
 	bool chosen_by_user;	   /* the threshold was */
 	uint64_t sample_period_ns; /* or 0 */
 	bool predates_samples;	   /* its recorder could not take any */
@@ -42,6 +54,7 @@ struct analysis {
 	const struct tail_opts *opts;
 	struct store store;
 	struct sampled_stacks stacks;
+	struct stuck stuck;
 	struct summary *whole_run; /* stored in a recording of excerpts, or NULL */
 	struct subject *subjects[MAX_SUBJECTS];
 	size_t nr_subjects;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Draws the line between slow and typical for each name, and chooses the names to explain. */
+/* Chooses the names to explain, and which of their instances count as slow. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,95 +10,29 @@
 #include "base/text.h"
 #include "explain/choice.h"
 
-/* The histogram's percentiles are within this factor. */
-#define SLACK 1.01
-/* A tail that costs this many times less than the worst is explained only on request. */
-#define MINOR_TAIL 20
-
-/* How many slow instances make a tail and not a few accidents. */
-static uint64_t min_slow_count(uint64_t count)
-{
-	return min_u64(max_u64(count / 200, 3), 25);
-}
-
-static uint64_t scale_ns(uint64_t ns, double factor)
-{
-	return (uint64_t)fmin((double)ns * factor, 0x1p63);
-}
-
-struct excess {
-	uint64_t count;
-	double ns;
+/* One band of one population. */
+struct candidate {
+	const struct population *population;
+	const struct band *band;
 };
-
-/* Of the instances that take longer than @threshold_ns, over the median. */
-static struct excess excess_above(const struct histogram *wall, uint64_t threshold_ns)
-{
-	uint64_t p50 = histogram_quantile(wall, 0.5);
-	struct excess excess = { 0 };
-
-	for (uint32_t i = 0; i < wall->size; i++) {
-		struct histogram_bucket bucket = histogram_bucket(wall, i);
-
-		if (bucket.max > threshold_ns) {
-			excess.count += bucket.count;
-			excess.ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
-		}
-	}
-	return excess;
-}
-
-/* What the @count slowest instances take at least. */
-static uint64_t least_of_slowest(const struct histogram *wall, uint64_t count)
-{
-	return histogram_value_at(wall, wall->count + 1 - min_u64(count, wall->count));
-}
-
-/* It takes the spread from below the median, where no tail can widen it. */
-static uint64_t find_fence(const struct histogram *wall)
-{
-	uint64_t p25 = histogram_quantile(wall, 0.25), p50 = histogram_quantile(wall, 0.5);
-
-	return scale_ns(p50, fmax(1.5, 5 - 4.0 * (double)p25 / (double)(p50 ?: 1)));
-}
-
-/*
- * Slow instances are beyond the fence and among the slowest 1%, or the slowest ten if that is more.
- * Those with under a tenth of the extra time of the others would only crowd them out of the
- * selection.
- */
-static uint64_t find_threshold(const struct histogram *wall, uint64_t fence_ns)
-{
-	uint64_t p99 = least_of_slowest(wall, max_u64(wall->count / 100, 10));
-	uint64_t threshold_ns = max_u64(scale_ns(p99, 1 / SLACK), fence_ns);
-	uint64_t p50 = histogram_quantile(wall, 0.5);
-	uint64_t recurring = least_of_slowest(wall, max_u64(min_slow_count(wall->count), 10));
-	struct excess excess = excess_above(wall, threshold_ns);
-	double usual_ns =
-		fmin(excess.ns / (double)(excess.count ?: 1), (double)sub_or_zero(recurring, p50));
-
-	return max_u64(threshold_ns, p50 + (uint64_t)(usual_ns / 10));
-}
 
 static const struct histogram *distribution_of(const struct population *population)
 {
 	return population->run ? &population->run->figures.wall_ns : &population->wall_ns;
 }
 
-/* The whole run says what is slow, but only what the recording holds of that can be explained. */
-static void measure_tail(struct population *population, uint64_t slower_than_ns)
+static void measure_bands(const struct analysis *analysis, struct population *population)
 {
-	const struct histogram *wall = distribution_of(population), *held = &population->wall_ns;
-	struct excess excess;
+	const struct tracer_filter *filter = analysis->opts->filter;
+	const struct band_source source = {
+		.wall = distribution_of(population),
+		.held = &population->wall_ns,
+		.course = analysis->tail.coverage.excerpts ? NULL : population->course,
+		.slower_than_ns = filter ? filter->slower_than_ns : 0,
+	};
 
-	if (!wall->count)
-		return;
-	population->fence_ns = slower_than_ns ?: find_fence(wall);
-	population->threshold_ns = slower_than_ns ?: find_threshold(wall, population->fence_ns);
-	excess = excess_above(held, population->threshold_ns);
-	if (wall->count >= TAIL_MIN_INSTANCES &&
-	    excess.count >= (slower_than_ns ? 1 : min_slow_count(held->count)))
-		population->excess_ns = excess.ns;
+	population->bands[0].ceiling_ns = TRACER_UNKNOWN;
+	population->nr_bands = source.wall->count ? find_bands(&source, population->bands) : 1;
 }
 
 static bool name_passes(const struct tracer_filter *filter, const char *name)
@@ -127,12 +61,15 @@ static void take_from_whole_run(struct subject *subject, const struct span_stats
 		/* There are no quartiles. */
 		subject->typical_min_ns = result->p50_ns / 2;
 		subject->typical_max_ns =
-			min_u64(scale_ns(histogram_quantile(wall, 0.9), SLACK), subject->fence_ns);
+			min_u64(scale_ns(histogram_quantile(wall, 0.9), HISTOGRAM_SLACK),
+				subject->fence_ns);
 	}
 }
 
-static int add_subject(struct analysis *analysis, const struct population *population)
+static int add_subject(struct analysis *analysis, const struct candidate *candidate)
 {
+	const struct population *population = candidate->population;
+	const struct band *band = candidate->band;
 	const struct tracer_filter *filter = analysis->opts->filter;
 	const struct tail_coverage *coverage = &analysis->tail.coverage;
 	const struct histogram *wall = distribution_of(population);
@@ -152,17 +89,27 @@ static int add_subject(struct analysis *analysis, const struct population *popul
 		.p50_ns = histogram_quantile(wall, 0.5),
 		.p99_ns = histogram_quantile(wall, 0.99),
 		.max_ns = wall->count ? wall->max : TRACER_UNKNOWN,
-		.threshold_ns = wall->count ? population->threshold_ns : TRACER_UNKNOWN,
+		.threshold_ns = wall->count ? band->threshold_ns : TRACER_UNKNOWN,
+		.ceiling_ns = band->ceiling_ns,
+		.shape = band->shape,
 		.slow_ns = TRACER_UNKNOWN,
+		.slow_mean_ns = TRACER_UNKNOWN,
+		.typical_ns = typical_quantile(wall, band, 0.5),
 	};
+	if (population->course)
+		subject->result.course = *population->course;
+	subject->is_level = band->shape == TAIL_SHAPE_SHIFT || band->shape == TAIL_SHAPE_MAJORITY;
+	subject->weight_ns = band->weight_ns;
+	subject->total_ns = wall->total;
+	subject->period.slow_share = (double)band->count / (double)max_u64(wall->count, 1);
 	subject->sample_period_ns = analysis->sample_period_ns;
 	subject->predates_samples = analysis->predates_samples;
-	subject->fence_ns = population->fence_ns;
+	subject->fence_ns = band->fence_ns;
 	subject->chosen_by_user = filter && filter->slower_than_ns;
-	subject->typical_min_ns = scale_ns(histogram_quantile(wall, 0.25), 1 / SLACK);
-	subject->typical_max_ns =
-		min_u64(scale_ns(histogram_quantile(wall, 0.75), SLACK) + 1, population->fence_ns);
-	if (population->fence_ns < subject->result.p50_ns)
+	subject->typical_min_ns = scale_ns(typical_quantile(wall, band, 0.25), 1 / HISTOGRAM_SLACK);
+	subject->typical_max_ns = min_u64(
+		scale_ns(typical_quantile(wall, band, 0.75), HISTOGRAM_SLACK) + 1, band->fence_ns);
+	if (band->fence_ns < subject->result.typical_ns)
 		subject->typical_min_ns = 0;
 	subject->min_slow = subject->chosen_by_user ? 1 : min_slow_count(population->wall_ns.count);
 	subject->run_slow_count = subject->run_slow_ns = TRACER_UNKNOWN;
@@ -172,75 +119,113 @@ static int add_subject(struct analysis *analysis, const struct population *popul
 	return 0;
 }
 
-/* The worst tail first; then, with none, enough instances, and the most time. */
-static int by_tail(const void *a, const void *b)
+static int by_weight(const void *a, const void *b)
 {
-	const struct population *left = *(void *const *)a, *right = *(void *const *)b;
-	bool left_enough = distribution_of(left)->count >= TAIL_MIN_INSTANCES;
-	bool right_enough = distribution_of(right)->count >= TAIL_MIN_INSTANCES;
+	const struct candidate *left = a, *right = b;
 
-	if (left->excess_ns != right->excess_ns)
-		return left->excess_ns < right->excess_ns ? 1 : -1;
-	if (left_enough != right_enough)
-		return right_enough - left_enough;
-	if (left->from_flow != right->from_flow)
-		return left->from_flow - right->from_flow;
-	if (distribution_of(left)->total != distribution_of(right)->total)
-		return distribution_of(left)->total < distribution_of(right)->total ? 1 : -1;
-	return strcmp(left->name, right->name);
+	if (left->band->weight_ns != right->band->weight_ns)
+		return left->band->weight_ns < right->band->weight_ns ? 1 : -1;
+	if (left->population == right->population)
+		return left->band < right->band ? -1 : left->band > right->band;
+	return left->population->from_flow - right->population->from_flow
+		       ?: strcmp(left->population->name, right->population->name);
+}
+
+/* Rare instances may turn out to be accidents, so they stand in for no pattern. */
+static bool has_band_like(const struct population *population, const struct band *like)
+{
+	for (const struct band *band = population->bands;
+	     band < population->bands + population->nr_bands; band++)
+		if (band->weight_ns > 0 && band->weight_ns >= like->weight_ns / 2 &&
+		    (band->shape != TAIL_SHAPE_RARE || like->shape == TAIL_SHAPE_RARE))
+			return true;
+	return false;
 }
 
 /* Whether the explanation of a span around it would tell the same story. */
-static bool told_by_parent(const struct population *population, const struct tracer_filter *filter)
+static bool told_by_parent(const struct candidate *candidate, const struct tracer_filter *filter)
 {
-	const struct population *parent = population->parent;
+	const struct population *population = candidate->population, *parent = population->parent;
 
 	for (int i = 0; parent && parent != population && i < TAIL_MAX_DEPTH; i++) {
-		if (parent->excess_ns >= population->excess_ns / 2 && parent->excess_ns > 0 &&
-		    parent->parent != population && name_passes(filter, parent->name))
+		if (has_band_like(parent, candidate->band) && parent->parent != population &&
+		    name_passes(filter, parent->name))
 			return true;
 		parent = parent->parent;
 	}
 	return false;
 }
 
-static int choose_worst(struct analysis *analysis, struct population **all, size_t count)
+static bool is_more_central(const struct population *a, const struct population *b)
 {
-	const struct tracer_filter *filter = analysis->opts->filter;
-	double worst_ns = 0;
-	int err = 0;
+	const struct histogram *left = distribution_of(a), *right = distribution_of(b);
 
-	for (size_t i = 0; !err && i < count && analysis->nr_subjects < MAX_SUBJECTS; i++) {
-		if (!distribution_of(all[i])->count || !name_passes(filter, all[i]->name) ||
-		    told_by_parent(all[i], filter))
-			continue;
-		if (analysis->nr_subjects && all[i]->excess_ns <= worst_ns / MINOR_TAIL)
-			break;
-		worst_ns = fmax(worst_ns, all[i]->excess_ns);
-		err = add_subject(analysis, all[i]);
-	}
-	return err;
+	if ((left->count >= TAIL_MIN_INSTANCES) != (right->count >= TAIL_MIN_INSTANCES))
+		return left->count >= TAIL_MIN_INSTANCES;
+	if (a->from_flow != b->from_flow)
+		return b->from_flow;
+	if (!strcmp(a->name, TAIL_SOCKET_REQUEST) != !strcmp(b->name, TAIL_SOCKET_REQUEST))
+		return !strcmp(a->name, TAIL_SOCKET_REQUEST);
+	return left->total > right->total;
 }
 
-static const struct population *find(struct population **all, size_t count, const char *name,
+/* The slowest band of the span that has the most time, or NULL. */
+static const struct candidate *find_main(const struct candidate *all, size_t count,
+					 const struct tracer_filter *filter)
+{
+	const struct candidate *best = NULL;
+
+	for (const struct candidate *each = all; each < all + count; each++)
+		if (each->band == each->population->bands &&
+		    distribution_of(each->population)->count &&
+		    name_passes(filter, each->population->name) &&
+		    (!best || is_more_central(each->population, best->population)))
+			best = each;
+	return best;
+}
+
+static int choose_worst(struct analysis *analysis, const struct candidate *all, size_t count)
+{
+	const struct tracer_filter *filter = analysis->opts->filter;
+	const struct candidate *main_one = find_main(all, count, filter);
+	double worst_ns = 0;
+
+	for (const struct candidate *each = all; each < all + count; each++) {
+		if (each != main_one &&
+		    (analysis->nr_subjects >= MAX_SUBJECTS - 1 ||
+		     each->band->weight_ns <= worst_ns / MINOR_TAIL ||
+		     !name_passes(filter, each->population->name) || told_by_parent(each, filter)))
+			continue;
+		if (each->band->shape == TAIL_SHAPE_TAIL)
+			worst_ns = fmax(worst_ns, each->band->weight_ns);
+		if (add_subject(analysis, each))
+			return -ENOMEM;
+		analysis->subjects[analysis->nr_subjects - 1]->is_main = each == main_one;
+	}
+	return 0;
+}
+
+static const struct population *find(const struct candidate *all, size_t count, const char *name,
 				     bool from_flow)
 {
 	for (size_t i = 0; name && i < count; i++)
-		if (all[i]->from_flow == from_flow && !strcmp(all[i]->name, name))
-			return all[i];
+		if (all[i].population->from_flow == from_flow &&
+		    !strcmp(all[i].population->name, name))
+			return all[i].population;
 	return NULL;
 }
 
 /* Fills in @error, unless a name matches. */
-static int check_name(const struct analysis *analysis, struct population **all, size_t count,
+static int check_name(const struct analysis *analysis, const struct candidate *all, size_t count,
 		      const char *name, bool glob, struct tracer_error *error)
 {
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < count; i++) {
-		if (glob ? name_matches(name, all[i]->name) : !strcmp(name, all[i]->name))
+		if (glob ? name_matches(name, all[i].population->name)
+			 : !strcmp(name, all[i].population->name))
 			return 0;
-		suggestion_offer(&suggestion, all[i]->name);
+		suggestion_offer(&suggestion, all[i].population->name);
 	}
 	if (intern_find(&analysis->store.texts, name, strlen(name))) {
 		error_set(error, ENOENT, "\"%s\" has no instances of its own to compare",
@@ -258,7 +243,8 @@ static int check_name(const struct analysis *analysis, struct population **all, 
 	return -ENOENT;
 }
 
-static void warn_of_globs(const struct analysis *analysis, struct population **all, size_t count)
+static void warn_of_globs(const struct analysis *analysis, const struct candidate *all,
+			  size_t count)
 {
 	const struct tail_opts *opts = analysis->opts;
 	const struct notifier notifier = { opts->notice, opts->ctx };
@@ -269,24 +255,34 @@ static void warn_of_globs(const struct analysis *analysis, struct population **a
 			notify_warning(&notifier, "%s; %s", error.cause, error.remedy);
 }
 
-static int choose_named(struct analysis *analysis, struct population **all, size_t count)
+static int choose_bands(struct analysis *analysis, const struct candidate *all, size_t count,
+			const struct population *population, bool in_any_case)
+{
+	for (const struct candidate *each = all; each < all + count; each++)
+		if (each->population == population &&
+		    (each->band->weight_ns > 0 ||
+		     (in_any_case && each->band == population->bands)) &&
+		    add_subject(analysis, each))
+			return -ENOMEM;
+	return 0;
+}
+
+static int choose_named(struct analysis *analysis, const struct candidate *all, size_t count)
 {
 	const char *name = analysis->opts->name;
 	const struct population *span = find(all, count, name, false);
 	const struct population *from_flow = find(all, count, span ? span->flow : name, true);
-	int err = span ? add_subject(analysis, span) : 0;
 
-	if (!err && from_flow && (!span || from_flow->excess_ns > 0))
-		err = add_subject(analysis, from_flow);
-	return err;
+	return choose_bands(analysis, all, count, span, true)
+		       ?: choose_bands(analysis, all, count, from_flow, !span);
 }
 
 int choose_subjects(struct analysis *analysis, const struct map populations[2],
 		    struct tracer_error *error)
 {
 	const struct tail_opts *opts = analysis->opts;
-	struct population **all =
-		calloc(populations[0].size + populations[1].size + 1, sizeof(void *));
+	struct candidate *all =
+		calloc((populations[0].size + populations[1].size) * MAX_BANDS + 1, sizeof(*all));
 	size_t count = 0;
 	int err;
 
@@ -294,11 +290,15 @@ int choose_subjects(struct analysis *analysis, const struct map populations[2],
 		return error_no_memory(error);
 	for (size_t i = 0; i < 2; i++) {
 		map_for_each(&populations[i], slot) {
-			measure_tail(slot->value, opts->filter ? opts->filter->slower_than_ns : 0);
-			all[count++] = slot->value;
+			const struct population *population = slot->value;
+
+			measure_bands(analysis, slot->value);
+			for (size_t j = 0; j < population->nr_bands; j++)
+				all[count++] =
+					(struct candidate){ population, &population->bands[j] };
 		}
 	}
-	qsort(all, count, sizeof(void *), by_tail);
+	qsort(all, count, sizeof(*all), by_weight);
 	warn_of_globs(analysis, all, count);
 	err = opts->name ? check_name(analysis, all, count, opts->name, false, error) : 0;
 	if (!err && (opts->name ? choose_named : choose_worst)(analysis, all, count))

@@ -4,6 +4,7 @@
 #define EXPLAIN_CHOICE_H
 
 #include "explain/analysis.h"
+#include "explain/shape/bands.h"
 #include "stats/summary.h"
 
 /* All the instances of a span, or all the chains that start with one flow. */
@@ -16,9 +17,10 @@ struct population {
 	uint64_t incomplete;
 	struct population *parent; /* the span around its latest instance */
 	const char *flow;	   /* the chains that a span last took part in */
-	uint64_t fence_ns;
-	uint64_t threshold_ns;
-	double excess_ns; /* of all its slow instances over the median; 0 with no tail */
+	struct course *course;	   /* NULL for all but so many names */
+	uint64_t probes_off_ns;	   /* when its probes were last said to have been off, or 0 */
+	struct band bands[MAX_BANDS];
+	size_t nr_bands;
 };
 
 /* Fills in the analysis's subjects. The maps are by name: of spans, and of chains. */

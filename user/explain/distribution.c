@@ -8,12 +8,19 @@
 #include "cursor/cursor.h"
 #include "cursor/decode.h"
 #include "explain/choice.h"
+#include "explain/stuck/finder.h"
 #include "stats/stored.h"
+
+/* Each takes 3 KiB. */
+#define MAX_COURSES 1024
 
 struct distributions {
 	struct critical_paths paths;
 	struct analysis *analysis;
 	bool started;
+	struct stuck_finder finder;
+	size_t nr_courses;
+	uint64_t gap_ns;	   /* of the last gap that concerns every thread */
 	struct map populations[2]; /* by name: of spans, and of chains */
 };
 
@@ -37,6 +44,21 @@ static struct population *population_of(struct distributions *distributions, con
 	return population;
 }
 
+static void add_to_course(struct distributions *distributions, struct population *population,
+			  const struct ended_instance *ended)
+{
+	struct analysis *analysis = distributions->analysis;
+
+	if (!population->course && distributions->nr_courses < MAX_COURSES) {
+		distributions->nr_courses++;
+		population->course = calloc(1, sizeof(*population->course));
+		analysis->store.out_of_memory |= !population->course;
+	}
+	if (population->course)
+		course_add(population->course,
+			   sub_or_zero(ended->start_ns, analysis->tail.start_ns), ended->dur_ns);
+}
+
 static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
 {
 	struct distributions *distributions = container_of(paths, struct distributions, paths);
@@ -48,6 +70,7 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 		return;
 	if (histogram_add(&population->wall_ns, ended->dur_ns))
 		distributions->analysis->store.out_of_memory = true;
+	add_to_course(distributions, population, ended);
 	if (!ended->async && !ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH)
 		parent = open_name(ended->thread, depth - 2);
 	if (parent && (!population->parent || population->parent->name != parent))
@@ -86,6 +109,7 @@ static void adopt_whole_run(struct distributions *distributions, const struct su
 					    .file_damaged = coverage->file_damaged,
 					    .probes_off = run->loss[TRACER_LOSS_PROBES_OFF].gaps,
 					    .pauses = run->pauses,
+					    .outermost_ns = TRACER_UNKNOWN,
 					    .flows_given_up = coverage->flows_given_up };
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
 		if (cause == TRACER_LOSS_PROBES_OFF || cause == TRACER_LOSS_NOT_KEPT)
@@ -112,6 +136,8 @@ static void count_loss(struct distributions *distributions, const struct tracer_
 	const struct tracer_loss *loss = event->loss;
 	struct population *population;
 
+	if (!event->thread->tid && !event->name[0])
+		distributions->gap_ns = event->ts_ns;
 	if (loss->cause == TRACER_LOSS_NOT_KEPT) {
 		if (!coverage->excerpts)
 			load_whole_run(distributions);
@@ -122,8 +148,10 @@ static void count_loss(struct distributions *distributions, const struct tracer_
 		coverage->probes_off = true;
 		population = population_of(distributions,
 					   pass_name(&distributions->paths.pass, event), false);
-		if (population)
+		if (population) {
 			population->partial = true;
+			population->probes_off_ns = event->ts_ns;
+		}
 	} else {
 		coverage->gaps++;
 		coverage->file_damaged |= loss->cause == TRACER_LOSS_DAMAGE && !event->thread->pid;
@@ -162,9 +190,23 @@ static void on_leave(struct critical_paths *paths, const struct pass_thread *thr
 static void take_info(struct analysis *analysis, const struct pass *pass)
 {
 	analysis->tail.start_ns = pass->info->start_ns;
+	analysis->tail.started_at_ns = pass->info->started_at_ns;
 	analysis->tail.coverage.no_sched = pass->info->origin == TRACER_ORIGIN_SELF;
 	analysis->sample_period_ns = pass->info->sample_period_ns;
 	analysis->predates_samples = cursor_decoder(pass->cursor)->predates_samples;
+}
+
+static void note_outermost(struct tail_coverage *coverage, const char *name, uint64_t dur_ns)
+{
+	uint32_t i = 0;
+
+	coverage->outermost_ns += dur_ns;
+	while (i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES) &&
+	       coverage->outermost[i] != name)
+		i++;
+	if (i < TAIL_MAX_NAMES)
+		coverage->outermost[i] = name;
+	coverage->nr_outermost += i == coverage->nr_outermost;
 }
 
 static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
@@ -179,16 +221,53 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 	distributions->started = true;
 	if (event->kind == TRACER_KIND_LOST) {
 		count_loss(distributions, event);
+	} else if (event->kind == TRACER_KIND_SCHED) {
+		stuck_finder_see_switch(&distributions->finder, event);
+	} else if (event->kind == TRACER_KIND_SPAN_END &&
+		   event->span->status == TRACER_SPAN_COMPLETE) {
+		if (!event->span->depth)
+			note_outermost(&tail->coverage, pass_name(&paths->pass, event),
+				       event->span->dur_ns);
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
-		   event->span->status != TRACER_SPAN_COMPLETE &&
 		   event->span->status != TRACER_SPAN_WITHDRAWN &&
 		   !(event->flags & TRACER_EVENT_REPEAT)) {
 		population = population_of(distributions, pass_name(&paths->pass, event), false);
 		count_incomplete(distributions, population, thread, event->span->start_ns,
 				 event->ts_ns);
 	}
+}
+
+static struct span_record record_of(const char *name, void *ctx)
+{
+	const struct distributions *distributions = ctx;
+	const struct population *population =
+		map_get(&distributions->populations[false], (uintptr_t)name);
+
+	return (struct span_record){ population ? &population->wall_ns : NULL,
+				     max_u64(distributions->gap_ns,
+					     population ? population->probes_off_ns : 0) };
+}
+
+static void start(struct pass *pass, struct tracer_cursor *cursor)
+{
+	struct distributions *distributions = container_of(pass, struct distributions, paths.pass);
+
+	stuck_finder_start(&distributions->finder, pass->store, cursor);
+}
+
+static void finish(struct pass *pass, struct tracer_cursor *cursor)
+{
+	struct distributions *distributions = container_of(pass, struct distributions, paths.pass);
+	struct analysis *analysis = distributions->analysis;
+	const struct stuck_opts opts = { .record_of = record_of,
+					 .ctx = distributions,
+					 .filter = analysis->opts->filter,
+					 .excerpts = analysis->tail.coverage.excerpts };
+
+	analysis->tail.end_ns = pass->info->end_ns;
+	stuck_find(&distributions->finder, cursor, &opts, &analysis->stuck);
 }
 
 int measure_distributions(struct analysis *analysis, struct tracer_error *error)
@@ -203,7 +282,10 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 	int err;
 
 	critical_paths_init(&distributions.paths, &analysis->store);
+	distributions.paths.pass.start = start;
+	distributions.paths.pass.finish = finish;
 	err = pass_run(&distributions.paths.pass, analysis->opts, 0, error);
+	stuck_finder_release(&distributions.finder);
 	analysis->tail.coverage.flows_given_up = distributions.paths.given_up;
 	critical_paths_release(&distributions.paths);
 	if (analysis->whole_run)
@@ -211,8 +293,11 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 	err = err ?: choose_subjects(analysis, distributions.populations, error);
 	for (size_t i = 0; i < ARRAY_SIZE(distributions.populations); i++) {
 		map_for_each(&distributions.populations[i], slot) {
-			histogram_release(&((struct population *)slot->value)->wall_ns);
-			free(slot->value);
+			struct population *population = slot->value;
+
+			histogram_release(&population->wall_ns);
+			free(population->course);
+			free(population);
 		}
 		map_release(&distributions.populations[i]);
 	}

@@ -132,6 +132,8 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 		return errno ? -errno : -EIO;
 	pass->cursor = cursor;
 	pass->info = tracer_cursor_info(cursor);
+	if (pass->start)
+		pass->start(pass, cursor);
 	while (!err && !pass->store->out_of_memory && !tracer_cursor_done(cursor)) {
 		ssize_t polled = tracer_cursor_poll(cursor, pass, 0);
 
@@ -144,6 +146,8 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 				       opts->ctx);
 		}
 	}
+	if (!err && pass->finish)
+		pass->finish(pass, cursor);
 	for (size_t i = 0; i < pass->nr_threads; i++)
 		retire(pass, &pass->threads[i]);
 	async_tracker_release(&pass->async);

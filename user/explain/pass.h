@@ -17,7 +17,7 @@ struct pass_thread {
 	struct executor executor;
 };
 
-/* The first member of each pass's own struct. The pass sets the members up to @leave. */
+/* The first member of each pass's own struct. The pass sets the members up to @finish. */
 struct pass {
 	struct store *store;
 	size_t thread_bytes;
@@ -27,6 +27,9 @@ struct pass {
 		      const struct tracer_event *event);
 	/* There are no more events of this thread. */
 	void (*leave)(struct pass *pass, struct pass_thread *thread);
+	/* These two may be NULL. They are called before the first event, and after the last. */
+	void (*start)(struct pass *pass, struct tracer_cursor *cursor);
+	void (*finish)(struct pass *pass, struct tracer_cursor *cursor);
 
 	const struct tracer_cursor *cursor;
 	const struct tracer_info *info;

@@ -15,8 +15,7 @@ struct recent_sample {
 struct selection {
 	struct critical_paths paths;
 	struct analysis *analysis;
-	unsigned short random[3];	  /* seeded alike each time: one file has one explanation */
-	unsigned short sampled_random[3]; /* apart, so that samples change no other choice */
+	unsigned short random[3]; /* seeded alike each time: one file has one explanation */
 	struct recent_sample samples[RECENT_SAMPLES]; /* a ring */
 	uint64_t nr_samples;
 };
@@ -56,10 +55,15 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 		     const struct tracer_event *event)
 {
 	struct selection *selection = container_of(paths, struct selection, paths);
+	struct analysis *analysis = selection->analysis;
 
-	if (event->kind == TRACER_KIND_SAMPLE)
-		selection->samples[selection->nr_samples++ % RECENT_SAMPLES] =
-			(struct recent_sample){ thread->serial, event->ts_ns };
+	if (event->kind != TRACER_KIND_SAMPLE)
+		return;
+	selection->samples[selection->nr_samples++ % RECENT_SAMPLES] =
+		(struct recent_sample){ thread->serial, event->ts_ns };
+	analysis->tail.coverage.samples++;
+	analysis->tail.coverage.samples_in_spans += event->sample->depth > 0;
+	stuck_take_sample(&analysis->stuck, &analysis->store, event, analysis->tail.end_ns);
 }
 
 /* One that outlasts the ring is taken to have been. */
@@ -93,6 +97,31 @@ static bool is_typical_and_sampled(const struct selection *selection, const stru
 	       was_sampled(selection, ended);
 }
 
+static void consider(struct selection *selection, struct subject *subject,
+		     const struct ended_instance *ended)
+{
+	/* Looking for other shapes must not change which instances of a tail are compared. */
+	bool tail = subject->result.shape == TAIL_SHAPE_TAIL && subject->weight_ns > 0;
+	unsigned short *random = tail ? selection->random : subject->random;
+	bool slow = ended->dur_ns > subject->result.threshold_ns;
+
+	offer_worst(&selection->analysis->store, subject, ended);
+	if (ended->dur_ns > subject->result.ceiling_ns) {
+		subject->result.nr_slower++;
+		return;
+	}
+	period_add(&subject->period, ended->start_ns, ended->dur_ns, slow);
+	if (slow) {
+		subject->slow_total_ns += (double)ended->dur_ns;
+		offer(selection, &subject->slow, random, ended);
+	} else if (ended->dur_ns >= subject->typical_min_ns &&
+		   ended->dur_ns <= subject->typical_max_ns) {
+		offer(selection, &subject->typical, random, ended);
+	}
+	if (is_typical_and_sampled(selection, subject, ended))
+		offer(selection, &subject->sampled, subject->sampled_random, ended);
+}
+
 static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
 {
 	struct selection *selection = container_of(paths, struct selection, paths);
@@ -101,18 +130,9 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		struct subject *subject = analysis->subjects[i];
 
-		if (subject->result.name != ended->name ||
-		    subject->result.from_flow != ended->from_flow ||
-		    !filter_admits(analysis, ended))
-			continue;
-		offer_worst(&analysis->store, subject, ended);
-		if (ended->dur_ns > subject->result.threshold_ns)
-			offer(selection, &subject->slow, selection->random, ended);
-		else if (ended->dur_ns >= subject->typical_min_ns &&
-			 ended->dur_ns <= subject->typical_max_ns)
-			offer(selection, &subject->typical, selection->random, ended);
-		if (is_typical_and_sampled(selection, subject, ended))
-			offer(selection, &subject->sampled, selection->sampled_random, ended);
+		if (subject->result.name == ended->name &&
+		    subject->result.from_flow == ended->from_flow && filter_admits(analysis, ended))
+			consider(selection, subject, ended);
 	}
 }
 

@@ -9,15 +9,11 @@
 #include "explain/causes.h"
 #include "explain/code/code.h"
 #include "explain/distribution.h"
+#include "explain/publish.h"
 #include "explain/selection.h"
+#include "explain/shape/noise.h"
+#include "explain/typical.h"
 #include "stats/summary.h"
-
-/*
- * Interrupts, a hypervisor or a cold cache add time on the CPU with no cause in the program.
- * With nothing else to go by, such time is a finding only beyond these.
- */
-#define JITTER_NS (250 * NS_PER_US)
-#define JITTER_FACTOR 2
 
 #define MIN_TYPICAL 5
 
@@ -35,8 +31,8 @@ static void ask_for_timelines(struct subject *subject)
 
 	for (uint32_t i = 0; i < subject->typical.size; i++) {
 		struct instance *instance = &subject->typical.instances[i];
-		uint64_t off_ns = sub_or_zero(instance->dur_ns, subject->result.p50_ns) +
-				  sub_or_zero(subject->result.p50_ns, instance->dur_ns);
+		uint64_t off_ns = sub_or_zero(instance->dur_ns, subject->result.typical_ns) +
+				  sub_or_zero(subject->result.typical_ns, instance->dur_ns);
 
 		if (off_ns < least_ns) {
 			least_ns = off_ns;
@@ -75,17 +71,6 @@ static void add_stages(struct tail_explanation *result, const struct reservoir *
 			totals_ns[i] / set->size;
 }
 
-static uint64_t typical_time_in(const struct subject *subject, const struct tail_path *path)
-{
-	uint64_t ns = 0;
-
-	for (uint32_t i = 0; i < subject->typical.size; i++)
-		for (size_t j = 0; j < subject->typical.instances[i].nr_charges; j++)
-			if (subject->typical.instances[i].charges[j].path == path)
-				ns += subject->typical.instances[i].charges[j].ns;
-	return ns / max_u64(subject->typical.size, 1);
-}
-
 /* By perf's names and the vendors'. Cycles of one sort, such as stalled ones, tell more. */
 bool tail_counter_is_time(const char *name)
 {
@@ -113,55 +98,6 @@ bool tail_counter_is_time(const char *name)
 	return false;
 }
 
-/* Jitter falls on each span in proportion to its length, and not on the same one every time. */
-static bool is_concentrated(const struct subject *subject, const struct tail_cause *cause)
-{
-	double usual_share = (double)typical_time_in(subject, cause->path) /
-			     (double)max_u64(subject->result.p50_ns, 1);
-
-	return cause->share >= 0.9 && cause->instances >= 0.9 * subject->slow.size &&
-	       cause->extra_ns > 10 * NS_PER_US && usual_share < 0.75 &&
-	       pow(usual_share, cause->instances) < 0.001;
-}
-
-/* Interrupts are what jitter consists of, and tell nothing more about it. */
-static bool has_code_of_its_own(const struct tail_cause *cause)
-{
-	const struct tail_call_path *path = cause->code.paths;
-
-	return cause->code.nr_paths && path->distinct && path->kernel < TAIL_KERNEL_INTERRUPTS &&
-	       path->share >= 0.5 && cause->extra_ns > MAX_SAMPLE_COST_NS;
-}
-
-static bool is_jitter(const struct subject *subject, const struct tail_cause *cause)
-{
-	const struct tail_explanation *result = &subject->result;
-
-	if (cause->code.verdict == TAIL_CODE_SAMPLING)
-		return true;
-	if ((cause->category != TIME_ON_CPU && cause->category != TIME_UNKNOWN) ||
-	    cause->nr_clues || has_code_of_its_own(cause))
-		return false;
-	for (uint32_t i = 0; i < cause->nr_counters; i++)
-		if (cause->counters[i].moved && !tail_counter_is_time(cause->counters[i].name))
-			return false;
-	if (is_concentrated(subject, cause))
-		return false;
-	return result->slow_ns < result->p50_ns + JITTER_NS ||
-	       result->slow_ns / JITTER_FACTOR < result->p50_ns;
-}
-
-static bool is_all_jitter(const struct subject *subject)
-{
-	const struct tail_explanation *result = &subject->result;
-	double real_share = 0;
-
-	for (uint32_t i = 0; i < result->nr_causes; i++)
-		if (!is_jitter(subject, &result->causes[i]))
-			real_share += result->causes[i].share;
-	return result->nr_causes && is_jitter(subject, result->causes) && real_share < 0.4;
-}
-
 static void list_worst(struct comparison *comparison, struct subject *subject, bool comparable)
 {
 	for (uint32_t i = 0; i < subject->result.nr_worst; i++) {
@@ -181,6 +117,41 @@ static void list_worst(struct comparison *comparison, struct subject *subject, b
 	}
 }
 
+/* A level that was found over time is a shift only if its instances do bunch, and the reverse. */
+static void place_in_time(struct subject *subject)
+{
+	struct tail_explanation *result = &subject->result;
+	const struct tail_period *period = &result->period;
+
+	if (result->source == TAIL_FROM_EVENTS && !result->nr_set_aside)
+		result->period = period_found(&subject->period);
+	if (result->shape == TAIL_SHAPE_SHIFT && !period->count)
+		result->shape = result->slow_count > result->count / 2 ? TAIL_SHAPE_MAJORITY
+								       : TAIL_SHAPE_TAIL;
+	else if (result->shape == TAIL_SHAPE_MAJORITY && period->count)
+		result->shape = TAIL_SHAPE_SHIFT;
+}
+
+static void judge(const struct comparison *comparison, struct subject *subject)
+{
+	struct tail_explanation *result = &subject->result;
+	bool rare = result->shape == TAIL_SHAPE_RARE;
+
+	if (result->slow_count < (rare ? 1 : subject->min_slow))
+		return;
+	result->nr_causes = rank_causes(comparison, result->causes, TAIL_MAX_CAUSES);
+	if (rare && is_accident(subject)) {
+		result->nr_causes = 0;
+	} else if (!subject->chosen_by_user && is_all_jitter(subject)) {
+		result->sampling = result->causes[0].code.verdict == TAIL_CODE_SAMPLING;
+		result->nr_causes = 0;
+		result->jitter = true;
+	} else {
+		result->verdict = TAIL_EXPLAINED;
+		result->nr_clues = find_clues(comparison, NULL, result->clues);
+	}
+}
+
 static void conclude(struct store *store, struct subject *subject, bool stacks)
 {
 	struct comparison comparison = { .store = store, .subject = subject };
@@ -191,6 +162,8 @@ static void conclude(struct store *store, struct subject *subject, bool stacks)
 
 	subject->slowed_by_sampling = sampling_makes_slow(subject);
 	list_worst(&comparison, subject, comparable);
+	if (comparable && result->shape == TAIL_SHAPE_RARE && result->source == TAIL_FROM_EVENTS)
+		set_accidents_aside(store, subject);
 	result->slow_count = result->slow_kept = subject->slow.seen;
 	result->slow_compared = comparison.nr_slow = subject->slow.size;
 	result->typical_compared = subject->typical.size;
@@ -199,8 +172,13 @@ static void conclude(struct store *store, struct subject *subject, bool stacks)
 		durations[i] = (double)comparison.slow[i]->dur_ns;
 		result->sched_missing += comparison.slow[i]->sched_missing;
 	}
-	if (subject->slow.size)
+	if (subject->slow.size) {
 		result->slow_ns = (uint64_t)quantile_of(durations, subject->slow.size, 0.5);
+		result->slow_mean_ns =
+			(uint64_t)fmin(subject->slow_total_ns / (double)subject->slow.seen, 0x1p63);
+	}
+	if (!result->nr_slower)
+		result->ceiling_ns = TRACER_UNKNOWN;
 	if (stacks && subject->sample_period_ns)
 		pool_plant_tree(&comparison, &result->stacks);
 	add_stages(result, &subject->typical, false);
@@ -209,17 +187,14 @@ static void conclude(struct store *store, struct subject *subject, bool stacks)
 		result->nr_stages = 0;
 
 	result->verdict = comparable ? TAIL_NO_DIFFERENCE : TAIL_TOO_FEW;
-	if (!comparable || result->slow_count < subject->min_slow)
-		return;
-	result->nr_causes = rank_causes(&comparison, result->causes, TAIL_MAX_CAUSES);
-	if (!subject->chosen_by_user && is_all_jitter(subject)) {
-		result->sampling = result->causes[0].code.verdict == TAIL_CODE_SAMPLING;
-		result->nr_causes = 0;
-		result->jitter = true;
-		return;
+	place_in_time(subject);
+	if (comparable)
+		judge(&comparison, subject);
+	if (result->verdict != TAIL_EXPLAINED) {
+		result->slow_count = result->slow_kept += result->nr_set_aside;
+		result->nr_set_aside = 0;
 	}
-	result->verdict = TAIL_EXPLAINED;
-	result->nr_clues = find_clues(&comparison, NULL, result->clues);
+	describe_typical(store, subject);
 }
 
 /* That excerpts show no difference says nothing, unless the run had no more slow instances. */
@@ -229,6 +204,9 @@ static void allow_for_excerpts(struct subject *subject)
 
 	if (result->source == TAIL_FROM_STORED) {
 		result->slow_count = max_u64(subject->run_slow_count, result->slow_kept);
+		if (result->slow_count != result->slow_kept &&
+		    subject->run_slow_ns != TRACER_UNKNOWN)
+			result->slow_mean_ns = TRACER_UNKNOWN;
 		if (subject->run_slow_ns != TRACER_UNKNOWN)
 			result->slow_ns = subject->run_slow_ns;
 		if (!result->slow_count && result->count >= TAIL_MIN_INSTANCES)
@@ -237,79 +215,6 @@ static void allow_for_excerpts(struct subject *subject)
 	if (result->source != TAIL_FROM_EVENTS && result->verdict == TAIL_NO_DIFFERENCE &&
 	    subject->run_slow_count > result->slow_kept)
 		result->verdict = TAIL_TOO_FEW;
-}
-
-static uint64_t excess_ns(const struct tail_explanation *result)
-{
-	return result->verdict == TAIL_EXPLAINED ? sub_or_zero(result->slow_ns, result->p50_ns) : 0;
-}
-
-/* Whether @whole has @part among its stages, and so would tell its story. */
-static bool takes_in(const struct tail_explanation *whole, const struct tail_explanation *part)
-{
-	if (whole == part || whole->verdict != TAIL_EXPLAINED)
-		return false;
-	for (uint32_t i = 0; i < whole->nr_causes && !part->from_flow; i++)
-		if (cause_involves(&whole->causes[i], part->name) && whole->causes[i].share >= 0.25)
-			return true;
-	for (uint32_t i = 0; i < whole->nr_stages; i++) {
-		if (whole->stages[i].name != part->name ||
-		    whole->stages[i].queue != part->from_flow)
-			continue;
-		/* A chain replaces a span only if it has much to add. */
-		return whole->from_flow ? excess_ns(whole) / 2 > excess_ns(part)
-					: excess_ns(whole) >= excess_ns(part) / 4;
-	}
-	return false;
-}
-
-static bool is_redundant(const struct analysis *analysis, const struct tail_explanation *result)
-{
-	for (size_t i = 0; i < analysis->nr_subjects; i++) {
-		const struct tail_explanation *other = &analysis->subjects[i]->result;
-
-		if (takes_in(other, result) && !(other->from_flow && analysis->opts->name))
-			return true;
-	}
-	return false;
-}
-
-/*
- * What clients see comes first. A chain that adds little to the tail of one of its spans comes
- * after that span.
- */
-static bool outranks(const struct tail_explanation *a, const struct tail_explanation *b)
-{
-	if (!strcmp(a->name, TAIL_SOCKET_REQUEST) || !strcmp(b->name, TAIL_SOCKET_REQUEST))
-		return !strcmp(a->name, TAIL_SOCKET_REQUEST);
-	if (a->from_flow == b->from_flow)
-		return false;
-	return a->from_flow ? excess_ns(a) / 2 > excess_ns(b) : excess_ns(a) >= excess_ns(b) / 2;
-}
-
-static void publish(struct analysis *analysis)
-{
-	struct tail_explanation *list[MAX_SUBJECTS];
-	struct tail *tail = &analysis->tail;
-	size_t count = 0;
-
-	for (size_t i = 0; i < analysis->nr_subjects; i++) {
-		struct tail_explanation *result = &analysis->subjects[i]->result;
-		bool asked_for = analysis->opts->name && !i;
-		size_t rank = count;
-
-		if (!asked_for &&
-		    (result->verdict != TAIL_EXPLAINED || is_redundant(analysis, result)))
-			continue;
-		for (count++; rank && outranks(result, list[rank - 1]); rank--)
-			list[rank] = list[rank - 1];
-		list[rank] = result;
-	}
-	if (!count && analysis->nr_subjects)
-		list[count++] = &analysis->subjects[0]->result;
-	for (; tail->nr_explanations < min_u64(count, TAIL_MAX_EXPLANATIONS);
-	     tail->nr_explanations++)
-		tail->explanations[tail->nr_explanations] = list[tail->nr_explanations];
 }
 
 struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *error)
@@ -321,15 +226,16 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		return NULL;
 	}
 	analysis->opts = opts;
+	analysis->tail.stuck = &analysis->stuck;
 	if (measure_distributions(analysis, error))
 		goto fail;
-	if (!analysis->nr_subjects)
+	if (!analysis->nr_subjects && !analysis->stuck.nr_waiters)
 		return &analysis->tail;
 	if (select_instances(analysis, error))
 		goto fail;
 	for (size_t i = 0; opts->timelines && i < analysis->nr_subjects; i++)
 		ask_for_timelines(analysis->subjects[i]);
-	if (attribute_time(analysis, error))
+	if (analysis->nr_subjects && attribute_time(analysis, error))
 		goto fail;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		conclude(&analysis->store, analysis->subjects[i], opts->timelines);

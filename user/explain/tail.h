@@ -16,10 +16,12 @@
 #include <tracer/consumer.h>
 
 #include "base/time_category.h"
+#include "explain/shape/course.h"
 #include "stacktree/stack_tree.h"
 
 #define TAIL_MIN_INSTANCES 20
 #define TAIL_MAX_EXPLANATIONS 3
+#define TAIL_MAX_NAMES 4
 #define TAIL_MAX_CAUSES 5
 #define TAIL_MAX_CULPRITS 3
 #define TAIL_MAX_CLUES 4
@@ -195,6 +197,7 @@ struct tail_cause {
 	const struct tail_path *culprit_span; /* what the culprit was in, or NULL */
 	/* What the culprit worked for; the calls to an upstream; or those with a slow peer. */
 	struct tail_requests requests;
+	bool typical;  /* it is a part of a typical instance's time, and no extra */
 	bool async;    /* the instances are */
 	bool inferred; /* that they waited for some of this is not certain */
 	/* Of TIME_READY. Its culprit is the executor. */
@@ -258,6 +261,24 @@ enum tail_verdict {
 	TAIL_NO_DIFFERENCE,
 };
 
+/* Which instances are the slow ones. */
+enum tail_shape {
+	TAIL_SHAPE_TAIL,
+	TAIL_SHAPE_RARE,     /* too few for a tail, and far out */
+	TAIL_SHAPE_SHIFT,    /* those from some time on, or for a good part of the run */
+	TAIL_SHAPE_MAJORITY, /* most, with a gap between them and the fast ones */
+};
+
+/* The part of the run that nearly all the slow instances fall in. */
+struct tail_period {
+	uint64_t from_ns;
+	uint64_t to_ns;
+	bool from_start; /* hardly any instance came before it */
+	bool to_end;
+	uint64_t count, slow; /* the instances in it; 0 if there is no such period */
+	uint64_t count_outside, slow_outside;
+};
+
 /* Where the counts and percentiles of an explanation are from. */
 enum tail_source {
 	TAIL_FROM_EVENTS,
@@ -269,20 +290,35 @@ struct tail_explanation {
 	const char *name;
 	enum tail_verdict verdict;
 	enum tail_source source;
+	enum tail_shape shape;
 	bool from_flow; /* from the begin of the flow of this name to the end of the work it led to
 			 */
 	bool jitter;	/* there is no difference but a little more time on the CPU */
 	bool sampling;	/* and the tracer's own CPU samples took that time */
+	bool continued; /* a later explanation is of the same span */
 	bool partial;	/* the recording covers it for only some of the run */
 	uint64_t count;
 	uint64_t incomplete;
-	uint64_t p50_ns, p99_ns, max_ns;	  /* TRACER_UNKNOWN with no instances */
-	uint64_t threshold_ns;			  /* slow instances take longer than this */
-	uint64_t slow_count;			  /* how many do, or TRACER_UNKNOWN */
-	uint64_t slow_kept;			  /* those of them that the recording holds */
-	uint64_t slow_ns;			  /* their median, or TRACER_UNKNOWN */
+	uint64_t p50_ns, p99_ns, max_ns; /* TRACER_UNKNOWN with no instances */
+	uint64_t threshold_ns;		 /* slow instances take longer than this */
+	uint64_t ceiling_ns;		 /* and at most this, or TRACER_UNKNOWN */
+	uint64_t nr_slower;		 /* above the ceiling */
+	uint64_t nr_set_aside; /* within those limits, but accidents beside the rare ones */
+	uint64_t slow_count;   /* how many do, or TRACER_UNKNOWN */
+	uint64_t slow_kept;    /* those of them that the recording holds */
+	uint64_t slow_ns;      /* their median, or TRACER_UNKNOWN */
+	uint64_t slow_mean_ns; /* or TRACER_UNKNOWN */
+	uint64_t typical_ns;   /* the median of those that they are set against */
 	uint32_t slow_compared, typical_compared; /* how many were compared */
 	uint32_t sched_missing;			  /* the slow ones that lack scheduler events */
+
+	struct tail_period period;
+	struct course course;
+
+	/* Where a typical instance's time goes. Shares are of all of it. */
+	struct tail_cause typical[TAIL_MAX_CAUSES];
+	uint32_t nr_typical;
+	bool typical_matters; /* the slow ones account for little of the span's time */
 
 	uint32_t nr_causes, nr_clues, nr_stages, nr_worst;
 	struct tail_cause causes[TAIL_MAX_CAUSES]; /* the largest first */
@@ -308,11 +344,19 @@ struct tail_coverage {
 	uint64_t lost_events;
 	uint64_t lost_sched_events;
 	uint64_t pauses;
+	/* How much of the program the spans cover. */
+	const char *outermost[TAIL_MAX_NAMES];
+	uint32_t nr_outermost; /* it may be one more than are named */
+	uint64_t outermost_ns;
+	uint64_t samples, samples_in_spans;
 	uint64_t flows_given_up; /* too many were under way, or in one chain */
 };
 
 struct tail {
 	uint64_t start_ns; /* of the trace */
+	uint64_t end_ns;
+	uint64_t started_at_ns;	   /* CLOCK_REALTIME at @start_ns, or 0 */
+	const struct stuck *stuck; /* see stuck/stuck.h */
 	struct tail_coverage coverage;
 	struct tail_explanation *explanations[TAIL_MAX_EXPLANATIONS]; /* the worst first */
 	size_t nr_explanations;

@@ -35,6 +35,30 @@ static void put_tid(struct json *json, pid_t tid)
 	json_measured(json, "tid", tid ? (uint64_t)tid : TRACER_UNKNOWN);
 }
 
+static void put_text(struct json *json, const char *key, struct phrase phrase)
+{
+	json_str(json, key, *phrase.s ? phrase.s : NULL);
+}
+
+static void put_moment(struct json *json, const struct tail *tail, uint64_t ts_ns)
+{
+	json_u64(json, "ts_ns", ts_ns);
+	json_u64(json, "offset_ns", sub_or_zero(ts_ns, tail->start_ns));
+	put_text(json, "time", phrase_timestamp(tail, ts_ns));
+}
+
+static void put_named_moment(struct json *json, const char *key, const struct tail *tail,
+			     uint64_t ts_ns, bool known)
+{
+	if (!known) {
+		json_absent(json, key);
+		return;
+	}
+	json_object_begin(json, key);
+	put_moment(json, tail, ts_ns);
+	json_object_end(json);
+}
+
 static void put_frames(struct json *json, const char *key, const char *frames)
 {
 	if (!frames) {
@@ -326,9 +350,7 @@ static void put_worst(struct json *json, const struct tail *tail,
 
 		json_object_begin(json, NULL);
 		json_u64(json, "dur_ns", worst->dur_ns);
-		json_u64(json, "ts_ns", worst->start_ns);
-		json_u64(json, "offset_ns",
-			 worst->start_ns - min_u64(worst->start_ns, tail->start_ns));
+		put_moment(json, tail, worst->start_ns);
 		json_i64(json, "pid", worst->pid);
 		put_tid(json, worst->tid);
 		json_str(json, "thread", worst->thread);
@@ -340,6 +362,135 @@ static void put_worst(struct json *json, const struct tail *tail,
 		json_object_end(json);
 	}
 	json_array_end(json);
+}
+
+static void put_period(struct json *json, const struct tail *tail,
+		       const struct tail_explanation *explanation)
+{
+	const struct tail_period *period = &explanation->period;
+
+	if (!period->count || explanation->verdict != TAIL_EXPLAINED) {
+		json_absent(json, "period");
+		return;
+	}
+	json_object_begin(json, "period");
+	put_text(json, "text", phrase_period(tail, explanation));
+	put_named_moment(json, "from", tail, period->from_ns,
+			 period->to_end || !period->from_start);
+	put_named_moment(json, "to", tail, period->to_ns, !period->to_end);
+	json_u64(json, "count", period->count);
+	json_u64(json, "slow", period->slow);
+	json_u64(json, "count_outside", period->count_outside);
+	json_u64(json, "slow_outside", period->slow_outside);
+	json_object_end(json);
+}
+
+static void put_typical(struct json *json, const struct tail_explanation *explanation)
+{
+	json_object_begin(json, "typical");
+	json_measured(json, "p50_ns", explanation->typical_ns);
+	json_u64(json, "compared", explanation->typical_compared);
+	json_array_begin(json, "parts");
+	for (uint32_t i = 0; i < explanation->nr_typical; i++)
+		put_cause(json, NULL, &explanation->typical[i]);
+	json_array_end(json);
+	json_object_end(json);
+}
+
+static void put_stuck_span(struct json *json, const char *key, const struct tail *tail,
+			   const struct stuck_span *span)
+{
+	if (!span->request.name) {
+		json_absent(json, key);
+		return;
+	}
+	json_object_begin(json, key);
+	json_str(json, "name", span->request.name);
+	put_moment(json, tail, span->request.start_ns);
+	json_u64(json, "open_ns", span->request.dur_ns);
+	json_measured(json, "p50_ns", span->p50_ns);
+	json_bool(json, "overdue", span->overdue);
+	put_fields(json, &span->request, NULL);
+	json_object_end(json);
+}
+
+static void put_stuck_thread(struct json *json, const struct stuck_thread *thread,
+			     enum time_category state)
+{
+	json_i64(json, "pid", thread->pid);
+	put_tid(json, thread->tid);
+	json_str(json, "thread", *thread->name ? thread->name : NULL);
+	json_str(json, "state", time_categories[state].key);
+	put_stack(json, &thread->stack);
+}
+
+static void put_blocker(struct json *json, const struct tail *tail, const struct waiter *waiter)
+{
+	static const char *const links[] = {
+		[STUCK_OWNER] = "owner", [STUCK_WAKER] = "waker", [STUCK_SUSPECT] = "guess"
+	};
+
+	if (!waiter->link) {
+		json_absent(json, "blocker");
+		return;
+	}
+	json_object_begin(json, "blocker");
+	json_str(json, "known_as", links[waiter->link]);
+	put_stuck_thread(json, &waiter->blocker, waiter->blocker.state);
+	put_stuck_span(json, "span", tail, &waiter->blocker_span);
+	json_object_end(json);
+}
+
+static void put_waiter(struct json *json, const struct tail *tail, const struct waiter *waiter)
+{
+	static const char *const signs[] = {
+		[STUCK_SPAN_OVERDUE] = "overdue",
+		[STUCK_LOCK] = "lock",
+		[STUCK_UNINTERRUPTIBLE] = "uninterruptible",
+		[STUCK_OUTPUT] = "output",
+	};
+	struct phrase lines[MAX_DETAILS];
+
+	phrase_waiter(tail, waiter, NULL, lines);
+	json_object_begin(json, NULL);
+	json_str(json, "text", lines[0].s);
+	json_str(json, "sign", signs[waiter->sign]);
+	put_stuck_thread(json, &waiter->thread,
+			 waiter->suspended ? waiter->suspended_state : waiter->thread.state);
+	json_u64(json, "count", waiter->nr_threads);
+	json_array_begin(json, "tids");
+	for (uint32_t i = 0; i < STUCK_MAX_TIDS && waiter->tids[i]; i++)
+		json_i64(json, NULL, waiter->tids[i]);
+	json_array_end(json);
+	put_named_moment(json, "since", tail, waiter->since_ns, waiter->since_ns);
+	put_named_moment(json, "until", tail, tail->start_ns + waiter->waited_ns, waiter->over);
+	json_u64(json, "waited_ns", waiter->waited_ns);
+	json_array_begin(json, "spans");
+	for (uint32_t i = 0; i < waiter->nr_spans; i++)
+		put_stuck_span(json, NULL, tail, &waiter->spans[i]);
+	json_array_end(json);
+	put_blocker(json, tail, waiter);
+	json_object_end(json);
+}
+
+static void put_waiters(struct json *json, const char *key, const struct tail *tail,
+			const struct waiter *waiters, size_t count)
+{
+	json_array_begin(json, key);
+	for (size_t i = 0; i < count; i++)
+		put_waiter(json, tail, &waiters[i]);
+	json_array_end(json);
+}
+
+static void put_trace(struct json *json, const struct tail *tail)
+{
+	const struct stuck *stuck = tail->stuck;
+
+	put_named_moment(json, "end", tail, tail->end_ns, true);
+	put_waiters(json, "stuck", tail, stuck->waiters, stuck->nr_waiters);
+	json_u64(json, "stuck_count", stuck->nr_stuck);
+	put_waiters(json, "waiting", tail, stuck->others, stuck->nr_others);
+	json_u64(json, "waiting_count", stuck->nr_other_threads);
 }
 
 static void put_members(struct json *json, const struct tail *tail,
@@ -355,11 +506,19 @@ static void put_members(struct json *json, const struct tail *tail,
 		[TAIL_FROM_STORED] = "stored",
 		[TAIL_FROM_EXCERPTS] = "excerpts",
 	};
+	static const char *const shapes[] = {
+		[TAIL_SHAPE_TAIL] = "tail",
+		[TAIL_SHAPE_RARE] = "rare",
+		[TAIL_SHAPE_SHIFT] = "shift",
+		[TAIL_SHAPE_MAJORITY] = "majority",
+	};
 	bool of_run = explanation->source != TAIL_FROM_EXCERPTS;
 
 	json_str(json, "name", explanation->name);
 	json_bool(json, "from_flow", explanation->from_flow);
 	json_str(json, "verdict", verdicts[explanation->verdict]);
+	json_str(json, "shape",
+		 explanation->verdict == TAIL_EXPLAINED ? shapes[explanation->shape] : NULL);
 	json_bool(json, "sampling", explanation->sampling);
 	json_str(json, "figures_from", sources[explanation->source]);
 	json_u64(json, "count", explanation->count);
@@ -376,13 +535,19 @@ static void put_members(struct json *json, const struct tail *tail,
 	json_u64(json, "compared", explanation->slow_compared);
 	json_measured(json, "above_ns", explanation->threshold_ns);
 	json_measured(json, "p50_ns", explanation->slow_ns);
+	json_measured(json, "mean_ns", explanation->slow_mean_ns);
+	json_measured(json, "up_to_ns", explanation->ceiling_ns);
+	json_u64(json, "slower", explanation->nr_slower);
+	json_u64(json, "set_aside", explanation->nr_set_aside);
 	json_object_end(json);
+	put_period(json, tail, explanation);
 	json_array_begin(json, "causes");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
 		put_cause(json, NULL, &explanation->causes[i]);
 	json_array_end(json);
 	put_clues(json, explanation->clues, explanation->nr_clues);
 	put_stages(json, explanation);
+	put_typical(json, explanation);
 	put_worst(json, tail, explanation);
 }
 
@@ -394,7 +559,10 @@ void explain_json_members(struct json *json, const struct tail *tail)
 		.p99_ns = TRACER_UNKNOWN,
 		.max_ns = TRACER_UNKNOWN,
 		.threshold_ns = TRACER_UNKNOWN,
+		.ceiling_ns = TRACER_UNKNOWN,
 		.slow_ns = TRACER_UNKNOWN,
+		.slow_mean_ns = TRACER_UNKNOWN,
+		.typical_ns = TRACER_UNKNOWN,
 	};
 	const struct tail_coverage *coverage = &tail->coverage;
 	struct phrase caveats[MAX_CAVEATS];
@@ -411,6 +579,7 @@ void explain_json_members(struct json *json, const struct tail *tail)
 		json_object_end(json);
 	}
 	json_array_end(json);
+	put_trace(json, tail);
 	json_measured(json, "lost_events",
 		      (coverage->uncounted_gaps || (coverage->excerpts && !coverage->stored)) &&
 				      !coverage->lost_events

@@ -8,6 +8,7 @@
 #include "report/phrase.h"
 
 #define CAUSE_INDENT "       "
+#define MAX_WAITERS_SHOWN 8
 #define MIN_WRAPPED_COLUMNS 30
 
 /* A paragraph whose first line starts with @lead, and whose others line up under it. */
@@ -69,23 +70,26 @@ static void put_worst(struct page *page, const struct tail *tail,
 		      const struct tail_explanation *explanation)
 {
 	int at_columns = 0;
+	struct phrase date = phrase_date(tail, explanation->worst[0].start_ns);
 
-	if (!explanation->nr_worst)
+	if (!explanation->nr_worst || explanation->continued)
 		return;
 	for (uint32_t i = 0; i < explanation->nr_worst; i++)
 		at_columns = (int)max_u64(
 			at_columns, strlen(phrase_offset(tail, explanation->worst[i].start_ns).s));
 	page_gap(page);
-	say_hanging(page, "  ", "worst instances", "");
+	say_hanging(page, "  ", *date.s ? "worst instances, " : "worst instances", date.s);
 	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
 		const struct tail_instance *worst = &explanation->worst[i];
 		struct text_figure took = text_duration(worst->dur_ns);
 		struct buffer lead = { 0 }, text = { 0 };
 		int err;
 
-		err = buffer_printf(&lead, "  %*s%s at %*s  ",
-				    7 - (int)min_u64(text_width(took.s, strlen(took.s)), 7), "",
-				    took.s, at_columns, phrase_offset(tail, worst->start_ns).s);
+		err = *date.s ? buffer_printf(&lead, "  %s", phrase_clock(tail, worst->start_ns).s)
+			      : 0;
+		err |= buffer_printf(&lead, "  %*s%s at %*s  ",
+				     7 - (int)min_u64(text_width(took.s, strlen(took.s)), 7), "",
+				     took.s, at_columns, phrase_offset(tail, worst->start_ns).s);
 		err |= worst->tid ? buffer_printf(&text, "tid %d", worst->tid)
 				  : buffer_printf(&text, "%s", phrase_thread(worst->thread, 0).s);
 		if (worst->request && worst->request->nr_fields)
@@ -102,6 +106,33 @@ static void put_worst(struct page *page, const struct tail *tail,
 	}
 }
 
+static void put_typical(struct page *page, const struct tail_explanation *explanation)
+{
+	page_gap(page);
+	say_hanging(page, "  ", phrase_typical(explanation).s, "");
+	for (uint32_t i = 0; i < explanation->nr_typical; i++)
+		put_cause(page, explanation, &explanation->typical[i]);
+}
+
+static void put_waiters(struct page *page, const struct tail *tail, const char *title,
+			const struct waiter *waiters, size_t count, uint64_t nr_threads)
+{
+	struct phrase lines[MAX_DETAILS];
+
+	page_gap(page);
+	page_say(page, "%s:", title);
+	for (size_t i = 0; i < min_u64(count, MAX_WAITERS_SHOWN); i++) {
+		size_t nr_lines =
+			phrase_waiter(tail, &waiters[i], i ? &waiters[i - 1] : NULL, lines);
+
+		for (size_t j = 0; j < nr_lines; j++)
+			say_hanging(page, j ? CAUSE_INDENT "  " : "  ", lines[j].s, "");
+		nr_threads -= waiters[i].nr_threads;
+	}
+	if (nr_threads)
+		say_hanging(page, "  and ", text_count(nr_threads).s, " more");
+}
+
 static void put_explanation(struct page *page, const struct tail *tail,
 			    const struct tail_explanation *explanation)
 {
@@ -110,6 +141,7 @@ static void put_explanation(struct page *page, const struct tail *tail,
 
 	page_gap(page);
 	page_say(page, "%s: %s", phrase_subject(explanation).s, phrase_headline(explanation).s);
+	say_hanging(page, "  ", phrase_period(tail, explanation).s, "");
 	say_hanging(page, "  ", phrase_verdict(explanation).s, "");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
 		put_cause(page, explanation, &explanation->causes[i]);
@@ -117,19 +149,30 @@ static void put_explanation(struct page *page, const struct tail *tail,
 		say_hanging(page, "  ", clues[i].s, "");
 	if (explanation->verdict == TAIL_EXPLAINED)
 		put_stages(page, explanation);
+	if (explanation->typical_matters)
+		put_typical(page, explanation);
 	put_worst(page, tail, explanation);
 }
 
 int explain_text(const struct tail *tail, size_t columns, struct buffer *out)
 {
 	struct page page = { .out = out, .columns = columns };
+	const struct stuck *stuck = tail->stuck;
 	struct phrase caveats[MAX_CAVEATS];
 	size_t count = phrase_caveats(tail, caveats);
 
-	if (!tail->nr_explanations)
+	if (stuck->nr_waiters)
+		put_waiters(&page, tail, phrase_stuck_title(tail).s, stuck->waiters,
+			    stuck->nr_waiters, stuck->nr_stuck);
+	if (!tail->nr_explanations) {
+		page_gap(&page);
 		page_say(&page, "Too few instances: there is no complete span to explain.");
+	}
 	for (size_t i = 0; i < tail->nr_explanations; i++)
 		put_explanation(&page, tail, tail->explanations[i]);
+	if (others_matter(tail))
+		put_waiters(&page, tail, phrase_others_title(tail).s, stuck->others,
+			    stuck->nr_others, stuck->nr_other_threads);
 	if (count)
 		page_gap(&page);
 	for (size_t i = 0; i < count; i++)

@@ -32,10 +32,52 @@ struct phrase phrase_subject(const struct tail_explanation *explanation)
 	return phrase;
 }
 
-struct phrase phrase_headline(const struct tail_explanation *explanation)
+/* "average 2 ms", or its like where the mean is not known. */
+static void add_slow_figure(struct phrase *phrase, const struct tail_explanation *explanation,
+			    uint64_t count)
 {
+	if (explanation->slow_mean_ns == TRACER_UNKNOWN)
+		phrase_add(phrase, " take%s a median of %s", count == 1 ? "s" : "",
+			   text_duration(explanation->slow_ns).s);
+	else
+		phrase_add(phrase, count == 1 ? " takes %s" : " average %s",
+			   text_duration(explanation->slow_mean_ns).s);
+}
+
+/* The run's percentiles would be about other instances than the causes are. */
+static struct phrase band_headline(const struct tail_explanation *explanation)
+{
+	static const char *const leads[] = {
+		[TAIL_SHAPE_TAIL] = "",
+		[TAIL_SHAPE_RARE] = "rarely slow: ",
+		[TAIL_SHAPE_SHIFT] = "a shift during the run: ",
+		[TAIL_SHAPE_MAJORITY] = "most are slow: ",
+	};
+	uint64_t aside = explanation->nr_slower + explanation->nr_set_aside;
+	bool of_all = explanation->typical_ns == explanation->p50_ns;
 	struct phrase phrase = { "" };
 
+	phrase_add(&phrase, "%s%s of %s", leads[explanation->shape],
+		   text_count(explanation->slow_count).s, text_count(explanation->count).s);
+	add_slow_figure(&phrase, explanation, explanation->slow_count);
+	phrase_add(&phrase, ", against a median of %s%s", text_duration(explanation->typical_ns).s,
+		   of_all ? "" : " for the fast ones");
+	if (aside)
+		phrase_add(&phrase, " (%s %s%s aside)", text_count(aside).s,
+			   explanation->nr_set_aside ? "other outlier" : "slower one",
+			   plural(aside));
+	return phrase;
+}
+
+struct phrase phrase_headline(const struct tail_explanation *explanation)
+{
+	bool explained = explanation->verdict == TAIL_EXPLAINED;
+	struct phrase phrase = { "" };
+
+	if (explained && explanation->source == TAIL_FROM_EVENTS &&
+	    (explanation->shape != TAIL_SHAPE_TAIL || explanation->nr_slower ||
+	     explanation->typical_ns != explanation->p50_ns))
+		return band_headline(explanation);
 	if (explanation->source == TAIL_FROM_EXCERPTS)
 		phrase_add(&phrase, "%s instance%s in the excerpts",
 			   text_count(explanation->count).s, plural(explanation->count));
@@ -46,16 +88,51 @@ struct phrase phrase_headline(const struct tail_explanation *explanation)
 		phrase_add(&phrase, "p99 %s against a median of %s",
 			   text_duration(explanation->p99_ns).s,
 			   text_duration(explanation->p50_ns).s);
-	if (explanation->verdict == TAIL_EXPLAINED && explanation->slow_count == TRACER_UNKNOWN)
-		phrase_add(&phrase, "; the %s slow one%s kept take%s %s",
-			   text_count(explanation->slow_kept).s, plural(explanation->slow_kept),
-			   explanation->slow_kept == 1 ? "s" : "",
-			   text_duration(explanation->slow_ns).s);
-	else if (explanation->verdict == TAIL_EXPLAINED)
-		phrase_add(&phrase, "; the slowest %s of %s take%s %s",
-			   text_count(explanation->slow_count).s, text_count(explanation->count).s,
-			   explanation->slow_count == 1 ? "s" : "",
-			   text_duration(explanation->slow_ns).s);
+	if (explained && explanation->slow_count == TRACER_UNKNOWN) {
+		phrase_add(&phrase, "; the %s slow one%s kept",
+			   text_count(explanation->slow_kept).s, plural(explanation->slow_kept));
+		add_slow_figure(&phrase, explanation, explanation->slow_kept);
+	} else if (explained) {
+		phrase_add(&phrase, "; the %s %s of %s",
+			   explanation->nr_slower ? "next" : "slowest",
+			   text_count(explanation->slow_count).s, text_count(explanation->count).s);
+		add_slow_figure(&phrase, explanation, explanation->slow_count);
+	}
+	return phrase;
+}
+
+struct phrase phrase_period(const struct tail *tail, const struct tail_explanation *explanation)
+{
+	const struct tail_period *period = &explanation->period;
+	struct phrase from = phrase_moment(tail, period->from_ns);
+	struct phrase to = phrase_moment(tail, period->to_ns);
+	const char *outside = "at other times";
+	struct phrase phrase = { "" };
+
+	if (!period->count || explanation->verdict != TAIL_EXPLAINED)
+		return phrase;
+	if (period->to_end) {
+		phrase_add(&phrase, "From %s on", from.s);
+		outside = "before then";
+	} else if (period->from_start) {
+		phrase_add(&phrase, "Until %s", to.s);
+		outside = "after that";
+	} else {
+		phrase_add(&phrase, "From %s to %s", from.s, to.s);
+	}
+	phrase_add(&phrase, ", %s of %s were slow; %s, %s of %s.", text_count(period->slow).s,
+		   text_count(period->count).s, outside, text_count(period->slow_outside).s,
+		   text_count(period->count_outside).s);
+	return phrase;
+}
+
+struct phrase phrase_typical(const struct tail_explanation *explanation)
+{
+	struct phrase phrase = { "" };
+
+	phrase_add(&phrase, "where the time of a %s one goes (median %s)",
+		   explanation->typical_ns == explanation->p50_ns ? "typical" : "fast",
+		   text_duration(explanation->typical_ns).s);
 	return phrase;
 }
 
@@ -86,18 +163,20 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 				   "Too few instances take under %s to stand for typical ones.",
 				   threshold.s);
 	} else {
-		phrase_add(&phrase, "No real difference between slow and typical%s: ",
+		phrase_add(&phrase, "No real difference between slow and typical%s%s: ",
+			   explanation->partial ? " in the part that was seen" : "",
 			   explanation->slow_count && !explanation->jitter ? ", outliers aside"
 									   : "");
 		if (explanation->sampling)
 			phrase_add(
 				&phrase,
-				"the slowest take %s, and are those that the tracer's own CPU samples interrupted. --sample none records without them.",
+				"the slowest take about %s, and are those that the tracer's own CPU samples interrupted. --sample none records without them.",
 				text_duration(explanation->slow_ns).s);
 		else if (explanation->jitter)
-			phrase_add(&phrase,
-				   "the slowest take %s, which interrupts and cold caches can do.",
-				   text_duration(explanation->slow_ns).s);
+			phrase_add(
+				&phrase,
+				"the slowest take about %s, which interrupts and cold caches can do.",
+				text_duration(explanation->slow_ns).s);
 		else if (explanation->slow_count)
 			phrase_add(&phrase,
 				   "only %s of %s instances took over %s, too few for a pattern.",
@@ -129,14 +208,5 @@ struct phrase phrase_stage(const struct tail_stage *stage)
 
 	phrase_add(&phrase, stage->queue ? "waiting in flow \"%s\"" : "served in %s",
 		   text_safe(stage->name).s);
-	return phrase;
-}
-
-struct phrase phrase_offset(const struct tail *tail, uint64_t ts_ns)
-{
-	uint64_t us = (ts_ns - min_u64(ts_ns, tail->start_ns)) / NS_PER_US;
-	struct phrase phrase = { "" };
-
-	phrase_add(&phrase, "%llu.%06llus", us / 1000000ULL, us % 1000000ULL);
 	return phrase;
 }

@@ -6,16 +6,16 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "explain/tail.h"
+#include "explain/stuck/stuck.h"
 
 /* One line that is safe on a terminal, returned by value. Empty if there is nothing to say. */
 struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 7)
-/* Six for the recording, and two for each explanation. */
-#define MAX_CAVEATS (6 + 3 * TAIL_MAX_EXPLANATIONS)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 8)
+/* Seven for the recording, and four for each explanation. */
+#define MAX_CAVEATS (7 + 4 * TAIL_MAX_EXPLANATIONS)
 
 /* A piece that does not fit is left out whole, so that no character is cut in two. */
 void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);
@@ -28,6 +28,10 @@ static inline bool starts_with(const char *text, const char *start)
 struct phrase phrase_subject(const struct tail_explanation *explanation);
 /* What follows the subject and a colon. */
 struct phrase phrase_headline(const struct tail_explanation *explanation);
+/* When the slow instances came, if they bunch. */
+struct phrase phrase_period(const struct tail *tail, const struct tail_explanation *explanation);
+/* What the parts of a typical instance are listed under. */
+struct phrase phrase_typical(const struct tail_explanation *explanation);
 /* Why no cause is given. */
 struct phrase phrase_verdict(const struct tail_explanation *explanation);
 /* What a cause's time was spent on. */
@@ -50,6 +54,26 @@ struct phrase phrase_stage(const struct tail_stage *stage);
 struct phrase phrase_thread(const char *name, pid_t tid);
 /* The offset into the trace, as --from takes it. */
 struct phrase phrase_offset(const struct tail *tail, uint64_t ts_ns);
+/* The local time of day, "14:03:07.250"; or the offset, if the recording lacks the time. */
+struct phrase phrase_clock(const struct tail *tail, uint64_t ts_ns);
+/* Both: "14:03:07.250 (1.500000s into the trace)" */
+struct phrase phrase_moment(const struct tail *tail, uint64_t ts_ns);
+/* Its day and zone, "2026-03-01 CET". Empty if the recording lacks the time. */
+struct phrase phrase_date(const struct tail *tail, uint64_t ts_ns);
+/* As RFC 3339 has it. Likewise. */
+struct phrase phrase_timestamp(const struct tail *tail, uint64_t ts_ns);
+/* "stack: read < fetch < handle" */
+struct phrase phrase_user_stack(const struct tail_stack *stack);
+struct phrase phrase_kernel_stack(const struct tail_stack *stack);
+
+/* What the stuck ones are listed under, and the threads that merely wait. */
+struct phrase phrase_stuck_title(const struct tail *tail);
+struct phrase phrase_others_title(const struct tail *tail);
+/* Whether those are worth a reader's time. */
+bool others_matter(const struct tail *tail);
+/* Fills in a first line and its details, and returns their number. @above may be NULL. */
+size_t phrase_waiter(const struct tail *tail, const struct waiter *waiter,
+		     const struct waiter *above, struct phrase lines[MAX_DETAILS]);
 
 /* These three fill in lines and return their number. */
 size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,

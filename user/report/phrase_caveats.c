@@ -5,6 +5,11 @@
 
 #include "report/phrase.h"
 
+#define MIN_SAMPLES 20
+/* Of the program, for its spans to cover. */
+#define LITTLE 0.25
+#define MOST 0.75
+
 struct caveats {
 	struct phrase *lines;
 	size_t count;
@@ -49,6 +54,60 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 		       text_count(coverage->flows_given_up).s, TAIL_MAX_HOPS);
 }
 
+static struct phrase outermost_names(const struct tail_coverage *coverage)
+{
+	struct phrase names = { "" };
+
+	for (uint32_t i = 0; i < coverage->nr_outermost; i++)
+		phrase_add(&names, "%s%s",
+			   !i				     ? ""
+			   : i + 1 == coverage->nr_outermost ? " and "
+							     : ", ",
+			   i < TAIL_MAX_NAMES ? text_safe(coverage->outermost[i]).s : "others");
+	return names;
+}
+
+/* With only a runtime's collections traced, say, the requests may be slow for any other reason. */
+static void of_reach(struct caveats *caveats, const struct tail *tail)
+{
+	const struct tail_coverage *coverage = &tail->coverage;
+	bool explained = tail->nr_explanations && tail->explanations[0]->verdict == TAIL_EXPLAINED;
+	double cpu_share =
+		(double)coverage->samples_in_spans / (double)max_u64(coverage->samples, 1);
+	double time_share = (double)coverage->outermost_ns /
+			    (double)max_u64(sub_or_zero(tail->end_ns, tail->start_ns), 1);
+
+	if (!coverage->nr_outermost || coverage->excerpts)
+		return;
+	/* Whatever else holds a request up is in the time from its arrival to its reply. */
+	for (uint32_t i = 0; i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES); i++)
+		if (!strcmp(coverage->outermost[i], TAIL_SOCKET_REQUEST))
+			return;
+	if (coverage->samples >= MIN_SAMPLES && cpu_share < (explained ? LITTLE : MOST))
+		caveat(caveats,
+		       "This covers only %s, where %s of the CPU samples fell. It says nothing of what the program does outside.",
+		       outermost_names(coverage).s, text_percent(cpu_share).s);
+	else if (coverage->samples < MIN_SAMPLES && !explained && time_share < MOST)
+		caveat(caveats,
+		       "This covers only %s, open for %s of the trace. It says nothing of what the program does outside.",
+		       outermost_names(coverage).s, text_percent(time_share).s);
+}
+
+static void of_span(struct caveats *caveats, const struct tail *tail,
+		    const struct tail_explanation *each)
+{
+	if (tail->coverage.probes_off && each->partial && each->course.count &&
+	    each->source == TAIL_FROM_EVENTS)
+		caveat(caveats, "%s: seen only from %s to %s of the trace's %s.",
+		       phrase_subject(each).s, text_duration(each->course.first_ns).s,
+		       text_duration(each->course.last_ns).s,
+		       text_duration(sub_or_zero(tail->end_ns, tail->start_ns)).s);
+	/* A few are always cut off by the start of a trace. */
+	if (each->source != TAIL_FROM_EXCERPTS && each->incomplete > each->count / 100)
+		caveat(caveats, "%s: %s incomplete instance%s left out.", phrase_subject(each).s,
+		       text_count(each->incomplete).s, each->incomplete == 1 ? " is" : "s are");
+}
+
 size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 {
 	struct caveats caveats = { lines, 0 };
@@ -71,11 +130,9 @@ size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 			caveat(&caveats,
 			       "%s: scheduler events are missing from %u of the %u slow instances compared.",
 			       phrase_subject(each).s, each->sched_missing, each->slow_compared);
-		/* A few are always cut off by the start of a trace. */
-		if (each->source != TAIL_FROM_EXCERPTS && each->incomplete > each->count / 100)
-			caveat(&caveats, "%s: %s incomplete instance%s left out.",
-			       phrase_subject(each).s, text_count(each->incomplete).s,
-			       each->incomplete == 1 ? " is" : "s are");
+		if (!each->continued)
+			of_span(&caveats, tail, each);
 	}
+	of_reach(&caveats, tail);
 	return caveats.count;
 }

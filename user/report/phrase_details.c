@@ -54,6 +54,16 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 	return phrase;
 }
 
+struct phrase phrase_user_stack(const struct tail_stack *stack)
+{
+	return stack_words("stack:", stack->user, MAX_USER_FRAMES);
+}
+
+struct phrase phrase_kernel_stack(const struct tail_stack *stack)
+{
+	return stack_words("kernel:", stack->kernel, MAX_KERNEL_FRAMES);
+}
+
 static struct text_figure number_text(double number)
 {
 	struct text_figure figure;
@@ -182,10 +192,17 @@ static bool carries_advice(const struct tail_cause *cause, const char *advice)
 	return cause->code.advice == advice || cause->stack.advice == advice;
 }
 
+static const struct tail_cause *first_beside(const struct tail_explanation *explanation,
+					     const struct tail_cause *cause)
+{
+	return cause->typical ? explanation->typical : explanation->causes;
+}
+
 static bool is_new_advice(const struct tail_explanation *explanation,
 			  const struct tail_cause *cause, const char *advice)
 {
-	for (const struct tail_cause *before = explanation->causes; before < cause; before++)
+	for (const struct tail_cause *before = first_beside(explanation, cause); before < cause;
+	     before++)
 		if (carries_advice(before, advice))
 			return false;
 	return advice;
@@ -194,7 +211,8 @@ static bool is_new_advice(const struct tail_explanation *explanation,
 /* A note is worth a line under the first cause that it holds for, unless that is a minor one. */
 static bool is_new_note(const struct tail_explanation *explanation, const struct tail_cause *cause)
 {
-	for (const struct tail_cause *before = explanation->causes; before < cause; before++)
+	for (const struct tail_cause *before = first_beside(explanation, cause); before < cause;
+	     before++)
 		if (before->code.verdict == cause->code.verdict)
 			return false;
 	return cause->share >= MIN_NOTE_SHARE;
@@ -235,7 +253,7 @@ static size_t stack_lines(const struct tail_explanation *explanation,
 	size_t count = 0;
 
 	if (stack->user) {
-		lines[count++] = stack_words("stack:", stack->user, MAX_USER_FRAMES);
+		lines[count++] = phrase_user_stack(stack);
 		if (stack->cut)
 			phrase_add(lines, " (cut short%s%s)", advise ? ": " : "",
 				   advise ? text_safe(stack->advice).s : "");
@@ -243,7 +261,7 @@ static size_t stack_lines(const struct tail_explanation *explanation,
 			lines[count++] = advice_words(stack->advice);
 	}
 	if (stack->kernel && time_categories[state].stacks == STACKS_USER_AND_KERNEL)
-		lines[count++] = stack_words("kernel:", stack->kernel, MAX_KERNEL_FRAMES);
+		lines[count++] = phrase_kernel_stack(stack);
 	return count;
 }
 
@@ -272,6 +290,21 @@ static size_t add_note(struct phrase *line, const char *note)
 	return note != NULL;
 }
 
+/* The headline's figure is not that of a cause which few of its instances have. */
+static size_t add_reach(struct phrase *line, const struct tail_explanation *explanation,
+			const struct tail_cause *cause)
+{
+	uint32_t compared =
+		cause->typical ? explanation->typical_compared : explanation->slow_compared;
+
+	if (cause->instances > compared / 2 || cause->share < MIN_NOTE_SHARE)
+		return 0;
+	*line = (struct phrase){ "" };
+	phrase_add(line, "mostly in %u of the %u %s ones compared", cause->instances, compared,
+		   cause->typical ? "typical" : "slow");
+	return 1;
+}
+
 size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
 		      struct phrase lines[MAX_DETAILS])
 {
@@ -284,6 +317,7 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 	count += add_note(lines + count, note_on_ahead(cause));
 	count += add_note(lines + count, note_on_inference(cause));
 	count += stack_lines(explanation, cause, lines + count);
+	count += add_reach(lines + count, explanation, cause);
 	for (uint32_t i = 0; i < cause->nr_clues; i++)
 		if (home_of(explanation, &cause->clues[i]) == cause)
 			clues[nr_clues++] = &cause->clues[i];

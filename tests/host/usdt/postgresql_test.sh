@@ -55,6 +55,30 @@ test_each_statement_of_pgbench_is_a_span_in_every_protocol() {
 	assert_eq "$(span query '[.count, .partial, (.counters | length > 0)]')" '[1500,false,true]'
 }
 
+# Three have waited for long enough to count as stuck.
+updates_have_piled_up() {
+	[ "$(sql "select count(*) from pg_locks where now() - waitstart > '200 ms'" 5>&-)" = 3 ]
+}
+
+test_queries_that_are_stuck_on_a_row_lock_are_found_from_before_and_after() {
+	local n
+	start_server
+	start "$PG_BIN/psql" -XqAt -c 'begin; update t set n = 1' -c '\echo ready' -f -
+	attach "$postmaster" --max-overhead none
+	for n in 2 3 4; do
+		sql "update t set n = $n" 5>&- &
+	done
+	wait_until updates_have_piled_up
+	detach
+	assert_eq "$("$TRACER" explain --json "$TMP/trace" |
+		jq -r '[.stuck[] | select(.sign == "lock").spans[0].fields.sql] | sort | join("; ")')" \
+		'update t set n = 2; update t set n = 3; update t set n = 4'
+	"$TRACER" explain --json -p "$postmaster" -d 0.5 >"$TMP/after" 5>&-
+	assert_eq "$(jq '[.stuck[] | select(.stack.user | index("heap_update")).count] | add' \
+		"$TMP/after")" 3
+	assert_contains "$(jq -c .waiting "$TMP/after")" CheckpointerMain
+}
+
 test_a_stall_at_commit_and_a_lock_wait_fall_inside_their_queries() {
 	local mode
 	start_server

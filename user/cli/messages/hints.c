@@ -84,7 +84,7 @@ void hint_filter(const struct summary *summary, const struct tracer_filter *filt
 void hint_no_events(const struct summary *summary, const char *command, bool with_children)
 {
 	if (!summary->threads && !summary->info->sched_events) {
-		cli_say("warning: no probe fired: the process was idle, and none of its threads ran");
+		cli_say("warning: no probe fired: none of its threads ran, so the process was idle or stuck; tracer explain shows where they wait");
 	} else if (summary->loss[TRACER_LOSS_PROBES_OFF].gaps) {
 		cli_say("warning: no event arrived, though the process ran: probes were off, for the reason above");
 	} else if (!command) {

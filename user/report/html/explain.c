@@ -2,6 +2,7 @@
 /* The explanations in the HTML report. */
 #include "report/html/explain.h"
 
+#include "report/html/course.h"
 #include "report/html/flame.h"
 #include "report/html/timeline.h"
 #include "report/phrase.h"
@@ -40,15 +41,21 @@ static void put_stages(struct html *html, const struct tail_explanation *explana
 static void put_worst(struct html *html, const struct tail *tail,
 		      const struct tail_explanation *explanation)
 {
-	html_put(html, "<table class=\"worst\"><thead><tr><th>worst</th><th>at</th>"
-		       "<th class=\"words\">largest cause</th></tr></thead><tbody>\n");
+	struct phrase date = phrase_date(tail, explanation->worst[0].start_ns);
+
+	html_put(html,
+		 "<table class=\"worst\"><thead><tr><th>worst</th><th>at</th><th>%s</th>"
+		 "<th class=\"words\">largest cause</th></tr></thead><tbody>\n",
+		 date.s);
 	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
 		const struct tail_instance *worst = &explanation->worst[i];
 		const struct tail_cause *cause = &worst->cause;
 
-		html_put(html, "<tr><td title=\"%s\">%s</td><td>%s</td><td class=\"words\">",
+		html_put(html,
+			 "<tr><td title=\"%s\">%s</td><td>%s</td><td>%s</td><td class=\"words\">",
 			 phrase_thread(worst->thread, worst->tid).s, text_duration(worst->dur_ns).s,
-			 phrase_offset(tail, worst->start_ns).s);
+			 phrase_offset(tail, worst->start_ns).s,
+			 *date.s ? phrase_clock(tail, worst->start_ns).s : "");
 		if (worst->request && worst->request->nr_fields)
 			html_put(html, "%s%s", phrase_request(worst->request).s,
 				 worst->has_cause ? ": " : "");
@@ -61,25 +68,51 @@ static void put_worst(struct html *html, const struct tail *tail,
 	html_put(html, "</tbody></table>\n");
 }
 
+static void put_causes(struct html *html, const struct tail_explanation *explanation,
+		       const char *class, const struct tail_cause *causes, uint32_t count)
+{
+	html_put(html, "<ol class=\"%s\">\n", class);
+	for (uint32_t i = 0; i < count; i++)
+		put_cause(html, explanation, &causes[i]);
+	html_put(html, "</ol>\n");
+}
+
+static void put_paragraph(struct html *html, struct phrase phrase)
+{
+	if (*phrase.s)
+		html_put(html, "<p>%s</p>\n", phrase.s);
+}
+
+/* What is about the span as a whole, and not about one band of it. */
+static void put_span(struct html *html, const struct tail *tail,
+		     const struct tail_explanation *explanation)
+{
+	if (explanation->typical_matters) {
+		html_put(html, "<h4>%s</h4>\n", phrase_typical(explanation).s);
+		put_causes(html, explanation, "parts", explanation->typical,
+			   explanation->nr_typical);
+	}
+	html_course(html, tail, explanation);
+	html_timelines(html, tail, explanation);
+}
+
 static void put_explanation(struct html *html, const struct tail *tail,
 			    const struct tail_explanation *explanation)
 {
-	struct phrase clues[MAX_DETAILS], verdict = phrase_verdict(explanation);
+	struct phrase clues[MAX_DETAILS];
 	size_t count = phrase_other_clues(explanation, clues);
 
 	html_put(html, "<article class=\"card\"><h3><b>%s</b>: %s</h3>\n",
 		 phrase_subject(explanation).s, phrase_headline(explanation).s);
-	if (*verdict.s)
-		html_put(html, "<p>%s</p>\n", verdict.s);
-	html_put(html, "<ol class=\"causes\">\n");
-	for (uint32_t i = 0; i < explanation->nr_causes; i++)
-		put_cause(html, explanation, &explanation->causes[i]);
-	html_put(html, "</ol>\n");
+	put_paragraph(html, phrase_period(tail, explanation));
+	put_paragraph(html, phrase_verdict(explanation));
+	put_causes(html, explanation, "causes", explanation->causes, explanation->nr_causes);
 	for (size_t i = 0; i < count; i++)
-		html_put(html, "<p>%s</p>\n", clues[i].s);
-	html_timelines(html, tail, explanation);
+		put_paragraph(html, clues[i]);
+	if (!explanation->continued)
+		put_span(html, tail, explanation);
 	html_put(html, "<div class=\"tables\">\n");
-	if (explanation->nr_worst)
+	if (explanation->nr_worst && !explanation->continued)
 		put_worst(html, tail, explanation);
 	if (explanation->nr_stages && explanation->verdict == TAIL_EXPLAINED)
 		put_stages(html, explanation);
@@ -88,12 +121,45 @@ static void put_explanation(struct html *html, const struct tail *tail,
 	html_put(html, "</article>\n");
 }
 
+static void put_waiters(struct html *html, const struct tail *tail, const struct waiter *waiters,
+			size_t count, uint64_t nr_threads)
+{
+	struct phrase lines[MAX_DETAILS];
+
+	html_put(html, "<ul class=\"card waiters\">\n");
+	for (size_t i = 0; i < count; i++) {
+		size_t nr_lines = phrase_waiter(tail, &waiters[i], NULL, lines);
+
+		html_put(html, "<li><p>%s</p>", lines[0].s);
+		for (size_t j = 1; j < nr_lines; j++)
+			html_put(html, "<p class=\"detail\">%s</p>", lines[j].s);
+		html_put(html, "</li>\n");
+		nr_threads -= waiters[i].nr_threads;
+	}
+	if (nr_threads)
+		html_put(html, "<li>and %s more</li>\n", text_count(nr_threads).s);
+	html_put(html, "</ul>\n");
+}
+
 void html_explanations(struct html *html, const struct tail *tail)
 {
+	const struct stuck *stuck = tail->stuck;
+
+	if (stuck->nr_waiters) {
+		html_put(html, "<section id=\"stuck\"><h2>%s</h2>\n", phrase_stuck_title(tail).s);
+		put_waiters(html, tail, stuck->waiters, stuck->nr_waiters, stuck->nr_stuck);
+		html_put(html, "</section>\n");
+	}
 	html_put(html, "<section id=\"explanation\"><h2>Where the extra time went</h2>\n");
 	if (!tail->nr_explanations)
 		html_put(html, "<p class=\"card\">There is no complete span to explain.</p>\n");
 	for (size_t i = 0; i < tail->nr_explanations; i++)
 		put_explanation(html, tail, tail->explanations[i]);
 	html_put(html, "</section>\n");
+	if (stuck->nr_others) {
+		html_put(html, "<details id=\"waiting\"%s><summary>%s</summary>\n",
+			 tail->nr_explanations ? "" : " open", phrase_others_title(tail).s);
+		put_waiters(html, tail, stuck->others, stuck->nr_others, stuck->nr_other_threads);
+		html_put(html, "</details>\n");
+	}
 }

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* From a distribution to its bands. */
+#include "explain/shape/bands.h"
+
+#include <math.h>
+
+/* An instance with under this part of the usual extra time does not belong with the others. */
+#define MINOR_EXTRA 8
+#define RARE_FACTOR 10
+#define RARE_EXTRA_NS NS_PER_MS
+/* A majority may be a healthy mix of requests, and an outlier or two an accident. */
+#define DOUBTFUL_WEIGHT 0.2
+#define MAJORITY_GAP 2
+#define MIN_FAST_PERCENT 5
+
+uint64_t min_slow_count(uint64_t count)
+{
+	return min_u64(max_u64(count / 200, 3), 25);
+}
+
+uint64_t scale_ns(uint64_t ns, double factor)
+{
+	return (uint64_t)fmin((double)ns * factor, 0x1p63);
+}
+
+uint64_t least_of_slowest(const struct histogram *wall, uint64_t count)
+{
+	return histogram_value_at(wall, wall->count + 1 - min_u64(count, wall->count));
+}
+
+uint64_t typical_quantile(const struct histogram *wall, const struct band *band, double share)
+{
+	return wall->count ? histogram_value_at(wall, histogram_rank(band->nr_typical, share))
+			   : TRACER_UNKNOWN;
+}
+
+struct excess {
+	uint64_t count;
+	double ns;
+};
+
+/* Of the instances above @threshold_ns and up to @ceiling_ns, over @usual_ns. */
+static struct excess excess_between(const struct histogram *wall, uint64_t usual_ns,
+				    uint64_t threshold_ns, uint64_t ceiling_ns)
+{
+	struct excess excess = { 0 };
+
+	for (uint32_t i = 0; i < wall->size; i++) {
+		struct histogram_bucket bucket = histogram_bucket(wall, i);
+
+		if (bucket.max > threshold_ns && bucket.max <= ceiling_ns) {
+			excess.count += bucket.count;
+			excess.ns +=
+				(double)bucket.count * (double)sub_or_zero(bucket.max, usual_ns);
+		}
+	}
+	return excess;
+}
+
+/* It takes the spread from below the median, where no tail can widen it. */
+static uint64_t find_fence(const struct histogram *wall)
+{
+	uint64_t p25 = histogram_quantile(wall, 0.25), p50 = histogram_quantile(wall, 0.5);
+
+	return scale_ns(p50, fmax(1.5, 5 - 4.0 * (double)p25 / (double)(p50 ?: 1)));
+}
+
+/*
+ * Slow instances are beyond the fence and among the slowest 1%, or the slowest ten if that is more.
+ * Those with under a tenth of the extra time of the others would only crowd them out of the
+ * selection.
+ */
+static uint64_t find_threshold(const struct histogram *wall, uint64_t fence_ns)
+{
+	uint64_t p99 = least_of_slowest(wall, max_u64(wall->count / 100, 10));
+	uint64_t threshold_ns = max_u64(scale_ns(p99, 1 / HISTOGRAM_SLACK), fence_ns);
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+	uint64_t recurring = least_of_slowest(wall, max_u64(min_slow_count(wall->count), 10));
+	struct excess excess = excess_between(wall, p50, threshold_ns, TRACER_UNKNOWN);
+	double usual_ns =
+		fmin(excess.ns / (double)(excess.count ?: 1), (double)sub_or_zero(recurring, p50));
+
+	return max_u64(threshold_ns, p50 + (uint64_t)(usual_ns / 10));
+}
+
+/* A duration in the widest gap that has most instances above it, or 0. */
+static uint64_t find_majority(const struct histogram *wall)
+{
+	double widest = MAJORITY_GAP;
+	uint64_t line_ns = 0;
+
+	for (int percent = MIN_FAST_PERCENT; percent < 50; percent++) {
+		double fast = percent / 100.0;
+		double below_ns = (double)histogram_quantile(wall, 0.9 * fast) + 1;
+		double above_ns = (double)histogram_quantile(wall, fast + 0.1 * (1 - fast));
+		double middle_ns = sqrt(below_ns * above_ns);
+		double quarter = sqrt(sqrt(above_ns / below_ns));
+		uint64_t in_gap = excess_between(wall, 0, (uint64_t)(middle_ns / quarter),
+						 (uint64_t)(middle_ns * quarter))
+					  .count;
+
+		if (fast * (double)wall->count < TAIL_MIN_INSTANCES || in_gap > wall->count / 50 ||
+		    above_ns / below_ns <= widest)
+			continue;
+		widest = above_ns / below_ns;
+		line_ns = (uint64_t)middle_ns;
+	}
+	return line_ns;
+}
+
+/* A second level, which typical instances are not at. Its threshold is 0 if there is none. */
+static struct band find_level(const struct band_source *source)
+{
+	struct band level = { .shape = TAIL_SHAPE_SHIFT };
+
+	if (!source->course)
+		return level;
+	level.threshold_ns = course_find_shift(source->course);
+	if (!level.threshold_ns)
+		level = (struct band){ .shape = TAIL_SHAPE_MAJORITY,
+				       .threshold_ns = find_majority(source->wall) };
+	level.fence_ns = level.threshold_ns;
+	level.count = histogram_count_above(source->wall, level.threshold_ns);
+	level.nr_typical = source->wall->count - level.count;
+	if (!level.count || !level.nr_typical)
+		level.threshold_ns = 0;
+	return level;
+}
+
+/*
+ * Where most of a band's extra time is in a few of its instances, the line below those; or else 0.
+ * The causes would be theirs, and the band's median that of the others.
+ */
+static uint64_t find_cut(const struct histogram *wall, const struct band *band)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5), cut_ns = 0, nr_above;
+	struct excess all = excess_between(wall, p50, band->threshold_ns, band->ceiling_ns);
+	double ns = 0;
+
+	for (uint32_t i = wall->size; i-- && ns < all.ns / 2;) {
+		struct histogram_bucket bucket = histogram_bucket(wall, i);
+
+		if (bucket.max > band->ceiling_ns)
+			continue;
+		ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
+		cut_ns = p50 + sub_or_zero(bucket.max, p50) / MINOR_EXTRA;
+	}
+	nr_above = excess_between(wall, p50, cut_ns, band->ceiling_ns).count;
+	if (nr_above >= all.count ||
+	    (nr_above > all.count / 2 && all.count >= min_slow_count(wall->count)))
+		return 0;
+	return cut_ns;
+}
+
+/* The whole run says what is slow, but only what the recording holds of that can be explained. */
+static void weigh(const struct band_source *source, struct band *band)
+{
+	uint64_t usual_ns = typical_quantile(source->wall, band, 0.5);
+	struct excess excess =
+		excess_between(source->held, usual_ns, band->threshold_ns, band->ceiling_ns);
+	double least_ns = fmax((RARE_FACTOR - 1) * (double)usual_ns, RARE_EXTRA_NS);
+
+	band->count = excess.count;
+	band->weight_ns = source->wall->count >= TAIL_MIN_INSTANCES ? excess.ns : 0;
+	if (band->shape == TAIL_SHAPE_MAJORITY)
+		band->weight_ns *= DOUBTFUL_WEIGHT;
+	if (band->shape != TAIL_SHAPE_TAIL || source->slower_than_ns ||
+	    excess.count >= min_slow_count(source->held->count))
+		return;
+	if (!excess.count || excess.ns < least_ns * (double)excess.count) {
+		band->weight_ns = 0;
+		return;
+	}
+	band->shape = TAIL_SHAPE_RARE;
+	band->weight_ns *= excess.count < 3 ? DOUBTFUL_WEIGHT : 1;
+}
+
+static size_t draw_bands(const struct band_source *source, struct band *bands)
+{
+	const struct histogram *wall = source->wall;
+	struct band level = find_level(source), tail = bands[0];
+	size_t count = 0;
+	uint64_t cut_ns, level_ns;
+
+	tail.fence_ns = find_fence(wall);
+	level_ns = level.threshold_ns ? least_of_slowest(wall, (level.count + 1) / 2) : 0;
+	tail.threshold_ns = find_threshold(wall, max_u64(tail.fence_ns, scale_ns(level_ns, 2)));
+	/* Excerpts may lack the instances that the whole run's figures would set apart. */
+	while (count < MAX_BANDS - 2 && wall == source->held && (cut_ns = find_cut(wall, &tail))) {
+		bands[count] = tail;
+		bands[count++].threshold_ns = tail.ceiling_ns = cut_ns;
+	}
+	bands[count++] = tail;
+	level.ceiling_ns = tail.threshold_ns;
+	if (level.threshold_ns)
+		bands[count++] = level;
+	return count;
+}
+
+size_t find_bands(const struct band_source *source, struct band bands[MAX_BANDS])
+{
+	size_t count = 1;
+
+	bands[0] = (struct band){ .threshold_ns = source->slower_than_ns,
+				  .ceiling_ns = TRACER_UNKNOWN,
+				  .fence_ns = source->slower_than_ns,
+				  .nr_typical = source->wall->count };
+	if (!source->slower_than_ns)
+		count = draw_bands(source, bands);
+	for (size_t i = 0; i < count; i++)
+		weigh(source, &bands[i]);
+	return count;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Latency over time, in a fixed number of bins that widen as the trace goes on. */
+#ifndef EXPLAIN_SHAPE_COURSE_H
+#define EXPLAIN_SHAPE_COURSE_H
+
+#include "base/util.h"
+
+#define COURSE_BINS 128
+
+struct course_bin {
+	uint64_t count;
+	uint64_t log_sum; /* of histogram_bucket_number(), which is a logarithm */
+	uint64_t max_ns;
+};
+
+/* Zeroed is empty. Times count from the start of the trace. */
+struct course {
+	struct course_bin bins[COURSE_BINS];
+	uint32_t bin_bits; /* a bin is 1 << this many ns wide */
+	uint64_t count;
+	double log_squares;
+	uint64_t first_ns; /* from the start of the first instance to the end of the last */
+	uint64_t last_ns;
+};
+
+void course_add(struct course *course, uint64_t start_ns, uint64_t dur_ns);
+/* The geometric mean, which outliers hardly move. The bin is not empty. */
+uint64_t course_bin_mean_ns(const struct course_bin *bin);
+/* If a good part of the run is slower than the rest, a duration between the two; or else 0. */
+uint64_t course_find_shift(const struct course *course);
+
+#endif /* EXPLAIN_SHAPE_COURSE_H */

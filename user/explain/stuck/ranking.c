@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Grouping and ordering waiters, and guessing who holds a lock that does not say. */
+#include "explain/stuck/ranking.h"
+
+static uint64_t age_ns(const struct waiter *waiter)
+{
+	return waiter->nr_spans ? waiter_span(waiter)->request.dur_ns : waiter->waited_ns;
+}
+
+/* What runs comes before what is queued behind it. */
+static bool precedes(const struct waiter *a, const struct waiter *b)
+{
+	if (!a->sign)
+		return a->nr_threads > b->nr_threads;
+	if (a->over != b->over)
+		return b->over;
+	if ((a->sign == STUCK_SPAN_OVERDUE) != (b->sign == STUCK_SPAN_OVERDUE))
+		return b->sign == STUCK_SPAN_OVERDUE;
+	if (a->suspended != b->suspended)
+		return b->suspended;
+	return age_ns(a) > age_ns(b);
+}
+
+static bool wait_alike(const struct waiter *a, const struct waiter *b)
+{
+	return !a->nr_spans && !b->nr_spans && a->sign == b->sign && a->over == b->over &&
+	       a->thread.state == b->thread.state && a->thread.stack.user == b->thread.stack.user &&
+	       a->blocker.tid == b->blocker.tid;
+}
+
+static void join(struct waiter *group, const struct waiter *waiter)
+{
+	if (group->nr_threads < STUCK_MAX_TIDS)
+		group->tids[group->nr_threads] = waiter->thread.tid;
+	group->nr_threads++;
+	group->since_ns = max_u64(group->since_ns, waiter->since_ns);
+	group->waited_ns = min_u64(group->waited_ns, waiter->waited_ns);
+	if (group->thread.name != waiter->thread.name)
+		group->thread.name = "";
+}
+
+static void add_to(struct waiter *list, size_t *count, struct waiter waiter)
+{
+	size_t at = 0;
+
+	while (at < *count && !wait_alike(&list[at], &waiter))
+		at++;
+	if (at < *count) {
+		join(&list[at], &waiter);
+		waiter = list[at];
+	} else if (*count < STUCK_MAX_WAITERS) {
+		++*count;
+	} else if (!precedes(&waiter, &list[--at])) {
+		return;
+	}
+	for (; at && precedes(&waiter, &list[at - 1]); at--)
+		list[at] = list[at - 1];
+	list[at] = waiter;
+}
+
+void stuck_add(struct stuck *stuck, const struct waiter *waiter)
+{
+	if (waiter->sign) {
+		stuck->nr_stuck++;
+		add_to(stuck->waiters, &stuck->nr_waiters, *waiter);
+		return;
+	}
+	stuck->nr_other_threads++;
+	add_to(stuck->others, &stuck->nr_others, *waiter);
+}
+
+/* With more than one, a name would be a mere guess. */
+static const struct waiter *only_suspect(const struct stuck *stuck, const struct waiter *victim)
+{
+	const struct waiter *found = NULL;
+
+	for (const struct waiter *each = stuck->waiters; each < stuck->waiters + stuck->nr_waiters;
+	     each++) {
+		if (each->sign == STUCK_LOCK || !each->nr_spans || each->suspended ||
+		    each->spans[0].request.start_ns >= victim->since_ns)
+			continue;
+		if (found)
+			return NULL;
+		found = each;
+	}
+	return found;
+}
+
+void stuck_name_suspects(struct stuck *stuck)
+{
+	for (struct waiter *each = stuck->waiters;
+	     each < stuck->waiters + stuck->nr_waiters && stuck->nr_waiters < STUCK_MAX_WAITERS;
+	     each++) {
+		const struct waiter *suspect =
+			each->sign == STUCK_LOCK && !each->link ? only_suspect(stuck, each) : NULL;
+
+		if (!suspect)
+			continue;
+		each->link = STUCK_SUSPECT;
+		each->blocker = suspect->thread;
+		each->blocker_span = *waiter_span(suspect);
+	}
+}
