@@ -62,8 +62,9 @@ static struct phrase what_happened(const struct incident *incident)
 	if (incident->slowest.span)
 		add_slowest(&phrase, incident);
 	if (incident->crash_signal)
-		phrase_add(&phrase, "%sa target died of signal %d (%s)", *phrase.s ? "; " : "",
-			   incident->crash_signal, strsignal(incident->crash_signal));
+		phrase_add(&phrase, "%spid %d died of signal %d (%s)", *phrase.s ? "; " : "",
+			   incident->crashed, incident->crash_signal,
+			   strsignal(incident->crash_signal));
 	if (incident->asked_for)
 		phrase_add(&phrase, "%skept on SIGUSR1", *phrase.s ? "; " : "");
 	if (incident->recovered)

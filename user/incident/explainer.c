@@ -2,7 +2,6 @@
 /* From a recording that has ended to an incident that is whole and on the disk. */
 #include "incident/explainer.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -109,8 +108,6 @@ static bool finish(struct incident *incident, uint64_t max_bytes)
 	if (incident_json(incident, &findings, &incident->json))
 		incident->json.size = 0;
 	tail_free(findings.tail);
-	/* An explanation takes much memory for a moment, and the next may be days away. */
-	malloc_trim(0);
 	return true;
 }
 

@@ -37,6 +37,7 @@ struct incident {
 	char command[256];
 	struct slowest slowest;
 	uint64_t nr_slow; /* that ended in it */
+	pid_t crashed;	  /* the first process that did, or 0 */
 	int crash_signal;
 	bool asked_for;
 	bool recovered; /* from a watch that was killed, so nothing else is known */

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cursor/cursor.h"
+#include "cursor/threads.h"
 #include "incident/explainer.h"
 #include "incident/storm.h"
 #include "incident/usual.h"
@@ -94,15 +95,21 @@ static void recording_done(void *ctx)
 static void set_process(const struct incidents *incidents, struct incident *incident,
 			const struct moment *moment)
 {
-	ssize_t size = 0;
+	const struct batch_header first = { .pid = (uint32_t)moment->pid,
+					    .tid = (uint32_t)moment->pid };
+	const struct tracer_thread *thread =
+		cursor_find_thread(incidents->cursor, batch_thread_key(&first));
+	char *command = incident->command;
+	ssize_t size;
 
 	if (!moment->pid || moment->pid == incident->pid)
 		return;
 	incident->pid = moment->pid;
-	if (is_live(incidents))
-		size = read_text(incident->command, sizeof(incident->command), "/proc/%d/comm",
-				 moment->pid);
-	incident->command[size > 0 ? size - 1 : 0] = '\0';
+	snprintf(command, sizeof(incident->command), "%s", thread ? thread->name : "");
+	if (*command || !is_live(incidents))
+		return;
+	size = read_text(command, sizeof(incident->command), "/proc/%d/comm", moment->pid);
+	command[size > 0 ? size - 1 : 0] = '\0';
 }
 
 static void open_incident(struct incidents *incidents, const struct moment *moment)
@@ -164,7 +171,10 @@ static void join(struct incidents *incidents, const struct moment *moment)
 
 	incidents->last_ns = incidents->now_ns;
 	incident->asked_for |= moment->kind == MOMENT_ASKED_FOR;
-	incident->crash_signal = incident->crash_signal ?: moment->signal;
+	if (moment->kind == MOMENT_CRASH && !incident->crashed) {
+		incident->crashed = moment->pid;
+		incident->crash_signal = moment->signal;
+	}
 	if (moment->kind != MOMENT_SLOW)
 		return;
 	incident->nr_slow += !moment->open;

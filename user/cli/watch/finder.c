@@ -12,8 +12,8 @@
 
 #define YOUNG_NS (2 * NS_PER_S)
 #define MIN_PERIOD_NS (20 * NS_PER_MS)
-#define MAX_PERIOD_NS NS_PER_S
-/* Rounds take at most this share of a CPU. */
+#define MAX_PERIOD_NS (250 * NS_PER_MS)
+/* Between those, rounds take this share of a CPU. */
 #define TIME_DIVISOR 200
 /* Each round also asks one in this many of the older processes. */
 #define SLICES 64

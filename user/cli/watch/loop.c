@@ -2,6 +2,7 @@
 /* One cursor, and what takes turns with polling it: targets, incidents, --exec and signals. */
 #include "cli/watch/loop.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -287,6 +288,18 @@ static int start_telemetry(struct watch *watch, struct tracer_error *error)
 	return watch->telemetry ? 0 : -error->code;
 }
 
+/*
+ * An explanation takes much memory for a moment, and the next may be days away. Left to itself,
+ * glibc would see that and hold on to as much from then on.
+ */
+static void keep_heap_small(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, MIB / 2);
+	mallopt(M_TRIM_THRESHOLD, MIB / 2);
+#endif
+}
+
 static int prepare(struct watch *watch, struct tracer_error *error)
 {
 	const struct watch_args *args = watch->initial.args;
@@ -297,6 +310,7 @@ static int prepare(struct watch *watch, struct tracer_error *error)
 	if (err)
 		return err;
 	child_warn_of_priority(&watch->child);
+	keep_heap_small();
 	watch->hook.program = args->exec;
 	watch->on_terminal = isatty(STDERR_FILENO);
 	watch->end_ns =
