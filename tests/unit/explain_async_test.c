@@ -224,6 +224,59 @@ static void work_outside_any_request_is_named_by_its_function(void **state)
 	assert_no_request(cause);
 }
 
+/* The reply comes later, so nothing shows when the loop was done with the request. */
+static void read_and_then(struct actor *loop, const char *fields)
+{
+	uint64_t id = take(loop, loop->now, fields);
+
+	timer(loop, 0);
+	serve(loop, loop->now, GET);
+	reply(loop, id);
+}
+
+static void timer_after_a_get(struct actor *loop, int round)
+{
+	read_and_then(loop, GET);
+}
+
+static void keys_answered_later(struct actor *loop, int round)
+{
+	read_and_then(loop, KEYS);
+}
+
+static void slow_get(struct actor *loop, int round)
+{
+	slow_request(loop, GET);
+}
+
+static void a_usual_request_is_blamed_only_for_what_led_to_its_reply(void **state)
+{
+	json_t *cause = first_cause(event_loop(timer_after_a_get, false), "ready");
+
+	assert_no_request(cause);
+	assert_contains(json_text(cause, "text"), "running cron > expire");
+	cause = first_cause(event_loop(keys_answered_later, false), "ready");
+	assert_string_equal(json_text(cause, "request/fields/op"), "KEYS");
+	cause = first_cause(event_loop(slow_get, false), "ready");
+	assert_string_equal(json_text(cause, "request/fields/op"), "GET");
+}
+
+static void the_first_request_of_a_trace_has_a_past(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loop = actor_new(scene, 10, "loop");
+
+	for (int i = 1; i <= ROUNDS; i++) {
+		double arrival = poll_until(loop, i * PERIOD);
+
+		if (i == 1)
+			timer(loop, i);
+		serve(loop, arrival, GET);
+	}
+	assert_contains(json_text(scene_explain(scene, NULL, NULL), "worst/0/cause/text"),
+			"running cron > expire");
+}
+
 static void collect(struct actor *loop, int round)
 {
 	work(loop, "gc", EXTRA);
@@ -633,6 +686,8 @@ int main(void)
 		TEST(the_first_of_a_pipeline_is_not_blamed_for_it),
 		TEST(a_request_ahead_that_blocks_has_its_stack),
 		TEST(work_outside_any_request_is_named_by_its_function),
+		TEST(a_usual_request_is_blamed_only_for_what_led_to_its_reply),
+		TEST(the_first_request_of_a_trace_has_a_past),
 		TEST(requests_come_before_the_gc_that_explains_them),
 		TEST(a_request_that_was_preempted_is_no_culprit),
 		TEST(a_long_queue_of_ordinary_requests_is_overload),

@@ -143,7 +143,7 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.colour = "#8fb4e3",
 		.column = "(waiting)",
 		.column_rank = 1,
-		.advice = "nothing that is traced ended this wait: it may have been for a timer, or for another process",
+		.advice = "what it waited for is not known: it may have been a timer, or work elsewhere",
 	},
 	[TIME_OTHER_WAIT] = {
 		KEY("other"),

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/async/doubt.h"
 #include "explain/async/requests.h"
 #include "explain/async/socket_waits.h"
 #include "explain/attribution.h"
@@ -548,6 +549,8 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)
 			doubt_running(attribution.instances.items[i].instance);
+	for (size_t i = 0; i < analysis->nr_subjects; i++)
+		doubt_requests_ahead(&analysis->store, analysis->subjects[i]);
 	free(attribution.samples.ring);
 	free(attribution.all.items);
 	return err;

@@ -204,9 +204,14 @@ static bool is_of_socket(const struct tail_clue *clue, const char *field)
 		!strcmp(clue->owner, TAIL_SOCKET_CALL));
 }
 
-/* A message's size is a label of its kind, unless it is large enough to take time. */
+/*
+ * A message's size is a label of its kind, unless it is large enough to take time. That there was
+ * one call shows in its op, or as the cause.
+ */
 static bool tells_nothing(const struct tail_clue *clue)
 {
+	if (clue->kind == TAIL_CLUE_CALLS)
+		return clue->slow == 1 && !strcmp(clue->name, TAIL_SOCKET_CALL);
 	return is_of_socket(clue, "traceparent") ||
 	       (is_of_socket(clue, "bytes_") &&
 		(clue->kind == TAIL_CLUE_VALUE || clue->slow < LARGE_MESSAGE_BYTES ||

@@ -47,10 +47,10 @@ static void put(struct async_tracker *tracker, struct tracked_span *span)
 	free(span);
 }
 
-/* Until there is an async span, nobody will ask. */
+/* A request is heard of after it began, so even the first one needs a little of the past. */
 static void start_turn(const struct step *step, struct executor *executor, struct turn turn)
 {
-	if (step->tracker->count && turns_add(&executor->turns, turn, &step->tracker->turn_bytes))
+	if (turns_add(&executor->turns, turn, step->tracker->count, &step->tracker->turn_bytes))
 		step->store->out_of_memory = true;
 }
 
@@ -291,18 +291,23 @@ static void switches(const struct step *step, const struct tracer_sched *sched)
 			start_turn(step, executor,
 				   (struct turn){ .from_ns = step->ts_ns, .kind = TURN_BLOCKED });
 	} else if (sched->kind == TRACER_SCHED_RESUMED) {
-		/* The block may have begun before there were turns. */
-		if (!turn && sched->off_cpu.blocked_ns)
-			start_turn(step, executor, (struct turn){ .kind = TURN_BLOCKED });
-		turn = turn_latest(&executor->turns);
-		if (turn && turn->kind == TURN_BLOCKED)
+		if (turn && turn->kind == TURN_BLOCKED) {
 			turn->waker = sched->waker.tid;
-		if (!turn || turn->kind == TURN_BLOCKED)
 			start_turn(step, executor, (struct turn){ .from_ns = woken_ns });
+		}
 		if (sched->waker.tid)
 			executor->job_ns = woken_ns;
 		executor->turns.run_queue_ns += sched->off_cpu.run_queue_ns;
 	}
+}
+
+/* A thread was running before its first event, unless that is of its getting a CPU. */
+static struct turn first_turn(const struct tracer_event *event)
+{
+	bool resumes =
+		event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED;
+
+	return (struct turn){ .kind = resumes ? TURN_BLOCKED : TURN_BUSY };
 }
 
 struct tracked_span *async_track(struct async_tracker *tracker, struct store *store,
@@ -312,6 +317,8 @@ struct tracked_span *async_track(struct async_tracker *tracker, struct store *st
 	const struct step step = { tracker, store, executor, event->ts_ns };
 	struct tracked_span *span;
 
+	if (!executor->turns.size && event->kind != TRACER_KIND_LIFECYCLE)
+		start_turn(&step, executor, first_turn(event));
 	if (event->kind == TRACER_KIND_SCHED)
 		switches(&step, event->sched);
 	if (!is_async_event(event))

@@ -3,7 +3,6 @@
 #include "explain/async/turns.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,18 +13,18 @@
 #define MAX_BYTES (32 * MIB)
 #define MAX_AGE_NS (60 * NS_PER_S)
 
-static bool may_grow(const struct turns *turns, uint64_t now_ns, size_t used_bytes)
+static bool may_grow(const struct turns *turns, uint64_t now_ns, bool needed, size_t used_bytes)
 {
 	return turns->size < MIN_TURNS ||
-	       (turns->size < MAX_TURNS && used_bytes < MAX_BYTES &&
+	       (needed && turns->size < MAX_TURNS && used_bytes < MAX_BYTES &&
 		sub_or_zero(now_ns, turns->items[turns->size / 2].from_ns) < MAX_AGE_NS);
 }
 
-int turns_add(struct turns *turns, struct turn turn, size_t *used_bytes)
+int turns_add(struct turns *turns, struct turn turn, bool needed, size_t *used_bytes)
 {
 	size_t before = turns->capacity;
 
-	if (turns->size == turns->capacity && !may_grow(turns, turn.from_ns, *used_bytes)) {
+	if (turns->size == turns->capacity && !may_grow(turns, turn.from_ns, needed, *used_bytes)) {
 		turns->size /= 2;
 		memmove(turns->items, turns->items + before - turns->size,
 			turns->size * sizeof(turn));

@@ -9,6 +9,7 @@
 #ifndef EXPLAIN_ASYNC_TURNS_H
 #define EXPLAIN_ASYNC_TURNS_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/util.h"
@@ -35,8 +36,11 @@ struct turns {
 	uint64_t run_queue_ns; /* so far */
 };
 
-/* Forgets old turns rather than let @used_bytes, which all threads share, grow. 0 or -ENOMEM. */
-int turns_add(struct turns *turns, struct turn turn, size_t *used_bytes);
+/*
+ * Keeps only a few unless they are @needed, and forgets old ones rather than let @used_bytes, which
+ * all threads share, grow large. Returns 0 or -ENOMEM.
+ */
+int turns_add(struct turns *turns, struct turn turn, bool needed, size_t *used_bytes);
 void turns_release(struct turns *turns, size_t *used_bytes);
 
 /* The turn that was under way just before @ts_ns, or NULL if that is forgotten. */
