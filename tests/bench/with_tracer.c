@@ -74,6 +74,36 @@ static void compute(uint64_t events)
 	}
 }
 
+#define MAZE_DEPTH 100
+#define MAZE_FRAME_BYTES 400
+
+static __attribute__((noinline)) void descend(unsigned int depth, uint64_t way)
+{
+	volatile char frame[MAZE_FRAME_BYTES];
+
+	frame[0] = 0;
+	if (!depth) {
+		SPAN(compute(1000));
+	} else if (way & 1) {
+		descend(depth - 1, way >> 1);
+		__asm__ volatile("nop");
+	} else {
+		descend(depth - 1, way >> 1);
+	}
+	frame[0]++;
+}
+
+/* The worst for unwinding: each span is under a large, deep stack that was never seen before. */
+static void maze(uint64_t events)
+{
+	uint64_t way = (uint64_t)gettid();
+
+	for (uint64_t i = 0; i < events; i += 2) {
+		way = way * 6364136223846793005ULL + 1442695040888963407ULL;
+		descend(MAZE_DEPTH, way >> 32);
+	}
+}
+
 /* A begin, a run and an end. */
 static void async_spans(uint64_t events)
 {
@@ -87,6 +117,7 @@ static void async_spans(uint64_t events)
 	}
 }
 
-#define OWN_KINDS { "async", async_spans }, { "switch", switches }, { "compute", compute },
+#define OWN_KINDS \
+	{ "async", async_spans }, { "switch", switches }, { "compute", compute }, { "maze", maze },
 
 #include "bench/workload.h"

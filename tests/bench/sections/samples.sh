@@ -4,22 +4,24 @@
 . tests/lib/postgres.sh
 
 HZ=499
-SECONDS_EACH=$(sized 20)
+LONG_SECONDS=$(sized 20)
+SHORT_SECONDS=$((LONG_SECONDS > 2 ? 2 : 1))
 # Debian's redis-server is a link to this, which comes without a service.
 REDIS=$(command -v redis-check-rdb || :)
 
+# Each keeps its process busy for that many seconds.
 load_PostgreSQL() {
-	"$PG_BIN/pgbench" -n -T "$SECONDS_EACH" -f "$TMP/queries.sql" >"$TMP/pgbench.log" 2>&1
+	"$PG_BIN/pgbench" -n -T "$1" -f "$TMP/queries.sql" >"$TMP/pgbench.log" 2>&1
 }
 
 load_Redis() {
-	timeout "$SECONDS_EACH" "${REDIS%/*}/redis-benchmark" -s "$TMP/redis.sock" -l -c 4 -P 200 \
+	timeout "$1" "${REDIS%/*}/redis-benchmark" -s "$TMP/redis.sock" -l -c 4 -P 200 \
 		-r 100000 -t set,get,zadd,lpush,lpop,hset >/dev/null || (($? == 124))
 }
 
 load_Python() {
 	kill -CONT "${pid[Python]}"
-	sleep "$SECONDS_EACH"
+	sleep "$1"
 	kill -STOP "${pid[Python]}"
 }
 
@@ -38,25 +40,26 @@ interrupt() {
 	wait "$1" || (($? == 130))
 }
 
+# These two take a workload and seconds, and set count, cpu_s and bytes.
 with_tracer() {
-	local job count whole
-	measured record "$TRACER" -p "${pid[$1]}" --sample $HZ -o "$TMP/$1.trace" --max-overhead none \
-		>/dev/null 2>"$TMP/$1.log" &
+	local job missing
+	rm -f "$TMP/$1".{log,trace}
+	measured record "$TRACER" -p "${pid[$1]}" --sample $HZ --sockets none -o "$TMP/$1.trace" \
+		--max-overhead none >/dev/null 2>"$TMP/$1.log" &
 	job=$!
 	await_line "$TMP/$1.log" attached $job
-	"load_$1"
+	"load_$1" "$2"
 	tracer_pid[$1]=$(pgrep -P $job)
-	sample "$1.mib" "$(tracer_mib "$1")"
+	mib=$(tracer_mib "$1")
 	interrupt $job
 	(measured script "$TRACER" export "$TMP/$1.trace" --format folded >/dev/null 2>&1)
-	read -r count whole "lost[$1]" < <("$BUILD/tests/bench/count_samples" "$TMP/$1.trace")
-	sample "$1.whole" "100 * $whole / $count"
-	sample "$1.us" "1e6 * $(cpu_seconds "$TMP"/{record,script}.time) / $count"
-	sample "$1.bytes" "$(stat -c %s "$TMP/$1.trace") / $count"
+	read -r count whole missing < <("$BUILD/tests/bench/count_samples" "$TMP/$1.trace")
+	lost[$1]=$((${lost[$1]:-0} + missing))
+	cpu_s=$(cpu_seconds "$TMP"/{record,script}.time) bytes=$(stat -c %s "$TMP/$1.trace")
 }
 
 with_perf() {
-	local job count
+	local job
 	mkfifo "$TMP"/{control,ack}
 	measured record perf --buildid-dir "$TMP/build-ids" record -q -e cpu-clock -F $HZ \
 		--call-graph dwarf -p "${pid[$1]}" -o "$TMP/perf.data" -D -1 \
@@ -64,20 +67,33 @@ with_perf() {
 	job=$!
 	echo enable >"$TMP/control"
 	read -r _ <"$TMP/ack"
-	"load_$1"
+	"load_$1" "$2"
 	interrupt $job
 	count=$( (measured script perf --buildid-dir "$TMP/build-ids" script -i "$TMP/perf.data" \
 		--no-inline 2>"$TMP/perf.log") | grep -c cpu-clock)
-	sample "perf-$1.us" "1e6 * $(cpu_seconds "$TMP"/{record,script}.time) / $count"
-	sample "perf-$1.bytes" "$(stat -c %s "$TMP/perf.data") / $count"
-	rm "$TMP"/{control,ack,perf.data}
+	cpu_s=$(cpu_seconds "$TMP"/{record,script}.time) bytes=$(stat -c %s "$TMP/perf.data")
+	rm -rf "$TMP"/{control,ack,perf.data,build-ids}
+}
+
+# both_lengths TOOL WORKLOAD SERIES: what the runs differ by is free of the start and the end.
+both_lengths() {
+	local short_count short_cpu_s
+	"with_$1" "$2" $SHORT_SECONDS
+	short_count=$count short_cpu_s=$cpu_s
+	"with_$1" "$2" "$LONG_SECONDS"
+	sample "$3.us" "1e6 * $cpu_s / $count"
+	sample "$3.more" "1e6 * ($cpu_s - $short_cpu_s) / ($count - $short_count)"
+	sample "$3.bytes" "$bytes / $count"
 }
 
 rows_for() {
-	with_tracer "$1"
-	! command -v perf >/dev/null || with_perf "$1"
+	both_lengths tracer "$1" "$1"
+	sample "$1.whole" "100 * $whole / $count"
+	sample "$1.mib" "$mib"
+	! command -v perf >/dev/null || both_lengths perf "$1" "perf-$1"
 	state "samples of $1: stacks that reach the thread's entry" % "$1.whole" '≥ 95'
 	compare "the same: CPU time from a sample to its named stack" µs "$1.us" "perf-$1.us" perf '≤ 0.333'
+	compare "the same: CPU time for one more sample" µs "$1.more" "perf-$1.more" perf
 	compare "the same: the file, for a sample" bytes "$1.bytes" "perf-$1.bytes" perf '≤ 0.05'
 	state "the same: the tracer's memory" MiB "$1.mib" '≤ 160'
 }
@@ -142,3 +158,24 @@ for _ in $(rounds 21); do
 	done
 done
 compare "a busy thread's work, sampled at $HZ Hz" ns busy-$HZ busy-none 'no samples' '≤ 1.015'
+
+# More stacks than can be unwound: the tracer's other threads share one CPU with sixteen busy ones.
+# Unless some stacks give way, the first row proves nothing.
+events=$(sized 8000000)
+cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+start maze with_tracer taskset -c "$cpu"
+attach maze -e none --sample 10000
+for task in "/proc/${tracer_pid[maze]}"/task/*; do
+	[ "${task##*/}" != "${tracer_pid[maze]}" ] || continue
+	taskset -pc "$cpu" "${task##*/}" >/dev/null
+	renice 0 -p "${task##*/}" >/dev/null
+done
+run maze maze "$events" 16
+sample overload.mib "$(tracer_mib maze)"
+detach maze "$events"
+read -r count whole _ < <("$BUILD/tests/bench/count_samples" "$TMP/maze.trace")
+sample overload.events "${lost[maze]}"
+sample overload.stacks "100 * ($count - $whole) / $count"
+state "unwinding overloaded by new, deep stacks at 10,000 Hz: events that are lost" events overload.events '≤ 0'
+state "the same: stacks that give way" % overload.stacks '≥ 1'
+state "the same: the tracer's memory" MiB overload.mib '≤ 160'
