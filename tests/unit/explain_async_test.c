@@ -220,7 +220,7 @@ static void work_outside_any_request_is_named_by_its_function(void **state)
 	assert_contains(json_text(cause, "text"),
 			"behind \"loop\" (tid 10), running cron > expire");
 	assert_int_equal(json_int(cause, "extra_ns"), EXTRA * 1000);
-	assert_contains(scene->text, "outside any request");
+	assert_contains(scene->text, "no request is known");
 	assert_no_request(cause);
 }
 
@@ -259,6 +259,44 @@ static void a_usual_request_is_blamed_only_for_what_led_to_its_reply(void **stat
 	assert_string_equal(json_text(cause, "request/fields/op"), "KEYS");
 	cause = first_cause(event_loop(slow_get, false), "ready");
 	assert_string_equal(json_text(cause, "request/fields/op"), "GET");
+}
+
+static void stalled_get(struct actor *loop, int round)
+{
+	uint64_t id = take(loop, loop->now, GET);
+
+	run(loop, EXTRA);
+	sample(loop, SCAN, NULL);
+	reply(loop, id);
+}
+
+static void a_usual_request_is_not_blamed_for_a_stall(void **state)
+{
+	assert_no_request(first_cause(event_loop(stalled_get, false), "ready"));
+}
+
+static void fork_to_save(struct actor *loop, int round)
+{
+	const struct tracer_lifecycle event = { TRACER_FORK_PARENT, 77 };
+	struct script *script = loop->scene->script;
+	uint64_t id = take(loop, loop->now, "op=SAVE");
+
+	run(loop, EXTRA);
+	batch_add_lifecycle(script_thread(script, loop->tid), script_sink(script),
+			    (uint64_t)(loop->now * 1000), &event, "");
+	reply(loop, id);
+}
+
+static void a_fork_is_told_even_without_samples(void **state)
+{
+	struct scene *scene = event_loop(fork_to_save, false);
+	json_t *cause = first_cause(scene, "ready");
+
+	assert_string_equal(json_text(cause, "request/text"), "SAVE");
+	assert_true(json_is_true(json_at(cause, "forked")));
+	assert_contains(scene->text, "the thread forked a process");
+	assert_false(
+		json_is_true(json_at(first_cause(event_loop(keys, false), "ready"), "forked")));
 }
 
 static void the_first_request_of_a_trace_has_a_past(void **state)
@@ -687,6 +725,8 @@ int main(void)
 		TEST(a_request_ahead_that_blocks_has_its_stack),
 		TEST(work_outside_any_request_is_named_by_its_function),
 		TEST(a_usual_request_is_blamed_only_for_what_led_to_its_reply),
+		TEST(a_usual_request_is_not_blamed_for_a_stall),
+		TEST(a_fork_is_told_even_without_samples),
 		TEST(the_first_request_of_a_trace_has_a_past),
 		TEST(requests_come_before_the_gc_that_explains_them),
 		TEST(a_request_that_was_preempted_is_no_culprit),

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "explain/async/doubt.h"
+#include "explain/async/instance.h"
 #include "explain/async/requests.h"
 #include "explain/async/socket_waits.h"
 #include "explain/attribution.h"
@@ -38,6 +39,7 @@ struct stretch {
 	uint64_t to_ns;
 	const struct tracer_event *resumed; /* the event that tells of it, if it was off the CPU */
 	const struct logged_sample *sample; /* that ends it, or NULL */
+	bool forks;			    /* at its end */
 };
 
 static const char *keep(struct attribution *attribution, const char *text, size_t max_bytes)
@@ -223,6 +225,8 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	else if (kept && kept->culprit)
 		add_culprit_samples(attribution, interval->instance, kept, &blame, segment->from_ns,
 				    bar.to_ns);
+	if (kept && stretch->forks && bar.to_ns == stretch->to_ns)
+		kept->forked = true;
 	bar.category = charge.category;
 	instance_add_bar(store, interval->instance, bar);
 }
@@ -261,10 +265,10 @@ static void charge_off_cpu(struct attribution *attribution, struct attributed_th
 	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
 	uint64_t throttled_ns = min_u64(off->throttled_ns, event->ts_ns - woken_ns);
 	const struct stretch stretches[] = {
-		{ TIME_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event, NULL },
-		{ time_category_of_wait(event->sched->wait), 0, woken_ns, event, NULL },
-		{ TIME_THROTTLED, 0, woken_ns + throttled_ns, event, NULL },
-		{ TIME_RUN_QUEUE, 0, event->ts_ns, event, NULL },
+		{ TIME_UNKNOWN, 0, sub_or_zero(woken_ns, off->blocked_ns), event, NULL, false },
+		{ time_category_of_wait(event->sched->wait), 0, woken_ns, event, NULL, false },
+		{ TIME_THROTTLED, 0, woken_ns + throttled_ns, event, NULL, false },
+		{ TIME_RUN_QUEUE, 0, event->ts_ns, event, NULL, false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(stretches); i++)
@@ -433,6 +437,17 @@ static void note_flush(struct attribution *attribution, struct attributed_thread
 					 .to_ns = event->ts_ns + event->lifecycle->value });
 }
 
+static void note_fork(struct attribution *attribution, struct attributed_thread *self,
+		      const struct tracer_event *event)
+{
+	if (event->lifecycle->kind == TRACER_FORK_PARENT)
+		charge_stretch(
+			attribution, self,
+			(struct stretch){ .category = category_between_events(attribution, self),
+					  .to_ns = event->ts_ns,
+					  .forks = true });
+}
+
 static void note_sample(struct attribution *attribution, struct attributed_thread *self,
 			const struct tracer_event *event)
 {
@@ -464,6 +479,7 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 
 	if (event->kind == TRACER_KIND_LIFECYCLE) {
 		note_flush(attribution, self, event);
+		note_fork(attribution, self, event);
 		return;
 	}
 	if (event->kind == TRACER_KIND_SAMPLE) {
@@ -493,32 +509,6 @@ static void leave(struct pass *pass, struct pass_thread *thread)
 		     container_of(thread, struct attributed_thread, history.thread), UINT64_MAX);
 }
 
-/* Asks for the spans that it may name, and charges the time in which it waited for no thread. */
-static void prepare(struct store *store, struct instance *instance)
-{
-	instance->request = request_get(store, instance->async);
-	for (const struct segment *segment = instance->segments;
-	     segment < instance->segments + instance->nr_segments; segment++) {
-		const struct charge charge = { .category = segment->state,
-					       .path = segment->path,
-					       .request = request_get(store, segment->request),
-					       .inferred = segment->inferred,
-					       .unread = segment->unread,
-					       .ns = segment->to_ns - segment->from_ns };
-
-		if (segment->thread != NO_THREAD)
-			continue;
-		instance_add_time(store, instance, charge);
-		if (!segment->left_out)
-			instance_add_bar(store, instance,
-					 (struct tail_bar){ .thread = instance->thread,
-							    .tid = instance->tid,
-							    .category = segment->state,
-							    .from_ns = segment->from_ns,
-							    .to_ns = segment->to_ns });
-	}
-}
-
 /* Where switches were missed, a thread that seemed to run may not have. */
 static void doubt_running(struct instance *instance)
 {
@@ -544,13 +534,15 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 
 	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
 	for (size_t i = 0; i < attribution.instances.size; i++)
-		prepare(&analysis->store, attribution.instances.items[i].instance);
+		async_instance_prepare(&analysis->store, attribution.instances.items[i].instance);
 	err = pass_run(&attribution.pass, analysis->opts, 2, error);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)
 			doubt_running(attribution.instances.items[i].instance);
 	for (size_t i = 0; i < analysis->nr_subjects; i++)
 		doubt_requests_ahead(&analysis->store, analysis->subjects[i]);
+	for (size_t i = 0; i < attribution.instances.size; i++)
+		async_instance_draw(&analysis->store, attribution.instances.items[i].instance);
 	free(attribution.samples.ring);
 	free(attribution.all.items);
 	return err;

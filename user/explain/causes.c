@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/async/doubt.h"
 #include "explain/async/requests.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
@@ -288,10 +289,9 @@ static uint64_t name_requests(struct entry_group whole, struct key_args args,
 	return request_kind_key(one.entries->charge, args);
 }
 
-/* The shares that are inferred, and that were spent before the first read. */
 static void weigh_flags(struct entry_group whole, struct tail_cause *cause)
 {
-	double all = 0, inferred = 0, unread = 0;
+	double all = 0, inferred = 0, unread = 0, forked = 0;
 
 	for (const struct entry *entry = whole.entries; entry < whole.entries + whole.size;
 	     entry++) {
@@ -300,7 +300,9 @@ static void weigh_flags(struct entry_group whole, struct tail_cause *cause)
 		all += weight;
 		inferred += entry->charge->inferred ? weight : 0;
 		unread += entry->charge->unread ? weight : 0;
+		forked += entry->charge->forked ? weight : 0;
 	}
+	cause->forked = forked >= MOST * all && cause->ahead != TAIL_AHEAD_ORDINARY;
 	cause->inferred = inferred >= MIN_INFERRED_SHARE * all;
 	cause->unread = unread >= all / 2;
 }
@@ -379,6 +381,8 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
 	identity.culprit = cause->culprits[0].name;
 	identify_code(all, affected, (struct charge_filter){ is_of_cause, &identity }, cause);
+	if (is_by_chance(all->subject, cause))
+		cause->requests = (struct tail_requests){ 0 };
 }
 
 static void add_entries(struct entry_group *group, const struct instance *instance, uint32_t index,

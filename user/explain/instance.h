@@ -24,6 +24,7 @@ struct charge {
 	enum time_category meanwhile;
 	bool inferred;
 	bool unread;
+	bool forked;
 	uint64_t ns;
 	uint64_t samples; /* of the thread or else of the culprit, whether kept or not */
 };

@@ -20,6 +20,7 @@ struct segment {
 	bool queue;
 
 	/* The rest is for async spans. */
+	pid_t tid; /* of @thread */
 	bool inferred;
 	bool unread;   /* as piece.unread */
 	bool left_out; /* it is a sum of stretches, and only its length counts */

@@ -200,6 +200,7 @@ struct tail_cause {
 	bool typical;  /* it is a part of a typical instance's time, and no extra */
 	bool async;    /* the instances are */
 	bool inferred; /* that they waited for some of this is not certain */
+	bool forked;   /* the thread that ran made a new process during most such stretches */
 	/* Of TIME_READY. Its culprit is the executor. */
 	bool unread; /* most of it was before the request's first read */
 	enum tail_ahead ahead;

@@ -315,6 +315,7 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 	put_culprits(json, cause);
 	put_requests(json, &cause->requests);
 	put_ahead(json, cause);
+	json_bool(json, "forked", cause->forked);
 	json_bool(json, "inferred", cause->inferred);
 	put_stack(json, &cause->stack);
 	put_code(json, cause);

@@ -13,7 +13,7 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 8)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 9)
 /* Seven for the recording, and four for each explanation. */
 #define MAX_CAVEATS (7 + 4 * TAIL_MAX_EXPLANATIONS)
 

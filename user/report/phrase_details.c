@@ -30,11 +30,17 @@ static bool is_plumbing(const struct frame *frame)
 	return !strcmp(frame->name, "schedule");
 }
 
+static bool is_address(const struct frame *frame)
+{
+	return strstr(frame->name, "+0x");
+}
+
 static struct phrase stack_words(const char *title, const char *stack, size_t max_frames)
 {
 	struct frame frames[MAX_FRAMES];
 	struct phrase phrase = { "" };
 	size_t count = 0, first = 0;
+	bool crowded, skipping = false;
 
 	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
 		size = strcspn(stack, "\n");
@@ -48,9 +54,17 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 		while (is_plumbing(&frames[count - 1]))
 			count--;
 	phrase_add(&phrase, "%s", title);
-	for (size_t i = first; i < count && i <= first + max_frames; i++)
-		phrase_add(&phrase, "%s %s", i > first ? " <" : "",
-			   i < first + max_frames ? text_safe(frames[i].name).s : "…");
+	/* Where not all fit, addresses give way to names. */
+	crowded = count - first > max_frames;
+	for (size_t i = first, shown = 0; i < count; i++) {
+		bool skip = shown == max_frames || (crowded && i > first && is_address(&frames[i]));
+
+		if (!skip || !skipping)
+			phrase_add(&phrase, "%s %s", i > first ? " <" : "",
+				   skip ? "…" : text_safe(frames[i].name).s);
+		shown += !skip;
+		skipping = skip;
+	}
 	return phrase;
 }
 
@@ -270,7 +284,9 @@ static const char *note_on_ahead(const struct tail_cause *cause)
 	if (cause->ahead == TAIL_AHEAD_ORDINARY && cause->nr_ahead > 1)
 		return "none of those took long: more came at once than the thread could serve";
 	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->culprit_span)
-		return "that was outside any request that is known, as a timer, a callback or a GC is";
+		return "no request is known to account for that: it may be a timer, a callback or a GC";
+	if (cause->ahead == TAIL_AHEAD_REQUEST && !cause->requests.heaviest)
+		return "it was running other requests, and nothing sets those apart";
 	return NULL;
 }
 
@@ -314,6 +330,8 @@ size_t phrase_details(const struct tail_explanation *explanation, const struct t
 
 	count += add_note(lines + count, category->advice);
 	count += code_lines(explanation, cause, lines + count);
+	if (cause->forked && !cause->code.nr_paths)
+		count += add_note(lines + count, "the thread forked a process during that time");
 	count += add_note(lines + count, note_on_ahead(cause));
 	count += add_note(lines + count, note_on_inference(cause));
 	count += stack_lines(explanation, cause, lines + count);

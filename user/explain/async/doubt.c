@@ -59,3 +59,14 @@ void doubt_requests_ahead(const struct store *store, struct subject *subject)
 		}
 	}
 }
+
+bool is_by_chance(const struct subject *subject, const struct tail_cause *cause)
+{
+	return cause->ahead == TAIL_AHEAD_REQUEST && cause->requests.heaviest && !cause->forked &&
+	       !cause->culprit_span &&
+	       (cause->code.verdict == TAIL_CODE_TOO_FEW ||
+		cause->code.verdict == TAIL_CODE_STALLED ||
+		(cause->meanwhile == TIME_ON_CPU && cause->code.verdict == TAIL_CODE_NONE &&
+		 subject->sample_period_ns)) &&
+	       is_of_usual_kind(subject, cause->requests.heaviest);
+}

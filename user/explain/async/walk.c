@@ -64,6 +64,7 @@ static struct segment segment_on(const struct walk *walk, const struct executor 
 	struct segment segment = walk->like;
 
 	segment.thread = executor ? executor->serial : NO_THREAD;
+	segment.tid = executor ? executor->tid : 0;
 	segment.state = state;
 	segment.from_ns = from_ns;
 	return segment;
@@ -284,6 +285,7 @@ static void cut_piece(struct walk walk, const struct piece *piece, uint64_t floo
 	switch (piece->state) {
 	case TIME_ON_CPU:
 		run.thread = piece->thread;
+		run.tid = piece->tid;
 		run.base = piece->depth;
 		segment_cut(walk.builder, run);
 		break;
