@@ -85,15 +85,23 @@ static void no_such_process_is_explained(void **state)
 	check_refusal(cli_start(ARGV("-p", "4194305")), 1, "4194305", "pgrep");
 }
 
-static void no_probes_is_explained(void **state)
+static void a_process_with_no_probes_shows_its_threads(void **state)
 {
 	struct process *target;
+	json_t *summary;
 
 	need_root();
 	copy_file("/bin/sh", temp_path("sh"));
 	target = process_start(ARGV(temp_path("sh"), "-c", "echo ready; read line"));
 	process_expect(target, "ready");
-	check_refusal(cli_start(ARGV("-p", target->pid_text)), 1, "no probes", "probe.h");
+	while (!strstr(read_file(format("/proc/%d/stat", target->pid), NULL), ") S "))
+		usleep(1000);
+	summary = cli_json(cli_start(ARGV("-p", target->pid_text, "--json", "-d", "100ms")));
+	assert_int_equal(json_array_size(json_at(summary, "threads")), 1);
+	assert_int_equal(json_int(summary, "threads/sh/blocked_by_ns/io"),
+			 json_int(summary, "duration_ns"));
+	assert_int_equal(json_int(summary, "hottest_stacks/off_cpu/0/total_ns"),
+			 json_int(summary, "duration_ns"));
 }
 
 static int hide_btf(void *unused)
@@ -147,9 +155,12 @@ static void capabilities_work_in_place_of_root(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(no_rights_is_explained),	       TEST(no_such_process_is_explained),
-		TEST(no_probes_is_explained),	       TEST(no_btf_is_explained),
-		TEST(an_unknown_counter_is_explained), TEST(capabilities_work_in_place_of_root),
+		TEST(no_rights_is_explained),
+		TEST(no_such_process_is_explained),
+		TEST(a_process_with_no_probes_shows_its_threads),
+		TEST(no_btf_is_explained),
+		TEST(an_unknown_counter_is_explained),
+		TEST(capabilities_work_in_place_of_root),
 	};
 
 	return RUN_TESTS(tests);

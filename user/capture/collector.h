@@ -70,7 +70,7 @@ struct collector_ops {
 	int (*on_detached)(struct collector *self, int group);
 	/* In an endless trace, it gives one another try. */
 	void (*on_reattached)(struct collector *self);
-	/* No object has uprobes. Returns 1 to trace all the same, or -errno with the reason. */
+	/* No object has uprobes. It fails if what was asked for will not come. */
 	int (*on_no_objects)(struct collector *self, struct tracer_error *error);
 	/* The first targets have their probes, and the trace is about to start. */
 	int (*on_ready)(struct collector *self, struct tracer_error *error);

@@ -162,11 +162,11 @@ static void choose_width(struct targets *targets, const struct scan *scan,
 		programs_flag(targets->env->programs, all->pids[i], PROCESS_NARROW);
 }
 
-/* Returns 0 if there is reason to wait for some. */
+/* Its threads are worth tracing all the same, unless the user asked for what it lacks. */
 static int no_probes(struct targets *targets, const struct scan *scan, struct tracer_error *error)
 {
 	pid_t pid = targets->roots.items[0].pid;
-	int awaited = 0;
+	int err = 0;
 
 	if (scan->open_error) {
 		error_system(error, scan->open_error,
@@ -177,15 +177,8 @@ static int no_probes(struct targets *targets, const struct scan *scan, struct tr
 		return scan->open_error;
 	}
 	for_each_collector(targets->env, collector, on_no_objects)
-		awaited = awaited ?: collector->ops->on_no_objects(collector, error);
-	if (awaited)
-		return awaited < 0 ? awaited : 0;
-	error_set(error, ENOENT, "no probes to trace in process %d (%.80s)", pid, targets->command);
-	error_remedy(
-		error,
-		"add some with <tracer/probe.h>, see `tracer list %d` for other USDTs to give to --usdt, or take only CPU samples with --sample 499; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1",
-		pid);
-	return -ENOENT;
+		err = err ?: collector->ops->on_no_objects(collector, error);
+	return err;
 }
 
 static void warn_unreadable(struct targets *targets, int err)

@@ -61,8 +61,9 @@ static void report_probes(struct checker *checker, const struct census *census, 
 		check_found(checker, "probes", TRACER_FINDING_LIMITED, detail, remedy);
 	else
 		check_found(
-			checker, "probes", TRACER_FINDING_FAILED, "the process has no probes",
-			"add some with <tracer/probe.h>, or use a build of the program that has USDTs");
+			checker, "probes", TRACER_FINDING_LIMITED,
+			"the process has no probes; its requests on sockets, its threads and its stacks can be traced",
+			"for more spans, choose functions with --func, or add probes with <tracer/probe.h>; start an OCaml 5 program with OCAML_RUNTIME_EVENTS_START=1");
 }
 
 static void report_access(struct checker *checker, const struct census *census, pid_t pid)

@@ -112,7 +112,7 @@ test_an_earlier_recording_is_kept_by_a_run_that_starts() {
 	under_sudo record_to "$out"
 	cp "$out" "$TMP/second"
 	fails "no such process" under_sudo "$TRACER" -p 2147483647 -o "$out"
-	fails "no probes" under_sudo "$TRACER" -p $$ -o "$out"
+	fails "no function matches" under_sudo "$TRACER" -p $$ --func bash:no_such_function -o "$out"
 	under_sudo "$TRACER" -o "$out" -- "$TMP/absent" 2>/dev/null && fail "it ran"
 	cmp "$out.old" "$TMP/first"
 	cmp "$out" "$TMP/second"

@@ -38,7 +38,7 @@ test_the_command_keeps_its_output_and_its_status() {
 	grep -q '^inner  *10 ' "$TMP/err"
 	exits 7 "$TRACER" -- "$(shell)" -c 'exit 7'
 	exits 137 "$TRACER" -- "$(shell)" -c 'kill -KILL $$'
-	assert_contains "$(cat "$TMP/err")" "no probe fired"
+	assert_contains "$(cat "$TMP/err")" "There are no spans. --func GLOB"
 	assert_contains "$(cat "$TMP/err")" "tracer list"
 	exits 1 "$TRACER" -- "$TMP/absent"
 	assert_contains "$(cat "$TMP/err")" "No such file"

@@ -136,7 +136,7 @@ test_mistakes_are_explained() {
 	refused 2 'line 1' --profile "$TMP/profile" -- true
 	need_root
 	start "$(target foreign)" requests 1 1
-	refused 1 "tracer list $workload" -p "$workload"
+	assert_contains "$("$TRACER" -p "$workload" -d 10ms 2>&1 5>&-)" "tracer list"
 	refused 1 "did you mean 'app:request__start'" -p "$workload" --usdt app:reqest__start
 	attach "$workload" --usdt app:request --arg step__start:n=arg0
 	detach

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/live/child.h"
 #include "cli/live/feed.h"
+#include "cli/live/probeless.h"
 #include "cli/live/screen.h"
 #include "cli/live/spelling.h"
 #include "cli/messages/hints.h"
@@ -43,6 +44,7 @@ struct live_trace {
 	uint64_t draw_ns;
 	uint64_t keys_ns;
 	bool interrupted; /* a signal asked to stop */
+	bool probeless;
 	bool stopped;
 	bool spelling_checked;
 };
@@ -146,7 +148,8 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 	target.argv = live->argv;
 	target.child_setup = child_setup;
 	target.child_ctx = &live->child;
-	if (!shows_stacks)
+	live->probeless = targets_are_probeless(&target);
+	if (!shows_stacks && !live->probeless)
 		target.stacks_above_ns = TRACER_NO_STACKS;
 	live->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!live->cursor)
@@ -302,7 +305,8 @@ static int poll_until_done(struct live_trace *live, struct tracer_error *error)
 static void print_hints(const struct live_trace *live)
 {
 	const struct summary *summary = live->summary;
-	bool samples_will_do = live->args->sample_hz && summary->info->sample_period_ns;
+	bool samples_will_do = (live->args->sample_hz && summary->info->sample_period_ns) ||
+			       (live->probeless && summary->overview.known);
 
 	if (summary->info->events || summary_lost_events(summary))
 		hint_group_by(summary);

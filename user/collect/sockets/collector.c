@@ -189,12 +189,6 @@ static int attach_if_needed(struct collector *self, struct tracer_error *error)
 	return 0;
 }
 
-static int on_no_objects(struct collector *self, struct tracer_error *error)
-{
-	(void)error;
-	return sockets_of(self)->wanted != TRACER_SOCKETS_NONE;
-}
-
 static int on_record(struct collector *self, struct thread_stream *thread,
 		     const struct ring_header *record)
 {
@@ -288,7 +282,6 @@ const struct collector_ops sockets_collector = {
 	.on_scan = on_scan,
 	.on_mapping = on_mapping,
 	.on_ready = attach_if_needed,
-	.on_no_objects = on_no_objects,
 	.on_record = on_record,
 	.on_other_record = on_other_record,
 	.on_lifecycle = on_lifecycle,

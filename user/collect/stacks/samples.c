@@ -119,13 +119,6 @@ static int start(struct collector *self, struct tracer_error *error)
 	return 0;
 }
 
-/* Whoever asks for samples can have them of a process that has no probes. */
-static int on_no_objects(struct collector *self, struct tracer_error *error)
-{
-	(void)error;
-	return samples_of(self)->asked_for;
-}
-
 static int add_with_stacks(struct stack_gate *gate, struct thread_stream *thread,
 			   const struct ring_sample_stacks *record, struct bytes rest)
 {
@@ -187,7 +180,6 @@ const struct collector_ops samples_collector = {
 	.configure = configure,
 	.prepare = prepare,
 	.start = start,
-	.on_no_objects = on_no_objects,
 	.on_record = on_record,
 	.release = release,
 };

@@ -229,7 +229,7 @@ static int on_no_objects(struct collector *self, struct tracer_error *error)
 		    (explain_unmatched(foreign, rule, glob, error) || !foreign->loads_libraries))
 			return -ENOENT;
 	}
-	return foreign->loads_libraries;
+	return 0;
 }
 
 static void check_options(struct collector *self)
