@@ -24,6 +24,7 @@
 
 #define TCP_SYN_SENT 2
 #define TCP_FIN_WAIT1 4
+#define TCP_CLOSE 7
 #define TCP_LAST_ACK 9
 #define TCP_LISTEN 10
 

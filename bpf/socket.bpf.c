@@ -9,6 +9,7 @@
  */
 #include <bpf/bpf_endian.h>
 
+#include "preempt_count.h"
 #include "socket.h"
 
 /* By the socket's address. Socket storage would do, but not for a kprobe. */
@@ -18,6 +19,9 @@ struct {
 	__type(key, __u64);
 	__type(value, struct socket_state);
 } sockets SEC(".maps");
+
+/* Until a target has used a socket that it connected, no other process's is looked up. */
+static bool saw_connected;
 
 #define TCP_FIELD(sk, field) BPF_CORE_READ((struct tcp_sock *)(sk), field)
 #define UNIX_FIELD(sk, ...) BPF_CORE_READ((struct unix_sock *)(sk), __VA_ARGS__)
@@ -92,7 +96,12 @@ static __always_inline int note_arrival(struct sock *sk)
 SEC("?tp_btf/sk_data_ready")
 int on_data_ready(__u64 *ctx)
 {
-	return note_arrival((void *)ctx[0]);
+	struct sock *sk = (void *)ctx[0];
+
+	if (sk->sk_type != SOCK_STREAM || sk->__sk_common.skc_state == TCP_LISTEN ||
+	    (!saw_connected && !sk->sk_max_ack_backlog && sk->__sk_common.skc_family != AF_UNIX))
+		return 0;
+	return note_arrival(sk);
 }
 
 SEC("?kprobe/sock_def_readable")
@@ -142,6 +151,7 @@ static __noinline int describe_socket(struct socket_state *state, struct sock *s
 	state->is_tcp = family != AF_UNIX;
 	if (socket->role == SOCKET_IGNORED)
 		return 0;
+	saw_connected |= socket->role == SOCKET_CONNECTED;
 	if (family == AF_UNIX) {
 		/* As a service's output to the journal is: no reply can come. */
 		if (socket->role == SOCKET_CONNECTED && record->header.kind == RING_SOCKET_WRITE &&
@@ -171,7 +181,17 @@ __hot struct socket_state *socket_state_of(struct sock *sk, __u32 inode,
 	return state;
 }
 
-/* A socket gets to each of these states only by a system call. A client may shut down one half. */
+/* By a system call of the current task's. A client that shuts down one half is not done yet. */
+static __always_inline bool is_being_closed(struct sock *sk, int state, struct task_struct *task)
+{
+	bool both_halves = sk->sk_shutdown == SHUTDOWN_MASK;
+
+	if (state == TCP_CLOSE)
+		return both_halves && !interrupts_of(task);
+	return (state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK) &&
+	       (both_halves || sk->sk_max_ack_backlog);
+}
+
 SEC("?tp_btf/inet_sock_set_state")
 int on_socket_state(__u64 *ctx)
 {
@@ -183,9 +203,8 @@ int on_socket_state(__u64 *ctx)
 	__u64 goroutine;
 	__u32 inode;
 
-	if (state != TCP_SYN_SENT &&
-	    ((state != TCP_FIN_WAIT1 && state != TCP_LAST_ACK) ||
-	     (!sk->sk_max_ack_backlog && sk->sk_shutdown != SHUTDOWN_MASK)))
+	if (!task_may_be_traced(task) ||
+	    (state != TCP_SYN_SENT && !is_being_closed(sk, state, task)))
 		return 0;
 	thread = thread_of(task);
 	if (!thread || !sockets_are_watched(thread))

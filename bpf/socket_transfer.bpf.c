@@ -171,7 +171,7 @@ static __always_inline bool draft_transfer(struct transfer_draft *draft, struct 
 		return false;
 	record->socket = state->socket;
 	if (transfer->result <= 0 && transfer->result != -EAGAIN)
-		record->flags |= TRANSFER_HUNG_UP;
+		record->flags |= transfer->result ? TRANSFER_FAILED : TRANSFER_HUNG_UP;
 	else if (transfer->kind == RING_SOCKET_WRITE && has_filled_buffer(transfer, state))
 		record->flags |= TRANSFER_STALLED;
 	if (transfer->result <= 0)

@@ -83,9 +83,10 @@ static void transfer(struct rig *rig, uint64_t ns, uint8_t kind, uint32_t socket
 		char data[256];
 	} record = { .head = {
 			     .header = { .collector = RING_SOCKETS, .kind = kind },
-			     .socket = { socket,
-					 socket < UPSTREAM ? SOCKET_ACCEPTED : SOCKET_CONNECTED,
-					 AF_INET },
+			     .socket = { .inode = socket,
+					 .role = socket < UPSTREAM ? SOCKET_ACCEPTED
+								   : SOCKET_CONNECTED,
+					 .family = AF_INET },
 			     .arrived_ns = arrived_ns,
 			     .goroutine = rig->goroutine,
 			     .replaced = rig->replaced,
@@ -310,7 +311,10 @@ static void only_a_close_abandons_a_whole_request(void **state)
 	rig->replaced = 3;
 	reads(rig, 70, 4, KEYS, 65);
 	writes(rig, 80, 4, NONE);
-	assert_gives(rig, "GET 10-30 10/10/0, KEYS!, GET!, KEYS 65-80 10/5/0, ");
+	reads(rig, 90, 4, GET, 85);
+	rig->flags = TRANSFER_FAILED;
+	reads(rig, 95, 4, "", 0);
+	assert_gives(rig, "GET 10-30 10/10/0, KEYS!, GET!, KEYS 65-80 10/5/0, GET!, ");
 }
 
 /* In each case the reply that comes next is to a request that was not seen. */

@@ -38,8 +38,9 @@ struct ring_socket {
 enum transfer_flags {
 	TRANSFER_FIRST = 1 << 0,    /* nothing was read or written before it */
 	TRANSFER_STALLED = 1 << 1,  /* the send buffer is full: the peer has to read */
-	TRANSFER_HUNG_UP = 1 << 2,  /* the end of the input, or an error */
+	TRANSFER_HUNG_UP = 1 << 2,  /* the end of the input */
 	TRANSFER_IO_URING = 1 << 3, /* so its bytes are unknown */
+	TRANSFER_FAILED = 1 << 4,   /* the connection is broken */
 };
 
 /* The head follows it, and then the tail. */

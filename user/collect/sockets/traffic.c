@@ -119,9 +119,8 @@ static bool is_over(struct connection *connection, const struct ring_transfer *r
 	const struct exchange *oldest =
 		connection->conversation ? conversation_oldest(connection->conversation) : NULL;
 
-	return record->header.kind == RING_SOCKET_WRITE ||
-	       connection->socket.role == SOCKET_CONNECTED || !oldest || oldest->may_be_over ||
-	       !oldest->request_whole;
+	return record->flags & TRANSFER_FAILED || connection->socket.role == SOCKET_CONNECTED ||
+	       !oldest || oldest->may_be_over || !oldest->request_whole;
 }
 
 static int take_transfer(struct traffic *traffic, const struct turn *turn,
@@ -136,7 +135,7 @@ static int take_transfer(struct traffic *traffic, const struct turn *turn,
 	traffic->counts.io_uring |= record->flags & TRANSFER_IO_URING;
 	if (record->replaced)
 		close_connection(traffic, map_get(by_inode, record->replaced));
-	if (record->flags & TRANSFER_HUNG_UP) {
+	if (record->flags & (TRANSFER_HUNG_UP | TRANSFER_FAILED)) {
 		transfer.connection = map_get(by_inode, record->socket.inode);
 		if (transfer.connection && is_over(transfer.connection, record))
 			close_connection(traffic, transfer.connection);
