@@ -42,6 +42,36 @@ test_the_cxx_of_instrumenting_makes_its_spans_and_flows() {
 	assert_eq "$(spans "$TMP/app")" "download 2, download 3, job 1, queued 1"
 }
 
+test_the_c_and_the_cxx_of_async_spans_make_theirs() {
+	need g++
+	need_no_sanitizer
+	cat >"$TMP/app.cc" <<-END
+		#include <coroutine>
+		#include <tracer/probe.h>
+		struct request { const char *path; uint64_t span; };
+		static void enqueue(request *) {}
+		static bool step(request *) { return true; }
+		struct task { struct promise_type {
+			task get_return_object() { return {}; }
+			std::suspend_never initial_suspend() { return {}; }
+			std::suspend_never final_suspend() noexcept { return {}; }
+			void return_void() {}
+			void unhandled_exception() {}
+		}; };
+		struct io : std::suspend_never { int await_resume() { return 1; } };
+		struct connection { int number; io read() { return {}; } io write() { return {}; } };
+		$(snippets docs/async.md c)
+		$(snippets docs/async.md cpp)
+		int main() {
+			request r{ "/", 0 }; connection c{};
+			accept_request(&r); wake(&r); resume(&r); serve(c);
+		}
+	END
+	g++ -std=c++20 -Wall -Wextra -Werror -Iinclude "$TMP/app.cc" "$BUILD/libtracer-probe.a" \
+		-o "$TMP/app"
+	assert_eq "$(spans "$TMP/app")" "request 2"
+}
+
 test_the_c_of_the_libraries_adds_up_a_recording() {
 	need_no_sanitizer
 	cat >"$TMP/sum.c" <<-END
