@@ -36,6 +36,8 @@ enum async_step {
 	/* With ASYNC_BEGIN or ASYNC_SUSPEND. */
 	ASYNC_FOR_PEER_TO_SEND = 1 << 11,
 	ASYNC_FOR_PEER_TO_READ = 1 << 12,
+	/* With an end. */
+	ASYNC_IF_OPEN = 1 << 13, /* or else it means nothing */
 };
 
 /* How the fields of such a site's descriptor start. */

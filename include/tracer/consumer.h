@@ -159,6 +159,8 @@ struct tracer_attach_opts {
 	const char *const *funcs;
 	enum tracer_sockets sockets;
 	bool traceparent; /**< keep that header of HTTP requests as a field */
+	const char *const
+		*keys; /**< "NAME=arg0": pair that foreign span by it, and not by thread */
 };
 
 #define TRACER_NO_SAMPLES UINT64_MAX

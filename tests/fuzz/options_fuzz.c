@@ -40,7 +40,7 @@ static void parse_value(const char *word)
 
 	check_refusal(limit_parse(&limit, word, &error), &error);
 	free(limit.text);
-	for (enum rule_kind kind = RULE_USDT; kind <= RULE_ARG; kind++)
+	for (enum rule_kind kind = RULE_USDT; kind <= RULE_KEY; kind++)
 		check_refusal(rules_add(&rules, kind, word, NULL, &error), &error);
 	rules_release(&rules);
 }

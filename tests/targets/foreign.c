@@ -222,13 +222,45 @@ static void loads_late(char **args)
 	loads(args);
 }
 
+static void *finish_overlapping(void *unused)
+{
+	char name[] = "second";
+
+	USDT2("job__done", 200, 2);
+	USDT2("job__done", 100, 1);
+	USDT2("job__done", 900, 9);
+	USDT1("closed", name);
+	USDT1("closed", "first");
+	USDT1("closed", "first");
+	return unused;
+}
+
+/* Jobs by number and files by name, which another thread ends in another order. */
+static void overlapping(char **args)
+{
+	USDT2("job__start", 1, 10);
+	USDT2("job__start", 2, 20);
+	USDT2("job__start", 3, 30);
+	USDT2("job__start", 3, 31);
+	USDT2("opened", "first", 1);
+	USDT2("opened", "second", 2);
+	USDT2("opened", NULL, 3);
+	thread_join(thread_start(finish_overlapping, NULL));
+	USDT2("job__done", 300, 3);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "everything", everything }, { "in-place", in_place },
-		{ "requests", requests },     { "busy", busy },
-		{ "loads", loads },	      { "loads-late", loads_late },
-		{ "in-threads", in_threads }, { 0 },
+		{ "everything", everything },
+		{ "in-place", in_place },
+		{ "requests", requests },
+		{ "busy", busy },
+		{ "loads", loads },
+		{ "loads-late", loads_late },
+		{ "in-threads", in_threads },
+		{ "overlapping", overlapping },
+		{ 0 },
 	};
 
 	return run_scenario(argv, scenarios);

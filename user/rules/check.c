@@ -160,8 +160,12 @@ bool rule_explain_unknown_span(const struct rules *rules, const struct rule *rul
 	    rules_declare(rules, rule->name, NULL))
 		return false;
 	nearest = nearest_span(rules, rule->name);
-	error_set(error, ENOENT, "profile %s, line %zu: no span is called '%s'",
-		  rule->profile->name, rule->line, rule->name);
+	if (rule->profile)
+		error_set(error, ENOENT, "profile %s, line %zu: no span is called '%s'",
+			  rule->profile->name, rule->line, rule->name);
+	else
+		error_set(error, ENOENT, "--%s: no span of USDTs is called '%s'",
+			  rule_keyword(rule->kind), rule->name);
 	if (nearest)
 		error_remedy(error, "did you mean '%s'?", nearest);
 	else

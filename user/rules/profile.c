@@ -77,7 +77,7 @@ static int unknown_keyword(const struct profile *profile, const char *word,
 	else
 		error_remedy(
 			error,
-			"the keywords are about, absent, include, detect, expect, refuse, usdt, func, span, state, arg, top, named, nests and hint");
+			"the keywords are about, absent, include, detect, expect, refuse, usdt, func, span, state, arg, key, top, requests, named, nests and hint");
 	return -EINVAL;
 }
 
@@ -270,5 +270,6 @@ int rules_read(struct rules *rules, const struct tracer_attach_opts *opts,
 	err = err ?: add_options(rules, RULE_SPAN, opts->spans, error);
 	err = err ?: add_options(rules, RULE_USDT, opts->usdts, error);
 	err = err ?: add_options(rules, RULE_FUNC, opts->funcs, error);
+	err = err ?: add_options(rules, RULE_KEY, opts->keys, error);
 	return err ?: add_options(rules, RULE_ARG, opts->args, error);
 }

@@ -142,18 +142,40 @@ static bool take_cast(const char **at, struct rule *rule)
 	return false;
 }
 
-static int parse_value(struct rule *rule, const char *at)
+static bool take_value(const char **at, struct rule *rule)
 {
 	bool bracketed;
 
-	rule->is_string = take(&at, "str(");
-	bracketed = rule->is_string || take_cast(&at, rule);
-	rule->is_result = strstr(at, "ret");
-	if (!take_arg(&at, rule->is_result, &rule->arg) ||
-	    (rule->is_string && take(&at, ",") &&
-	     !take_arg(&at, rule->is_result, &rule->length_arg)))
+	rule->is_string = take(at, "str(");
+	bracketed = rule->is_string || take_cast(at, rule);
+	rule->is_result = strstr(*at, "ret");
+	if (!take_arg(at, rule->is_result, &rule->arg) ||
+	    (rule->is_string && take(at, ",") && !take_arg(at, rule->is_result, &rule->length_arg)))
+		return false;
+	return !bracketed || take(at, ")");
+}
+
+static int parse_value(struct rule *rule, const char *at)
+{
+	return take_value(&at, rule) && !*at ? 0 : -EINVAL;
+}
+
+/* A second value, of the same form, is for the ends. */
+static int parse_key(struct rules *rules, struct rule *rule)
+{
+	const char *at = strchr(rule->text, '=');
+	struct rule end = *rule;
+
+	if (!at++ || !take_value(&at, rule) || rule->is_result)
 		return -EINVAL;
-	return (bracketed && !take(&at, ")")) || *at ? -EINVAL : 0;
+	if (!take(&at, ","))
+		end = *rule;
+	else if (!take_value(&at, &end) || end.is_string != rule->is_string ||
+		 end.cast_bytes != rule->cast_bytes || end.cast_signed != rule->cast_signed)
+		return -EINVAL;
+	rule->end_arg = end.arg;
+	rule->end_length_arg = end.length_arg;
+	return *at ? -EINVAL : parse_name(rules, rule);
 }
 
 static int parse_arg(struct rules *rules, struct rule *rule)
@@ -197,6 +219,8 @@ static const struct syntax {
 			"GLOB or OBJECT:GLOB, such as 'parse_*' or libssl:SSL_read" },
 	[RULE_ARG] = { "arg", parse_arg,
 		       "PROBE:NAME=argN, PROBE:NAME=str(argN) or PROBE:NAME=str(argN,argLEN) with N from 0 to 11, such as 'query__start:sql=str(arg0)'; a function also has ret, and i32(argN) takes an int" },
+	[RULE_KEY] = { "key", parse_key,
+		       "SPAN=argN or SPAN=str(argN), such as request=arg0; or request=arg0,arg1 if its ends have the key elsewhere" },
 	[RULE_STATE] = { "state", parse_span, "NAME=PROVIDER:PROBE" },
 	[RULE_DETECT] = { "detect", parse_probes, "PROVIDER:PROBE" },
 	[RULE_TOP] = { "top", parse_name, "the name of a span" },

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which foreign probes to trace, and as what. Each of --usdt, --span, --func and --arg is a rule,
- * and a profile is a text with one on each line; docs/usdt.md has the syntax.
+ * Which foreign probes to trace, and as what. Each of --usdt, --span, --func, --arg and --key is a
+ * rule, and a profile is a text with one on each line; docs/usdt.md has the syntax.
  */
 #ifndef RULES_RULES_H
 #define RULES_RULES_H
@@ -19,6 +19,7 @@ enum rule_kind {
 	RULE_SPAN,
 	RULE_FUNC,
 	RULE_ARG,
+	RULE_KEY,
 	/* These are for profiles only. */
 	RULE_STATE,
 	RULE_DETECT,
@@ -53,6 +54,8 @@ struct rule {
 	uint32_t arg_counts; /* a bit for each number of arguments that is expected */
 	uint8_t arg;
 	uint8_t length_arg; /* or RULE_NO_ARG */
+	uint8_t end_arg;    /* these two are a key's, at the ends of its span */
+	uint8_t end_length_arg;
 	bool is_string;
 	bool is_result;	    /* its arguments are among a function's results */
 	uint8_t cast_bytes; /* 0 without a cast */
@@ -88,7 +91,7 @@ static inline bool rule_declares_span(const struct rule *rule)
 static inline bool rule_modifies_span(const struct rule *rule)
 {
 	return rule->kind == RULE_TOP || rule->kind == RULE_REQUESTS || rule->kind == RULE_NAMED ||
-	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT;
+	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT || rule->kind == RULE_KEY;
 }
 
 /* A copy without the white space around it, which lives as long as @rules; or NULL. */

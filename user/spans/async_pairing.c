@@ -391,7 +391,7 @@ static enum step_result end(struct taking *taking)
 		spans_count_to_end(taking->spans, thread, async_entry(async));
 	thread->async_end_counted = false;
 	if (!async) {
-		if (steps & (ASYNC_END | ASYNC_END_EARLIER))
+		if (steps & (ASYNC_END | ASYNC_END_EARLIER) && !(steps & ASYNC_IF_OPEN))
 			end_without_begin(taking);
 		return STEP_DONE;
 	}

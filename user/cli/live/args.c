@@ -65,6 +65,8 @@ const struct cli_option tracing_options[] = {
 	  "a span from one USDT to the first of others" },
 	{ "arg", 0, "PROBE:NAME=ARG", parse_list, AT(args),
 	  "name an argument: arg0, str(arg0), i32(ret)..." },
+	{ "key", 0, "SPAN=ARG", parse_list, AT(keys),
+	  "pair its USDTs by an argument, not by thread" },
 	{ "profile", 0, "NAME|none", parse_list, AT(profiles),
 	  "postgresql, python, openjdk...; else detected" },
 	{ "max-overhead", 0, "PCT|none", parse_overhead, AT(max_overhead),
@@ -170,10 +172,11 @@ struct tracer_attach_opts trace_args_attach_opts(const struct trace_args *args)
 		    .buffer_bytes = args->buffer_bytes, .no_follow = args->no_follow,
 		    .no_fields = args->no_fields, .funcs = args->funcs.items,
 		    .usdts = args->usdts.items, .spans = args->spans.items,
-		    .args = args->args.items, .profiles = args->profiles.items,
-		    .max_overhead = args->max_overhead, .stacks_above_ns = args->stacks_above_ns,
-		    .sample_hz = args->sample_hz, .no_ocaml = args->no_ocaml,
-		    .sockets = args->sockets, .traceparent = args->traceparent);
+		    .args = args->args.items, .keys = args->keys.items,
+		    .profiles = args->profiles.items, .max_overhead = args->max_overhead,
+		    .stacks_above_ns = args->stacks_above_ns, .sample_hz = args->sample_hz,
+		    .no_ocaml = args->no_ocaml, .sockets = args->sockets,
+		    .traceparent = args->traceparent);
 
 	return opts;
 }

@@ -18,6 +18,7 @@ struct trace_args {
 	char *counters;
 	struct string_list count;
 	struct string_list funcs;
+	struct string_list keys;
 	struct string_list usdts;
 	struct string_list spans;
 	struct string_list args;

@@ -201,7 +201,7 @@ static int add_go_scheduler(struct site_maker maker, struct tracer_error *error)
 		return 0;
 	maker.span = foreign_span_get(maker.spans, "the probe on Go's scheduler",
 				      maker.traced->rule, true);
-	site.roles[0] = (struct foreign_role){ ROLE_GO_STATUS, maker.span, NULL, NULL };
+	site.roles[0] = (struct foreign_role){ .kind = ROLE_GO_STATUS, .span = maker.span };
 	site.spec.counted = counters_enabled(maker.spans->env);
 	add_value(&site, register_arg(go_convention.args[0]));
 	add_value(&site, register_arg(go_convention.args[2]));

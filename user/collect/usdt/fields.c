@@ -33,13 +33,21 @@ static void add_field(struct foreign_fields *fields, struct foreign_field field)
 		fields->items[fields->size++] = field;
 }
 
+/* NULL if it can be read, or is none. */
+static const char *null_reason_of(const struct usdt_site *probe, uint8_t arg)
+{
+	if (arg == RULE_NO_ARG || (arg < probe->nr_args && !probe->args[arg].unreadable))
+		return NULL;
+	return null_reason_words(arg < probe->nr_args ? probe->args[arg].unreadable
+						      : NULL_NO_ARGUMENT);
+}
+
 static void warn_of_null(struct foreign_spans *spans, const struct rule *rule,
 			 const struct usdt_site *probe, uint8_t arg)
 {
-	const char *reason = null_reason_words(arg < probe->nr_args ? probe->args[arg].unreadable
-								    : NULL_NO_ARGUMENT);
+	const char *reason = null_reason_of(probe, arg);
 
-	if (arg != RULE_NO_ARG && (arg >= probe->nr_args || probe->args[arg].unreadable))
+	if (reason)
 		notify_warning(spans->env->notifier, "%s%u of %s will be null: %s",
 			       rule->is_result ? "ret" : "arg", arg, probe->label, reason);
 }
@@ -64,6 +72,34 @@ void foreign_add_field(struct foreign_spans *spans, const struct rule *rule,
 	warn_of_null(spans, rule, probe, field.length_arg);
 }
 
+static struct foreign_field key_of(const struct foreign_role *role, const struct usdt_site *probe)
+{
+	const struct rule *rule = role->span->key;
+	bool is_end = role->kind == ROLE_END;
+
+	return (struct foreign_field){
+		.arg = arg_index(probe, is_end ? rule->end_arg : rule->arg),
+		.length_arg = arg_index(probe, is_end ? rule->end_length_arg : rule->length_arg),
+		.is_string = rule->is_string,
+		.cast_bytes = rule->cast_bytes,
+		.cast_signed = rule->cast_signed,
+	};
+}
+
+static void check_key(struct foreign_spans *spans, const struct foreign_role *role,
+		      const struct usdt_site *probe)
+{
+	struct foreign_field key = key_of(role, probe);
+	const char *reason =
+		null_reason_of(probe, key.arg) ?: null_reason_of(probe, key.length_arg);
+
+	if (reason)
+		notify_warning(
+			spans->env->notifier,
+			"the key of '%s' cannot be read at %s, so those spans will be incomplete: %s",
+			role->span->name, probe->label, reason);
+}
+
 /* A profile captures the arguments that it names. Options capture the others too. */
 void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
 			   const struct foreign_site *site, struct foreign_fields *fields)
@@ -78,8 +114,11 @@ void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *
 		rule->matched = 1;
 		foreign_add_field(spans, rule, probe, fields);
 	}
-	for (uint32_t i = 0; i < site->nr_roles; i++)
+	for (uint32_t i = 0; i < site->nr_roles; i++) {
 		wants_all |= !site->roles[i].span->profile || site->roles[i].span->by_suffix;
+		if (site->roles[i].span->key)
+			check_key(spans, &site->roles[i], probe);
+	}
 	for (uint8_t arg = 0; wants_all && arg < probe->nr_args; arg++)
 		add_field(fields, (struct foreign_field){ .arg = arg, .length_arg = RULE_NO_ARG });
 }
@@ -151,11 +190,14 @@ static int describe_role(struct foreign_spans *spans, const struct usdt_site *pr
 		kind = is_end ? SITE_NAMED_END : SITE_NAMED_BEGIN;
 	if (span->in_goroutines)
 		kind = is_end ? SITE_ASYNC_END : SITE_ASYNC_STEPS;
+	if (span->key)
+		kind = SITE_ASYNC_STEPS;
 	err = buffer_printf(&text, "%c%s%c%s%c0%c", kind, span->name, 0,
 			    span->named ? span->name : "", 0, 0);
-	if (!err && span->in_goroutines)
+	if (!err && site_is_async(kind))
 		err = buffer_append(&text, ASYNC_HEAD_FIELDS,
-				    is_end ? sizeof("uid") : sizeof(ASYNC_HEAD_FIELDS) - 1);
+				    kind == SITE_ASYNC_END ? sizeof("uid")
+							   : sizeof(ASYNC_HEAD_FIELDS) - 1);
 	for (uint32_t i = is_end && span->named; !err && i < fields->size; i++)
 		err = put_field(&text, &fields->items[i], probe,
 				is_end && !span->is_call &&
@@ -218,6 +260,40 @@ static struct usdt_value value_of(const struct foreign_field *field, const struc
 	return value;
 }
 
+static bool reads_the_same(const struct foreign_field *one, const struct foreign_field *other)
+{
+	return one->arg == other->arg && one->length_arg == other->length_arg &&
+	       one->is_string == other->is_string && one->cast_bytes == other->cast_bytes &&
+	       one->cast_signed == other->cast_signed;
+}
+
+/* Keys follow the fields, of which the last make way if need be. */
+static void specify_keys(struct foreign_site *site, const struct foreign_fields *fields,
+			 const struct usdt_site *usdt, bool no_fields)
+{
+	struct usdt_spec *spec = &site->spec;
+	uint32_t nr_keys = 0;
+
+	for (uint32_t i = 0; i < site->nr_roles; i++)
+		nr_keys += !!site->roles[i].span->key;
+	spec->nr_values = site->nr_fields =
+		(uint32_t)min_u64(site->nr_fields, USDT_MAX_ARGS - nr_keys);
+	for (struct foreign_role *role = site->roles; role < site->roles + site->nr_roles; role++) {
+		struct foreign_field key;
+		uint32_t at = no_fields ? site->nr_fields : 0;
+
+		if (!role->span->key)
+			continue;
+		key = key_of(role, usdt);
+		while (at < site->nr_fields && !reads_the_same(&fields->items[at], &key))
+			at++;
+		role->key_value = at < site->nr_fields ? at : spec->nr_values++;
+		spec->values[role->key_value] = value_of(&key, usdt);
+		site->may_fault |=
+			key.is_string || usdt_arg_may_fault(&spec->values[role->key_value].arg);
+	}
+}
+
 void foreign_specify(struct foreign_site *site, const struct foreign_fields *fields,
 		     const struct usdt_site *usdt, bool no_fields)
 {
@@ -242,6 +318,7 @@ void foreign_specify(struct foreign_site *site, const struct foreign_fields *fie
 			value->kind = USDT_NUMBER;
 		site->may_fault |= value->kind != USDT_NUMBER || usdt_arg_may_fault(&value->arg);
 	}
+	specify_keys(site, fields, usdt, no_fields);
 }
 
 static uint8_t *null_put(uint8_t *out, enum null_reason reason)
@@ -301,4 +378,23 @@ uint8_t *foreign_payload(uint8_t *out, const struct foreign_site *site,
 			*first_end = out;
 	}
 	return out;
+}
+
+bool foreign_key(const struct foreign_site *site, const struct foreign_role *role,
+		 const struct ring_usdt *record, uint64_t *key)
+{
+	const struct usdt_value *value = &site->spec.values[role->key_value];
+	const __u64 *numbers = (const void *)(record + 1);
+	const char *text = (const void *)(numbers + site->spec.nr_values);
+	size_t room = record->outcomes[role->key_value] & USDT_SIZE_MASK;
+
+	if (value->arg.unreadable || record->outcomes[role->key_value] & (USDT_FAULT | USDT_CUT))
+		return false;
+	*key = numbers[role->key_value];
+	if (value->kind == USDT_NUMBER)
+		return true;
+	for (uint32_t i = 0; i < role->key_value; i++)
+		text += record->outcomes[i] & USDT_SIZE_MASK;
+	*key = hash_bytes(text, strnlen(text, room));
+	return numbers[role->key_value];
 }

@@ -37,5 +37,8 @@ void foreign_specify(struct foreign_site *site, const struct foreign_fields *fie
 /* Writes the values of a record as a payload. Returns its end; @first_end is that of the first. */
 uint8_t *foreign_payload(uint8_t *out, const struct foreign_site *site,
 			 const struct ring_usdt *record, const uint8_t **first_end);
+/* The key of the role's span in a record, or a hash of it. Returns false if it is null or cut. */
+bool foreign_key(const struct foreign_site *site, const struct foreign_role *role,
+		 const struct ring_usdt *record, uint64_t *key);
 
 #endif /* COLLECT_USDT_FIELDS_H */

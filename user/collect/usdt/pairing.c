@@ -9,12 +9,15 @@
  * Fibres have a stack each, so an end at the stack pointer of a begin that was given up, or that
  * another thread saw, is a stray: it must not close the span that happens to be open.
  *
+ * A span with a key needs none of this: the cursor pairs it, by an id that is made of the key.
+ *
  * A function's calls need no guess: each ends with the very stack pointer that it began with.
  */
 #include "collect/usdt/pairing.h"
 
 #include <stdlib.h>
 
+#include "abi/async.h"
 #include "collect/counters.h"
 #include "collect/usdt/fields.h"
 
@@ -484,6 +487,35 @@ static int take_call(const struct hit *hit, const struct foreign_site *site)
 						  : 0;
 }
 
+/* Its top bit keeps it apart from the ids of the producer and of other collectors. */
+static uint64_t id_of(const struct foreign_span *span, uint64_t key)
+{
+	const uint64_t parts[] = { hash_bytes(span->name, strlen(span->name)), key };
+
+	return hash_bytes(parts, sizeof(parts)) | 1ULL << 63;
+}
+
+static int take_keyed(const struct hit *hit, const struct foreign_site *site,
+		      const struct foreign_role *role)
+{
+	uint8_t payload[ASYNC_HEAD_MAX_BYTES + PAYLOAD_MAX_BYTES], *out;
+	uint32_t steps = ASYNC_BEGIN | ASYNC_AS_CHILD | ASYNC_STATELESS;
+	uint64_t key = 0;
+	bool known = foreign_key(site, role, hit->record, &key);
+
+	/* Its begin stays open, and so counts as incomplete. */
+	if (role->kind == ROLE_END && !known)
+		return 0;
+	/* A declared span ends at the first of its ends, and the others mean nothing. */
+	if (role->kind == ROLE_END)
+		steps = ASYNC_END | (role->span->by_suffix ? 0 : ASYNC_IF_OPEN);
+	out = known ? async_head_put(payload, id_of(role->span, key), steps, 0)
+		    : async_head_put(payload, UINT64_MAX, steps | ASYNC_ABANDON, 0);
+	if (!hit->coder->sites.no_fields)
+		out = mempcpy(out, hit->payload.pos, bytes_left(&hit->payload));
+	return add_event(hit, role->site, bytes_of(payload, (size_t)(out - payload)));
+}
+
 static int take_role(const struct hit *hit, const struct foreign_role *role)
 {
 	struct open_begin *open;
@@ -535,14 +567,19 @@ int pairing_take_hit(struct pairing *pairing, struct transcoder *coder,
 	}
 	hit.payload.pos = hit.first.pos = payload;
 	hit.payload.end = foreign_payload(payload, site, record, &hit.first.end);
-	hit.is_null = !site->spec.nr_values || (!values[0] && !(record->outcomes[0] & USDT_FAULT));
+	hit.is_null = !site->nr_fields || (!values[0] && !(record->outcomes[0] & USDT_FAULT));
 	for (uint32_t i = 0; !err && i < site->nr_roles; i++) {
 		hit.stack = stack_of(thread);
 		if (!hit.stack)
 			return -ENOMEM;
-		if (!site->roles[i].span->off)
-			err = site->roles[i].span->is_call ? take_call(&hit, site)
-							   : take_role(&hit, &site->roles[i]);
+		if (site->roles[i].span->off)
+			continue;
+		if (site->roles[i].span->key)
+			err = take_keyed(&hit, site, &site->roles[i]);
+		else if (site->roles[i].span->is_call)
+			err = take_call(&hit, site);
+		else
+			err = take_role(&hit, &site->roles[i]);
 	}
 	return err;
 }

@@ -17,11 +17,13 @@
 
 struct known_site;
 struct profile;
+struct rule;
 
 /* A span, or the mark of a probe that is in none. */
 struct foreign_span {
 	const char *name;
 	const struct profile *profile; /* NULL if an option made it */
+	const struct rule *key;	       /* by which it pairs, as an async span; or NULL */
 	const char *hint;
 	enum budget_tier tier;
 	uint32_t group;
@@ -62,6 +64,7 @@ struct foreign_role {
 	struct foreign_span *span;
 	struct known_site *site;     /* NULL for ROLE_CONFIRM */
 	struct known_site *end_site; /* of ROLE_STATE */
+	uint32_t key_value;	     /* which of the spec's values is its span's key */
 };
 
 struct foreign_site {

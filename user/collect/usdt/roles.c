@@ -69,6 +69,23 @@ static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 	}
 }
 
+/* An option comes last, so it overrides a profile. */
+static void find_key(struct foreign_spans *spans, struct foreign_span *span, bool has_two_ends)
+{
+	rules_for_each(&spans->rules, rule) {
+		if (rule->kind != RULE_KEY || !rule_applies(rule) || rule->name != span->name)
+			continue;
+		rule->matched = 1;
+		if (has_two_ends && !span->named)
+			span->key = rule;
+		else
+			notify_warning(
+				spans->env->notifier,
+				"the key of '%s' is left out: only a span from one USDT to another, and not named by an argument, can have one",
+				span->name);
+	}
+}
+
 struct foreign_span *foreign_span_get(struct foreign_spans *spans, const char *name,
 				      const struct rule *rule, bool is_mark)
 {
@@ -96,7 +113,8 @@ struct foreign_span *foreign_span_get(struct foreign_spans *spans, const char *n
 		.by_suffix = rule->kind == RULE_USDT,
 	};
 	apply_span_rules(&spans->rules, span);
-	span->counted = counters_enabled(spans->env) && !is_mark &&
+	find_key(spans, span, !is_mark && (rule->kind == RULE_SPAN || rule->kind == RULE_USDT));
+	span->counted = counters_enabled(spans->env) && !is_mark && !span->key &&
 			(span->tier == TIER_TOP || counters_asked_for(spans->env, name));
 	return span;
 }
