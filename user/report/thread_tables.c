@@ -66,16 +66,27 @@ void section_threads(struct page *page, const struct summary *summary, size_t ma
 	page_add_table(page, &table);
 }
 
-static void put_frames(struct table *table, const struct hot_stack *stack)
+/* A block is deep inside libc, whose own names would fill the line. */
+static size_t first_frame_of_block(const struct hot_stack *stack)
 {
-	struct buffer text = { 0 };
-	size_t count = min_u64(stack->nr_frames, MAX_FRAMES);
+	size_t first = 0;
 
-	for (size_t i = 0; i < count; i++)
+	while (first + 2 < stack->nr_frames && !strncmp(stack->frames[first], "__", 2) &&
+	       !strncmp(stack->frames[first + 1], "__", 2))
+		first++;
+	return first;
+}
+
+static void put_frames(struct table *table, const struct hot_stack *stack, size_t first)
+{
+	size_t end = min_u64(stack->nr_frames, first + MAX_FRAMES);
+	struct buffer text = { 0 };
+
+	for (size_t i = first; i < end; i++)
 		table->failed |=
-			buffer_printf(&text, "%s%s", i ? " < " : "", stack->frames[i]) != 0;
+			buffer_printf(&text, "%s%s", i > first ? " < " : "", stack->frames[i]) != 0;
 	table_cellf(table, "%.*s%s", (int)text.size, text.size ? (const char *)text.data : "",
-		    count < stack->nr_frames ? " < ..." : "");
+		    end < stack->nr_frames ? " < ..." : "");
 	buffer_release(&text);
 }
 
@@ -109,7 +120,7 @@ void section_stacks_on_cpu(struct page *page, const struct summary *summary, siz
 	for (size_t i = 0, count = nr_shown(summary, stacks, max_rows); i < count; i++) {
 		const struct hot_stack *stack = &stacks->items[i];
 
-		put_frames(&table, stack);
+		put_frames(&table, stack, 0);
 		table_cell(&table, text_count(stack->weight.count).s);
 		table_cell(&table, text_percent(share_of(stacks, i)).s);
 		table_cell(&table, text_percent((double)stack->kernel_ns /
@@ -132,7 +143,7 @@ void section_stacks_off_cpu(struct page *page, const struct summary *summary, si
 
 	table_columns(&table, columns, ARRAY_SIZE(columns));
 	for (size_t i = 0, count = nr_shown(summary, stacks, max_rows); i < count; i++) {
-		put_frames(&table, &stacks->items[i]);
+		put_frames(&table, &stacks->items[i], first_frame_of_block(&stacks->items[i]));
 		table_cell(&table, text_count(stacks->items[i].weight.count).s);
 		table_cell(&table, text_duration(stacks->items[i].weight.ns).s);
 		table_cell(&table,

@@ -53,8 +53,10 @@ static void report_probes(struct checker *checker, const struct census *census, 
 	snprintf(detail, sizeof(detail), "%zu of <tracer/probe.h> and %zu other USDTs%s%s%s",
 		 census->nr_own, census->nr_foreign, profile ? "; the profile is " : "",
 		 profile ?: "", ocaml ? "; OCaml's runtime events are on" : "");
-	snprintf(remedy, sizeof(remedy),
-		 "no profile fits, so choose from `tracer list %d` with --usdt", pid);
+	snprintf(
+		remedy, sizeof(remedy),
+		"no profile fits, so choose from `tracer list %d` with --usdt, or functions with --func",
+		pid);
 	if (census->nr_own || profile || ocaml)
 		check_found(checker, "probes", TRACER_FINDING_OK, detail, "");
 	else if (census->nr_foreign)

@@ -89,10 +89,10 @@ void hint_no_events(const struct summary *summary, const char *command, bool wit
 		cli_say("warning: no event arrived, though the process ran: probes were off, for the reason above");
 	} else if (!command) {
 		cli_say("warning: no probe fired, though the process ran: it reached none of those that were attached, or has paused its tracing");
-		cli_say("see what it has with: tracer list PID; choose more with --usdt or --profile");
+		cli_say("see what it has with: tracer list PID; choose more with --func, --usdt or --profile");
 	} else {
 		cli_say("warning: no probe fired in %s%s: it has none, or never reached one",
 			command, with_children ? " or its children" : "");
-		cli_say("list its probes with: tracer list FILE; add some with <tracer/probe.h>, or choose its own with --usdt");
+		cli_say("list its probes with: tracer list FILE; add some with <tracer/probe.h>, or choose its own with --usdt or --func");
 	}
 }
