@@ -93,6 +93,11 @@ static bool has_room(const struct stack_tree *tree)
 	       tree->text_bytes < STACK_TREE_MAX_TEXT_BYTES;
 }
 
+static bool is_rest(const struct stack_tree *tree, const struct stack_node *node)
+{
+	return tree->rest && node->function == tree->rest;
+}
+
 /* @function is the tree's own, or NULL if it had no room for that. */
 static struct stack_node *node_or_rest(struct stack_tree *tree, struct stack_node *under,
 				       const struct function *function, bool make)
@@ -104,9 +109,7 @@ static struct stack_node *node_or_rest(struct stack_tree *tree, struct stack_nod
 	tree->full = true;
 	if (!tree->rest)
 		tree->rest = function_get(tree, &tree_full, true);
-	return tree->rest && under->function == tree->rest
-		       ? under
-		       : node_get(tree, under, tree->rest, true);
+	return is_rest(tree, under) ? under : node_get(tree, under, tree->rest, true);
 }
 
 struct stack_node *stack_tree_copy(struct stack_tree *tree, struct stack_node *under,
@@ -172,7 +175,7 @@ struct stack_node *stack_tree_place_sample(struct stack_tree *tree, struct stack
 	if (!tree->recent && !(tree->recent = calloc(FRAME_SLOTS, sizeof(*tree->recent))))
 		return NULL;
 	joined_stack_of(&stack, sample);
-	for (uint32_t i = stack.size; under && i--;)
+	for (uint32_t i = stack.size; under && !is_rest(tree, under) && i--;)
 		under = place_frame(tree, under, stack.frames[i], kind_of(&stack, i));
 	return under;
 }

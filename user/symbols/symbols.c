@@ -27,21 +27,30 @@ static int by_start(const void *a, const void *b)
 	return (left->start > right->start) - (left->start < right->start);
 }
 
-static void take_functions(struct symbols *symbols, const Elf64_Sym *entries, size_t count)
+/* Returns whether some are static. */
+static bool take_functions(struct symbols *symbols, const Elf64_Sym *entries, size_t count)
 {
-	for (const Elf64_Sym *entry = entries; entry < entries + count; entry++)
-		if (ELF64_ST_TYPE(entry->st_info) == STT_FUNC && entry->st_shndx != SHN_UNDEF &&
-		    entry->st_size && entry->st_size <= UINT32_MAX && symbols->size < MAX_FUNCTIONS)
-			symbols->items[symbols->size++] =
-				(struct symbol){ entry->st_value, (uint32_t)entry->st_size,
-						 entry->st_name };
+	bool has_static = false;
+
+	for (const Elf64_Sym *entry = entries; entry < entries + count; entry++) {
+		if (ELF64_ST_TYPE(entry->st_info) != STT_FUNC || entry->st_shndx == SHN_UNDEF ||
+		    !entry->st_size || entry->st_size > UINT32_MAX ||
+		    symbols->size >= MAX_FUNCTIONS)
+			continue;
+		symbols->items[symbols->size++] =
+			(struct symbol){ entry->st_value, (uint32_t)entry->st_size,
+					 entry->st_name };
+		has_static |= ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
+	}
+	return has_static;
 }
 
 void symbols_read(struct symbols *symbols, const struct elf_file *file)
 {
 	Elf64_Sym entries[512];
 	GElf_Shdr table, names;
-	size_t count;
+	bool has_static = false;
+	size_t count, done;
 
 	if ((!elf_find_section(file, ".symtab", &table) &&
 	     !elf_find_section(file, ".dynsym", &table)) ||
@@ -53,15 +62,17 @@ void symbols_read(struct symbols *symbols, const struct elf_file *file)
 	symbols->items = malloc((min_u64(count, MAX_FUNCTIONS) + 1) * sizeof(*symbols->items));
 	if (!symbols->items)
 		return;
-	for (size_t done = 0; done < count; done += ARRAY_SIZE(entries)) {
+	for (done = 0; done < count; done += ARRAY_SIZE(entries)) {
 		size_t wanted = min_u64(count - done, ARRAY_SIZE(entries));
 
 		if (pread(file->fd, entries, wanted * sizeof(*entries),
 			  (off_t)(table.sh_offset + done * sizeof(*entries))) !=
 		    (ssize_t)(wanted * sizeof(*entries)))
 			break;
-		take_functions(symbols, entries, wanted);
+		has_static |= take_functions(symbols, entries, wanted);
 	}
+	symbols->is_whole = has_static && done >= table.sh_size / sizeof(*entries) &&
+			    symbols->size < MAX_FUNCTIONS;
 	qsort(symbols->items, symbols->size, sizeof(*symbols->items), by_start);
 }
 

@@ -12,6 +12,7 @@ struct symbols {
 	uint64_t names_offset;
 	struct symbol *items;
 	size_t size;
+	bool is_whole; /* it has the static functions too, and none was left out */
 };
 
 /* What cannot be read is left out. */

@@ -141,18 +141,22 @@ static struct resolved *resolve(struct later_names *later, struct tracer_frame f
 {
 	uint64_t address = frame.address + frame.offset;
 	struct names *names = names_of(later, frame.binary);
+	char name[SYMBOL_MAX_BYTES];
+	bool has_symbol = names && names_function(names, address, name);
+	/* Debug information is slow to open, and says nothing of stubs and trampolines. */
 	const struct sources *sources =
-		names ? names_sources(names, &later->search, &later->room_bytes, address) : NULL;
+		names && (has_symbol || !names->debug_symbols.is_whole)
+			? names_sources(names, &later->search, &later->room_bytes, address)
+			: NULL;
 	size_t count = sources ? sources->count : 1;
 	size_t bytes = sizeof(struct resolved) + count * sizeof(frame);
 	struct resolved *resolved = malloc(bytes);
-	char name[SYMBOL_MAX_BYTES];
 
 	if (!resolved || map_put(&later->resolved, frame.id, resolved)) {
 		free(resolved);
 		return NULL;
 	}
-	if (!frame.name && names && names_function(names, address, name)) {
+	if (!frame.name && has_symbol) {
 		frame.name = name;
 		frame.address = address;
 		frame.offset = 0;
