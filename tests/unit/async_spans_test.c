@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Spans with ids: how they pair across threads, and how their time is split. */
+#include <stdlib.h>
+
 #include "abi/async.h"
 #include "base/text.h"
 #include "cursor/cursor.h"
@@ -81,6 +83,8 @@ static int on_end(const struct tracer_event *event, void *ctx)
 
 	assert_int_equal(span->on_cpu_ns + off->run_queue_ns + off->blocked_ns + off->unknown_ns,
 			 span->dur_ns);
+	assert_in_range(span->on_cpu_ns, 0, span->dur_ns);
+	assert_in_range(span->self_ns, 0, span->dur_ns);
 	for (uint32_t i = 0; i < span->depth; i++)
 		buffer_printf(log, "%s>", tracer_cursor_name(reader->cursor, span->path[i]));
 	buffer_printf(log, "%s", event->name);
@@ -527,6 +531,84 @@ static void open_ones_are_listed_with_what_is_known_of_their_age(void **state)
 	script_free(script);
 }
 
+#define NR_RANDOM_THREADS 3
+
+/* Scopes that nest and block, among steps of any kind if @loose, and any other probes if @own. */
+static struct script *random_script(unsigned short seed, bool loose, bool own)
+{
+	static const enum site_kind kinds[] = { BEGIN, RUN, RUN, SUSPEND, SUSPEND, READY, END };
+	struct script *script = script_new(NULL);
+	unsigned short random[3] = { seed };
+	int depths[NR_RANDOM_THREADS] = { 0 };
+	bool blocked[NR_RANDOM_THREADS] = { 0 };
+
+	/* With this site the cursor merges the threads, whatever events follow. */
+	site_of(script, BEGIN);
+	for (uint64_t ns = 100; ns < 3000; ns += 2) {
+		uint64_t choice = (uint64_t)nrand48(random), more = (uint64_t)nrand48(random);
+		int thread = (int)(choice % NR_RANDOM_THREADS), *depth = &depths[thread];
+		uint32_t which = (uint32_t)(more & more >> 14 & 0x3fff);
+		uint64_t id = 1 + (choice >> 4) % 4, action = (choice >> 8) % 10;
+		pid_t tid = 2 + thread;
+
+		if (blocked[thread])
+			SCRIPT_VARINTS(script, tid, ns, EVENT_SWITCH_IN, 0, 2, 0);
+		else if (action == 0)
+			SCRIPT_VARINTS(script, tid, ns, EVENT_SWITCH_OUT, 0, 1 + TRACER_WAIT_FUTEX);
+		blocked[thread] = !blocked[thread] && action == 0;
+		if (action == 1 && *depth < 4)
+			script_begin(script, tid, ns + 1, format("s%d", ++*depth));
+		else if (action == 2 && *depth)
+			script_end(script, tid, ns + 1, format("s%d", (*depth)--));
+		else if (action == 3)
+			SCRIPT_VARINTS(script, tid, ns + 1,
+				       script_site(script, SITE_ANNOTATE, "", "un"), VALUE_U64, id);
+		else if (action > 6 && own)
+			emit(script, tid, ns + 1, kinds[more % ARRAY_SIZE(kinds)], id);
+		else if (action > 3 && loose)
+			steps(script, tid, ns + 1, id, more % 4 ? which & ~0x1d0U : which,
+			      more % 50, more % 2);
+	}
+	return script;
+}
+
+/* The next end of a scope in a log, without its path; or "". */
+static const char *next_scope(char **log)
+{
+	for (char *end; (end = strsep(log, ";"));) {
+		const char *last = strrchr(end, '>'), *name = last ? last + 1 : end + (*end == ' ');
+
+		if (*name == 's')
+			return name;
+	}
+	return "";
+}
+
+static void no_steps_change_a_scope(void **state)
+{
+	for (unsigned short seed = 0; seed < 20; seed++) {
+		struct script *with = random_script(seed, true, false);
+		struct script *without = random_script(seed, false, false);
+		char *expected = read_all(without, false, 0), *got = read_all(with, false, 0);
+
+		assert_contains(expected, "futex=");
+		while (expected || got)
+			assert_string_equal(next_scope(&got), next_scope(&expected));
+		script_free(with);
+		script_free(without);
+	}
+}
+
+/* on_end() checks each span's sums. */
+static void any_events_add_up_wherever_a_poll_ends(void **state)
+{
+	for (unsigned short seed = 0; seed < 20; seed++) {
+		struct script *script = random_script(seed, true, true);
+
+		assert_states(script, read_all(script, true, 0));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -550,6 +632,8 @@ int main(void)
 		TEST(scopes_keep_their_figures_though_loose_runs_cross_them),
 		TEST(children_take_from_self_time_only_once),
 		TEST(open_ones_are_listed_with_what_is_known_of_their_age),
+		TEST(no_steps_change_a_scope),
+		TEST(any_events_add_up_wherever_a_poll_ends),
 	};
 
 	return RUN_TESTS(tests);

@@ -130,25 +130,10 @@ static void deliver_end(struct spans *spans, const struct thread_spans *thread,
 	}
 }
 
-static inline void deliver_state(struct spans *spans, const struct tracer_thread *thread,
-				 uint64_t now_ns, const struct async_span *async)
-{
-	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_STATE)) {
-		struct tracer_span_state state = { async->id, async->state, async->waiting_for,
-						   async->since_ns };
-		struct tracer_event event = dispatch_make_event(
-			spans->dispatch, TRACER_KIND_SPAN_STATE, thread, now_ns, async->span.name);
-
-		event.site = &async->span.site->public;
-		event.span_state = &state;
-		dispatch_event(spans->dispatch, &event);
-	}
-}
-
 static inline enum step_result tell_state(struct taking *taking)
 {
-	deliver_state(taking->spans, &taking->thread->public, taking->thread->now_ns,
-		      taking->async);
+	async_deliver_state(taking->spans, &taking->thread->public, taking->thread->now_ns,
+			    taking->async);
 	return STEP_DONE;
 }
 
@@ -233,7 +218,7 @@ static void put_aside(struct taking *taking, struct async_span *async,
 	}
 	run_leave_for(&taking->spans->async, async, TRACER_STATE_WAITING, left_ns);
 	async->waiting_for = reason;
-	deliver_state(taking->spans, &thread->public, now_ns, async);
+	async_deliver_state(taking->spans, &thread->public, now_ns, async);
 }
 
 static bool has_to_nest(const struct span_stack *stack, const struct span *run)
@@ -473,14 +458,6 @@ bool async_unwind(struct spans *spans, struct thread_spans *thread, const struct
 	async_await_end(&spans->async, async);
 	end_as(spans, thread, async, async->verdict);
 	return false;
-}
-
-void async_give_up_run(struct spans *spans, struct thread_spans *thread)
-{
-	const struct async_span *async = run_lose(&thread->stack);
-
-	if (async)
-		deliver_state(spans, &thread->public, thread->now_ns, async);
 }
 
 int async_list_open(struct spans *spans, const struct tracer_thread *thread,

@@ -71,13 +71,14 @@ static void warn(struct crossing *all, const struct site *end)
 		snprintf(subject, sizeof(subject), "spans called '%s'", end->name->text);
 	else if (text->line)
 		snprintf(subject, sizeof(subject), "the spans of %s:%u", text->file, text->line);
-	notify_warning(all->notifier,
-		       "%s cross other spans or change threads, as when a fibre or a coroutine "
-		       "yields inside one. %s. %s",
-		       subject, what_is_left(pair),
-		       text->line ? "Make them nest: end a span before each yield, and link its "
-				    "parts by a flow"
-				  : "Choose probes between which the program does not yield");
+	notify_warning(
+		all->notifier,
+		"%s cross other spans or change threads, as when a fibre or a coroutine "
+		"yields inside one. %s. %s",
+		subject, what_is_left(pair),
+		text->line
+			? "Make them nest: end a scope before each yield, and follow the whole with TRACER_ASYNC_BEGIN()"
+			: "Choose probes between which the program does not yield, or pair them with --key");
 }
 
 static void found_crossing(struct crossing *all, const struct site *end, enum doubt doubt)

@@ -64,4 +64,20 @@ static inline bool run_lift_loose(struct async_table *table, struct thread_spans
 	return true;
 }
 
+/* Tells the subscribers of the state that @async is now in. */
+static inline void async_deliver_state(struct spans *spans, const struct tracer_thread *thread,
+				       uint64_t now_ns, const struct async_span *async)
+{
+	if (dispatch_consume(spans->dispatch, TRACER_KIND_SPAN_STATE)) {
+		struct tracer_span_state state = { async->id, async->state, async->waiting_for,
+						   async->since_ns };
+		struct tracer_event event = dispatch_make_event(
+			spans->dispatch, TRACER_KIND_SPAN_STATE, thread, now_ns, async->span.name);
+
+		event.site = &async->span.site->public;
+		event.span_state = &state;
+		dispatch_event(spans->dispatch, &event);
+	}
+}
+
 #endif /* SPANS_RUN_H */

@@ -2,7 +2,6 @@
 /* Opening and closing the spans on a thread's stack. */
 #include "spans/spans.h"
 
-#include "spans/async_pairing.h"
 #include "spans/run.h"
 
 static const struct tracer_off_cpu never_off_cpu;
@@ -157,10 +156,15 @@ static inline void close_innermost(struct spans *spans, struct thread_spans *thr
 
 void spans_give_up(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)
 {
-	if (span_is_run(span_stack_top(&thread->stack)))
-		async_give_up_run(spans, thread);
-	else
+	const struct async_span *async;
+
+	if (!span_is_run(span_stack_top(&thread->stack))) {
 		close_innermost(spans, thread, status);
+		return;
+	}
+	async = run_lose(&thread->stack);
+	if (async)
+		async_deliver_state(spans, &thread->public, thread->now_ns, async);
 }
 
 bool spans_unwind(struct spans *spans, struct thread_spans *thread, enum tracer_span_status status)

@@ -261,8 +261,9 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 
 	if (!builder)
 		return NULL;
-	builder->subscriber =
-		(struct subscriber){ .callbacks = callbacks, .ctx = &builder->summary };
+	builder->subscriber = (struct subscriber){ .callbacks = callbacks,
+						   .ctx = &builder->summary,
+						   .no_end_fields = !opts || !opts->group_by };
 	cursor_subscribe(cursor, &builder->subscriber);
 	builder->cursor = cursor;
 	subscribe_to_samples(builder);
