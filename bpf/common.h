@@ -79,6 +79,15 @@ struct thread {
 	__u64 traps; /* as budget_counts.busiest_thread */
 	__u64 queued_before_ns;
 
+	/* tls.bpf.c */
+	struct tls_call {
+		__u64 stack_pointer; /* or 0 outside one */
+		__u64 session;
+		__u64 buffer;
+		__u64 size_pointer;
+		__u64 ns;
+	} tls_call;
+
 	/* sched.bpf.c */
 	bool throttled;
 	bool blocked;

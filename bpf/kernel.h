@@ -27,11 +27,15 @@ struct pt_regs {
 	unsigned long bp;
 	unsigned long di;
 	unsigned long si;
+	unsigned long cx;
+	unsigned long ax;
 	unsigned long orig_ax;
 };
 
 #define REGS_FIRST_ARG(r) ((r)->di)
 #define REGS_SECOND_ARG(r) ((r)->si)
+#define REGS_FOURTH_ARG(r) ((r)->cx) /* of a function, and not of a system call */
+#define REGS_RESULT(r) ((r)->ax)
 #define REGS_SYSCALL(r) ((__s32)(r)->orig_ax)
 #define REGS_IP(r) ((r)->ip)
 #define REGS_SP(r) ((r)->sp)
@@ -57,6 +61,8 @@ struct pt_regs {
 
 #define REGS_FIRST_ARG(r) ((r)->regs[0])
 #define REGS_SECOND_ARG(r) ((r)->regs[1])
+#define REGS_FOURTH_ARG(r) ((r)->regs[3])
+#define REGS_RESULT(r) ((r)->regs[0])
 #define REGS_SYSCALL(r) ((r)->syscallno)
 #define REGS_IP(r) ((r)->pc)
 #define REGS_SP(r) ((r)->sp)

@@ -159,6 +159,7 @@ struct tracer_attach_opts {
 	const char *const *funcs;
 	enum tracer_sockets sockets;
 	bool traceparent; /**< keep that header of HTTP requests as a field */
+	bool tls;	  /**< probe OpenSSL, so that requests in TLS get an op and a status */
 	const char *const
 		*keys; /**< "NAME=arg0": pair that foreign span by it, and not by thread */
 };

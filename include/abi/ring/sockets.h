@@ -10,6 +10,8 @@ enum ring_sockets_kind {
 	RING_SOCKET_WRITE,
 	RING_SOCKET_CONNECT, /* these two are for TCP only, and are a struct ring_socket_change */
 	RING_SOCKET_CLOSE,
+	RING_PLAIN_READ, /* these two are a struct ring_plain_text */
+	RING_PLAIN_WRITE,
 };
 
 #define RING_MAX_SOCKETS 32768
@@ -61,6 +63,22 @@ struct ring_socket_change {
 	struct ring_header header;
 	__u64 goroutine;
 	__u32 inode;
+};
+
+#define PLAIN_TEXT_HEAD_BYTES 8192
+
+/* In the cookie of a uprobe on one of OpenSSL's functions. */
+#define TLS_COOKIE_WRITE 1
+#define TLS_COOKIE_EX 2 /* the function gives the size through its fourth argument */
+#define TLS_COOKIE_RETURN 4
+
+/* What a call of SSL_read() or SSL_write() has moved. The head follows it. */
+struct ring_plain_text {
+	struct ring_header header;
+	__u64 session; /* the address of its SSL object */
+	__u64 called_ns;
+	__u32 size;
+	__u32 head_bytes;
 };
 
 #endif /* ABI_RING_SOCKETS_H */

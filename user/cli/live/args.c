@@ -57,6 +57,7 @@ const struct cli_option tracing_options[] = {
 	  "a span for each call of these functions" },
 	{ "sockets", 0, "auto|all|none", parse_sockets, AT(sockets),
 	  "time requests on sockets; auto: if no probes do" },
+	{ "tls", 0, NULL, parse_flag, AT(tls), "probe OpenSSL, to name the requests inside TLS" },
 	{ "traceparent", 0, NULL, parse_flag, AT(traceparent),
 	  "keep that header of HTTP requests, for OTLP" },
 	{ "usdt", 0, "PROVIDER:GLOB", parse_list, AT(usdts),
@@ -176,7 +177,7 @@ struct tracer_attach_opts trace_args_attach_opts(const struct trace_args *args)
 		    .profiles = args->profiles.items, .max_overhead = args->max_overhead,
 		    .stacks_above_ns = args->stacks_above_ns, .sample_hz = args->sample_hz,
 		    .no_ocaml = args->no_ocaml, .sockets = args->sockets,
-		    .traceparent = args->traceparent);
+		    .traceparent = args->traceparent, .tls = args->tls);
 
 	return opts;
 }

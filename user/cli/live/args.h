@@ -31,6 +31,7 @@ struct trace_args {
 	uint64_t sample_hz;
 	enum tracer_sockets sockets;
 	bool traceparent;
+	bool tls;
 	const char *summary;
 	bool no_follow;
 	bool no_fields;

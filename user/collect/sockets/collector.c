@@ -4,9 +4,11 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "capture/budget.h"
 #include "capture/object.h"
 #include "capture/programs.h"
 #include "collect/collectors.h"
+#include "collect/sockets/tls_probes.h"
 #include "collect/sockets/traffic.h"
 #include "tracer.skel.h"
 
@@ -16,6 +18,8 @@
 struct sockets {
 	struct collector collector;
 	enum tracer_sockets wanted;
+	bool wants_tls;
+	bool saw_openssl;
 	bool attached;
 	bool refused;
 	bool said_io_uring;
@@ -40,7 +44,13 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 
 	if (opts->sockets > TRACER_SOCKETS_NONE)
 		return error_usage(error, "%u is no enum tracer_sockets", opts->sockets);
-	sockets->wanted = opts->sockets;
+	if (opts->tls && opts->sockets == TRACER_SOCKETS_NONE)
+		return error_usage(
+			error,
+			"--tls names the requests on sockets, which --sockets none leaves out");
+	sockets->wanted = opts->tls ? TRACER_SOCKETS_ALL : opts->sockets;
+	sockets->wants_tls = opts->tls;
+	self->env->budget->wants_surcharges |= opts->tls;
 	if (traffic_init(&sockets->traffic, self->env->coder, opts->traceparent))
 		return error_no_memory(error);
 	return 0;
@@ -90,6 +100,7 @@ static int prepare(struct collector *self, struct tracer_error *error)
 		bpf_program__set_autoload(hook.program, wanted && hook.suits);
 		bpf_program__set_autoattach(hook.program, false);
 	}
+	bpf_program__set_autoload(programs->bpf->progs.on_tls_call, sockets_of(self)->wants_tls);
 	bpf_map__set_autocreate(programs->bpf->maps.sockets, wanted);
 	bpf_map__set_autocreate(programs->bpf->maps.transfer_drafts, wanted);
 	bpf_map__set_max_entries(programs->bpf->maps.transfer_drafts, programs->nr_cpus);
@@ -126,10 +137,20 @@ static int attach(struct sockets *sockets)
 static int on_object(struct collector *self, struct object *object, const struct elf_file *file,
 		     struct tracer_error *error)
 {
-	(void)file;
-	(void)error;
-	sockets_of(self)->saw_requests |= object->has_requests;
-	return 0;
+	struct sockets *sockets = sockets_of(self);
+	int found = sockets->wants_tls ? tls_probes_add(self->env, object, file, error) : 0;
+
+	sockets->saw_requests |= object->has_requests;
+	sockets->saw_openssl |= found > 0;
+	return found < 0 ? found : 0;
+}
+
+static void check_options(struct collector *self)
+{
+	if (sockets_of(self)->wants_tls && !sockets_of(self)->saw_openssl)
+		notify_warning(
+			self->env->notifier,
+			"--tls found no SSL_read() to probe: requests in a TLS other than OpenSSL, such as Go's or Java's, are timed but have no op");
 }
 
 static void end_scan(struct sockets *sockets)
@@ -270,6 +291,8 @@ static const size_t record_bytes[] = {
 	[RING_SOCKET_WRITE] = sizeof(struct ring_transfer),
 	[RING_SOCKET_CONNECT] = sizeof(struct ring_socket_change),
 	[RING_SOCKET_CLOSE] = sizeof(struct ring_socket_change),
+	[RING_PLAIN_READ] = sizeof(struct ring_plain_text),
+	[RING_PLAIN_WRITE] = sizeof(struct ring_plain_text),
 };
 
 const struct collector_ops sockets_collector = {
@@ -282,6 +305,7 @@ const struct collector_ops sockets_collector = {
 	.on_scan = on_scan,
 	.on_mapping = on_mapping,
 	.on_ready = attach_if_needed,
+	.check_options = check_options,
 	.on_record = on_record,
 	.on_other_record = on_other_record,
 	.on_lifecycle = on_lifecycle,

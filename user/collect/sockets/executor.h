@@ -16,6 +16,8 @@ struct executor {
 	pid_t tid;
 	struct request_ref running;
 	uint64_t polled_ns; /* it is known to have asked for more work this late */
+	uint64_t last_transfer_ns;
+	uint32_t last_inode; /* of the socket that it read or wrote then */
 	bool polling;
 	bool runs_go;
 };

@@ -26,7 +26,8 @@ int traffic_init(struct traffic *traffic, struct transcoder *coder, bool keep_tr
 	traffic->requests.coder = coder;
 	connections_init(&traffic->connections);
 	traffic->conversations = conversations_new(&settings);
-	return traffic->conversations ? 0 : -ENOMEM;
+	traffic->tls.texts = plain_texts_new(&settings);
+	return traffic->conversations && traffic->tls.texts ? 0 : -ENOMEM;
 }
 
 /* Spans belong to a process, so the events must go to one of its threads. */
@@ -71,6 +72,7 @@ static void close_connection(struct traffic *traffic, struct connection *connect
 {
 	if (!connection)
 		return;
+	tls_session_free(&traffic->tls, connection->tls);
 	tell(traffic, connection, conversation_close);
 	connection_free(&traffic->connections, connection);
 }
@@ -131,6 +133,8 @@ static int take_transfer(struct traffic *traffic, const struct turn *turn,
 
 	if (record->head_bytes + record->tail_bytes > record->size)
 		return 0;
+	turn->executor->last_inode = record->socket.inode;
+	turn->executor->last_transfer_ns = record->header.ns;
 	turn->executor->runs_go |= record->goroutine != 0;
 	traffic->counts.io_uring |= record->flags & TRANSFER_IO_URING;
 	if (record->replaced)
@@ -167,6 +171,39 @@ static int take_change(struct traffic *traffic, const struct turn *turn,
 	connection->opener = request_ref(executor_request(turn->executor));
 	connection_mark_used(&traffic->connections, connection, &record->header);
 	return 0;
+}
+
+static int take_plain_text(struct traffic *traffic, const struct turn *turn,
+			   const struct ring_plain_text *record)
+{
+	const struct executor *executor = turn->executor;
+	struct connection *last = map_get(&traffic->connections.by_inode, executor->last_inode);
+	struct transfer transfer = { .traffic = traffic };
+	struct tls_session *session;
+	struct request *request;
+	int err =
+		tls_session_find(&traffic->tls, record, last, executor->last_transfer_ns, &session);
+
+	if (!session || record->head_bytes > record->size)
+		return err;
+	transfer.connection = session->connection;
+	err = tls_session_feed(session, record, traffic->requests.coder->nr_losses, &transfer);
+	request = request_of(conversation_newest(session->connection->conversation));
+	if (request)
+		request_put_late_names(&traffic->requests, request);
+	return err;
+}
+
+static int take_own(struct traffic *traffic, const struct turn *turn,
+		    const struct ring_header *record)
+{
+	const void *body = record;
+
+	if (record->kind <= RING_SOCKET_WRITE)
+		return take_transfer(traffic, turn, body);
+	if (record->kind <= RING_SOCKET_CLOSE)
+		return take_change(traffic, turn, body);
+	return take_plain_text(traffic, turn, body);
 }
 
 static void take_sample(const struct turn *turn, const struct ring_sample_stacks *record)
@@ -206,8 +243,7 @@ int traffic_take(struct traffic *traffic, struct thread_stream *thread,
 	traffic->requests.thread = thread;
 	traffic->requests.now_ns = record->ns;
 	if (record->collector == RING_SOCKETS)
-		err = record->kind <= RING_SOCKET_WRITE ? take_transfer(traffic, &turn, body)
-							: take_change(traffic, &turn, body);
+		err = take_own(traffic, &turn, record);
 	else if (record->collector == RING_SAMPLES && traffic->by_goroutine.size)
 		take_sample(&turn, body);
 	else if (record->collector == RING_SCHED && record->kind == RING_SWITCH_IN)
@@ -251,6 +287,8 @@ void traffic_release(struct traffic *traffic)
 	while ((connection = connections_least_used(&traffic->connections)))
 		close_connection(traffic, connection);
 	conversations_free(traffic->conversations);
+	conversations_free(traffic->tls.texts);
+	map_release(&traffic->tls.by_key);
 	map_release(&traffic->connections.by_inode);
 	map_release(&traffic->by_goroutine);
 	intern_release(&traffic->unfollowed);

@@ -5,6 +5,7 @@
 
 #include "collect/sockets/connection.h"
 #include "collect/sockets/executor.h"
+#include "collect/sockets/tls_session.h"
 
 /* What the user should hear of. */
 struct traffic_counts {
@@ -20,6 +21,7 @@ struct traffic {
 	struct requests requests;
 	struct connections connections;
 	struct conversations *conversations;
+	struct tls_sessions tls;
 	struct map by_goroutine;
 	struct traffic_counts counts;
 	struct intern_set unfollowed; /* the kinds of connection that the user has been told of */
