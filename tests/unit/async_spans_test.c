@@ -121,16 +121,24 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
+static void on_notice(enum tracer_notice_level level, const char *message, void *log)
+{
+	if (strstr(message, "async spans are open at once"))
+		buffer_printf(log, "full; ");
+}
+
 static char *read_all(struct script *script, bool states, size_t most)
 {
-	TRACER_OPTS(tracer_cursor_opts, opts, .unordered = true);
-	struct reader reader = { script_cursor(script, &opts), { 0 } };
+	struct reader reader = { 0 };
+	TRACER_OPTS(tracer_cursor_opts, opts, .unordered = true, .notice = on_notice,
+		    .notice_ctx = &reader.log);
 	struct subscriber subscriber = { .callbacks = { .span_end = on_end,
 							.lost = on_lost,
 							.span_state = states ? on_state : NULL },
 					 .ctx = &reader };
 	char *text;
 
+	reader.cursor = script_cursor(script, &opts);
 	cursor_subscribe(reader.cursor, &subscriber);
 	while (!tracer_cursor_done(reader.cursor))
 		assert_in_range(tracer_cursor_poll(reader.cursor, NULL, most), 0, most ? 1 : 65536);
@@ -348,7 +356,7 @@ static void the_oldest_make_way_at_the_limit(void **state)
 	for (uint64_t id = 1; id <= fit + 2; id++)
 		SCRIPT_VARINTS(script, 2, 0, begin, VALUE_U64, id);
 	emit(script, 2, 5, END, 3);
-	assert_reads(script, "req#1!3; req#2!3; req#3:5 waiting=5; ");
+	assert_reads(script, "full; req#1!3; req#2!3; req#3:5 waiting=5; ");
 }
 
 static void without_switches_only_the_runs_are_unknown(void **state)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "abi/async.h"
 #include "lib/recorded.h"
 #include "lib/script.h"
 #include "record/flight_flows.h"
@@ -341,6 +342,44 @@ static void slow_spans_leave_room_under_the_cap_for_a_crash(void **state)
 	assert_in_range(size, opts.max_bytes / 2, opts.max_bytes);
 }
 
+static void async_at(struct run *run, uint64_t ms, pid_t tid, uint64_t id, uint32_t steps,
+		     uint64_t age_ms)
+{
+	uint32_t site = script_site(run->script, SITE_ASYNC_STEPS, "db-call", "uid,usteps,uage_ns");
+	uint8_t head[ASYNC_HEAD_MAX_BYTES];
+
+	run_until(run, ms, true);
+	script_event(run->script, tid, AT(ms), site, head,
+		     (size_t)(async_head_put(head, id, steps, age_ms * MS) - head));
+	run->nr_events++;
+}
+
+static void async_spans_are_kept_though_heard_of_late_or_still_open(void **state)
+{
+	struct run run = run_start();
+	const struct seen *end;
+	struct trace *trace;
+
+	async_at(&run, 300, SERVER, 1, ASYNC_BEGIN | ASYNC_READY, 100);
+	async_at(&run, 301, OTHER, 1, ASYNC_END, 0);
+	async_at(&run, 600, SERVER, 2, ASYNC_BEGIN, 0);
+	async_at(&run, 630, SERVER, 2, ASYNC_MAY_END, 0);
+	async_at(&run, 1000, OTHER, 2, ASYNC_END_EARLIER, 0);
+	async_at(&run, 1200, SERVER, 3, ASYNC_BEGIN | ASYNC_MAY_END, 1);
+	async_at(&run, 1500, OTHER, 3, ASYNC_END_EARLIER, 0);
+	async_at(&run, 1800, SERVER, 4, ASYNC_BEGIN, 0);
+	run_until(&run, 2000, true);
+	trace = fly(&run, flight_opts());
+	end = trace_next(trace, NULL, "end db-call");
+	assert_int_equal(end->span.dur_ns, 101 * MS);
+	assert_int_equal(ticks_between(trace, 200, 300), 100);
+	end = trace_next(trace, end, "end db-call");
+	assert_string_equal(end->text, "end db-call");
+	assert_int_equal(end->span.dur_ns, 30 * MS);
+	assert_int_equal(ticks_between(trace, 1100, 1700), 0);
+	assert_int_equal(trace_count(trace, "begin db-call"), 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -354,6 +393,7 @@ int main(void)
 		TEST(a_crash_keeps_the_second_before_it_and_an_exit_does_not),
 		TEST(a_request_keeps_the_last_second),
 		TEST(slow_spans_leave_room_under_the_cap_for_a_crash),
+		TEST(async_spans_are_kept_though_heard_of_late_or_still_open),
 	};
 
 	return RUN_TESTS(tests);

@@ -187,11 +187,18 @@ static void put_live_threads(struct page *page, const struct summary *summary)
 	put_span_advice(page, summary);
 }
 
+/* A busy server has many open at any moment, which must not crowd out its functions. */
+static void section_oldest_open(struct page *page, const struct summary *summary, size_t max_rows)
+{
+	section_open_spans(page, summary,
+			   summary->info->sample_period_ns ? (max_rows + 1) / 2 : max_rows);
+}
+
 int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
 {
 	static const section_fn others[] = {
-		section_states, section_flows,	    section_marks,
-		section_tracks, section_open_spans, section_functions
+		section_states, section_flows,	     section_marks,
+		section_tracks, section_oldest_open, section_functions
 	};
 	struct page page = { .out = out, .columns = columns, .rows = rows };
 	size_t counted = 0;

@@ -84,6 +84,7 @@ struct async_table {
 	struct map awaited; /* the keys of those that were given up, whose ends may yet come */
 	uint64_t last_serial;
 	size_t used_bytes;
+	bool warned; /* that it was full */
 };
 
 void async_table_init(struct async_table *table);

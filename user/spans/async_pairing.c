@@ -176,6 +176,18 @@ static void adopt(const struct thread_spans *thread, struct async_span *child)
 		run_path_of_child(stack, run, child->span.name, child->path, ASYNC_MAX_DEPTH);
 }
 
+/* The oldest are the slowest, so without them the percentiles are too low. */
+static void warn_of_limit(struct spans *spans, const struct async_span *oldest)
+{
+	if (spans->async.warned || spans->async.used_bytes <= SPANS_MAX_BYTES)
+		return;
+	spans->async.warned = true;
+	notify_warning(
+		spans->crossing.notifier,
+		"%zu async spans are open at once, which is the limit, so the oldest count as incomplete, starting with one called '%s'; check that each gets its end",
+		spans->async.by_key.size, oldest->span.name->text);
+}
+
 static enum step_result begin(struct taking *taking)
 {
 	const struct async_event *event = taking->event;
@@ -184,6 +196,7 @@ static enum step_result begin(struct taking *taking)
 	struct async_span *async = async_in_the_way(&spans->async, thread->public.pid, event->id);
 
 	if (async) {
+		warn_of_limit(spans, async);
 		async_await_end(&spans->async, async);
 		end_as(spans, thread, async, TRACER_SPAN_ABANDONED);
 		return STEP_AGAIN;
