@@ -98,10 +98,16 @@ static void http2_is_not_followed(void **state)
 	assert_told(SCRIPT(CLIENT_HELLO(ONLY_H2)), told);
 	assert_told(SCRIPT(CLIENT_HELLO(H2_OR_HTTP1), SERVER_HELLO(ONLY_H2)), told);
 	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(41)), told);
-	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(81), DATA(60), SERVER, DATA(57),
+	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(81), SERVER, DATA(74), DATA(74),
+			   DATA(57), CLIENT, DATA(60)),
+		    told);
+	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(120), SERVER, DATA(74), DATA(74),
+			   DATA(200), DATA(57)),
+		    "3-4 tls\n");
+	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(81), DATA(60), SERVER, DATA(157),
 			   CLIENT, DATA(26)),
 		    told);
-	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(120), DATA(26), SERVER, DATA(57)),
+	assert_told(SCRIPT(TLS13(H2_OR_HTTP1), FINISHED, DATA(120), DATA(26), SERVER, DATA(157)),
 		    "3-4 tls\n");
 }
 

@@ -16,7 +16,11 @@
 #define EMPTY_CERTIFICATE_BYTES 8
 #define MAX_TICKET_BYTES 2048
 #define H2_PREFACE_BYTES SEALED(24)
-#define H2_SETTINGS_ACK_BYTES SEALED(9)
+#define H2_FRAME_BYTES 9
+#define H2_SETTING_BYTES 6
+#define H2_WINDOW_UPDATE_BYTES 13
+#define H2_MAX_GREETING_BYTES 56 /* OpenSSL's shortest ticket has 57 */
+#define H2_SETTINGS_ACK_BYTES SEALED(H2_FRAME_BYTES)
 #define H2_FIRST_RECORDS 6
 
 #define AES_256_GCM_SHA384 0x1302
@@ -216,25 +220,40 @@ static bool is_second_ticket(struct tls *tls, uint32_t size)
 	return size == first;
 }
 
-static void on_server_data(struct conversation *conv, uint32_t size)
+/* An HTTP/2 server starts with its settings, and perhaps an acknowledgement and a window's size. */
+static bool is_http2_greeting(uint32_t size)
+{
+	if (size < SEALED(H2_FRAME_BYTES) || size > SEALED(H2_MAX_GREETING_BYTES))
+		return false;
+	size -= SEALED(H2_FRAME_BYTES);
+	if (size % 3 && size >= H2_WINDOW_UPDATE_BYTES)
+		size -= H2_WINDOW_UPDATE_BYTES;
+	return size % H2_SETTING_BYTES == 0 ||
+	       (size >= H2_FRAME_BYTES && (size - H2_FRAME_BYTES) % H2_SETTING_BYTES == 0);
+}
+
+static enum step on_server_data(struct conversation *conv, uint32_t size)
 {
 	struct request *request = request_oldest(conv);
 	struct tls *tls = state_of(conv);
 
 	if (tls->phase == BEFORE_FINISHED || size == ALERT_BYTES)
-		return;
+		return STEP_OK;
+	if (tls->may_be_h2 && !tls->server_has_spoken && is_http2_greeting(size))
+		return found_http2(conv);
 	if (is_second_ticket(tls, size)) {
 		if (request) {
 			request->exchange.may_be_over = conv->has_reply = false;
 			request->exchange.reply_bytes = 0;
 		}
 		tls->server_has_spoken = false;
-		return;
+		return STEP_OK;
 	}
 	tls->server_has_spoken = true;
 	turn_reply(conv);
 	if (request)
 		request->expects_more = true;
+	return STEP_OK;
 }
 
 static enum step on_header(struct conversation *conv, const uint8_t *header)
@@ -258,10 +277,7 @@ static enum step on_header(struct conversation *conv, const uint8_t *header)
 		tls->phase = ESTABLISHED;
 	if (*header != APPLICATION_DATA)
 		return STEP_OK;
-	if (is_client)
-		return on_client_data(conv, size);
-	on_server_data(conv, size);
-	return STEP_OK;
+	return is_client ? on_client_data(conv, size) : on_server_data(conv, size);
 }
 
 static enum step on_end(struct conversation *conv)
