@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "capture/arming.h"
 #include "target/maps.h"
 #include "target/proc.h"
 
@@ -53,14 +54,38 @@ static int see_mapping(const struct proc_mapping *mapping, void *ctx)
 						      mapping->end - mapping->start });
 }
 
+static bool is_spare_view(const struct scan *scan, const struct sighting *view)
+{
+	for (size_t i = 0; arming_code_moved(view) && i < scan->nr_sightings; i++) {
+		const struct sighting *other = &scan->sightings[i];
+
+		if (other->object == view->object && other->pid == view->pid &&
+		    !arming_code_moved(other))
+			return true;
+	}
+	return false;
+}
+
+/* V8 maps a part of its code a second time, near its heap. That is no copy of the object. */
+static void drop_spare_views(struct scan *scan, size_t first)
+{
+	for (size_t i = scan->nr_sightings; i-- > first;) {
+		if (is_spare_view(scan, &scan->sightings[i]))
+			memmove(&scan->sightings[i], &scan->sightings[i + 1],
+				(--scan->nr_sightings - i) * sizeof(*scan->sightings));
+	}
+}
+
 int scan_process(struct scan *scan, pid_t pid)
 {
+	size_t first = scan->nr_sightings;
 	int err;
 
 	scan->pid = pid;
 	for_each_collector(scan->objects->env, collector, on_scan)
 		collector->ops->on_scan(collector, pid);
 	err = proc_each_mapping_by(scan->worker, pid, see_mapping, scan);
+	drop_spare_views(scan, first);
 	if (scan->failed)
 		return -scan->error->code;
 	if (!err || err == -ESRCH)
