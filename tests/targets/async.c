@@ -11,13 +11,16 @@
 
 static uint64_t ids[NR_SPANS];
 
-static void touch(size_t pages)
+/* A look at the shadow of a page would be a fault too. */
+__attribute__((no_sanitize("address"))) static void touch(size_t pages)
 {
 	size_t page_bytes = (size_t)getpagesize();
 	volatile char *memory = mmap(NULL, (pages + 1) * page_bytes, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	must(memory != MAP_FAILED);
+	/* It fails where there are no huge pages. */
+	madvise((void *)memory, pages * page_bytes, MADV_NOHUGEPAGE);
 	for (size_t i = 0; i < pages; i++)
 		memory[i * page_bytes] = 1;
 }

@@ -13,6 +13,7 @@
 #define AT(ms) (START_NS + (ms)*MS)
 #define SERVER 7
 #define OTHER 8
+#define QUIET 9
 
 /* A server's fast requests, two a millisecond, and marks of another thread beside them. */
 struct run {
@@ -365,6 +366,8 @@ static void async_spans_are_kept_though_heard_of_late_or_still_open(void **state
 	async_at(&run, 600, SERVER, 2, ASYNC_BEGIN, 0);
 	async_at(&run, 630, SERVER, 2, ASYNC_MAY_END, 0);
 	async_at(&run, 1000, OTHER, 2, ASYNC_END_EARLIER, 0);
+	async_at(&run, 1035, SERVER, 5, ASYNC_BEGIN | ASYNC_MAY_END, 21);
+	async_at(&run, 1043, QUIET, 5, ASYNC_END_EARLIER, 0);
 	async_at(&run, 1200, SERVER, 3, ASYNC_BEGIN | ASYNC_MAY_END, 1);
 	async_at(&run, 1500, OTHER, 3, ASYNC_END_EARLIER, 0);
 	async_at(&run, 1800, SERVER, 4, ASYNC_BEGIN, 0);
@@ -377,7 +380,8 @@ static void async_spans_are_kept_though_heard_of_late_or_still_open(void **state
 	assert_string_equal(end->text, "end db-call");
 	assert_int_equal(end->span.dur_ns, 30 * MS);
 	assert_int_equal(ticks_between(trace, 1100, 1700), 0);
-	assert_int_equal(trace_count(trace, "begin db-call"), 3);
+	assert_contains(slow_spans(trace), "db-call@1014+21 ");
+	assert_int_equal(trace_count(trace, "begin db-call"), 4);
 }
 
 int main(void)

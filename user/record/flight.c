@@ -135,7 +135,8 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 						.end = event }))
 		return 0;
 	if (event->span->async) {
-		keep_both_ends(flight, start_ns, end_ns, ASYNC_ALL_THREADS_NS);
+		/* The event that says it ended may come much later. */
+		keep_both_ends(flight, start_ns, event->ts_ns, ASYNC_ALL_THREADS_NS);
 		return 0;
 	}
 	/* One that is followed already may have begun in an earlier file. */
