@@ -714,6 +714,62 @@ static void a_large_reply_is_a_clue_and_a_small_one_is_not(void **state)
 	}
 }
 
+static void do_anything(struct actor *actor, struct actor *other)
+{
+	static const uint32_t steps[] = {
+		ASYNC_BEGIN | ASYNC_READY | ASYNC_RUN,
+		ASYNC_BEGIN | ASYNC_AS_CHILD,
+		ASYNC_RUN,
+		ASYNC_READY,
+		ASYNC_SUSPEND,
+		ASYNC_SUSPEND | ASYNC_FOR_PEER_TO_READ,
+		ASYNC_RUN | ASYNC_END,
+		ASYNC_END,
+		ASYNC_MAY_END,
+		ASYNC_END_EARLIER,
+	};
+	struct scene *scene = actor->scene;
+	size_t choice = (size_t)(scene_random(scene) * (ARRAY_SIZE(steps) + 4));
+	uint64_t id = 1 + (uint64_t)(scene_random(scene) * 8);
+	double time = scene_random(scene) < 0.02 ? EXTRA : 100 * scene_random(scene);
+
+	if (choice < ARRAY_SIZE(steps))
+		async_steps(actor, id > 6 ? CALL : REQUEST, id, steps[choice], time / 10,
+			    id % 2 ? GET : KEYS);
+	else if (choice == ARRAY_SIZE(steps))
+		block(actor, id % 2 ? TRACER_WAIT_FUTEX : TRACER_WAIT_IO, time, other, 1);
+	else if (choice == ARRAY_SIZE(steps) + 1)
+		preempt(actor, time, other);
+	else
+		work(actor, "step", time);
+}
+
+/* No time is made up or counted twice, whichever way the walk goes. */
+static void no_cause_outlasts_its_instance_in_any_trace(void **state)
+{
+	for (unsigned short seed = 0; seed < 8; seed++) {
+		struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+		struct actor *actors[] = { actor_new(scene, 10, "a"), actor_new(scene, 11, "b"),
+					   actor_new(scene, 12, "c") };
+		json_t *json, *worst;
+		size_t rank;
+
+		scene->random[1] = seed;
+		for (int i = 0; i < 5000; i++) {
+			size_t next = 0;
+
+			for (size_t j = 1; j < ARRAY_SIZE(actors); j++)
+				next = actors[j]->now < actors[next]->now ? j : next;
+			do_anything(actors[next], actors[(next + 1 + i % 2) % 3]);
+		}
+		json = scene_explain(scene, REQUEST, NULL);
+		assert_int_equal(json_array_size(json_at(json, "worst")), 5);
+		json_array_foreach(json_at(json, "worst"), rank, worst)
+			assert_in_range(json_int(worst, "cause/extra_ns"), 1,
+					json_int(worst, "dur_ns"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -743,6 +799,7 @@ int main(void)
 		TEST(a_locks_holder_is_named_with_its_request),
 		TEST(a_task_that_awaits_its_child_has_the_childs_cause),
 		TEST(a_large_reply_is_a_clue_and_a_small_one_is_not),
+		TEST(no_cause_outlasts_its_instance_in_any_trace),
 	};
 
 	return RUN_TESTS(tests);
