@@ -187,6 +187,7 @@ static void a_span_that_hangs_is_an_incident_before_it_ends(void **state)
 	assert_int_equal(outcome.count, 1);
 	assert_string_equal(json_text(outcome.json[0], "incident/slowest/status"), "open");
 	assert_in_range(slowest_ms(outcome.json[0]), 5000, 5200);
+	assert_int_equal(json_array_size(json_at(outcome.json[0], "stuck")), 1);
 }
 
 /* A thread that comes back from a gap in the recording must not end it. */

@@ -170,6 +170,17 @@ static int add_target(struct source *source, pid_t pid, struct tracer_error *err
 	return targets_add(&capture->targets, pid, source->fd, error);
 }
 
+static int list_blocked(struct source *source)
+{
+	struct capture *capture = container_of(source, struct capture, source);
+	int err = 0;
+
+	if (!is_stopping(capture))
+		for_each_collector(&capture->env, collector, list_blocked)
+			err = err ?: collector->ops->list_blocked(collector);
+	return err;
+}
+
 static void capture_free(struct source *source)
 {
 	struct capture *capture = container_of(source, struct capture, source);
@@ -275,6 +286,7 @@ static void init(struct capture *capture, const struct capture_opts *opts, struc
 	capture->source = (struct source){ .fill = fill,
 					   .stop = stop,
 					   .add_target = add_target,
+					   .list_blocked = list_blocked,
 					   .free = capture_free,
 					   .sink = sink,
 					   .descriptors = &capture->coder.sites.descriptors,

@@ -92,6 +92,8 @@ struct collector_ops {
 
 	/* After each round of records. If it holds events back, it lowers @watermark_ns to them. */
 	int (*flush)(struct collector *self, uint64_t *watermark_ns);
+	/* As source.list_blocked. */
+	int (*list_blocked)(struct collector *self);
 	/* After the last record. */
 	int (*finish)(struct collector *self);
 	/* Links are slow to close, and quicker all together, so it adds its own to @to_close. */

@@ -315,19 +315,27 @@ int targets_attach(struct targets *targets, char *const *argv, struct tracer_err
 	return err;
 }
 
-/* Whether it has a program that may move its code, which has not had the time to. */
-static bool is_starting(struct targets *targets, pid_t pid)
+static void warn(struct targets *targets, const struct tracer_error *error)
 {
-	struct tracer_error error;
-	struct scan scan = { .objects = &targets->objects, .error = &error };
-	bool starting;
+	notify_warning(targets->env->notifier, "%s%s%s", error->cause, error->remedy[0] ? "; " : "",
+		       error->remedy);
+}
 
-	if (!targets->env->endless)
-		return false;
-	scan_all(&scan, &(struct pid_list){ &pid, 1, 1 });
-	starting = tenure_note_scan(&targets->objects, &scan, false);
+/* For an endless trace, which finds its targets as they start. */
+static int check_newcomer(struct targets *targets, pid_t pid, struct tracer_error *error)
+{
+	struct scan scan = { .objects = &targets->objects, .error = error };
+	int err = scan_all(&scan, &(struct pid_list){ &pid, 1, 1 });
+
+	/* That is about one of its files, which is left out from now on. */
+	if (scan.failed) {
+		warn(targets, error);
+		err = 0;
+	}
+	if (tenure_note_scan(&targets->objects, &scan, false) && !err)
+		err = error_set(error, EAGAIN, "process %d may be about to move its code", pid);
 	free(scan.sightings);
-	return starting;
+	return err;
 }
 
 static int attach_added(struct targets *targets, struct scan *scan, const struct pid_list *all)
@@ -358,30 +366,29 @@ int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_
 	struct scan scan = { .objects = &targets->objects, .error = error };
 	pid_t pid = proc_find(tid, error);
 	struct pid_list all = { 0 };
-	int err;
+	int err = 0;
 
 	if (pid < 0)
 		return pid;
 	/* The one that this replaces may have exited just now. */
 	targets_gone(targets);
-	if (!is_traced(targets, pid) && is_starting(targets, pid))
-		return error_set(error, EAGAIN, "process %d may be about to move its code", pid);
-	err = roots_add(&targets->roots, pid, epoll_fd, error);
+	if (targets->env->endless && !is_traced(targets, pid))
+		err = check_newcomer(targets, pid, error);
+	err = err ?: roots_add(&targets->roots, pid, epoll_fd, error);
 	if (err || is_traced(targets, pid))
 		return err;
 	targets->env->programs->shared->widening = 1;
 	err = pid_list_add(&all, pid) ? error_no_memory(error)
 				      : add_processes(targets, &all, error);
 	err = err ?: attach_added(targets, &scan, &all);
+	/* It is traced, though not by all its probes. */
+	if (err && targets->env->endless && is_traced(targets, pid)) {
+		warn(targets, error);
+		err = transcode_probes_off(targets->env->coder, TRACER_UNKNOWN, NULL);
+	}
 	free(scan.sightings);
 	free(all.pids);
 	return err;
-}
-
-static void warn(struct targets *targets, const struct tracer_error *error)
-{
-	notify_warning(targets->env->notifier, "%s%s%s", error->cause, error->remedy[0] ? "; " : "",
-		       error->remedy);
 }
 
 /* Attaches to an object that was found while tracing, and says if that came too late. */

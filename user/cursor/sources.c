@@ -115,6 +115,14 @@ int sources_add_target(const struct sources *sources, pid_t pid, struct tracer_e
 	return error_usage(error, "only a cursor that is attached can take another process");
 }
 
+int sources_list_blocked(const struct sources *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->items[i]->list_blocked)
+			return sources->items[i]->list_blocked(sources->items[i]);
+	return 0;
+}
+
 void sources_saw_process(const struct sources *sources, pid_t pid)
 {
 	for (size_t i = 0; i < sources->count; i++)

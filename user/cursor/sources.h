@@ -24,6 +24,7 @@ int sources_add(struct sources *sources, struct source *source, struct tracer_er
 int sources_fill(struct sources *sources, struct tracer_error *error);
 void sources_stop(struct sources *sources);
 int sources_add_target(const struct sources *sources, pid_t pid, struct tracer_error *error);
+int sources_list_blocked(const struct sources *sources);
 void sources_saw_process(const struct sources *sources, pid_t pid);
 
 bool sources_done(const struct sources *sources);

@@ -32,6 +32,8 @@ struct source {
 	void (*free)(struct source *source);
 	/* May be NULL. Follows one more process. */
 	int (*add_target)(struct source *source, pid_t pid, struct tracer_error *error);
+	/* May be NULL. Adds an event for each thread that is blocked now. Returns 0 or -ENOMEM. */
+	int (*list_blocked)(struct source *source);
 	/* May be NULL. Called when the events of any source show a new process, or an exec. */
 	void (*saw_process)(struct source *source, pid_t pid);
 	struct record_sink *sink;

@@ -82,15 +82,43 @@ static const struct tail_cause *main_cause(const struct findings *findings)
 	return tail->explanations[0]->causes;
 }
 
+/* Where the span that is still open is stuck, if the explanation has it. */
+static struct phrase where_stuck(const struct incident *incident, const struct tail *tail)
+{
+	struct phrase lines[MAX_DETAILS];
+
+	for (size_t i = 0; tail && i < tail->stuck->nr_waiters; i++) {
+		const struct waiter *waiter = &tail->stuck->waiters[i];
+
+		/* The first line only says how long it has been open. */
+		if (waiter->nr_spans &&
+		    (!incident->slowest.tid || waiter->thread.tid == incident->slowest.tid) &&
+		    phrase_waiter(tail, waiter, NULL, lines) > 1)
+			return lines[1];
+	}
+	return (struct phrase){ "" };
+}
+
+static struct phrase why(const struct incident *incident, const struct findings *findings)
+{
+	const struct tail_cause *cause = main_cause(findings);
+	struct phrase phrase = { "" };
+
+	if (incident->slowest.open)
+		return where_stuck(incident, findings->tail);
+	if (incident->slowest.span && cause)
+		phrase_add(&phrase, "%s %s%s", text_percent(cause->share).s,
+			   time_categories[cause->category].words, phrase_cause(cause).s);
+	return phrase;
+}
+
 int incident_line(const struct incident *incident, const struct findings *findings,
 		  struct buffer *out)
 {
-	const struct tail_cause *cause = incident->slowest.span ? main_cause(findings) : NULL;
-	int err = buffer_printf(out, "%s: %s", incident->name, what_happened(incident).s);
+	struct phrase cause = why(incident, findings);
+	int err = buffer_printf(out, "%s: %s%s%s", incident->name, what_happened(incident).s,
+				*cause.s ? ": " : "", cause.s);
 
-	if (cause)
-		err |= buffer_printf(out, ": %s %s%s", text_percent(cause->share).s,
-				     time_categories[cause->category].words, phrase_cause(cause).s);
 	if (incident->err)
 		err |= buffer_printf(out, "; cannot write %s: %s",
 				     incident->has_recording ? "its explanation" : "it",

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cursor/cursor.h"
+#include "cursor/decode.h"
 #include "cursor/threads.h"
 #include "incident/explainer.h"
 #include "incident/storm.h"
@@ -19,6 +20,8 @@
 #define MARGIN_NS (100 * NS_PER_MS)
 /* Of a storm, or of a span that does not end, the recording has this much. */
 #define MAX_RECORDING_NS (5 * NS_PER_S)
+/* Of a longer span the flight recorder leaves the other threads out, but for the ends. */
+#define LONG_SPAN_NS NS_PER_S
 /* A frequent span still needs this much time for typical instances to have CPU samples. */
 #define MIN_ORDINARY_NS NS_PER_S
 /* More than this wait only if the disk has stalled. */
@@ -35,8 +38,9 @@ struct incidents {
 	struct storm storm;
 	struct incident *open;
 	uint64_t max_bytes;
-	uint64_t now_ns;  /* as far as events have been delivered */
-	uint64_t last_ns; /* of the open one's latest moment */
+	uint64_t now_ns;    /* as far as events have been delivered */
+	uint64_t last_ns;   /* of the open one's latest moment */
+	uint64_t listed_ns; /* when it asked for the threads that are blocked, or 0 */
 	uint64_t named_ms;
 	size_t nr_unfinished;
 	uint64_t
@@ -186,10 +190,24 @@ static void join(struct incidents *incidents, const struct moment *moment)
 	set_process(incidents, incident, moment);
 }
 
+/* Whether it is about what is going on at its end. */
+static bool may_be_stuck(const struct incident *incident)
+{
+	return incident->slowest.open || incident->asked_for;
+}
+
 static void close_incident(struct incidents *incidents)
 {
-	incidents->open->slowest.dur_ns = slowest_so_far_ns(incidents);
+	struct incident *incident = incidents->open;
+	struct slowest *slowest = &incident->slowest;
+
+	slowest->dur_ns = slowest_so_far_ns(incidents);
+	if (may_be_stuck(incident) || slowest->dur_ns > LONG_SPAN_NS)
+		series_fill_file(incidents->series,
+				 slowest->span ? slowest->start_ns : incident->at_ns,
+				 incidents->now_ns);
 	incidents->open = NULL;
+	incidents->listed_ns = 0;
 	series_end_file(incidents->series);
 }
 
@@ -201,13 +219,27 @@ static bool is_over(const struct incidents *incidents)
 	       (!incident->slowest.open && incidents->now_ns > incidents->last_ns + STORM_QUIET_NS);
 }
 
+/* A block has its stacks only once it ends, so those that go on are asked for, and waited for. */
+static void close_if_over(struct incidents *incidents)
+{
+	if (!incidents->open || !is_over(incidents))
+		return;
+	if (may_be_stuck(incidents->open) && is_live(incidents) && !incidents->listed_ns) {
+		incidents->out_of_memory |=
+			sources_list_blocked(cursor_decoder(incidents->cursor)->sources) != 0;
+		incidents->listed_ns = monotonic_ns();
+	}
+	if (incidents->now_ns > incidents->listed_ns)
+		close_incident(incidents);
+}
+
 static void on_moment(const struct moment *moment, void *ctx)
 {
 	struct incidents *incidents = ctx;
 
 	incidents->now_ns = max_u64(incidents->now_ns, moment->until_ns);
-	if (incidents->open && is_over(incidents))
-		close_incident(incidents);
+	if (incidents->open && !may_be_stuck(incidents->open))
+		close_if_over(incidents);
 	if (!incidents->open && incidents->nr_unfinished < MAX_UNFINISHED &&
 	    storm_wants_incident(&incidents->storm, moment, incidents->now_ns, learns(incidents)))
 		open_incident(incidents, moment);
@@ -239,8 +271,7 @@ static void on_polled(struct subscriber *self, uint64_t delivered_ns)
 
 	incidents->now_ns = max_u64(incidents->now_ns, delivered_ns);
 	series_tick(incidents->series, delivered_ns, tracer_cursor_done(incidents->cursor));
-	if (incidents->open && is_over(incidents))
-		close_incident(incidents);
+	close_if_over(incidents);
 	if (incidents->now_ns > incidents->storm.last_ns + STORM_QUIET_NS &&
 	    incidents->now_ns > incidents->said_unrecorded_ns + SAY_UNRECORDED_NS)
 		say_unrecorded(incidents);

@@ -272,6 +272,11 @@ void history_unfollow(struct history *history, uint64_t thread)
 		owner->followed = false;
 }
 
+uint64_t history_newest_ns(const struct history *history)
+{
+	return history->newest_ns;
+}
+
 uint64_t history_reach(const struct history *history, uint64_t from_ns, size_t max_bytes)
 {
 	const struct piece_list *lists[] = { &history->recent, &history->spared };

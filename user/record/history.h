@@ -45,6 +45,7 @@ void history_keep(struct history *history, uint64_t from_ns, uint64_t to_ns);
 void history_follow(struct history *history, uint64_t thread, uint64_t from_ns);
 void history_unfollow(struct history *history, uint64_t thread);
 
+uint64_t history_newest_ns(const struct history *history);
 /* How far back it can go towards @from_ns, in @max_bytes of events that no kept time covers. */
 uint64_t history_reach(const struct history *history, uint64_t from_ns, size_t max_bytes);
 /* Starts the next file of a series, which takes no event from before @start_ns. */

@@ -7,7 +7,7 @@
 #include "cursor/cursor.h"
 #include "format/loss.h"
 
-/* Ordinary times take no more of a file's cap than this. */
+/* Ordinary times take no more of a file's cap than this, and nor does filling it. */
 #define ORDINARY_SHARE 3
 
 struct series {
@@ -16,6 +16,8 @@ struct series {
 	struct tracer_cursor *cursor;
 	struct writer *writer;
 	struct flight *flight;
+	uint64_t start_ns; /* of the file */
+	size_t share_bytes;
 	int status;
 };
 
@@ -74,6 +76,27 @@ struct flight *series_flight(const struct series *series)
 	return series->flight;
 }
 
+/* A loss ends the async spans that are open, so it is told at the start. */
+static void put_not_kept(struct series *series, uint64_t nr_events)
+{
+	const struct tracer_loss loss = { TRACER_LOSS_NOT_KEPT, nr_events, 0 };
+	uint8_t batch[LOSS_BATCH_MAX_BYTES];
+
+	check(series, put(&series->sink, RECORD_BATCH, batch,
+			  loss_batch_make(batch, series->start_ns, &loss)));
+}
+
+static void put_stop(struct series *series, uint64_t ts_ns)
+{
+	const uint8_t payload[] = { TRACER_TRACING_STOP, 0, 0 };
+	uint8_t batch[BATCH_HEADER_MAX_BYTES + EVENT_HEADER_MAX_BYTES + sizeof(payload)], *out;
+
+	out = batch_header_put(batch,
+			       &(struct batch_header){ .first_ns = ts_ns, .last_ns = ts_ns });
+	out = event_put(out, EVENT_LIFECYCLE, 0, payload, sizeof(payload));
+	check(series, put(&series->sink, RECORD_BATCH, batch, (size_t)(out - batch)));
+}
+
 void series_begin_file(struct series *series, const struct writer_file *file,
 		       const struct series_start *start)
 {
@@ -82,24 +105,34 @@ void series_begin_file(struct series *series, const struct writer_file *file,
 	uint64_t needed_ns = min_u64(start->needed_from_ns, flight_oldest_open_ns(series->flight));
 	uint64_t ordinary_ns =
 		history_reach(history, start->ordinary_from_ns, file->max_bytes / ORDINARY_SHARE);
-	const struct tracer_loss excerpts = { .cause = TRACER_LOSS_NOT_KEPT };
-	uint8_t batch[LOSS_BATCH_MAX_BYTES];
 
 	info.start_ns = min_u64(ordinary_ns, history_reach(history, needed_ns, SIZE_MAX));
 	info.started_at_ns = info.start_ns + (uint64_t)start->realtime_offset_ns;
 	info.target = start->target;
+	series->start_ns = info.start_ns;
+	series->share_bytes = file->max_bytes / ORDINARY_SHARE;
 	check(series, writer_begin_file(series->writer, file));
 	check(series, record_put_info(&series->sink, &info));
-	check(series, put(&series->sink, RECORD_BATCH, batch,
-			  loss_batch_make(batch, info.start_ns, &excerpts)));
+	put_not_kept(series, 0);
 	history_begin_file(history, info.start_ns);
 	history_write_ordinary(history, ordinary_ns);
 }
 
+void series_fill_file(struct series *series, uint64_t from_ns, uint64_t now_ns)
+{
+	struct history *history = flight_history(series->flight);
+
+	history_write_ordinary(history, history_reach(history, from_ns, series->share_bytes));
+	put_stop(series, max_u64(now_ns, history_newest_ns(history)));
+}
+
 void series_end_file(struct series *series)
 {
-	check(series,
-	      writer_end_file(series->writer, history_end_file(flight_history(series->flight))));
+	uint64_t not_kept = history_end_file(flight_history(series->flight));
+
+	if (not_kept)
+		put_not_kept(series, not_kept);
+	check(series, writer_end_file(series->writer, 0));
 }
 
 void series_tick(struct series *series, uint64_t delivered_ns, bool last_time)

@@ -24,6 +24,11 @@ struct series_start {
 /* What the flight recorder keeps from now on goes to @file, until series_end_file(). */
 void series_begin_file(struct series *series, const struct writer_file *file,
 		       const struct series_start *start);
+/*
+ * Adds all that it holds since @from_ns, as far as there is room. The file then lasts until
+ * @now_ns, so the spans that are open have their ages.
+ */
+void series_fill_file(struct series *series, uint64_t from_ns, uint64_t now_ns);
 void series_end_file(struct series *series);
 
 /* Call it after each poll. Events before @delivered_ns were delivered. */

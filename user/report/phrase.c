@@ -147,9 +147,11 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 			phrase_add(&phrase,
 				   "No cause recurs: each slow instance had one of its own.");
 	} else if (explanation->verdict == TAIL_TOO_FEW) {
-		if (explanation->source == TAIL_FROM_EXCERPTS ||
-		    (explanation->source == TAIL_FROM_STORED &&
-		     explanation->count >= TAIL_MIN_INSTANCES))
+		if (explanation->source == TAIL_FROM_EXCERPTS)
+			phrase_add(&phrase,
+				   "The excerpts hold too little to tell slow from typical.");
+		else if (explanation->source == TAIL_FROM_STORED &&
+			 explanation->count >= TAIL_MIN_INSTANCES)
 			phrase_add(
 				&phrase,
 				"The excerpts hold too little to tell slow from typical. Record with a lower --trigger, or with neither that nor --max-size.");

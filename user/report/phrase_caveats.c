@@ -42,7 +42,7 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 		       "The flight recorder or --max-size kept only excerpts. A span's count and percentiles are the whole run's; its causes and worst instances are from the excerpts.");
 	else if (coverage->excerpts)
 		caveat(caveats,
-		       "The flight recorder or --max-size kept only excerpts, and all of this describes those. The run's percentiles are stored when a trace ends, and cannot be narrowed by time or thread.");
+		       "The recording holds only excerpts of the run, and all of this describes those.");
 	if (coverage->probes_off)
 		caveat(caveats,
 		       "Some probes were off for a time, so this covers only part of the run.");

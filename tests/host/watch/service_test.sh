@@ -123,6 +123,16 @@ test_sigkill_loses_neither_a_finished_incident_nor_an_open_one() {
 		"json json trace trace txt txt"
 }
 
+test_a_request_that_hangs_is_shown_where_it_is_stuck() {
+	need jq
+	start_service
+	start_watch --process "$NAME" --trigger request=500ms
+	tell hang
+	wait_until logs "request was still open"
+	stop_watch
+	assert_contains "$(cat "$TMP"/incidents/*.txt)" "wait_for_backend < serve"
+}
+
 refusal() {
 	"$TRACER" watch "$@" 2>&1 && fail "it was accepted"
 	true

@@ -81,6 +81,15 @@ static int take_at_end(struct blocked_lister *lister, const struct blocked_copy 
 	return add_event(lister, blocked, stop_ns);
 }
 
+static int take_now(struct blocked_lister *lister, const struct blocked_copy *blocked)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	if (sub_or_zero(now_ns, blocked->record.out.header.ns) < lister->long_block_ns)
+		return 0;
+	return add_event(lister, blocked, now_ns);
+}
+
 static bool read_blocked(FILE *in, struct blocked_copy *blocked)
 {
 	const struct blocked_record *record = &blocked->record;
@@ -115,6 +124,11 @@ static int list(struct blocked_lister *lister,
 int blocked_list_at_start(struct blocked_lister *lister)
 {
 	return lister->env->launched ? 0 : list(lister, take_at_start);
+}
+
+int blocked_list_now(struct blocked_lister *lister)
+{
+	return list(lister, take_now);
 }
 
 int blocked_list_at_end(struct blocked_lister *lister)

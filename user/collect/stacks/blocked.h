@@ -18,6 +18,7 @@ struct blocked_lister {
 
 /* These return 0 or -ENOMEM. */
 int blocked_list_at_start(struct blocked_lister *lister);
+int blocked_list_now(struct blocked_lister *lister);
 int blocked_list_at_end(struct blocked_lister *lister);
 void blocked_lister_release(struct blocked_lister *lister);
 

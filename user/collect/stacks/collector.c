@@ -165,6 +165,11 @@ static int flush(struct collector *self, uint64_t *watermark_ns)
 	return stack_gate_flush(&stacks->gate, watermark_ns);
 }
 
+static int list_blocked(struct collector *self)
+{
+	return stacks_of(self)->long_block_ns ? blocked_list_now(&stacks_of(self)->blocked) : 0;
+}
+
 static int finish(struct collector *self)
 {
 	struct stacks *stacks = stacks_of(self);
@@ -206,6 +211,7 @@ const struct collector_ops stacks_collector = {
 	.on_record = on_record,
 	.on_lifecycle = on_lifecycle,
 	.flush = flush,
+	.list_blocked = list_blocked,
 	.finish = finish,
 	.release = release,
 };

@@ -19,6 +19,8 @@
 /* For a span of which none has ended, so that nothing says how long it should take. */
 #define MIN_FIRST_NS NS_PER_S
 #define MAX_THREADS 16384
+/* An incident goes on until the list of blocked threads has come through. */
+#define LISTED_BEFORE_END_NS NS_PER_S
 
 struct found_thread {
 	struct waiter waiter;
@@ -119,7 +121,9 @@ void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_ev
 
 static bool is_blocked_at_end(const struct search *search, const struct found_thread *found)
 {
-	return !found->waiter.over && found->seen_ns >= search->end_ns;
+	uint64_t slack_ns = search->opts->excerpts ? LISTED_BEFORE_END_NS : 0;
+
+	return !found->waiter.over && found->seen_ns && found->seen_ns + slack_ns >= search->end_ns;
 }
 
 /* The thread as it is at the end. It has no stack unless it was found blocked then. */
