@@ -30,6 +30,7 @@ _tracer_value() {
 	PID) _tracer_pids "$2" ;;
 	FORMAT) _tracer_offer 'perfetto chrome ctf ndjson otlp pprof folded' "$2" ;;
 	'LIST|none') _tracer_offer "$counters" "${2##*,}" "${2%"${2##*,}"}" ;;
+	'auto|all|none') _tracer_offer 'auto all none' "$2" ;;
 	'NAME|none') _tracer_offer "$profiles" "$2" ;;
 	*'|none') _tracer_offer none "$2" ;;
 	esac

@@ -1,0 +1,77 @@
+# shellcheck shell=bash disable=SC2034,SC2154,SC2016 # lib.sh shares variables, and rows are Markdown
+# SPDX-License-Identifier: BSD-2-Clause
+# Requests from sockets, on Debian's Redis under redis-benchmark's 50 connections.
+
+if ! command -v redis-server >/dev/null; then
+	skipped 'requests from sockets' 'Redis is not installed'
+	return
+fi
+declare -A port=([Redis]=6401 [other]=6402)
+ulimit -n 20000
+cp "$(command -v redis-server)" "$TMP"
+for name in Redis other; do
+	"$TMP/redis-server" --bind 127.0.0.1 --port "${port[$name]}" --save '' --dir "$TMP" \
+		--maxclients 11000 >"$TMP/$name.out" &
+	pid["$name"]=$!
+	await_line "$TMP/$name.out" 'eady to accept' $!
+done
+
+server_seconds() {
+	awk '{ ns += $1 } END { print ns / 1e9 }' OFMT=%.6f "/proc/${pid[$1]}"/task/*/schedstat
+}
+
+# ask NAME COUNT ARGUMENT...: sets us, to the server's CPU time for a request.
+ask() {
+	local before
+	before=$(server_seconds "$1")
+	redis-benchmark -p "${port[$1]}" -q -n "$2" "${@:3}" >/dev/null
+	us=$(calc "1e6 * ($(server_seconds "$1") - $before) / $2")
+}
+
+# round SERIES COUNT COMMAND...
+round() {
+	local own before
+	ask Redis "${@:2}"
+	own=$us
+	sample "$1.own" "$own"
+	attach Redis
+	# It reads the symbols at its first samples, and that is a cost of the start.
+	ask Redis $(($2 / 10)) "${@:3}"
+	sleep 0.2
+	before=$(tracer_seconds Redis)
+	ask Redis "${@:2}"
+	sleep 0.1
+	sample "$1.consumer" "1e6 * ($(tracer_seconds Redis) - $before) / $2"
+	sample "$1.added" "$us - $own + 1e6 * ($(tracer_seconds Redis) - $before) / $2"
+	detach Redis 0
+	lost[$1]=$((${lost[$1]:-0} + $(jq '[.loss[].gaps] | add // 0' "$TMP/Redis.json")))
+}
+
+gets=$(sized 200000)
+ask Redis 2000 eval 'for i = 1, 20000 do end' 0
+busy="for i = 1, $(calc "int(20000 * 200 / $us)") do end"
+for _ in $(rounds 7); do
+	round get "$gets" get key
+	round busy "$(sized 10000)" eval "$busy" 0
+	ask other "$gets" get key
+	sample untraced "$us"
+	attach Redis
+	ask other "$gets" get key
+	sample beside "$us"
+	detach Redis 0
+done
+
+attach Redis
+for series in few many; do
+	ask Redis "$gets" -c 10000 get key
+	[ $series = few ] || ask Redis $((9 * gets)) -c 10000 get key
+	sample $series "$(tracer_mib Redis)"
+done
+detach Redis 0
+
+compare 'CPU time that tracing adds to a Redis `GET`, in the kernel and the consumer' µs get.added \
+	get.own "Redis's own" '≤ 0.15'
+compare "the consumer's part of that" µs get.consumer get.own "Redis's own"
+compare 'the same in all for a request of 200 µs' µs busy.added busy.own "Redis's own" '≤ 0.03'
+compare 'a `GET` of another Redis, which is not traced' µs beside untraced 'no tracer'
+compare "the tracer's memory with 10,000 connections" MiB many few 'after a tenth of the requests' '≤ 1.1'
