@@ -115,6 +115,8 @@ static void add_call_values(struct foreign_site *site)
 	if (site->roles[0].span->in_goroutines) {
 		add_value(site, register_arg(GOROUTINE_REGISTER));
 		add_value(site, memory_arg(GOROUTINE_REGISTER, GO_STACK_TOP_OFFSET));
+		/* The kernel may be moving that page, as into a huge one. */
+		site->may_fault = true;
 	}
 	if (!exit || exit->test.kind == TEST_ALWAYS)
 		return;
@@ -146,7 +148,8 @@ static int add_uprobe(const struct site_maker *maker, const struct foreign_site 
 
 static int add_entry(const struct site_maker *maker)
 {
-	struct foreign_site site = { .roles = { { ROLE_BEGIN, maker->span } }, .nr_roles = 1 };
+	struct foreign_site site = { .roles = { { ROLE_BEGIN, .span = maker->span } },
+				     .nr_roles = 1 };
 	struct foreign_fields fields;
 	struct usdt_site place;
 	int err;
@@ -161,7 +164,7 @@ static int add_entry(const struct site_maker *maker)
 
 static int add_exits(const struct site_maker *maker)
 {
-	struct foreign_site model = { .roles = { { ROLE_END, maker->span } },
+	struct foreign_site model = { .roles = { { ROLE_END, .span = maker->span } },
 				      .nr_roles = 1,
 				      .function = maker->probes };
 	struct usdt_site at_return, at_jump;
