@@ -283,8 +283,9 @@ static void time_runs_from_arrival_to_the_last_byte(void **state)
 	struct server tcp = start_server("httpd", "loop", AF_INET), upstream = listen_on(AF_INET);
 	struct server local = start_server("httpd", "loop", AF_UNIX);
 	const pid_t pids[] = { tcp.process->pid, local.process->pid };
-	struct trace *trace =
-		trace_start(NULL, TRACE_OPTS(.attach.pids = pids, .attach.nr_pids = 2));
+	/* With --tls, so that every kernel verifies its program. */
+	struct trace *trace = trace_start(
+		NULL, TRACE_OPTS(.attach.pids = pids, .attach.nr_pids = 2, .attach.tls = true));
 	struct hold_up held[] = { hold_up(&tcp, "tcp"), hold_up(&local, "local") };
 	uint64_t stalled_ns = read_slowly(&local), asked_ns = answer_slowly(&tcp, &upstream);
 	const struct seen *file, *call, *caller;
