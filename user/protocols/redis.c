@@ -192,13 +192,23 @@ static enum step on_inline(struct conversation *conv, struct bytes line)
 	return step;
 }
 
+static enum read read_any_header(struct conversation *conv, struct header *header)
+{
+	enum read read = read_line(conv, MAX_LINE, &header->line);
+
+	header->type = read == READ_DONE && size_of(header->line) ? *header->line.pos : 0;
+	header->has_length = header->type && parse_decimal(bytes_of(header->line.pos + 1,
+								    size_of(header->line) - 1),
+							   &header->length);
+	return read;
+}
+
 /* Most lines are a type and a length. Where one of those is whole, it is read in one pass. */
-static inline enum read read_header(struct conversation *conv, struct header *header)
+static __always_inline enum read read_header(struct conversation *conv, struct header *header)
 {
 	const uint8_t *data = conv->piece.data;
 	size_t size = data && !side_of(conv)->held_bytes ? min_u64(conv->piece.size, 16) : 0, i = 1;
 	uint64_t length = 0;
-	enum read read;
 
 	for (; i < size && data[i] >= '0' && data[i] <= '9'; i++)
 		length = length * 10 + (data[i] - '0');
@@ -207,12 +217,7 @@ static inline enum read read_header(struct conversation *conv, struct header *he
 		reader_take(conv, i + 2);
 		return READ_DONE;
 	}
-	read = read_line(conv, MAX_LINE, &header->line);
-	header->type = read == READ_DONE && size_of(header->line) ? *header->line.pos : 0;
-	header->has_length = header->type && parse_decimal(bytes_of(header->line.pos + 1,
-								    size_of(header->line) - 1),
-							   &header->length);
-	return read;
+	return read_any_header(conv, header);
 }
 
 static enum step on_request_header(struct conversation *conv, const struct header *header)

@@ -122,13 +122,6 @@ void request_hide(struct conversation *conv, struct request *request)
 	request->is_hidden = true;
 }
 
-void request_keep_op(struct conversation *conv, struct request *request, size_t size)
-{
-	request->op_bytes = (uint16_t)size;
-	if (conv->is_confirmed)
-		request->exchange.op = bytes_of(request->op, size);
-}
-
 void request_set_op(struct conversation *conv, struct request *request, const void *op, size_t size)
 {
 	if (!request)

@@ -31,7 +31,12 @@ void request_set_op(struct conversation *conv, struct request *request, const vo
 void request_set_status(struct request *request, const void *status, size_t size);
 
 /* The first @size bytes of its @op have been written in place. */
-void request_keep_op(struct conversation *conv, struct request *request, size_t size);
+static inline void request_keep_op(struct conversation *conv, struct request *request, size_t size)
+{
+	request->op_bytes = (uint16_t)size;
+	if (conv->is_confirmed)
+		request->exchange.op = bytes_of(request->op, size);
+}
 
 static inline void request_name(struct conversation *conv, struct request *request, const char *op)
 {
