@@ -72,14 +72,18 @@ static struct phrase what_happened(const struct incident *incident)
 	return phrase;
 }
 
-static const struct tail_cause *main_cause(const struct findings *findings)
+static const struct tail_cause *main_cause(const char *span, const struct findings *findings)
 {
 	const struct tail *tail = findings->tail;
 
-	if (!tail || !tail->nr_explanations || tail->explanations[0]->verdict != TAIL_EXPLAINED ||
-	    !tail->explanations[0]->nr_causes)
-		return NULL;
-	return tail->explanations[0]->causes;
+	for (size_t i = 0; span && tail && i < tail->nr_explanations; i++) {
+		const struct tail_explanation *explanation = tail->explanations[i];
+
+		if (!strcmp(explanation->name, span) && explanation->verdict == TAIL_EXPLAINED &&
+		    explanation->nr_causes)
+			return explanation->causes;
+	}
+	return NULL;
 }
 
 /* Where the span that is still open is stuck, if the explanation has it. */
@@ -101,12 +105,12 @@ static struct phrase where_stuck(const struct incident *incident, const struct t
 
 static struct phrase why(const struct incident *incident, const struct findings *findings)
 {
-	const struct tail_cause *cause = main_cause(findings);
+	const struct tail_cause *cause = main_cause(incident->slowest.span, findings);
 	struct phrase phrase = { "" };
 
 	if (incident->slowest.open)
 		return where_stuck(incident, findings->tail);
-	if (incident->slowest.span && cause)
+	if (cause)
 		phrase_add(&phrase, "%s %s%s", text_percent(cause->share).s,
 			   time_categories[cause->category].words, phrase_cause(cause).s);
 	return phrase;

@@ -39,15 +39,21 @@ static struct tracer_cursor *open_recording(const struct tracer_cursor_opts *giv
 static void explain(struct incident *incident, struct findings *findings)
 {
 	TRACER_OPTS(tracer_filter, filter, .slower_than_ns = incident->slowest.threshold_ns);
-	const struct tail_opts opts = { .open = open_recording,
-					.ctx = incident,
-					.name = incident->slowest.span,
-					.filter = &filter };
+	struct tail_opts opts = { .open = open_recording,
+				  .ctx = incident,
+				  .name = incident->slowest.span,
+				  .filter = &filter };
 
-	if (incident->has_recording)
-		findings->tail = tail_explain(&opts, &findings->error);
-	else
+	if (!incident->has_recording) {
 		error_system(&findings->error, incident->err, "cannot write the recording");
+		return;
+	}
+	findings->tail = tail_explain(&opts, &findings->error);
+	if (findings->tail || !opts.name)
+		return;
+	/* No instance of it has ended, but what is stuck can still be told. */
+	opts.name = NULL;
+	findings->tail = tail_explain(&opts, &findings->error);
 }
 
 static int write_part(const struct incident *incident, enum incident_file file,
