@@ -48,8 +48,12 @@ static void serve(struct actor *server, const char *op, double wait, enum tracer
 
 static void serve_for(struct actor *server, double time, double period)
 {
-	for (double end = server->now + time; server->now < end; server->now += period)
+	double end = server->now + time;
+
+	while (server->now < end) {
 		serve(server, "get", 0, 0);
+		server->now += period;
+	}
 }
 
 /* No file may grow past @max_file_bytes meanwhile. */
@@ -180,8 +184,8 @@ static void a_span_that_hangs_is_an_incident_before_it_ends(void **state)
 
 	serve_for(server, SECOND, 10 * MS);
 	enter(server, "request");
-	for (at(other, server->now); other->now < server->now + 8 * SECOND; other->now += MS)
-		mark(other, "tick");
+	for (int ms = 0; ms < 8000; ms++)
+		mark(at(other, server->now + ms * MS), "tick");
 	outcome = watch(server->scene, &triggered);
 
 	assert_int_equal(outcome.count, 1);
@@ -216,9 +220,9 @@ static void learned_thresholds_put_up_with_what_is_usual(void **state)
 	struct actor *server = server_new();
 	struct outcome outcome;
 
-	for (int i = 1; i <= 60000; i++, server->now += 200 * MS)
-		serve(server, "get", i % 500 ? 0 : 100 * MS * scene_random(server->scene),
-		      TRACER_WAIT_IO);
+	for (int i = 1; i <= 60000; i++)
+		serve(at(server, server->now + 200 * MS), "get",
+		      i % 500 ? 0 : 100 * MS * scene_random(server->scene), TRACER_WAIT_IO);
 	serve(server, "get", 250 * MS, TRACER_WAIT_FUTEX);
 	outcome = watch(server->scene, &learned);
 
@@ -244,8 +248,8 @@ static void incidents_that_never_stop_are_held_to_a_rate(void **state)
 {
 	struct actor *server = server_new();
 
-	for (int i = 0; i < 100; i++, server->now += 2 * SECOND)
-		serve(server, "get", 60 * MS, TRACER_WAIT_IO);
+	for (int i = 0; i < 100; i++)
+		serve(at(server, server->now + 2 * SECOND), "get", 60 * MS, TRACER_WAIT_IO);
 	/* After the burst, one for each of the three minutes. */
 	assert_int_equal(watch(server->scene, &triggered).count, 60 + 3);
 }

@@ -46,8 +46,8 @@ static void every_way_to_write_it_gives_the_same(void **state)
 	static const char *const files[] = {
 		"process = my app\ntrigger = request=5ms\nmax-size = 2M\nno-fields\ndir = saved\n",
 		"\xef\xbb\xbfprocess=my app\r\ntrigger=request=5ms\r\n\r\nmax-size=2M\r\nno-fields=yes",
-		"# unit = a\r; unit = b\r\tprocess\t\"my app\" # why\rtrigger 'request=5 ms'\r"
-		"MAX_SIZE: 2 MiB  # why\rno-fields = True\rno-follow = off\r",
+		("# unit = a\r; unit = b\r\tprocess\t\"my app\" # why\rtrigger 'request=5 ms'\r"
+		 "MAX_SIZE: 2 MiB  # why\rno-fields = True\rno-follow = off\r"),
 		"--process my app  \n--trigger request = 5ms\n--max-size=2m\n--no-fields\n",
 	};
 

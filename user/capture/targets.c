@@ -158,7 +158,7 @@ static void choose_width(struct targets *targets, const struct scan *scan,
 	/* A fork that may never come is no reason to risk another process's life. */
 	if (targets->follow && may_fork && !may_move_code)
 		reach_widen(&targets->reach, "the target may fork");
-	for (size_t i = 0; !targets->reach.wide && i < nr_roots; i++)
+	for (size_t i = 0; !targets->reach.wide && i < nr_roots && i < all->size; i++)
 		programs_flag(targets->env->programs, all->pids[i], PROCESS_NARROW);
 }
 

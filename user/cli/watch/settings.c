@@ -144,10 +144,12 @@ static int add_lines(struct settings *settings, const char *path, char *text,
 
 static int add_file(struct settings *settings, const char *path, struct tracer_error *error)
 {
-	char *text = malloc(MAX_FILE_BYTES + 1);
-	int err = text ? read_file(path, text, error) : error_no_memory(error);
+	char *text = calloc(1, MAX_FILE_BYTES + 1);
+	int err;
 
-	err = err ?: add_lines(settings, path, text, error);
+	if (!text)
+		return error_no_memory(error);
+	err = read_file(path, text, error) ?: add_lines(settings, path, text, error);
 	free(text);
 	return err;
 }

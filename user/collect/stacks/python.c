@@ -42,9 +42,9 @@ static size_t find_interpreter(const struct python *python, const struct interpr
 	for (; i < python->nr_interpreters; i++) {
 		const struct interpreter *known = &python->interpreters[i];
 
-		if (known->image.runtime == wanted->image.runtime &&
-		    !memcmp(&known->image.layout, &wanted->image.layout,
-			    sizeof(known->image.layout)) &&
+		/* Padding that differs only makes a duplicate. */
+		/* NOLINTNEXTLINE(*-memory-comparison,cert-*) */
+		if (!memcmp(&known->image, &wanted->image, sizeof(known->image)) &&
 		    !memcmp(known->segments, wanted->segments, sizeof(known->segments)))
 			break;
 	}
