@@ -72,16 +72,16 @@ static struct phrase what_happened(const struct incident *incident)
 	return phrase;
 }
 
-static const struct tail_cause *main_cause(const char *span, const struct findings *findings)
+/* Its own, since the other slow instances may have had others. */
+static const struct tail_cause *main_cause(const struct slowest *slowest, const struct tail *tail)
 {
-	const struct tail *tail = findings->tail;
-
-	for (size_t i = 0; span && tail && i < tail->nr_explanations; i++) {
+	for (size_t i = 0; slowest->span && tail && i < tail->nr_explanations; i++) {
 		const struct tail_explanation *explanation = tail->explanations[i];
 
-		if (!strcmp(explanation->name, span) && explanation->verdict == TAIL_EXPLAINED &&
-		    explanation->nr_causes)
-			return explanation->causes;
+		for (uint32_t j = 0; j < explanation->nr_worst; j++)
+			if (explanation->worst[j].start_ns == slowest->start_ns &&
+			    explanation->worst[j].has_cause)
+				return &explanation->worst[j].cause;
 	}
 	return NULL;
 }
@@ -105,7 +105,7 @@ static struct phrase where_stuck(const struct incident *incident, const struct t
 
 static struct phrase why(const struct incident *incident, const struct findings *findings)
 {
-	const struct tail_cause *cause = main_cause(incident->slowest.span, findings);
+	const struct tail_cause *cause = main_cause(&incident->slowest, findings->tail);
 	struct phrase phrase = { "" };
 
 	if (incident->slowest.open)

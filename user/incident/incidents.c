@@ -20,6 +20,9 @@
 #define MARGIN_NS (100 * NS_PER_MS)
 /* Of a storm, or of a span that does not end, the recording has this much. */
 #define MAX_RECORDING_NS (5 * NS_PER_S)
+/* Nor does a storm's go on for more events than this, each million of which takes long to explain.
+ */
+#define MAX_STORM_EVENTS 2000000
 /* Of a longer span the flight recorder leaves the other threads out, but for the ends. */
 #define LONG_SPAN_NS NS_PER_S
 /* A frequent span still needs this much time for typical instances to have CPU samples. */
@@ -38,9 +41,10 @@ struct incidents {
 	struct storm storm;
 	struct incident *open;
 	uint64_t max_bytes;
-	uint64_t now_ns;    /* as far as events have been delivered */
-	uint64_t last_ns;   /* of the open one's latest moment */
-	uint64_t listed_ns; /* when it asked for the threads that are blocked, or 0 */
+	uint64_t now_ns;      /* as far as events have been delivered */
+	uint64_t last_ns;     /* of the open one's latest moment */
+	uint64_t listed_ns;   /* when it asked for the threads that are blocked, or 0 */
+	uint64_t first_event; /* the cursor's count as it opened */
 	uint64_t named_ms;
 	size_t nr_unfinished;
 	uint64_t
@@ -149,6 +153,7 @@ static void open_incident(struct incidents *incidents, const struct moment *mome
 		&start);
 	storm_note_incident(&incidents->storm, incidents->now_ns, learns(incidents));
 	incidents->open = incident;
+	incidents->first_event = tracer_cursor_info(incidents->cursor)->events;
 	incidents->nr_unfinished++;
 }
 
@@ -214,9 +219,14 @@ static void close_incident(struct incidents *incidents)
 static bool is_over(const struct incidents *incidents)
 {
 	const struct incident *incident = incidents->open;
+	uint64_t nr_events = tracer_cursor_info(incidents->cursor)->events - incidents->first_event;
 
-	return incidents->now_ns > incident->at_ns + MAX_RECORDING_NS ||
-	       (!incident->slowest.open && incidents->now_ns > incidents->last_ns + STORM_QUIET_NS);
+	if (incidents->now_ns > incident->at_ns + MAX_RECORDING_NS)
+		return true;
+	if (incident->slowest.open)
+		return false;
+	return incidents->now_ns > incidents->last_ns + STORM_QUIET_NS ||
+	       (nr_events > MAX_STORM_EVENTS && incidents->now_ns > incident->at_ns + MARGIN_NS);
 }
 
 /* A block has its stacks only once it ends, so those that go on are asked for, and waited for. */
@@ -346,7 +356,7 @@ struct incidents *incidents_new(struct tracer_cursor *cursor, struct folder *fol
 	return NULL;
 }
 
-void incidents_finish(struct incidents *incidents)
+void incidents_stop(struct incidents *incidents)
 {
 	if (incidents->open)
 		close_incident(incidents);
@@ -354,6 +364,11 @@ void incidents_finish(struct incidents *incidents)
 	subscriber_cancel(&incidents->subscriber);
 	series_free(incidents->series);
 	incidents->series = NULL;
+}
+
+void incidents_finish(struct incidents *incidents)
+{
+	incidents_stop(incidents);
 	if (incidents->explainer)
 		explainer_finish(incidents->explainer);
 }

@@ -28,9 +28,11 @@ struct incidents *incidents_new(struct tracer_cursor *cursor, struct folder *fol
 /* Call it before the first poll too. On failure nothing changes. */
 int incidents_configure(struct incidents *incidents, const struct incident_settings *settings,
 			struct tracer_error *error);
-/* Ends the one that is open, and waits until all can be taken. Call it after the last poll. */
+/* Ends the one that is open. Call it after the last poll; the cursor may then be freed. */
+void incidents_stop(struct incidents *incidents);
+/* The same, if need be, and waits until all can be taken. */
 void incidents_finish(struct incidents *incidents);
-/* Before the cursor is freed. Accepts NULL. */
+/* Accepts NULL. */
 void incidents_free(struct incidents *incidents);
 
 /* The next one that is finished, for the caller to free; or NULL. */

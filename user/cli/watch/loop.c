@@ -257,8 +257,12 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	return 0;
 }
 
+/* The targets need not bear the probes while the last incidents are explained. */
 static void detach(struct watch *watch)
 {
+	if (watch->incidents)
+		incidents_stop(watch->incidents);
+	tracer_cursor_free(watch->cursor);
 	if (watch->incidents) {
 		incidents_finish(watch->incidents);
 		announce_incidents(watch);
@@ -266,7 +270,6 @@ static void detach(struct watch *watch)
 	}
 	incidents_free(watch->incidents);
 	finder_release(&watch->finder);
-	tracer_cursor_free(watch->cursor);
 	watch->incidents = NULL;
 	watch->cursor = NULL;
 }
