@@ -626,6 +626,28 @@ static void a_dispatcher_that_is_late_to_wake_the_reader_is_followed(void **stat
 			"behind \"dispatcher\" (tid 10), running dispatch > sweep");
 }
 
+static void an_executor_that_retries_a_lock_is_behind_its_holder(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *holder = actor_new(scene, 10, "holder"), *loop = actor_new(scene, 11, "loop");
+
+	for (int i = 1; i <= ROUNDS; i++) {
+		double arrival = poll_until(loop, i * PERIOD);
+
+		if (is_planted(i)) {
+			slow_request(at(holder, arrival), KEYS);
+			for (int j = 0; j < 9; j++) {
+				block(loop, TRACER_WAIT_FUTEX, EXTRA / 10, NULL, 0);
+				run(loop, 1);
+			}
+			await(loop, holder);
+		}
+		for (int j = 0; j < 4; j++)
+			serve(loop, arrival, GET);
+	}
+	assert_string_equal(json_text(first_cause(scene, "ready"), "request/fields/op"), "KEYS");
+}
+
 /* The holder's request may be over by the time the waiter has a CPU. */
 static void assert_holder_named(bool ends_first, bool reads_itself)
 {
@@ -796,6 +818,7 @@ int main(void)
 		TEST(a_loops_thread_pool_is_followed),
 		TEST(a_workers_time_is_for_the_request_that_it_answers_next),
 		TEST(a_dispatcher_that_is_late_to_wake_the_reader_is_followed),
+		TEST(an_executor_that_retries_a_lock_is_behind_its_holder),
 		TEST(a_locks_holder_is_named_with_its_request),
 		TEST(a_task_that_awaits_its_child_has_the_childs_cause),
 		TEST(a_large_reply_is_a_clue_and_a_small_one_is_not),

@@ -81,6 +81,9 @@ static void add_request(struct phrase *phrase, const struct tail_cause *cause)
 
 static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 {
+	bool several = !cause->requests.heaviest &&
+		       (cause->nr_culprits > 1 || cause->culprits[0].nr_threads > 1);
+
 	if (cause->ahead == TAIL_AHEAD_ORDINARY && cause->nr_ahead > 1)
 		phrase_add(phrase, ", behind %s ordinary ones", text_count(cause->nr_ahead).s);
 	else if (cause->ahead == TAIL_AHEAD_ORDINARY)
@@ -89,7 +92,8 @@ static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 	else if (cause->ahead && !cause->nr_culprits && !cause->requests.heaviest)
 		phrase_add(phrase, ", behind other work");
 	if (cause->meanwhile != TIME_ON_CPU && cause->meanwhile != TIME_UNKNOWN)
-		phrase_add(phrase, ", which was %s", time_categories[cause->meanwhile].words);
+		phrase_add(phrase, ", which %s %s", several ? "were" : "was",
+			   time_categories[cause->meanwhile].words);
 }
 
 /* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */

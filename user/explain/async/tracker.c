@@ -278,6 +278,20 @@ static void end(const struct step *step, struct tracked_span *span, const struct
 		note_work(step, span);
 }
 
+/* Whoever ends a wait on a lock also accounts for the tries just before it that timed out. */
+static void end_block(const struct turns *turns, struct turn *block,
+		      const struct tracer_sched *sched)
+{
+	block->waker = sched->waker.tid;
+	block->on_lock = sched->wait == TRACER_WAIT_FUTEX;
+	for (; block->waker && block->on_lock && block - turns->items >= 2; block -= 2) {
+		if (block[-1].kind != TURN_BUSY || !block[-2].on_lock || block[-2].waker ||
+		    turns_length_ns(turns, &block[-1], &block[-1], 0) > MAX_RETRY_NS)
+			break;
+		block[-2].waker = block->waker;
+	}
+}
+
 static void switches(const struct step *step, const struct tracer_sched *sched)
 {
 	struct executor *executor = step->executor;
@@ -292,7 +306,7 @@ static void switches(const struct step *step, const struct tracer_sched *sched)
 				   (struct turn){ .from_ns = step->ts_ns, .kind = TURN_BLOCKED });
 	} else if (sched->kind == TRACER_SCHED_RESUMED) {
 		if (turn && turn->kind == TURN_BLOCKED) {
-			turn->waker = sched->waker.tid;
+			end_block(&executor->turns, turn, sched);
 			start_turn(step, executor, (struct turn){ .from_ns = woken_ns });
 		}
 		if (sched->waker.tid)

@@ -14,6 +14,8 @@
 
 #include "base/util.h"
 
+#define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
+
 enum turn_kind {
 	TURN_BUSY,    /* outside any run */
 	TURN_BLOCKED, /* likewise; a block inside a run is part of that */
@@ -26,7 +28,8 @@ struct turn {
 	uint64_t run_queue_ns; /* of the thread, before this turn */
 	uint64_t span;	       /* the serial of the one that runs */
 	pid_t waker;	       /* of a block */
-	enum turn_kind kind;
+	uint8_t kind;	       /* enum turn_kind */
+	bool on_lock;
 };
 
 /* Zeroed is empty. The latest turn is under way. */
