@@ -5,6 +5,8 @@
 
 #include "kernel.h"
 
+#include <bpf/bpf_endian.h>
+
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10

@@ -7,10 +7,8 @@
  * is noted for every accepted socket on the machine, and nothing else of it is read. The kernel
  * does not say when a socket is freed, so each use of an entry checks that it is still this one's.
  */
-#include <bpf/bpf_endian.h>
-
-#include "preempt_count.h"
 #include "socket.h"
+#include "preempt_count.h"
 
 /* By the socket's address. Socket storage would do, but not for a kprobe. */
 struct {
@@ -149,6 +147,7 @@ static __noinline int describe_socket(struct socket_state *state, struct sock *s
 	record->replaced = socket->inode;
 	*socket = (struct ring_socket){ inode, role_of(sk, family), family };
 	state->is_tcp = family != AF_UNIX;
+	state->carries_bulk = false;
 	if (socket->role == SOCKET_IGNORED)
 		return 0;
 	saw_connected |= socket->role == SOCKET_CONNECTED;

@@ -13,6 +13,7 @@ struct socket_state {
 	__u64 last_ns;
 	__u32 position; /* socket_read_position() as of @first_ns */
 	bool is_tcp;
+	bool carries_bulk; /* it was seen to speak HTTP or TLS */
 };
 
 /* For a traced thread, whose record learns if the socket is new to the trace. It may be NULL. */

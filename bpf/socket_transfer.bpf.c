@@ -8,12 +8,17 @@
 #define MAX_IOVECS 1024
 /* Bodies give way to events: this much is copied for a consumer that is falling behind. */
 #define SHORT_HEAD_BYTES 1024
+/* This much of HTTP and TLS, whose large transfers are bodies rather than pipelines. */
+#define BULK_HEAD_BYTES 16384
+#define HTTP_REPLY_START 0x48545450
+#define TLS_DATA_START 0x17030300
+#define COPY_STEP_BYTES 16384
 #define TRANSFER_MAX_BYTES (TRANSFER_HEAD_BYTES + TRANSFER_TAIL_BYTES)
 
-/* Twice the room, since the verifier adds the largest offset to the largest size. */
 struct transfer_draft {
 	struct ring_transfer record;
-	__u8 data[2 * TRANSFER_MAX_BYTES];
+	/* The verifier adds the largest size of a copy to its largest offset. */
+	__u8 data[TRANSFER_MAX_BYTES + COPY_STEP_BYTES];
 	/* A copy in progress. The verifier does not follow what is kept here, and has less to do.
 	 */
 	__u64 iovecs;
@@ -28,14 +33,23 @@ struct {
 	__type(value, struct transfer_draft);
 } transfer_drafts SEC(".maps");
 
-static __always_inline long copy_part(struct transfer_draft *draft, __u64 to, __u64 from,
-				      __u64 size)
+static __noinline long copy_part(struct transfer_draft *draft, __u64 to, __u64 from, __u64 size)
 {
-	barrier_var(to);
-	barrier_var(size);
-	if (to > TRANSFER_MAX_BYTES || size > TRANSFER_HEAD_BYTES)
-		return -EINVAL;
-	return bpf_probe_read_user(draft->data + to, size, (void *)from);
+	for (int i = 0; size && i <= TRANSFER_HEAD_BYTES / COPY_STEP_BYTES; i++) {
+		__u64 step = size;
+
+		barrier_var(to);
+		barrier_var(step);
+		if (step > COPY_STEP_BYTES)
+			step = COPY_STEP_BYTES;
+		if (to > TRANSFER_MAX_BYTES ||
+		    bpf_probe_read_user(draft->data + to, step, (void *)from))
+			return -EFAULT;
+		to += step;
+		from += step;
+		size -= step;
+	}
+	return 0;
 }
 
 /* Takes what the head and the tail have of the next buffer. Returns 1 when there is no more. */
@@ -70,7 +84,7 @@ static long copy_iovec(__u64 index, struct transfer_draft **draft)
 }
 
 /* The bytes of sendfile() and splice() never pass through the process. */
-static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *regs)
+static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *regs, __u32 limit)
 {
 	struct ring_transfer *record = &draft->record;
 	struct user_msghdr_start *message = (void *)REGS_SECOND_ARG(regs);
@@ -78,8 +92,8 @@ static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *r
 
 	if (size > SHORT_HEAD_BYTES && ring_is_filling())
 		head = SHORT_HEAD_BYTES;
-	else if (size > TRANSFER_HEAD_BYTES)
-		head = TRANSFER_HEAD_BYTES;
+	else if (size > limit)
+		head = limit;
 	record->head_bytes = head;
 	record->tail_bytes = size - head < TRANSFER_TAIL_BYTES ? size - head : TRANSFER_TAIL_BYTES;
 	draft->done_bytes = 0;
@@ -154,6 +168,15 @@ static __always_inline bool has_filled_buffer(const struct transfer *transfer,
 	return BPF_CORE_READ(sk, sk_wmem_alloc.refs.counter) >= BPF_CORE_READ(sk, sk_sndbuf);
 }
 
+static __always_inline bool starts_http_or_tls(const struct transfer_draft *draft)
+{
+	__u32 start = *(__u32 *)draft->data;
+
+	return draft->record.head_bytes >= sizeof(start) &&
+	       (start == bpf_htonl(HTTP_REPLY_START) ||
+		(start & bpf_htonl(0xffffff00)) == bpf_htonl(TLS_DATA_START));
+}
+
 /* Returns whether there is anything to send. */
 static __always_inline bool draft_transfer(struct transfer_draft *draft, struct task_struct *task,
 					   const struct transfer *transfer)
@@ -183,7 +206,9 @@ static __always_inline bool draft_transfer(struct transfer_draft *draft, struct 
 	if (is_io_uring(task, regs, sk))
 		record->flags |= TRANSFER_IO_URING;
 	else if (!(transfer->flags & MSG_TRUNC))
-		copy_bytes(draft, regs);
+		copy_bytes(draft, regs,
+			   state->carries_bulk ? BULK_HEAD_BYTES : TRANSFER_HEAD_BYTES);
+	state->carries_bulk |= starts_http_or_tls(draft);
 	return true;
 }
 

@@ -15,8 +15,8 @@ enum ring_sockets_kind {
 };
 
 #define RING_MAX_SOCKETS 32768
-/* Of each system call, this much is copied from the start, and this much from the end. */
-#define TRANSFER_HEAD_BYTES 16384
+/* Of each system call, at most this much is copied from the start, and this much from the end. */
+#define TRANSFER_HEAD_BYTES 65535
 #define TRANSFER_TAIL_BYTES 64
 
 enum socket_role {
