@@ -35,6 +35,9 @@ static void every_call_is_counted_once(void **state)
 	assert_calls(summary, "calls_jump", ROUNDS / 2, ROUNDS / 2);
 	assert_calls(summary, "calls::thrower(long)", ROUNDS / 2, ROUNDS / 2);
 	assert_calls(summary, "calls::catcher(long, bool)", ROUNDS + ROUNDS / 2, ROUNDS / 2);
+	/* The next call on the thread shows that one was left. */
+	assert_int_equal(json_array_size(json_at(summary, "open_spans")), 0);
+	assert_null(json_find(summary, "call_tree/calls_jump/children/calls_loop"));
 	assert_null(json_find(summary, "spans/calls_data"));
 	assert_int_equal(json_int(summary, "spans/calls_args/groups/0/value"), -7);
 	assert_int_equal(json_int(summary, "spans/calls_args/groups/0/count"), ROUNDS);
