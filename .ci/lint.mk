@@ -15,12 +15,19 @@ TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests \
 $(O)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
 $(O)/tidy/tests/host/build/coroutines.cc.ok: TIDY_FLAGS += -std=c++20
 
-.PHONY: lint lint-format lint-shell lint-tidy format
+.PHONY: lint lint-format lint-others lint-shell lint-tidy format
 
-lint: lint-layers lint-format lint-shell lint-tidy
+lint: lint-layers lint-format lint-others lint-shell lint-tidy
 
 lint-format:
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
+
+# Debian's eslint finds its modules only with Debian's node, unless it is told where they are.
+lint-others:
+	$(Q)flake8 $(call sources,-name '*.py')
+	$(Q)NODE_PATH=/usr/share/nodejs eslint -f unix $(call sources,-name '*.js')
+	$(Q)! gofmt -d $(call sources,-name '*.go') 2>&1 | grep ''
+	$(Q)javac -Xlint:all -Werror -d $(O)/lint $(call sources,-name '*.java')
 
 lint-shell:
 	$(Q)shellcheck $(sort $(SCRIPTS) $(COMPLETION))
