@@ -109,7 +109,7 @@ struct tracer_cursor_opts {
 
 /** In which processes to look for the spans socket:request and socket:call. */
 enum tracer_sockets {
-	/** In those that have no parent scopes, and no profile that marks their requests. */
+	/** In those with no parent scopes, spans of @usdts or @spans, or profile of requests. */
 	TRACER_SOCKETS_AUTO = 0,
 	TRACER_SOCKETS_ALL = 1,
 	TRACER_SOCKETS_NONE = 2,

@@ -44,18 +44,15 @@ serve() {
 	wait_until is_listening
 }
 
-# The tracer's span lies within the client's, and for a slow request is nearly all of it.
 check_against_client() {
 	assert_eq "$(span socket:request '[.count, .incomplete]')" "[$(jq length "$TMP/client"),0]"
 	spans 'map(select(.name == "socket:request") | {ts_ns, dur_ns})' >"$TMP/seen"
-	jq -se 'map(map(.dur_ns) | sort | .[-10:] | add) | .[0] / .[1] | . > 0.85 and . < 1.05' \
-		"$TMP/seen" "$TMP/client" >/dev/null || fail "the slowest ten differ from the client's"
 	jq -se 'map(map(.ts_ns) | sort) | transpose | all(.[0] >= .[1])' \
 		"$TMP/seen" "$TMP/client" >/dev/null || fail "a request began before it was sent"
 }
 
-# investigate PROTOCOL USUAL SLOW: leaves the explanation in $said.
-investigate() {
+# observe PROTOCOL USUAL SLOW: leaves the explanation in $said.
+observe() {
 	local pid
 	for pid in "$server" $(workers); do
 		chrt -a -r -p 1 "$pid"
@@ -69,6 +66,13 @@ investigate() {
 	check_against_client
 	# The worst instances are listed whatever the verdict.
 	said=${said%%worst instances*}
+}
+
+# The same where some requests are slow. The client's own part in their time is then small.
+investigate() {
+	observe "$@"
+	jq -se 'map(map(.dur_ns) | sort | .[-10:] | add) | .[0] / .[1] | . > 0.85 and . < 1.05' \
+		"$TMP/seen" "$TMP/client" >/dev/null || fail "the slowest ten differ from the client's"
 }
 
 assert_matches() {
@@ -101,7 +105,7 @@ test_the_fork_of_bgsave() {
 
 test_a_healthy_redis_has_no_culprit() {
 	start_redis 1000 1
-	investigate redis 'GET missing' 'EXISTS key:1'
+	observe redis 'GET missing' 'EXISTS key:1'
 	assert_lacks "$said" 'behind EXISTS'
 }
 

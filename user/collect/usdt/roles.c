@@ -110,6 +110,7 @@ struct foreign_span *foreign_span_get(struct foreign_spans *spans, const char *n
 		.name = name,
 		.profile = rule->profile,
 		.tier = is_mark || rule->profile ? TIER_DETAIL : TIER_TOP,
+		.is_request = !is_mark && !rule->profile && rule->kind != RULE_FUNC,
 		.by_suffix = rule->kind == RULE_USDT,
 	};
 	apply_span_rules(&spans->rules, span);
