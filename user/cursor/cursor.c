@@ -184,12 +184,18 @@ static uint64_t delivered_until(const struct tracer_cursor *cursor)
 	return merge->heap_size ? min_u64(merge->heap[0]->event_ns, watermark_ns) : watermark_ns;
 }
 
-static int deliver(struct tracer_cursor *cursor)
+uint64_t cursor_next_ns(const struct tracer_cursor *cursor)
+{
+	return has_events_ready(cursor) ? cursor->decoder.merge.heap[0]->event_ns : 0;
+}
+
+static int deliver(struct tracer_cursor *cursor, uint64_t until_ns)
 {
 	const struct dispatch *dispatch = &cursor->decoder.dispatch;
+	uint64_t end_ns = until_ns + (until_ns < UINT64_MAX);
 	bool filled = false;
 
-	while (dispatch->consumed < dispatch->budget) {
+	while (dispatch->consumed < dispatch->budget && cursor_next_ns(cursor) <= until_ns) {
 		bool idle = !has_events_ready(cursor);
 		size_t before = dispatch->consumed;
 
@@ -204,7 +210,8 @@ static int deliver(struct tracer_cursor *cursor)
 				return err;
 			filled = true;
 		}
-		decoder_deliver(&cursor->decoder, horizon(cursor), before + EVENTS_BETWEEN_FILLS);
+		decoder_deliver(&cursor->decoder, min_u64(horizon(cursor), end_ns),
+				before + EVENTS_BETWEEN_FILLS);
 		cursor->intake.sink.full = merge_is_full(&cursor->decoder.merge);
 		cursor->since_fill += dispatch->consumed - before;
 	}
@@ -225,7 +232,8 @@ static void note_progress(struct tracer_cursor *cursor)
 		info->end_ns = max_u64(info->start_ns, cursor_newest_ns(cursor));
 }
 
-ssize_t tracer_cursor_poll(struct tracer_cursor *cursor, void *ctx, size_t max_events)
+static ssize_t poll_events(struct tracer_cursor *cursor, void *ctx, size_t max_events,
+			   uint64_t until_ns)
 {
 	struct dispatch *dispatch = &cursor->decoder.dispatch;
 	int err;
@@ -242,11 +250,21 @@ ssize_t tracer_cursor_poll(struct tracer_cursor *cursor, void *ctx, size_t max_e
 	}
 	dispatch->consumed = 0;
 	dispatch->budget = max_events ? min_u64(max_events, SSIZE_MAX) : DEFAULT_POLL_EVENTS;
-	err = deliver(cursor);
+	err = deliver(cursor, until_ns);
 	dispatch_polled(dispatch, delivered_until(cursor));
 	cursor->polling = false;
 	note_progress(cursor);
 	return err ? err : (ssize_t)dispatch->consumed;
+}
+
+ssize_t tracer_cursor_poll(struct tracer_cursor *cursor, void *ctx, size_t max_events)
+{
+	return poll_events(cursor, ctx, max_events, UINT64_MAX);
+}
+
+ssize_t cursor_poll_until(struct tracer_cursor *cursor, uint64_t until_ns)
+{
+	return poll_events(cursor, NULL, 0, until_ns);
 }
 
 int tracer_cursor_wait(struct tracer_cursor *cursor, int timeout_ms)

@@ -39,6 +39,11 @@ struct subscriber *cursor_find_subscriber(const struct tracer_cursor *cursor,
  */
 void cursor_free_idle_names(struct tracer_cursor *cursor);
 
+/* As tracer_cursor_poll(), for a recording. It leaves the events after @until_ns. */
+ssize_t cursor_poll_until(struct tracer_cursor *cursor, uint64_t until_ns);
+/* The time of the event that the next poll starts with; 0 if that is yet to be read. */
+uint64_t cursor_next_ns(const struct tracer_cursor *cursor);
+
 bool cursor_was_polled(const struct tracer_cursor *cursor);
 /* The time of the latest event that was delivered. */
 uint64_t cursor_newest_ns(const struct tracer_cursor *cursor);

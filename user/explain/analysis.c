@@ -2,13 +2,11 @@
 /* The spans and flows that are being explained, and what the passes share. */
 #include "explain/analysis.h"
 
-bool filter_admits(const struct analysis *analysis, const struct ended_instance *ended)
+bool narrowing_filter_admits(const struct analysis *analysis, const struct ended_instance *ended)
 {
 	const struct tracer_filter *filter = analysis->opts->filter;
 	uint64_t from_ns = sub_or_zero(ended->start_ns, analysis->tail.start_ns);
 
-	if (!filter)
-		return true;
 	if (from_ns + ended->dur_ns < filter->from_ns || (filter->to_ns && from_ns > filter->to_ns))
 		return false;
 	for (size_t i = 0; i < filter->nr_tids; i++)

@@ -60,10 +60,21 @@ struct analysis {
 	size_t nr_subjects;
 	uint64_t sample_period_ns;
 	bool predates_samples;
+	bool has_only_scopes; /* no flows, and no async spans */
 };
 
 /* Whether the user's filter of times and threads lets an instance through. */
-bool filter_admits(const struct analysis *analysis, const struct ended_instance *ended);
+bool narrowing_filter_admits(const struct analysis *analysis, const struct ended_instance *ended);
+
+static inline bool filter_admits(const struct analysis *analysis,
+				 const struct ended_instance *ended)
+{
+	const struct tracer_filter *filter = analysis->opts->filter;
+
+	return !filter || !(filter->from_ns | filter->to_ns | filter->nr_tids) ||
+	       narrowing_filter_admits(analysis, ended);
+}
+
 /* The subject's @i-th instance of any kind, or NULL past the last. */
 struct instance *subject_instance(struct subject *subject, size_t i);
 

@@ -14,12 +14,29 @@
 #include "explain/intervals.h"
 #include "explain/thread_history.h"
 
+#define MAX_BACKLOG 16
+
+/*
+ * What a thread did while hundreds of instances were queued for it is the same for them all. It is
+ * added up here, and charged to each when one of them comes or goes.
+ */
+struct backlog {
+	struct backlog_entry {
+		const struct tail_path *path; /* of all its open spans */
+		enum time_category category;
+		uint64_t ns;
+	} entries[MAX_BACKLOG];
+	uint32_t size;
+};
+
 struct attributed_thread {
 	struct thread_history history;
 	bool opened;
 	bool off_cpu;
 	struct interval_index segments;
-	uint64_t charged_ns; /* the time before this has been */
+	struct interval_window window; /* of those */
+	struct backlog backlog;	       /* within that */
+	uint64_t charged_ns;	       /* the time before this has been */
 	char name[32];
 };
 
@@ -28,7 +45,9 @@ struct attribution {
 	struct analysis *analysis;
 	struct interval_index all;
 	struct interval_index instances;
-	struct sample_log samples; /* only those during some instance */
+	struct interval_window window; /* of those */
+	size_t nr_started;	       /* likewise */
+	struct sample_log samples;     /* only those during some instance */
 	uint64_t events;
 };
 
@@ -231,6 +250,75 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	instance_add_bar(store, interval->instance, bar);
 }
 
+/* The part of @path from the depth @base on, as a path of its own. May be NULL. */
+static const struct tail_path *path_below(struct store *store, const struct tail_path *path,
+					  uint32_t base)
+{
+	const char *names[TAIL_MAX_DEPTH];
+	const struct tail_path *below = NULL;
+	size_t count = 0;
+
+	if (!base)
+		return path;
+	for (; path && path->depth >= base; path = path->parent)
+		names[count++] = path->name;
+	while (count)
+		below = store_path(store, below, names[--count], false);
+	return below;
+}
+
+static void charge_backlog(struct attribution *attribution, struct attributed_thread *self)
+{
+	const struct backlog_entry *entries = self->backlog.entries;
+	struct store *store = attribution->pass.store;
+	uint64_t at_ns = self->window.from_ns;
+	const char *name;
+
+	if (!self->backlog.size)
+		return;
+	name = keep(attribution, self->name, sizeof(self->name)) ?: "";
+	for_each_interval(interval, self->segments, at_ns, at_ns + 1) {
+		const struct segment *segment = interval->segment;
+		const struct tail_path *flow =
+			store_path(store, NULL, segment->flow ?: segment->name, segment->flow);
+
+		for (const struct backlog_entry *each = entries;
+		     each < entries + self->backlog.size; each++) {
+			const struct tail_path *path = path_below(store, each->path, segment->base);
+			struct charge charge = { .category = TIME_QUEUED,
+						 .path = flow,
+						 .inferred = segment->inferred,
+						 .ns = each->ns };
+
+			if (is_busy(segment, path, each->category)) {
+				charge.tid = self->history.thread.tid;
+				charge.culprit = name;
+				charge.culprit_span = path;
+			}
+			instance_add_time(store, interval->instance, charge);
+		}
+	}
+	self->backlog.size = 0;
+}
+
+static void add_to_backlog(struct attribution *attribution, struct attributed_thread *self,
+			   const struct stretch *stretch)
+{
+	uint32_t depth = nr_open_spans(&self->history.thread), i = 0;
+	const struct tail_path *path = depth ? self->history.paths[depth - 1] : NULL;
+	struct backlog *backlog = &self->backlog;
+
+	if (backlog->size == MAX_BACKLOG)
+		charge_backlog(attribution, self);
+	while (i < backlog->size && (backlog->entries[i].path != path ||
+				     backlog->entries[i].category != stretch->category))
+		i++;
+	if (i == backlog->size)
+		backlog->entries[backlog->size++] =
+			(struct backlog_entry){ path, stretch->category, 0 };
+	backlog->entries[i].ns += stretch->to_ns - stretch->from_ns;
+}
+
 static void charge_stretch(struct attribution *attribution, struct attributed_thread *self,
 			   struct stretch stretch)
 {
@@ -238,8 +326,16 @@ static void charge_stretch(struct attribution *attribution, struct attributed_th
 	if (stretch.to_ns <= stretch.from_ns)
 		return;
 	self->charged_ns = stretch.to_ns;
+	if (window_holds(&self->window, stretch.from_ns, stretch.to_ns) &&
+	    self->window.only_queues && !stretch.resumed && !stretch.sample) {
+		if (self->window.count)
+			add_to_backlog(attribution, self, &stretch);
+		return;
+	}
+	charge_backlog(attribution, self);
 	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns)
 		charge_interval(attribution, self, &stretch, interval);
+	intervals_move_window(self->segments, &self->window, stretch.from_ns, stretch.to_ns);
 }
 
 /* What a thread does between two of its events. */
@@ -323,6 +419,10 @@ static bool serves(const struct instance *instance, uint64_t thread)
 static void note_overlaps(struct attribution *attribution, const struct attributed_thread *self,
 			  const struct tracer_event *event)
 {
+	if (intervals_move_window(attribution->instances, &attribution->window,
+				  event->span->start_ns, event->ts_ns) &&
+	    event->span->dur_ns < attribution->window.shortest_ns / 10)
+		return;
 	for_each_interval(interval, attribution->instances, event->span->start_ns, event->ts_ns) {
 		struct instance *instance = interval->instance;
 		uint64_t ns = overlap_ns(interval->from_ns, interval->to_ns, event->span->start_ns,
@@ -343,12 +443,21 @@ static void note_overlaps(struct attribution *attribution, const struct attribut
 	}
 }
 
+/* Whether the thread worked for no instance in that time. False may mean that it is not known. */
+static bool served_none(const struct attributed_thread *self, uint64_t from_ns, uint64_t to_ns)
+{
+	return window_holds(&self->window, from_ns, to_ns) && self->window.only_queues;
+}
+
 static void span_ends(struct attribution *attribution, const struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
 	uint32_t depth = open_depth(&self->history.thread);
 
 	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
+		return;
+	note_overlaps(attribution, self, event);
+	if (served_none(self, event->span->start_ns, event->ts_ns))
 		return;
 	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns) {
 		if (!segment_is_work(interval->segment) || depth <= interval->segment->base ||
@@ -361,7 +470,6 @@ static void span_ends(struct attribution *attribution, const struct attributed_t
 		instance_add_bar(attribution->pass.store, interval->instance,
 				 span_bar(attribution, self, event));
 	}
-	note_overlaps(attribution, self, event);
 }
 
 /* Gives whether the span took up enough of an instance's time to be named for a wait of that. */
@@ -414,6 +522,8 @@ static void note_async(struct attribution *attribution, struct attributed_thread
 static void note_mark(struct attribution *attribution, const struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
+	if (served_none(self, event->ts_ns, event->ts_ns))
+		return;
 	for_each_interval(interval, self->segments, event->ts_ns, event->ts_ns + 1) {
 		struct feature mark = { .kind = TAIL_CLUE_MARK,
 					.name = pass_name(&attribution->pass, event),
@@ -473,8 +583,10 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 	attribution->events++;
 	if (!self->opened || event->kind == TRACER_KIND_LIFECYCLE)
 		strncpy(self->name, event->thread->name, sizeof(self->name) - 1);
-	if (!self->opened)
+	if (!self->opened) {
 		self->segments = intervals_of_thread(attribution->all, thread->serial);
+		thread_history_catch_up(pass, &self->history);
+	}
 	self->opened = true;
 
 	if (event->kind == TRACER_KIND_LIFECYCLE) {
@@ -500,13 +612,37 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 		span_ends(attribution, self, event);
 	else if (event->kind == TRACER_KIND_MARK || event->kind == TRACER_KIND_USER)
 		note_mark(attribution, self, event);
-	thread_history_note(pass, &self->history, event);
+	if (sched || pass->spans == PASS_ALL_SPANS)
+		thread_history_note(pass, &self->history, event);
 }
 
 static void leave(struct pass *pass, struct pass_thread *thread)
 {
 	charge_until(container_of(pass, struct attribution, pass),
 		     container_of(thread, struct attributed_thread, history.thread), UINT64_MAX);
+}
+
+/*
+ * Between the instances, spans are skipped. One that overlaps an instance and ends later is still
+ * seen: either it ends within the margin, or it is long.
+ */
+static uint64_t plan(struct pass *pass, uint64_t now_ns)
+{
+	struct attribution *attribution = container_of(pass, struct attribution, pass);
+	const struct interval_index *all = &attribution->instances;
+	size_t *started = &attribution->nr_started;
+
+	while (*started < all->size && all->items[*started].from_ns <= now_ns)
+		++*started;
+	if (!*started || sub_or_zero(now_ns, PASS_LONG_NS) > all->items[*started - 1].reach_ns) {
+		pass_want(pass, PASS_LONG_ENDS);
+		return *started < all->size ? all->items[*started].from_ns - 1 : UINT64_MAX;
+	}
+	for (size_t i = 0; i < pass->nr_threads && pass->spans != PASS_ALL_SPANS; i++)
+		if (pass->threads[i])
+			thread_history_catch_up(pass, (struct thread_history *)pass->threads[i]);
+	pass_want(pass, PASS_ALL_SPANS);
+	return max_u64(now_ns, all->items[*started - 1].reach_ns + PASS_LONG_NS);
 }
 
 /* Where switches were missed, a thread that seemed to run may not have. */
@@ -535,6 +671,7 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		async_instance_prepare(&analysis->store, attribution.instances.items[i].instance);
+	attribution.pass.plan = analysis->has_only_scopes ? plan : NULL;
 	err = pass_run(&attribution.pass, analysis->opts, 2, error);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)

@@ -16,6 +16,7 @@ struct population {
 	const struct span_stats *run; /* in analysis.whole_run, or NULL */
 	uint64_t incomplete;
 	struct population *parent; /* the span around its latest instance */
+	uint32_t parent_name_id;   /* that @parent was last looked up for, plus 1 */
 	const char *flow;	   /* the chains that a span last took part in */
 	struct course *course;	   /* NULL for all but so many names */
 	uint64_t probes_off_ns;	   /* when its probes were last said to have been off, or 0 */

@@ -236,16 +236,34 @@ static void span_begins(struct critical_paths *paths, struct flow_thread *self,
 		self->hop->span = pass_name(&paths->pass, event);
 }
 
+static struct ended_instance instance_of(struct pass *pass, const struct pass_thread *thread,
+					 const struct tracer_event *event)
+{
+	return (struct ended_instance){ .name = pass_name(pass, event),
+					.start_ns = event->span->start_ns,
+					.dur_ns = event->span->dur_ns,
+					.thread = thread,
+					.thread_name = event->thread->name,
+					.span = event->span,
+					.async = pass->tracked };
+}
+
+/* There are no flows so far. */
+static void visit_end(struct pass *pass, struct pass_thread *thread,
+		      const struct tracer_event *event)
+{
+	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
+	const struct ended_instance ended = instance_of(pass, thread, event);
+
+	paths->on_instance(paths, &ended);
+}
+
 static void span_ends(struct critical_paths *paths, struct flow_thread *self,
 		      const struct tracer_event *event)
 {
 	const struct tracer_span *span = event->span;
 	struct hop *hop = self->hop;
-	struct ended_instance ended = { .name = pass_name(&paths->pass, event),
-					.start_ns = span->start_ns,
-					.dur_ns = span->dur_ns,
-					.thread = &self->thread,
-					.thread_name = event->thread->name };
+	struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
 
 	/* The flow ended in a span whose begin is missing, and that may have been its work. */
 	if (span->status == TRACER_SPAN_NO_BEGIN && hop && !hop->span)
@@ -272,12 +290,7 @@ static void span_ends(struct critical_paths *paths, struct flow_thread *self,
 static void async_span_ends(struct critical_paths *paths, const struct flow_thread *self,
 			    const struct tracer_event *event)
 {
-	const struct ended_instance ended = { .name = pass_name(&paths->pass, event),
-					      .start_ns = event->span->start_ns,
-					      .dur_ns = event->span->dur_ns,
-					      .thread = &self->thread,
-					      .thread_name = event->thread->name,
-					      .async = paths->pass.tracked };
+	const struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
 
 	if (ended.async && event->span->status == TRACER_SPAN_COMPLETE)
 		paths->on_instance(paths, &ended);
@@ -347,6 +360,8 @@ void critical_paths_init(struct critical_paths *paths, struct store *store)
 	paths->pass = (struct pass){ .store = store,
 				     .thread_bytes = sizeof(struct flow_thread),
 				     .visit = visit,
+				     .spans = PASS_ENDS,
+				     .visit_end = visit_end,
 				     .leave = leave };
 }
 

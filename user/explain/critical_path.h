@@ -23,6 +23,7 @@ struct ended_instance {
 	uint64_t dur_ns;
 	const struct pass_thread *thread; /* the thread on which it ended */
 	const char *thread_name;
+	const struct tracer_span *span;	  /* NULL for a chain */
 	const struct hop *last;		  /* of a chain */
 	const struct tracked_span *async; /* or NULL */
 };

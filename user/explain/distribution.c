@@ -17,7 +17,6 @@
 struct distributions {
 	struct critical_paths paths;
 	struct analysis *analysis;
-	bool started;
 	struct stuck_finder finder;
 	size_t nr_courses;
 	uint64_t gap_ns;	   /* of the last gap that concerns every thread */
@@ -59,22 +58,48 @@ static void add_to_course(struct distributions *distributions, struct population
 			   sub_or_zero(ended->start_ns, analysis->tail.start_ns), ended->dur_ns);
 }
 
+static void note_outermost(struct tail_coverage *coverage, const char *name, uint64_t dur_ns)
+{
+	uint32_t i = 0;
+
+	coverage->outermost_ns += dur_ns;
+	while (i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES) &&
+	       coverage->outermost[i] != name)
+		i++;
+	if (i < TAIL_MAX_NAMES)
+		coverage->outermost[i] = name;
+	coverage->nr_outermost += i == coverage->nr_outermost;
+}
+
+static void find_parent(struct distributions *distributions, struct population *population,
+			const struct ended_instance *ended)
+{
+	uint32_t depth = open_depth(ended->thread);
+
+	if (depth < 2 || depth > TAIL_MAX_DEPTH)
+		return;
+	population->parent =
+		population_of(distributions, open_name(ended->thread, depth - 2), false);
+	population->parent_name_id = ended->span->parent_name_id + 1;
+}
+
 static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
 {
 	struct distributions *distributions = container_of(paths, struct distributions, paths);
 	struct population *population = population_of(distributions, ended->name, ended->from_flow);
-	uint32_t depth = open_depth(ended->thread);
-	const char *parent = NULL;
+	struct analysis *analysis = distributions->analysis;
+	const struct tracer_span *span = ended->span;
 
-	if (!population || !filter_admits(distributions->analysis, ended))
+	if (span && !span->depth)
+		note_outermost(&analysis->tail.coverage, ended->name, ended->dur_ns);
+	if (!population || !filter_admits(analysis, ended))
 		return;
 	if (histogram_add(&population->wall_ns, ended->dur_ns))
-		distributions->analysis->store.out_of_memory = true;
+		analysis->store.out_of_memory = true;
 	add_to_course(distributions, population, ended);
-	if (!ended->async && !ended->from_flow && depth >= 2 && depth <= TAIL_MAX_DEPTH)
-		parent = open_name(ended->thread, depth - 2);
-	if (parent && (!population->parent || population->parent->name != parent))
-		population->parent = population_of(distributions, parent, false);
+	if (span && !ended->async && span->depth &&
+	    span->parent_name_id + 1 != population->parent_name_id)
+		find_parent(distributions, population, ended);
 }
 
 static void on_link(struct critical_paths *paths, const char *span, const char *flow)
@@ -196,19 +221,6 @@ static void take_info(struct analysis *analysis, const struct pass *pass)
 	analysis->predates_samples = cursor_decoder(pass->cursor)->predates_samples;
 }
 
-static void note_outermost(struct tail_coverage *coverage, const char *name, uint64_t dur_ns)
-{
-	uint32_t i = 0;
-
-	coverage->outermost_ns += dur_ns;
-	while (i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES) &&
-	       coverage->outermost[i] != name)
-		i++;
-	if (i < TAIL_MAX_NAMES)
-		coverage->outermost[i] = name;
-	coverage->nr_outermost += i == coverage->nr_outermost;
-}
-
 static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
 		     const struct tracer_event *event)
 {
@@ -216,21 +228,14 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 	struct tail *tail = &distributions->analysis->tail;
 	struct population *population;
 
-	if (!distributions->started)
-		take_info(distributions->analysis, &paths->pass);
-	distributions->started = true;
 	if (event->kind == TRACER_KIND_LOST) {
 		count_loss(distributions, event);
 	} else if (event->kind == TRACER_KIND_SCHED) {
 		stuck_finder_see_switch(&distributions->finder, event);
-	} else if (event->kind == TRACER_KIND_SPAN_END &&
-		   event->span->status == TRACER_SPAN_COMPLETE) {
-		if (!event->span->depth)
-			note_outermost(&tail->coverage, pass_name(&paths->pass, event),
-				       event->span->dur_ns);
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
+		   event->span->status != TRACER_SPAN_COMPLETE &&
 		   event->span->status != TRACER_SPAN_WITHDRAWN &&
 		   !(event->flags & TRACER_EVENT_REPEAT)) {
 		population = population_of(distributions, pass_name(&paths->pass, event), false);
@@ -254,6 +259,7 @@ static void start(struct pass *pass, struct tracer_cursor *cursor)
 {
 	struct distributions *distributions = container_of(pass, struct distributions, paths.pass);
 
+	take_info(distributions->analysis, pass);
 	stuck_finder_start(&distributions->finder, pass->store, cursor);
 }
 
@@ -266,6 +272,7 @@ static void finish(struct pass *pass, struct tracer_cursor *cursor)
 					 .filter = analysis->opts->filter,
 					 .excerpts = analysis->tail.coverage.excerpts };
 
+	analysis->has_only_scopes = pass->spans == PASS_ENDS;
 	analysis->tail.end_ns = pass->info->end_ns;
 	stuck_find(&distributions->finder, cursor, &opts, &analysis->stuck);
 }

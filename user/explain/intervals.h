@@ -31,6 +31,25 @@ struct interval_index intervals_of_thread(struct interval_index all, uint64_t th
 const struct interval *intervals_next(struct interval_index intervals, const struct interval *after,
 				      uint64_t from_ns, uint64_t to_ns);
 
+/* A time in which no interval starts or ends, and what those over it have in common. */
+struct interval_window {
+	uint64_t from_ns;
+	uint64_t to_ns;
+	size_t count;
+	uint64_t shortest_ns;
+	bool only_queues; /* of flows, and with no timeline to draw */
+};
+
+/* Moves @window on to @to_ns if it ends before, and tells whether it holds the stretch. */
+bool intervals_move_window(struct interval_index intervals, struct interval_window *window,
+			   uint64_t from_ns, uint64_t to_ns);
+
+static inline bool window_holds(const struct interval_window *window, uint64_t from_ns,
+				uint64_t to_ns)
+{
+	return from_ns >= window->from_ns && to_ns < window->to_ns;
+}
+
 #define for_each_interval(interval, intervals, from_ns, to_ns) \
 	for (const struct interval *interval = NULL;           \
 	     (interval = intervals_next(intervals, interval, from_ns, to_ns));)

@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cursor/cursor.h"
+#include "cursor/decode.h"
 #include "cursor/threads.h"
 
-static const char *stored_name(struct pass *pass, uint32_t name_id, const char *name)
+const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *name)
 {
 	if (array_reserve(pass->names, pass->nr_names, (size_t)name_id + 1)) {
 		pass->store->out_of_memory = true;
@@ -19,11 +21,6 @@ static const char *stored_name(struct pass *pass, uint32_t name_id, const char *
 	return pass->names[name_id];
 }
 
-const char *pass_name(struct pass *pass, const struct tracer_event *event)
-{
-	return stored_name(pass, event->name_id, event->name);
-}
-
 static const struct span_stack *open_spans(const struct pass_thread *thread)
 {
 	return cursor_open_spans(thread->pass->cursor, thread->index, thread->serial);
@@ -32,7 +29,7 @@ static const struct span_stack *open_spans(const struct pass_thread *thread)
 uint32_t open_depth(const struct pass_thread *thread)
 {
 	const struct span_stack *stack = open_spans(thread);
-	uint32_t depth = stack->depth - thread->beginning;
+	uint32_t depth = stack->depth - thread->beginning + thread->ended;
 
 	for (uint32_t i = 0; thread->pass->async.count && i < stack->depth; i++)
 		depth -= span_is_run(&stack->spans[i]);
@@ -52,7 +49,7 @@ const char *open_name(const struct pass_thread *thread, uint32_t depth)
 {
 	const struct interned *name = open_span(thread, depth)->name;
 
-	return stored_name(thread->pass, name->id, name->text);
+	return pass_store_name(thread->pass, name->id, name->text);
 }
 
 uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth)
@@ -72,16 +69,13 @@ static void retire(struct pass *pass, struct pass_thread **slot)
 	*slot = NULL;
 }
 
-/* A thread that exited stays until its index is used again: it may yet turn out to be a waker. */
-static struct pass_thread *thread_of(struct pass *pass, const struct tracer_thread *thread)
+static struct pass_thread *add_thread(struct pass *pass, const struct tracer_thread *thread)
 {
 	struct pass_thread **slot;
 
 	if (array_reserve(pass->threads, pass->nr_threads, (size_t)thread->index + 1))
 		return NULL;
 	slot = &pass->threads[thread->index];
-	if (*slot && (*slot)->serial == thread->serial)
-		return *slot;
 	retire(pass, slot);
 	*slot = calloc(1, pass->thread_bytes);
 	if (!*slot)
@@ -95,48 +89,116 @@ static struct pass_thread *thread_of(struct pass *pass, const struct tracer_thre
 	return thread->tid && map_put(&pass->by_tid, (uint32_t)thread->tid, *slot) ? NULL : *slot;
 }
 
+/* A thread that exited stays until its index is used again: it may yet turn out to be a waker. */
+static inline struct pass_thread *thread_of(struct pass *pass, const struct tracer_thread *thread)
+{
+	struct pass_thread *known =
+		thread->index < pass->nr_threads ? pass->threads[thread->index] : NULL;
+
+	return likely(known && known->serial == thread->serial) ? known : add_thread(pass, thread);
+}
+
 static int on_event(const struct tracer_event *event, void *ctx)
 {
 	struct pass *pass = ctx;
 	struct pass_thread *thread = thread_of(pass, event->thread);
 	bool async = is_async_event(event);
-	struct tracked_span *tracked;
+	struct tracked_span *tracked = NULL;
 
 	if (!thread) {
 		pass->store->out_of_memory = true;
 		return 1;
 	}
-	pass->tracked = tracked =
-		async_track(&pass->async, pass->store, &thread->executor, event,
-			    async ? pass_name(pass, event) : NULL, async ? open_depth(thread) : 0);
+	if (async || event->kind == TRACER_KIND_SCHED)
+		tracked = async_track(&pass->async, pass->store, &thread->executor, event,
+				      async ? pass_name(pass, event) : NULL,
+				      async ? open_depth(thread) : 0);
+	if (event->kind == TRACER_KIND_FLOW_BEGIN && pass->spans == PASS_ENDS)
+		pass_want(pass, PASS_ALL_SPANS);
+	pass->tracked = tracked;
+	thread->ended = event->kind == TRACER_KIND_SPAN_END && pass->spans != PASS_ALL_SPANS &&
+			event->span->status != TRACER_SPAN_NO_BEGIN;
 	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN && !async;
 	pass->visit(pass, thread, event);
-	thread->beginning = false;
+	thread->beginning = thread->ended = false;
 	if (tracked && event->kind == TRACER_KIND_SPAN_END)
 		async_forget(&pass->async, tracked);
 	pass->tracked = NULL;
 	return pass->store->out_of_memory;
 }
 
+static int on_end(const struct tracer_event *event, void *ctx)
+{
+	struct pass *pass = ctx;
+	struct pass_thread *thread = thread_of(pass, event->thread);
+
+	if (unlikely(!thread || event->span->status != TRACER_SPAN_COMPLETE))
+		return on_event(event, ctx);
+	thread->ended = true;
+	pass->visit_end(pass, thread, event);
+	thread->ended = false;
+	return pass->store->out_of_memory;
+}
+
+static void on_batch(struct subscriber *self, const struct batch_header *header,
+		     struct bytes events)
+{
+	struct pass *pass = self->ctx;
+
+	(void)header;
+	(void)events;
+	if (pass->spans == PASS_ENDS && cursor_decoder(pass->cursor)->sites.has_async)
+		pass_want(pass, PASS_ALL_SPANS);
+}
+
+void pass_want(struct pass *pass, enum pass_spans spans)
+{
+	static const struct subscriber_ops ops = { .batch = on_batch };
+	struct subscriber *subscriber = &pass->subscriber;
+
+	pass->spans = spans;
+	subscriber->callbacks = (struct tracer_callbacks){
+		.span_begin = spans == PASS_ALL_SPANS ? on_event : NULL,
+		.span_end = spans == PASS_ENDS ? on_end : on_event,
+		.mark = spans == PASS_ALL_SPANS ? on_event : NULL,
+		.user = spans == PASS_ALL_SPANS ? on_event : NULL,
+		.flow_begin = on_event,
+		.flow_end = on_event,
+		.lifecycle = on_event,
+		.sched = on_event,
+		.lost = on_event,
+		.sample = pass->samples ? on_event : NULL,
+		.span_state = on_event,
+	};
+	subscriber->ctx = pass;
+	subscriber->ops = &ops;
+	subscriber->no_end_fields = spans != PASS_ALL_SPANS;
+	subscriber->slower_than_ns = spans == PASS_LONG_ENDS ? PASS_LONG_NS : 0;
+	cursor_subscribe(pass->cursor, subscriber);
+}
+
 int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 	     struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .other = on_event, .span_state = on_event,
-		    .sample = pass->samples ? on_event : NULL);
-	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks,
-		    .notice = number ? NULL : opts->notice, .notice_ctx = opts->ctx);
+	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .notice = number ? NULL : opts->notice,
+		    .notice_ctx = opts->ctx);
 	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);
+	uint64_t until_ns = pass->plan ? 0 : UINT64_MAX;
 	int err = 0;
 
 	if (!cursor)
 		return errno ? -errno : -EIO;
 	pass->cursor = cursor;
 	pass->info = tracer_cursor_info(cursor);
+	pass_want(pass, pass->spans);
 	if (pass->start)
 		pass->start(pass, cursor);
 	while (!err && !pass->store->out_of_memory && !tracer_cursor_done(cursor)) {
-		ssize_t polled = tracer_cursor_poll(cursor, pass, 0);
+		ssize_t polled;
 
+		if (pass->plan && cursor_next_ns(cursor) > until_ns)
+			until_ns = pass->plan(pass, cursor_next_ns(cursor));
+		polled = cursor_poll_until(cursor, until_ns);
 		if (polled < 0) {
 			if (error)
 				*error = *tracer_cursor_error(cursor);

@@ -4,7 +4,17 @@
 #define EXPLAIN_PASS_H
 
 #include "base/util.h"
+#include "events/subscriber.h"
 #include "explain/async/tracker.h"
+
+/* Which of the spans' events are visited. A cursor is several times quicker without begins. */
+enum pass_spans {
+	PASS_ALL_SPANS,
+	PASS_ENDS,	/* until a flow or an async span is met, which need them all */
+	PASS_LONG_ENDS, /* of spans over PASS_LONG_NS */
+};
+
+#define PASS_LONG_NS (20 * NS_PER_US)
 
 /* The first member of each pass's own struct for a thread. */
 struct pass_thread {
@@ -13,6 +23,7 @@ struct pass_thread {
 	pid_t tid;
 	uint32_t index;
 	bool beginning; /* the begin of its innermost span is being visited */
+	bool ended;	/* the end of a span is, and the cursor has let go of that */
 	struct pass *pass;
 	struct executor executor;
 };
@@ -27,11 +38,18 @@ struct pass {
 		      const struct tracer_event *event);
 	/* There are no more events of this thread. */
 	void (*leave)(struct pass *pass, struct pass_thread *thread);
-	/* These two may be NULL. They are called before the first event, and after the last. */
+	enum pass_spans spans; /* at first */
+	/* The rest may be NULL. With PASS_ENDS, this takes complete spans in place of @visit. */
+	void (*visit_end)(struct pass *pass, struct pass_thread *thread,
+			  const struct tracer_event *event);
+	/* May call pass_want(), for the events from @now_ns to the time that it returns. */
+	uint64_t (*plan)(struct pass *pass, uint64_t now_ns);
+	/* Before the first event, and after the last. */
 	void (*start)(struct pass *pass, struct tracer_cursor *cursor);
 	void (*finish)(struct pass *pass, struct tracer_cursor *cursor);
 
-	const struct tracer_cursor *cursor;
+	struct tracer_cursor *cursor;
+	struct subscriber subscriber;
 	const struct tracer_info *info;
 	struct pass_thread **threads; /* by tracer_thread.index */
 	size_t nr_threads;
@@ -47,8 +65,17 @@ struct pass {
 /* Reads all of the recording. @number counts from 0. Returns 0 or -errno. */
 int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 	     struct tracer_error *error);
-/* The event's name, from the store. */
-const char *pass_name(struct pass *pass, const struct tracer_event *event);
+void pass_want(struct pass *pass, enum pass_spans spans);
+
+/* A name of the cursor's, from the store. */
+const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *name);
+
+static inline const char *pass_name(struct pass *pass, const struct tracer_event *event)
+{
+	if (likely(event->name_id < pass->nr_names && pass->names[event->name_id]))
+		return pass->names[event->name_id];
+	return pass_store_name(pass, event->name_id, event->name);
+}
 
 static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
 {

@@ -47,6 +47,13 @@ static void remember_wait(struct pass *pass, struct thread_history *history,
 	history->timeouts = (struct blame){ .from_ns = blame.from_ns, .to_ns = event->ts_ns };
 }
 
+void thread_history_catch_up(struct pass *pass, struct thread_history *history)
+{
+	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++)
+		history->paths[i] = store_path(pass->store, i ? history->paths[i - 1] : NULL,
+					       open_name(&history->thread, i), false);
+}
+
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event)
 {

@@ -41,6 +41,8 @@ struct thread_history {
 	uint64_t latest_sample;		 /* its number in the log */
 };
 
+/* After a time in which begins were not visited. */
+void thread_history_catch_up(struct pass *pass, struct thread_history *history);
 /* Takes the events of the thread, as pass.visit does, but for those of async spans. */
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event);
