@@ -76,6 +76,7 @@ static void stacks_tell_the_stuck_from_the_idle(void **state)
 		{ "write\nlog", "pipe_write", "output" },
 		{ "clock_nanosleep\nblock_until_due\nunlock_later", NULL, NULL },
 		{ "java.util.concurrent.locks.LockSupport.park", NULL, NULL },
+		{ "epoll_wait\nsun.nio.ch.SelectorImpl.lockAndDoSelect", NULL, NULL },
 		{ "sem_wait\nPyThread_acquire_lock_timed", NULL, NULL },
 	};
 
@@ -110,6 +111,20 @@ static void a_lock_wait_from_before_the_attach_is_told_with_its_end(void **state
 	json = scene_explain(scene, NULL, NULL);
 	assert_int_equal(json_int(json, "stuck/0/until/offset_ns"), 2000001000);
 	assert_int_equal(json_int(json, "stuck/0/blocker/tid"), 11);
+}
+
+static void a_wait_that_a_timer_interrupts_is_one_wait(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = waiting_in(scene, 10, ROW_LOCK);
+	json_t *json;
+
+	found_blocked(server, 0, false, NULL);
+	block(server, TRACER_WAIT_FUTEX, 1e6, NULL, 0);
+	stick(server, NULL);
+	json = scene_explain(scene, NULL, NULL);
+	assert_int_equal(json_int(json, "stuck_count"), 1);
+	assert_int_equal(json_int(json, "stuck/0/waited_ns"), 3 * NS_PER_S);
 }
 
 static void a_thread_that_spins_has_the_stack_of_its_last_sample(void **state)
@@ -161,6 +176,7 @@ int main(void)
 		TEST(a_holder_is_guessed_only_if_there_is_no_other),
 		TEST(stacks_tell_the_stuck_from_the_idle),
 		TEST(a_lock_wait_from_before_the_attach_is_told_with_its_end),
+		TEST(a_wait_that_a_timer_interrupts_is_one_wait),
 		TEST(a_thread_that_spins_has_the_stack_of_its_last_sample),
 		TEST(a_request_that_waits_for_its_call_is_stuck),
 		TEST(spans_that_are_merely_open_are_not_stuck),

@@ -181,7 +181,7 @@ static void loss_is_said(void **state)
 		{ { TRACER_LOSS_OVERFLOW, 1234, 0 }, "1,234 events were lost, in 1 gap" },
 		{ { TRACER_LOSS_DAMAGE, TRACER_UNKNOWN, 0 }, "Uncounted events were lost" },
 		{ { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 }, "only part of the run" },
-		{ { TRACER_LOSS_NOT_KEPT, 5, 0 }, "flight recorder" },
+		{ { TRACER_LOSS_NOT_KEPT, 5, 0 }, "only excerpts of the run" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -29,8 +29,10 @@ static const struct span_stack *open_spans(const struct pass_thread *thread)
 uint32_t open_depth(const struct pass_thread *thread)
 {
 	const struct span_stack *stack = open_spans(thread);
-	uint32_t depth = stack->depth - thread->beginning + thread->ended;
+	uint32_t depth = stack->depth - thread->beginning;
 
+	if (thread->ending)
+		return thread->ending->depth + 1;
 	for (uint32_t i = 0; thread->pass->async.count && i < stack->depth; i++)
 		depth -= span_is_run(&stack->spans[i]);
 	return depth;
@@ -116,11 +118,13 @@ static int on_event(const struct tracer_event *event, void *ctx)
 	if (event->kind == TRACER_KIND_FLOW_BEGIN && pass->spans == PASS_ENDS)
 		pass_want(pass, PASS_ALL_SPANS);
 	pass->tracked = tracked;
-	thread->ended = event->kind == TRACER_KIND_SPAN_END && pass->spans != PASS_ALL_SPANS &&
-			event->span->status != TRACER_SPAN_NO_BEGIN;
+	if (event->kind == TRACER_KIND_SPAN_END && pass->spans != PASS_ALL_SPANS &&
+	    event->span->status != TRACER_SPAN_NO_BEGIN)
+		thread->ending = event->span;
 	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN && !async;
 	pass->visit(pass, thread, event);
-	thread->beginning = thread->ended = false;
+	thread->beginning = false;
+	thread->ending = NULL;
 	if (tracked && event->kind == TRACER_KIND_SPAN_END)
 		async_forget(&pass->async, tracked);
 	pass->tracked = NULL;
@@ -134,9 +138,9 @@ static int on_end(const struct tracer_event *event, void *ctx)
 
 	if (unlikely(!thread || event->span->status != TRACER_SPAN_COMPLETE))
 		return on_event(event, ctx);
-	thread->ended = true;
+	thread->ending = event->span;
 	pass->visit_end(pass, thread, event);
-	thread->ended = false;
+	thread->ending = NULL;
 	return pass->store->out_of_memory;
 }
 

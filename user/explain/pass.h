@@ -23,7 +23,8 @@ struct pass_thread {
 	pid_t tid;
 	uint32_t index;
 	bool beginning; /* the begin of its innermost span is being visited */
-	bool ended;	/* the end of a span is, and the cursor has let go of that */
+	/* Whose end is being visited. Without begins, the cursor may have let go of it already. */
+	const struct tracer_span *ending;
 	struct pass *pass;
 	struct executor executor;
 };

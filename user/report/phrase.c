@@ -101,31 +101,6 @@ struct phrase phrase_headline(const struct tail_explanation *explanation)
 	return phrase;
 }
 
-struct phrase phrase_period(const struct tail *tail, const struct tail_explanation *explanation)
-{
-	const struct tail_period *period = &explanation->period;
-	struct phrase from = phrase_moment(tail, period->from_ns);
-	struct phrase to = phrase_moment(tail, period->to_ns);
-	const char *outside = "at other times";
-	struct phrase phrase = { "" };
-
-	if (!period->count || explanation->verdict != TAIL_EXPLAINED)
-		return phrase;
-	if (period->to_end) {
-		phrase_add(&phrase, "From %s on", from.s);
-		outside = "before then";
-	} else if (period->from_start) {
-		phrase_add(&phrase, "Until %s", to.s);
-		outside = "after that";
-	} else {
-		phrase_add(&phrase, "From %s to %s", from.s, to.s);
-	}
-	phrase_add(&phrase, ", %s of %s were slow; %s, %s of %s.", text_count(period->slow).s,
-		   text_count(period->count).s, outside, text_count(period->slow_outside).s,
-		   text_count(period->count_outside).s);
-	return phrase;
-}
-
 struct phrase phrase_typical(const struct tail_explanation *explanation)
 {
 	struct phrase phrase = { "" };

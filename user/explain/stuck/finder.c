@@ -27,6 +27,7 @@ struct found_thread {
 	uint64_t seen_ns; /* when it was last found blocked, or 0 */
 	pid_t inner_tid;
 	pid_t inner_owner;
+	struct found_thread *earlier; /* the same thread in a wait that is over, or NULL */
 };
 
 struct search {
@@ -46,9 +47,12 @@ static struct found_thread *thread_of(struct stuck_finder *finder, pid_t pid, pi
 				      const char *name)
 {
 	struct found_thread *found = map_get(&finder->threads, (uint32_t)tid);
+	struct found_thread *earlier = found;
 
-	if (found || !tid || finder->nr_all == MAX_THREADS)
+	if (found && !found->waiter.over)
 		return found;
+	if (!tid || finder->nr_all == MAX_THREADS)
+		return NULL;
 	found = calloc(1, sizeof(*found));
 	if (!found || array_reserve(finder->all, finder->capacity, finder->nr_all + 1) ||
 	    map_put(&finder->threads, (uint32_t)tid, found)) {
@@ -56,6 +60,7 @@ static struct found_thread *thread_of(struct stuck_finder *finder, pid_t pid, pi
 		free(found);
 		return NULL;
 	}
+	found->earlier = earlier;
 	found->waiter = (struct waiter){
 		.thread = { keep(finder->store, name), pid, tid, TIME_UNKNOWN, { 0 } },
 		.nr_threads = 1,
@@ -85,6 +90,12 @@ static void on_blocked(struct subscriber *self, const struct blocked_thread *blo
 	if (!waiter->sign && blocked->uninterruptible)
 		waiter->sign = STUCK_UNINTERRUPTIBLE;
 	waiter->since_ns = blocked->since_ns;
+	/* A timer woke it, to look for a deadlock say, and it went on with the same wait. */
+	if (found->earlier && found->earlier->waiter.sign && !found->earlier->waiter.link &&
+	    found->earlier->waiter.thread.stack.user == waiter->thread.stack.user) {
+		found->earlier->waiter.sign = STUCK_NO_SIGN;
+		waiter->since_ns = 0;
+	}
 	found->seen_ns = blocked->ts_ns;
 	found->inner_tid = blocked->inner_tid;
 	found->inner_owner = stack_takes_mutex(&waiter->thread.stack) ? blocked->inner_owner : 0;
@@ -106,9 +117,8 @@ void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_ev
 	struct found_thread *found = map_get(&finder->threads, (uint32_t)event->thread->tid);
 	const struct tracer_task *waker = &event->sched->waker;
 
-	if (!found || event->sched->kind != TRACER_SCHED_RESUMED)
+	if (!found || found->waiter.over || event->sched->kind != TRACER_SCHED_RESUMED)
 		return;
-	map_remove(&finder->threads, (uint32_t)event->thread->tid);
 	found->waiter.over = true;
 	found->seen_ns = event->ts_ns;
 	if (!waker->tid)

@@ -40,8 +40,10 @@ static bool names_a_lock(const char *frame)
 			size++;
 		while (islower((unsigned char)word[size]))
 			size++;
+		/* As in lockAndDoSelect, which has the lock while it waits for something else. */
 		if (is_lock_word(word, size))
-			return true;
+			return strncmp(word + size, "And", strlen("And")) != 0 &&
+			       strncmp(word + size, "_and_", strlen("_and_")) != 0;
 		word += size ?: 1;
 	}
 	return false;
