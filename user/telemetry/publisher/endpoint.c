@@ -22,12 +22,12 @@ enum {
 	STATUS_MESSAGE = 2,
 };
 
-#define CURL_FUNCTIONS(F)                                                                   \
-	F(curl_easy_init)                                                                   \
-	F(curl_easy_cleanup)                                                                \
-	F(curl_easy_setopt) F(curl_easy_perform) F(curl_easy_getinfo) F(curl_easy_strerror) \
-		F(curl_slist_append) F(curl_slist_free_all) F(curl_url) F(curl_url_cleanup) \
-			F(curl_url_get) F(curl_url_set) F(curl_free)
+/* clang-format off */
+#define CURL_FUNCTIONS(F) \
+	F(curl_easy_init) F(curl_easy_cleanup) F(curl_easy_setopt) F(curl_easy_perform) \
+	F(curl_easy_getinfo) F(curl_easy_strerror) F(curl_slist_append) F(curl_slist_free_all) \
+	F(curl_url) F(curl_url_cleanup) F(curl_url_get) F(curl_url_set) F(curl_free)
+/* clang-format on */
 
 /* These are macros too, which call the functions by name. */
 #undef curl_easy_setopt

@@ -16,11 +16,11 @@
 #define OPENMETRICS_TYPE "application/openmetrics-text"
 #define PLAIN_TYPE "text/plain; charset=utf-8"
 
-#define MHD_FUNCTIONS(F)                                                                    \
-	F(MHD_start_daemon)                                                                 \
-	F(MHD_lookup_connection_value)                                                      \
-	F(MHD_create_response_from_buffer) F(MHD_add_response_header) F(MHD_queue_response) \
-		F(MHD_destroy_response)
+/* clang-format off */
+#define MHD_FUNCTIONS(F) \
+	F(MHD_start_daemon) F(MHD_lookup_connection_value) F(MHD_create_response_from_buffer) \
+	F(MHD_add_response_header) F(MHD_queue_response) F(MHD_destroy_response)
+/* clang-format on */
 
 struct server {
 	struct {
