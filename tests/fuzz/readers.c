@@ -11,6 +11,7 @@
 #include "report/diff.h"
 #include "report/explain.h"
 #include "report/html/document.h"
+#include "report/live/view.h"
 #include "report/summary.h"
 #include "stats/stored.h"
 
@@ -77,11 +78,16 @@ static void poll_to_end(struct tracer_cursor *cursor, void *ctx)
 
 static void report_on(const struct summary *summary)
 {
+	struct live_view view = { .sort = LIVE_TOTAL };
 	struct buffer out = { 0 };
 
 	CHECK(!report_json(summary, &out));
 	check_json(&out);
-	CHECK(!report_text(summary, COLUMNS, &out) && !report_live(summary, COLUMNS, 24, &out));
+	CHECK(!report_text(summary, COLUMNS, &out) &&
+	      !report_live(summary, &view, COLUMNS, 24, &out));
+	CHECK(!live_view_act(&view, summary, LIVE_OPEN) &&
+	      !report_live(summary, &view, COLUMNS, 0, &out));
+	live_view_release(&view);
 	check_text(&out);
 }
 
@@ -253,12 +259,13 @@ void read_in_every_way(const char *path)
 
 	if (!cursor)
 		return;
-	summary = summarize(cursor, &(struct summary_opts){ 0 });
+	summary = summarize(cursor, &(struct summary_opts){ .live = true });
 	explain(path, summary);
 	diff_with_itself(path, summary);
 	summary_free(summary);
 	tracer_cursor_free(cursor);
-	report_with(path, &(struct summary_opts){ .group_by = "shard", .filter = &filter });
+	report_with(path,
+		    &(struct summary_opts){ .group_by = "shard", .filter = &filter, .live = true });
 	filter.from_ns = filter.to_ns = 0;
 	report_with(path, &(struct summary_opts){ .filter = &filter });
 	read_as_library(path);

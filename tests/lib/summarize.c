@@ -91,3 +91,14 @@ const char *summary_as_text(const struct summary *summary, size_t columns)
 	assert_int_equal(report_text(summary, columns, &out), 0);
 	return take_text(&out);
 }
+
+const char *summary_as_screen(const struct summary *summary, struct live_view *view, size_t columns,
+			      size_t rows)
+{
+	struct live_view first = { .sort = LIVE_TOTAL };
+	struct buffer out = { 0 };
+
+	assert_int_equal(report_live(summary, view ?: &first, columns, rows, &out), 0);
+	live_view_release(&first);
+	return take_text(&out);
+}

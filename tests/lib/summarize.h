@@ -5,7 +5,7 @@
 
 #include "lib/e2e.h"
 #include "lib/script.h"
-#include "stats/summary.h"
+#include "report/live/view.h"
 
 /* Of a BPF trace that read instructions:u and cycles:u. */
 struct script *counting_script(void);
@@ -22,5 +22,8 @@ void drain_cursor(struct tracer_cursor *cursor, void *ctx);
 struct summary *summarize(struct script *script, const struct summary_opts *opts);
 json_t *summary_as_json(const struct summary *summary);
 const char *summary_as_text(const struct summary *summary, size_t columns);
+/* With NULL for @view, as the screen is before any key. */
+const char *summary_as_screen(const struct summary *summary, struct live_view *view, size_t columns,
+			      size_t rows);
 
 #endif /* LIB_SUMMARIZE_H */

@@ -96,9 +96,7 @@ static void they_are_stored_with_the_summary_and_shown_live(void **state)
 	assert_non_null(loaded);
 	assert_true(json_equal(summary_as_json(summary), summary_as_json(loaded)));
 	summary_free(loaded);
-	out.size = 0;
-	assert_int_equal(report_live(summary, 80, 24, &out), 0);
-	assert_contains(format("%.*s", (int)out.size, out.data), "  decode");
+	assert_contains(summary_as_screen(summary, NULL, 80, 24), "  decode");
 	buffer_release(&out);
 }
 

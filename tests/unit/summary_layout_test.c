@@ -6,7 +6,6 @@
 #include <wchar.h>
 
 #include "lib/summarize.h"
-#include "report/summary.h"
 
 static const char *const hostile[] = {
 	"\033]0;title\a\033[2J",
@@ -41,7 +40,7 @@ static struct summary *crowded_summary(void)
 	}
 	for (int i = 0; i < 40; i++)
 		now_ns = add_span(script, 2, now_ns, 1000, format("filler-%d", i));
-	return summarize(script, NULL);
+	return summarize(script, &(struct summary_opts){ .live = true });
 }
 
 /* Measures with the C library, which refuses invalid UTF-8 and control characters. */
@@ -77,28 +76,24 @@ static void the_summary_fits_any_width(void **state)
 	assert_lacks(summary_as_text(summary, 40), "p90");
 }
 
-static const char *live_view(const struct summary *summary, size_t columns, size_t rows)
-{
-	struct buffer out = { 0 };
-	const char *text;
-
-	assert_int_equal(report_live(summary, columns, rows, &out), 0);
-	text = format("%.*s", (int)out.size, (const char *)out.data);
-	buffer_release(&out);
-	return text;
-}
-
 static void the_live_view_fits_any_screen(void **state)
 {
 	struct summary *summary = crowded_summary();
-	const char *usual = live_view(summary, 80, 23);
+	struct live_view view = { .sort = LIVE_TOTAL };
+	const char *usual = summary_as_screen(summary, &view, 80, 23);
 
-	for (size_t rows = 1; rows <= 100; rows += rows / 8 + 1)
-		for (size_t columns = 1; columns <= 160; columns += 13)
-			assert_in_range(assert_fits(live_view(summary, columns, rows), columns), 1,
-					rows);
+	for (size_t rows = 1; rows <= 100; rows += rows / 8 + 1) {
+		for (size_t columns = 1; columns <= 160; columns += 13) {
+			const char *screen = summary_as_screen(summary, &view, columns, rows);
+
+			assert_in_range(assert_fits(screen, columns), 1, rows);
+			assert_int_equal(live_view_act(&view, summary, LIVE_DOWN), 0);
+			assert_int_equal(live_view_act(&view, summary, LIVE_OPEN), 0);
+		}
+	}
+	live_view_release(&view);
 	assert_contains(usual, "0 lost");
-	assert_contains(usual, "self");
+	assert_contains(usual, "5s p99");
 	assert_contains(usual, "IPC");
 	assert_contains(usual, " more\n");
 }

@@ -112,18 +112,18 @@ static void a_window_cuts_the_states_that_cross_it(void **state)
 static void they_are_stored_and_shown_live(void **state)
 {
 	struct summary *summary = summary_of(story(), NULL), *loaded;
-	struct buffer note = { 0 }, screen = { 0 };
+	struct buffer note = { 0 };
+	const char *screen;
 
 	assert_int_equal(summary_store(summary, &note), 0);
 	loaded = test_defer((void (*)(void *))summary_free, summary_load(note.data, note.size));
 	assert_true(json_equal(summary_as_json(loaded), summary_as_json(summary)));
-	assert_int_equal(report_live(loaded, 80, 24, &screen) ?: buffer_append(&screen, "", 1), 0);
-	assert_non_null(strstr((char *)screen.data, "run queue"));
-	assert_non_null(strstr((char *)screen.data, "sort < main"));
-	assert_non_null(strstr((char *)screen.data, "lock < main"));
-	assert_non_null(strstr((char *)screen.data, "--func"));
+	screen = summary_as_screen(loaded, NULL, 80, 24);
+	assert_contains(screen, "run queue");
+	assert_contains(screen, "sort < main");
+	assert_contains(screen, "lock < main");
+	assert_contains(screen, "--func");
 	buffer_release(&note);
-	buffer_release(&screen);
 }
 
 int main(void)

@@ -59,6 +59,23 @@ static size_t words_that_fit(const char *text, size_t columns)
 	return size;
 }
 
+void page_line(struct page *page, const char *fmt, ...)
+{
+	va_list args;
+	char *text;
+	int size;
+
+	va_start(args, fmt);
+	size = vasprintf(&text, fmt, args);
+	va_end(args);
+	if (size < 0) {
+		page->failed = true;
+		return;
+	}
+	add_line(page, text, (size_t)size);
+	free(text);
+}
+
 void page_say(struct page *page, const char *fmt, ...)
 {
 	va_list args;
@@ -73,9 +90,9 @@ void page_say(struct page *page, const char *fmt, ...)
 		return;
 	}
 	for (const char *rest = text; *rest; rest += strspn(rest, " ")) {
-		size_t line = words_that_fit(rest, page->columns);
+		size_t line = words_that_fit(rest, sub_or_zero(page->columns, page->indent));
 
-		add_line(page, rest, line);
+		page_line(page, "%*s%.*s", (int)page->indent, "", (int)line, rest);
 		rest += line;
 	}
 	free(text);

@@ -13,11 +13,14 @@ struct page {
 	size_t columns;
 	size_t rows; /* lines past these are left out */
 	size_t rows_used;
-	bool failed; /* out of memory */
+	size_t indent; /* of paragraphs */
+	bool failed;   /* out of memory */
 };
 
 /* Adds a paragraph, wrapped at spaces. */
 void page_say(struct page *page, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* Adds one line, which is cut if it does not fit. */
+void page_line(struct page *page, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Adds an empty line, unless the page is empty. */
 void page_gap(struct page *page);
 size_t page_rows_left(const struct page *page);

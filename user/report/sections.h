@@ -8,12 +8,21 @@
 
 typedef void (*section_fn)(struct page *page, const struct summary *summary, size_t max_rows);
 
+/* summary_text.c: the title, and what is missing. */
+void section_heading(struct page *page, const struct summary *summary);
+
 /* span_tables.c */
 void section_spans(struct page *page, const struct summary *summary, size_t max_rows);
-void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows);
 void section_breakdown(struct page *page, const struct summary *summary, size_t max_rows);
 void section_states(struct page *page, const struct summary *summary, size_t max_rows);
 void section_counters(struct page *page, const struct summary *summary, size_t max_rows);
+/* How many groups of each span a table of @max_rows shows. */
+size_t rows_for_groups(const struct summary *summary, size_t max_rows);
+/* @group is NULL in the span's own row. */
+void row_name_cell(struct table *table, const struct span_stats *span,
+		   const struct span_group *group);
+/* Returns nonzero when out of memory. */
+int put_field_value(struct buffer *out, const struct tracer_field *value);
 
 /* function_table.c */
 void section_functions(struct page *page, const struct summary *summary, size_t max_rows);

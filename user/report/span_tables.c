@@ -21,7 +21,7 @@ struct span_table {
 	void (*put_cells)(struct table *table, const struct row *row);
 };
 
-static int put_value(struct buffer *out, const struct tracer_field *value)
+int put_field_value(struct buffer *out, const struct tracer_field *value)
 {
 	int err = 0;
 
@@ -46,15 +46,16 @@ static int put_value(struct buffer *out, const struct tracer_field *value)
 	return err | buffer_printf(out, "%s", value->cut ? "…" : value->size ? "" : "\"\"");
 }
 
-static void put_name(struct table *table, const struct row *row)
+void row_name_cell(struct table *table, const struct span_stats *span,
+		   const struct span_group *group)
 {
 	struct buffer value = { 0 };
 
-	if (!row->group)
-		name_cell(table, row->span->name, row->span->partial);
-	else if (row->group->overflow)
+	if (!group)
+		name_cell(table, span->name, span->partial);
+	else if (group->overflow)
 		table_cell(table, "  (other values)");
-	else if (put_value(&value, &row->group->value))
+	else if (put_field_value(&value, &group->value))
 		table->failed = true;
 	else
 		table_cellf(table, "  %s", (const char *)value.data);
@@ -65,19 +66,25 @@ static void put_row(struct span_table *table, const struct row *row, size_t max_
 {
 	if ((table->includes && !table->includes(row)) || !table_wants_row(&table->table, max_rows))
 		return;
-	put_name(&table->table, row);
+	row_name_cell(&table->table, row->span, row->group);
 	table->put_cells(&table->table, row);
+}
+
+size_t rows_for_groups(const struct summary *summary, size_t max_rows)
+{
+	size_t grouped = 0;
+
+	for (size_t i = 0; i < summary->nr_spans; i++)
+		grouped += summary->spans[i]->groups.size != 0;
+	return max_u64(sub_or_zero(max_rows, summary->nr_spans) / max_u64(grouped, 1),
+		       MIN_GROUP_ROWS);
 }
 
 static void put_rows(struct page *page, struct span_table *table, const struct summary *summary,
 		     size_t max_rows)
 {
-	size_t grouped = 0, group_rows;
+	size_t group_rows = rows_for_groups(summary, max_rows);
 
-	for (size_t i = 0; i < summary->nr_spans; i++)
-		grouped += summary->spans[i]->groups.size != 0;
-	group_rows = (max_rows - min_u64(max_rows, summary->nr_spans)) / max_u64(grouped, 1);
-	group_rows = max_u64(group_rows, MIN_GROUP_ROWS);
 	for (size_t i = 0; i < summary->nr_spans; i++) {
 		const struct span_stats *span = summary->spans[i];
 		struct row row = { summary, span, NULL, &span->figures };
@@ -204,38 +211,6 @@ void section_states(struct page *page, const struct summary *summary, size_t max
 		{ "waiting", 0, false }, { "unknown", 1, false }, { "runs each", 2, false },
 	};
 	struct span_table table = { .includes = has_states, .put_cells = put_states };
-
-	table_columns(&table.table, columns, ARRAY_SIZE(columns));
-	put_rows(page, &table, summary, max_rows);
-}
-
-static void put_live(struct table *table, const struct row *row)
-{
-	struct breakdown breakdown = span_breakdown(row->summary->info, row->figures);
-	const struct span_figures *figures = row->figures;
-
-	table_cell(table, text_amount((double)figures->wall_ns.count).s);
-	table_cell(table, rate_text(figures->recent, row->summary->recent_ns).s);
-	put_quantile(table, row, 0.5);
-	put_quantile(table, row, 0.99);
-	put_quantile(table, row, 1);
-	put_sum(table, row, figures->wall_ns.total);
-	put_sum(table, row, figures->self_ns);
-	put_share(table, row, breakdown.ns[TIME_ON_CPU], true);
-	put_share(table, row, breakdown.ns[TIME_RUN_QUEUE], true);
-	put_share(table, row, breakdown.ns[TIME_BLOCKED], true);
-	put_share(table, row, breakdown.ns[TIME_UNKNOWN], false);
-}
-
-void section_live_spans(struct page *page, const struct summary *summary, size_t max_rows)
-{
-	static const struct table_column columns[] = {
-		{ "span", 0, true },   { "count", 0, false }, { "per s", 2, false },
-		{ "p50", 0, false },   { "p99", 0, false },   { "max", 1, false },
-		{ "total", 8, false }, { "self", 3, false },  { "cpu", 4, false },
-		{ "runq", 5, false },  { "blk", 6, false },   { "unknown", 7, false },
-	};
-	struct span_table table = { .put_cells = put_live };
 
 	table_columns(&table.table, columns, ARRAY_SIZE(columns));
 	put_rows(page, &table, summary, max_rows);

@@ -10,8 +10,6 @@
 #include "stats/summary.h"
 
 int report_text(const struct summary *summary, size_t columns, struct buffer *out);
-/* One screen of the live view, in at most @rows lines; 0 is no limit. */
-int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out);
 int report_json(const struct summary *summary, struct buffer *out);
 /* The same for the @stored summary of a recording, with that of the events which it @kept. */
 int report_json_with_kept(const struct summary *stored, const struct summary *kept,

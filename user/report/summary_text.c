@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A summary as text: the final one, and a screen of the live view. */
+/* A summary as text. */
 #include <stdio.h>
 #include <string.h>
 
@@ -12,11 +12,7 @@
 
 /* Of each table, on a terminal. */
 #define MAX_ROWS 100
-#define SMALL_SCREEN_ROWS 16
 #define MAX_TITLE_COLUMNS 60
-/* An empty line, the titles, and the line that says how many rows were left out. */
-#define TABLE_EXTRA_ROWS 3
-#define ADVICE_ROWS 3
 
 static void put_title(struct page *page, const struct summary *summary)
 {
@@ -69,6 +65,12 @@ static void put_loss(struct page *page, const struct summary *summary)
 	    summary_is_of_excerpts(summary) || report_any_partial(summary))
 		page_say(page, "Names marked * are partial: they cover only some of the run%s.",
 			 summary->pauses ? ", which the program paused" : "");
+}
+
+void section_heading(struct page *page, const struct summary *summary)
+{
+	put_title(page, summary);
+	put_loss(page, summary);
 }
 
 static bool any_counted(const struct summary *summary)
@@ -160,67 +162,11 @@ int report_text(const struct summary *summary, size_t columns, struct buffer *ou
 	};
 	struct page page = { .out = out, .columns = columns };
 
-	put_title(&page, summary);
-	put_loss(&page, summary);
+	section_heading(&page, summary);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		sections[i](&page, summary, columns ? MAX_ROWS : SIZE_MAX);
 	put_sampling(&page, summary);
 	put_method(&page, summary);
 	put_span_advice(&page, summary);
-	return page_status(&page);
-}
-
-/* The rows that a table may have if it is to leave @reserved lines for those after it. */
-static size_t rows_for(const struct page *page, size_t reserved)
-{
-	size_t left = page_rows_left(page);
-
-	return left - min_u64(left, reserved + TABLE_EXTRA_ROWS);
-}
-
-/* The three tables share what is left, above the line of advice. */
-static void put_live_threads(struct page *page, const struct summary *summary)
-{
-	section_threads(page, summary, max_u64(rows_for(page, ADVICE_ROWS) / 3, 1));
-	section_stacks_on_cpu(page, summary, rows_for(page, ADVICE_ROWS) / 2);
-	section_stacks_off_cpu(page, summary, rows_for(page, ADVICE_ROWS));
-	put_span_advice(page, summary);
-}
-
-/* A busy server has many open at any moment, which must not crowd out its functions. */
-static void section_oldest_open(struct page *page, const struct summary *summary, size_t max_rows)
-{
-	section_open_spans(page, summary,
-			   summary->info->sample_period_ns ? (max_rows + 1) / 2 : max_rows);
-}
-
-int report_live(const struct summary *summary, size_t columns, size_t rows, struct buffer *out)
-{
-	static const section_fn others[] = {
-		section_states, section_flows,	     section_marks,
-		section_tracks, section_oldest_open, section_functions
-	};
-	struct page page = { .out = out, .columns = columns, .rows = rows };
-	size_t counted = 0;
-
-	for (size_t i = 0; i < summary->nr_spans && summary->info->nr_counters; i++)
-		counted += summary->spans[i]->figures.counted != 0;
-	/* The spans leave some room for their counters, but not on a small screen. */
-	counted = page_rows_left(&page) < SMALL_SCREEN_ROWS
-			  ? 0
-			  : min_u64(counted, page_rows_left(&page) / 6);
-	put_title(&page, summary);
-	put_loss(&page, summary);
-	if (!summary->info->events && !threads_are_shown(summary)) {
-		page_gap(&page);
-		page_say(&page, "No probe has fired yet.");
-	}
-	section_live_spans(&page, summary,
-			   max_u64(rows_for(&page, counted ? counted + TABLE_EXTRA_ROWS : 0), 1));
-	section_counters(&page, summary,
-			 min_u64(rows_for(&page, 0), max_u64(counted, page_rows_left(&page) / 2)));
-	put_live_threads(&page, summary);
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		others[i](&page, summary, rows_for(&page, 0));
 	return page_status(&page);
 }

@@ -5,6 +5,7 @@
 
 #include "cursor/sample_picker.h"
 #include "events/subscriber.h"
+#include "stats/recent.h"
 #include "stats/summary.h"
 
 /* Statistics of one kind, indexed by name id; NULL where the name has none. */
@@ -20,6 +21,8 @@ struct summary_builder {
 	struct subscriber picker_subscriber;
 	struct tracer_cursor *cursor;
 	struct thread_states *thread_states; /* NULL if the filter chooses among spans */
+	bool live;
+	struct instances instances; /* only if @live */
 	struct by_name spans;
 	struct ipc_counters ipc;
 	struct by_name marks;

@@ -26,8 +26,7 @@ struct span_figures {
 	uint64_t nr_async; /* these three are of the instances that are async */
 	uint64_t running_ns;
 	uint64_t nr_runs;
-	uint64_t recent; /* instances between the last two calls of summary_update() */
-	uint64_t count_at_update;
+	struct recent *last; /* NULL but with summary_opts.live */
 };
 
 /* The counters that give instructions per cycle. @mask has their bits, or is 0 without them. */

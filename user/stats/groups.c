@@ -3,11 +3,13 @@
 #include "stats/groups.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "events/fields.h"
+#include "stats/recent.h"
 
 #define MAX_OTHER_FIELDS 256
 /* A value's key is its type, whether it was cut, and its bytes. */
@@ -101,7 +103,9 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 		if (!groups->missing)
 			return -ENOMEM;
 		groups->missing->figures = *so_far;
-		if (histogram_copy(&groups->missing->figures.wall_ns, &so_far->wall_ns))
+		groups->missing->figures.last = NULL;
+		if (histogram_copy(&groups->missing->figures.wall_ns, &so_far->wall_ns) ||
+		    recent_copy(&groups->missing->figures.last, so_far->last))
 			return -ENOMEM;
 	}
 	if (!field && !groups->missing)
@@ -129,6 +133,22 @@ static int compare_groups(const void *left, const void *right)
 	return memcmp(a->value.data, b->value.data, a->value.size);
 }
 
+int span_group_compare_values(const struct span_group *left, const struct span_group *right)
+{
+	const struct tracer_field *a = &left->value, *b = &right->value;
+
+	if (a->type != b->type)
+		return a->type < b->type ? -1 : 1;
+	if (has_data(a))
+		return memcmp(a->data, b->data, min_u64(a->size, b->size))
+			       ?: (a->size > b->size) - (a->size < b->size);
+	if (a->type == TRACER_FIELD_I64)
+		return (a->i64 > b->i64) - (a->i64 < b->i64);
+	if (a->type == TRACER_FIELD_F64 && !isunordered(a->f64, b->f64))
+		return (a->f64 > b->f64) - (a->f64 < b->f64);
+	return (a->u64 > b->u64) - (a->u64 < b->u64);
+}
+
 void span_groups_sort(struct span_groups *groups)
 {
 	if (groups->size)
@@ -139,6 +159,7 @@ void span_groups_release(struct span_groups *groups)
 {
 	for (size_t i = 0; i < groups->size; i++) {
 		histogram_release(&groups->items[i]->figures.wall_ns);
+		recent_free(groups->items[i]->figures.last);
 		free(groups->items[i]);
 	}
 	free(groups->items);

@@ -45,6 +45,8 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 		     struct span_group **group);
 /* A new, zeroed group, or NULL. */
 struct span_group *span_groups_add(struct span_groups *groups);
+/* As strcmp() does, for the order in which a reader looks for them. */
+int span_group_compare_values(const struct span_group *left, const struct span_group *right);
 void span_groups_sort(struct span_groups *groups);
 void span_groups_release(struct span_groups *groups);
 

@@ -158,6 +158,22 @@ int histogram_copy(struct histogram *copy, const struct histogram *histogram)
 	return -ENOMEM;
 }
 
+int histogram_merge(struct histogram *histogram, const struct histogram *more)
+{
+	uint64_t total = histogram->total + more->total;
+	int err = 0;
+
+	for (uint32_t i = 0; i < more->size && !err; i++)
+		if (bucket_count(more, i))
+			err = histogram_add_many(
+				histogram,
+				max_u64(histogram_bucket_min(more->first + i), more->min),
+				bucket_count(more, i));
+	histogram->max = max_u64(histogram->max, more->max);
+	histogram->total = total;
+	return err;
+}
+
 void histogram_release(struct histogram *histogram)
 {
 	free(histogram->low);

@@ -71,6 +71,8 @@ uint64_t histogram_count_above(const struct histogram *histogram, uint64_t value
 struct histogram_bucket histogram_bucket(const struct histogram *histogram, uint32_t i);
 /* Makes @copy, which is empty, the same as @histogram. Returns 0 or -ENOMEM. */
 int histogram_copy(struct histogram *copy, const struct histogram *histogram);
+/* Adds all the values of @more. Returns 0, or -errno with only some added. */
+int histogram_merge(struct histogram *histogram, const struct histogram *more);
 /* Frees the histogram's memory and leaves it empty. */
 void histogram_release(struct histogram *histogram);
 

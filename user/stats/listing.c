@@ -111,10 +111,10 @@ static void flag_partial(const struct summary_builder *builder, const struct by_
 				(i < builder->name_partial_capacity && builder->name_partial[i]);
 }
 
-static void update_recent(struct span_figures *figures)
+static void update_recent(const struct summary *summary, struct span_figures *figures)
 {
-	figures->recent = figures->wall_ns.count - figures->count_at_update;
-	figures->count_at_update = figures->wall_ns.count;
+	recent_forget_before(figures->last, summary->info->start_ns + summary->duration_ns -
+						    recent_length_ns(summary->duration_ns));
 }
 
 static void update_spans(const struct summary_builder *builder)
@@ -124,9 +124,9 @@ static void update_spans(const struct summary_builder *builder)
 
 		if (!stats)
 			continue;
-		update_recent(&stats->figures);
+		update_recent(&builder->summary, &stats->figures);
 		for (size_t g = 0; g < stats->groups.size; g++)
-			update_recent(&stats->groups.items[g]->figures);
+			update_recent(&builder->summary, &stats->groups.items[g]->figures);
 		span_groups_sort(&stats->groups);
 	}
 }
@@ -140,7 +140,6 @@ static void update_duration(struct summary_builder *builder)
 	if (builder->to_ns)
 		duration_ns = min_u64(duration_ns, builder->to_ns);
 	duration_ns -= min_u64(duration_ns, builder->from_ns);
-	summary->recent_ns = duration_ns - min_u64(duration_ns, summary->duration_ns);
 	summary->duration_ns = duration_ns;
 }
 

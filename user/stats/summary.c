@@ -8,6 +8,9 @@
 #include "cursor/cursor.h"
 #include "stats/builder.h"
 
+/* For the slowest instances. Groups stop at half, so that they cannot crowd the spans out. */
+#define MAX_INSTANCE_BYTES (64 * MIB)
+
 static struct summary_builder *builder_of(void *summary)
 {
 	return container_of(summary, struct summary_builder, summary);
@@ -61,6 +64,21 @@ static inline int add_complete(struct summary_builder *builder, struct span_stat
 	return 0;
 }
 
+static int add_recent(struct summary_builder *builder, struct span_stats *stats,
+		      struct span_group *group, const struct tracer_event *event)
+{
+	struct ending ending = { .instances = &builder->instances, .event = event };
+	int err = 0;
+
+	if (!recent_add_ordinary(stats->figures.last, event->span))
+		err = recent_add(&stats->figures.last, &ending, MAX_INSTANCE_BYTES);
+	if (!err && group && !recent_add_ordinary(group->figures.last, event->span))
+		err = recent_add(&group->figures.last, &ending, MAX_INSTANCE_BYTES / 2);
+	if (ending.kept)
+		instance_put(ending.kept);
+	return err;
+}
+
 /* Kept out of line, so that the usual case saves no registers for it. */
 __attribute__((noinline)) static int add_any_span(struct summary_builder *builder,
 						  const struct tracer_event *event)
@@ -81,7 +99,8 @@ __attribute__((noinline)) static int add_any_span(struct summary_builder *builde
 			group->figures.incomplete++;
 		return 0;
 	}
-	if (group && span_figures_add(&group->figures, event->span, &builder->ipc))
+	if ((group && span_figures_add(&group->figures, event->span, &builder->ipc)) ||
+	    (builder->live && add_recent(builder, stats, group, event)))
 		return out_of_memory(builder);
 	return add_complete(builder, stats, event);
 }
@@ -93,6 +112,19 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 
 	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
 		     builder->summary.grouping.field))
+		return add_any_span(builder, event);
+	return add_complete(builder, stats, event);
+}
+
+static int on_live_span_end(const struct tracer_event *event, void *ctx)
+{
+	struct summary_builder *builder = builder_of(ctx);
+	struct span_stats *stats = stats_find(&builder->spans, event);
+
+	instances_see_end(&builder->instances, event);
+	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
+		     builder->summary.grouping.field ||
+		     !recent_add_ordinary(stats->figures.last, event->span)))
 		return add_any_span(builder, event);
 	return add_complete(builder, stats, event);
 }
@@ -264,6 +296,12 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 	builder->subscriber = (struct subscriber){ .callbacks = callbacks,
 						   .ctx = &builder->summary,
 						   .no_end_fields = !opts || !opts->group_by };
+	builder->live = opts && opts->live;
+	if (builder->live) {
+		builder->subscriber.callbacks.span_end = on_live_span_end;
+		builder->subscriber.no_end_fields = false;
+		instances_init(&builder->instances, cursor);
+	}
 	cursor_subscribe(cursor, &builder->subscriber);
 	builder->cursor = cursor;
 	subscribe_to_samples(builder);
@@ -288,6 +326,7 @@ static void release_span(void *item)
 	struct span_stats *stats = item;
 
 	histogram_release(&stats->figures.wall_ns);
+	recent_free(stats->figures.last);
 	span_groups_release(&stats->groups);
 	span_samples_free(stats->samples);
 }
@@ -329,6 +368,7 @@ void summary_free(struct summary *summary)
 	free_table(&builder->tracks, summary->tracks, NULL);
 	free_table(&builder->flows, summary->flows, release_flow);
 	free_table(&builder->allocs, summary->allocs, release_alloc);
+	instances_release(&builder->instances);
 	flow_matcher_release(&builder->matcher);
 	call_tree_release(&summary->tree);
 	stack_tree_release(&summary->samples);

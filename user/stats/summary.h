@@ -83,6 +83,7 @@ struct summary_opts {
 	const char *group_by; /* a field's name, or NULL */
 	const struct tracer_filter
 		*filter; /* the cursor's, so that rates are of its range of time */
+	bool live;	 /* keep what stats/recent.h has, too */
 };
 
 /* What reports read. All but @loss is as of the last summary_update(). */
@@ -90,7 +91,6 @@ struct summary {
 	const struct tracer_info *info;
 	struct grouping grouping;
 	uint64_t duration_ns;
-	uint64_t recent_ns;	   /* the part of that since the update before */
 	struct span_stats **spans; /* the most total time first */
 	size_t nr_spans;
 	struct mark_stats **marks; /* these lists are by name */

@@ -56,6 +56,22 @@ test_the_table_follows_the_window_and_q_ends_it() {
 	wait_until state_is "$at_first"
 }
 
+test_a_row_opens_and_a_signal_gives_the_terminal_back() {
+	start_table
+	term send-keys Left
+	wait_until shows '▼ max'
+	term send-keys Down Enter
+	wait_until shows 'The slowest of the whole run\|Lines 1-'
+	shows '^inner  *100 '
+	term resize-window -x 10 -y 2
+	term resize-window -x 100 -y 50
+	term send-keys Escape
+	wait_until shows 'Enter opens'
+	kill -TERM "$(pgrep -P "$(term display -p '#{pane_pid}')")"
+	wait_until shows 'call tree'
+	wait_until state_is "$at_first"
+}
+
 test_ctrl_z_gives_the_terminal_back_until_fg() {
 	start_table
 	term send-keys C-z

@@ -107,6 +107,7 @@ static int open_outputs(struct live_trace *live, struct tracer_error *error)
 	}
 	live->screen.fd = stdout_taken ? STDERR_FILENO : STDOUT_FILENO;
 	live->screen.keys = !live->argv;
+	live->screen.view.sort = LIVE_TOTAL;
 	live->child.stdout_taken = args->ndjson;
 	err = output_open(&live->results,
 			  args->summary	 ? args->summary
@@ -135,6 +136,17 @@ static void on_notice(enum tracer_notice_level level, const char *message, void 
 	screen_notice(level, message, &live->screen);
 }
 
+/* A launched command keeps the terminal for itself, unless the user says otherwise. */
+static bool shows_live(const struct live_trace *live)
+{
+	const struct trace_args *args = live->args;
+
+	if (live->reader)
+		return false;
+	return args->live ||
+	       (!args->no_live && !args->ndjson && !live->argv && screen_possible(STDOUT_FILENO));
+}
+
 static int attach(struct live_trace *live, struct tracer_error *error)
 {
 	const struct trace_args *args = live->args;
@@ -156,7 +168,8 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 		return -error->code;
 	live->child.pid = tracer_cursor_info(live->cursor)->child;
 	live->summary =
-		summary_new(live->cursor, &(struct summary_opts){ .group_by = args->group_by });
+		summary_new(live->cursor, &(struct summary_opts){ .group_by = args->group_by,
+								  .live = shows_live(live) });
 	if (!live->summary)
 		return error_no_memory(error);
 	if (args->ndjson && feed_start(&live->feed, live->cursor, error))
@@ -182,17 +195,6 @@ static void announce(const struct live_trace *live)
 	if (live->reader && args->duration_ns)
 		cli_say("tracing for %s; Ctrl-C ends it sooner",
 			text_duration(args->duration_ns).s);
-}
-
-/* A launched command keeps the terminal for itself, unless the user says otherwise. */
-static bool shows_live(const struct live_trace *live)
-{
-	const struct trace_args *args = live->args;
-
-	if (live->reader)
-		return false;
-	return args->live ||
-	       (!args->no_live && !args->ndjson && !live->argv && screen_possible(STDOUT_FILENO));
 }
 
 static void handle_signals(struct live_trace *live, uint64_t now_ns)
@@ -232,10 +234,15 @@ static void check_spelling(struct live_trace *live, bool at_end)
 
 static void check_keys_and_spelling(struct live_trace *live, uint64_t now_ns)
 {
+	enum screen_request request;
+
 	live->keys_ns = now_ns + KEYS_NS;
 	check_spelling(live, false);
-	if (screen_quit_requested(&live->screen))
+	request = screen_read_keys(&live->screen, live->summary);
+	if (request == SCREEN_QUIT)
 		live->end_ns = now_ns;
+	else if (request == SCREEN_REDRAW && live->draw_ns != NEVER)
+		live->draw_ns = now_ns;
 }
 
 static int draw(struct live_trace *live, uint64_t now_ns, struct tracer_error *error)
@@ -413,6 +420,7 @@ out:
 	child_terminate(&live->child);
 	child_finish(&live->child);
 	child_release(&live->child);
+	live_view_release(&live->screen.view);
 	free(live->pids.items);
 	output_close(&live->recording, NULL);
 	output_close(&live->results, NULL);

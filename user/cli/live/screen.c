@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/live/keys.h"
 #include "cli/messages/message.h"
 #include "cli/output/output.h"
-#include "report/summary.h"
 
 /* The alternate screen, with no cursor and no wrapping. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
@@ -18,6 +18,9 @@
 #define HOME "\033[H"
 #define ERASE_LINE "\033[K"
 #define ERASE_BELOW "\033[J"
+#define INVERSE "\033[7m"
+#define PLAIN "\033[m"
+#define MIN_ROWS_FOR_BOTH 8
 #define MAX_NOTICE_BYTES (64 * KIB)
 
 bool screen_possible(int fd)
@@ -94,57 +97,105 @@ void screen_notice(enum tracer_notice_level level, const char *message, void *ct
 	cli_notice(level, message, NULL);
 }
 
-/* Each line is erased just before it is drawn, so that nothing flickers. */
-static int put_image(const struct screen *screen, const struct buffer *page, size_t columns,
-		     size_t rows, struct buffer *image)
+static int put_status(struct buffer *image, const char *text, size_t columns, size_t row)
 {
-	const char *line = (const char *)page->data, *status;
+	return buffer_printf(image, "\033[%zu;1H", row) |
+	       (text_append_safe(image, text, strlen(text), columns) < 0);
+}
+
+static const char *help(const struct screen *screen)
+{
+	if (screen->held)
+		return "Held, while tracing goes on. Space resumes";
+	return screen->raw ? keys_help(&screen->view, screen->columns) : "Ctrl-C stops";
+}
+
+/* The last notice has a line above the keys', or in a short window takes theirs. */
+static size_t status_rows(const struct screen *screen)
+{
+	return screen->notices.size && screen->rows >= MIN_ROWS_FOR_BOTH ? 2 : 1;
+}
+
+/* Each line is erased just before it is drawn, so that nothing flickers. */
+static int put_image(const struct screen *screen, const struct buffer *page, struct buffer *image)
+{
+	size_t first_status = screen->rows + 1 - status_rows(screen), number = 1;
+	const char *line = (const char *)page->data;
 	int err = buffer_printf(image, HOME);
 
-	for (size_t left = page->size; left;) {
+	for (size_t left = page->size; left; number++) {
 		size_t size = (size_t)((const char *)memchr(line, '\n', left) - line);
+		bool chosen = screen->raw && number == screen->view.chosen_line;
 
-		err |= buffer_printf(image, ERASE_LINE "%.*s\r\n", (int)size, line);
+		err |= buffer_printf(image, ERASE_LINE "%s%.*s%s\r\n", chosen ? INVERSE : "",
+				     (int)size, line, chosen ? PLAIN : "");
 		line += size + 1;
 		left -= size + 1;
 	}
+	err |= buffer_printf(image, ERASE_BELOW);
 	if (screen->notices.size)
-		status = (const char *)screen->notices.data + screen->last_notice;
-	else
-		status = screen->raw ? "q or Ctrl-C stops" : "Ctrl-C stops";
-	err |= buffer_printf(image, ERASE_BELOW "\033[%zu;1H", rows);
-	return err | (text_append_safe(image, status, strlen(status), columns) < 0);
+		err |= put_status(image, (const char *)screen->notices.data + screen->last_notice,
+				  screen->columns, first_status);
+	if (!screen->notices.size || first_status < screen->rows)
+		err |= put_status(image, help(screen), screen->columns, screen->rows);
+	return err;
 }
 
-void screen_draw(struct screen *screen, const struct summary *summary)
+static void draw_view(struct screen *screen, const struct summary *summary, size_t columns,
+		      size_t rows)
 {
 	struct buffer page = { 0 }, image = { 0 };
-	size_t rows = 0, columns = terminal_size(screen->fd, &rows);
 
-	/* After Ctrl-S a write would wait, and events would be lost meanwhile. */
-	if (in_background(screen->fd) || !is_ready(screen->fd, POLLOUT))
+	if (!screen->entered)
+		enter(screen);
+	else if (screen->shows_held && columns == screen->columns && rows == screen->rows)
 		return;
-	if (!screen_possible(screen->fd)) {
-		if (!report_live(summary, columns, 0, &page) && !buffer_printf(&page, "\n"))
-			show(screen, page.data, page.size);
-	} else {
-		if (!screen->entered)
-			enter(screen);
-		if ((rows < 2 || !report_live(summary, columns, rows - 1, &page)) &&
-		    !put_image(screen, &page, columns, rows, &image))
-			show(screen, image.data, image.size);
-	}
+	screen->columns = columns;
+	screen->rows = rows;
+	screen->shows_held = screen->held;
+	if ((rows < 2 ||
+	     !report_live(summary, &screen->view, columns, rows - status_rows(screen), &page)) &&
+	    !put_image(screen, &page, &image))
+		show(screen, image.data, image.size);
 	buffer_release(&page);
 	buffer_release(&image);
 }
 
-bool screen_quit_requested(struct screen *screen)
+void screen_draw(struct screen *screen, const struct summary *summary)
 {
-	char keys[64];
-	ssize_t count;
+	size_t rows = 0, columns = terminal_size(screen->fd, &rows);
+	struct buffer page = { 0 };
 
-	if (!screen->raw || in_background(STDIN_FILENO) || !is_ready(STDIN_FILENO, POLLIN))
-		return false;
-	count = read(STDIN_FILENO, keys, sizeof(keys));
-	return count > 0 && memchr(keys, 'q', (size_t)count);
+	/* After Ctrl-S a write would wait, and events would be lost meanwhile. */
+	if (in_background(screen->fd) || !is_ready(screen->fd, POLLOUT))
+		return;
+	if (screen_possible(screen->fd))
+		draw_view(screen, summary, columns, rows);
+	else if (!report_live(summary, &screen->view, columns, 0, &page) &&
+		 !buffer_printf(&page, "\n"))
+		show(screen, page.data, page.size);
+	buffer_release(&page);
+}
+
+enum screen_request screen_read_keys(struct screen *screen, const struct summary *summary)
+{
+	enum screen_request request = SCREEN_NOTHING;
+	char typed[1024] = "";
+
+	if (!screen->raw || in_background(STDIN_FILENO) || !is_ready(STDIN_FILENO, POLLIN) ||
+	    read(STDIN_FILENO, typed, sizeof(typed) - 1) <= 0)
+		return request;
+	for (const char *rest = typed; *rest;) {
+		struct key key = key_take(&rest);
+
+		if (key.kind == KEY_QUIT)
+			return SCREEN_QUIT;
+		if (key.kind == KEY_UNKNOWN ||
+		    (key.kind == KEY_ACTION && live_view_act(&screen->view, summary, key.action)))
+			continue;
+		screen->held = key.kind == KEY_HOLD && !screen->held;
+		screen->shows_held = false;
+		request = SCREEN_REDRAW;
+	}
+	return request;
 }
