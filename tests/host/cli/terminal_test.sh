@@ -56,19 +56,19 @@ test_the_table_follows_the_window_and_q_ends_it() {
 	wait_until state_is "$at_first"
 }
 
-test_a_row_opens_and_a_signal_gives_the_terminal_back() {
+test_a_row_opens_and_a_fatal_signal_gives_the_terminal_back() {
 	start_table
 	term send-keys Left
 	wait_until shows '▼ max'
-	term send-keys Down Enter
-	wait_until shows 'The slowest of the whole run\|Lines 1-'
-	shows '^inner  *100 '
+	term send-keys '<<<<<<<<' Enter
+	wait_until shows 'The slowest of the last 5 s\|None has ended'
+	shows '^batch  *2 '
 	term resize-window -x 10 -y 2
 	term resize-window -x 100 -y 50
 	term send-keys Escape
 	wait_until shows 'Enter opens'
-	kill -TERM "$(pgrep -P "$(term display -p '#{pane_pid}')")"
-	wait_until shows 'call tree'
+	kill -USR2 "$(pgrep -P "$(term display -p '#{pane_pid}')")"
+	wait_until shows 'User defined signal 2'
 	wait_until state_is "$at_first"
 }
 

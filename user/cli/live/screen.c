@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "cli/live/keys.h"
+#include "cli/live/signals.h"
 #include "cli/messages/message.h"
 #include "cli/output/output.h"
 
@@ -50,6 +51,22 @@ static void show(const struct screen *screen, const void *text, size_t size)
 	output_write(&(struct output){ .fd = screen->fd }, text, size);
 }
 
+static void restore_modes(const struct screen *screen)
+{
+	if (screen->raw && !in_background(STDIN_FILENO))
+		tcsetattr(STDIN_FILENO, TCSANOW, &screen->modes);
+}
+
+/* In a signal handler, which must not wait: a terminal that takes no output may be why it came. */
+static void leave_at_death(const void *ctx)
+{
+	const struct screen *screen = ctx;
+
+	restore_modes(screen);
+	if (is_ready(screen->fd, POLLOUT))
+		show(screen, LEAVE, strlen(LEAVE));
+}
+
 static void enter(struct screen *screen)
 {
 	struct termios modes;
@@ -62,6 +79,7 @@ static void enter(struct screen *screen)
 		modes.c_cc[VTIME] = 0;
 		screen->raw = !tcsetattr(STDIN_FILENO, TCSANOW, &modes);
 	}
+	signals_before_dying(leave_at_death, screen);
 	show(screen, ENTER, strlen(ENTER));
 	screen->entered = true;
 }
@@ -72,8 +90,8 @@ void screen_leave(struct screen *screen)
 
 	if (screen->entered)
 		show(screen, LEAVE, strlen(LEAVE));
-	if (screen->raw && !in_background(STDIN_FILENO))
-		tcsetattr(STDIN_FILENO, TCSANOW, &screen->modes);
+	restore_modes(screen);
+	signals_before_dying(NULL, NULL);
 	screen->entered = screen->raw = false;
 	for (size_t at = 0; at < screen->notices.size; at += strlen(notices + at) + 1)
 		cli_say("%s", notices + at);

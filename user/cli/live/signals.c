@@ -3,6 +3,7 @@
 #include "cli/live/signals.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/util.h"
 
@@ -10,6 +11,8 @@
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 static const int other_signals[] = { SIGTSTP, SIGCONT, SIGWINCH, SIGUSR1, SIGCHLD };
+static const int fatal_signals[] = { SIGABRT, SIGALRM, SIGBUS,	SIGFPE,	 SIGILL,
+				     SIGSEGV, SIGSYS,  SIGTRAP, SIGUSR2, SIGXCPU };
 
 static struct {
 	uint64_t pending; /* a bit for each signal; bit 0 says that a stop came from the terminal */
@@ -18,6 +21,9 @@ static struct {
 	uint64_t ignored; /* those of them that we were started ignoring */
 	uint64_t blocked; /* and blocking */
 	bool hangup_goes_on;
+	void (*last_words)(const void *ctx);
+	const void *last_words_ctx;
+	pid_t last_words_pid; /* a fork of ours has none */
 } state;
 
 static uint64_t bit(int number)
@@ -64,6 +70,14 @@ static void on_signal(int number)
 	__atomic_or_fetch(&state.pending, bit(number), __ATOMIC_RELAXED);
 }
 
+static void die_of(int number)
+{
+	if (__atomic_load_n(&state.last_words_pid, __ATOMIC_ACQUIRE) == getpid())
+		state.last_words(state.last_words_ctx);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 static void on_stop(int number, siginfo_t *info, void *context)
 {
 	uint64_t now_ns = monotonic_ns(), first_ns = 0;
@@ -71,10 +85,8 @@ static void on_stop(int number, siginfo_t *info, void *context)
 	(void)context;
 	if (!__atomic_compare_exchange_n(&state.stop_ns, &first_ns, now_ns, false, __ATOMIC_RELAXED,
 					 __ATOMIC_RELAXED) &&
-	    now_ns - first_ns > STUCK_NS) {
-		signal(number, SIG_DFL);
-		raise(number);
-	}
+	    now_ns - first_ns > STUCK_NS)
+		die_of(number);
 	/* A hang-up goes to the session's leader alone. */
 	__atomic_or_fetch(&state.pending,
 			  bit(number) | (info->si_code == SI_KERNEL && number != SIGHUP),
@@ -108,6 +120,22 @@ void signals_catch_hangup(void)
 	state.hangup_goes_on = true;
 	mask_signal(SIG_UNBLOCK, SIGHUP);
 	set_action(SIGHUP, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART });
+}
+
+void signals_before_dying(void (*call)(const void *ctx), const void *ctx)
+{
+	struct sigaction old;
+
+	__atomic_store_n(&state.last_words_pid, 0, __ATOMIC_RELEASE);
+	if (!call)
+		return;
+	state.last_words = call;
+	state.last_words_ctx = ctx;
+	__atomic_store_n(&state.last_words_pid, getpid(), __ATOMIC_RELEASE);
+	/* One that is ignored does not kill, and a sanitizer's handler has more to say. */
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
+		if (!sigaction(fatal_signals[i], NULL, &old) && old.sa_handler == SIG_DFL)
+			signal(fatal_signals[i], die_of);
 }
 
 struct signal_notes signals_take(void)

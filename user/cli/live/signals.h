@@ -30,5 +30,7 @@ struct signal_notes signals_take(void);
 void signals_suspend(void);
 /* In a child: puts back what the tracer itself was started with. */
 void signals_restore(void);
+/* Has a signal that kills us make this async-signal-safe call first. NULL takes that back. */
+void signals_before_dying(void (*call)(const void *ctx), const void *ctx);
 
 #endif /* CLI_LIVE_SIGNALS_H */
