@@ -220,7 +220,9 @@ static void more_work_shows_in_instructions_fields_and_marks(void **state)
 	assert_lacks(server.scene->text, "running slower");
 	assert_contains(server.scene->text,
 			"goes with format = \"pdf\" in render and mark cache-miss: 20 of 20 slow");
-	assert_lacks(server.scene->text, "shard");
+	/* The worst instances show all their fields. */
+	assert_true(strstr(server.scene->text, "shard") >
+		    strstr(server.scene->text, "worst instances"));
 }
 
 static void a_self_recording_still_has_spans_and_fields(void **state)
@@ -330,7 +332,9 @@ static void one_outlier_does_not_outvote_a_pattern(void **state)
 	assert_int_equal(json_array_size(json_at(json, "causes")), 1);
 	assert_string_equal(json_text(json, "worst/0/cause/culprits/0/name"), "second");
 	assert_int_equal(json_int(json, "worst/0/offset_ns"), 751 * PERIOD * 1000);
-	assert_contains(server.scene->text, "500 ms at 15.020000s  tid 10: >99% waiting for a CPU");
+	assert_contains(
+		server.scene->text,
+		"500 ms at 15.020000s  tid 10, request with id = 750 and shard = 3: >99% waiting for a CPU");
 }
 
 static void wait_in_a_probe(struct server *server)

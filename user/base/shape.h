@@ -24,6 +24,10 @@ size_t shape_path(char *out, size_t capacity, const char *text, size_t size, boo
 /* "select * from t where a = 'x' and b in (1, 2)" gives "... where a = ? and b in (...)". */
 size_t shape_sql(char *out, size_t capacity, const char *text, size_t size, bool is_cut,
 		 enum sql_dialect dialect);
+/* Either of those, as @text seems to be. Returns 0 if it is neither. */
+size_t shape_value(char *out, size_t capacity, const char *text, size_t size, bool is_cut);
+/* The fields of spans from sockets are shapes already, or addresses. */
+bool span_has_shapes(const char *name);
 /* Whether @text starts with a statement's keyword, after any spaces and comments. */
 bool looks_like_sql(const char *text, size_t size);
 

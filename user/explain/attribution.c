@@ -77,7 +77,7 @@ static const struct tail_path *path_from(struct attribution *attribution,
 	const struct pass_thread *thread = &self->history.thread;
 
 	if (!path && !segment->base && open_depth(thread))
-		return self->history.paths[nr_open_spans(thread) - 1];
+		return innermost_span(&self->history);
 	for (uint32_t i = segment->base;
 	     i < nr_open_spans(thread) && (!path || path->depth + 1 < TAIL_MAX_DEPTH); i++)
 		path = store_path(attribution->pass.store, path, open_name(thread, i), false);
@@ -103,6 +103,26 @@ static struct tail_stack stack_of(struct attribution *attribution, const struct 
 				    stack_advice(attribution, sched), sched->user_stack_cut };
 }
 
+static enum tail_purpose purpose_of(const struct attributed_thread *self,
+				    const struct stretch *stretch, enum time_category category)
+{
+	if (!stretch->resumed || time_category_root(category) != TIME_BLOCKED)
+		return TAIL_FOR_UNKNOWN;
+	return purpose_of_block(stretch->resumed->sched, innermost_span(&self->history));
+}
+
+/* A wait for another thread is for whatever that one was held up by. */
+static void look_behind(struct attribution *attribution, const struct blame *blame,
+			struct charge *charge)
+{
+	if (charge->purpose != TAIL_FOR_LOCK && (charge->purpose || charge->category != TIME_FUTEX))
+		return;
+	if (span_collects_garbage(charge->culprit_span))
+		charge->purpose = TAIL_FOR_GC;
+	else if (blame_is_on_disk(&attribution->pass, blame))
+		charge->purpose = TAIL_FOR_HOLDERS_DISK;
+}
+
 /* Gives the blame, which is nobody's if the category has no culprit. */
 static struct blame name_culprit(struct attribution *attribution, const struct stretch *stretch,
 				 struct charge *charge)
@@ -111,14 +131,19 @@ static struct blame name_culprit(struct attribution *attribution, const struct s
 	struct blame blame = { stretch->resumed->sched->holder, stretch->from_ns, stretch->to_ns };
 
 	charge->stack = stack_of(attribution, stretch);
-	if (info->culprit == CULPRIT_NONE)
+	/* A disk's waker is whoever happened to complete the request. */
+	if (info->culprit == CULPRIT_NONE || charge->purpose == TAIL_FOR_DISK)
 		return (struct blame){ 0 };
 	if (info->culprit != CULPRIT_CPU_HOLDER)
 		blame = blame_block(&attribution->pass, stretch->resumed);
 	charge->tid = blame.task.tid;
 	charge->culprit = keep(attribution, blame.task.name, sizeof(blame.task.name));
-	charge->culprit_span = blame_span(&attribution->pass, &blame);
+	/* A database's lock is let go in a commit, which is not where its holder spent the time. */
+	charge->culprit_span =
+		blame_span(&attribution->pass, &blame,
+			   charge->purpose != TAIL_FOR_LOCK || charge->category == TIME_FUTEX);
 	charge->request = blame_request(&attribution->pass, &blame);
+	look_behind(attribution, &blame, charge);
 	return blame;
 }
 
@@ -185,6 +210,7 @@ static void charge_meanwhile(struct attribution *attribution, const struct attri
 		return;
 	charge->request = request_find(attribution->pass.store, segment->request);
 	charge->meanwhile = socket_wait_in(self, segment, stretch).category;
+	charge->purpose = purpose_of(self, stretch, charge->meanwhile);
 	charge->tid = self->history.thread.tid;
 	charge->culprit = keep(attribution, self->name, sizeof(self->name)) ?: "";
 	charge->culprit_span = path_from(attribution, self, segment, NULL);
@@ -200,7 +226,16 @@ static struct blame charge_work(struct attribution *attribution,
 	charge->category = wait.category;
 	charge->request = request_get(attribution->pass.store, wait.span);
 	charge->inferred |= wait.category == TIME_UPSTREAM;
-	return stretch->resumed ? name_culprit(attribution, stretch, charge) : (struct blame){ 0 };
+	charge->purpose = purpose_of(self, stretch, wait.category);
+	if (!stretch->resumed)
+		return (struct blame){ 0 };
+	if (time_category_root(wait.category) == TIME_BLOCKED) {
+		charge->waiter = self->history.thread.tid;
+		charge->wait_from_ns = sub_or_zero(
+			stretch->from_ns, earlier_tries_ns(&self->history, stretch->resumed));
+		charge->wait_to_ns = stretch->to_ns;
+	}
+	return name_culprit(attribution, stretch, charge);
 }
 
 static void charge_interval(struct attribution *attribution, struct attributed_thread *self,
@@ -234,7 +269,7 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	} else {
 		blame = charge_work(attribution, self, segment, stretch, &charge);
 	}
-	if (charge.category == TIME_FUTEX && charge.culprit)
+	if (charge.waiter && charge.culprit)
 		charge.ns +=
 			instance_take_unblamed(interval->instance, &charge,
 					       earlier_tries_ns(&self->history, stretch->resumed));
@@ -383,6 +418,9 @@ static void note_span(struct attribution *attribution, struct instance *instance
 	struct store *store = attribution->pass.store;
 
 	instance->sched_missing |= span->off_cpu->unknown_ns > instance->dur_ns / 10;
+	if (!instance->async && event->nr_fields && span->start_ns == instance->start_ns &&
+	    span->dur_ns == instance->dur_ns)
+		instance->request = request_of_span(store, event);
 	instance_add_fields(store, instance, calls.name, event);
 	instance_add_feature(store, instance, calls);
 	for (uint32_t i = 0; span->counters && i < info->nr_counters; i++) {

@@ -136,6 +136,9 @@ static uint64_t cause_key(const struct charge *charge, struct key_args args)
 			 (uint64_t)charge->ahead << 40;
 	const struct tail_path *span = charge->culprit_span;
 
+	/* One system call serves for many things. A lock's short waits have no stack to tell by. */
+	if (charge->category == TIME_IO || charge->meanwhile == TIME_IO)
+		state |= (uint64_t)charge->purpose << 44;
 	if (grouping == GROUP_AS_ONE || grouping == GROUP_BY_STATE)
 		return state;
 	if (grouping == GROUP_BY_SPAN)
@@ -176,6 +179,12 @@ static uint64_t tid_key(const struct charge *charge, struct key_args args)
 {
 	(void)args;
 	return (uint32_t)charge->tid;
+}
+
+static uint64_t purpose_key(const struct charge *charge, struct key_args args)
+{
+	(void)args;
+	return charge->purpose;
 }
 
 static uint64_t stack_key(const struct charge *charge, struct key_args args)
@@ -307,6 +316,34 @@ static void weigh_flags(struct entry_group whole, struct tail_cause *cause)
 	cause->unread = unread >= all / 2;
 }
 
+/* The longest wait of the cause's purpose, and behind its first culprit if it has one. */
+static void name_wait(const struct comparison *all, struct entry_group whole,
+		      struct tail_cause *cause)
+{
+	struct entry_group purpose;
+	struct tail_wait *wait = &cause->wait;
+
+	split(whole, purpose_key, no_args, &purpose, 1);
+	if (purpose.weight >= MOST * whole.weight)
+		cause->purpose = purpose.entries->charge->purpose;
+	if (cause->category == TIME_UPSTREAM || cause->category == TIME_SLOW_READER ||
+	    cause->category == TIME_SLOW_SENDER)
+		cause->purpose = TAIL_FOR_NETWORK;
+	for (size_t i = 0; i < purpose.size && !cause->async; i++) {
+		const struct entry *entry = &purpose.entries[i];
+		const struct charge *charge = entry->charge;
+
+		if (entry->instance == TYPICAL || !all->slow[entry->instance]->request ||
+		    charge->culprit != cause->culprits[0].name ||
+		    charge->wait_to_ns - charge->wait_from_ns <= wait->to_ns - wait->from_ns)
+			continue;
+		*wait = (struct tail_wait){ .waiter = charge->waiter,
+					    .holder = charge->tid,
+					    .from_ns = charge->wait_from_ns,
+					    .to_ns = charge->wait_to_ns };
+	}
+}
+
 static uint32_t median_ahead(const struct comparison *affected)
 {
 	double counts[MAX_COMPARED] = { 0 };
@@ -373,6 +410,7 @@ static void describe(const struct comparison *all, const struct comparison *affe
 		cause->nr_ahead = median_ahead(affected);
 	weigh_flags(group, cause);
 	name_culprits(group, cause);
+	name_wait(all, group, cause);
 	identity.request_kind = name_requests(group, args, &cause->requests);
 	split(group, stack_key, no_args, &stack, 1);
 	if (stack.weight >= group.weight / 2)

@@ -10,6 +10,7 @@
 
 #include "explain/clues.h"
 #include "explain/code/chance.h"
+#include "explain/waits/purpose.h"
 
 #define MIN_SLOW_RATE 0.3
 #define MIN_LIFT 2
@@ -206,12 +207,13 @@ static bool is_of_socket(const struct tail_clue *clue, const char *field)
 
 /*
  * A message's size is a label of its kind, unless it is large enough to take time. That there was
- * one call shows in its op, or as the cause.
+ * one call shows in its op, or as the cause, and so does one wait for a lock.
  */
 static bool tells_nothing(const struct tail_clue *clue)
 {
 	if (clue->kind == TAIL_CLUE_CALLS)
-		return clue->slow == 1 && !strcmp(clue->name, TAIL_SOCKET_CALL);
+		return clue->slow == 1 &&
+		       (!strcmp(clue->name, TAIL_SOCKET_CALL) || names_lock_wait(clue->name));
 	return is_of_socket(clue, "traceparent") ||
 	       (is_of_socket(clue, "bytes_") &&
 		(clue->kind == TAIL_CLUE_VALUE || clue->slow < LARGE_MESSAGE_BYTES ||

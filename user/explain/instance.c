@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "events/fields.h"
+
 #define MAX_BARS 2000
 
 void instance_release(struct instance *instance)
@@ -51,7 +53,7 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 		    charge->stack.kernel == like->stack.kernel &&
 		    charge->request == like->request && charge->ahead == like->ahead &&
 		    charge->meanwhile == like->meanwhile && charge->inferred == like->inferred &&
-		    charge->unread == like->unread)
+		    charge->unread == like->unread && charge->purpose == like->purpose)
 			return charge;
 	}
 	return NULL;
@@ -76,6 +78,12 @@ static struct charge *add_charge(struct store *store, struct instance *instance,
 
 	if (kept) {
 		kept->ns += charge.ns;
+		if (charge.wait_to_ns - charge.wait_from_ns >
+		    kept->wait_to_ns - kept->wait_from_ns) {
+			kept->waiter = charge.waiter;
+			kept->wait_from_ns = charge.wait_from_ns;
+			kept->wait_to_ns = charge.wait_to_ns;
+		}
 		return kept;
 	}
 	kept = store_push(store, instance->charges, instance->nr_charges,
@@ -164,6 +172,7 @@ int feature_compare(const struct feature *a, const struct feature *b)
 	order = order ?: compare_names(a->name, b->name);
 	if (a->kind != TAIL_CLUE_OVERLAP)
 		order = order ?: compare_names(a->owner, b->owner);
+	order = order ?: compare_words(a->is_shape, b->is_shape);
 	return order ?: compare_names(a->value, b->value);
 }
 
@@ -204,12 +213,15 @@ static double field_number(const struct tracer_field *field)
 	}
 }
 
-/* An integer may be a quantity or a label, so it is kept as both. */
+/* An integer may be a quantity or a label, so it is kept as both. Words for the numbers replace
+ * them. */
 void instance_add_fields(struct store *store, struct instance *instance, const char *owner,
 			 const struct tracer_event *event)
 {
-	for (uint32_t i = 0; i < event->nr_fields; i++) {
-		const struct tracer_field *field = &event->fields[i];
+	const struct tracer_field *meaning = event_field(event, TAIL_WAITS_FOR);
+
+	for (uint32_t i = 0; i < (meaning ? 1 : event->nr_fields); i++) {
+		const struct tracer_field *field = meaning ?: &event->fields[i];
 		struct feature number = { .kind = TAIL_CLUE_NUMBER,
 					  .name = store_text(store, field->name,
 							     strlen(field->name)),
@@ -224,6 +236,10 @@ void instance_add_fields(struct store *store, struct instance *instance, const c
 
 		if (isfinite(number.number))
 			instance_add_feature(store, instance, number);
+		if (value.value)
+			instance_add_feature(store, instance, value);
+		value.value = store_shape(store, owner, field);
+		value.is_shape = true;
 		if (value.value)
 			instance_add_feature(store, instance, value);
 	}

@@ -20,11 +20,15 @@ struct charge {
 	struct tail_stack stack;
 	/* These are as in struct tail_cause. The request may not be filled in yet. */
 	const struct tail_request *request;
+	enum tail_purpose purpose;
 	enum tail_ahead ahead;
 	enum time_category meanwhile;
 	bool inferred;
 	bool unread;
 	bool forked;
+	/* The longest wait for another thread that it holds. */
+	pid_t waiter;
+	uint64_t wait_from_ns, wait_to_ns;
 	uint64_t ns;
 	uint64_t samples; /* of the thread or else of the culprit, whether kept or not */
 };
@@ -47,6 +51,7 @@ struct feature {
 	const char *name;
 	const char *owner;
 	const struct tail_path *path; /* of a counter, or of calls */
+	bool is_shape;		      /* after the values themselves, which win a tie as clues */
 	const char *value;
 	bool quoted;
 	pid_t tid;
@@ -60,7 +65,7 @@ struct instance {
 	pid_t tid;
 	const char *thread;
 	uint64_t async;			    /* its tracked_span.serial, or 0 */
-	const struct tail_request *request; /* itself, if it is async */
+	const struct tail_request *request; /* itself, if it is async or has fields */
 	struct segment *segments;
 	size_t nr_segments;
 	struct charge *charges;

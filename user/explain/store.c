@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/shape.h"
 #include "base/util.h"
 
 #define MAX_TEXT_BYTES (32 * MIB)
@@ -43,6 +45,19 @@ const char *store_value(struct store *store, const struct tracer_field *field)
 	} else {
 		return NULL;
 	}
+	return store_text(store, text, size);
+}
+
+const char *store_shape(struct store *store, const char *owner, const struct tracer_field *field)
+{
+	char text[MAX_VALUE_BYTES];
+	size_t size;
+
+	if (field->type != TRACER_FIELD_STR || span_has_shapes(owner))
+		return NULL;
+	size = shape_value(text, sizeof(text), field->data, field->size, field->cut);
+	if (!size || (size == field->size && !memcmp(text, field->data, size)))
+		return NULL;
 	return store_text(store, text, size);
 }
 

@@ -23,6 +23,8 @@ struct store {
 const char *store_text(struct store *store, const char *text, size_t size);
 /* The field's value as text, or NULL if it is of a type whose values are not told apart. */
 const char *store_value(struct store *store, const struct tracer_field *field);
+/* Its shape, or NULL if it has none other than itself. @owner names its span or event. */
+const char *store_shape(struct store *store, const char *owner, const struct tracer_field *field);
 /* Gives @parent when there are too many paths. */
 const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
 				   const char *name, bool flow);

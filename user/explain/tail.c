@@ -13,6 +13,7 @@
 #include "explain/selection.h"
 #include "explain/shape/noise.h"
 #include "explain/typical.h"
+#include "explain/waits/parties.h"
 #include "stats/summary.h"
 
 #define MIN_TYPICAL 5
@@ -219,6 +220,8 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		goto fail;
 	}
 	publish(analysis);
+	if (find_parties(&analysis->tail, &analysis->store, opts, error))
+		goto fail;
 	return &analysis->tail;
 
 fail:

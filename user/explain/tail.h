@@ -8,6 +8,8 @@
  *	selection	a bounded number of slow and of typical instances, with their critical paths
  *	attribution	where every nanosecond of those paths went, and their CPU samples
  *
+ * Where a cause is a wait of spans that have fields, the few threads concerned are read once more.
+ *
  * Names are interned: equal names are equal pointers. All of it lives as long as the struct tail.
  */
 #ifndef EXPLAIN_TAIL_H
@@ -16,6 +18,7 @@
 #include <tracer/consumer.h>
 
 #include "base/time_category.h"
+#include "base/util.h"
 #include "explain/shape/course.h"
 #include "stacktree/stack_tree.h"
 
@@ -36,6 +39,8 @@
 
 #define TAIL_SOCKET_REQUEST "socket:request"
 #define TAIL_SOCKET_CALL "socket:call"
+/* The field in which a profile says what its span's numbers mean. */
+#define TAIL_WAITS_FOR "waits_for"
 
 /* A span inside others, or a flow. Equal paths are equal pointers. */
 struct tail_path {
@@ -67,7 +72,7 @@ struct tail_field {
 	bool quoted; /* it is a string */
 };
 
-/* An async span: a request, a call or a task. */
+/* A span with its fields, such as a request, a call or a task. */
 struct tail_request {
 	const char *name;
 	pid_t pid;
@@ -185,11 +190,43 @@ struct tail_code {
 	const char *advice; /* as tracer_stack.advice */
 };
 
+/* What a block was for. */
+enum tail_purpose {
+	TAIL_FOR_UNKNOWN,
+	TAIL_FOR_LOCK,
+	TAIL_FOR_DISK,
+	TAIL_FOR_NETWORK,
+	TAIL_FOR_TIMER,
+	TAIL_FOR_GC,
+	TAIL_FOR_GIL,
+	TAIL_FOR_HOLDERS_DISK, /* a lock whose holder was waiting for a disk */
+};
+
+/* One wait for another thread, and the spans with fields on both sides. Each may be NULL. */
+struct tail_wait {
+	pid_t waiter; /* 0 if there is no such wait */
+	pid_t holder; /* 0 if it is not known */
+	uint64_t from_ns;
+	uint64_t to_ns;
+	const struct tail_request *waiter_span;	 /* the outermost */
+	const struct tail_request *waiter_inner; /* the innermost, if that is another */
+	const struct tail_request *holder_span;	 /* the outermost that lasted for most of it */
+	const struct tail_request *holder_last;	 /* the last to begin before it, but for that one */
+	uint64_t holder_busy_ns;		 /* in any span */
+};
+
+static inline uint64_t tail_holder_idle_ns(const struct tail_wait *wait)
+{
+	return sub_or_zero(wait->to_ns - wait->from_ns, wait->holder_busy_ns);
+}
+
 struct tail_cause {
 	enum time_category category;
-	double share;	    /* of the extra time */
-	uint64_t extra_ns;  /* the mean over all slow instances */
-	uint32_t instances; /* the slow ones in which it plays a part */
+	enum tail_purpose purpose;
+	struct tail_wait wait; /* the longest, if the instances have fields */
+	double share;	       /* of the extra time */
+	uint64_t extra_ns;     /* the mean over all slow instances */
+	uint32_t instances;    /* the slow ones in which it plays a part */
 	/* The innermost span that holds most of it, or NULL if none does. */
 	const struct tail_path *path;
 	struct tail_culprit culprits[TAIL_MAX_CULPRITS];
@@ -251,7 +288,7 @@ struct tail_instance {
 	pid_t pid;
 	pid_t tid;
 	const char *thread;
-	const struct tail_request *request; /* itself, if it is async */
+	const struct tail_request *request; /* itself, if it is async or has fields */
 	bool has_cause;			    /* it is far enough from typical to have one */
 	struct tail_cause cause;
 };

@@ -7,9 +7,19 @@
 #define SHORTEST_BITS 10
 #define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
 
-static bool is_lock_wait(const struct tracer_sched *sched)
+const struct tail_path *innermost_span(const struct thread_history *history)
 {
-	return time_categories[time_category_of_wait(sched->wait)].culprit == CULPRIT_LOCK_HOLDER;
+	uint32_t count = nr_open_spans(&history->thread);
+
+	return count ? history->paths[count - 1] : NULL;
+}
+
+static bool is_lock_wait(const struct thread_history *history, const struct tracer_sched *sched)
+{
+	const struct tail_path *span = history ? innermost_span(history) : NULL;
+
+	return time_categories[time_category_of_wait(sched->wait)].culprit == CULPRIT_LOCK_HOLDER ||
+	       (span && names_lock_wait(span->name));
 }
 
 static void remember_span(struct thread_history *history, const struct tracer_event *event)
@@ -29,7 +39,8 @@ uint64_t earlier_tries_ns(const struct thread_history *history, const struct tra
 	const struct tracer_off_cpu *off = &event->sched->off_cpu;
 	uint64_t blocked_ns = sub_or_zero(event->ts_ns, off->run_queue_ns + off->blocked_ns);
 
-	return is_lock_wait(event->sched) && blocked_ns <= history->timeouts.to_ns + MAX_RETRY_NS
+	return is_lock_wait(history, event->sched) &&
+			       blocked_ns <= history->timeouts.to_ns + MAX_RETRY_NS
 		       ? history->timeouts_ns
 		       : 0;
 }
@@ -67,8 +78,10 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 		   event->span->status == TRACER_SPAN_COMPLETE) {
 		remember_span(history, event);
 	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
-		   is_lock_wait(event->sched) && event->sched->off_cpu.blocked_ns) {
-		remember_wait(pass, history, event);
+		   event->sched->off_cpu.blocked_ns) {
+		disk_waits_note(&history->disk_waits, event);
+		if (is_lock_wait(history, event->sched))
+			remember_wait(pass, history, event);
 	}
 }
 
@@ -91,7 +104,7 @@ struct blame blame_block(const struct pass *pass, const struct tracer_event *eve
 	blame.from_ns = sub_or_zero(blame.to_ns, sched->off_cpu.blocked_ns);
 	if (self && earlier_tries_ns(self, event))
 		blame.from_ns = self->timeouts.from_ns;
-	for (size_t i = 0; waker && is_lock_wait(sched) && i < PAST_WAITS; i++) {
+	for (size_t i = 0; waker && is_lock_wait(self, sched) && i < PAST_WAITS; i++) {
 		const struct blame *wait = &waker->waits[i];
 
 		if (wait->task.tid && wait->task.tid != event->thread->tid &&
@@ -100,6 +113,14 @@ struct blame blame_block(const struct pass *pass, const struct tracer_event *eve
 					       min_u64(wait->to_ns, blame.to_ns) };
 	}
 	return blame;
+}
+
+bool blame_is_on_disk(const struct pass *pass, const struct blame *blame)
+{
+	const struct thread_history *history =
+		(const struct thread_history *)pass_find(pass, blame->task.tid);
+
+	return history && disk_waits_cover_most(&history->disk_waits, blame->from_ns, blame->to_ns);
 }
 
 struct choice {
@@ -119,7 +140,8 @@ static void consider(struct choice *choice, const struct past_span *span, const 
 		*slot = span->path;
 }
 
-const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame)
+const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame,
+				   bool or_at_end)
 {
 	const struct thread_history *history =
 		(const struct thread_history *)pass_find(pass, blame->task.tid);
@@ -136,7 +158,7 @@ const struct tail_path *blame_span(const struct pass *pass, const struct blame *
 	for (size_t length = 0; length < PAST_LENGTHS; length++)
 		for (size_t i = 0; i < PAST_SPANS; i++)
 			consider(&choice, &history->spans[length][i], blame);
-	return choice.for_most ?: choice.at_end;
+	return choice.for_most ?: or_at_end ? choice.at_end : NULL;
 }
 
 /* A worker's time belongs to the request that it answers next. */

@@ -7,6 +7,7 @@
 #define EXPLAIN_THREAD_HISTORY_H
 
 #include "explain/pass.h"
+#include "explain/waits/purpose.h"
 
 /* Spans are kept by the power of four of their length, so that short ones evict no long ones. */
 #define PAST_LENGTHS 10
@@ -37,6 +38,7 @@ struct thread_history {
 	/* Its latest waits on a lock, if they timed out one after the other, and their sum. */
 	struct blame timeouts;
 	uint64_t timeouts_ns;
+	struct disk_waits disk_waits;
 	struct tail_request *unanswered; /* that of a worker, who has not shown yet which it is */
 	uint64_t latest_sample;		 /* its number in the log */
 };
@@ -46,6 +48,9 @@ void thread_history_catch_up(struct pass *pass, struct thread_history *history);
 /* Takes the events of the thread, as pass.visit does, but for those of async spans. */
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event);
+
+/* Of those that are open, or NULL. */
+const struct tail_path *innermost_span(const struct thread_history *history);
 
 /*
  * How long the thread had waited on a lock, in tries that timed out, just before the block that a
@@ -58,8 +63,11 @@ uint64_t earlier_tries_ns(const struct thread_history *history, const struct tra
  * in the earlier tries.
  */
 struct blame blame_block(const struct pass *pass, const struct tracer_event *event);
+/* Whether the thread was itself waiting for a disk for most of that time. */
+bool blame_is_on_disk(const struct pass *pass, const struct blame *blame);
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */
-const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame);
+const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame,
+				   bool or_at_end);
 /* The async span that it was working for during most of that time, or NULL. */
 const struct tail_request *blame_request(const struct pass *pass, const struct blame *blame);
 

@@ -298,7 +298,57 @@ static void put_code(struct json *json, const struct tail_cause *cause)
 	json_object_end(json);
 }
 
-static void put_cause(struct json *json, const char *key, const struct tail_cause *cause)
+static void put_party(struct json *json, const char *key, const struct tail_request *span)
+{
+	if (!span) {
+		json_absent(json, key);
+		return;
+	}
+	json_object_begin(json, key);
+	json_str(json, "name", span->name);
+	json_u64(json, "ts_ns", span->start_ns);
+	put_fields(json, span, NULL);
+	json_object_end(json);
+}
+
+static void put_wait(struct json *json, const struct tail *tail, const struct tail_cause *cause)
+{
+	static const char *const purposes[] = {
+		[TAIL_FOR_LOCK] = "lock",
+		[TAIL_FOR_DISK] = "disk",
+		[TAIL_FOR_NETWORK] = "network",
+		[TAIL_FOR_TIMER] = "timer",
+		[TAIL_FOR_GC] = "gc",
+		[TAIL_FOR_GIL] = "gil",
+		[TAIL_FOR_HOLDERS_DISK] = "disk",
+	};
+	const struct tail_wait *wait = &cause->wait;
+	struct phrase lines[2];
+
+	json_str(json, "waiting_for", purposes[cause->purpose]);
+	if (!wait->waiter_span) {
+		json_absent(json, "longest_wait");
+		return;
+	}
+	json_object_begin(json, "longest_wait");
+	if (phrase_wait(tail, wait, lines) == 2)
+		phrase_add(&lines[0], "; %s", lines[1].s);
+	put_text(json, "text", lines[0]);
+	put_moment(json, tail, wait->from_ns);
+	json_u64(json, "dur_ns", wait->to_ns - wait->from_ns);
+	put_tid(json, wait->waiter);
+	put_party(json, "span", wait->waiter_span);
+	put_party(json, "inner_span", wait->waiter_inner);
+	json_measured(json, "blocker_tid", wait->holder ? (uint64_t)wait->holder : TRACER_UNKNOWN);
+	json_measured(json, "blocker_idle_ns",
+		      wait->holder_last ? tail_holder_idle_ns(wait) : TRACER_UNKNOWN);
+	put_party(json, "blocker_span", wait->holder_span);
+	put_party(json, "blocker_last_span", wait->holder_last);
+	json_object_end(json);
+}
+
+static void put_cause(struct json *json, const char *key, const struct tail *tail,
+		      const struct tail_cause *cause)
 {
 	char text[sizeof(struct phrase) + 64];
 
@@ -315,6 +365,7 @@ static void put_cause(struct json *json, const char *key, const struct tail_caus
 	put_culprits(json, cause);
 	put_requests(json, &cause->requests);
 	put_ahead(json, cause);
+	put_wait(json, tail, cause);
 	json_bool(json, "forked", cause->forked);
 	json_bool(json, "inferred", cause->inferred);
 	put_stack(json, &cause->stack);
@@ -357,7 +408,7 @@ static void put_worst(struct json *json, const struct tail *tail,
 		json_str(json, "thread", worst->thread);
 		put_fields(json, worst->request, NULL);
 		if (worst->has_cause)
-			put_cause(json, "cause", &worst->cause);
+			put_cause(json, "cause", tail, &worst->cause);
 		else
 			json_absent(json, "cause");
 		json_object_end(json);
@@ -386,14 +437,16 @@ static void put_period(struct json *json, const struct tail *tail,
 	json_object_end(json);
 }
 
-static void put_typical(struct json *json, const struct tail_explanation *explanation)
+static void put_typical(struct json *json, const struct tail *tail,
+			const struct tail_explanation *explanation)
 {
 	json_object_begin(json, "typical");
 	json_measured(json, "p50_ns", explanation->typical_ns);
 	json_u64(json, "compared", explanation->typical_compared);
+	json_bool(json, "shown", explanation->typical_matters);
 	json_array_begin(json, "parts");
 	for (uint32_t i = 0; i < explanation->nr_typical; i++)
-		put_cause(json, NULL, &explanation->typical[i]);
+		put_cause(json, NULL, tail, &explanation->typical[i]);
 	json_array_end(json);
 	json_object_end(json);
 }
@@ -516,6 +569,8 @@ static void put_members(struct json *json, const struct tail *tail,
 	bool of_run = explanation->source != TAIL_FROM_EXCERPTS;
 
 	json_str(json, "name", explanation->name);
+	put_text(json, "headline",
+		 explanation->name ? phrase_headline(explanation) : (struct phrase){ "" });
 	json_bool(json, "from_flow", explanation->from_flow);
 	json_str(json, "verdict", verdicts[explanation->verdict]);
 	json_str(json, "shape",
@@ -544,11 +599,11 @@ static void put_members(struct json *json, const struct tail *tail,
 	put_period(json, tail, explanation);
 	json_array_begin(json, "causes");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
-		put_cause(json, NULL, &explanation->causes[i]);
+		put_cause(json, NULL, tail, &explanation->causes[i]);
 	json_array_end(json);
 	put_clues(json, explanation->clues, explanation->nr_clues);
 	put_stages(json, explanation);
-	put_typical(json, explanation);
+	put_typical(json, tail, explanation);
 	put_worst(json, tail, explanation);
 }
 

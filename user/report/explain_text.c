@@ -33,11 +33,11 @@ static void say_hanging(struct page *page, const char *lead, const char *text, c
 	buffer_release(&lines);
 }
 
-static void put_cause(struct page *page, const struct tail_explanation *explanation,
-		      const struct tail_cause *cause)
+static void put_cause(struct page *page, const struct tail *tail,
+		      const struct tail_explanation *explanation, const struct tail_cause *cause)
 {
 	struct phrase details[MAX_DETAILS];
-	size_t count = phrase_details(explanation, cause, details);
+	size_t count = phrase_details(tail, explanation, cause, details);
 	char lead[48];
 
 	snprintf(lead, sizeof(lead), " %4s  ", text_percent(cause->share).s);
@@ -106,12 +106,13 @@ static void put_worst(struct page *page, const struct tail *tail,
 	}
 }
 
-static void put_typical(struct page *page, const struct tail_explanation *explanation)
+static void put_typical(struct page *page, const struct tail *tail,
+			const struct tail_explanation *explanation)
 {
 	page_gap(page);
 	say_hanging(page, "  ", phrase_typical(explanation).s, "");
 	for (uint32_t i = 0; i < explanation->nr_typical; i++)
-		put_cause(page, explanation, &explanation->typical[i]);
+		put_cause(page, tail, explanation, &explanation->typical[i]);
 }
 
 static void put_waiters(struct page *page, const struct tail *tail, const char *title,
@@ -144,13 +145,13 @@ static void put_explanation(struct page *page, const struct tail *tail,
 	say_hanging(page, "  ", phrase_period(tail, explanation).s, "");
 	say_hanging(page, "  ", phrase_verdict(explanation).s, "");
 	for (uint32_t i = 0; i < explanation->nr_causes; i++)
-		put_cause(page, explanation, &explanation->causes[i]);
+		put_cause(page, tail, explanation, &explanation->causes[i]);
 	for (size_t i = 0; i < count; i++)
 		say_hanging(page, "  ", clues[i].s, "");
 	if (explanation->verdict == TAIL_EXPLAINED)
 		put_stages(page, explanation);
 	if (explanation->typical_matters)
-		put_typical(page, explanation);
+		put_typical(page, tail, explanation);
 	put_worst(page, tail, explanation);
 }
 

@@ -13,7 +13,7 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 9)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 11)
 /* Seven for the recording, and four for each explanation. */
 #define MAX_CAVEATS (7 + 4 * TAIL_MAX_EXPLANATIONS)
 
@@ -43,6 +43,8 @@ struct phrase phrase_cause(const struct tail_cause *cause);
 struct phrase phrase_request(const struct tail_request *request);
 /* The same, with only what they have in common. */
 struct phrase phrase_requests(const struct tail_requests *requests);
+/* Fills in up to two lines, for the waiter and its blocker, and returns their number. */
+size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines);
 /* "A > B at b.c:12 (41 of 52 samples)" */
 struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
 /* "of those, 20 in C and 12 in D" */
@@ -76,8 +78,8 @@ size_t phrase_waiter(const struct tail *tail, const struct waiter *waiter,
 		     const struct waiter *above, struct phrase lines[MAX_DETAILS]);
 
 /* These three fill in lines and return their number. */
-size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
-		      struct phrase lines[MAX_DETAILS]);
+size_t phrase_details(const struct tail *tail, const struct tail_explanation *explanation,
+		      const struct tail_cause *cause, struct phrase lines[MAX_DETAILS]);
 /* The clues that belong to no one cause. */
 size_t phrase_other_clues(const struct tail_explanation *explanation,
 			  struct phrase lines[MAX_DETAILS]);

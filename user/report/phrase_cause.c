@@ -26,9 +26,16 @@ static struct phrase phrase_path(const struct tail_path *path)
 	return phrase;
 }
 
+/* Whoever ends a wait for a lock has held it. */
+static bool only_woke(const struct tail_cause *cause)
+{
+	return time_categories[cause->category].culprit == CULPRIT_WAKER &&
+	       cause->purpose != TAIL_FOR_LOCK && cause->purpose != TAIL_FOR_HOLDERS_DISK;
+}
+
 static void add_culprits(struct phrase *phrase, const struct tail_cause *cause)
 {
-	bool waker = time_categories[cause->category].culprit == CULPRIT_WAKER;
+	bool waker = only_woke(cause);
 
 	for (uint32_t i = 0; i < cause->nr_culprits; i++) {
 		const struct tail_culprit *culprit = &cause->culprits[i];
@@ -64,7 +71,7 @@ static bool names_request_alone(const struct tail_cause *cause)
 
 static void add_request(struct phrase *phrase, const struct tail_cause *cause)
 {
-	bool waker = time_categories[cause->category].culprit == CULPRIT_WAKER;
+	bool waker = only_woke(cause);
 	bool behind = cause->category == TIME_READY || time_categories[cause->category].culprit;
 
 	phrase_add(phrase, "%s%s",
@@ -77,6 +84,24 @@ static void add_request(struct phrase *phrase, const struct tail_cause *cause)
 	if (cause->code.nr_paths)
 		phrase_add(phrase, ", %s %s", cause->category == TIME_READY ? "in" : "running",
 			   phrase_call_path(&cause->code, cause->code.paths).s);
+}
+
+/* The category's own words stay where they say as much. */
+static const char *wait_words(enum time_category category, enum tail_purpose purpose)
+{
+	static const char *const words[] = {
+		[TAIL_FOR_LOCK] = "waiting for a lock",
+		[TAIL_FOR_DISK] = "waiting for the disk",
+		[TAIL_FOR_NETWORK] = "waiting for the network",
+		[TAIL_FOR_TIMER] = "sleeping",
+		[TAIL_FOR_GC] = "waiting for a garbage collection",
+		[TAIL_FOR_GIL] = "waiting for the GIL",
+		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
+	};
+	bool vague = category == TIME_IO || category == TIME_OTHER_WAIT ||
+		     (category == TIME_FUTEX && purpose != TAIL_FOR_LOCK);
+
+	return vague && purpose ? words[purpose] : time_categories[category].words;
 }
 
 static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
@@ -93,7 +118,7 @@ static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 		phrase_add(phrase, ", behind other work");
 	if (cause->meanwhile != TIME_ON_CPU && cause->meanwhile != TIME_UNKNOWN)
 		phrase_add(phrase, ", which %s %s", several ? "were" : "was",
-			   time_categories[cause->meanwhile].words);
+			   wait_words(cause->meanwhile, cause->purpose));
 }
 
 /* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */
@@ -158,7 +183,9 @@ static void add_counters(struct phrase *phrase, const struct tail_cause *cause)
 
 const char *phrase_state(const struct tail_cause *cause)
 {
-	return cause->unread ? "waiting in the socket" : time_categories[cause->category].words;
+	if (cause->unread)
+		return "waiting in the socket";
+	return wait_words(cause->category, cause->purpose);
 }
 
 /* That an async span was in itself, or in the call that is named, goes without saying. */

@@ -274,7 +274,8 @@ static size_t stack_lines(const struct tail_explanation *explanation,
 		else if (advise)
 			lines[count++] = advice_words(stack->advice);
 	}
-	if (stack->kernel && time_categories[state].stacks == STACKS_USER_AND_KERNEL)
+	if (stack->kernel && time_categories[state].stacks == STACKS_USER_AND_KERNEL &&
+	    (!cause->purpose || !strstr(stack->kernel, "poll")))
 		lines[count++] = phrase_kernel_stack(stack);
 	return count;
 }
@@ -321,14 +322,15 @@ static size_t add_reach(struct phrase *line, const struct tail_explanation *expl
 	return 1;
 }
 
-size_t phrase_details(const struct tail_explanation *explanation, const struct tail_cause *cause,
-		      struct phrase lines[MAX_DETAILS])
+size_t phrase_details(const struct tail *tail, const struct tail_explanation *explanation,
+		      const struct tail_cause *cause, struct phrase lines[MAX_DETAILS])
 {
 	const struct tail_clue *clues[TAIL_MAX_CLUES];
 	const struct time_category_info *category = &time_categories[cause->category];
 	size_t count = 0, nr_clues = 0;
 
 	count += add_note(lines + count, category->advice);
+	count += phrase_wait(tail, &cause->wait, lines + count);
 	count += code_lines(explanation, cause, lines + count);
 	if (cause->forked && !cause->code.nr_paths)
 		count += add_note(lines + count, "the thread forked a process during that time");

@@ -51,11 +51,16 @@ struct phrase phrase_requests(const struct tail_requests *requests)
 {
 	const struct tail_request *request = requests->heaviest;
 	bool call = !strcmp(request->name, TAIL_SOCKET_CALL);
+	const char *meaning = shared_value(requests, TAIL_WAITS_FOR);
 	struct phrase phrase = { "" };
 
 	if (call || !strcmp(request->name, TAIL_SOCKET_REQUEST))
 		return socket_words(requests, call);
 	phrase_add(&phrase, "%s", text_safe(request->name).s);
+	if (meaning) {
+		phrase_add(&phrase, " for %s", text_safe(meaning).s);
+		return phrase;
+	}
 	for (uint32_t i = 0, shown = 0; i < request->nr_fields && shown < MAX_FIELDS_SHOWN; i++) {
 		const struct tail_field *field = &request->fields[i];
 

@@ -228,6 +228,8 @@ static const struct syntax {
 	[RULE_REQUESTS] = { "requests", parse_name, "the name of a span" },
 	[RULE_NESTS] = { "nests", parse_name, "the name of a span" },
 	[RULE_HINT] = { "hint", parse_message, "SPAN=TEXT" },
+	[RULE_WAITS] = { "waits", parse_message, "SPAN=TEXT" },
+	[RULE_WORDS] = { "words", parse_message, "FIELD=WORD,..." },
 	[RULE_EXPECT] = { "expect", parse_expect,
 			  "PROVIDER:PROBE=N,... with numbers of arguments from 0 to 12" },
 	[RULE_REFUSE] = { "refuse", parse_message, "SYMBOL=TEXT" },

@@ -28,6 +28,8 @@ enum rule_kind {
 	RULE_NAMED,
 	RULE_NESTS,
 	RULE_HINT,
+	RULE_WAITS,
+	RULE_WORDS,
 	RULE_EXPECT,
 	RULE_REFUSE,
 	NR_RULE_KINDS,
@@ -91,7 +93,8 @@ static inline bool rule_declares_span(const struct rule *rule)
 static inline bool rule_modifies_span(const struct rule *rule)
 {
 	return rule->kind == RULE_TOP || rule->kind == RULE_REQUESTS || rule->kind == RULE_NAMED ||
-	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT || rule->kind == RULE_KEY;
+	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT || rule->kind == RULE_WAITS ||
+	       rule->kind == RULE_KEY;
 }
 
 /* A copy without the white space around it, which lives as long as @rules; or NULL. */

@@ -55,9 +55,9 @@ test_each_statement_of_pgbench_is_a_span_in_every_protocol() {
 	assert_eq "$(span query '[.count, .partial, (.counters | length > 0)]')" '[1500,false,true]'
 }
 
-# Three have waited for long enough to count as stuck.
-updates_have_piled_up() {
-	[ "$(sql "select count(*) from pg_locks where now() - waitstart > '200 ms'" 5>&-)" = 3 ]
+# That many have waited for long enough to count as stuck.
+has_waited() {
+	[ "$(sql "select count(*) from pg_locks where now() - waitstart > '200 ms'" 5>&-)" = "$1" ]
 }
 
 test_queries_that_are_stuck_on_a_row_lock_are_found_from_before_and_after() {
@@ -68,7 +68,7 @@ test_queries_that_are_stuck_on_a_row_lock_are_found_from_before_and_after() {
 	for n in 2 3 4; do
 		sql "update t set n = $n" 5>&- &
 	done
-	wait_until updates_have_piled_up
+	wait_until has_waited 3
 	detach
 	assert_eq "$("$TRACER" explain --json "$TMP/trace" |
 		jq -r '[.stuck[] | select(.sign == "lock").spans[0].fields.sql] | sort | join("; ")')" \
@@ -108,6 +108,39 @@ test_a_stall_at_commit_and_a_lock_wait_fall_inside_their_queries() {
 		| .[] | select(.name == "query" and .tid == $wait.tid)
 		| [.fields.sql, $wait.depth, $wait.fields.mode, .dur_ns > $wait.dur_ns]')" \
 		'["select n from t",1,1,true]'
+}
+
+# cause TIME FILTER: applies a jq filter to the first cause of the queries that took longer.
+cause() {
+	"$TRACER" explain --json "$TMP/trace" query --slower-than "$1" | jq -c ".causes[0] | $2"
+}
+
+ordinary_queries() {
+	echo 'select n from t' >"$TMP/script"
+	"$PG_BIN/pgbench" -n -t 50 -f "$TMP/script" >/dev/null 5>&-
+}
+
+test_a_row_lock_and_a_sleep_are_told_apart_and_both_statements_shown() {
+	start_server
+	attach "$postmaster" --max-overhead none
+	ordinary_queries
+	start "$PG_BIN/psql" -XqAt -c begin -c 'update t set n = 1' -c '\echo ready' -f -
+	sql 'update t set n = 2' 5>&- &
+	wait_until has_waited 1
+	echo 'commit;' >&5
+	wait $!
+	finish
+	detach
+	assert_eq "$(cause 150ms '[.waiting_for, (.longest_wait | .span.fields.sql,
+		.inner_span.fields.waits_for, .blocker_span, .blocker_last_span.fields.sql)]')" \
+		'["lock","update t set n = 2","ShareLock on a transaction",null,"update t set n = 1"]'
+
+	attach "$postmaster" --max-overhead none
+	ordinary_queries
+	sql 'select pg_sleep(0.3)' checkpoint >/dev/null
+	detach
+	assert_eq "$(cause 250ms '[.waiting_for, .culprits]')" '["timer",[]]'
+	assert_eq "$(spans 'map(select(.name == "checkpoint").fields.buffers_written > 0)')" '[true]'
 }
 
 lock_is_awaited() {

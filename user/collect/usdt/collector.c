@@ -101,6 +101,7 @@ static int add_probe(struct foreign *foreign, struct object *object, const struc
 	if (probe->semaphore == SEMAPHORE_UNREACHABLE)
 		report_unreachable(foreign, probe, &site);
 	foreign_choose_fields(&foreign->spans, widest, &site, &fields);
+	foreign_choose_meaning(&foreign->spans, &site, &fields);
 	group = foreign_join_group(env->budget, &site);
 	err = group < 0 ? group : foreign_describe(&foreign->spans, widest, &site, &fields);
 	for (const struct usdt_site *usdt = probe; !err && usdt < end; usdt++) {

@@ -123,6 +123,41 @@ void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *
 		add_field(fields, (struct foreign_field){ .arg = arg, .length_arg = RULE_NO_ARG });
 }
 
+static const char *value_of_rule(const struct rules *rules, enum rule_kind kind, const char *name)
+{
+	rules_for_each(rules, rule)
+		if (rule->kind == kind && rule_applies(rule) && name && !strcmp(rule->name, name))
+			return rule_value(rule);
+	return NULL;
+}
+
+/* All of a probe's roles share one payload, and strings may fill it. */
+void foreign_choose_meaning(struct foreign_spans *spans, struct foreign_site *site,
+			    const struct foreign_fields *fields)
+{
+	const struct foreign_span *span = site->roles[0].span;
+	const char *text = value_of_rule(&spans->rules, RULE_WAITS, span->name);
+	bool fits =
+		site->nr_roles == 1 && !span->named && !span->key && fields->size < USDT_MAX_ARGS;
+
+	site->meaning.text = NULL;
+	if (!text || site->roles[0].kind != ROLE_BEGIN || spans->env->coder->sites.no_fields)
+		return;
+	for (uint32_t i = 0; i < fields->size; i++) {
+		site->meaning.names[i] = fields->items[i].name;
+		site->meaning.words[i] =
+			value_of_rule(&spans->rules, RULE_WORDS, fields->items[i].name);
+		fits &= !fields->items[i].is_string;
+	}
+	if (fits)
+		site->meaning.text = text;
+	else
+		notify_warning(
+			spans->env->notifier,
+			"'waits %s' is left out: it needs a span with no key, whose begin is in no other and has up to 11 fields, all numbers",
+			span->name);
+}
+
 /*
  * A span has the fields of both its probes, so the end's get a prefix where the begin could have
  * the same: they have no name of their own, or theirs is given more than once or by a glob.
@@ -178,7 +213,7 @@ int foreign_site_for(struct foreign_spans *spans, const void *text, size_t size,
 /* Named spans pair by their file and line, for which the span's name stands in. */
 static int describe_role(struct foreign_spans *spans, const struct usdt_site *probe,
 			 const struct foreign_fields *fields, struct foreign_role role,
-			 struct known_site **site)
+			 bool has_meaning, struct known_site **site)
 {
 	const struct foreign_span *span = role.span;
 	bool is_end = role.kind == ROLE_END;
@@ -204,6 +239,8 @@ static int describe_role(struct foreign_spans *spans, const struct usdt_site *pr
 						may_clash(&spans->rules, &fields->items[i])
 					? "end_"
 					: "");
+	if (!err && has_meaning)
+		err = buffer_printf(&text, "%cwaits_for%c", VALUE_STR, 0);
 	err = err ?: buffer_append(&text, "", 1);
 	err = err ?: foreign_site_for(spans, text.data, text.size, site);
 	buffer_release(&text);
@@ -219,12 +256,13 @@ int foreign_describe(struct foreign_spans *spans, const struct usdt_site *probe,
 	for (struct foreign_role *role = site->roles; !err && role < site->roles + site->nr_roles;
 	     role++) {
 		if (role->kind != ROLE_CONFIRM)
-			err = describe_role(spans, probe, fields, *role, &role->site);
+			err = describe_role(spans, probe, fields, *role, site->meaning.text,
+					    &role->site);
 		if (!err && role->kind == ROLE_STATE)
 			err = describe_role(
 				spans, probe, &none,
 				(struct foreign_role){ .kind = ROLE_END, .span = role->span },
-				&role->end_site);
+				false, &role->end_site);
 	}
 	return err;
 }
@@ -376,6 +414,12 @@ uint8_t *foreign_payload(uint8_t *out, const struct foreign_site *site,
 		text += outcome & USDT_SIZE_MASK;
 		if (!i)
 			*first_end = out;
+	}
+	if (site->meaning.text) {
+		char words[MEANING_MAX_BYTES];
+
+		*out++ = VALUE_STR;
+		out = blob_put(out, words, meaning_put(words, &site->meaning, spec, record));
 	}
 	return out;
 }

@@ -22,6 +22,9 @@ struct foreign_fields {
 /* Chooses a USDT's fields. */
 void foreign_choose_fields(struct foreign_spans *spans, const struct usdt_site *probe,
 			   const struct foreign_site *site, struct foreign_fields *fields);
+/* Gives the site the field "waits_for", if a profile has words for its span. */
+void foreign_choose_meaning(struct foreign_spans *spans, struct foreign_site *site,
+			    const struct foreign_fields *fields);
 /* Adds the one that an arg rule asks for, and warns if it will be null. */
 void foreign_add_field(struct foreign_spans *spans, const struct rule *rule,
 		       const struct usdt_site *probe, struct foreign_fields *fields);

@@ -9,6 +9,7 @@
 
 #include "abi/ring/usdt.h"
 #include "capture/budget.h"
+#include "collect/usdt/meaning.h"
 #include "functions/exits.h"
 
 #define PROBE_MAX_ROLES 8
@@ -71,8 +72,9 @@ struct foreign_site {
 	struct foreign_role roles[PROBE_MAX_ROLES];
 	uint32_t nr_roles;
 	struct usdt_spec spec;
-	bool may_fault;	    /* an argument can lie on a page that is not in memory */
-	uint32_t nr_fields; /* the first of the spec's values */
+	bool may_fault;		/* an argument can lie on a page that is not in memory */
+	uint32_t nr_fields;	/* the first of the spec's values */
+	struct meaning meaning; /* the field that follows those */
 	/* NULL but at a function's exit. */
 	const struct function_probes *function;
 	const struct function_exit *exit;

@@ -59,18 +59,11 @@ static void drop_field(struct tail_request *request, const char *name)
 			(--request->nr_fields - at) * sizeof(*field));
 }
 
-void request_fill(struct store *store, struct tail_request *request,
-		  const struct tracked_span *span, const struct tracer_event *event)
+void request_add_fields(struct store *store, struct tail_request *request,
+			const struct tracer_field *fields, uint32_t count)
 {
-	bool complete = event->span->status == TRACER_SPAN_COMPLETE;
-
-	*request =
-		(struct tail_request){ .name = span->name,
-				       .pid = span->pid,
-				       .start_ns = span->start_ns,
-				       .dur_ns = complete ? event->span->dur_ns : TRACER_UNKNOWN };
-	for (uint32_t i = 0; i < event->nr_fields; i++) {
-		const struct tracer_field *field = &event->fields[i];
+	for (uint32_t i = 0; i < count; i++) {
+		const struct tracer_field *field = &fields[i];
 		const char *value = store_value(store, field);
 
 		if (!value || value == store_stand_in)
@@ -82,6 +75,34 @@ void request_fill(struct store *store, struct tail_request *request,
 								strlen(field->name)),
 						     value, field->type == TRACER_FIELD_STR };
 	}
+}
+
+const struct tail_request *request_of_span(struct store *store, const struct tracer_event *event)
+{
+	struct tail_request *request = request_new(store);
+
+	if (!request)
+		return NULL;
+	*request =
+		(struct tail_request){ .name = store_text(store, event->name, strlen(event->name)),
+				       .pid = event->thread->pid,
+				       .start_ns = event->span->start_ns,
+				       .dur_ns = event->span->dur_ns };
+	request_add_fields(store, request, event->fields, event->nr_fields);
+	return request;
+}
+
+void request_fill(struct store *store, struct tail_request *request,
+		  const struct tracked_span *span, const struct tracer_event *event)
+{
+	bool complete = event->span->status == TRACER_SPAN_COMPLETE;
+
+	*request =
+		(struct tail_request){ .name = span->name,
+				       .pid = span->pid,
+				       .start_ns = span->start_ns,
+				       .dur_ns = complete ? event->span->dur_ns : TRACER_UNKNOWN };
+	request_add_fields(store, request, event->fields, event->nr_fields);
 	/* Its runs were those of the whole pipeline. */
 	if (span->role == ASYNC_REQUEST && tail_request_field(request, "pipeline")) {
 		drop_field(request, "op");

@@ -16,5 +16,9 @@ void request_fill(struct store *store, struct tail_request *request,
 		  const struct tracked_span *span, const struct tracer_event *event);
 /* Equal for requests that are one cause: those of one op, and the calls to one peer. */
 uint64_t request_kind(const struct tail_request *request);
+/* A copy of any span that has ended or is open, or NULL if there are too many. */
+const struct tail_request *request_of_span(struct store *store, const struct tracer_event *event);
+void request_add_fields(struct store *store, struct tail_request *request,
+			const struct tracer_field *fields, uint32_t count);
 
 #endif /* EXPLAIN_ASYNC_REQUESTS_H */

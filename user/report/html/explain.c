@@ -7,11 +7,11 @@
 #include "report/html/timeline.h"
 #include "report/phrase.h"
 
-static void put_cause(struct html *html, const struct tail_explanation *explanation,
-		      const struct tail_cause *cause)
+static void put_cause(struct html *html, const struct tail *tail,
+		      const struct tail_explanation *explanation, const struct tail_cause *cause)
 {
 	struct phrase details[MAX_DETAILS];
-	size_t count = phrase_details(explanation, cause, details);
+	size_t count = phrase_details(tail, explanation, cause, details);
 
 	html_put(html,
 		 "<li><span class=\"share\">%s</span>"
@@ -68,12 +68,13 @@ static void put_worst(struct html *html, const struct tail *tail,
 	html_put(html, "</tbody></table>\n");
 }
 
-static void put_causes(struct html *html, const struct tail_explanation *explanation,
-		       const char *class, const struct tail_cause *causes, uint32_t count)
+static void put_causes(struct html *html, const struct tail *tail,
+		       const struct tail_explanation *explanation, const char *class,
+		       const struct tail_cause *causes, uint32_t count)
 {
 	html_put(html, "<ol class=\"%s\">\n", class);
 	for (uint32_t i = 0; i < count; i++)
-		put_cause(html, explanation, &causes[i]);
+		put_cause(html, tail, explanation, &causes[i]);
 	html_put(html, "</ol>\n");
 }
 
@@ -89,7 +90,7 @@ static void put_span(struct html *html, const struct tail *tail,
 {
 	if (explanation->typical_matters) {
 		html_put(html, "<h4>%s</h4>\n", phrase_typical(explanation).s);
-		put_causes(html, explanation, "parts", explanation->typical,
+		put_causes(html, tail, explanation, "parts", explanation->typical,
 			   explanation->nr_typical);
 	}
 	html_course(html, tail, explanation);
@@ -106,7 +107,7 @@ static void put_explanation(struct html *html, const struct tail *tail,
 		 phrase_subject(explanation).s, phrase_headline(explanation).s);
 	put_paragraph(html, phrase_period(tail, explanation));
 	put_paragraph(html, phrase_verdict(explanation));
-	put_causes(html, explanation, "causes", explanation->causes, explanation->nr_causes);
+	put_causes(html, tail, explanation, "causes", explanation->causes, explanation->nr_causes);
 	for (size_t i = 0; i < count; i++)
 		put_paragraph(html, clues[i]);
 	if (!explanation->continued)
