@@ -6,6 +6,7 @@
 #include "cli/live/keys.h"
 #include "lib/scene.h"
 #include "lib/summarize.h"
+#include "stats/recent.h"
 
 #define SECOND 1e6
 #define UP "\033[A"
@@ -88,13 +89,34 @@ static void the_last_seconds_stand_beside_the_whole_run(void **state)
 		work(at(main, i * SECOND / 10), "req", i == 7 ? 9000 : i < 150 ? 100 : 400);
 	terminal = show(scene, NULL, 24);
 	assert_contains(terminal->text, "span count per s 5s p50 5s p99 5s max p50 p99 max");
-	assert_contains(terminal->text, "req 199 10.2 400 µs 400 µs 400 µs 100 µs 399 µs 9.00 ms");
+	assert_contains(terminal->text, "req 199 10.2 399 µs 400 µs 400 µs 100 µs 399 µs 9.00 ms");
 	assert_contains(terminal->text, "boot 1 0 - - - 50.0 µs");
 	assert_contains(type(terminal, "\n"),
 			"last 5 s, and when they began:\n 01:46:55.000 400 µs");
 	assert_contains(type(terminal, "G"),
 			"whole run, and when they began:\n 01:46:40.700 9.00 ms");
 	assert_contains(type(terminal, "\033" DOWN "\n"), "None has ended in the last 5 s.");
+}
+
+/* Threads are delivered one after the other, so the second one's instances all come late. */
+static void an_instance_counts_in_the_second_in_which_it_ended(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *one = actor_new(scene, 10, "one"), *two = actor_new(scene, 11, "two");
+	struct histogram last = { 0 };
+	struct summary *summary;
+
+	for (int i = 0; i < 9000; i++) {
+		work(at(one, i * SECOND / 1000), "req", i < 4000 ? 1 : 20);
+		work(at(two, i * SECOND / 1000), "req", i < 4000 ? 2 : 10);
+	}
+	summary = show(scene, NULL, 24)->summary;
+	assert_int_equal(recent_durations(summary->spans[0]->figures.last, &last), 0);
+	assert_int_equal(last.count, 10000);
+	assert_in_range(histogram_value_at(&last, 1), 9900, 10100);
+	assert_in_range(histogram_value_at(&last, 5000), 9900, 10100);
+	assert_in_range(histogram_value_at(&last, 5001), 19800, 20000);
+	histogram_release(&last);
 }
 
 static void it_sorts_and_scrolls(void **state)
@@ -178,6 +200,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(the_last_seconds_stand_beside_the_whole_run),
+		TEST(an_instance_counts_in_the_second_in_which_it_ended),
 		TEST(it_sorts_and_scrolls),
 		TEST(an_opened_group_shows_its_own_slowest_and_their_causes),
 		TEST(a_request_that_was_ready_names_the_one_that_ran),

@@ -107,20 +107,27 @@ static void past_free(struct thread_past *past)
 	free(past);
 }
 
-static struct thread_past *past_of(struct instances *instances, const struct tracer_thread *thread)
+static struct thread_past *past_new(struct instances *instances, const struct tracer_thread *thread)
 {
 	struct thread_past **past;
 
 	if (array_reserve(instances->threads, instances->nr_threads, (size_t)thread->index + 1))
 		return NULL;
 	past = &instances->threads[thread->index];
-	if (likely(*past && (*past)->serial == thread->serial))
-		return *past;
 	past_free(*past);
 	*past = calloc(1, sizeof(**past));
 	if (*past)
 		(*past)->serial = thread->serial;
 	return *past;
+}
+
+static inline struct thread_past *past_of(struct instances *instances,
+					  const struct tracer_thread *thread)
+{
+	struct thread_past *past =
+		thread->index < instances->nr_threads ? instances->threads[thread->index] : NULL;
+
+	return likely(past && past->serial == thread->serial) ? past : past_new(instances, thread);
 }
 
 static void remember(struct thread_past *past, const struct stretch *stretch)

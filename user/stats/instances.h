@@ -65,13 +65,12 @@ void instances_release(struct instances *instances);
 struct kept_instance *instance_keep(struct instances *instances, const struct tracer_event *event);
 void instance_put(struct kept_instance *instance);
 
+/* Takes the ends of the spans that it wants, each before it may be kept. */
 void instances_note_end(struct instances *instances, const struct tracer_event *event);
 
-/* Takes the end of every span, before it may be kept. */
-static inline void instances_see_end(struct instances *instances, const struct tracer_event *event)
+static inline bool instances_want_end(const struct tracer_span *span)
 {
-	if (event->span->self_ns >= STRETCH_MIN_NS || event->span->async)
-		instances_note_end(instances, event);
+	return span->self_ns >= STRETCH_MIN_NS || span->async;
 }
 
 #endif /* STATS_INSTANCES_H */

@@ -111,13 +111,15 @@ static void flag_partial(const struct summary_builder *builder, const struct by_
 				(i < builder->name_partial_capacity && builder->name_partial[i]);
 }
 
-static void update_recent(const struct summary *summary, struct span_figures *figures)
+static void update_recent(struct summary *summary, struct span_figures *figures)
 {
-	recent_forget_before(figures->last, summary->info->start_ns + summary->duration_ns -
-						    recent_length_ns(summary->duration_ns));
+	uint64_t older_ns = summary->duration_ns - recent_length_ns(summary->duration_ns);
+
+	if (recent_update(figures, summary->info->start_ns + older_ns))
+		summary->out_of_memory = true;
 }
 
-static void update_spans(const struct summary_builder *builder)
+static void update_spans(struct summary_builder *builder)
 {
 	for (size_t i = 0; i < builder->spans.capacity; i++) {
 		struct span_stats *stats = builder->spans.items[i];

@@ -55,32 +55,70 @@ static void start_second(struct recent_second *second, uint64_t from_ns)
 	*second = (struct recent_second){ .from_ns = from_ns };
 }
 
-int recent_add(struct recent **recent, struct ending *ending, size_t max_bytes)
+/* Gives the latest second its ordinary instances. */
+static int settle(struct recent *recent, const struct histogram *whole)
+{
+	struct histogram *settled = &recent->settled;
+
+	for (uint32_t i = 0; i < whole->size && settled->count < whole->count; i++) {
+		struct histogram_bucket bucket = histogram_bucket(whole, i);
+		uint64_t ns = max_u64(bucket.min, whole->min);
+		uint32_t same = whole->first + i - settled->first;
+
+		if (same < settled->size)
+			bucket.count -= histogram_bucket(settled, same).count;
+		if (bucket.count && (histogram_add_many(&recent->seconds[recent->latest].wall_ns,
+							ns, bucket.count) ||
+				     histogram_add_many(settled, ns, bucket.count)))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int recent_add(struct span_figures *figures, struct ending *ending, size_t max_bytes)
 {
 	const struct tracer_span *span = ending->event->span;
 	uint64_t start_ns = tracer_cursor_info(ending->instances->cursor)->start_ns;
 	uint64_t number = sub_or_zero(span->start_ns + span->dur_ns, start_ns) / NS_PER_S;
 	uint64_t from_ns = start_ns + number * NS_PER_S;
+	struct recent *recent = figures->last ?: calloc(1, sizeof(*recent));
 	struct recent_second *second;
 
-	if (!*recent && !(*recent = calloc(1, sizeof(**recent))))
+	figures->last = recent;
+	if (!recent)
 		return -ENOMEM;
-	offer(&(*recent)->ever, ending, max_bytes);
-	second = &(*recent)->seconds[number % RECENT_SECONDS];
-	if (second->from_ns > from_ns)
-		return 0;
+	if (from_ns > recent->latest_from_ns) {
+		if (settle(recent, &figures->wall_ns))
+			return -ENOMEM;
+		recent->latest = number % RECENT_SECONDS;
+		recent->latest_from_ns = from_ns;
+	}
+	offer(&recent->ever, ending, max_bytes);
+	second = &recent->seconds[number % RECENT_SECONDS];
 	if (second->from_ns < from_ns)
 		start_second(second, from_ns);
-	(*recent)->latest = second;
-	offer(&second->slowest, ending, max_bytes);
-	return histogram_add(&second->wall_ns, span->dur_ns);
+	if (second->from_ns == from_ns) {
+		offer(&second->slowest, ending, max_bytes);
+		if (histogram_add(&second->wall_ns, span->dur_ns))
+			return -ENOMEM;
+	}
+	recent->ordinary_below_ns = recent->seconds[recent->latest].slowest.from_ns;
+	return histogram_add(&recent->settled, span->dur_ns);
 }
 
-void recent_forget_before(struct recent *recent, uint64_t from_ns)
+int recent_update(struct span_figures *figures, uint64_t from_ns)
 {
-	for (size_t i = 0; recent && i < RECENT_SECONDS; i++)
+	struct recent *recent = figures->last;
+
+	if (!recent)
+		return 0;
+	if (settle(recent, &figures->wall_ns))
+		return -ENOMEM;
+	for (size_t i = 0; i < RECENT_SECONDS; i++)
 		if (recent->seconds[i].from_ns < from_ns && recent->seconds[i].wall_ns.count)
 			start_second(&recent->seconds[i], 0);
+	recent->ordinary_below_ns = recent->seconds[recent->latest].slowest.from_ns;
+	return 0;
 }
 
 void recent_free(struct recent *recent)
@@ -90,18 +128,19 @@ void recent_free(struct recent *recent)
 	for (size_t i = 0; i < RECENT_SECONDS; i++)
 		start_second(&recent->seconds[i], 0);
 	put_all(&recent->ever);
+	histogram_release(&recent->settled);
 	free(recent);
 }
 
 int recent_copy(struct recent **copy, const struct recent *recent)
 {
-	int err = 0;
+	int err;
 
 	*copy = recent ? malloc(sizeof(**copy)) : NULL;
 	if (!*copy)
 		return recent ? -ENOMEM : 0;
 	**copy = *recent;
-	(*copy)->latest = NULL;
+	err = histogram_copy(&(*copy)->settled, &recent->settled);
 	get_all(&(*copy)->ever);
 	for (size_t i = 0; i < RECENT_SECONDS; i++) {
 		get_all(&(*copy)->seconds[i].slowest);

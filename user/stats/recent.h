@@ -22,8 +22,15 @@ struct recent_second {
 	struct slowest slowest;
 };
 
+/*
+ * An ordinary instance ends in the latest second and is not among its slowest. It is counted only
+ * in the whole run's histogram, from whose growth the second gets it later.
+ */
 struct recent {
-	struct recent_second *latest;
+	uint64_t latest_from_ns;
+	uint64_t ordinary_below_ns;
+	size_t latest;		  /* in @seconds */
+	struct histogram settled; /* those of the whole run that need no second, or have one */
 	struct slowest ever;
 	struct recent_second seconds[RECENT_SECONDS];
 };
@@ -36,26 +43,23 @@ struct ending {
 };
 
 /*
- * Makes *@recent if it is NULL. The instance is not kept while those that are take @max_bytes.
- * Returns 0 or -ENOMEM.
+ * Takes an instance that is not ordinary, before figures->wall_ns does. It is not kept while those
+ * that are take @max_bytes. Returns 0 or -ENOMEM.
  */
-int recent_add(struct recent **recent, struct ending *ending, size_t max_bytes);
+int recent_add(struct span_figures *figures, struct ending *ending, size_t max_bytes);
+/* Completes the seconds, and forgets those before @from_ns. Returns 0 or -ENOMEM. */
+int recent_update(struct span_figures *figures, uint64_t from_ns);
 
-/* The usual case of that, which is inline. Returns false if it has done nothing. */
-static inline bool recent_add_ordinary(struct recent *recent, const struct tracer_span *span)
+static inline bool recent_is_ordinary(const struct recent *recent, const struct tracer_span *span)
 {
-	struct recent_second *second = recent ? recent->latest : NULL;
-
-	return second && span->start_ns + span->dur_ns - second->from_ns < NS_PER_S &&
-	       span->dur_ns < second->slowest.from_ns &&
-	       !histogram_add(&second->wall_ns, span->dur_ns);
+	return recent && span->dur_ns < recent->ordinary_below_ns &&
+	       span->start_ns + span->dur_ns - recent->latest_from_ns < NS_PER_S;
 }
 
 /* These all accept a NULL @recent, which is empty. */
 void recent_free(struct recent *recent);
 /* Returns 0 or -ENOMEM. */
 int recent_copy(struct recent **copy, const struct recent *recent);
-void recent_forget_before(struct recent *recent, uint64_t from_ns);
 /* Adds the durations of all its seconds to @sum. Returns 0 or -ENOMEM. */
 int recent_durations(const struct recent *recent, struct histogram *sum);
 /* The slowest of all its seconds. The list holds no references. */

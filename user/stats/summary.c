@@ -70,10 +70,10 @@ static int add_recent(struct summary_builder *builder, struct span_stats *stats,
 	struct ending ending = { .instances = &builder->instances, .event = event };
 	int err = 0;
 
-	if (!recent_add_ordinary(stats->figures.last, event->span))
-		err = recent_add(&stats->figures.last, &ending, MAX_INSTANCE_BYTES);
-	if (!err && group && !recent_add_ordinary(group->figures.last, event->span))
-		err = recent_add(&group->figures.last, &ending, MAX_INSTANCE_BYTES / 2);
+	if (!recent_is_ordinary(stats->figures.last, event->span))
+		err = recent_add(&stats->figures, &ending, MAX_INSTANCE_BYTES);
+	if (!err && group && !recent_is_ordinary(group->figures.last, event->span))
+		err = recent_add(&group->figures, &ending, MAX_INSTANCE_BYTES / 2);
 	if (ending.kept)
 		instance_put(ending.kept);
 	return err;
@@ -99,10 +99,17 @@ __attribute__((noinline)) static int add_any_span(struct summary_builder *builde
 			group->figures.incomplete++;
 		return 0;
 	}
-	if ((group && span_figures_add(&group->figures, event->span, &builder->ipc)) ||
-	    (builder->live && add_recent(builder, stats, group, event)))
+	if ((builder->live && add_recent(builder, stats, group, event)) ||
+	    (group && span_figures_add(&group->figures, event->span, &builder->ipc)))
 		return out_of_memory(builder);
 	return add_complete(builder, stats, event);
+}
+
+static inline bool is_usual(const struct summary_builder *builder, const struct span_stats *stats,
+			    const struct tracer_event *event)
+{
+	return stats && event->span->status == TRACER_SPAN_COMPLETE &&
+	       !builder->summary.grouping.field;
 }
 
 static int on_span_end(const struct tracer_event *event, void *ctx)
@@ -110,23 +117,33 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 	struct summary_builder *builder = builder_of(ctx);
 	struct span_stats *stats = stats_find(&builder->spans, event);
 
-	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
-		     builder->summary.grouping.field))
+	if (unlikely(!is_usual(builder, stats, event)))
 		return add_any_span(builder, event);
 	return add_complete(builder, stats, event);
 }
 
-static int on_live_span_end(const struct tracer_event *event, void *ctx)
+static inline int add_live_span(struct summary_builder *builder, const struct tracer_event *event)
 {
-	struct summary_builder *builder = builder_of(ctx);
 	struct span_stats *stats = stats_find(&builder->spans, event);
 
-	instances_see_end(&builder->instances, event);
-	if (unlikely(!stats || event->span->status != TRACER_SPAN_COMPLETE ||
-		     builder->summary.grouping.field ||
-		     !recent_add_ordinary(stats->figures.last, event->span)))
+	if (unlikely(!is_usual(builder, stats, event) ||
+		     !recent_is_ordinary(stats->figures.last, event->span)))
 		return add_any_span(builder, event);
 	return add_complete(builder, stats, event);
+}
+
+__attribute__((noinline)) static int note_and_add_span(struct summary_builder *builder,
+						       const struct tracer_event *event)
+{
+	instances_note_end(&builder->instances, event);
+	return add_live_span(builder, event);
+}
+
+static int on_live_span_end(const struct tracer_event *event, void *ctx)
+{
+	if (instances_want_end(event->span))
+		return note_and_add_span(builder_of(ctx), event);
+	return add_live_span(builder_of(ctx), event);
 }
 
 static int on_mark(const struct tracer_event *event, void *ctx)
