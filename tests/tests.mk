@@ -73,6 +73,7 @@ $(TARGET_LIBS): %.so: %.o $(O)/libtracer-probe.a
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@
 
 include tests/vm/vm.mk
+include tests/accuracy/accuracy.mk
 
 .PHONY: test test-build test-unit test-quick test-host test-vm
 

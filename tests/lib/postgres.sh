@@ -7,7 +7,7 @@ PG_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)
 PG_BIN=${PG_BIN%/*}
 as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups env -i -C /)
 
-# postgres_start FOLDER: sets $postmaster, and the variables that clients go by.
+# postgres_start FOLDER [OPTION...]: sets $postmaster, and the variables that clients go by.
 postgres_start() {
 	local home=$1/postgres
 	chmod a+x "$1"
@@ -15,7 +15,7 @@ postgres_start() {
 	cp "$PG_BIN/postgres" "$home"
 	"${as_nobody[@]}" "$PG_BIN/initdb" --no-sync -A trust -U postgres "$home/data" >"$home/log"
 	"${as_nobody[@]}" "$home/postgres" -D "$home/data" -k "$home" -p 5432 -c listen_addresses= \
-		-c fsync=off -c autovacuum=off >>"$home/log" 2>&1 &
+		-c fsync=off -c autovacuum=off "${@:2}" >>"$home/log" 2>&1 &
 	postmaster=$!
 	# These would take a client to another server.
 	unset PGHOSTADDR PGSERVICE

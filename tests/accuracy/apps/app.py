@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""A route for each fault that is planted in Flask."""
+import gc
+import os
+import re
+import time
+import urllib.request
+
+from flask import Flask
+
+app = Flask(__name__)
+WORDS = re.compile(r"(\w+\s?)+$")
+CATALOGUE = [[number] for number in range(300_000)]
+
+
+def call(path: str) -> bytes:
+    with urllib.request.urlopen(f"http://{os.environ['UPSTREAM']}{path}") as reply:
+        return reply.read()
+
+
+def check_title(title: str) -> bool:
+    return bool(WORDS.match(title))
+
+
+def add_up_sales() -> int:
+    total = 0
+    for number in range(1_000_000):
+        total += number % 7
+    return total
+
+
+def back_off() -> None:
+    time.sleep(0.02)
+
+
+@app.route("/users/<int:number>")
+def user(number: int) -> str:
+    return str(number)
+
+
+@app.route("/search")
+def search() -> str:
+    return str(check_title("a" * 18 + "!"))
+
+
+@app.route("/sales")
+def sales() -> str:
+    return str(add_up_sales())
+
+
+@app.route("/checkout")
+def checkout() -> bytes:
+    return call("/stock")
+
+
+@app.route("/pay")
+def pay() -> bytes:
+    return call("/hang")
+
+
+@app.route("/retry")
+def retry() -> str:
+    back_off()
+    return "1"
+
+
+@app.route("/tidy")
+def tidy() -> str:
+    return str(gc.collect())

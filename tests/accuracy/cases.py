@@ -1,0 +1,205 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The cases. What each expects follows from what it plants, and never from what explain said."""
+from dataclasses import dataclass
+
+from load import Actor, neighbour, once, repeat, slow_reader, steady, stop_signal
+from score import CPU_WAIT, Planted
+
+
+@dataclass
+class Case:
+    name: str  # its server's, a dash, and its own
+    summary: str
+    actors: list[Actor]
+    planted: tuple[Planted, ...] = ()
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    all_slow: bool = False  # so the answer is where a typical request's time goes
+    held_out: bool = False  # no rule was tuned on it
+
+    @property
+    def server(self) -> str:
+        return self.name.split("-")[0]
+
+
+def cause(how: str, *names: str) -> tuple[Planted, ...]:
+    return (Planted(how, names),)
+
+
+# A request's own time, or that of the requests behind it.
+COMPUTES = r"^on CPU|^stuck: \w+, on_cpu|^(waiting in the socket|ready).* behind (?!.*ordinary)(?!.*which w)"
+LOCK = r"^waiting (on|for) [^,]*lock|which w\w+ waiting (on|for) [^,]*lock|^stuck: lock"
+DISK = r"(^|which w\w+ )waiting for (I/O|[^,]*disk)"
+TIMER = r"(^|which w\w+ )(sleeping|waiting (on|for) a timer)"
+UPSTREAM = r"(^|which w\w+ )waiting for an upstream|^stuck: \w+, upstream"
+COLLECTION = r"\bgc\b|garbage"
+STOPPED = "stopped|SIGSTOP"
+SINCE = "period: From"
+STARVED = cause(CPU_WAIT, "transcode")
+
+GET = steady("GET key:{n}")
+KEYS = repeat("KEYS secret*")
+SCRIPT = repeat("EVAL\tlocal n = 0 for i = 1, 1500000 do n = n + i end return 1\t0")
+REDIS = [
+    Case("redis-healthy-get", "GET", GET),
+    Case("redis-healthy-mix", "GET, SET, INCR", steady("GET key:{n}", "SET key:{n} 1", "INCR visits")),
+    Case("redis-healthy-busy", "GET, as fast as three clients can", steady("GET key:{n}", pause=0)),
+    Case("redis-keys", "`KEYS` over 200,000 keys", GET + KEYS, cause(COMPUTES, r"\bKEYS\b")),
+    Case("redis-lua", "a Lua script that loops", GET + SCRIPT, cause(COMPUTES, r"\bEVAL\b")),
+    Case("redis-two", "`KEYS` and that script", GET + KEYS + SCRIPT,
+         cause(COMPUTES, r"\bKEYS\b") + cause(COMPUTES, r"\bEVAL\b")),
+    Case("redis-small", "`BITCOUNT` of 2 MB, about 1 ms", GET + repeat("BITCOUNT bits", pause=0.03),
+         cause(COMPUTES, "BITCOUNT"), before=("SETBIT bits 16000000 1",)),
+    Case("redis-big-value", "`GET` of 16 MB among small ones", GET + repeat("GET blob"),
+         cause(COMPUTES + "|^waiting for a slow reader", "GET", r"bytes_out|\d MiB|\d MB"),
+         before=("SETRANGE blob 16000000 x",), after=("DEL blob",)),
+    Case("redis-fsync", "`appendfsync always`", GET + repeat("SET visits 1", pause=0.02),
+         cause(DISK, "fdatasync|fsync|appendonly"),
+         before=("CONFIG SET appendfsync always appendonly yes",), after=("CONFIG SET appendonly no",)),
+    Case("redis-stopped", "SIGSTOP for 0.6 s", GET + stop_signal(1, 0.6), cause(STOPPED)),
+    Case("redis-keys-crowded", "`KEYS`, beside a noisy neighbour", GET + KEYS + neighbour(1),
+         cause(COMPUTES, r"\bKEYS\b")),
+    Case("redis-fork", "`BGSAVE` forks 1 GB, once", GET + once("BGSAVE", at=2),
+         cause(COMPUTES, "fork"), before=("FLUSHALL", "DEBUG POPULATE 1000 large 1000000")),
+]
+
+BY_ID = steady("select email from orders where id = {n}")
+BY_EMAIL = "select id from orders where email = '{n}'"
+SCAN = "SeqScan|SeqNext|heap_getnext|heapgettup|ExecScan"
+DEBIT = "update accounts set balance = balance - 1 where id = 1"
+AUDIT = "update accounts set balance = 0 where id < 3"
+POSTGRESQL = [
+    Case("postgresql-healthy-select", "selects by key", BY_ID),
+    Case("postgresql-healthy-update", "updates that do not collide",
+         [actor for n in (1, 2, 3)
+          for actor in repeat(f"update accounts set balance = {{n}} where id = {n}", pause=0.004)]),
+    Case("postgresql-healthy-light", "a few selects",
+         steady("select email from orders where id = {n}", pause=0.05)),
+    Case("postgresql-no-index", "a query with no index", BY_ID + repeat(BY_EMAIL),
+         cause(COMPUTES, "where email", SCAN)),
+    Case("postgresql-sleep", "`pg_sleep`", BY_ID + repeat("select pg_sleep(0.03)"), cause(TIMER, "pg_sleep")),
+    Case("postgresql-row-lock", "a row lock, whose holder runs a long query",
+         BY_ID + repeat(DEBIT, pause=0.02, times=2)
+         + repeat(f"{AUDIT}; select count(*) from orders a join orders b using (email)"),
+         cause(LOCK, "balance - ", "balance = (0|.) where id <") + cause(COMPUTES, "join orders")),
+    Case("postgresql-idle-holder", "a row lock, whose holder is idle in its transaction",
+         BY_ID + repeat(DEBIT, pause=0.02, times=2) + repeat("begin", AUDIT, 0.08, "commit"),
+         cause(LOCK, "balance - ", "idle|where id <")),
+    Case("postgresql-fsync", "commits that wait for the disk",
+         BY_ID + repeat("insert into events select repeat('x', 1000) from generate_series(1, 50)",
+                        pause=0.03),
+         cause(DISK, "fsync|fdatasync|pg_wal|XLogFlush")),
+    Case("postgresql-two", "no index, and a table lock",
+         BY_ID + repeat(BY_EMAIL, pause=0.1) + repeat("select count(*) from accounts", pause=0.01)
+         + repeat("begin", "lock table accounts", 0.03, "commit", pause=0.25),
+         cause(COMPUTES, "where email") + cause(LOCK, "from accounts")),
+    Case("postgresql-shift", "an index is dropped in mid-run",
+         steady(BY_EMAIL, pause=0.02) + once("drop index by_email", at=1.5), cause(COMPUTES, SCAN, SINCE),
+         before=("create index by_email on orders (email)",)),
+    Case("postgresql-all-slow", "no query has an index", repeat(BY_EMAIL, pause=0.01),
+         cause(COMPUTES, SCAN), all_slow=True),
+    Case("postgresql-stuck", "updates are stuck behind an open transaction",
+         BY_ID + once("begin", AUDIT, 60, "commit", at=0.3) + once(DEBIT, at=1) * 3,
+         cause(LOCK, "balance - ", "idle|where id <")),
+]
+
+ORDER = steady("select email from shop.orders where id = {n}")
+RENAME = "update shop.orders set email = '{n}' where id = 1"
+MARIADB = [
+    Case("mariadb-healthy-select", "selects by key", ORDER),
+    Case("mariadb-healthy-range", "selects by key, and of ten rows",
+         ORDER + repeat("select * from shop.orders where id > {n} limit 10", pause=0.01)),
+    Case("mariadb-no-index", "a query with no index",
+         ORDER + repeat("select id from shop.orders where email = 'x{n}'"), cause(COMPUTES, "where email")),
+    Case("mariadb-row-lock", "a row lock, whose holder is idle in its transaction",
+         ORDER + repeat(RENAME, pause=0.05)
+         + repeat("begin", "select * from shop.orders where id = 1 for update", 0.08, "commit"),
+         cause(LOCK, "update shop.orders")),
+    Case("mariadb-stuck", "all are stuck behind `LOCK TABLES`",
+         ORDER + once("lock tables shop.orders write", 60, "unlock tables", at=1.5),
+         cause(LOCK, "select email")),
+]
+
+PAGE = steady("/index.html")
+NGINX = [
+    Case("nginx-healthy-static", "a small file", PAGE),
+    Case("nginx-healthy-proxy", "a quick upstream", steady("/api/price")),
+    Case("nginx-healthy-busy", "a small file, as fast as three clients can", steady("/index.html", pause=0)),
+    Case("nginx-gzip", "gzip at level 9", PAGE + repeat("/large.html"),
+         cause(COMPUTES, "large.html", "deflate|gzip")),
+    Case("nginx-upstream", "one route of the upstream takes 40 ms",
+         steady("/api/price") + repeat("/api/stock"), cause(UPSTREAM, "stock")),
+    Case("nginx-slow-reader", "a client reads 8 MB slowly", PAGE + slow_reader("/video.bin"),
+         cause("^waiting for a slow reader", "video.bin")),
+    Case("nginx-starved", "eight spinning processes for each CPU, from mid-run",
+         steady("/index.html", pause=0.001) + neighbour(8, at=1), STARVED),
+]
+
+USER = steady("/users/{n}")
+LIGHT = steady("/users/{n}", pause=0.04)
+FLASK = [
+    Case("flask-healthy", "one route", USER),
+    Case("flask-healthy-light", "a few requests", LIGHT),
+    Case("flask-regex", "a regular expression backtracks", USER + repeat("/search"),
+         cause(COMPUTES, "/search", "check_title")),
+    Case("flask-gc", "full collections of a large heap", USER + repeat("/tidy"), cause(COLLECTION)),
+    Case("flask-two", "that expression, and a slow upstream", USER + repeat("/search") + repeat("/checkout"),
+         cause(COMPUTES, "check_title") + cause(UPSTREAM, "stock")),
+    Case("flask-few-workers", "six clients for two workers that sleep",
+         repeat("/retry", pause=0.002, times=6), cause("^waiting in the socket") + cause(TIMER, "back_off"),
+         all_slow=True),
+    Case("flask-stuck", "both workers hang on an upstream", USER + once("/pay", at=1) * 2,
+         cause(UPSTREAM, "/pay|/hang")),
+    Case("gthread-healthy", "one route", USER),
+    Case("gthread-healthy-light", "a few requests", LIGHT),
+    Case("gthread-gil", "one thread computes, and holds the GIL", USER + repeat("/sales", pause=0.3),
+         cause(r"\bGIL\b", "add_up_sales")),
+    Case("gthread-sleep", "a handler sleeps for 20 ms", USER + repeat("/retry"), cause(TIMER, "back_off")),
+]
+
+NODE = [
+    Case("node-healthy", "one route", USER),
+    Case("node-healthy-light", "a few requests", LIGHT),
+    Case("node-loop", "a handler blocks the event loop", USER + repeat("/report"),
+         cause(COMPUTES, "/report", "checksum")),
+    Case("node-timer", "a timer blocks the event loop", USER, cause(COMPUTES, "expireSessions"),
+         before=("/start-timer",), after=("/stop-timer",)),
+    Case("node-fsync", "`fsyncSync` in a handler", USER + repeat("/save", pause=0.05),
+         cause(DISK, "fsync|journal")),
+    Case("node-rare", "one request stalls the loop, once", USER + once("/reindex", at=1.5),
+         cause(COMPUTES, "/reindex", "checksum")),
+    Case("node-two", "`pbkdf2Sync`, and a slow upstream", USER + repeat("/login") + repeat("/checkout"),
+         cause(COMPUTES, "/login", "pbkdf2") + cause(UPSTREAM, "stock")),
+]
+
+GO = [
+    Case("go-healthy", "one route", USER),
+    Case("go-healthy-upstream", "a quick upstream", steady("/rate")),
+    Case("go-small", "a handler computes for about 1 ms", USER + repeat("/icon", pause=0.03),
+         cause(COMPUTES, "/icon", "resizeImage")),
+    Case("go-mutex", "a writer holds a mutex that all need", USER + repeat("/reload"),
+         cause(LOCK + "|" + COMPUTES, "reloadPrices")),
+    Case("go-shift", "the upstream slows by 10 ms in mid-run",
+         steady("/rate") + once("/delay-rate/10", at=1.5), cause(UPSTREAM, "/rate", SINCE),
+         after=("/delay-rate/0",)),
+    Case("go-hot-crowded", "a handler computes, beside a noisy neighbour",
+         USER + repeat("/photo") + neighbour(1), cause(COMPUTES, "resizeImage")),
+    Case("go-starved", "four spinning processes for each CPU", steady("/icon") + neighbour(4), STARVED),
+]
+
+JAVA = [
+    Case("java-healthy", "one route", USER),
+    Case("java-healthy-light", "a few requests", LIGHT),
+    Case("java-monitor", "one route holds a monitor that all need", USER + repeat("/reload"),
+         cause(LOCK, "reloadPrices")),
+    Case("java-gc", "full collections", USER + repeat("/tidy", pause=0.3), cause(COLLECTION)),
+    Case("java-small-pool", "slow requests fill a pool of four threads",
+         USER + repeat("/mail", pause=0.03, times=6), cause("^(waiting in the socket|ready)", "/mail")),
+    Case("java-stuck", "all are stuck behind a monitor's sleeping holder", USER + once("/migrate", at=1),
+         cause(LOCK, "readPrice") + cause("^stuck", "migrate")),
+]
+
+CASES = REDIS + POSTGRESQL + MARIADB + NGINX + FLASK + NODE + GO + JAVA
+# Each server first takes these for a while, so that caches fill and code is compiled.
+WARM_UP = {"redis": GET, "postgresql": BY_ID, "mariadb": ORDER, "nginx": steady("/api/price", pause=0)}
+WARM_UP_OTHERS = steady("/users/{n}", pause=0)

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What is done to a server during a case. Each actor runs on a thread of its own."""
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Callable, Optional, Union
+
+import clients
+
+
+@dataclass
+class Run:
+    protocol: str
+    pid: int
+    address: str
+    attached: threading.Event = field(default_factory=threading.Event)
+    over: threading.Event = field(default_factory=threading.Event)
+
+    def connect(self) -> closing:
+        return closing(clients.connect(self.protocol, self.address))
+
+    def wait_until(self, seconds_after_attach: Optional[float]) -> None:
+        if seconds_after_attach is not None:
+            self.attached.wait()
+            self.over.wait(seconds_after_attach)
+
+
+Actor = Callable[[Run], None]
+# A request, in which {n} is a number from 1 to 100,000; or the seconds to stay idle.
+Step = Union[str, float]
+
+
+def take_steps(run: Run, connection: clients.Connection, steps: tuple[Step, ...]) -> None:
+    for step in steps:
+        if isinstance(step, str):
+            connection.ask(step.replace("{n}", str(random.randint(1, 100_000))))
+        else:
+            run.over.wait(step)
+
+
+def repeat(*steps: Step, pause: float = 0.15, times: int = 1, at: Optional[float] = None) -> list[Actor]:
+    """That many connections take the steps again and again, with pauses of that mean length."""
+    def act(run: Run) -> None:
+        with run.connect() as connection:
+            run.wait_until(at)
+            while not run.over.wait(pause * random.uniform(0.5, 1.5)):
+                take_steps(run, connection, steps)
+
+    return [act] * times
+
+
+def steady(*steps: Step, pause: float = 0.004) -> list[Actor]:
+    return repeat(*steps, pause=pause, times=3)
+
+
+def once(*steps: Step, at: Optional[float] = None) -> list[Actor]:
+    """With no time, it is before the attach."""
+    def act(run: Run) -> None:
+        with run.connect() as connection:
+            run.wait_until(at)
+            take_steps(run, connection, steps)
+
+    return [act]
+
+
+def slow_reader(path: str) -> list[Actor]:
+    def act(run: Run) -> None:
+        while not run.over.wait(0.1):
+            with socket.socket() as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 << 10)
+                connection.connect(("127.0.0.1", int(run.address)))
+                connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+                while connection.recv(128 << 10, socket.MSG_WAITALL):
+                    time.sleep(0.003)
+
+    return [act]
+
+
+def stop_signal(at: float, seconds: float) -> list[Actor]:
+    def act(run: Run) -> None:
+        run.wait_until(at)
+        os.kill(run.pid, signal.SIGSTOP)
+        time.sleep(seconds)
+        os.kill(run.pid, signal.SIGCONT)
+
+    return [act]
+
+
+def neighbour(per_cpu: int, at: Optional[float] = None) -> list[Actor]:
+    """Processes called "transcode" spin, each in a session of its own, as other services would be."""
+    def act(run: Run) -> None:
+        spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100000))"
+        with tempfile.TemporaryDirectory() as folder:
+            os.symlink(sys.executable, f"{folder}/transcode")
+            run.wait_until(at)
+            hogs = [subprocess.Popen([f"{folder}/transcode", "-Sc", spin], start_new_session=True)
+                    for _ in range(per_cpu * len(os.sched_getaffinity(0)))]
+            run.over.wait()
+            for hog in hogs:
+                hog.kill()
+                hog.wait()
+
+    return [act]
