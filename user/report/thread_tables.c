@@ -8,6 +8,8 @@
 #define MAX_STACKS 5
 #define MAX_FRAMES 8
 #define MIN_SHARE 0.01
+#define FUNC_ADVICE \
+	"--func GLOB makes a span of each call of a native function; `tracer list PID '*'` names them."
 
 bool threads_are_shown(const struct summary *summary)
 {
@@ -66,8 +68,7 @@ void section_threads(struct page *page, const struct summary *summary, size_t ma
 	page_add_table(page, &table);
 }
 
-/* A block is deep inside libc, whose own names would fill the line. */
-static size_t first_frame_of_block(const struct hot_stack *stack)
+size_t first_frame_of_block(const struct hot_stack *stack)
 {
 	size_t first = 0;
 
@@ -90,17 +91,22 @@ static void put_frames(struct table *table, const struct hot_stack *stack, size_
 	buffer_release(&text);
 }
 
-static double share_of(const struct hot_stacks *stacks, size_t index)
+double hot_stack_share(const struct hot_stacks *stacks, size_t index)
 {
 	return (double)stacks->items[index].weight.ns / (double)max_u64(stacks->total_ns, 1);
 }
 
-static size_t nr_shown(const struct summary *summary, const struct hot_stacks *stacks,
-		       size_t max_rows)
+double hot_stack_kernel_share(const struct hot_stack *stack)
+{
+	return (double)stack->kernel_ns / (double)max_u64(stack->weight.ns, 1);
+}
+
+size_t hot_stacks_shown(const struct summary *summary, const struct hot_stacks *stacks,
+			size_t max_rows)
 {
 	size_t count = 0, most = min_u64(min_u64(max_rows, MAX_STACKS), stacks->size);
 
-	while (count < most && (!count || share_of(stacks, count) >= MIN_SHARE))
+	while (count < most && (!count || hot_stack_share(stacks, count) >= MIN_SHARE))
 		count++;
 	return threads_are_shown(summary) ? count : 0;
 }
@@ -117,15 +123,13 @@ void section_stacks_on_cpu(struct page *page, const struct summary *summary, siz
 	struct table table = { 0 };
 
 	table_columns(&table, columns, ARRAY_SIZE(columns));
-	for (size_t i = 0, count = nr_shown(summary, stacks, max_rows); i < count; i++) {
+	for (size_t i = 0, count = hot_stacks_shown(summary, stacks, max_rows); i < count; i++) {
 		const struct hot_stack *stack = &stacks->items[i];
 
 		put_frames(&table, stack, 0);
 		table_cell(&table, text_count(stack->weight.count).s);
-		table_cell(&table, text_percent(share_of(stacks, i)).s);
-		table_cell(&table, text_percent((double)stack->kernel_ns /
-						(double)max_u64(stack->weight.ns, 1))
-					   .s);
+		table_cell(&table, text_percent(hot_stack_share(stacks, i)).s);
+		table_cell(&table, text_percent(hot_stack_kernel_share(stack)).s);
 	}
 	page_add_table(page, &table);
 }
@@ -142,7 +146,7 @@ void section_stacks_off_cpu(struct page *page, const struct summary *summary, si
 	struct table table = { 0 };
 
 	table_columns(&table, columns, ARRAY_SIZE(columns));
-	for (size_t i = 0, count = nr_shown(summary, stacks, max_rows); i < count; i++) {
+	for (size_t i = 0, count = hot_stacks_shown(summary, stacks, max_rows); i < count; i++) {
 		put_frames(&table, &stacks->items[i], first_frame_of_block(&stacks->items[i]));
 		table_cell(&table, text_count(stacks->items[i].weight.count).s);
 		table_cell(&table, text_duration(stacks->items[i].weight.ns).s);
@@ -152,13 +156,16 @@ void section_stacks_off_cpu(struct page *page, const struct summary *summary, si
 	page_add_table(page, &table);
 }
 
+const char *span_advice(const struct summary *summary)
+{
+	return summary->nr_spans ? "No span has most of the CPU time. " FUNC_ADVICE
+				 : "There are no spans. " FUNC_ADVICE;
+}
+
 void put_span_advice(struct page *page, const struct summary *summary)
 {
 	if (!threads_are_shown(summary))
 		return;
 	page_gap(page);
-	page_say(
-		page,
-		"%s --func GLOB makes a span of each call of a native function; `tracer list PID '*'` names them.",
-		summary->nr_spans ? "No span has most of the CPU time." : "There are no spans.");
+	page_say(page, "%s", span_advice(summary));
 }

@@ -39,13 +39,19 @@ static const char *record(void)
 	return file;
 }
 
-static char *report(const char *file)
+static char *report_with(const char *file, const char *option)
 {
-	struct process *cli = cli_run(ARGV("report", file, "--html", temp_path("report.html")));
+	struct process *cli =
+		cli_run(ARGV("report", file, "--html", temp_path("report.html"), option));
 
 	assert_exits(cli, 0);
 	assert_string_equal(process_out(cli), "");
 	return read_file(temp_path("report.html"), NULL);
+}
+
+static char *report(const char *file)
+{
+	return report_with(file, NULL);
 }
 
 static json_t *inspect(const char *page, const char *flag)
@@ -161,6 +167,79 @@ static void the_flame_graphs_show_the_samples_and_can_be_walked(void **state)
 			"about 50.0 ms in a slow one (500 samples), in none");
 }
 
+/* But for the worst instances, which are a table, and the shares, which stand apart. */
+static void assert_has_explanation(json_t *page, const char *file)
+{
+	char *rest = (char *)format("%s", process_out(cli_run(ARGV("explain", file)))), *line;
+	size_t compared = 0;
+	bool table = false;
+
+	while ((line = strsep(&rest, "\n"))) {
+		table = *line && (table || strstr(line, "worst instances"));
+		line += strspn(line, " <>0123456789%");
+		if (table || !*line)
+			continue;
+		assert_contains(json_text(page, "text"),
+				format("%.*s", (int)strlen(line) - 1, line));
+		compared++;
+	}
+	assert_true(compared >= 6);
+}
+
+/* Of 10 s of requests, those after the sixth sleep. One that begins at the eighth never ends. */
+static void the_page_says_what_explain_does_and_draws_when_it_happened(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server"), *hung = actor_new(scene, 11, "hung");
+	const char *file = temp_path("trace");
+	json_t *page;
+
+	server->stack = "nanosleep\nbackoff\nmain";
+	for (int i = 0; i < 1000; i++) {
+		enter(at(server, (i + 1) * 10000.0), "request");
+		annotate_text(server, "op", i % 4 ? MARKUP : "0");
+		run(server, 100);
+		if (i >= 600)
+			block(server, TRACER_WAIT_SLEEP, 2000, NULL, 0);
+		leave(server);
+	}
+	enter(at(hung, 8e6), "request");
+	annotate_text(hung, "op", ATTRIBUTE);
+	block_forever(hung, TRACER_WAIT_FUTEX);
+	script_save(scene->script, file);
+
+	page = inspect(report_with(file, "--group-by=op"), "--window-size=1280,900");
+	assert_string_equal(json_text(page, "foreign"), "");
+	assert_has_explanation(page, file);
+	assert_near(page, "course/period", 0.6);
+	assert_near(page, "course/stuck", 0.8);
+	assert_string_equal(json_text(page, "rows/0/0"), "request 1 still open");
+	assert_string_equal(json_text(page, "rows/1/0"), MARKUP);
+	assert_string_equal(json_text(page, "rows/1/1"), "750");
+	assert_string_equal(json_text(page, "byName/0"), "request 1 still open");
+}
+
+static void a_program_with_no_spans_has_its_threads_and_stacks(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *worker = actor_new(scene, 10, "<u>worker");
+	json_t *page;
+
+	worker->stack = "lock\nmain";
+	spin(worker, 30, MARKUP "\nmain", NULL);
+	block(worker, TRACER_WAIT_FUTEX, 60 * SCENE_SAMPLE_PERIOD, NULL, 0);
+	spin(worker, 10, "parse\nmain", NULL);
+	script_save(scene->script, temp_path("trace"));
+	page = inspect(report(temp_path("trace")), "--window-size=500,900");
+	assert_string_equal(json_text(page, "foreign"), "");
+	assert_true(json_is_false(json_at(page, "overflows")));
+	assert_contains(json_text(page, "threads/0"), "<u>worker");
+	assert_near(page, "threadStates/futex", 0.6);
+	assert_contains(json_text(page, "stacks/0"), "75%" MARKUP " < main");
+	assert_contains(json_text(page, "stacks/2"), "lock < main60.0 ms in 1 block, waiting on a");
+	assert_contains(json_text(page, "text"), "--func");
+}
+
 static void an_empty_trace_has_a_page_and_it_can_be_dark(void **state)
 {
 	json_t *page;
@@ -201,6 +280,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_page_shows_the_trace_and_names_stay_text),
 		TEST(the_flame_graphs_show_the_samples_and_can_be_walked),
+		TEST(the_page_says_what_explain_does_and_draws_when_it_happened),
+		TEST(a_program_with_no_spans_has_its_threads_and_stacks),
 		TEST(an_empty_trace_has_a_page_and_it_can_be_dark),
 		TEST(mistakes_are_refused_and_harm_nothing),
 	};

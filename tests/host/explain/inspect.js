@@ -21,7 +21,7 @@ const [worst, typical] = all(".timeline");
 
 const found = {
 	title: document.title,
-	text: document.querySelector("main").textContent,
+	text: all("main > :not(#text)").map((each) => each.textContent).join("\n"),
 	foreign: all("img, u, [src], [href], [onclick], [onerror], [x], .thread *, .detail *")
 		.map((each) => each.outerHTML).join(),
 	scripts: all("script:not([type])").length,
@@ -30,6 +30,11 @@ const found = {
 	lightness: getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] / 255,
 	rows: rows(),
 	breakdown: shares(all("i", all(".breakdown")[0] ?? null), (each) => each.parentElement),
+	threads: all("#threads tbody").map((row) => row.textContent),
+	threadStates: shares(all("i", all("#threads .breakdown")[0] ?? null), (each) => each.parentElement),
+	stacks: all(".stacks li").map((each) => each.textContent),
+	course: Object.fromEntries(all(".plot > p").map((each) =>
+		[each.className, each.offsetLeft / width(each.parentElement)])),
 	histogramBars: all("i", all(".histogram")[0] ?? null).length,
 	cause: all(".causes li")[0]?.textContent,
 	worst: lanes(worst ?? null),
@@ -46,7 +51,7 @@ found.byName = rows().map((row) => row[0]);
 bar(spanGraph, "compact")?.click();
 found.zoomed = flame(spanGraph);
 
-if (sampleGraph) {
+if (tailGraph) {
 	const input = sampleGraph.querySelector("input");
 	const press = (key) => {
 		document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));

@@ -10,6 +10,7 @@
 #include "report/html/flame.h"
 #include "report/html/histogram.h"
 #include "report/html/spans.h"
+#include "report/html/threads.h"
 #include "report/phrase.h"
 #include "report/summary.h"
 
@@ -56,16 +57,14 @@ static void put_head(struct html *html, const char *title)
 	html_put(html, "</style>\n</head>\n");
 }
 
-static void put_header(struct html *html, const struct summary *summary, const char *title)
+static void put_header(struct html *html, const struct summary *summary, const struct tail *tail,
+		       const char *title)
 {
-	time_t seconds = (time_t)(summary->info->started_at_ns / NS_PER_S);
-	char started_at[32];
-	struct tm utc;
+	struct phrase date = phrase_date(tail, tail->start_ns);
 
-	html_put(html, "<header><h1>%s</h1><p>", title);
-	if (seconds && gmtime_r(&seconds, &utc) &&
-	    strftime(started_at, sizeof(started_at), "%Y-%m-%d %H:%M:%S UTC", &utc))
-		html_put(html, "<span>%s</span>", started_at);
+	html_put(html, "<header><h1 title=\"%s\">%s</h1><p>", title, title);
+	if (*date.s)
+		html_put(html, "<span>%s, %s</span>", phrase_clock(tail, tail->start_ns).s, date.s);
 	html_put(html, "<span>%s</span><span>%s events</span><span class=\"%s\">%s</span>",
 		 text_duration(summary->duration_ns).s, text_count(summary->info->events).s,
 		 summary_has_gaps(summary) ? "bad" : "", report_lost_text(summary).s);
@@ -104,7 +103,7 @@ int report_html_with_kept(const struct summary *summary, const struct summary *k
 
 	put_head(&html, title.s);
 	html_put(&html, "<body>\n");
-	put_header(&html, summary, title.s);
+	put_header(&html, summary, tail, title.s);
 	html_put(&html, "<main>\n");
 	if (*report_source_text(summary).s)
 		html_put(&html, "<p class=\"caveat\">%s</p>\n", report_source_text(summary).s);
@@ -116,6 +115,7 @@ int report_html_with_kept(const struct summary *summary, const struct summary *k
 			html_histograms(&html, summary);
 		html_span_flame(&html, summary);
 	}
+	html_threads(&html, summary);
 	html_sample_flame(&html, kept ?: summary);
 	put_text_report(&html, summary);
 	html_put(&html, "</main>\n<footer>tracer %s</footer>\n<script>\n", tracer_version());

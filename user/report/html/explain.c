@@ -6,6 +6,7 @@
 #include "report/html/flame.h"
 #include "report/html/timeline.h"
 #include "report/phrase.h"
+#include "report/thread_tables.h"
 
 static void put_cause(struct html *html, const struct tail *tail,
 		      const struct tail_explanation *explanation, const struct tail_cause *cause)
@@ -13,12 +14,9 @@ static void put_cause(struct html *html, const struct tail *tail,
 	struct phrase details[MAX_DETAILS];
 	size_t count = phrase_details(tail, explanation, cause, details);
 
-	html_put(html,
-		 "<li><span class=\"share\">%s</span>"
-		 "<span class=\"meter\"><i class=\"%s\" style=\"width:%.3f%%\"></i></span>"
-		 "<div><p><b>%s</b>%s</p>",
-		 text_percent(cause->share).s, time_categories[cause->category].key,
-		 html_percent(cause->share, 1), phrase_state(cause), phrase_cause(cause).s);
+	html_put(html, "<li>");
+	html_share(html, cause->share, cause->category);
+	html_put(html, "<div><p><b>%s</b>%s</p>", phrase_state(cause), phrase_cause(cause).s);
 	for (size_t i = 0; i < count; i++)
 		html_put(html, "<p class=\"detail\">%s</p>", details[i].s);
 	html_put(html, "</div></li>\n");
@@ -43,26 +41,30 @@ static void put_worst(struct html *html, const struct tail *tail,
 {
 	struct phrase date = phrase_date(tail, explanation->worst[0].start_ns);
 
-	html_put(html,
-		 "<table class=\"worst\"><thead><tr><th>worst</th><th>at</th><th>%s</th>"
-		 "<th class=\"words\">largest cause</th></tr></thead><tbody>\n",
-		 date.s);
+	html_put(
+		html,
+		"<table class=\"worst\"><thead><tr><th>worst</th><th>%s</th><th>into the trace</th>"
+		"<th>tid</th><th class=\"words\">largest cause</th></tr></thead><tbody>\n",
+		date.s);
 	for (uint32_t i = 0; i < explanation->nr_worst; i++) {
 		const struct tail_instance *worst = &explanation->worst[i];
 		const struct tail_cause *cause = &worst->cause;
 
-		html_put(html,
-			 "<tr><td title=\"%s\">%s</td><td>%s</td><td>%s</td><td class=\"words\">",
-			 phrase_thread(worst->thread, worst->tid).s, text_duration(worst->dur_ns).s,
+		html_put(html, "<tr><td>%s</td><td>%s</td><td>%s</td><td title=\"%s\">",
+			 text_duration(worst->dur_ns).s,
+			 *date.s ? phrase_clock(tail, worst->start_ns).s : "",
 			 phrase_offset(tail, worst->start_ns).s,
-			 *date.s ? phrase_clock(tail, worst->start_ns).s : "");
-		if (worst->request && worst->request->nr_fields)
-			html_put(html, "%s%s", phrase_request(worst->request).s,
-				 worst->has_cause ? ": " : "");
+			 phrase_thread(worst->thread, worst->tid).s);
+		if (worst->tid)
+			html_put(html, "%u", worst->tid);
+		html_put(html, "</td><td class=\"words\">");
 		if (worst->has_cause)
 			html_put(html, "<i class=\"%s\"></i>%s %s%s",
 				 time_categories[cause->category].key, text_percent(cause->share).s,
 				 phrase_state(cause), phrase_cause(cause).s);
+		if (worst->request && worst->request->nr_fields)
+			html_put(html, "<p class=\"detail\">%s</p>",
+				 phrase_request(worst->request).s);
 		html_put(html, "</td></tr>\n");
 	}
 	html_put(html, "</tbody></table>\n");
@@ -84,17 +86,15 @@ static void put_paragraph(struct html *html, struct phrase phrase)
 		html_put(html, "<p>%s</p>\n", phrase.s);
 }
 
-/* What is about the span as a whole, and not about one band of it. */
-static void put_span(struct html *html, const struct tail *tail,
-		     const struct tail_explanation *explanation)
+static bool is_first_of_its_span(const struct tail *tail,
+				 const struct tail_explanation *explanation)
 {
-	if (explanation->typical_matters) {
-		html_put(html, "<h4>%s</h4>\n", phrase_typical(explanation).s);
-		put_causes(html, tail, explanation, "parts", explanation->typical,
-			   explanation->nr_typical);
-	}
-	html_course(html, tail, explanation);
-	html_timelines(html, tail, explanation);
+	for (struct tail_explanation *const *each = tail->explanations; *each != explanation;
+	     each++)
+		if ((*each)->from_flow == explanation->from_flow &&
+		    !strcmp((*each)->name, explanation->name))
+			return false;
+	return true;
 }
 
 static void put_explanation(struct html *html, const struct tail *tail,
@@ -110,8 +110,15 @@ static void put_explanation(struct html *html, const struct tail *tail,
 	put_causes(html, tail, explanation, "causes", explanation->causes, explanation->nr_causes);
 	for (size_t i = 0; i < count; i++)
 		put_paragraph(html, clues[i]);
+	if (explanation->typical_matters) {
+		html_put(html, "<h4>%s</h4>\n", phrase_typical(explanation).s);
+		put_causes(html, tail, explanation, "parts", explanation->typical,
+			   explanation->nr_typical);
+	}
+	if (is_first_of_its_span(tail, explanation) || *phrase_period(tail, explanation).s)
+		html_course(html, tail, explanation);
 	if (!explanation->continued)
-		put_span(html, tail, explanation);
+		html_timelines(html, tail, explanation);
 	html_put(html, "<div class=\"tables\">\n");
 	if (explanation->nr_worst && !explanation->continued)
 		put_worst(html, tail, explanation);
@@ -151,15 +158,18 @@ void html_explanations(struct html *html, const struct tail *tail)
 		put_waiters(html, tail, stuck->waiters, stuck->nr_waiters, stuck->nr_stuck);
 		html_put(html, "</section>\n");
 	}
-	html_put(html, "<section id=\"explanation\"><h2>Where the extra time went</h2>\n");
-	if (!tail->nr_explanations)
-		html_put(html, "<p class=\"card\">There is no complete span to explain.</p>\n");
-	for (size_t i = 0; i < tail->nr_explanations; i++)
-		put_explanation(html, tail, tail->explanations[i]);
-	html_put(html, "</section>\n");
+	if (tail->nr_explanations) {
+		html_put(html, "<section id=\"explanation\"><h2>Where the extra time went</h2>\n");
+		for (size_t i = 0; i < tail->nr_explanations; i++)
+			put_explanation(html, tail, tail->explanations[i]);
+		html_put(html, "</section>\n");
+	} else {
+		html_put(html, "<p class=\"caveat\">There is no complete span to explain.</p>\n");
+	}
 	if (stuck->nr_others) {
 		html_put(html, "<details id=\"waiting\"%s><summary>%s</summary>\n",
-			 tail->nr_explanations ? "" : " open", phrase_others_title(tail).s);
+			 tail->nr_explanations || threads_are_shown(html->summary) ? "" : " open",
+			 phrase_others_title(tail).s);
 		put_waiters(html, tail, stuck->others, stuck->nr_others, stuck->nr_other_threads);
 		html_put(html, "</details>\n");
 	}

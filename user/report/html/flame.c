@@ -162,7 +162,8 @@ void html_span_flame(struct html *html, const struct summary *summary)
 	double all_ns = width_ns(root);
 	struct json json;
 
-	if (all_ns <= 0)
+	/* One bar alone says nothing. */
+	if (all_ns <= 0 || !call_tree_next(call_tree_next(root)))
 		return;
 	html_put(html,
 		 "<section id=\"flame\"><h2>Flame graph of the spans</h2><div class=\"card\">");

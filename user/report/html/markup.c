@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#define MIN_PART_PERCENT 0.2
+
 static void put_bytes(struct html *html, const void *text, size_t size)
 {
 	html->failed |= buffer_append(html->out, text, size) != 0;
@@ -72,4 +74,42 @@ void html_legend(struct html *html, unsigned int categories)
 			html_put(html, "<span><i class=\"%s\"></i>%s</span>",
 				 time_categories[category].key, time_categories[category].words);
 	html_put(html, "</p>\n");
+}
+
+void html_duration_cell(struct html *html, uint64_t ns)
+{
+	html_put(html, "<td data-value=\"%.3f\">%s</td>", ns == TRACER_UNKNOWN ? -1 : (double)ns,
+		 text_duration(ns).s);
+}
+
+unsigned int html_breakdown_cell(struct html *html, const struct breakdown *breakdown,
+				 uint64_t whole_ns)
+{
+	double total_ns = (double)whole_ns;
+	unsigned int categories = 0;
+
+	html_put(html, "<td data-value=\"%.3f\"><span class=\"breakdown\">",
+		 100 - html_percent((double)breakdown->ns[TIME_ON_CPU], total_ns));
+	for (enum time_category category = 0; category < NR_TIME_CATEGORIES; category++) {
+		uint64_t ns = breakdown_own_ns(breakdown, category);
+
+		if (!time_categories[category].colour ||
+		    html_percent((double)ns, total_ns) < MIN_PART_PERCENT)
+			continue;
+		categories |= 1U << category;
+		html_put(html, "<i class=\"%s\" style=\"width:%.3f%%\" title=\"%s: %s, %s\"></i>",
+			 time_categories[category].key, html_percent((double)ns, total_ns),
+			 time_categories[category].words, text_percent((double)ns / total_ns).s,
+			 text_duration(ns).s);
+	}
+	html_put(html, "</span></td>");
+	return categories;
+}
+
+void html_share(struct html *html, double share, enum time_category category)
+{
+	html_put(html,
+		 "<span class=\"share\">%s</span>"
+		 "<span class=\"meter\"><i class=\"%s\" style=\"width:%.3f%%\"></i></span>",
+		 text_percent(share).s, time_categories[category].key, html_percent(share, 1));
 }

@@ -25,4 +25,11 @@ unsigned int html_hue(const struct html *html, const char *name);
 /* The colours of the categories whose bits are in @categories. */
 void html_legend(struct html *html, unsigned int categories);
 
+/* Cells that a table can be sorted by. The second returns the categories that it drew. */
+void html_duration_cell(struct html *html, uint64_t ns);
+unsigned int html_breakdown_cell(struct html *html, const struct breakdown *breakdown,
+				 uint64_t whole_ns);
+/* A percentage, and a bar of it. */
+void html_share(struct html *html, double share, enum time_category category);
+
 #endif /* REPORT_HTML_MARKUP_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// Sorts the span table.
+// Sorts the tables of spans and of threads. Each body is a row, and after it the row's groups.
 "use strict";
 
 /**
@@ -7,22 +7,25 @@
  * @param {HTMLTableCellElement} heading
  */
 function sortBy(heading) {
-	const body = heading.closest("table").tBodies[0];
+	const table = heading.closest("table");
 	const column = heading.cellIndex;
 	const before = heading.getAttribute("aria-sort");
 	const ascending = before ? before === "descending" : column === 0;
-	const rows = Array.from(body.rows).sort((a, b) => {
-		const left = a.cells[column], right = b.cells[column];
+	/** @type {(a: HTMLTableRowElement, b: HTMLTableRowElement) => number} */
+	const order = (a, b) => {
+		const [left, right] = (ascending ? [a, b] : [b, a]).map((row) => row.cells[column]);
 
 		return column === 0 ? left.textContent.localeCompare(right.textContent)
 				    : Number(left.dataset.value) - Number(right.dataset.value);
-	});
+	};
 
 	for (const other of heading.parentElement.children)
 		other.removeAttribute("aria-sort");
 	heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-	body.append(...(ascending ? rows : rows.reverse()));
+	for (const body of table.tBodies)
+		body.append(...Array.from(body.rows).slice(1).sort(order));
+	table.append(...Array.from(table.tBodies).sort((a, b) => order(a.rows[0], b.rows[0])));
 }
 
-for (const heading of document.querySelectorAll("#spans th"))
+for (const heading of document.querySelectorAll(".sortable th"))
 	heading.addEventListener("click", () => sortBy(heading));

@@ -153,7 +153,7 @@ void html_timelines(struct html *html, const struct tail *tail,
 	html_put(html,
 		 "<div class=\"timelines\">\n<figure class=\"timeline\"><figcaption><b>The worst"
 		 "</b> %s, at %s</figcaption>\n",
-		 text_duration(worst->dur_ns).s, phrase_offset(tail, worst->start_ns).s);
+		 text_duration(worst->dur_ns).s, phrase_moment(tail, worst->start_ns).s);
 	categories = put_chart(html, explanation, worst);
 	html_put(html, "</figure>\n");
 	if (typical->nr_bars) {
