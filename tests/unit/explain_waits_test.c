@@ -148,6 +148,92 @@ static void a_lock_whose_holder_syncs_is_a_wait_for_the_disk(void **state)
 	assert_contains(json_text(json, "causes/0/text"), "another thread's disk I/O");
 }
 
+static void holder_calls_out(struct server *server)
+{
+	block_in(at(server->second, server->main->now - 10), TRACER_WAIT_IO, "recv\nfetch_rates",
+		 "schedule\ntcp_recvmsg", EXTRA, NULL);
+	block_in(server->main, TRACER_WAIT_FUTEX, "pthread_mutex_lock", IN_FUTEX, EXTRA,
+		 server->second);
+}
+
+static void holder_is_preempted(struct server *server)
+{
+	preempt(at(server->second, server->main->now - 10), EXTRA, server->third);
+	block_in(server->main, TRACER_WAIT_FUTEX, "pthread_mutex_lock", IN_FUTEX, EXTRA,
+		 server->second);
+}
+
+static void a_holder_that_does_not_run_says_why(void **state)
+{
+	struct server server;
+	json_t *json = serve(&server, holder_calls_out);
+
+	assert_string_equal(json_text(json, "causes/0/waiting_for"), "lock");
+	assert_contains(
+		server.scene->text,
+		"the culprit was itself waiting for the network; its stack: recv < fetch_rates\n");
+	json = serve(&server, holder_is_preempted);
+	assert_string_equal(json_text(json, "causes/0/culprit_wait/state"), "run_queue");
+}
+
+static void ask_for_the_gil(struct server *server)
+{
+	at(server->second, server->main->now);
+	for (int i = 0; i < 4; i++) {
+		run(server->second, SCENE_SAMPLE_PERIOD);
+		sample(server->second, "crunch@app.py:7\nbackground@app.py:3", NULL);
+	}
+	block_in(server->main, TRACER_WAIT_FUTEX, "pthread_cond_timedwait\ntake_gil", IN_FUTEX,
+		 EXTRA, NULL);
+	block_in(server->main, TRACER_WAIT_FUTEX, NULL, NULL, 20, server->second);
+}
+
+static void the_gils_holder_is_named_with_its_function(void **state)
+{
+	struct server server;
+	const char *text = json_text(serve(&server, ask_for_the_gil), "causes/0/text");
+
+	assert_contains(text, "waiting for the GIL, in query, behind \"db\" (tid 11), running ");
+	assert_contains(text, "crunch");
+}
+
+static void spin(struct server *server)
+{
+	for (int i = 0; i < 5; i++) {
+		run(server->main, SCENE_SAMPLE_PERIOD);
+		sample(server->main, "pthread_spin_lock\nlookup", NULL);
+	}
+}
+
+static void spin_behind_preempted(struct server *server)
+{
+	const struct actor hog = { .tid = 99, .name = "hog" };
+
+	preempt(at(server->second, server->main->now - 10), EXTRA, &hog);
+	spin(server);
+}
+
+static void spin_behind_running(struct server *server)
+{
+	preempt(at(server->second, server->main->now - 10), EXTRA, server->third);
+	work(at(server->third, server->main->now - 10), "rebuild", EXTRA);
+	spin(server);
+}
+
+static void a_spin_locks_holder_is_named_only_if_it_was_preempted(void **state)
+{
+	struct server server;
+	json_t *cause = json_at(serve(&server, spin_behind_preempted), "causes/0");
+
+	assert_contains(json_text(cause, "text"), "on CPU, spinning on a lock, in query");
+	assert_int_equal(json_int(cause, "preempted_holder/tid"), 11);
+	assert_int_equal(json_int(cause, "preempted_holder/instances"), QUERIES / 100);
+	assert_string_equal(json_text(cause, "preempted_holder/preempted_by"), "hog");
+	cause = json_at(serve(&server, spin_behind_running), "causes/0");
+	assert_string_equal(json_text(cause, "waiting_for"), "lock");
+	assert_true(json_is_null(json_at(cause, "preempted_holder")));
+}
+
 static void collector_runs(struct server *server)
 {
 	work(at(server->second, server->main->now), "gc", EXTRA);
@@ -218,6 +304,43 @@ static void two_purposes_in_one_span_are_two_causes(void **state)
 	assert_contains(server.scene->text, "50%  waiting for the disk, in query\n");
 }
 
+static void begin_request(struct actor *actor, uint64_t id, const char *op)
+{
+	async_steps(actor, "socket:request", id, ASYNC_BEGIN | ASYNC_RUN, 0,
+		    format("protocol=mysql,op=%s", op));
+}
+
+static void end_request(struct actor *actor, uint64_t id, double time)
+{
+	run(actor, time);
+	async_steps(actor, "socket:request", id, ASYNC_END, 0, NULL);
+}
+
+static void a_request_from_a_socket_shows_its_blockers_last(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *waiter = actor_new(scene, 10, "db"), *holder = actor_new(scene, 11, "db");
+	json_t *wait;
+
+	for (uint64_t i = 1; i <= QUERIES; i++) {
+		double now = (double)i * PERIOD;
+
+		begin_request(at(waiter, now), 3 * i, "update");
+		if (i % 100 == 50) {
+			begin_request(at(holder, now - 500), 3 * i + 1, "delete");
+			end_request(holder, 3 * i + 1, 50);
+			begin_request(at(holder, now + EXTRA - 20), 3 * i + 2, "commit");
+			end_request(holder, 3 * i + 2, 50);
+			block(waiter, TRACER_WAIT_FUTEX, EXTRA, holder, 0);
+		}
+		end_request(waiter, 3 * i, 50);
+	}
+	wait = json_at(scene_explain(scene, NULL, NULL), "causes/0/longest_wait");
+	assert_string_equal(json_text(wait, "span/fields/op"), "update");
+	assert_string_equal(json_text(wait, "blocker_last_span/fields/op"), "delete");
+	assert_contains(scene->text, "was idle");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +348,10 @@ int main(void)
 		TEST(literals_do_not_hide_the_clue),
 		TEST(a_line_at_a_row_leads_to_its_holder),
 		TEST(a_lock_whose_holder_syncs_is_a_wait_for_the_disk),
+		TEST(a_holder_that_does_not_run_says_why),
+		TEST(the_gils_holder_is_named_with_its_function),
+		TEST(a_spin_locks_holder_is_named_only_if_it_was_preempted),
+		TEST(a_request_from_a_socket_shows_its_blockers_last),
 		TEST(a_wait_behind_a_gc_span_is_for_that),
 		TEST(stacks_tell_what_a_block_was_for),
 		TEST(two_purposes_in_one_span_are_two_causes),

@@ -227,11 +227,34 @@ static void values_past_the_limit_share_a_group(void **state)
 	const struct span_stats *query;
 
 	for (uint64_t i = 0; i < GROUPS_MAX_PER_SPAN + 500; i++)
-		add_query(script, i * 10, 1, format("select %d", (int)i));
+		add_query(script, i * 10, 1, format("job %d", (int)i));
 	query = summarize(script, &(struct summary_opts){ .group_by = "sql" })->spans[0];
 	assert_int_equal(query->groups.size, GROUPS_MAX_PER_SPAN + 1);
 	assert_true(query->groups.items[0]->overflow);
 	assert_int_equal(query->groups.items[0]->figures.wall_ns.count, 500);
+}
+
+static void statements_and_paths_group_by_shape(void **state)
+{
+	struct script *script = script_new(NULL);
+	json_t *groups;
+
+	for (int i = 0; i < 2 * GROUPS_MAX_PER_SPAN; i++) {
+		add_query(script, i * 100UL, 4, format("select n from t where id = %d", i));
+		add_query(script, i * 100UL + 10, 3, format("/users/%d?tab=1", i));
+		add_query(script, i * 100UL + 20, 2, "select 1");
+		add_query(script, i * 100UL + 30, 1,
+			  i ? "delete from t where a = $1" : "delete from t where a = 1");
+	}
+	groups = json_at(
+		summary_as_json(summarize(script, &(struct summary_opts){ .group_by = "sql" })),
+		"spans/query/groups");
+	assert_int_equal(json_array_size(groups), 4);
+	assert_string_equal(json_text(groups, "0/value"), "select n from t where id = $1");
+	assert_at(groups, "0/count", 2 * GROUPS_MAX_PER_SPAN);
+	assert_string_equal(json_text(groups, "1/value"), "/users/{id}");
+	assert_string_equal(json_text(groups, "2/value"), "select 1");
+	assert_string_equal(json_text(groups, "3/value"), "delete from t where a = $1");
 }
 
 int main(void)
@@ -246,6 +269,7 @@ int main(void)
 		TEST(a_tree_that_is_too_deep_loses_no_time),
 		TEST(groups_split_a_span_by_a_field),
 		TEST(values_past_the_limit_share_a_group),
+		TEST(statements_and_paths_group_by_shape),
 	};
 
 	return RUN_TESTS(tests);

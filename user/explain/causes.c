@@ -187,6 +187,18 @@ static uint64_t purpose_key(const struct charge *charge, struct key_args args)
 	return charge->purpose;
 }
 
+static uint64_t culprit_block_key(const struct charge *charge, struct key_args args)
+{
+	const struct tail_block *block = &charge->culprit_block;
+
+	return args.depth ? (uintptr_t)block->stack : (uint64_t)block->state << 32 | block->purpose;
+}
+
+static uint64_t file_key(const struct charge *charge, struct key_args args)
+{
+	return (uintptr_t)(args.depth ? charge->file.path : charge->file.device);
+}
+
 static uint64_t stack_key(const struct charge *charge, struct key_args args)
 {
 	(void)args;
@@ -329,7 +341,9 @@ static void name_wait(const struct comparison *all, struct entry_group whole,
 	if (cause->category == TIME_UPSTREAM || cause->category == TIME_SLOW_READER ||
 	    cause->category == TIME_SLOW_SENDER)
 		cause->purpose = TAIL_FOR_NETWORK;
-	for (size_t i = 0; i < purpose.size && !cause->async; i++) {
+	for (size_t i = 0;
+	     i < purpose.size && cause->purpose != TAIL_FOR_GIL && cause->purpose != TAIL_FOR_GC;
+	     i++) {
 		const struct entry *entry = &purpose.entries[i];
 		const struct charge *charge = entry->charge;
 
@@ -340,8 +354,55 @@ static void name_wait(const struct comparison *all, struct entry_group whole,
 		*wait = (struct tail_wait){ .waiter = charge->waiter,
 					    .holder = charge->tid,
 					    .from_ns = charge->wait_from_ns,
-					    .to_ns = charge->wait_to_ns };
+					    .to_ns = charge->wait_to_ns,
+					    .async = cause->async };
+		if (cause->async && all->slow[entry->instance]->request->name)
+			wait->waiter_span = all->slow[entry->instance]->request;
 	}
+}
+
+static void name_culprit_block(struct entry_group whole, struct tail_cause *cause)
+{
+	struct entry_group state, stack;
+
+	split(whole, culprit_block_key, no_args, &state, 1);
+	if (!state.entries->key || state.weight < MOST * whole.weight)
+		return;
+	split(state, culprit_block_key, (struct key_args){ .depth = 1 }, &stack, 1);
+	cause->culprit_block = stack.entries->charge->culprit_block;
+	if (stack.weight < state.weight / 2)
+		cause->culprit_block.stack = NULL;
+}
+
+static void name_file(struct entry_group whole, struct tail_cause *cause)
+{
+	struct entry_group device, file;
+
+	split(whole, file_key, no_args, &device, 1);
+	if (!device.entries->key || device.weight < MOST * whole.weight)
+		return;
+	split(device, file_key, (struct key_args){ .depth = 1 }, &file, 1);
+	cause->file = file.entries->charge->file;
+	cause->other_files = file.weight < MOST * whole.weight;
+}
+
+/* That of the slowest which has one, if most do: one or two may be chance. */
+static void name_spin_holder(const struct comparison *affected, struct tail_cause *cause)
+{
+	const struct instance *slowest = NULL;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < affected->nr_slow; i++) {
+		const struct instance *instance = affected->slow[i];
+
+		count += instance->spin_holder.name != NULL;
+		if (instance->spin_holder.name && (!slowest || instance->dur_ns > slowest->dur_ns))
+			slowest = instance;
+	}
+	if (!slowest || count <= affected->nr_slow / 2)
+		return;
+	cause->spin_holder = slowest->spin_holder;
+	cause->nr_spin_holders = count;
 }
 
 static uint32_t median_ahead(const struct comparison *affected)
@@ -411,6 +472,10 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	weigh_flags(group, cause);
 	name_culprits(group, cause);
 	name_wait(all, group, cause);
+	name_culprit_block(group, cause);
+	name_file(group, cause);
+	if (cause->category == TIME_ON_CPU && cause->purpose == TAIL_FOR_LOCK)
+		name_spin_holder(affected, cause);
 	identity.request_kind = name_requests(group, args, &cause->requests);
 	split(group, stack_key, no_args, &stack, 1);
 	if (stack.weight >= group.weight / 2)

@@ -53,7 +53,11 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 		    charge->stack.kernel == like->stack.kernel &&
 		    charge->request == like->request && charge->ahead == like->ahead &&
 		    charge->meanwhile == like->meanwhile && charge->inferred == like->inferred &&
-		    charge->unread == like->unread && charge->purpose == like->purpose)
+		    charge->unread == like->unread && charge->purpose == like->purpose &&
+		    charge->file.path == like->file.path &&
+		    charge->file.device == like->file.device &&
+		    charge->culprit_block.state == like->culprit_block.state &&
+		    charge->culprit_block.stack == like->culprit_block.stack)
 			return charge;
 	}
 	return NULL;
@@ -117,21 +121,24 @@ struct charge *instance_add_time(struct store *store, struct instance *instance,
 	return &instance->charges[slot];
 }
 
-uint64_t instance_take_unblamed(struct instance *instance, const struct charge *like, uint64_t ns)
+void instance_take_unblamed(struct instance *instance, struct charge *charge, uint64_t ns)
 {
-	uint64_t left_ns = ns;
+	for (size_t i = instance->nr_charges; ns && i--;) {
+		struct charge *earlier = &instance->charges[i];
+		uint64_t taken_ns = min_u64(earlier->ns, ns);
 
-	for (size_t i = instance->nr_charges; left_ns && i--;) {
-		struct charge *charge = &instance->charges[i];
-		uint64_t taken_ns = min_u64(charge->ns, left_ns);
-
-		if (charge->category != like->category || charge->path != like->path ||
-		    charge->culprit)
+		if (earlier->category != charge->category || earlier->path != charge->path ||
+		    earlier->culprit || !taken_ns)
 			continue;
-		charge->ns -= taken_ns;
-		left_ns -= taken_ns;
+		earlier->ns -= taken_ns;
+		charge->ns += taken_ns;
+		ns -= taken_ns;
+		/* The last try may be too short to have one. */
+		if (charge->stack.user || !earlier->stack.user)
+			continue;
+		charge->stack = earlier->stack;
+		charge->purpose = charge->purpose ?: earlier->purpose;
 	}
-	return ns - left_ns;
 }
 
 void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,

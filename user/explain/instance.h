@@ -21,6 +21,8 @@ struct charge {
 	/* These are as in struct tail_cause. The request may not be filled in yet. */
 	const struct tail_request *request;
 	enum tail_purpose purpose;
+	struct tail_block culprit_block;
+	struct tail_file file;
 	enum tail_ahead ahead;
 	enum time_category meanwhile;
 	bool inferred;
@@ -75,6 +77,7 @@ struct instance {
 	struct instance_sample *samples;
 	size_t nr_samples, samples_capacity;
 	uint32_t thinning;
+	struct tail_spin_holder spin_holder;
 	bool sched_missing;		/* scheduler events are missing from part of it */
 	uint64_t last_event;		/* so that an event in two of its segments counts once */
 	struct tail_timeline *timeline; /* to fill in, or NULL */
@@ -86,8 +89,8 @@ void instance_release(struct instance *instance);
 /* Gives the charge that holds it, until the next call; or NULL when out of memory. */
 struct charge *instance_add_time(struct store *store, struct instance *instance,
 				 struct charge charge);
-/* Takes back up to @ns from the charges like @like that have no culprit, and gives how much. */
-uint64_t instance_take_unblamed(struct instance *instance, const struct charge *like, uint64_t ns);
+/* Moves up to @ns to @charge from those like it that have no culprit. It may take their stack. */
+void instance_take_unblamed(struct instance *instance, struct charge *charge, uint64_t ns);
 void instance_add_sample(struct store *store, struct instance *instance, struct charge *charge,
 			 const struct logged_sample *sample);
 /* Counts and times add up. Of a field's numbers the greatest is kept. */

@@ -202,10 +202,31 @@ enum tail_purpose {
 	TAIL_FOR_HOLDERS_DISK, /* a lock whose holder was waiting for a disk */
 };
 
+/* How a culprit was itself blocked. */
+struct tail_block {
+	enum time_category state; /* TIME_ON_CPU if it was not, or not in any one way */
+	enum tail_purpose purpose;
+	const char *stack; /* its user stack, or NULL */
+};
+
+/* What a wait for a disk was on. Each may be NULL. */
+struct tail_file {
+	const char *path; /* its last few parts */
+	const char *device;
+};
+
+/* A thread that was without a CPU for all of a spin, which ended once it had one. */
+struct tail_spin_holder {
+	const char *name; /* NULL if there is none */
+	pid_t tid;
+	const char *preempted_by; /* may be NULL */
+};
+
 /* One wait for another thread, and the spans with fields on both sides. Each may be NULL. */
 struct tail_wait {
 	pid_t waiter; /* 0 if there is no such wait */
 	pid_t holder; /* 0 if it is not known */
+	bool async;   /* so is @waiter_span */
 	uint64_t from_ns;
 	uint64_t to_ns;
 	const struct tail_request *waiter_span;	 /* the outermost */
@@ -224,9 +245,14 @@ struct tail_cause {
 	enum time_category category;
 	enum tail_purpose purpose;
 	struct tail_wait wait; /* the longest, if the instances have fields */
-	double share;	       /* of the extra time */
-	uint64_t extra_ns;     /* the mean over all slow instances */
-	uint32_t instances;    /* the slow ones in which it plays a part */
+	struct tail_block culprit_block;
+	struct tail_file file;
+	bool other_files; /* no one file has most of it */
+	struct tail_spin_holder spin_holder;
+	uint32_t nr_spin_holders; /* how many of @instances had one, of any name */
+	double share;		  /* of the extra time */
+	uint64_t extra_ns;	  /* the mean over all slow instances */
+	uint32_t instances;	  /* the slow ones in which it plays a part */
 	/* The innermost span that holds most of it, or NULL if none does. */
 	const struct tail_path *path;
 	struct tail_culprit culprits[TAIL_MAX_CULPRITS];

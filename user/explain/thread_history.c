@@ -2,9 +2,13 @@
 /* Who a thread waited for, and what that one was doing. */
 #include "explain/thread_history.h"
 
+#include <string.h>
+
 #include "explain/async/requests.h"
+#include "explain/waits/purpose.h"
 
 #define SHORTEST_BITS 10
+#define MIN_QUEUED_NS (200 * NS_PER_US)
 #define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
 
 const struct tail_path *innermost_span(const struct thread_history *history)
@@ -32,6 +36,34 @@ static void remember_span(struct thread_history *history, const struct tracer_ev
 		history->spans[length][history->next_span[length]++ % PAST_SPANS] =
 			(struct past_span){ history->paths[depth - 1], event->span->start_ns,
 					    event->ts_ns };
+}
+
+enum tail_purpose latest_purpose(const struct thread_history *history,
+				 const struct tracer_event *event)
+{
+	return history->on_disk ? TAIL_FOR_DISK
+				: purpose_of_block(event->sched, innermost_span(history));
+}
+
+void remember_absence(struct thread_history *history, const struct tracer_event *event,
+		      const char *stack)
+{
+	const struct tracer_off_cpu *off = &event->sched->off_cpu;
+	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
+	const struct tail_block how = { time_category_of_wait(event->sched->wait),
+					latest_purpose(history, event), stack };
+
+	if (off->blocked_ns)
+		past_blocks_add(&history->blocks,
+				(struct past_block){ sub_or_zero(woken_ns, off->blocked_ns),
+						     woken_ns, how, history->file });
+	if (off->run_queue_ns >= MIN_QUEUED_NS)
+		past_blocks_add(
+			&history->blocks,
+			(struct past_block){ woken_ns, event->ts_ns,
+					     .how.state = off->throttled_ns > off->run_queue_ns / 2
+								  ? TIME_THROTTLED
+								  : TIME_RUN_QUEUE });
 }
 
 uint64_t earlier_tries_ns(const struct thread_history *history, const struct tracer_event *event)
@@ -78,10 +110,8 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 		   event->span->status == TRACER_SPAN_COMPLETE) {
 		remember_span(history, event);
 	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
-		   event->sched->off_cpu.blocked_ns) {
-		disk_waits_note(&history->disk_waits, event);
-		if (is_lock_wait(history, event->sched))
-			remember_wait(pass, history, event);
+		   event->sched->off_cpu.blocked_ns && is_lock_wait(history, event->sched)) {
+		remember_wait(pass, history, event);
 	}
 }
 
@@ -115,12 +145,20 @@ struct blame blame_block(const struct pass *pass, const struct tracer_event *eve
 	return blame;
 }
 
-bool blame_is_on_disk(const struct pass *pass, const struct blame *blame)
+const struct past_block *blame_own_block(const struct pass *pass, const struct blame *blame)
 {
 	const struct thread_history *history =
 		(const struct thread_history *)pass_find(pass, blame->task.tid);
 
-	return history && disk_waits_cover_most(&history->disk_waits, blame->from_ns, blame->to_ns);
+	return history ? past_blocks_over(&history->blocks, blame->from_ns, blame->to_ns) : NULL;
+}
+
+const char *task_name(const struct pass *pass, const struct tracer_task *task)
+{
+	const struct thread_history *history =
+		(const struct thread_history *)pass_find(pass, task->tid);
+
+	return history && strstr(history->name, ": ") ? history->name : task->name;
 }
 
 struct choice {

@@ -7,7 +7,7 @@
 #define EXPLAIN_THREAD_HISTORY_H
 
 #include "explain/pass.h"
-#include "explain/waits/purpose.h"
+#include "explain/waits/blocks.h"
 
 /* Spans are kept by the power of four of their length, so that short ones evict no long ones. */
 #define PAST_LENGTHS 10
@@ -30,6 +30,7 @@ struct blame {
 /* A thread, with the spans and waits that it finished last. */
 struct thread_history {
 	struct pass_thread thread;
+	char name[64];
 	const struct tail_path *paths[TAIL_MAX_DEPTH]; /* of its open spans */
 	struct past_span spans[PAST_LENGTHS][PAST_SPANS];
 	uint8_t next_span[PAST_LENGTHS];
@@ -38,7 +39,10 @@ struct thread_history {
 	/* Its latest waits on a lock, if they timed out one after the other, and their sum. */
 	struct blame timeouts;
 	uint64_t timeouts_ns;
-	struct disk_waits disk_waits;
+	struct past_blocks blocks;
+	/* Of its latest block. */
+	bool on_disk;
+	struct tail_file file;
 	struct tail_request *unanswered; /* that of a worker, who has not shown yet which it is */
 	uint64_t latest_sample;		 /* its number in the log */
 };
@@ -52,6 +56,12 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 /* Of those that are open, or NULL. */
 const struct tail_path *innermost_span(const struct thread_history *history);
 
+/* These take the TRACER_SCHED_RESUMED event that ends the block. */
+enum tail_purpose latest_purpose(const struct thread_history *history,
+				 const struct tracer_event *event);
+void remember_absence(struct thread_history *history, const struct tracer_event *event,
+		      const char *stack);
+
 /*
  * How long the thread had waited on a lock, in tries that timed out, just before the block that a
  * TRACER_SCHED_RESUMED event ends. A JVM waits so for a monitor, and CPython for the GIL.
@@ -63,8 +73,10 @@ uint64_t earlier_tries_ns(const struct thread_history *history, const struct tra
  * in the earlier tries.
  */
 struct blame blame_block(const struct pass *pass, const struct tracer_event *event);
-/* Whether the thread was itself waiting for a disk for most of that time. */
-bool blame_is_on_disk(const struct pass *pass, const struct blame *blame);
+/* The block that the thread was itself in for most of that time, or NULL. */
+const struct past_block *blame_own_block(const struct pass *pass, const struct blame *blame);
+/* The kernel's name for it, or its role if that is known. It is not from the store. */
+const char *task_name(const struct pass *pass, const struct tracer_task *task);
 /* The span that the thread was in for most of that time, or else at its end, or NULL. */
 const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame,
 				   bool or_at_end);

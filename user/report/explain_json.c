@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* An explanation as JSON. docs/explain.md lists the keys. */
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "export/details_json.h"
 #include "report/explain.h"
-#include "report/phrase.h"
+#include "report/explain_json/parts.h"
+#include "report/explain_json/waits.h"
 #include "stacktree/frame_text.h"
 
 static const char *kind_of(enum time_category category)
@@ -30,23 +29,6 @@ static void put_path(struct json *json, const char *key, const struct tail_path 
 	json_array_end(json);
 }
 
-static void put_tid(struct json *json, pid_t tid)
-{
-	json_measured(json, "tid", tid ? (uint64_t)tid : TRACER_UNKNOWN);
-}
-
-static void put_text(struct json *json, const char *key, struct phrase phrase)
-{
-	json_str(json, key, *phrase.s ? phrase.s : NULL);
-}
-
-static void put_moment(struct json *json, const struct tail *tail, uint64_t ts_ns)
-{
-	json_u64(json, "ts_ns", ts_ns);
-	json_u64(json, "offset_ns", sub_or_zero(ts_ns, tail->start_ns));
-	put_text(json, "time", phrase_timestamp(tail, ts_ns));
-}
-
 static void put_named_moment(struct json *json, const char *key, const struct tail *tail,
 			     uint64_t ts_ns, bool known)
 {
@@ -57,20 +39,6 @@ static void put_named_moment(struct json *json, const char *key, const struct ta
 	json_object_begin(json, key);
 	put_moment(json, tail, ts_ns);
 	json_object_end(json);
-}
-
-static void put_frames(struct json *json, const char *key, const char *frames)
-{
-	if (!frames) {
-		json_absent(json, key);
-		return;
-	}
-	json_array_begin(json, key);
-	for (size_t size; *frames; frames += size + (frames[size] != '\0')) {
-		size = strcspn(frames, "\n");
-		json_strn(json, NULL, frames, size);
-	}
-	json_array_end(json);
 }
 
 static void put_stack(struct json *json, const struct tail_stack *stack)
@@ -84,29 +52,6 @@ static void put_stack(struct json *json, const struct tail_stack *stack)
 	put_frames(json, "kernel", stack->kernel);
 	json_bool(json, "cut", stack->cut);
 	json_str(json, "advice", stack->advice);
-	json_object_end(json);
-}
-
-/* An integer is kept as its digits, and is written as an export writes the field. */
-static void put_value(struct json *json, const char *key, const char *value, bool quoted)
-{
-	char *end;
-	long long number = strtoll(value, &end, 10);
-
-	if (quoted || *end || number == LLONG_MAX)
-		json_str(json, key, value);
-	else
-		json_exact_i64(json, key, number);
-}
-
-/* @only is NULL for all. */
-static void put_fields(struct json *json, const struct tail_request *request, const bool *only)
-{
-	json_object_begin(json, "fields");
-	for (uint32_t i = 0; request && i < request->nr_fields; i++)
-		if (!only || only[i])
-			put_value(json, request->fields[i].name, request->fields[i].value,
-				  request->fields[i].quoted);
 	json_object_end(json);
 }
 
@@ -295,55 +240,6 @@ static void put_code(struct json *json, const struct tail_cause *cause)
 	json_array_end(json);
 	json_str(json, "note", *note.s ? note.s : NULL);
 	json_str(json, "advice", code->advice);
-	json_object_end(json);
-}
-
-static void put_party(struct json *json, const char *key, const struct tail_request *span)
-{
-	if (!span) {
-		json_absent(json, key);
-		return;
-	}
-	json_object_begin(json, key);
-	json_str(json, "name", span->name);
-	json_u64(json, "ts_ns", span->start_ns);
-	put_fields(json, span, NULL);
-	json_object_end(json);
-}
-
-static void put_wait(struct json *json, const struct tail *tail, const struct tail_cause *cause)
-{
-	static const char *const purposes[] = {
-		[TAIL_FOR_LOCK] = "lock",
-		[TAIL_FOR_DISK] = "disk",
-		[TAIL_FOR_NETWORK] = "network",
-		[TAIL_FOR_TIMER] = "timer",
-		[TAIL_FOR_GC] = "gc",
-		[TAIL_FOR_GIL] = "gil",
-		[TAIL_FOR_HOLDERS_DISK] = "disk",
-	};
-	const struct tail_wait *wait = &cause->wait;
-	struct phrase lines[2];
-
-	json_str(json, "waiting_for", purposes[cause->purpose]);
-	if (!wait->waiter_span) {
-		json_absent(json, "longest_wait");
-		return;
-	}
-	json_object_begin(json, "longest_wait");
-	if (phrase_wait(tail, wait, lines) == 2)
-		phrase_add(&lines[0], "; %s", lines[1].s);
-	put_text(json, "text", lines[0]);
-	put_moment(json, tail, wait->from_ns);
-	json_u64(json, "dur_ns", wait->to_ns - wait->from_ns);
-	put_tid(json, wait->waiter);
-	put_party(json, "span", wait->waiter_span);
-	put_party(json, "inner_span", wait->waiter_inner);
-	json_measured(json, "blocker_tid", wait->holder ? (uint64_t)wait->holder : TRACER_UNKNOWN);
-	json_measured(json, "blocker_idle_ns",
-		      wait->holder_last ? tail_holder_idle_ns(wait) : TRACER_UNKNOWN);
-	put_party(json, "blocker_span", wait->holder_span);
-	put_party(json, "blocker_last_span", wait->holder_last);
 	json_object_end(json);
 }
 

@@ -13,7 +13,7 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 11)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 13)
 /* Seven for the recording, and four for each explanation. */
 #define MAX_CAVEATS (7 + 4 * TAIL_MAX_EXPLANATIONS)
 
@@ -43,6 +43,10 @@ struct phrase phrase_cause(const struct tail_cause *cause);
 struct phrase phrase_request(const struct tail_request *request);
 /* The same, with only what they have in common. */
 struct phrase phrase_requests(const struct tail_requests *requests);
+/* "waiting for the disk" */
+const char *phrase_block_words(enum time_category category, enum tail_purpose purpose);
+struct phrase phrase_culprit_block(const struct tail_block *block);
+struct phrase phrase_spin_holder(const struct tail_cause *cause);
 /* Fills in up to two lines, for the waiter and its blocker, and returns their number. */
 size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines);
 /* "A > B at b.c:12 (41 of 52 samples)" */

@@ -86,24 +86,6 @@ static void add_request(struct phrase *phrase, const struct tail_cause *cause)
 			   phrase_call_path(&cause->code, cause->code.paths).s);
 }
 
-/* The category's own words stay where they say as much. */
-static const char *wait_words(enum time_category category, enum tail_purpose purpose)
-{
-	static const char *const words[] = {
-		[TAIL_FOR_LOCK] = "waiting for a lock",
-		[TAIL_FOR_DISK] = "waiting for the disk",
-		[TAIL_FOR_NETWORK] = "waiting for the network",
-		[TAIL_FOR_TIMER] = "sleeping",
-		[TAIL_FOR_GC] = "waiting for a garbage collection",
-		[TAIL_FOR_GIL] = "waiting for the GIL",
-		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
-	};
-	bool vague = category == TIME_IO || category == TIME_OTHER_WAIT ||
-		     (category == TIME_FUTEX && purpose != TAIL_FOR_LOCK);
-
-	return vague && purpose ? words[purpose] : time_categories[category].words;
-}
-
 static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 {
 	bool several = !cause->requests.heaviest &&
@@ -118,7 +100,17 @@ static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 		phrase_add(phrase, ", behind other work");
 	if (cause->meanwhile != TIME_ON_CPU && cause->meanwhile != TIME_UNKNOWN)
 		phrase_add(phrase, ", which %s %s", several ? "were" : "was",
-			   wait_words(cause->meanwhile, cause->purpose));
+			   phrase_block_words(cause->meanwhile, cause->purpose));
+}
+
+static void add_file(struct phrase *phrase, const struct tail_cause *cause)
+{
+	if (cause->file.path)
+		phrase_add(phrase, ", for %s%s", cause->other_files ? "files such as " : "",
+			   text_safe(cause->file.path).s);
+	if (cause->file.device)
+		phrase_add(phrase, "%s on %s", cause->file.path ? "" : ",",
+			   text_safe(cause->file.device).s);
 }
 
 /* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */
@@ -185,7 +177,7 @@ const char *phrase_state(const struct tail_cause *cause)
 {
 	if (cause->unread)
 		return "waiting in the socket";
-	return wait_words(cause->category, cause->purpose);
+	return phrase_block_words(cause->category, cause->purpose);
 }
 
 /* That an async span was in itself, or in the call that is named, goes without saying. */
@@ -212,6 +204,7 @@ struct phrase phrase_cause(const struct tail_cause *cause)
 	else if (cause->code.nr_paths)
 		phrase_add(&phrase, ", in %s", phrase_call_path(&cause->code, cause->code.paths).s);
 	add_ahead(&phrase, cause);
+	add_file(&phrase, cause);
 	if (cause->code.verdict == TAIL_CODE_SAMPLING)
 		phrase_add(&phrase,
 			   ": the cost of the tracer's own CPU samples, not the program's");

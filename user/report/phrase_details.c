@@ -331,6 +331,11 @@ size_t phrase_details(const struct tail *tail, const struct tail_explanation *ex
 
 	count += add_note(lines + count, category->advice);
 	count += phrase_wait(tail, &cause->wait, lines + count);
+	lines[count] = phrase_spin_holder(cause);
+	count += *lines[count].s != '\0';
+	/* An idle one waits for its client, which goes without saying. */
+	lines[count] = phrase_culprit_block(&cause->culprit_block);
+	count += *lines[count].s && (cause->wait.holder_span || !cause->wait.holder_last);
 	count += code_lines(explanation, cause, lines + count);
 	if (cause->forked && !cause->code.nr_paths)
 		count += add_note(lines + count, "the thread forked a process during that time");

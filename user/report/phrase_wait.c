@@ -1,6 +1,58 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The two sides of a wait, by their fields. */
+/* What a wait was for, and its two sides. */
 #include "report/phrase.h"
+
+/* The category's own words stay where they say as much. */
+const char *phrase_block_words(enum time_category category, enum tail_purpose purpose)
+{
+	static const char *const words[] = {
+		[TAIL_FOR_LOCK] = "waiting for a lock",
+		[TAIL_FOR_DISK] = "waiting for the disk",
+		[TAIL_FOR_NETWORK] = "waiting for the network",
+		[TAIL_FOR_TIMER] = "sleeping",
+		[TAIL_FOR_GC] = "waiting for a garbage collection",
+		[TAIL_FOR_GIL] = "waiting for the GIL",
+		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
+	};
+	bool vague = category == TIME_IO || category == TIME_OTHER_WAIT ||
+		     (category == TIME_FUTEX && purpose != TAIL_FOR_LOCK);
+
+	if (category == TIME_ON_CPU && purpose == TAIL_FOR_LOCK)
+		return "on CPU, spinning on a lock";
+	return vague && purpose ? words[purpose] : time_categories[category].words;
+}
+
+struct phrase phrase_culprit_block(const struct tail_block *block)
+{
+	const struct tail_stack stack = { .user = block->stack };
+	struct phrase phrase = { "" };
+
+	if (block->state == TIME_ON_CPU)
+		return phrase;
+	phrase_add(&phrase, "the culprit was itself %s",
+		   phrase_block_words(block->state, block->purpose));
+	if (block->stack)
+		phrase_add(&phrase, "; its %s", phrase_user_stack(&stack).s);
+	return phrase;
+}
+
+struct phrase phrase_spin_holder(const struct tail_cause *cause)
+{
+	const struct tail_spin_holder *holder = &cause->spin_holder;
+	struct phrase phrase = { "" };
+
+	if (!holder->name)
+		return phrase;
+	phrase_add(
+		&phrase,
+		"its holder was preempted: in %u of %u, the spin lasted until a thread had its CPU back, such as %s",
+		cause->nr_spin_holders, cause->instances,
+		phrase_thread(holder->name, holder->tid).s);
+	if (holder->preempted_by)
+		phrase_add(&phrase, ", from %s", phrase_thread(holder->preempted_by, 0).s);
+	phrase_add(&phrase, " (inferred)");
+	return phrase;
+}
 
 static struct phrase waiter_line(const struct tail *tail, const struct tail_wait *wait)
 {
@@ -14,11 +66,17 @@ static struct phrase waiter_line(const struct tail *tail, const struct tail_wait
 	return phrase;
 }
 
-/* A lock that a profile has words for may be held from one request to the next. */
+/* A database's lock, or one that a profile has words for, may be held from one request to the next.
+ */
 static bool may_be_held_from_before(const struct tail_wait *wait)
 {
-	return wait->holder_last && wait->waiter_inner &&
-	       tail_request_field(wait->waiter_inner, TAIL_WAITS_FOR);
+	const struct tail_field *protocol = tail_request_field(wait->waiter_span, "protocol");
+
+	if (!wait->holder_last)
+		return false;
+	if (protocol)
+		return !strcmp(protocol->value, "mysql") || !strcmp(protocol->value, "postgresql");
+	return wait->waiter_inner && tail_request_field(wait->waiter_inner, TAIL_WAITS_FOR);
 }
 
 static struct phrase holder_line(const struct tail_wait *wait)
@@ -43,7 +101,8 @@ static struct phrase holder_line(const struct tail_wait *wait)
 
 size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines)
 {
-	if (!wait->waiter_span)
+	/* The line of a cause has named its requests already. */
+	if (!wait->waiter_span || (wait->async && !wait->holder_span && !wait->holder_last))
 		return 0;
 	lines[0] = waiter_line(tail, wait);
 	if (!wait->holder_span && !wait->holder_last)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/shape.h"
 #include "events/fields.h"
 #include "stats/recent.h"
 
@@ -56,35 +57,77 @@ static size_t make_key(const struct tracer_field *field, char *key)
 	return KEY_HEADER_BYTES + size;
 }
 
+static void show_value(struct span_group *group, const struct interned *key)
+{
+	group->value.cut = key->text[1];
+	group->value.data = key->text + KEY_HEADER_BYTES;
+	group->value.size = key->size - KEY_HEADER_BYTES;
+}
+
+static struct span_group *overflow_of(struct span_groups *groups)
+{
+	if (!groups->overflow)
+		groups->overflow = span_groups_add(groups);
+	if (groups->overflow)
+		groups->overflow->overflow = true;
+	return groups->overflow;
+}
+
+static const struct interned *add_key(struct span_groups *groups, const char *key, size_t size,
+				      struct span_group *group)
+{
+	const struct interned *value = intern_add(&groups->values, key, size);
+
+	return value && !map_put(&groups->by_value_id, value->id, group) ? value : NULL;
+}
+
+/* Gives 0 if the value has no shape. */
+static size_t make_shape_key(const struct tracer_event *event, const struct tracer_field *field,
+			     char *key)
+{
+	size_t size = 0;
+
+	if (field->type == TRACER_FIELD_STR && !span_has_shapes(event->name))
+		size = shape_value(key + KEY_HEADER_BYTES, GROUPS_MAX_VALUE_BYTES, field->data,
+				   field->size, field->cut);
+	key[0] = (char)field->type;
+	key[1] = false;
+	return size ? KEY_HEADER_BYTES + size : 0;
+}
+
+/* Statements and paths of one shape share a group, which shows its value while it has only one. */
 static struct span_group *group_of(struct span_groups *groups, struct grouping *grouping,
+				   const struct tracer_event *event,
 				   const struct tracer_field *field)
 {
-	char key[KEY_HEADER_BYTES + GROUPS_MAX_VALUE_BYTES];
-	size_t size = make_key(field, key);
+	char key[KEY_HEADER_BYTES + GROUPS_MAX_VALUE_BYTES], shape[sizeof(key)];
+	size_t size = make_key(field, key), shape_size;
 	const struct interned *value = intern_find(&groups->values, key, size);
-	struct span_group *group;
+	struct span_group *group = value ? map_get(&groups->by_value_id, value->id) : NULL;
 
-	if (value)
-		return map_get(&groups->by_value_id, value->id);
-	if (groups->values.size >= GROUPS_MAX_PER_SPAN || grouping->nr_groups >= GROUPS_MAX) {
-		if (!groups->overflow)
-			groups->overflow = span_groups_add(groups);
-		if (groups->overflow)
-			groups->overflow->overflow = true;
-		return groups->overflow;
+	if (group && (!has_data(field) || group->value.data == value->text + KEY_HEADER_BYTES))
+		return group;
+	shape_size = make_shape_key(event, field, shape);
+	value = shape_size ? intern_find(&groups->values, shape, shape_size) : NULL;
+	if (value) {
+		group = map_get(&groups->by_value_id, value->id);
+		if (group)
+			show_value(group, value);
 	}
-	value = intern_add(&groups->values, key, size);
-	group = value ? span_groups_add(groups) : NULL;
-	if (!group || map_put(&groups->by_value_id, value->id, group))
+	if (group)
+		return group;
+	if (groups->nr_values >= GROUPS_MAX_PER_SPAN || grouping->nr_groups >= GROUPS_MAX)
+		return overflow_of(groups);
+	group = span_groups_add(groups);
+	value = group ? add_key(groups, key, size, group) : NULL;
+	if (!value || (shape_size && !add_key(groups, shape, shape_size, group)))
 		return NULL;
+	groups->nr_values++;
 	grouping->nr_groups++;
 	group->value = *field;
 	group->value.name = grouping->field;
-	if (has_data(field)) {
-		group->value.cut = key[1];
-		group->value.data = value->text + KEY_HEADER_BYTES;
-		group->value.size = size - KEY_HEADER_BYTES;
-	}
+	if (has_data(field))
+		show_value(group, value);
 	return group;
 }
 
@@ -110,7 +153,7 @@ int span_groups_find(struct span_groups *groups, struct grouping *grouping,
 	}
 	if (!field && !groups->missing)
 		groups->missing = span_groups_add(groups);
-	*group = field ? group_of(groups, grouping, field) : groups->missing;
+	*group = field ? group_of(groups, grouping, event, field) : groups->missing;
 	return *group ? 0 : -ENOMEM;
 }
 

@@ -23,7 +23,8 @@ struct span_groups {
 	struct span_group **items; /* after span_groups_sort(), the most total time first */
 	size_t size;
 	size_t capacity;
-	struct intern_set values;
+	size_t nr_values;	  /* the groups but for the last two below */
+	struct intern_set values; /* and their shapes */
 	struct map by_value_id;
 	struct span_group *missing;
 	struct span_group *overflow;

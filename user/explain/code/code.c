@@ -66,8 +66,8 @@ static enum tail_code_verdict judge(const struct comparison *affected, struct po
 
 	if (is_sampling(affected, pool, cause))
 		return TAIL_CODE_SAMPLING;
-	/* A culprit that slept, or is not traced, ran nothing that could be named. */
-	if (pool->of_culprit && (!covered || !pool->taken))
+	/* A culprit that slept, or is not traced, ran nothing. The GIL's holder never sleeps. */
+	if (pool->of_culprit && ((!covered && cause->purpose != TAIL_FOR_GIL) || !pool->taken))
 		return TAIL_CODE_NONE;
 	find_call_paths(affected, pool, code);
 	if (code->nr_paths)

@@ -24,6 +24,8 @@ struct candidate {
 	char names[TAIL_MAX_FIELDS][MAX_VALUE_BYTES];
 	char values[TAIL_MAX_FIELDS][MAX_VALUE_BYTES];
 	uint32_t nr_fields;
+	uint64_t request_end_ns; /* of the holder's latest request from a socket */
+	bool overlapping;	 /* it served several at once, and any may have held the lock */
 };
 
 struct search {
@@ -88,8 +90,12 @@ static bool covers_most(const struct tail_wait *wait, const struct tracer_span *
 static void see_waiter(struct store *store, struct tail_wait *wait,
 		       const struct tracer_event *event)
 {
-	if (!event->nr_fields || !covers_most(wait, event->span))
+	if (event->span->async || !event->nr_fields || !covers_most(wait, event->span))
 		return;
+	if (wait->async) {
+		wait->waiter_inner = wait->waiter_inner ?: request_of_span(store, event);
+		return;
+	}
 	wait->waiter_inner = wait->waiter_inner ?: wait->waiter_span;
 	wait->waiter_span = request_of_span(store, event);
 }
@@ -98,20 +104,28 @@ static void see_holder(struct search *search, size_t i, const struct tracer_even
 {
 	struct tail_wait *wait = search->waits[i];
 	const struct tracer_span *span = event->span;
+	struct candidate *last = &search->last[i];
 
+	if (span->async) {
+		if (strcmp(event->name, TAIL_SOCKET_REQUEST) != 0 || span->start_ns > wait->to_ns)
+			return;
+		if (span->start_ns + span->dur_ns > wait->from_ns)
+			last->overlapping |= span->start_ns < last->request_end_ns;
+		last->request_end_ns = span->start_ns + span->dur_ns;
+	}
 	if (!span->depth)
 		wait->holder_busy_ns += time_in_wait(wait, span);
 	if (event->nr_fields && covers_most(wait, span))
 		wait->holder_span = request_of_span(search->store, event);
 	else if (!span->depth && span->start_ns <= wait->from_ns)
-		note_candidate(&search->last[i], event);
+		note_candidate(last, event);
 }
 
 static int on_span(const struct tracer_event *event, void *ctx)
 {
 	struct search *search = ctx;
 
-	if (event->span->async || event->span->dur_ns == TRACER_UNKNOWN)
+	if (event->span->dur_ns == TRACER_UNKNOWN)
 		return 0;
 	for (size_t i = 0; i < search->nr_waits; i++) {
 		if (event->thread->tid == search->waits[i]->waiter)
@@ -160,7 +174,7 @@ static int read_spans(struct search *search, const struct tail_opts *opts,
 
 static void want(struct search *search, struct tail_wait *wait)
 {
-	if (!wait->waiter)
+	if (!wait->waiter || (wait->async && !wait->holder))
 		return;
 	search->tids[2 * search->nr_waits] = wait->waiter;
 	search->tids[2 * search->nr_waits + 1] = wait->holder ?: wait->waiter;
@@ -186,8 +200,12 @@ int find_parties(struct tail *tail, struct store *store, const struct tail_opts 
 		for (uint32_t j = 0; j < tail->explanations[i]->nr_causes; j++)
 			want(search, &tail->explanations[i]->causes[j].wait);
 	err = search->nr_waits ? read_spans(search, opts, error) : 0;
-	for (size_t i = 0; i < search->nr_waits && is_whole(&tail->coverage); i++)
-		search->waits[i]->holder_last = keep_candidate(store, &search->last[i]);
+	for (size_t i = 0; i < search->nr_waits; i++) {
+		if (search->last[i].overlapping)
+			search->waits[i]->holder_span = NULL;
+		else if (is_whole(&tail->coverage))
+			search->waits[i]->holder_last = keep_candidate(store, &search->last[i]);
+	}
 	free(search);
 	return err ?: store->out_of_memory ? error_no_memory(error) : 0;
 }

@@ -191,25 +191,3 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_TIMER;
 	return takes_lock(sched) ? TAIL_FOR_LOCK : purpose_of_poll(sched);
 }
-
-void disk_waits_note(struct disk_waits *waits, const struct tracer_event *event)
-{
-	const struct tracer_off_cpu *off = &event->sched->off_cpu;
-	size_t slot = waits->next % PAST_DISK_WAITS;
-
-	if (!waits_for_disk(event->sched))
-		return;
-	waits->items[slot].to_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
-	waits->items[slot].from_ns = sub_or_zero(waits->items[slot].to_ns, off->blocked_ns);
-	waits->next++;
-}
-
-bool disk_waits_cover_most(const struct disk_waits *waits, uint64_t from_ns, uint64_t to_ns)
-{
-	uint64_t ns = 0;
-
-	for (size_t i = 0; i < PAST_DISK_WAITS; i++)
-		ns += sub_or_zero(min_u64(waits->items[i].to_ns, to_ns),
-				  max_u64(waits->items[i].from_ns, from_ns));
-	return ns > sub_or_zero(to_ns, from_ns) / 2;
-}
