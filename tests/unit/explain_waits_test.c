@@ -268,6 +268,10 @@ static const struct sign {
 	{ TRACER_WAIT_FUTEX, true, "pthread_cond_wait\nblock_until", IN_FUTEX, NULL, "condition" },
 	{ TRACER_WAIT_FUTEX, true, "VMThread::execute\nG1CollectedHeap::mem_allocate", IN_FUTEX,
 	  "gc", "a garbage collection" },
+	{ TRACER_WAIT_FUTEX, false, "LockSupport.parkNanos\nShop.pause", IN_FUTEX, "timer",
+	  "sleeping" },
+	{ TRACER_WAIT_FUTEX, false, "LockSupport.parkNanos\njava.util.Queue.poll", IN_FUTEX, NULL,
+	  "condition" },
 	{ TRACER_WAIT_OTHER, true, "flock", "schedule\n__x64_sys_flock", "lock", "for a lock" },
 };
 

@@ -58,7 +58,7 @@ static void look_behind(struct attribution *attribution, const struct blame *bla
 
 	if (charge->purpose != TAIL_FOR_LOCK && (charge->purpose || charge->category != TIME_FUTEX))
 		return;
-	if (span_collects_garbage(charge->culprit_span)) {
+	if (collects_garbage(charge->culprit, charge->culprit_span)) {
 		charge->purpose = TAIL_FOR_GC;
 		return;
 	}

@@ -78,6 +78,20 @@ struct phrase phrase_kernel_stack(const struct tail_stack *stack)
 	return stack_words("kernel:", stack->kernel, MAX_KERNEL_FRAMES);
 }
 
+struct phrase phrase_culprit_block(const struct tail_block *block)
+{
+	const struct tail_stack stack = { .user = block->stack };
+	struct phrase phrase = { "" };
+
+	if (block->state == TIME_ON_CPU)
+		return phrase;
+	phrase_add(&phrase, "the culprit was itself %s",
+		   phrase_block_words(block->state, block->purpose));
+	if (block->stack)
+		phrase_add(&phrase, "; its %s", phrase_user_stack(&stack).s);
+	return phrase;
+}
+
 static struct text_figure number_text(double number)
 {
 	struct text_figure figure;

@@ -22,20 +22,6 @@ const char *phrase_block_words(enum time_category category, enum tail_purpose pu
 	return vague && purpose ? words[purpose] : time_categories[category].words;
 }
 
-struct phrase phrase_culprit_block(const struct tail_block *block)
-{
-	const struct tail_stack stack = { .user = block->stack };
-	struct phrase phrase = { "" };
-
-	if (block->state == TIME_ON_CPU)
-		return phrase;
-	phrase_add(&phrase, "the culprit was itself %s",
-		   phrase_block_words(block->state, block->purpose));
-	if (block->stack)
-		phrase_add(&phrase, "; its %s", phrase_user_stack(&stack).s);
-	return phrase;
-}
-
 struct phrase phrase_spin_holder(const struct tail_cause *cause)
 {
 	const struct tail_spin_holder *holder = &cause->spin_holder;
@@ -99,10 +85,15 @@ static struct phrase holder_line(const struct tail_wait *wait)
 	return phrase;
 }
 
+/* The line of a cause names the request that an async span was behind. */
+static bool adds_to_cause(const struct tail_wait *wait)
+{
+	return wait->holder_span ? may_be_held_from_before(wait) : wait->holder_last != NULL;
+}
+
 size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines)
 {
-	/* The line of a cause has named its requests already. */
-	if (!wait->waiter_span || (wait->async && !wait->holder_span && !wait->holder_last))
+	if (!wait->waiter_span || (wait->async && !adds_to_cause(wait)))
 		return 0;
 	lines[0] = waiter_line(tail, wait);
 	if (!wait->holder_span && !wait->holder_last)

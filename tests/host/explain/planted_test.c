@@ -70,7 +70,9 @@ static void assert_first(const struct outcome *outcome, const char *kind, const 
 	assert_contains(json_text(outcome->first, "text"), words);
 	assert_contains(outcome->text, words);
 	assert_true(json_num(outcome->first, "share") > 0.5);
-	assert_lacks(outcome->text, "shard");
+	/* An instance shows all its fields, but this one is no clue. */
+	for (const char *at = outcome->text; (at = strstr(at, "goes with")); at++)
+		assert_lacks(format("%.*s", (int)strcspn(at, "\n"), at), "shard");
 }
 
 static long printed(const struct outcome *outcome, const char *key)

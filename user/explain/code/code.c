@@ -58,6 +58,13 @@ static const char *usual_advice(const struct pool *pool)
 	return count >= pool->count[POOL_SLOW] / 5 ? advice : NULL;
 }
 
+/* Such a culprit has few samples only for want of a CPU. */
+static bool was_runnable(const struct tail_cause *cause)
+{
+	return cause->purpose == TAIL_FOR_GIL ||
+	       time_category_root(cause->culprit_block.state) == TIME_RUN_QUEUE;
+}
+
 static enum tail_code_verdict judge(const struct comparison *affected, struct pool *pool,
 				    struct tail_cause *cause)
 {
@@ -66,8 +73,8 @@ static enum tail_code_verdict judge(const struct comparison *affected, struct po
 
 	if (is_sampling(affected, pool, cause))
 		return TAIL_CODE_SAMPLING;
-	/* A culprit that slept, or is not traced, ran nothing. The GIL's holder never sleeps. */
-	if (pool->of_culprit && ((!covered && cause->purpose != TAIL_FOR_GIL) || !pool->taken))
+	/* A culprit that slept, or is not traced, ran nothing that could be named. */
+	if (pool->of_culprit && ((!covered && !was_runnable(cause)) || !pool->taken))
 		return TAIL_CODE_NONE;
 	find_call_paths(affected, pool, code);
 	if (code->nr_paths)

@@ -43,13 +43,13 @@ bool names_lock_wait(const char *name)
 	return has_word(name, waits) && has_word(name, locks);
 }
 
-bool span_collects_garbage(const struct tail_path *span)
+bool collects_garbage(const char *thread, const struct tail_path *span)
 {
 	static const char *const words[] = { "gc", NULL };
 
 	while (span && !has_word(span->name, words))
 		span = span->parent;
-	return span;
+	return span || has_word(thread, words);
 }
 
 static bool waits_for_disk(const struct tracer_sched *sched)
@@ -141,6 +141,17 @@ static bool waits_for_gc(const struct tracer_sched *sched)
 	return has_any(sched->user_stack, heaps) && strstr(sched->user_stack, "VMThread::execute");
 }
 
+/* A JVM sleeps on a futex. Its own queues and locks park too, and wait for more than the time. */
+static bool sleeps_in_java(const struct tracer_sched *sched)
+{
+	const char *stack = sched->waker.name[0] ? NULL : sched->user_stack;
+	const char *park = stack ? strstr(stack, "LockSupport.parkNanos\n") : NULL;
+
+	if (park)
+		return strncmp(strchr(park, '\n') + 1, "java.", strlen("java.")) != 0;
+	return stack && strstr(stack, "JVM_Sleep");
+}
+
 static bool is_in_inner_frames(const char *stack, const char *const *endings)
 {
 	for (int i = 0; stack && i < POLL_FRAMES; i++) {
@@ -187,7 +198,7 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_GC;
 	if (span && names_lock_wait(span->name))
 		return TAIL_FOR_LOCK;
-	if (sched->wait == TRACER_WAIT_SLEEP)
+	if (sched->wait == TRACER_WAIT_SLEEP || sleeps_in_java(sched))
 		return TAIL_FOR_TIMER;
 	return takes_lock(sched) ? TAIL_FOR_LOCK : purpose_of_poll(sched);
 }

@@ -9,7 +9,7 @@
 enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struct tail_path *span);
 /* Whether a span's name says that all of it is a wait for a lock, as "lock-wait" does. */
 bool names_lock_wait(const char *name);
-/* Whether it, or a span around it, is a garbage collection by its name. */
-bool span_collects_garbage(const struct tail_path *span);
+/* By the name of the thread, of its span or of one around that. */
+bool collects_garbage(const char *thread, const struct tail_path *span);
 
 #endif /* EXPLAIN_WAITS_PURPOSE_H */
