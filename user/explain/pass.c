@@ -144,6 +144,16 @@ static int on_end(const struct tracer_event *event, void *ctx)
 	return pass->store->out_of_memory;
 }
 
+/* Without begins, a thread that has only begun spans has not been met. */
+static int on_still_open(const struct tracer_event *event, void *ctx)
+{
+	struct pass *pass = ctx;
+
+	if (!event->span->async && !thread_of(pass, event->thread))
+		pass->store->out_of_memory = true;
+	return pass->store->out_of_memory;
+}
+
 static void on_batch(struct subscriber *self, const struct batch_header *header,
 		     struct bytes events)
 {
@@ -212,6 +222,8 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 				       opts->ctx);
 		}
 	}
+	if (!err)
+		tracer_cursor_open_spans(cursor, on_still_open, pass);
 	if (!err && pass->finish)
 		pass->finish(pass, cursor);
 	for (size_t i = 0; i < pass->nr_threads; i++)
