@@ -206,8 +206,9 @@ static size_t check_scene(const struct run *run, const char *scene, const char *
 	for_each_stack(run, stack) {
 		assert_string_equal(stack->python, expected);
 		assert_lacks(stack->all, "_PyEval_EvalFrameDefault");
+		/* A sample in the evaluator itself has no frame before the Python function. */
 		if (!stack->cut)
-			assert_contains(stack->all, part);
+			assert_contains(format(" %s", stack->all), part);
 		nr_whole += !stack->cut;
 	}
 	return nr_whole;
