@@ -117,7 +117,30 @@ static void async_spans(uint64_t events)
 	}
 }
 
-#define OWN_KINDS \
-	{ "async", async_spans }, { "switch", switches }, { "compute", compute }, { "maze", maze },
+#define FLOWS_IN_FLIGHT 50000
+#define SLOW_JOB_EVERY 1000
+
+/* A queue with a standing backlog. A job is two spans and a flow. */
+static void flows(uint64_t events)
+{
+	static uint64_t queue[FLOWS_IN_FLIGHT];
+	uint64_t jobs = events / 6;
+
+	for (uint64_t i = 0; i < jobs + FLOWS_IN_FLIGHT; i++) {
+		if (i >= FLOWS_IN_FLIGHT) {
+			TRACER_SCOPE("serve");
+			TRACER_FLOW_END("queued", queue[i % FLOWS_IN_FLIGHT]);
+			compute(i % SLOW_JOB_EVERY ? 500 : 50000);
+		}
+		if (i < jobs) {
+			TRACER_SCOPE("submit");
+			queue[i % FLOWS_IN_FLIGHT] = TRACER_FLOW_BEGIN("queued");
+		}
+	}
+}
+
+#define OWN_KINDS                                                                 \
+	{ "async", async_spans }, { "switch", switches }, { "compute", compute }, \
+		{ "maze", maze }, { "flows", flows },
 
 #include "bench/workload.h"
