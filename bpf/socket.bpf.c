@@ -21,28 +21,29 @@ struct {
 /* Until a target has used a socket that it connected, no other process's is looked up. */
 static bool saw_connected;
 
-#define TCP_FIELD(sk, field) BPF_CORE_READ((struct tcp_sock *)(sk), field)
-#define UNIX_FIELD(sk, ...) BPF_CORE_READ((struct unix_sock *)(sk), __VA_ARGS__)
+const volatile __u32 tcp_sock_id, unix_sock_id;
 
 /* An accepted socket starts as a copy of the listener, or shares its name. A pair has no names. */
 static __noinline enum socket_role role_of(struct sock *sk, __u16 family)
 {
+	struct unix_address *name;
 	struct sock *peer;
 	bool peer_has_name;
 
-	if (BPF_CORE_READ(sk, sk_type) != SOCK_STREAM ||
-	    BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
+	if (NET_FIELD(sk, sk_type) != SOCK_STREAM ||
+	    NET_FIELD(sk, __sk_common.skc_state) == TCP_LISTEN)
 		return SOCKET_IGNORED;
 	if (family == AF_INET || family == AF_INET6) {
-		if (BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP)
+		if (NET_FIELD(sk, sk_protocol) != IPPROTO_TCP)
 			return SOCKET_IGNORED;
-		return BPF_CORE_READ(sk, sk_max_ack_backlog) ? SOCKET_ACCEPTED : SOCKET_CONNECTED;
+		return NET_FIELD(sk, sk_max_ack_backlog) ? SOCKET_ACCEPTED : SOCKET_CONNECTED;
 	}
 	if (family != AF_UNIX || !bpf_core_type_exists(struct unix_sock))
 		return SOCKET_IGNORED;
 	peer = UNIX_FIELD(sk, peer);
 	peer_has_name = UNIX_FIELD(peer, addr);
-	if (UNIX_FIELD(sk, addr, refcnt.refs.counter) > peer_has_name)
+	name = UNIX_FIELD(sk, addr);
+	if (NET_FIELD(name, refcnt.refs.counter) > peer_has_name)
 		return SOCKET_ACCEPTED;
 	return peer_has_name ? SOCKET_CONNECTED : SOCKET_IGNORED;
 }
@@ -71,7 +72,7 @@ static __always_inline int note_arrival(struct sock *sk)
 	__u32 position, queued = 0;
 
 	if (!state) {
-		__u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
+		__u16 family = NET_FIELD(sk, __sk_common.skc_family);
 
 		if (role_of(sk, family) == SOCKET_ACCEPTED)
 			state = add_socket(sk, family != AF_UNIX);
@@ -79,7 +80,7 @@ static __always_inline int note_arrival(struct sock *sk)
 			return 0;
 	}
 	/* A reader on another CPU may have been quicker than this. */
-	if (!state->is_tcp && !(queued = BPF_CORE_READ(sk, sk_receive_queue.qlen)))
+	if (!state->is_tcp && !(queued = NET_FIELD(sk, sk_receive_queue.qlen)))
 		return 0;
 	position = socket_read_position(state, sk);
 	now = clock_now();
@@ -120,7 +121,7 @@ __hot int socket_take_arrival(struct socket_state *state, struct sock *sk,
 			  : position != state->position)
 		return 0;
 	has_more = state->is_tcp ? TCP_FIELD(sk, rcv_nxt) != position
-				 : BPF_CORE_READ(sk, sk_receive_queue.qlen);
+				 : NET_FIELD(sk, sk_receive_queue.qlen);
 	record->arrived_ns = state->first_ns;
 	/* What is left came then at the latest. */
 	state->first_ns = has_more ? state->last_ns : 0;
@@ -141,7 +142,7 @@ static __always_inline bool is_first_transfer(struct sock *sk, const struct ring
 static __noinline int describe_socket(struct socket_state *state, struct sock *sk, __u32 inode,
 				      struct ring_transfer *record)
 {
-	__u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
+	__u16 family = NET_FIELD(sk, __sk_common.skc_family);
 	struct ring_socket *socket = &state->socket;
 
 	record->replaced = socket->inode;
@@ -154,12 +155,12 @@ static __noinline int describe_socket(struct socket_state *state, struct sock *s
 	if (family == AF_UNIX) {
 		/* As a service's output to the journal is: no reply can come. */
 		if (socket->role == SOCKET_CONNECTED && record->header.kind == RING_SOCKET_WRITE &&
-		    BPF_CORE_READ(sk, sk_shutdown) == RCV_SHUTDOWN)
+		    NET_FIELD(sk, sk_shutdown) == RCV_SHUTDOWN)
 			socket->role = SOCKET_IGNORED;
 		socket->peer_pid = pid_number(BPF_CORE_READ(sk, sk_peer_pid));
 		return 0;
 	}
-	socket->peer_port = bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport));
+	socket->peer_port = bpf_ntohs(NET_FIELD(sk, __sk_common.skc_dport));
 	if (family == AF_INET)
 		bpf_core_read(socket->peer_address, 4, &sk->__sk_common.skc_daddr);
 	else if (bpf_core_field_exists(sk->__sk_common.skc_v6_daddr))

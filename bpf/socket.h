@@ -7,6 +7,20 @@
 #include "common.h"
 #include "kernel_net.h"
 
+/*
+ * Ids in the kernel's BTF; CO-RE would give those in the part that libbpf is shown. Both are 0
+ * unless the hooks are the tracepoints, for which the verifier knows a socket's type.
+ */
+extern const volatile __u32 tcp_sock_id, unix_sock_id;
+
+void *bpf_rdonly_cast(const void *object, __u32 type_id) __ksym __weak;
+
+/* A plain load where the verifier allows one, since bpf_probe_read_kernel() is three calls deep. */
+#define NET_FIELD(object, field) (tcp_sock_id ? (object)->field : BPF_CORE_READ(object, field))
+#define SOCK_AS(type, sk) ((struct type *)(tcp_sock_id ? bpf_rdonly_cast(sk, type##_id) : (sk)))
+#define TCP_FIELD(sk, field) NET_FIELD(SOCK_AS(tcp_sock, sk), field)
+#define UNIX_FIELD(sk, field) NET_FIELD(SOCK_AS(unix_sock, sk), field)
+
 struct socket_state {
 	struct ring_socket socket; /* its inode is 0 until a traced thread has used it */
 	__u64 first_ns;		   /* when the oldest unread byte came, or 0 */
@@ -33,9 +47,7 @@ static __always_inline bool sockets_are_watched(struct thread *thread)
 
 static __always_inline __u64 goroutine_of(struct task_struct *task)
 {
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-
-	return task_may_run_go(task) ? REGS_GOROUTINE(regs) : 0;
+	return task_may_run_go(task) ? REGS_GOROUTINE((struct pt_regs *)bpf_task_pt_regs(task)) : 0;
 }
 
 #endif /* BPF_SOCKET_H */

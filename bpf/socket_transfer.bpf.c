@@ -83,8 +83,16 @@ static long copy_iovec(__u64 index, struct transfer_draft **draft)
 	return copy_buffer(*draft, iovec.base, iovec.size) ? 1 : 0;
 }
 
+static __always_inline bool has_one_buffer(struct pt_regs *regs)
+{
+	int call = REGS_SYSCALL(regs);
+
+	return call == NR_READ || call == NR_WRITE || call == NR_RECVFROM || call == NR_SENDTO;
+}
+
 /* The bytes of sendfile() and splice() never pass through the process. */
-static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *regs, __u32 limit)
+static __noinline int copy_head_and_tail(struct transfer_draft *draft, struct pt_regs *regs,
+					 __u32 limit)
 {
 	struct ring_transfer *record = &draft->record;
 	struct user_msghdr_start *message = (void *)REGS_SECOND_ARG(regs);
@@ -98,13 +106,9 @@ static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *r
 	record->tail_bytes = size - head < TRANSFER_TAIL_BYTES ? size - head : TRANSFER_TAIL_BYTES;
 	draft->done_bytes = 0;
 	draft->iovecs = REGS_SECOND_ARG(regs);
-	switch (REGS_SYSCALL(regs)) {
-	case NR_READ:
-	case NR_WRITE:
-	case NR_RECVFROM:
-	case NR_SENDTO:
+	if (has_one_buffer(regs))
 		copy_buffer(draft, REGS_SECOND_ARG(regs), size);
-		break;
+	switch (REGS_SYSCALL(regs)) {
 	case NR_RECVMSG:
 	case NR_SENDMSG:
 		bpf_probe_read_user(&draft->iovecs, sizeof(draft->iovecs), &message->iovecs);
@@ -116,6 +120,19 @@ static __noinline int copy_bytes(struct transfer_draft *draft, struct pt_regs *r
 	if (draft->done_bytes != size)
 		record->head_bytes = record->tail_bytes = 0;
 	return 0;
+}
+
+/* Most transfers are small, and take one call of a helper. */
+static __always_inline void copy_bytes(struct transfer_draft *draft, struct pt_regs *regs,
+				       __u32 limit)
+{
+	__u64 size = draft->record.size;
+
+	barrier_var(size);
+	if (size > SHORT_HEAD_BYTES || !has_one_buffer(regs))
+		copy_head_and_tail(draft, regs, limit);
+	else if (!bpf_probe_read_user(draft->data, size, (void *)REGS_SECOND_ARG(regs)))
+		draft->record.head_bytes = size;
 }
 
 /* NULL unless the descriptor is a socket's. */
@@ -165,7 +182,7 @@ static __always_inline bool has_filled_buffer(const struct transfer *transfer,
 		return true;
 	if (state->is_tcp)
 		return transfer->socket_flags & 1 << SOCK_NOSPACE;
-	return BPF_CORE_READ(sk, sk_wmem_alloc.refs.counter) >= BPF_CORE_READ(sk, sk_sndbuf);
+	return NET_FIELD(sk, sk_wmem_alloc.refs.counter) >= NET_FIELD(sk, sk_sndbuf);
 }
 
 static __always_inline bool starts_http_or_tls(const struct transfer_draft *draft)
@@ -202,7 +219,7 @@ static __always_inline bool draft_transfer(struct transfer_draft *draft, struct 
 	if (transfer->kind == RING_SOCKET_READ)
 		socket_take_arrival(state, sk, record);
 	else if (state->is_tcp)
-		record->position = BPF_CORE_READ((struct tcp_sock *)sk, write_seq);
+		record->position = TCP_FIELD(sk, write_seq);
 	if (is_io_uring(task, regs, sk))
 		record->flags |= TRANSFER_IO_URING;
 	else if (!(transfer->flags & MSG_TRUNC))

@@ -3,7 +3,6 @@
  * The shape of an SQL statement. Where a string's end depends on a server's settings, or is not
  * there, the shape stops: what follows might be the inside of one.
  */
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -51,9 +50,15 @@ static bool starts_word(char c)
 	return (unsigned char)((c | 0x20) - 'a') < 26 || c == '_' || (c & 0x80);
 }
 
-static bool is_one_of(char c, const char *set)
+/* This and its callers are inlined, so that a constant @set becomes a few comparisons. */
+static __always_inline bool is_one_of(char c, const char *set)
 {
-	return c && strchr(set, c);
+	bool found = false;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < strlen(set); i++)
+		found |= c == set[i];
+	return found;
 }
 
 /* Gives NUL past the end. */
@@ -67,10 +72,13 @@ static bool is_at(const struct lexer *in, const char *pair)
 	return peek(in, 0) == pair[0] && peek(in, 1) == pair[1];
 }
 
-static void skip_word(struct lexer *in, const char *also)
+static __always_inline void skip_word(struct lexer *in, const char *also)
 {
-	while (starts_word(peek(in, 0)) || is_digit(peek(in, 0)) || is_one_of(peek(in, 0), also))
-		in->pos++;
+	const char *pos = in->pos;
+
+	while (pos < in->end && (starts_word(*pos) || is_digit(*pos) || is_one_of(*pos, also)))
+		pos++;
+	in->pos = pos;
 }
 
 /* PostgreSQL's nest. MySQL's do not, and it runs those that start with "!", strings and all. */
@@ -99,23 +107,23 @@ static bool skip_block_comment(struct lexer *in)
 
 static void skip_line(struct lexer *in)
 {
-	const char *ends = in->dialect == SQL_POSTGRESQL ? "\r\n" : "\n";
-
-	while (in->pos < in->end && !is_one_of(*in->pos, ends))
+	while (in->pos < in->end && *in->pos != '\n' &&
+	       (*in->pos != '\r' || in->dialect != SQL_POSTGRESQL))
 		in->pos++;
 }
 
 static bool skip_space(struct lexer *in)
 {
 	while (in->pos < in->end) {
-		bool is_spaced = (unsigned char)peek(in, 2) <= ' ';
-
 		if ((unsigned char)*in->pos <= ' ')
 			in->pos++;
+		else if (!is_one_of(*in->pos, "/-#"))
+			return true;
 		else if (is_at(in, "/*")) {
 			if (!skip_block_comment(in))
 				return false;
-		} else if (is_at(in, "--") ? is_spaced || in->dialect == SQL_POSTGRESQL
+		} else if (is_at(in, "--") ? (unsigned char)peek(in, 2) <= ' ' ||
+						     in->dialect == SQL_POSTGRESQL
 					   : *in->pos == '#' && in->dialect == SQL_MYSQL)
 			skip_line(in);
 		else
@@ -223,18 +231,18 @@ static struct token lex(struct lexer *in)
 	return token;
 }
 
-static bool is_word(const struct token *token, const char *word)
+static __always_inline bool is_word(const struct token *token, const char *word)
 {
-	return token->kind == WORD && (*token->text | 0x20) == *word &&
-	       token->size == strlen(word) && !strncasecmp(token->text, word, token->size);
+	return token->kind == WORD && token->size == strlen(word) &&
+	       (*token->text | 0x20) == *word && !strncasecmp(token->text, word, token->size);
 }
 
-static bool is_sign(const struct token *token, const char *signs)
+static __always_inline bool is_sign(const struct token *token, const char *signs)
 {
 	return token->kind == SIGN && is_one_of(*token->text, signs);
 }
 
-static void put(struct shaper *shaper, bool after_space, const char *text, size_t size)
+static inline void put(struct shaper *shaper, bool after_space, const char *text, size_t size)
 {
 	after_space &= shaper->used > 0;
 	shaper->is_full |= shaper->used + after_space + size > shaper->room;
@@ -249,11 +257,13 @@ static void put(struct shaper *shaper, bool after_space, const char *text, size_
 /* Parameters are numbered anew, so that their numbers do not give away a folded list's length. */
 static void put_value(struct shaper *shaper, bool after_space)
 {
-	char text[16] = "?";
+	bool is_numbered = shaper->in.dialect == SQL_POSTGRESQL;
+	char text[16], *end = text + sizeof(text), *start = end;
 
-	if (shaper->in.dialect == SQL_POSTGRESQL)
-		snprintf(text, sizeof(text), "$%u", ++shaper->nr_values);
-	put(shaper, after_space, text, strlen(text));
+	for (unsigned int number = is_numbered ? ++shaper->nr_values : 0; number; number /= 10)
+		*--start = (char)('0' + number % 10);
+	*--start = is_numbered ? '$' : '?';
+	put(shaper, after_space, start, (size_t)(end - start));
 }
 
 /* Passes over what a bracket has opened, or else up to a FROM. Returns the token that ends it. */
@@ -275,7 +285,7 @@ static struct token skip_nested(struct lexer *in, size_t depth)
 static bool opens_list(const struct shaper *shaper, const struct token *token)
 {
 	const struct token *last = &shaper->last;
-	struct lexer ahead = shaper->in;
+	struct lexer ahead;
 	struct token first;
 
 	if (is_sign(token, "["))
@@ -283,6 +293,7 @@ static bool opens_list(const struct shaper *shaper, const struct token *token)
 	if (!is_sign(token, "(") ||
 	    !(is_word(last, "in") || is_word(last, "values") || is_word(last, "value")))
 		return false;
+	ahead = shaper->in;
 	first = lex(&ahead);
 	return !is_word(&first, "select") && !is_word(&first, "with");
 }

@@ -190,6 +190,19 @@ static void find_preempt_count(const struct btf *btf, struct kernel_features *fe
 						   : HARDIRQ_OR_NMI_MOVED);
 }
 
+/* Unix sockets may be in a module. */
+static void find_socket_types(const struct btf *btf, struct kernel_features *features)
+{
+	int tcp = btf__find_by_name_kind(btf, "tcp_sock", BTF_KIND_STRUCT);
+	int local = btf__find_by_name_kind(btf, "unix_sock", BTF_KIND_STRUCT);
+
+	if (tcp <= 0 || local <= 0 ||
+	    btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) <= 0)
+		return;
+	features->tcp_sock_id = (uint32_t)tcp;
+	features->unix_sock_id = (uint32_t)local;
+}
+
 int kernel_probe_with_btf(struct kernel_features *features, struct btf **kept,
 			  struct tracer_error *error)
 {
@@ -214,6 +227,8 @@ int kernel_probe_with_btf(struct kernel_features *features, struct btf **kept,
 		btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC) > 0;
 	features->kprobes = !access("/sys/bus/event_source/devices/kprobe", F_OK);
 	features->socket_tracepoints = tracepoint_args(btf, "sock_recv_length");
+	if (features->socket_tracepoints)
+		find_socket_types(btf, features);
 	/* That came with the fast kind of SRCU, which then took over guarding them. */
 	features->preemptible_tracepoints =
 		btf__find_by_name_kind(btf, "srcu_ctr", BTF_KIND_STRUCT) > 0;

@@ -21,6 +21,9 @@ struct kernel_features {
 	bool kprobes;
 	bool socket_tracepoints;
 	bool preemptible_tracepoints; /* or they may be */
+	/* As in bpf/socket.h. */
+	uint32_t tcp_sock_id;
+	uint32_t unix_sock_id;
 	/* As in struct ring_settings. */
 	int64_t preempt_count_offset;
 	uint32_t interrupt_mask;

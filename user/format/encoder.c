@@ -272,6 +272,8 @@ static int add_preamble(struct encoder *encoder, struct bytes records)
 			continue;
 		batch_header_get(&events, &batch);
 		while (!err && bytes_left(&events) && !events.bad) {
+			if (has_few_sites(encoder))
+				events_skip_bare(&events);
 			event_get(&events, &event);
 			err = add_what_it_names(encoder, event);
 		}

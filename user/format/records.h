@@ -37,4 +37,34 @@ struct repeats {
 /* Passes on all but the repeats. Returns 0, -EBADMSG at a malformed record, or the sink's error. */
 int records_put(struct record_sink *sink, struct bytes records, struct repeats *repeats);
 
+/*
+ * For those who look only for events with payloads: passes over the others at the start of @events,
+ * eight bytes at a time. It stops at the start of an event, and may leave the last few.
+ */
+static inline void events_skip_bare(struct bytes *events)
+{
+	/* Each mask has a bit for each byte. A bare event is two varints, and its first bit is 0.
+	 */
+	const uint64_t all = 0x0101010101010101;
+	uint64_t word, starts_event = 1, in_delta = 0;
+
+	for (const uint8_t *pos = events->pos; events->end - pos >= 8; pos += 8) {
+		uint64_t ends, odd, event_ends, starts;
+
+		memcpy(&word, pos, sizeof(word));
+		ends = ~word >> 7 & all;
+		odd = ends * all ^ in_delta;
+		event_ends = ends & ~odd;
+		starts = event_ends << 8 | starts_event;
+		if (starts & word) {
+			events->pos = pos + __builtin_ctzll(starts & word) / 8;
+			return;
+		}
+		if (starts)
+			events->pos = pos + __builtin_ctzll(starts) / 8;
+		starts_event = event_ends >> 56;
+		in_delta = -(odd >> 56 & 1);
+	}
+}
+
 #endif /* FORMAT_RECORDS_H */

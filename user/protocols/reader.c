@@ -48,24 +48,15 @@ static struct bytes take_held(struct side *side)
 	return held;
 }
 
-enum read read_bytes(struct conversation *conv, size_t size, struct bytes *out)
+enum read read_cut_bytes(struct conversation *conv, size_t size, struct bytes *out)
 {
 	struct side *side = side_of(conv);
 	size_t bytes = min_u64(size - side->held_bytes, conv->piece.size);
 
-	if (!size) {
-		*out = bytes_of("", 0);
-		return READ_DONE;
-	}
 	if (!bytes)
 		return READ_MORE;
 	if (!conv->piece.data)
 		return READ_FAILED;
-	if (bytes == size) {
-		*out = bytes_of(conv->piece.data, size);
-		reader_take(conv, size);
-		return READ_DONE;
-	}
 	if (!reader_hold(conv, bytes, size))
 		return READ_FAILED;
 	reader_take(conv, bytes);

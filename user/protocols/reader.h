@@ -54,7 +54,17 @@ static inline bool reader_skip(struct conversation *conv)
 bool reader_hold(struct conversation *conv, size_t bytes, size_t capacity);
 void reader_release(struct conversation *conv, struct side *side);
 
-enum read read_bytes(struct conversation *conv, size_t size, struct bytes *out);
+enum read read_cut_bytes(struct conversation *conv, size_t size, struct bytes *out);
+
+static inline enum read read_bytes(struct conversation *conv, size_t size, struct bytes *out)
+{
+	if (size && (size > conv->piece.size || !conv->piece.data || side_of(conv)->held_bytes))
+		return read_cut_bytes(conv, size, out);
+	*out = bytes_of(size ? (const void *)conv->piece.data : "", size);
+	reader_take(conv, size);
+	return READ_DONE;
+}
+
 /* Gives a line without its end; of one over @max bytes only those, and then @line->bad. */
 enum read read_line(struct conversation *conv, size_t max, struct bytes *line);
 
@@ -88,6 +98,7 @@ static inline uint32_t big_endian(const uint8_t *data, size_t size)
 {
 	uint32_t value = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < size; i++)
 		value = value << 8 | data[i];
 	return value;

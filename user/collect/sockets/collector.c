@@ -100,6 +100,8 @@ static int prepare(struct collector *self, struct tracer_error *error)
 		bpf_program__set_autoload(hook.program, wanted && hook.suits);
 		bpf_program__set_autoattach(hook.program, false);
 	}
+	programs->bpf->rodata->tcp_sock_id = programs->features.tcp_sock_id;
+	programs->bpf->rodata->unix_sock_id = programs->features.unix_sock_id;
 	bpf_program__set_autoload(programs->bpf->progs.on_tls_call, sockets_of(self)->wants_tls);
 	bpf_map__set_autocreate(programs->bpf->maps.sockets, wanted);
 	bpf_map__set_autocreate(programs->bpf->maps.transfer_drafts, wanted);

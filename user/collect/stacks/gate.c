@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "format/records.h"
+
 #define MAX_HELD_BYTES (8 * MIB)
 #define MAX_REST_BYTES 64
 #define MAX_PAYLOAD_BYTES (2 * VARINT_MAX_BYTES + MAX_REST_BYTES)
@@ -64,8 +66,10 @@ static int send_on(struct stack_gate *gate, const uint8_t *body, size_t size)
 	batch_header_get(&in, &header);
 	gate->scratch.size = 0;
 	for (unnamed = unnamed_of(gate, &header); *unnamed && bytes_left(&in);) {
-		const uint8_t *start = in.pos;
+		const uint8_t *start;
 
+		events_skip_bare(&in);
+		start = in.pos;
 		event_get(&in, &event);
 		if (!event_has_stacks(event.number))
 			continue;
