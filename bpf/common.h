@@ -41,6 +41,7 @@ struct thread {
 	__u32 flags;
 	__u32 lost_events;
 	__u32 lost_switches;
+	__u32 faults;
 
 	/* thread_buffer.bpf.c */
 	__u32 known_tbufs_generation;
@@ -69,11 +70,14 @@ struct thread {
 
 	/* counters.bpf.c */
 	__u32 epoch;
-	__u32 migrations; /* the kernel's count when it last got a CPU */
 	bool has_base;
 	__u16 missing;		       /* the counters that the CPU lacks */
 	__u64 base[RING_MAX_COUNTERS]; /* the CPU's counts when the thread got it */
 	__u64 total[RING_MAX_COUNTERS];
+
+	/* faults.bpf.c */
+	__u32 kernel_faults; /* the kernel's count when last seen */
+	bool fault_seen;     /* in this turn on a CPU */
 
 	/* budget.bpf.c */
 	__u64 traps; /* as budget_counts.busiest_thread */
@@ -89,6 +93,7 @@ struct thread {
 	} tls_call;
 
 	/* sched.bpf.c */
+	__u32 migrations; /* the kernel's count when it last got a CPU */
 	bool throttled;
 	bool blocked;
 	bool stack_saved;
@@ -226,6 +231,11 @@ static __always_inline __u32 task_switches(struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
+static __always_inline __u32 task_faults(struct task_struct *task)
+{
+	return task->min_flt + task->maj_flt;
+}
+
 /* process.bpf.c. For the current task. */
 __hidden int process_missed_exec(struct thread *thread, struct task_struct *task);
 __hidden int process_thread_exit(struct thread *thread, struct task_struct *task);
@@ -263,11 +273,18 @@ __hidden int python_send(struct thread *thread, struct task_struct *task, __u64 
 __hidden int python_preview(struct thread *thread, struct task_struct *task, __u64 ns);
 __hidden int python_forget(__u32 key);
 
+/* faults.bpf.c */
+/* For the current thread, before a drain: notices faults that the hook has missed. */
+__hidden int faults_check(struct thread *thread);
+/* Such a program cannot read perf events, so it goes by the last check on its CPU. */
+__hidden int faults_check_sleepable(struct thread *thread);
+__hidden int faults_switch_in(struct thread *thread, struct task_struct *task, bool migrated);
+
 /* counters.bpf.c */
 __hidden int counters_read(struct thread *thread, struct task_struct *task,
 			   struct ring_reading *reading);
 __hidden int counters_switch_out(struct thread *thread);
-__hidden int counters_switch_in(struct thread *thread, struct task_struct *task);
+__hidden int counters_switch_in(struct thread *thread);
 
 /* The thread's totals no longer compare with those from before. */
 static __always_inline void counters_break(struct thread *thread)

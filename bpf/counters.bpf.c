@@ -7,8 +7,8 @@
 
 #define READ_TRIES 3
 
-const volatile __u32 nr_counters;
-const volatile __u8 counter_sources[RING_MAX_COUNTERS];
+/* Bit i says that counter i is a perf event's. The consumer tallies the others. */
+const volatile __u32 perf_counters;
 #define ENOENT 2
 
 /* RING_MAX_COUNTERS slots for each CPU. */
@@ -18,7 +18,7 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
-#define for_each_counter(i) for (__u32 i = 0; i < RING_MAX_COUNTERS && i < nr_counters; i++)
+#define for_each_counter(i) for (__u32 i = 0; i < RING_MAX_COUNTERS && perf_counters >> i; i++)
 
 /*
  * Some kernels refuse bpf_perf_event_read_value() here. Its times are not needed: the group is
@@ -32,7 +32,7 @@ static __always_inline int read_cpu(__u64 *values)
 
 	for_each_counter(i) {
 		values[i] = 0;
-		if (counter_sources[i] == COUNTER_FROM_PERF)
+		if (perf_counters >> i & 1)
 			values[i] = bpf_perf_event_read(&counters, first + i);
 		if ((__s64)values[i] >= 0)
 			continue;
@@ -55,23 +55,12 @@ static __noinline int take_base(struct thread *thread)
 	return 0;
 }
 
-/* As for perf, several moves while it waits for a CPU are one migration. */
-__hidden int counters_switch_in(struct thread *thread, struct task_struct *task)
+__hot int counters_switch_in(struct thread *thread)
 {
-	__u32 migrations = task->se.nr_migrations;
-	bool migrated = migrations != thread->migrations;
-
-	thread->migrations = migrations;
-	for_each_counter(i) {
-		if (counter_sources[i] == COUNTER_OF_SWITCHES)
-			thread->total[i]++;
-		else if (counter_sources[i] == COUNTER_OF_MIGRATIONS)
-			thread->total[i] += migrated;
-	}
-	return take_base(thread);
+	return perf_counters ? take_base(thread) : 0;
 }
 
-__hidden int counters_switch_out(struct thread *thread)
+static __noinline int add_turn(struct thread *thread)
 {
 	__u64 now[RING_MAX_COUNTERS] = {};
 
@@ -82,6 +71,11 @@ __hidden int counters_switch_out(struct thread *thread)
 	for_each_counter(i)
 		thread->total[i] += now[i] - thread->base[i];
 	return 0;
+}
+
+__hot int counters_switch_out(struct thread *thread)
+{
+	return perf_counters ? add_turn(thread) : 0;
 }
 
 /* If it is preempted, the totals and the base change under it, and it has to start again. */

@@ -17,6 +17,7 @@ __hot int ring_describe(struct ring_header *header, struct thread *thread,
 	header->kind = kind;
 	header->flags = TAKE(thread->flags) | (thread->behind ? RING_BEHIND : 0);
 	header->cpu = bpf_get_smp_processor_id();
+	header->faults = TAKE(thread->faults);
 	header->pid = thread->pid;
 	header->tid = thread->tid;
 	header->ns = ns;
@@ -51,6 +52,7 @@ __hot int ring_send(struct thread *thread, enum ring_collector collector, __u8 k
 	__sync_fetch_and_or(&thread->flags, record->flags & ~RING_BEHIND);
 	__sync_fetch_and_add(&thread->lost_events, record->lost_events);
 	__sync_fetch_and_add(&thread->lost_switches, record->lost_switches);
+	__sync_fetch_and_add(&thread->faults, record->faults);
 	return ring_lose(thread, 1, 0);
 }
 

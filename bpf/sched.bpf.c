@@ -174,6 +174,8 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	bool missed = thread->place != OFF_CPU || thread->switches != task_switches(task);
+	/* As for perf, several moves while it waits for a CPU are one migration. */
+	bool migrated = thread->migrations != (__u32)task->se.nr_migrations;
 	struct ring_switch_in *record;
 
 	if (missed) {
@@ -186,6 +188,7 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 	if (record) {
 		record->woken_ns = thread->woken_ns;
 		record->throttled_ns = throttled_ns(thread, task, now);
+		record->migrated = migrated;
 		record->waker = thread->waker;
 		name_holder(&record->holder, thread, prev, turn);
 		ring_submit(record, false);
@@ -197,11 +200,13 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 	thread->throttled = false;
 	thread->generation++;
 	thread->switches = task_switches(task);
+	thread->migrations = task->se.nr_migrations;
 	thread->cpu = cpu;
 	thread->place = ON_CPU;
 	if (!shared.cpu_in_use[cpu % RING_MAX_CPUS])
 		shared.cpu_in_use[cpu % RING_MAX_CPUS] = 1;
-	return counters_switch_in(thread, task);
+	faults_switch_in(thread, task, migrated);
+	return counters_switch_in(thread);
 }
 
 SEC("tp_btf/sched_switch")

@@ -90,6 +90,7 @@ __hidden __noinline struct thread *thread_adopt(struct task_struct *task, __u64 
 	thread->mm = (__u64)task->mm;
 	thread->code_pages = task->mm->exec_vm;
 	thread->migrations = task->se.nr_migrations;
+	thread->kernel_faults = task_faults(task);
 	ring_send_lifecycle(thread, RING_START, born_ns, 0);
 	barrier();
 	thread->live = true;

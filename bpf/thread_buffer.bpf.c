@@ -258,11 +258,13 @@ __verified_once int drain(struct thread *thread, bool finally)
 
 __hot int tbuf_drain(struct thread *thread)
 {
+	faults_check(thread);
 	return drain(thread, false);
 }
 
 __hot int tbuf_drain_with(struct thread *thread, struct ring_reading *reading)
 {
+	faults_check(thread);
 	return drain_with(thread, reading, false);
 }
 
@@ -278,6 +280,7 @@ __hidden int tbuf_forget(struct thread *thread)
 
 __hot int tbuf_drain_finally(struct thread *thread)
 {
+	faults_check(thread);
 	drain(thread, !thread->drained_for_good);
 	thread->drained_for_good = true;
 	return 0;
@@ -356,6 +359,7 @@ int on_flush(struct pt_regs *regs)
 	if (!thread)
 		return 0;
 	thread_observe(thread, task, false);
+	faults_check_sleepable(thread);
 	flush_tbuf(thread, tbuf);
 	if (event && thread_takes_probe(thread, bpf_get_attach_cookie(regs)))
 		send_lone_event(thread, event);

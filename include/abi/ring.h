@@ -41,6 +41,8 @@ enum ring_flags {
 	/* ring_events.count is unknown: this is the first look at a thread buffer that was in use.
 	 */
 	RING_UNCOUNTED = 1 << 3,
+	/* Since its last record it had page faults that were missed, or whose place is unknown. */
+	RING_FAULT_GAP = 1 << 4,
 };
 
 /* Every record is about one thread, and a thread's records are in order. */
@@ -48,8 +50,9 @@ struct ring_header {
 	__u8 collector;
 	__u8 kind;
 	__u16 flags;
-	__u32 cpu;
-	__u32 pid; /* in the tracer's PID namespace, as all ids here are */
+	__u16 cpu;
+	__u16 faults; /* since the thread's last record, and before all that this one holds */
+	__u32 pid;    /* in the tracer's PID namespace, as all ids here are */
 	__u32 tid;
 	__u64 ns; /* 0 for a record that has no time of its own */
 	/* Since the thread's last record. */

@@ -7,7 +7,7 @@
  *
  *	RECORD_INFO	origin, started_at_ns, start_ns, blob target, counter_choice, probe_cost_ns,
  *			empty_span_ns, nr_counters, { blob name, empty span's count },
- *			optionally sample_period_ns
+ *			optionally sample_period_ns, every_span_counters
  *	RECORD_SITE	number, blob descriptor (abi/site.h)
  *	RECORD_BATCH	pid, tid, flags, seq, first_ns, last_ns - first_ns, nr_events, events...
  *	RECORD_BINARY	number, text path, blob build id
@@ -70,6 +70,8 @@ enum event_number {
 	EVENT_ABANDON = 8,
 	/* enum context_kind, value. The thread's spans do not simply nest. */
 	EVENT_CONTEXT = 9,
+	/* enum tally_kind, how many there have been since the thread's event before this one */
+	EVENT_TALLY = 10,
 	/* struct stack_numbers. Of the block that the next EVENT_SWITCH_IN, at this time, ends. */
 	EVENT_BLOCK_STACKS = 12,
 	/* struct stack_numbers, enum tracer_sample_flags, cpu */
@@ -83,6 +85,27 @@ enum event_number {
 	EVENT_BLOCKED_THREAD = 14,
 	EVENT_FIRST_SITE = 16,
 };
+
+/* What is counted from a thread's events, if the info's every_span_counters has its counter. */
+enum tally_kind {
+	TALLY_FAULTS = 0,
+	TALLY_MIGRATIONS = 1,
+	TALLY_SWITCHES = 2, /* each EVENT_SWITCH_IN is one */
+	NR_TALLY_KINDS,
+	/* These have no count. Faults may have been missed from the first until the second. */
+	TALLY_FAULTS_UNKNOWN = 64,
+	TALLY_FAULTS_KNOWN = 65,
+};
+
+/* NR_TALLY_KINDS for a counter that has to be read. */
+static inline enum tally_kind tally_kind_of(const char *counter)
+{
+	if (!strcmp(counter, "page-faults"))
+		return TALLY_FAULTS;
+	if (!strcmp(counter, "cpu-migrations"))
+		return TALLY_MIGRATIONS;
+	return !strcmp(counter, "context-switches") ? TALLY_SWITCHES : NR_TALLY_KINDS;
+}
 
 enum context_kind {
 	/* enum stack_flags. It changed stacks, and the spans of a fibre that it left are given up.

@@ -225,6 +225,8 @@ struct tracer_info {
 	uint64_t sched_events;	   /**< likewise, the scheduler's */
 	pid_t child;		   /**< the command that this cursor launched, or 0 */
 	uint64_t sample_period_ns; /**< between CPU samples; 0 if none were taken */
+	/** Bit i says that every span has counter i, which needs no probe to trap. */
+	uint32_t every_span_counters;
 };
 
 /**

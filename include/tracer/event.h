@@ -151,7 +151,7 @@ struct tracer_span {
 	/** With run_queue_ns, blocked_ns and unknown_ns of @off_cpu, this sums to @dur_ns. */
 	uint64_t on_cpu_ns;
 	const struct tracer_off_cpu *off_cpu; /**< never NULL */
-	/** In the order of tracer_info.counters; NULL unless counters were read at this span. */
+	/** In the order of tracer_info.counters; NULL if this span has none of them. */
 	const uint64_t *counters;
 	const uint32_t *path; /**< the name ids of the @depth spans around it, outermost first */
 	const struct tracer_async *async; /**< NULL for a span that nests */

@@ -24,12 +24,12 @@
  * spans. Up to 16 fields may follow a name.
  */
 
-/** A span to the end of the block, at both ends of which the tracer reads counters. */
+/** A span to the end of the block, at both ends of which hardware counters are read. */
 #define TRACER_PARENT_SCOPE(...) TRACER__SCOPE("P", "p", __VA_ARGS__)
 
 /**
- * A span to the end of the block, at a hundredth of the cost and without counters. A scope declares
- * a variable, so no goto or case label may jump past it: give it braces of its own.
+ * A span to the end of the block, which never traps and so has no hardware counters. A scope
+ * declares a variable, so no goto or case label may jump past it: give it braces of its own.
  */
 #define TRACER_SCOPE(...) TRACER__SCOPE("S", "s", __VA_ARGS__)
 

@@ -7,10 +7,11 @@
 
 static void counters_are_those_of_the_runs_and_ids_outlast_no_fields(void **state)
 {
-	const struct trace *trace = trace_run(target_start("async", ARGV("overlap")),
-					      TRACE_OPTS(.attach = { .counters = "page-faults",
-								     .count = ARGV("request"),
-								     .no_fields = true }));
+	const struct trace *trace =
+		trace_run(target_start("async", ARGV("overlap")),
+			  TRACE_OPTS(.attach = { .counters = "minor-faults,page-faults",
+						 .count = ARGV("request"),
+						 .no_fields = true }));
 	const struct seen *end = NULL;
 
 	assert_int_equal(trace_count(trace, "end request"), 3);
@@ -24,8 +25,10 @@ static void counters_are_those_of_the_runs_and_ids_outlast_no_fields(void **stat
 		assert_int_equal(end->nr_fields, 4);
 		for (uint32_t i = 0; i < end->nr_fields; i++)
 			assert_string_equal(end->fields[i].reason, "not captured");
+		assert_true(end->span.counters_known & 2);
+		assert_in_range(end->counters[1], faults, faults + OTHER_FAULTS);
 		/* Some kernels skip a switch now and then. */
-		if (!end->span.counters_known && end->off_cpu.unknown_ns)
+		if (!(end->span.counters_known & 1) && end->off_cpu.unknown_ns)
 			continue;
 		assert_in_range(end->counters[0], faults, faults + OTHER_FAULTS);
 	}

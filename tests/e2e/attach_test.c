@@ -105,7 +105,7 @@ static void hundreds_of_probes_fit_in_1024_descriptors(void **state)
 
 	need_root();
 	cli = process_start_with(
-		ARGV(build_path("tracer"), "-p", target->pid_text, "--json", "-e", "page-faults"),
+		ARGV(build_path("tracer"), "-p", target->pid_text, "--json", "-e", "minor-faults"),
 		limit_files, NULL);
 	process_expect_err(cli, "attached");
 	target_step(target);
@@ -120,7 +120,7 @@ static void hundreds_of_probes_fit_in_1024_descriptors(void **state)
 
 		assert_int_equal(json_int(span, "count"), 1);
 		if (!json_int(span, "unknown_ns"))
-			assert_int_equal(json_int(span, "counters/page-faults/spans"), 1);
+			assert_int_equal(json_int(span, "counters/minor-faults/spans"), 1);
 	}
 }
 

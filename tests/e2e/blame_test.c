@@ -52,7 +52,7 @@ static void a_probe_that_waits_is_the_tracers_and_a_fault_is_not(void **state)
 
 	trace_run(target_start("bystander", ARGV("mmap-lock")),
 		  TRACE_OPTS(.fn = count_blocks, .ctx = seen,
-			     .attach = { .counters = "page-faults" }));
+			     .attach = { .counters = "minor-faults" }));
 	assert_true(seen[0].by_wait[TRACER_WAIT_PROBE] > 0);
 	assert_true(seen[1].count > 0);
 	assert_int_equal(seen[1].by_wait[TRACER_WAIT_PROBE], 0);

@@ -27,7 +27,7 @@ static void any_span_can_be_counted_without_a_rebuild(void **state)
 {
 	struct trace *trace =
 		trace_run(target_start("macros", NO_ARGS),
-			  TRACE_OPTS(.attach = { .counters = "page-faults,context-switches",
+			  TRACE_OPTS(.attach = { .counters = "minor-faults,context-switches",
 						 .count = ARGV("q*", "gc") }));
 	const struct seen *request = trace_one(trace, "end request");
 	uint32_t known = request->off_cpu.unknown_ns ? 0 : 3;
@@ -36,7 +36,7 @@ static void any_span_can_be_counted_without_a_rebuild(void **state)
 	assert_int_equal(request->span.counters_known & known, known);
 	assert_int_equal(trace_one(trace, "end query")->span.counters_known & known, known);
 	assert_int_equal(trace_one(trace, "end gc")->span.counters_known & known, known);
-	assert_int_equal(trace_one(trace, "end parse")->span.counters_known, 0);
+	assert_int_equal(trace_one(trace, "end parse")->span.counters_known | (2 & ~known), 2);
 }
 
 static void a_signal_handlers_probes_may_interrupt_a_probe(void **state)
@@ -98,7 +98,7 @@ static void a_seccomp_allow_list_does_not_kill_the_target(void **state)
 
 	need_plain_build();
 	target = target_start("sandbox", ARGV(format("%lu", count)));
-	trace = trace_run(target, TRACE_OPTS(.attach.counters = "page-faults"));
+	trace = trace_run(target, TRACE_OPTS(.attach.counters = "minor-faults"));
 	assert_int_equal(trace->nr_gaps, 0);
 	assert_int_equal(trace_count(trace, "end buffered"), 2 * count);
 	assert_int_equal(trace_count(trace, "receive flow"), 2 * count);

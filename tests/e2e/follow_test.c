@@ -68,7 +68,7 @@ static void threads_are_seen_after_the_first_has_exited(void **state)
 	/* Another file, so that neither process gains by how the other is attached. */
 	copy_file(target_path("threads"), temp_path("copy"));
 	after = target_start("copy", ARGV("orphans", "after"));
-	cli = cli_attach(before, ARGV("-p", after->pid_text, "-e", "page-faults"));
+	cli = cli_attach(before, ARGV("-p", after->pid_text, "-e", "minor-faults"));
 	target_step(after);
 	assert_exits(before, 0);
 	assert_exits(after, 0);

@@ -31,7 +31,7 @@ static void trace_blocks_and_probes(struct blocks *blocks)
 	struct process *target = target_start("frameless", ARGV("probes"));
 	/* Reading counters takes a uprobe at each end of the span. */
 	const struct tracer_attach_opts attach = { .sample_hz = 499,
-						   .counters = "page-faults",
+						   .counters = "minor-faults",
 						   .count = (const char *const[]){ "probes", NULL },
 						   .max_overhead = TRACER_NO_BUDGET };
 	struct trace *trace =

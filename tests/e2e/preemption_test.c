@@ -44,7 +44,7 @@ static struct tally run_crowd(const char *scenario, uint64_t count)
 	need_root();
 	target = target_start("crowd", ARGV(scenario, format("%d", TASKS), format("%lu", count)));
 	trace = trace_run(target, TRACE_OPTS(.fn = count_event, .ctx = &tally,
-					     .attach = { .counters = "page-faults",
+					     .attach = { .counters = "minor-faults,page-faults",
 							 .usdts = ARGV("app:job"),
 							 .buffer_bytes = 128 * MIB }));
 	assert_int_equal(trace->nr_gaps, 0);

@@ -56,7 +56,7 @@ static struct trace *run_beside(int nr_neighbours, struct process *target, const
 	return trace_finish(trace);
 }
 
-static void page_faults_are_exact_across_preemption_migration_and_neighbours(void **state)
+static void check_beside_neighbours(const char *counter)
 {
 	const uint64_t count = in_guest() ? 1100 : 10000;
 	struct process *target;
@@ -64,7 +64,7 @@ static void page_faults_are_exact_across_preemption_migration_and_neighbours(voi
 
 	need_plain_build();
 	target = target_start("counted", ARGV("faults", format("%lu", count)));
-	tally = tally_faults(run_beside(2, target, "page-faults"), target->pid, 0);
+	tally = tally_faults(run_beside(2, target, counter), target->pid, 0);
 	print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact, tally.unknown,
 		      tally.interrupted);
 	assert_int_equal(tally.exact + tally.unknown, count);
@@ -72,20 +72,50 @@ static void page_faults_are_exact_across_preemption_migration_and_neighbours(voi
 	assert_true(tally.interrupted >= count / 32);
 }
 
-/* BPF counts the other two itself, so this one's place differs between the list and perf. */
+static void page_faults_are_exact_across_preemption_migration_and_neighbours(void **state)
+{
+	check_beside_neighbours("page-faults");
+}
+
+static void so_is_a_counter_that_is_read_at_a_trap(void **state)
+{
+	check_beside_neighbours("minor-faults");
+}
+
+/* A record for each fault would overrun this ring, even if it were emptied once or twice. */
+static void plain_scopes_have_the_faults_of_a_storm_and_of_system_calls(void **state)
+{
+	struct process *target;
+	const struct seen *end;
+	struct trace *trace;
+
+	need_plain_build();
+	target = target_start("counted", ARGV("storm", in_guest() ? "1" : "40"));
+	trace = trace_run(target,
+			  TRACE_OPTS(.attach = { .counters = "page-faults", .buffer_bytes = MIB }));
+	assert_int_equal(tally_faults(trace, target->pid, 0).exact, 2);
+	end = trace_next(trace, trace_next(trace, NULL, "end none"), "end none");
+	assert_int_equal(end->span.counters_known, 1);
+	assert_int_equal(end->counters[0], 0);
+}
+
+/* Only one of these is read, so its place differs between the list and perf. */
 static void a_counter_is_exact_anywhere_in_the_list(void **state)
 {
 	const uint64_t count = 64;
 	struct process *target;
-	struct tally tally;
+	struct trace *trace;
 
 	need_plain_build();
 	target = target_start("counted", ARGV("faults", format("%lu", count)));
-	tally = tally_faults(
-		trace_run(target, TRACE_OPTS(.attach.counters = "cs,page-faults,migrations")),
-		target->pid, 1);
-	assert_int_equal(tally.exact + tally.unknown, count);
-	assert_true(tally.exact >= count / 2);
+	trace = trace_run(target,
+			  TRACE_OPTS(.attach.counters = "cs,minor-faults,migrations,page-faults"));
+	for (unsigned int counter = 1; counter <= 3; counter += 2) {
+		struct tally tally = tally_faults(trace, target->pid, counter);
+
+		assert_int_equal(tally.exact + tally.unknown, count);
+		assert_true(tally.exact >= count / 2);
+	}
 }
 
 static void switches_and_migrations_are_the_threads_own(void **state)
@@ -187,21 +217,24 @@ static void cpus_that_come_and_go_give_no_wrong_count(void **state)
 	const uint64_t count = 64, steps = 4;
 	struct process *target;
 	struct trace *trace;
-	struct tally tally;
 
 	need_guest();
 	target = target_start("counted", ARGV("faults", format("%lu", count)));
-	second_cpu_off();
-	trace = trace_start(target, TRACE_OPTS(.attach.counters = "page-faults"));
+	test_defer(second_cpu_on, NULL);
+	trace = trace_start(target, TRACE_OPTS(.attach.counters = "page-faults,minor-faults"));
 	for (uint64_t step = 0; step < steps; step++) {
 		write_file(SECOND_CPU, step % 2 ? "1" : "0", 1);
 		target_step(target);
 	}
 	assert_exits(target, 0);
-	tally = tally_faults(trace_finish(trace), target->pid, 0);
-	assert_int_equal(tally.exact + tally.unknown, steps * count);
-	/* All of the steps on the first CPU alone. */
-	assert_true(tally.exact >= steps / 2 * count);
+	trace = trace_finish(trace);
+	for (unsigned int counter = 0; counter < 2; counter++) {
+		struct tally tally = tally_faults(trace, target->pid, counter);
+
+		assert_int_equal(tally.exact + tally.unknown, steps * count);
+		/* All of the steps on the first CPU alone. */
+		assert_true(tally.exact >= steps / 2 * count);
+	}
 }
 
 /* To BPF, a CPU that came online late is like a kind of core that lacks the counter. */
@@ -224,7 +257,7 @@ static void a_cpu_that_lacks_one_counter_still_has_the_others(void **state)
 		nr_with[end->span.counters_known] += end->fields[0].u64 != 0;
 	/* Of the 32 on each CPU, two begin on the other. A kernel may hide a switch too. */
 	assert_in_range(nr_with[3], 24, 31);
-	assert_in_range(nr_with[2], 24, 30);
+	assert_in_range(nr_with[2], 24, 34);
 	assert_int_equal(nr_with[1], 0);
 }
 
@@ -246,6 +279,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(page_faults_are_exact_across_preemption_migration_and_neighbours),
+		TEST(so_is_a_counter_that_is_read_at_a_trap),
+		TEST(plain_scopes_have_the_faults_of_a_storm_and_of_system_calls),
 		TEST(a_counter_is_exact_anywhere_in_the_list),
 		TEST(switches_and_migrations_are_the_threads_own),
 		TEST(a_neighbours_cpu_time_is_not_charged_to_a_span),

@@ -60,6 +60,49 @@ static void faults(char **args)
 	} while (done());
 }
 
+#define STORM_PAGES 4096
+
+/* Its spans inside take their faults in a system call, have pages populated, and only compute. */
+__attribute__((noinline)) static void storm_of(char *memory, int zeros, unsigned long rounds)
+{
+	const size_t bytes = STORM_PAGES * page_bytes;
+	unsigned long in_call = rounds ? MOST_PAGES : 0;
+
+	must(!madvise(pages, MOST_PAGES * page_bytes, MADV_DONTNEED));
+	TRACER_SCOPE("touch", TRACER_U64("pages", rounds * STORM_PAGES + in_call));
+
+	for (unsigned long round = 0; round < rounds; round++) {
+		must(!madvise(memory, bytes, MADV_DONTNEED));
+		for (size_t at = 0; at < bytes; at += page_bytes)
+			memory[at] = 1;
+	}
+	{
+		TRACER_SCOPE("touch", TRACER_U64("pages", in_call));
+
+		for (unsigned long i = 0; i < MOST_PAGES; i++)
+			must(read(zeros, pages + i * page_bytes, 1) == 1);
+	}
+	usleep(100);
+	TRACER_SCOPE("none");
+
+	must(mmap(memory, bytes, PROT_READ | PROT_WRITE,
+		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == memory);
+	madvise(memory, bytes, MADV_NOHUGEPAGE);
+}
+
+/* storm ROUNDS: one plain scope in which ROUNDS * STORM_PAGES faults come with no event between. */
+static void storm(char **args)
+{
+	char *memory = mmap(NULL, STORM_PAGES * page_bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int zeros = open("/dev/zero", O_RDONLY);
+
+	must(memory != MAP_FAILED && zeros >= 0);
+	ready();
+	storm_of(memory, zeros, 0);
+	storm_of(memory, zeros, number(args[0]));
+}
+
 /* neighbour INDEX: faults on that CPU for good, passing the same probes. */
 static void neighbour(char **args)
 {
@@ -173,13 +216,10 @@ static void moments(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "faults", faults },
-		{ "neighbour", neighbour },
-		{ "starved", starved },
-		{ "moves", moves },
-		{ "loops", loops },
-		{ "clock", moments },
-		{ 0 },
+		{ "faults", faults },	    { "storm", storm },
+		{ "neighbour", neighbour }, { "starved", starved },
+		{ "moves", moves },	    { "loops", loops },
+		{ "clock", moments },	    { 0 },
 	};
 
 	page_bytes = sysconf(_SC_PAGESIZE);

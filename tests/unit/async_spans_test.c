@@ -267,6 +267,35 @@ static void counters_add_up_only_if_every_run_has_them(void **state)
 	assert_reads(script, "req#1:20 cpu=19 waiting=1 {34}; req#2:2 cpu=2 {?}; ");
 }
 
+static void fault(struct script *script, pid_t tid, uint64_t ts_ns, uint64_t faults)
+{
+	SCRIPT_VARINTS(script, tid, ts_ns, EVENT_TALLY, TALLY_FAULTS, faults);
+}
+
+static void faults_are_those_of_the_runs_and_unknown_if_another_thread_ends_one(void **state)
+{
+	struct script *script = script_new(&(struct tracer_info){
+		.nr_counters = 1, .counters = { "page-faults" }, .every_span_counters = 1 });
+
+	emit(script, 2, 0, BEGIN, 1);
+	emit(script, 2, 0, RUN, 1);
+	fault(script, 2, 10, 3);
+	emit(script, 2, 10, SUSPEND, 1);
+	fault(script, 2, 11, 100);
+	emit(script, 3, 11, RUN, 1);
+	script_begin(script, 3, 12, "a");
+	fault(script, 3, 20, 4);
+	emit(script, 3, 20, END, 1);
+	fault(script, 3, 21, 10);
+	script_end(script, 3, 21, "a");
+	emit(script, 3, 21, SUSPEND, 1);
+	emit(script, 2, 30, BEGIN, 2);
+	emit(script, 2, 30, RUN, 2);
+	emit(script, 3, 32, END, 2);
+	assert_reads(script, "req#1:20 children=8 cpu=19 waiting=1 {7}; req>a:9 cpu=9 {14}; "
+			     "req#2:2 cpu=2 {?}; ");
+}
+
 static void fields_come_from_the_begin_the_runs_and_the_end(void **state)
 {
 	struct script *script = script_new(NULL);
@@ -382,7 +411,7 @@ static void a_late_event_makes_the_states_unknown(void **state)
 	async = async_open(&table, 1, 1, &site, 0);
 	run_leave_for(&table, async, TRACER_STATE_READY, 20);
 	run_leave_for(&table, async, TRACER_STATE_WAITING, 10);
-	async_keep_end(async, 30);
+	async_keep_end(&(struct tallied){ 0 }, async, 30);
 	end = async->end;
 	async_table_release(&table);
 	assert_int_equal(end.off_cpu.unknown_ns, 30);
@@ -624,6 +653,7 @@ int main(void)
 		TEST(spans_overlap_on_one_thread_and_keep_their_children),
 		TEST(an_end_inside_a_run_leaves_the_nesting_whole),
 		TEST(a_wake_up_or_a_run_may_come_before_the_suspend),
+		TEST(faults_are_those_of_the_runs_and_unknown_if_another_thread_ends_one),
 		TEST(counters_add_up_only_if_every_run_has_them),
 		TEST(fields_come_from_the_begin_the_runs_and_the_end),
 		TEST(what_crosses_a_run_is_not_guessed_at),

@@ -323,6 +323,7 @@ static void a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing(void
 	struct buffer log = { 0 };
 
 	unloaded_counters(&rig->capture)->set.size = 2;
+	unloaded_counters(&rig->capture)->read = 3;
 	unloaded_counters(&rig->capture)->silent = 1;
 	write_counted_span(rig, 1100, 0, 0, 0);
 	write_counted_span(rig, 1200, 0, 5, 0);
@@ -334,10 +335,96 @@ static void a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing(void
 	buffer_release(&log);
 }
 
+static struct rig *rig_with_tallies(void)
+{
+	return rig_with(&(struct tracer_info){ .target = "",
+					       .nr_counters = 2,
+					       .counters = { "page-faults", "context-switches" },
+					       .every_span_counters = 3 });
+}
+
+static void assert_counts(struct rig *rig, const char *expected)
+{
+	struct buffer log = { 0 };
+
+	finish(rig, describe_counters, &log);
+	buffer_append(&log, "", 1);
+	assert_string_equal((char *)log.data, expected);
+	buffer_release(&log);
+}
+
+static void drain_after_faults(struct rig *rig, uint64_t ns, uint16_t faults, uint16_t flags)
+{
+	struct ring_header header = header_of(RING_BUFFERS, RING_EVENTS, ns, flags);
+
+	header.faults = faults;
+	drain(rig, header);
+}
+
+static void faults_go_before_the_events_of_the_record_that_reports_them(void **state)
+{
+	struct ring_header many = header_of(RING_COUNTERS, RING_FAULTS, 1450, 0);
+	struct rig *rig = rig_with_tallies();
+
+	write_event(rig, BEGIN, 1100);
+	write_span(rig, 1200, 1210);
+	write_event(rig, BEGIN, 1300);
+	drain_after_faults(rig, 1400, 5, 0);
+	many.faults = 40000;
+	assert_int_equal(transcode_record(&rig->capture.coder, &many, sizeof(many)), 0);
+	preempt(rig, 1500, 1600, 0);
+	write_event(rig, END, 1700);
+	write_span(rig, 1710, 1720);
+	drain_after_faults(rig, 1800, 2, 0);
+	write_event(rig, END, 1900);
+	drain_after_faults(rig, 2000, 1, 0);
+	assert_counts(rig, "0,0 40002,1 0,0 40003,1 ");
+}
+
+static void faults_are_unknown_where_some_were_missed_or_have_no_place(void **state)
+{
+	struct ring_lifecycle rename = { .header = header_of(RING_LIFECYCLE, RING_RENAME, 0,
+							     RING_FAULT_GAP) };
+	struct rig *rig = rig_with_tallies();
+
+	write_span(rig, 1100, 1110);
+	write_event(rig, BEGIN, 1120);
+	drain_after_faults(rig, 1200, 0, 0);
+	assert_int_equal(transcode_record(&rig->capture.coder, &rename.header, sizeof(rename)), 0);
+	write_event(rig, END, 1210);
+	write_span(rig, 1220, 1230);
+	write_event(rig, BEGIN, 1240);
+	drain_after_faults(rig, 1300, 0, 0);
+	write_event(rig, END, 1310);
+	write_span(rig, 1320, 1330);
+	write_event(rig, BEGIN, 1340);
+	drain_after_faults(rig, 1400, 0, 0);
+	preempt(rig, 1410, 1420, RING_BEHIND);
+	write_event(rig, END, 1430);
+	drain_after_faults(rig, 1500, 1, 0);
+	write_span(rig, 1510, 1520);
+	drain_after_faults(rig, 1600, 0, 0);
+	assert_counts(rig, "0,0 -1,0 -1,0 -1,0 0,0 -1,1 0,0 ");
+}
+
+static void a_missed_switch_leaves_the_faults_known(void **state)
+{
+	struct rig *rig = rig_with_tallies();
+
+	write_event(rig, BEGIN, 1100);
+	drain_after_faults(rig, 1200, 0, 0);
+	write_event(rig, END, 1300);
+	drain_after_faults(rig, 1400, 3, RING_SCHED_GAP);
+	assert_counts(rig, "3,-1 ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_counter_is_unknown_until_it_has_moved_and_where_it_is_missing),
+		TEST(faults_go_before_the_events_of_the_record_that_reports_them),
+		TEST(faults_are_unknown_where_some_were_missed_or_have_no_place),
+		TEST(a_missed_switch_leaves_the_faults_known),
 		TEST(switches_that_overtake_the_buffer_are_put_in_their_place),
 		TEST(a_missed_switch_makes_only_that_stretch_unknown),
 		TEST(events_from_outside_the_trace_are_dropped),

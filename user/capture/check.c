@@ -111,7 +111,9 @@ static int try_programs(struct programs *programs, struct tracer_error *error)
 	if (err)
 		return err;
 	/* Or the verifier would skip the code that reads them. */
-	programs->bpf->rodata->nr_counters = 1;
+	programs->bpf->rodata->perf_counters = 1;
+	programs->bpf->rodata->hooks_faults = true;
+	bpf_program__set_autoload(programs->bpf->progs.on_fault, true);
 	return programs_load(programs, error) ?: programs_attach(programs, error);
 }
 

@@ -31,6 +31,15 @@ static int doubt_switches(struct transcoder *coder, struct thread_stream *thread
 	return thread_add_now(coder, thread, EVENT_SCHED_UNKNOWN, 0);
 }
 
+static int set_faults_unknown(struct transcoder *coder, struct thread_stream *thread, bool unknown)
+{
+	if (thread->faults_unknown == unknown)
+		return 0;
+	thread->faults_unknown = unknown;
+	return batch_add_tally(&thread->batch, coder->sink, 0,
+			       unknown ? TALLY_FAULTS_UNKNOWN : TALLY_FAULTS_KNOWN, 0);
+}
+
 static int take_gaps(struct transcoder *coder, struct thread_stream *thread,
 		     const struct ring_header *header)
 {
@@ -47,6 +56,10 @@ static int take_gaps(struct transcoder *coder, struct thread_stream *thread,
 	}
 	if (!err && (header->lost_switches || header->flags & RING_SCHED_GAP))
 		err = doubt_switches(coder, thread, header->ns);
+	/* Its faults came after the records that are parked, which are not in the stream yet. */
+	if (!err && (header->flags & RING_FAULT_GAP || (header->faults && thread->parked.size)))
+		err = set_faults_unknown(coder, thread, true);
+	thread->faults += header->faults;
 	return err;
 }
 
@@ -83,6 +96,8 @@ static int take_in_order(struct transcoder *coder, struct thread_stream *thread,
 	thread->ending = NULL;
 	if (header->ns > coder->stop_ns)
 		return 0;
+	if (header->ns && thread_put_faults(coder, thread, header->ns))
+		return -ENOMEM;
 	if (header->collector == RING_LIFECYCLE)
 		return take_lifecycle(coder, thread, (const void *)header);
 	if (header->ns < coder->start_ns)
@@ -254,6 +269,9 @@ int transcode_record(struct transcoder *coder, const struct ring_header *header,
 	err = take_arrival(coder, thread, header);
 	if (!err && is_lifecycle(header, RING_EXIT))
 		return thread_retire(coder, thread);
+	/* One that has no time may have overtaken the thread's buffer. */
+	if (!err && header->ns && header->ns <= coder->stop_ns)
+		err = set_faults_unknown(coder, thread, false);
 	if (err || !ends_doubt(coder, thread, header))
 		return err;
 	thread->unknown_until_ns = 0;

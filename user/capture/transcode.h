@@ -35,6 +35,9 @@ struct thread_stream {
 	/* Switches up to this time are in doubt; 0 if none are. */
 	uint64_t unknown_until_ns;
 
+	uint64_t faults;     /* reported, and to go just before its next event */
+	bool faults_unknown; /* until the record that says so has all been taken */
+
 	void *data[NR_COLLECTORS]; /* each collector's own, or NULL */
 };
 
@@ -74,6 +77,16 @@ void transcode_release(struct transcoder *coder);
 /* For collectors. */
 int thread_lose(struct transcoder *coder, struct thread_stream *thread,
 		enum tracer_loss_cause cause, uint64_t events, uint64_t switches);
+/* For before the first event of a record, which is at @ns. */
+static inline int thread_put_faults(struct transcoder *coder, struct thread_stream *thread,
+				    uint64_t ns)
+{
+	uint64_t faults = thread->faults;
+
+	thread->faults = 0;
+	return faults ? batch_add_tally(&thread->batch, coder->sink, ns, TALLY_FAULTS, faults) : 0;
+}
+
 /* The next flush will send its batch. */
 void thread_mark_dirty(struct transcoder *coder, struct thread_stream *thread);
 /* When the first parked record happened, or UINT64_MAX. */

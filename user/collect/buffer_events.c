@@ -144,6 +144,8 @@ static int take_one(struct transcoder *coder, struct thread_stream *thread,
 	thread->ending = NULL;
 	if (err || ns > coder->stop_ns)
 		return err;
+	if (thread_put_faults(coder, thread, ns))
+		return -ENOMEM;
 	if (!site)
 		return take_own(coder, thread, event, ns);
 	number = site_number(site, coder->sink);

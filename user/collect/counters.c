@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The collector of counters: a group of perf events on each CPU, which BPF reads at a probe. */
+/*
+ * The collector of counters: a group of perf events on each CPU, which BPF reads at a probe, and a
+ * hook on page faults. Those, switches and migrations are events, so they need no probe to trap.
+ */
 #include "collect/counters.h"
 
 #include <bpf/bpf.h>
@@ -19,7 +22,7 @@ static struct counters *counters_of(const struct collector_env *env)
 
 bool counters_enabled(const struct collector_env *env)
 {
-	return counters_of(env)->set.size;
+	return counters_of(env)->read;
 }
 
 bool counters_asked_for(const struct collector_env *env, const char *span)
@@ -48,12 +51,25 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 	return counter_set_parse(&counters->set, opts->counters, error);
 }
 
-static enum counter_source source_of(const struct counter *counter)
+/* If this fails they are read like any other counter, or the refusal says why not. */
+static void open_faults(struct counters *counters, uint32_t nr_cpus)
 {
-	if (!counter_is_schedulers(counter))
-		return COUNTER_FROM_PERF;
-	return counter->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ? COUNTER_OF_SWITCHES
-								      : COUNTER_OF_MIGRATIONS;
+	struct counter_set *set = &counters->set;
+
+	for (uint32_t i = 0; i < set->size; i++)
+		if (tally_kind_of(set->counters[i].name) == TALLY_FAULTS)
+			set->faults_hooked = !cpu_events_open(&counters->faults, nr_cpus,
+							      PERF_COUNT_SW_PAGE_FAULTS, 1);
+}
+
+static int hook_faults(const struct cpu_events *faults, const struct tracer_bpf *bpf)
+{
+	for (uint32_t cpu = 0; cpu < faults->nr_cpus; cpu++)
+		if (faults->fds[cpu] >= 0 &&
+		    bpf_map_update_elem(bpf_map__fd(bpf->maps.fault_events), &cpu,
+					&faults->fds[cpu], BPF_ANY))
+			return -errno;
+	return faults->nr_cpus ? cpu_events_start(faults, bpf_program__fd(bpf->progs.on_fault)) : 0;
 }
 
 static int prepare(struct collector *self, struct tracer_error *error)
@@ -63,16 +79,20 @@ static int prepare(struct collector *self, struct tracer_error *error)
 	struct tracer_info *info = self->env->info;
 	struct counter_set *set = &counters->set;
 
+	open_faults(counters, programs->nr_cpus);
 	counters->cpus = cpu_counters_open(set, programs->nr_cpus, error);
 	if (!counters->cpus)
 		return -errno;
 	counters->silent = counters->cpus->silent;
 	info->counter_choice = set->choice;
-	programs->bpf->rodata->nr_counters = info->nr_counters = set->size;
-	for (uint32_t i = 0; i < set->size; i++) {
+	info->nr_counters = set->size;
+	for (uint32_t i = 0; i < set->size; i++)
 		info->counters[i] = set->counters[i].name;
-		programs->bpf->rodata->counter_sources[i] = source_of(&set->counters[i]);
-	}
+	info->every_span_counters = counter_set_tallied(set);
+	counters->read = ((1U << set->size) - 1) & ~info->every_span_counters;
+	programs->bpf->rodata->perf_counters = counters->read;
+	programs->bpf->rodata->hooks_faults = set->faults_hooked;
+	bpf_program__set_autoload(programs->bpf->progs.on_fault, set->faults_hooked);
 	bpf_map__set_max_entries(programs->bpf->maps.counters,
 				 programs->nr_cpus * RING_MAX_COUNTERS);
 	return 0;
@@ -83,7 +103,7 @@ static int start(struct collector *self, struct tracer_error *error)
 {
 	struct counters *counters = counters_of(self->env);
 	const struct cpu_counters *cpus = counters->cpus;
-	int map = bpf_map__fd(self->env->programs->bpf->maps.counters);
+	int map = bpf_map__fd(self->env->programs->bpf->maps.counters), err;
 
 	for (uint32_t slot = 0; slot < cpus->nr_cpus * RING_MAX_COUNTERS; slot++) {
 		const struct group *group = &cpus->groups[slot / RING_MAX_COUNTERS];
@@ -97,7 +117,8 @@ static int start(struct collector *self, struct tracer_error *error)
 	cpu_counters_notify(cpus, &counters->set, self->env->notifier);
 	calibrate(&counters->calibration, self->env->programs, counters->silent, self->env->info);
 	calibrate_surcharges(&counters->calibration, self->env);
-	return 0;
+	err = hook_faults(&counters->faults, self->env->programs->bpf);
+	return err ? error_system(error, err, "BPF cannot follow page faults") : 0;
 }
 
 static void check_glob(const struct collector_env *env, const char *glob)
@@ -132,7 +153,7 @@ static void check_options(struct collector *self)
 static uint32_t known_counters(struct counters *counters, const struct known_site *site,
 			       const struct ring_reading *record)
 {
-	uint32_t known = record->valid ? ((1U << counters->set.size) - 1) & ~record->missing : 0;
+	uint32_t known = record->valid ? counters->read & ~record->missing : 0;
 
 	for (uint32_t i = 0; counters->silent && i < counters->set.size; i++)
 		if (known >> i & 1 && record->values[i])
@@ -178,6 +199,8 @@ int counters_put_own(const struct collector_env *env, struct thread_stream *thre
 static int on_record(struct collector *self, struct thread_stream *thread,
 		     const struct ring_header *record)
 {
+	if (record->kind == RING_FAULTS)
+		return 0;
 	return counters_put_own(self->env, thread, (const struct ring_reading *)record);
 }
 
@@ -186,11 +209,15 @@ static void release(struct collector *self, struct links *to_close)
 	struct counters *counters = counters_of(self->env);
 
 	links_move(to_close, &counters->calibration.links);
+	cpu_events_close(&counters->faults);
 	cpu_counters_close(counters->cpus);
 	intern_release(&counters->globs);
 }
 
-static const size_t record_bytes[] = { [RING_READING] = sizeof(struct ring_reading) };
+static const size_t record_bytes[] = {
+	[RING_READING] = sizeof(struct ring_reading),
+	[RING_FAULTS] = sizeof(struct ring_header),
+};
 
 const struct collector_ops counters_collector = {
 	.size = sizeof(struct counters),

@@ -6,18 +6,21 @@
 #include "abi/ring/counters.h"
 #include "capture/transcode.h"
 #include "collect/calibrate.h"
+#include "collect/cpu_events.h"
 #include "counters/cpus.h"
 
 struct counters {
 	struct collector collector;
 	struct counter_set set;
 	struct cpu_counters *cpus;
-	uint32_t silent;	 /* a mask of those that have not yet been seen to count */
+	struct cpu_events faults;
+	uint32_t read;		 /* a mask of those that are read at a probe */
+	uint32_t silent;	 /* likewise, of those that have not yet been seen to count */
 	struct intern_set globs; /* of --count */
 	struct calibration calibration;
 };
 
-/* Whether any counters are read. */
+/* Whether some counter has to be read at a probe. Every span has the others anyway. */
 bool counters_enabled(const struct collector_env *env);
 /* Whether --count names @span. */
 bool counters_asked_for(const struct collector_env *env, const char *span);

@@ -137,15 +137,20 @@ static int put_switch_in(struct collector *self, struct thread_stream *thread,
 {
 	static const struct ring_task nobody;
 	uint8_t payload[9 * VARINT_MAX_BYTES + 2 * RING_NAME_BYTES], *out;
+	struct record_sink *sink = self->env->coder->sink;
 	uint64_t ns = record->header.ns;
+	int err;
 
 	out = varint_put(payload, record->header.cpu);
 	out = varint_put(out, record->woken_ns ? 1 + ns - min_u64(record->woken_ns, ns) : 0);
 	out = varint_put(out, record->throttled_ns);
 	out = task_put(out, record->woken_ns ? &record->waker : &nobody);
 	out = task_put(out, &record->holder);
-	return batch_add(&thread->batch, self->env->coder->sink, EVENT_SWITCH_IN, ns, payload,
-			 (size_t)(out - payload));
+	err = batch_add(&thread->batch, sink, EVENT_SWITCH_IN, ns, payload,
+			(size_t)(out - payload));
+	if (err || !record->migrated)
+		return err;
+	return batch_add_tally(&thread->batch, sink, ns, TALLY_MIGRATIONS, 1);
 }
 
 static int prepare(struct collector *self, struct tracer_error *error)

@@ -4,16 +4,21 @@
 
 #include <stdlib.h>
 
+#include "abi/stream.h"
 #include "counters/perf.h"
 #include "counters/refusal.h"
 
-bool counter_is_schedulers(const struct counter *counter)
+uint32_t counter_set_tallied(const struct counter_set *set)
 {
-	const struct perf_event_attr *attr = &counter->attr;
+	uint32_t mask = 0;
 
-	return attr->type == PERF_TYPE_SOFTWARE && !attr->exclude_kernel &&
-	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+	for (uint32_t i = 0; i < set->size; i++) {
+		enum tally_kind kind = tally_kind_of(set->counters[i].name);
+
+		if (kind == TALLY_FAULTS ? set->faults_hooked : kind != NR_TALLY_KINDS)
+			mask |= 1U << i;
+	}
+	return mask;
 }
 
 /* Only a software event tells: a PMU that has never seen the CPU says ENOENT first. */
@@ -97,12 +102,10 @@ static int open_groups(struct cpu_counters *cpus, struct counter_set *set, uint3
 
 static int open_set(struct cpu_counters *cpus, struct counter_set *set, struct tracer_error *error)
 {
-	uint32_t hardware = counter_set_hardware(set), wanted = 0;
-	int err;
+	uint32_t hardware = counter_set_hardware(set);
+	int err =
+		open_groups(cpus, set, ((1U << set->size) - 1) & ~counter_set_tallied(set), error);
 
-	for (uint32_t i = 0; i < set->size; i++)
-		wanted |= (uint32_t)!counter_is_schedulers(&set->counters[i]) << i;
-	err = open_groups(cpus, set, wanted, error);
 	cpus->silent = err ? 0 : find_silent(cpus, hardware);
 	if (set->choice == TRACER_COUNTERS_HARDWARE && cpus->silent == hardware)
 		err = refuse_silent(error);

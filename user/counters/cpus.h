@@ -16,10 +16,10 @@ struct cpu_counters {
 };
 
 /*
- * Whether it is context-switches or cpu-migrations, in the kernel too. Those are left for the
- * caller to count: perf would do so at every switch on the machine.
+ * A mask of those that are left for the caller to count as they happen: context-switches,
+ * cpu-migrations and, if they are hooked, page-faults.
  */
-bool counter_is_schedulers(const struct counter *counter);
+uint32_t counter_set_tallied(const struct counter_set *set);
 
 /*
  * Opens and starts a pinned group on each CPU, of the counters that it has. Such a group is never

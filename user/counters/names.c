@@ -249,7 +249,8 @@ static int parse_list(struct counter_set *set, const char *list, struct tracer_e
 	char *copy = strdup(list), *rest;
 	int err = 0;
 
-	*set = (struct counter_set){ .choice = TRACER_COUNTERS_GIVEN };
+	*set = (struct counter_set){ .choice = TRACER_COUNTERS_GIVEN,
+				     .faults_hooked = set->faults_hooked };
 	if (!copy)
 		return error_no_memory(error);
 	if (!strcasecmp(trim(copy), "none"))
@@ -288,6 +289,7 @@ static int take_default(struct counter_set *set, uint32_t index, struct tracer_e
 
 int counter_set_parse(struct counter_set *set, const char *list, struct tracer_error *error)
 {
+	set->faults_hooked = false;
 	return list ? parse_list(set, list, error) : take_default(set, 0, error);
 }
 

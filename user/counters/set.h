@@ -18,6 +18,7 @@ struct counter {
 struct counter_set {
 	enum tracer_counter_choice choice;
 	uint32_t next_default; /* for counter_set_shrink() */
+	bool faults_hooked;    /* the caller sees each page fault happen */
 	uint32_t size;
 	struct counter counters[TRACER_MAX_COUNTERS];
 };

@@ -182,6 +182,9 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 	case EVENT_COUNTER_READING:
 		spans_take_reading(&decoder->spans, own, packed->payload);
 		return true;
+	case EVENT_TALLY:
+		spans_take_tally(own, packed->payload);
+		return true;
 	case EVENT_SWITCH_OUT:
 		decoder->info.sched_events++;
 		switch_out_decode(&decoder->spans, own, &packed->payload);
@@ -216,7 +219,7 @@ static bool builtin_step(struct decoder *decoder, struct thread *thread)
 		if (!unwind(decoder, thread, TRACER_SPAN_GAP) ||
 		    !unwind_async(decoder, thread, NULL))
 			return false;
-		own->sched.state = STATE_RUNNING;
+		spans_forget_state(own);
 		return true;
 	case EVENT_TOO_DEEP:
 		return decode_loss(decoder, thread, (struct tracer_loss){ TRACER_LOSS_LIMIT, 1, 0 },

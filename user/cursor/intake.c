@@ -37,10 +37,13 @@ static void take_info(struct intake *intake, struct bytes in)
 	}
 	intake->decoder->predates_samples = !bytes_left(&in);
 	info->sample_period_ns = bytes_left(&in) ? varint_get(&in) : 0;
+	info->every_span_counters = bytes_left(&in) ? (uint32_t)varint_get(&in) : 0;
 	if (in.bad) {
 		info->nr_counters = 0;
 		info->probe_cost_ns = info->empty_span_ns = TRACER_UNKNOWN;
 	}
+	tallied_init(&intake->decoder->spans.tallied, info);
+	info->every_span_counters = intake->decoder->spans.tallied.counters;
 }
 
 static struct thread *thread_of(struct decoder *decoder, const struct batch_header *header)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/stream.h"
 #include "explain/clues.h"
 #include "explain/code/chance.h"
 #include "explain/waits/purpose.h"
@@ -337,10 +338,28 @@ static void compare_counter(const struct comparison *comparison, const struct fe
 	cause->nr_counters++;
 }
 
+/* The innermost span at or around @path at which a counter was read, or else @path. */
+static const struct tail_path *best_counted(const struct comparison *comparison,
+					    const struct tail_path *path)
+{
+	for (const struct tail_path *outer = path; outer; outer = outer->parent) {
+		for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+			const struct feature *features = comparison->slow[i]->features;
+
+			for (size_t j = 0; j < comparison->slow[i]->nr_features; j++)
+				if (features[j].kind == TAIL_CLUE_COUNTER &&
+				    features[j].path == outer &&
+				    tally_kind_of(features[j].name) == NR_TALLY_KINDS)
+					return outer;
+		}
+	}
+	return path;
+}
+
 void compare_counters(const struct comparison *comparison, struct tail_cause *cause)
 {
-	for (const struct tail_path *path = cause->path; path && !cause->nr_counters;
-	     path = path->parent) {
+	for (const struct tail_path *path = best_counted(comparison, cause->path);
+	     path && !cause->nr_counters; path = path->parent) {
 		for (uint32_t i = 0; i < comparison->nr_slow; i++) {
 			const struct instance *instance = comparison->slow[i];
 

@@ -34,6 +34,16 @@ int batch_add(struct batch_builder *batch, struct record_sink *sink, uint32_t nu
 	return batch_commit(batch, sink, out);
 }
 
+int batch_add_tally(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
+		    enum tally_kind kind, uint64_t count)
+{
+	uint8_t payload[2 * VARINT_MAX_BYTES], *out = varint_put(payload, kind);
+
+	if (count)
+		out = varint_put(out, count);
+	return batch_add(batch, sink, EVENT_TALLY, ts_ns, payload, (size_t)(out - payload));
+}
+
 static uint8_t *name_put(uint8_t *out, const char *name)
 {
 	return blob_put(out, name, name ? strnlen(name, SITE_MAX_NAME_BYTES) : 0);
@@ -120,5 +130,6 @@ int record_put_info(struct record_sink *sink, const struct tracer_info *info)
 		out = varint_put(out, info->empty_span_counters[i]);
 	}
 	out = varint_put(out, info->sample_period_ns);
+	out = varint_put(out, info->every_span_counters);
 	return sink->put(sink, RECORD_INFO, body, (size_t)(out - body));
 }

@@ -25,6 +25,8 @@ int batch_commit(struct batch_builder *batch, struct record_sink *sink, const ui
 /* A time before the thread's last event is moved up to it. These all return 0 or -ENOMEM. */
 int batch_add(struct batch_builder *batch, struct record_sink *sink, uint32_t number,
 	      uint64_t ts_ns, const void *payload, size_t payload_bytes);
+int batch_add_tally(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
+		    enum tally_kind kind, uint64_t count);
 int batch_add_lifecycle(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,
 			const struct tracer_lifecycle *lifecycle, const char *thread_name);
 int batch_add_loss(struct batch_builder *batch, struct record_sink *sink, uint64_t ts_ns,

@@ -13,6 +13,12 @@ static void observe(struct piece_owner *owner, struct packed_event event)
 
 	if (event.number == EVENT_SCHED_UNKNOWN || event.number == EVENT_SCHED_KNOWN)
 		owner->sched_unknown = event.number == EVENT_SCHED_UNKNOWN;
+	if (event.number == EVENT_TALLY) {
+		uint64_t kind = varint_get(&event.payload);
+
+		if (kind == TALLY_FAULTS_UNKNOWN || kind == TALLY_FAULTS_KNOWN)
+			owner->faults_unknown = kind == TALLY_FAULTS_UNKNOWN;
+	}
 	if (event.number != EVENT_LIFECYCLE)
 		return;
 	owner->exited = varint_get(&event.payload) == TRACER_THREAD_EXIT;
@@ -53,7 +59,8 @@ struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
 	struct piece head = { .owner = owner,
 			      .quiet_ns = owner->last.last_ns,
 			      .header = *header,
-			      .sched_unknown = owner->sched_unknown };
+			      .sched_unknown = owner->sched_unknown,
+			      .faults_unknown = owner->faults_unknown };
 	struct packed_event first;
 	struct piece *piece;
 	const uint8_t *end;
@@ -84,7 +91,7 @@ struct piece *piece_cut(struct piece_owner *owner, struct batch_header *header,
 }
 
 #define NAME_PAYLOAD_BYTES (3 * VARINT_MAX_BYTES + PIECE_MAX_NAME_BYTES)
-#define RESTATED_MAX_BYTES (3 * EVENT_HEADER_MAX_BYTES + NAME_PAYLOAD_BYTES)
+#define RESTATED_MAX_BYTES (4 * EVENT_HEADER_MAX_BYTES + NAME_PAYLOAD_BYTES)
 
 static uint8_t *restate(uint8_t *out, const struct piece *piece)
 {
@@ -96,6 +103,8 @@ static uint8_t *restate(uint8_t *out, const struct piece *piece)
 	end = blob_put(end, owner->name, owner->name_bytes);
 	if (owner->name_bytes)
 		out = event_put(out, EVENT_LIFECYCLE, 0, payload, (size_t)(end - payload));
+	if (piece->faults_unknown)
+		out = event_put(out, EVENT_TALLY, 0, &(uint8_t){ TALLY_FAULTS_UNKNOWN }, 1);
 	return piece->sched_unknown ? event_put(out, EVENT_SCHED_UNKNOWN, 0, NULL, 0) : out;
 }
 

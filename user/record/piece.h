@@ -17,6 +17,7 @@ struct piece_owner {
 	uint64_t highest_written_seq;
 	size_t nr_pieces;
 	bool sched_unknown;
+	bool faults_unknown;
 	bool followed;
 	bool exited;
 	uint8_t name_bytes;
@@ -31,9 +32,10 @@ struct piece {
 	uint64_t quiet_ns;  /* its thread has no event from this time until its first */
 	struct batch_header header;
 	uint32_t size;
-	uint32_t file;	    /* the last that it was written to, or 0 */
-	bool kept;	    /* it lies in a time that was kept */
-	bool sched_unknown; /* at its start */
+	uint32_t file;	     /* the last that it was written to, or 0 */
+	bool kept;	     /* it lies in a time that was kept */
+	bool sched_unknown;  /* at its start */
+	bool faults_unknown; /* likewise */
 	bool has_exit;
 	uint8_t events[];
 };

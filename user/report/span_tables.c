@@ -229,8 +229,8 @@ static void put_counters(struct table *table, const struct row *row)
 
 	for (uint32_t i = 0; i < row->summary->info->nr_counters; i++) {
 		table_cell(table, text_amount(span_counter_mean(figures, i)).s);
-		if (figures->counters[i].spans)
-			covered = min_u64(covered, figures->counters[i].spans);
+		if (span_counter_instances(figures, i))
+			covered = min_u64(covered, span_counter_instances(figures, i));
 	}
 	if (isnan(ipc))
 		table_cell(table, "");

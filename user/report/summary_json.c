@@ -86,11 +86,12 @@ static void put_figures(struct json *json, const struct tracer_info *info,
 	put_states(json, figures);
 	json_object_begin(json, "counters");
 	for (uint32_t i = 0; figures->counted && i < info->nr_counters; i++) {
-		const struct counter_total *counter = &figures->counters[i];
+		uint64_t instances = span_counter_instances(figures, i);
 
 		json_object_begin(json, info->counters[i]);
-		json_measured(json, "total", counter->spans ? counter->total : TRACER_UNKNOWN);
-		json_u64(json, "spans", counter->spans);
+		json_measured(json, "total",
+			      instances ? figures->counters[i].total : TRACER_UNKNOWN);
+		json_u64(json, "spans", instances);
 		json_object_end(json);
 	}
 	json_object_end(json);

@@ -73,11 +73,19 @@ void section_heading(struct page *page, const struct summary *summary)
 	put_loss(page, summary);
 }
 
-static bool any_counted(const struct summary *summary)
+/* Whether some span has trapped to have a counter read. */
+static bool any_read(const struct summary *summary)
 {
-	for (size_t i = 0; i < summary->nr_spans; i++)
-		if (summary->spans[i]->figures.counted)
-			return true;
+	uint32_t tallied = summary->info->every_span_counters;
+
+	for (size_t i = 0; i < summary->nr_spans; i++) {
+		const struct span_figures *figures = &summary->spans[i]->figures;
+
+		for (uint32_t c = 0; c < summary->info->nr_counters; c++)
+			if (tallied ? !(tallied >> c & 1) && span_counter_instances(figures, c)
+				    : figures->counted)
+				return true;
+	}
 	return false;
 }
 
@@ -118,6 +126,7 @@ static void put_sampling(struct page *page, const struct summary *summary)
 static void put_method(struct page *page, const struct summary *summary)
 {
 	const struct tracer_info *info = summary->info;
+	bool all_tallied = info->every_span_counters == (1U << info->nr_counters) - 1;
 	struct buffer names = { 0 }, costs = { 0 };
 
 	if (info->origin == TRACER_ORIGIN_SELF) {
@@ -141,8 +150,16 @@ static void put_method(struct page *page, const struct summary *summary)
 			 : info->counter_choice == TRACER_COUNTERS_SOFTWARE
 				 ? " (the software set: no hardware counter could be used)"
 				 : "",
-			 any_counted(summary) ? "" : " No span read them; see --count.");
-	if (!page->failed && any_counted(summary) && info->probe_cost_ns != TRACER_UNKNOWN)
+			 all_tallied || any_read(summary) ? ""
+			 : info->every_span_counters
+				 ? " No span read those that take a trap; see --count."
+				 : " No span read them; see --count.");
+	if (all_tallied && info->probe_cost_ns != TRACER_UNKNOWN)
+		page_say(
+			page,
+			"Probe cost: %s at each end of a span that traps, as those of USDTs and --func do.",
+			text_duration(info->probe_cost_ns).s);
+	if (!page->failed && any_read(summary) && info->probe_cost_ns != TRACER_UNKNOWN)
 		page_say(page,
 			 "Probe cost: %s at each end of a counted span. An empty one reports %s%s.",
 			 text_duration(info->probe_cost_ns).s, text_duration(info->empty_span_ns).s,

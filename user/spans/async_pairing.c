@@ -352,7 +352,7 @@ static enum step_result run(struct taking *taking)
 static enum step_result may_end(struct taking *taking)
 {
 	if (taking->async) {
-		async_keep_end(taking->async, taking->thread->now_ns);
+		async_keep_end(&taking->spans->tallied, taking->async, taking->thread->now_ns);
 		async_release_child(&taking->spans->async, taking->async, taking->thread->now_ns);
 	}
 	return STEP_DONE;
@@ -395,7 +395,7 @@ static enum step_result end(struct taking *taking)
 	}
 	if (steps & ASYNC_END) {
 		run_leave_for(&taking->spans->async, async, TRACER_STATE_UNKNOWN, thread->now_ns);
-		async_keep_end(async, thread->now_ns);
+		async_keep_end(&taking->spans->tallied, async, thread->now_ns);
 	}
 	if (!(steps & ASYNC_BEGIN) && sub_or_zero(thread->now_ns, async->span.start_ns) >=
 					      taking->spans->dispatch->end_fields_from_ns)

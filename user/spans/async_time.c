@@ -2,6 +2,7 @@
 /* The sums of an async span, and what a run that is under way adds to them. */
 #include "spans/async_time.h"
 
+#include "base/counts.h"
 #include "base/off_cpu.h"
 
 static const struct tracer_off_cpu never_off_cpu;
@@ -42,6 +43,27 @@ static struct tracer_off_cpu off_cpu_in_run(const struct async_span *async, uint
 	return off;
 }
 
+/* Adds to @sum what the run that is under way has tallied. */
+static inline void tally_run(const struct async_span *async, uint64_t now_ns, struct span *sum)
+{
+	const struct thread_spans *thread = async->run.thread;
+	const struct span *entry = async_entry(async);
+	uint32_t unknown = thread->sched.state == STATE_UNKNOWN ? TALLIES_OF_SCHEDULER : 0;
+
+	/* A thread that is still running reports its faults only with its next event. */
+	if (thread->faults_unknown ||
+	    (now_ns != thread->now_ns && thread->sched.state != STATE_BLOCKED &&
+	     thread->sched.state != STATE_PREEMPTED))
+		unknown |= 1U << TALLY_FAULTS;
+	if (!thread->sched.traced || entry->shared)
+		unknown = ~0U;
+	if (unlikely(unknown))
+		span_add_tally(sum, &(struct tally){ .unknown = unknown });
+	for (; entry <= span_stack_top(&thread->stack); entry++)
+		if (entry->has_tally)
+			span_add_tally(sum, &entry->tally);
+}
+
 /* The time in the spans that were directly inside its runs. */
 static inline uint64_t scopes_ns(const struct async_span *async, uint64_t now_ns)
 {
@@ -71,6 +93,7 @@ static void add_run(struct async_table *table, struct async_span *async, uint64_
 
 		span_add_off_cpu(sum, &off);
 	}
+	tally_run(async, now_ns, sum);
 	sum->children_ns = scopes_ns(async, now_ns);
 	sum->flags |= entry->flags;
 	if (bytes_left(&kept) && entry->shared)
@@ -164,7 +187,40 @@ static void split_time(const struct async_span *async, uint64_t now_ns, struct a
 	end->span.on_cpu_ns = end->span.dur_ns - total_ns(off);
 }
 
-void async_keep_end(struct async_span *async, uint64_t now_ns)
+static void keep_counters(const struct tallied *tallied, struct async_span *async, uint64_t now_ns)
+{
+	bool running = async->state == TRACER_STATE_RUNNING, has_readings = async->span.counted_end;
+	struct async_figures *end = &async->end;
+	struct span sum;
+
+	if (has_readings) {
+		end->counts = async->span.reading;
+		end->counts.known = running ? 0 : end->counts.known;
+		end->span.counters = end->counts.values;
+		end->span.counters_known = end->counts.known;
+	}
+	if (!tallied->counters || !async->nr_runs)
+		return;
+	sum.has_tally = false;
+	if (async->span.has_tally)
+		span_add_tally(&sum, &async->span.tally);
+	if (running)
+		tally_run(async, now_ns, &sum);
+	/* It may have run in that time. */
+	if (time_in(async, TRACER_STATE_UNKNOWN, now_ns))
+		span_add_tally(&sum, &(struct tally){ .unknown = ~0U });
+	if (!sum.has_tally && !has_readings) {
+		end->span.counters = zero_counts;
+		end->span.counters_known = tallied->counters;
+		return;
+	}
+	tallied_put(tallied, sum.has_tally ? &sum.tally : &(struct tally){ 0 }, &end->counts,
+		    has_readings);
+	end->span.counters = end->counts.values;
+	end->span.counters_known = end->counts.known;
+}
+
+void async_keep_end(const struct tallied *tallied, struct async_span *async, uint64_t now_ns)
 {
 	bool disordered = async->disordered || now_ns < async->since_ns;
 	uint64_t dur_ns = sub_or_zero(now_ns, async->span.start_ns);
@@ -177,14 +233,11 @@ void async_keep_end(struct async_span *async, uint64_t now_ns)
 	end->span.on_cpu_ns = end->span.counters_known = 0;
 	end->span.counters = NULL;
 	end->async = (struct tracer_async){ .nr_runs = async->nr_runs };
-	if (async->span.counted_end) {
-		end->counts = async->span.reading;
-		end->span.counters = end->counts.values;
-		if (!disordered && async->state != TRACER_STATE_RUNNING)
-			end->span.counters_known = end->counts.known;
-	}
-	if (disordered)
+	keep_counters(tallied, async, now_ns);
+	if (disordered) {
 		end->off_cpu = (struct tracer_off_cpu){ .unknown_ns = dur_ns };
-	else
+		end->span.counters_known = 0;
+	} else {
 		split_time(async, now_ns, end);
+	}
 }

@@ -15,7 +15,7 @@ void async_add_child(struct async_span *parent, struct async_span *child, uint64
 void async_release_child(struct async_table *table, struct async_span *child, uint64_t now_ns);
 
 /* Sets @async->end to the figures that it has if it ends now. */
-void async_keep_end(struct async_span *async, uint64_t now_ns);
+void async_keep_end(const struct tallied *tallied, struct async_span *async, uint64_t now_ns);
 
 /* It is running. */
 static inline struct span *async_entry(const struct async_span *async)

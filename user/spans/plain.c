@@ -2,6 +2,8 @@
 /* Decoding and pairing plain events in one loop. */
 #include "spans/plain.h"
 
+#include "base/counts.h"
+
 #define MORE_BITS 0x8080808080808080ULL
 
 struct plain_event {
@@ -55,7 +57,8 @@ static inline bool closes_plainly(const struct dispatch *dispatch, const struct 
 	const struct span *open = span_stack_top(stack);
 
 	return open->pair_key == site->pair_key && open->fields_at == stack->fields.size &&
-	       !(open->flags | open->left_cpu | open->counted_begin | open->counted_end) &&
+	       !(open->flags | open->left_cpu | open->has_tally | open->counted_begin |
+		 open->counted_end) &&
 	       ns - open->start_ns <= dispatch->slow_span_ns;
 }
 
@@ -91,7 +94,10 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 	const struct sites *sites = spans->sites;
 	struct dispatch *dispatch = spans->dispatch;
 	struct span_stack *stack = &thread->stack;
-	struct tracer_span span = { .off_cpu = &spans->all_unknown, .path = stack->path };
+	struct tracer_span span = { .counters_known = spans_tallied(spans, thread),
+				    .off_cpu = &spans->all_unknown,
+				    .counters = spans_tallied(spans, thread) ? zero_counts : NULL,
+				    .path = stack->path };
 	struct tracer_event end = { .kind = TRACER_KIND_SPAN_END,
 				    .thread = &thread->public,
 				    .fields = dispatch->fields,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A short cut for what most events are: the begins and ends of spans that have no fields or
- * counters, and never left the CPU. It does what spans.c would, at half the cost, and stops at
- * anything else.
+ * readings, took no fault and never left the CPU. It does what spans.c would, at half the cost, and
+ * stops at anything else.
  */
 #ifndef SPANS_PLAIN_H
 #define SPANS_PLAIN_H
@@ -16,7 +16,7 @@ static inline bool plain_may_follow(const struct spans *spans, const struct thre
 	return bytes_left(events) && !(*events->pos & 1) &&
 	       !dispatch_wants(spans->dispatch, TRACER_KIND_SPAN_BEGIN) && !spans->dispatch->late &&
 	       thread->sched.state == STATE_RUNNING && !spans->crossing.has_doubts &&
-	       !thread->crossing.stray && !thread->crossing.on_fibre;
+	       !thread->crossing.stray && !thread->crossing.on_fibre && !thread->faults_unknown;
 }
 
 /*

@@ -130,7 +130,7 @@ void run_put_back(struct thread_spans *thread, const struct span *lifted)
 	*entry = *lifted;
 	entry->start_ns = thread->now_ns;
 	entry->children_ns = 0;
-	entry->left_cpu = false;
+	entry->left_cpu = entry->has_tally = false;
 	entry->fields_at = (uint32_t)thread->stack.fields.size;
 	attach(thread, entry);
 }

@@ -4,6 +4,9 @@
 
 #include "base/off_cpu.h"
 
+static const struct tally one_switch = { .counts[TALLY_SWITCHES] = 1 };
+static const struct tally missed_switches = { .unknown = TALLIES_OF_SCHEDULER };
+
 static void charge(struct span_stack *stack, const struct tracer_off_cpu *off_cpu)
 {
 	if (stack->depth)
@@ -21,6 +24,7 @@ void sched_catch_up(struct thread_sched *sched, struct span_stack *stack, uint64
 	if (sched->state == STATE_RUNNING)
 		return;
 	charge(stack, &(struct tracer_off_cpu){ .unknown_ns = now_ns - sched->since_ns });
+	span_stack_tally(stack, &missed_switches);
 	enter(sched, sched->state == STATE_UNKNOWN ? STATE_UNKNOWN : STATE_RUNNING, now_ns);
 }
 
@@ -62,10 +66,12 @@ enum tracer_wait sched_switch_in(struct thread_sched *sched, struct span_stack *
 				 struct tracer_off_cpu *off)
 {
 	enum tracer_wait wait = sched->state == STATE_BLOCKED ? sched->wait : TRACER_WAIT_OTHER;
+	bool seen_to_leave = sched->state == STATE_BLOCKED || sched->state == STATE_PREEMPTED;
 
 	*off = (struct tracer_off_cpu){ 0 };
 	split_absence(sched, now_ns, woken, throttled_ns, off);
 	charge(stack, off);
+	span_stack_tally(stack, seen_to_leave ? &one_switch : &missed_switches);
 	enter(sched, STATE_RUNNING, now_ns);
 	return wait;
 }

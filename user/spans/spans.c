@@ -2,6 +2,7 @@
 /* Opening and closing the spans on a thread's stack. */
 #include "spans/spans.h"
 
+#include "base/counts.h"
 #include "spans/run.h"
 
 static const struct tracer_off_cpu never_off_cpu;
@@ -106,8 +107,30 @@ static inline void set_all_unknown(struct spans *spans, struct tracer_span *span
 	span->off_cpu = &spans->all_unknown;
 }
 
+static inline void add_counters(const struct spans *spans, const struct thread_spans *thread,
+				struct span *open, struct tracer_span *span)
+{
+	bool has_readings = open->counted_begin || open->counted_end;
+	uint32_t tallied = spans_tallied(spans, thread);
+
+	if (!has_readings && !(tallied && (open->has_tally || thread->faults_unknown))) {
+		span->counters = tallied ? zero_counts : NULL;
+		span->counters_known = tallied;
+		return;
+	}
+	if (!open->counted_end)
+		open->reading.known = 0;
+	if (tallied) {
+		span_add_tally(
+			open, &(struct tally){ .unknown = thread->faults_unknown << TALLY_FAULTS });
+		tallied_put(&spans->tallied, &open->tally, &open->reading, has_readings);
+	}
+	span->counters = open->reading.values;
+	span->counters_known = open->reading.known;
+}
+
 static inline void add_figures(struct spans *spans, const struct thread_spans *thread,
-			       const struct span *open, struct tracer_span *span)
+			       struct span *open, struct tracer_span *span)
 {
 	const struct tracer_off_cpu *off = &open->off_cpu;
 	bool alone = crossing_doubt(&spans->crossing, open) == DOUBT_NONE;
@@ -122,10 +145,9 @@ static inline void add_figures(struct spans *spans, const struct thread_spans *t
 	} else {
 		span->on_cpu_ns = span->dur_ns;
 	}
-	if (open->counted_begin || open->counted_end) {
-		span->counters = open->reading.values;
-		span->counters_known = open->counted_end && alone ? open->reading.known : 0;
-	}
+	add_counters(spans, thread, open, span);
+	if (!alone)
+		span->counters_known = 0;
 }
 
 static inline void close_innermost(struct spans *spans, struct thread_spans *thread,
@@ -299,6 +321,21 @@ void spans_count_to_end(const struct spans *spans, const struct thread_spans *th
 			 spans->info->nr_counters);
 }
 
+void spans_take_tally(struct thread_spans *thread, struct bytes in)
+{
+	uint64_t kind = varint_get(&in);
+	struct tally tally = { 0 };
+
+	if (kind == TALLY_FAULTS_UNKNOWN || kind == TALLY_FAULTS_KNOWN) {
+		thread->faults_unknown = kind == TALLY_FAULTS_UNKNOWN;
+		tally.unknown = 1U << TALLY_FAULTS;
+	} else if (kind < NR_TALLY_KINDS) {
+		tally.counts[kind] = varint_get(&in);
+		tally.unknown = (uint32_t)in.bad << kind;
+	}
+	span_stack_tally(&thread->stack, &tally);
+}
+
 /* A begin's reading comes just after it, and an end's just before. */
 void spans_take_reading(struct spans *spans, struct thread_spans *thread, struct bytes in)
 {
@@ -327,6 +364,10 @@ void spans_take_reading(struct spans *spans, struct thread_spans *thread, struct
 		   (site_opens_span(kind) || kind == SITE_ASYNC_RUN)) {
 		open->counted_begin = true;
 		open->reading = now;
+		/* What it has tallied so far was the probe's doing, such as a fault on its code. */
+		if (open->has_tally && open != thread->stack.spans)
+			span_add_tally(&open[-1], &open->tally);
+		open->has_tally = false;
 	}
 }
 
@@ -371,10 +412,16 @@ void spans_add_thread(struct spans *spans, struct thread_spans *thread, bool has
 			    &thread->stack);
 }
 
+void spans_forget_state(struct thread_spans *thread)
+{
+	thread->sched.state = STATE_RUNNING;
+	thread->faults_unknown = false;
+}
+
 void spans_reset_thread(struct spans *spans, struct thread_spans *thread)
 {
 	crossing_reset_thread(&spans->crossing, &thread->crossing);
-	thread->sched.state = STATE_RUNNING;
+	spans_forget_state(thread);
 }
 
 void spans_remove_thread(struct spans *spans, struct thread_spans *thread)

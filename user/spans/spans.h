@@ -21,6 +21,7 @@ struct spans {
 	const struct tracer_info *info;
 	struct crossing crossing;
 	struct async_table async;
+	struct tallied tallied;
 	size_t used_bytes;
 	struct tracer_off_cpu all_unknown; /* only its unknown_ns is ever set */
 };
@@ -31,6 +32,7 @@ struct thread_spans {
 	struct span_stack stack;
 	struct thread_sched sched;
 	struct thread_crossing crossing;
+	bool faults_unknown;		    /* they may be missed for now */
 	struct counter_reading end_reading; /* the totals at the last counted end */
 	bool async_end_counted;		    /* that is an async span's, and comes next */
 	uint32_t async_stage;		    /* at which the event in hand goes on */
@@ -44,6 +46,8 @@ void spans_release(struct spans *spans);
 void spans_add_thread(struct spans *spans, struct thread_spans *thread, bool has_switches);
 /* After an exit, another thread may follow under the same ids. */
 void spans_reset_thread(struct spans *spans, struct thread_spans *thread);
+/* After a hole in its events, which say again whatever still holds. */
+void spans_forget_state(struct thread_spans *thread);
 void spans_remove_thread(struct spans *spans, struct thread_spans *thread);
 
 /* Of a step that may have to open a span. */
@@ -59,7 +63,8 @@ bool spans_end(struct spans *spans, struct thread_spans *thread, const struct si
 	       const struct bytes *payload);
 void spans_annotate(struct spans *spans, struct thread_spans *thread, const struct site *site,
 		    const struct bytes *payload);
-/* These take the payloads of EVENT_COUNTER_READING and EVENT_ABANDON. */
+/* These take the payloads of EVENT_TALLY, EVENT_COUNTER_READING and EVENT_ABANDON. */
+void spans_take_tally(struct thread_spans *thread, struct bytes in);
 void spans_take_reading(struct spans *spans, struct thread_spans *thread, struct bytes in);
 bool spans_abandon(struct spans *spans, struct thread_spans *thread, struct bytes in);
 
@@ -84,6 +89,12 @@ void spans_count_to_end(const struct spans *spans, const struct thread_spans *th
 /* As tracer_cursor_open_spans(), for one thread. Returns nonzero if @fn did. */
 int spans_list_open(struct spans *spans, const struct thread_spans *thread, tracer_event_fn fn,
 		    void *ctx);
+
+/* The counters that each of the thread's spans has, as a mask. */
+static inline uint32_t spans_tallied(const struct spans *spans, const struct thread_spans *thread)
+{
+	return thread->sched.traced ? spans->tallied.counters : 0;
+}
 
 static inline struct tracer_event spans_make_event(const struct spans *spans,
 						   const struct thread_spans *thread,

@@ -77,3 +77,12 @@ void span_add_off_cpu(struct span *span, const struct tracer_off_cpu *more)
 		span->off_cpu = *more;
 	span->left_cpu = true;
 }
+
+void span_add_tally(struct span *span, const struct tally *more)
+{
+	if (span->has_tally)
+		tally_add(&span->tally, more);
+	else
+		span->tally = *more;
+	span->has_tally = true;
+}

@@ -13,7 +13,7 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "events/sites.h"
-#include "spans/reading.h"
+#include "spans/tally.h"
 
 #define SPANS_MAX_DEPTH 1024
 /* For the open spans of all threads together. A @used_bytes is their running total. */
@@ -31,12 +31,14 @@ struct span {
 	uint32_t flags;
 	uint32_t fields_at; /* in span_stack.fields */
 	bool left_cpu;	    /* @off_cpu is set */
+	bool has_tally;	    /* @tally is set */
 	bool counted_begin; /* @reading holds the totals at the begin */
 	bool counted_end;   /* @reading holds the span's own counts */
 	bool shared;	    /* another fibre or coroutine may have run in it */
 	bool on_fibre;
 	bool loose; /* it is a run that a collector inferred */
 	struct tracer_off_cpu off_cpu;
+	struct tally tally;
 	struct counter_reading reading;
 	uint64_t async_id;	  /* of a run */
 	struct async_span *async; /* likewise; NULL once that has ended, or runs elsewhere */
@@ -68,6 +70,7 @@ void span_keep_fields(struct span *span, struct buffer *fields, const struct sit
 void span_copy_fields(struct span *span, struct buffer *fields, struct bytes kept,
 		      size_t *used_bytes);
 void span_add_off_cpu(struct span *span, const struct tracer_off_cpu *more);
+void span_add_tally(struct span *span, const struct tally *more);
 
 static inline bool span_is_run(const struct span *span)
 {
@@ -89,7 +92,7 @@ static inline void span_init(struct span *span, const struct site *site, uint64_
 	span->pair_key = site->pair_key;
 	span->flags = site->flags;
 	span->left_cpu = span->counted_begin = span->counted_end = span->shared = false;
-	span->on_fibre = span->loose = false;
+	span->has_tally = span->on_fibre = span->loose = false;
 }
 
 /* The stack has room. The caller sets the span's entry in the path. */
@@ -103,12 +106,23 @@ static inline struct span *span_stack_push(struct span_stack *stack, const struc
 	return span;
 }
 
-/* Gives the parent of @span its time off the CPU, and @child_ns as a child's time. */
+/* Gives the parent of @span its tally and its time off the CPU, and @child_ns as a child's time. */
 static inline void span_hand_down(struct span *span, uint64_t child_ns)
 {
 	span[-1].children_ns += child_ns;
 	if (span->left_cpu)
 		span_add_off_cpu(&span[-1], &span->off_cpu);
+	if (span->has_tally)
+		span_add_tally(&span[-1], &span->tally);
+}
+
+/* Adds to the innermost span. What follows the reading at its end is the probe's doing. */
+static inline void span_stack_tally(struct span_stack *stack, const struct tally *more)
+{
+	uint32_t depth = stack->depth - (stack->depth && span_stack_top(stack)->counted_end);
+
+	if (depth)
+		span_add_tally(&stack->spans[depth - 1], more);
 }
 
 /* Drops @span, the innermost, which is no run. */

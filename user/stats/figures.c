@@ -35,11 +35,11 @@ void span_figures_add_counters(struct span_figures *figures, const struct tracer
 			       const struct ipc_counters *ipc)
 {
 	figures->counted++;
-	for (uint32_t i = 0; i < TRACER_MAX_COUNTERS; i++) {
-		if (span->counters_known >> i & 1) {
-			figures->counters[i].total += span->counters[i];
-			figures->counters[i].spans++;
-		}
+	for (uint32_t rest = span->counters_known; rest; rest &= rest - 1) {
+		int i = __builtin_ctz(rest);
+
+		figures->counters[i].total += span->counters[i];
+		figures->counters[i].spans++;
 	}
 	if (ipc->mask && (span->counters_known & ipc->mask) == ipc->mask) {
 		figures->ipc_instructions += span->counters[ipc->instructions];
@@ -82,7 +82,7 @@ double span_ipc(const struct span_figures *figures)
 
 double span_counter_mean(const struct span_figures *figures, uint32_t counter)
 {
-	const struct counter_total *sum = &figures->counters[counter];
+	uint64_t instances = span_counter_instances(figures, counter);
 
-	return sum->spans ? (double)sum->total / (double)sum->spans : NAN;
+	return instances ? (double)figures->counters[counter].total / (double)instances : NAN;
 }

@@ -5,12 +5,13 @@
 
 #include <tracer/consumer.h>
 
+#include "base/counts.h"
 #include "base/time_category.h"
 #include "stats/histogram.h"
 
 struct counter_total {
 	uint64_t total;
-	uint64_t spans; /* those in which it was measured */
+	uint64_t spans; /* those in which it was measured, but for span_figures.nr_zero */
 };
 
 /* Zeroed is empty. All but @incomplete is of the complete instances. */
@@ -19,7 +20,9 @@ struct span_figures {
 	uint64_t self_ns;
 	uint64_t incomplete;
 	uint64_t time_ns[NR_TIME_CATEGORIES]; /* but TIME_ON_CPU, which is what the others leave */
-	uint64_t counted; /* instances at which counters were read, with or without success */
+	uint64_t counted;		      /* instances that have counters, known or not */
+	uint64_t nr_zero;		      /* those of them that have zero_counts */
+	uint32_t zero_known;
 	struct counter_total counters[TRACER_MAX_COUNTERS];
 	uint64_t ipc_instructions; /* these two cover the same instances */
 	uint64_t ipc_cycles;
@@ -62,9 +65,21 @@ static inline int span_figures_add(struct span_figures *figures, const struct tr
 		figures->running_ns += span->async->running_ns;
 		figures->nr_runs += span->async->nr_runs;
 	}
-	if (unlikely(span->counters))
+	if (span->counters == zero_counts) {
+		figures->counted++;
+		figures->nr_zero++;
+		figures->zero_known = span->counters_known;
+	} else if (unlikely(span->counters)) {
 		span_figures_add_counters(figures, span, ipc);
+	}
 	return histogram_add(&figures->wall_ns, span->dur_ns);
+}
+
+/* The instances in which @counter was measured. */
+static inline uint64_t span_counter_instances(const struct span_figures *figures, uint32_t counter)
+{
+	return figures->counters[counter].spans +
+	       (figures->zero_known >> counter & 1 ? figures->nr_zero : 0);
 }
 
 /* Whether its instances are async, and told when they ran, were ready or waited. */

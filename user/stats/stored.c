@@ -164,8 +164,12 @@ static void code_figures(struct codec *codec, struct span_figures *figures)
 	length =
 		code_length(codec, figures->counted ? TRACER_MAX_COUNTERS : 0, TRACER_MAX_COUNTERS);
 	for (uint64_t i = 0; i < length; i++) {
+		uint64_t instances = span_counter_instances(figures, (uint32_t)i);
+
 		code(codec, figures->counters[i].total);
-		code(codec, figures->counters[i].spans);
+		code(codec, instances);
+		if (codec->restorer)
+			figures->counters[i].spans = instances;
 	}
 	code(codec, figures->ipc_instructions);
 	code(codec, figures->ipc_cycles);
@@ -199,6 +203,7 @@ static void code_trace(struct codec *codec, struct summary *summary, struct trac
 		summary->grouping.field = NULL;
 	code(codec, info->sample_period_ns);
 	code(codec, summary->samples.full);
+	code(codec, info->every_span_counters);
 }
 
 static void code_loss(struct codec *codec, struct summary *summary, uint64_t cause)

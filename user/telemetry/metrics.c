@@ -164,11 +164,13 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 	const struct series_entry *entry =
 		event->name_id < follower->capacity ? follower->by_name_id[event->name_id] : NULL;
 
-	if (unlikely(!entry || entry->is_other || event->nr_fields || span->counters ||
+	if (unlikely(!entry || entry->is_other || event->nr_fields ||
 		     span->status != TRACER_SPAN_COMPLETE || span->on_cpu_ns != span->dur_ns))
 		return add_any_span(follower, event);
 	shared_add(&entry->series->buckets[bucket_of(follower->metrics, span->dur_ns)], 1);
 	shared_add(&entry->series->time_ns[TIME_ON_CPU], span->dur_ns);
+	if (span->counters)
+		add_counters(follower, entry->series, span);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 
 enum ring_counters_kind {
 	RING_READING,
+	RING_FAULTS, /* only a header, for faults that no other record has come to report */
 };
 
 #define RING_NO_SITE 0xffffffffU
@@ -22,13 +23,6 @@ struct ring_reading {
 	__u16 of_begin;
 	__u16 superseded; /* only its site and time count: another reading follows */
 	__u64 values[RING_MAX_COUNTERS];
-};
-
-/* Reading a perf event costs a fifth of a trap, and BPF sees these two happen. */
-enum counter_source {
-	COUNTER_FROM_PERF,
-	COUNTER_OF_SWITCHES,
-	COUNTER_OF_MIGRATIONS,
 };
 
 #endif /* ABI_RING_COUNTERS_H */

@@ -28,6 +28,7 @@ struct ring_switch_in {
 	__u64 throttled_ns;
 	struct ring_task waker; /* zeroed if it was an interrupt */
 	struct ring_task holder;
+	__u64 migrated;
 };
 
 /* A block outside any system call. */

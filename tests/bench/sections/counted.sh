@@ -1,26 +1,35 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# A counted event with three software counters, while the tracer records.
+# A parent scope while the tracer records: with the default software counters, and with one to read.
 
-events=50000
+events=1000000
+traps=50000
 total=0
+start parent with_tracer
 start counted with_tracer
+start clock with_nothing
 start uprobe with_nothing
-attach counted -e "$(IFS=,; echo "${COUNTERS[*]}")"
+attach parent -e "$(IFS=,; echo "${COUNTERS[*]}")"
+attach counted -e minor-faults
 if has_lttng; then
 	lttng_start lttng
 	lttng_attach lttng "${COUNTERS[@]}"
 fi
 for _ in $(rounds 15); do
+	take parent counted $events
+	take clock span $events
 	for name in counted uprobe lttng; do
-		take $name counted $events
+		take $name counted $traps
 	done
-	((total += events))
+	((total += 1))
 done
-detach counted $total
+detach parent $((total * events))
+detach counted $((total * traps))
 if has_lttng; then
 	lttng_detach lttng
 fi
 
-compare 'a counted event, 3 software counters' ns counted uprobe 'an empty uprobe' '≤ 2'
-compare 'a counted event, 3 software counters' ns counted lttng LTTng-UST '≤ 0.6'
+what="a parent scope's event, 3 software counters"
+compare "$what" ns parent clock 'the cycle counter' '≤ 4'
+compare "$what" ns parent lttng LTTng-UST
+compare 'the same with a counter that is read at a trap' ns counted uprobe 'an empty uprobe' '≤ 2'

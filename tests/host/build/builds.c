@@ -56,7 +56,7 @@ void builds_check(const struct builds *builds, const char *expected)
 	check_events(builds, expected, (struct tracer_attach_opts){ 0 });
 	trace = check_events(
 		builds, expected,
-		(struct tracer_attach_opts){ .counters = "page-faults", .count = ARGV("*") });
+		(struct tracer_attach_opts){ .counters = "minor-faults", .count = ARGV("*") });
 	/* Counters are read only where a site's own USDT was found and fired. */
 	for (const struct seen *end = NULL; (end = trace_next(trace, end, "end "));)
 		if (!end->span.counters_known && !end->off_cpu.unknown_ns)

@@ -76,7 +76,7 @@ static void attaching_again_and_again_leaves_nothing_loaded(void **state)
 
 	for (int i = 0; i < CYCLES; i++) {
 		struct trace *trace =
-			trace_start(target, TRACE_OPTS(.attach.counters = "page-faults"));
+			trace_start(target, TRACE_OPTS(.attach.counters = "minor-faults"));
 		size_t before = held.count;
 
 		note_objects(&held);

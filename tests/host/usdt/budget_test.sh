@@ -93,12 +93,12 @@ test_our_own_spans_lose_only_their_counters() {
 	need_root
 	need jq
 	start "$(target spans)" 1 100000
-	attach "$workload" --count inner -e page-faults --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	attach "$workload" --count inner -e minor-faults --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
 	step
 	await_detached 'the counters of inner'
 	step
 	detach
-	assert_eq "$(span inner '[.count, .partial, .counters["page-faults"].spans <= 100000]')" \
+	assert_eq "$(span inner '[.count, .partial, .counters["minor-faults"].spans <= 100000]')" \
 		'[200000,true,true]'
 }
 

@@ -110,16 +110,16 @@ test_a_profile_can_be_a_file() {
 		'top serve' 'span part=step__start,step__done' >"$TMP/profile"
 	need_root
 	start "$(target foreign)" requests 10 3
-	attach "$workload" --profile "$TMP/profile" -e page-faults
+	attach "$workload" --profile "$TMP/profile" -e minor-faults
 	step
 	detach
 	assert_contains "$(cat "$TMP/messages")" 'what the app serves'
-	assert_eq "$(span serve '[.count, .counters["page-faults"].spans > 0]')" '[10,true]'
-	assert_eq "$(span part '[.count, .counters["page-faults"].spans > 0]')" '[30,false]'
-	attach "$workload" --profile "$TMP/profile" -e page-faults --count part
+	assert_eq "$(span serve '[.count, .counters["minor-faults"].spans > 0]')" '[10,true]'
+	assert_eq "$(span part '[.count, .counters["minor-faults"].spans > 0]')" '[30,false]'
+	attach "$workload" --profile "$TMP/profile" -e minor-faults --count part
 	step
 	detach
-	assert_eq "$(span part '[.count, .counters["page-faults"].spans > 0]')" '[30,true]'
+	assert_eq "$(span part '[.count, .counters["minor-faults"].spans > 0]')" '[30,true]'
 }
 
 test_mistakes_are_explained() {

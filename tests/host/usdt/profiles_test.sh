@@ -8,7 +8,7 @@
 launch() {
 	need_root
 	need jq
-	"$TRACER" -e page-faults -o "$TMP/trace" --json --summary "$TMP/summary" "$@" </dev/null \
+	"$TRACER" -e minor-faults -o "$TMP/trace" --json --summary "$TMP/summary" "$@" </dev/null \
 		>"$TMP/out" 2>"$TMP/messages"
 }
 
@@ -86,8 +86,8 @@ test_a_profile_can_promote_a_span_of_one_that_it_includes() {
 	imitate -DPOSTGRESQL=15
 	printf '%s\n' 'include postgresql' 'top lock-wait  # for its counters' >"$TMP/profile"
 	launch --profile "$TMP/profile" -- "$TMP/program"
-	assert_eq "$(span lock-wait '.counters["page-faults"].spans > 0')" true
-	assert_eq "$(span lwlock-wait '.counters["page-faults"].spans > 0')" false
+	assert_eq "$(span lock-wait '.counters["minor-faults"].spans > 0')" true
+	assert_eq "$(span lwlock-wait '.counters["minor-faults"].spans > 0')" false
 }
 
 run_tests

@@ -4,15 +4,12 @@
  * and cancelled at every context switch, which costs a busy server more than the samples do.
  */
 #include <linux/perf_event.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "abi/ring/samples.h"
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/collectors.h"
+#include "collect/cpu_events.h"
 #include "collect/stacks/collector.h"
 #include "collect/stacks/python_chain.h"
 #include "tracer.skel.h"
@@ -24,8 +21,7 @@ struct samples {
 	struct collector collector;
 	uint64_t hz; /* 0 for none */
 	bool asked_for;
-	int *fds;
-	uint32_t nr_fds;
+	struct cpu_events timers;
 };
 
 static struct samples *samples_of(struct collector *self)
@@ -49,40 +45,10 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 	return 0;
 }
 
-static void close_timers(struct samples *samples)
-{
-	while (samples->nr_fds)
-		close(samples->fds[--samples->nr_fds]);
-}
-
-/* A CPU that is offline has none. Returns 0 or -errno. */
-static int open_timers(struct samples *samples, uint32_t nr_cpus)
-{
-	const struct perf_event_attr attr = { .size = sizeof(attr),
-					      .type = PERF_TYPE_SOFTWARE,
-					      .config = PERF_COUNT_SW_CPU_CLOCK,
-					      .sample_period = NS_PER_S / samples->hz,
-					      .disabled = 1 };
-
-	samples->fds = calloc(nr_cpus, sizeof(*samples->fds));
-	if (!samples->fds)
-		return -ENOMEM;
-	for (uint32_t cpu = 0; cpu < nr_cpus; cpu++) {
-		int fd =
-			(int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-		if (fd >= 0)
-			samples->fds[samples->nr_fds++] = fd;
-		else if (errno != ENODEV)
-			return -errno;
-	}
-	return 0;
-}
-
 /* Samples that nobody asked for are no reason to refuse a trace. */
 static int do_without(struct samples *samples, int err, struct tracer_error *error)
 {
-	close_timers(samples);
+	cpu_events_close(&samples->timers);
 	error_system(error, err, "cannot take CPU samples");
 	error_remedy(error, "%s",
 		     err == -EACCES || err == -EPERM ? "run it with sudo, or give --sample none"
@@ -97,11 +63,13 @@ static int prepare(struct collector *self, struct tracer_error *error)
 {
 	const struct programs *programs = self->env->programs;
 	struct samples *samples = samples_of(self);
-	int err = samples->hz ? open_timers(samples, programs->nr_cpus) : 0;
+	int err = samples->hz ? cpu_events_open(&samples->timers, programs->nr_cpus,
+						PERF_COUNT_SW_CPU_CLOCK, NS_PER_S / samples->hz)
+			      : 0;
 
 	if (err)
 		return do_without(samples, err, error);
-	bpf_program__set_autoload(programs->bpf->progs.on_sample, samples->nr_fds);
+	bpf_program__set_autoload(programs->bpf->progs.on_sample, samples->timers.nr_cpus);
 	return 0;
 }
 
@@ -109,12 +77,11 @@ static int start(struct collector *self, struct tracer_error *error)
 {
 	struct samples *samples = samples_of(self);
 	int program = bpf_program__fd(self->env->programs->bpf->progs.on_sample);
+	int err = cpu_events_start(&samples->timers, program);
 
-	for (uint32_t i = 0; i < samples->nr_fds; i++)
-		if (ioctl(samples->fds[i], PERF_EVENT_IOC_SET_BPF, program) ||
-		    ioctl(samples->fds[i], PERF_EVENT_IOC_ENABLE, 0))
-			return do_without(samples, -errno, error);
-	if (samples->nr_fds)
+	if (err)
+		return do_without(samples, err, error);
+	if (samples->timers.nr_cpus)
 		self->env->info->sample_period_ns = NS_PER_S / samples->hz;
 	return 0;
 }
@@ -166,8 +133,7 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 static void release(struct collector *self, struct links *to_close)
 {
 	(void)to_close;
-	close_timers(samples_of(self));
-	free(samples_of(self)->fds);
+	cpu_events_close(&samples_of(self)->timers);
 }
 
 static const size_t record_bytes[] = { [RING_CPU_SAMPLE] = sizeof(struct ring_sample) };
