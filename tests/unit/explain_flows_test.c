@@ -168,6 +168,40 @@ static void a_queue_before_the_span_comes_first(void **state)
 	}
 }
 
+/* In each stall 20 jobs pile up 100 µs apart, behind 60 spans of 50 µs and then one of 20 ms. */
+static void each_of_a_backlog_is_charged_its_own_part_of_what_was_ahead(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *acceptor = actor_new(scene, 10, "acceptor");
+	struct actor *worker = actor_new(scene, 11, "worker");
+	json_t *json;
+
+	for (int i = 0; i < 4000; i++) {
+		int count = i % 800 == 400 ? 20 : 1;
+		uint64_t ids[20];
+
+		at(worker, (i + 1) * 100000.0);
+		for (int j = 0; j < count; j++)
+			ids[j] = flow_send(at(acceptor, worker->now + 100 * j), "jobs");
+		run(worker, WAIT);
+		for (int j = 0; j < 60 && count > 1; j++)
+			work(worker, format("step%d", j), 50);
+		if (count > 1)
+			work(worker, "backup", 20000);
+		for (int j = 0; j < count; j++) {
+			enter(worker, "request");
+			flow_take(worker, "jobs", ids[j]);
+			run(worker, SERVICE);
+			leave(worker);
+		}
+	}
+	/* Each waits 23 ms more: what it misses of the steps, it waits for the jobs before it. */
+	json = scene_explain(scene, "jobs", NULL);
+	assert_int_equal(json_int(json, "slow/count"), 100);
+	assert_int_equal(json_int(json, "causes/0/extra_ns"), 23 * NS_PER_MS);
+	assert_string_equal(json_text(json, "causes/0/culprit_path/0"), "backup");
+}
+
 static void a_span_with_its_own_tail_comes_before_its_queue(void **state)
 {
 	json_t *json = scene_explain(pipeline(false, false), "request", NULL);
@@ -276,6 +310,7 @@ int main(void)
 		TEST(a_wake_up_stands_in_for_a_flow_back),
 		TEST(with_no_span_given_one_story_is_told_once),
 		TEST(a_queue_before_the_span_comes_first),
+		TEST(each_of_a_backlog_is_charged_its_own_part_of_what_was_ahead),
 		TEST(a_span_with_its_own_tail_comes_before_its_queue),
 		TEST(the_last_reply_is_the_one_followed),
 		TEST(a_thread_that_kept_running_was_not_held_up),

@@ -89,12 +89,6 @@ static void note_overlaps(struct attribution *attribution, const struct attribut
 	}
 }
 
-/* Whether the thread worked for no instance in that time. False may mean that it is not known. */
-static bool served_none(const struct attributed_thread *self, uint64_t from_ns, uint64_t to_ns)
-{
-	return window_holds(&self->window, from_ns, to_ns) && self->window.only_queues;
-}
-
 static void span_ends(struct attribution *attribution, const struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
@@ -282,6 +276,8 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 		strncpy(self->history.name, event->thread->name, sizeof(self->history.name) - 1);
 	if (!self->opened) {
 		self->segments = intervals_of_thread(attribution->all, thread->serial);
+		backlog_init(&self->backlog, pass->store,
+			     intervals_of_thread(attribution->all, QUEUED_FOR(thread->serial)));
 		thread_history_catch_up(pass, &self->history);
 	}
 	self->opened = true;
@@ -323,8 +319,11 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 
 static void leave(struct pass *pass, struct pass_thread *thread)
 {
-	charge_until(container_of(pass, struct attribution, pass),
-		     container_of(thread, struct attributed_thread, history.thread), UINT64_MAX);
+	struct attributed_thread *self =
+		container_of(thread, struct attributed_thread, history.thread);
+
+	charge_until(container_of(pass, struct attribution, pass), self, UINT64_MAX);
+	backlog_release(&self->backlog);
 }
 
 /*

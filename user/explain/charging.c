@@ -121,13 +121,6 @@ static bool is_queued(const struct attributed_thread *self, const struct segment
 	       stretch->resumed->sched->waker.tid != segment->sender;
 }
 
-/* Whether the receiver of a queue holds it up, rather than waits for it. */
-static bool is_busy(const struct segment *segment, const struct tail_path *path,
-		    enum time_category category)
-{
-	return path || (segment->base < TAIL_MAX_DEPTH && time_categories[category].busy);
-}
-
 /* Whether the stretch is the instance's own, though its thread was not working on it. */
 static bool strikes_any_work(enum time_category category)
 {
@@ -208,7 +201,7 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 			store_path(store, NULL, segment->flow ?: segment->name, segment->flow);
 	if (is_queued(self, segment, stretch)) {
 		charge.category = TIME_QUEUED;
-		if (is_busy(segment, path, stretch->category)) {
+		if (receiver_is_busy(segment, path, stretch->category)) {
 			charge.tid = bar.tid;
 			charge.culprit = bar.thread;
 			charge.culprit_span = path;
@@ -235,75 +228,6 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	instance_add_bar(store, interval->instance, bar);
 }
 
-/* The part of @path from the depth @base on, as a path of its own. May be NULL. */
-static const struct tail_path *path_below(struct store *store, const struct tail_path *path,
-					  uint32_t base)
-{
-	const char *names[TAIL_MAX_DEPTH];
-	const struct tail_path *below = NULL;
-	size_t count = 0;
-
-	if (!base)
-		return path;
-	for (; path && path->depth >= base; path = path->parent)
-		names[count++] = path->name;
-	while (count)
-		below = store_path(store, below, names[--count], false);
-	return below;
-}
-
-static void charge_backlog(struct attribution *attribution, struct attributed_thread *self)
-{
-	const struct backlog_entry *entries = self->backlog.entries;
-	struct store *store = attribution->pass.store;
-	uint64_t at_ns = self->window.from_ns;
-	const char *name;
-
-	if (!self->backlog.size)
-		return;
-	name = keep(attribution, self->history.name, sizeof(self->history.name)) ?: "";
-	for_each_interval(interval, self->segments, at_ns, at_ns + 1) {
-		const struct segment *segment = interval->segment;
-		const struct tail_path *flow =
-			store_path(store, NULL, segment->flow ?: segment->name, segment->flow);
-
-		for (const struct backlog_entry *each = entries;
-		     each < entries + self->backlog.size; each++) {
-			const struct tail_path *path = path_below(store, each->path, segment->base);
-			struct charge charge = { .category = TIME_QUEUED,
-						 .path = flow,
-						 .inferred = segment->inferred,
-						 .ns = each->ns };
-
-			if (is_busy(segment, path, each->category)) {
-				charge.tid = self->history.thread.tid;
-				charge.culprit = name;
-				charge.culprit_span = path;
-			}
-			instance_add_time(store, interval->instance, charge);
-		}
-	}
-	self->backlog.size = 0;
-}
-
-static void add_to_backlog(struct attribution *attribution, struct attributed_thread *self,
-			   const struct stretch *stretch)
-{
-	uint32_t depth = nr_open_spans(&self->history.thread), i = 0;
-	const struct tail_path *path = depth ? self->history.paths[depth - 1] : NULL;
-	struct backlog *backlog = &self->backlog;
-
-	if (backlog->size == MAX_BACKLOG)
-		charge_backlog(attribution, self);
-	while (i < backlog->size && (backlog->entries[i].path != path ||
-				     backlog->entries[i].category != stretch->category))
-		i++;
-	if (i == backlog->size)
-		backlog->entries[backlog->size++] =
-			(struct backlog_entry){ path, stretch->category, 0 };
-	backlog->entries[i].ns += stretch->to_ns - stretch->from_ns;
-}
-
 void charge_stretch(struct attribution *attribution, struct attributed_thread *self,
 		    struct stretch stretch)
 {
@@ -311,13 +235,15 @@ void charge_stretch(struct attribution *attribution, struct attributed_thread *s
 	if (stretch.to_ns <= stretch.from_ns)
 		return;
 	self->charged_ns = stretch.to_ns;
-	if (window_holds(&self->window, stretch.from_ns, stretch.to_ns) &&
-	    self->window.only_queues && !stretch.resumed && !stretch.sample) {
-		if (self->window.count)
-			add_to_backlog(attribution, self, &stretch);
-		return;
+	if (stretch.resumed || stretch.sample || stretch.forks) {
+		for_each_interval(interval, self->backlog.queues, stretch.from_ns, stretch.to_ns)
+			charge_interval(attribution, self, &stretch, interval);
+	} else {
+		backlog_add(&self->backlog, &self->history, stretch.category, stretch.from_ns,
+			    stretch.to_ns);
 	}
-	charge_backlog(attribution, self);
+	if (served_none(self, stretch.from_ns, stretch.to_ns))
+		return;
 	for_each_interval(interval, self->segments, stretch.from_ns, stretch.to_ns)
 		charge_interval(attribution, self, &stretch, interval);
 	intervals_move_window(self->segments, &self->window, stretch.from_ns, stretch.to_ns);
@@ -332,9 +258,17 @@ enum time_category category_between_events(const struct attribution *attribution
 
 void charge_until(struct attribution *attribution, struct attributed_thread *self, uint64_t ts_ns)
 {
-	charge_stretch(attribution, self,
-		       (struct stretch){ .category = category_between_events(attribution, self),
-					 .to_ns = ts_ns });
+	enum time_category category = category_between_events(attribution, self);
+	uint64_t from_ns = self->charged_ns;
+
+	/* This is most of a thread's time, and needs none of what charge_stretch() sets up. */
+	if (ts_ns > from_ns && served_none(self, from_ns, ts_ns)) {
+		self->charged_ns = ts_ns;
+		backlog_add(&self->backlog, &self->history, category, from_ns, ts_ns);
+	} else {
+		charge_stretch(attribution, self,
+			       (struct stretch){ .category = category, .to_ns = ts_ns });
+	}
 }
 
 void charge_off_cpu(struct attribution *attribution, struct attributed_thread *self,

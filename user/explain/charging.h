@@ -5,24 +5,8 @@
 
 #include <string.h>
 
-#include "explain/intervals.h"
-#include "explain/thread_history.h"
+#include "explain/backlog.h"
 #include "explain/waits/spin.h"
-
-#define MAX_BACKLOG 16
-
-/*
- * What a thread did while hundreds of instances were queued for it is the same for them all. It is
- * added up here, and charged to each when one of them comes or goes.
- */
-struct backlog {
-	struct backlog_entry {
-		const struct tail_path *path; /* of all its open spans */
-		enum time_category category;
-		uint64_t ns;
-	} entries[MAX_BACKLOG];
-	uint32_t size;
-};
 
 struct attributed_thread {
 	struct thread_history history;
@@ -30,7 +14,7 @@ struct attributed_thread {
 	bool off_cpu;
 	struct interval_index segments;
 	struct interval_window window; /* of those */
-	struct backlog backlog;	       /* within that */
+	struct backlog backlog;	       /* of those that are not among them */
 	uint64_t charged_ns;	       /* the time before this has been */
 	struct spinner spinner;
 };
@@ -62,6 +46,13 @@ static inline const char *keep(struct attribution *attribution, const char *text
 	size_t size = text ? strnlen(text, max_bytes) : 0;
 
 	return size ? store_text(attribution->pass.store, text, size) : NULL;
+}
+
+/* Whether the thread worked for no instance in that time. False may mean that it is not known. */
+static inline bool served_none(const struct attributed_thread *self, uint64_t from_ns,
+			       uint64_t to_ns)
+{
+	return window_holds(&self->window, from_ns, to_ns) && !self->window.count;
 }
 
 /* The thread's open spans that belong to the work of @segment, inside @path. May be NULL. */

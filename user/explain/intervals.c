@@ -27,13 +27,19 @@ static void add_instance(struct store *store, struct interval_index *all, size_t
 					       .instance = instance };
 	for (const struct segment *segment = instance->segments;
 	     segment < instance->segments + instance->nr_segments; segment++) {
+		bool queued = segment->queue && !segment->path && !instance->timeline;
+
 		if (segment->thread == NO_THREAD)
 			continue;
 		interval = store_push(store, all->items, all->size, *capacity);
 		if (interval)
-			*interval = (struct interval){ segment->thread, segment->from_ns,
-						       segment->to_ns,	0,
-						       instance,	segment };
+			*interval =
+				(struct interval){ .thread = queued ? QUEUED_FOR(segment->thread)
+								    : segment->thread,
+						   .from_ns = segment->from_ns,
+						   .to_ns = segment->to_ns,
+						   .instance = instance,
+						   .segment = segment };
 	}
 }
 
@@ -90,7 +96,7 @@ const struct interval *intervals_next(struct interval_index intervals, const str
 	return NULL;
 }
 
-static struct interval_window window_at(struct interval_index intervals, uint64_t ts_ns)
+struct interval_window intervals_window_at(struct interval_index intervals, uint64_t ts_ns)
 {
 	size_t next =
 		intervals.size ? count_before(intervals, intervals.items->thread, ts_ns + 1) : 0;
@@ -98,26 +104,13 @@ static struct interval_window window_at(struct interval_index intervals, uint64_
 		.from_ns = ts_ns,
 		.to_ns = next < intervals.size ? intervals.items[next].from_ns : UINT64_MAX,
 		.shortest_ns = UINT64_MAX,
-		.only_queues = true,
 	};
 
 	for_each_interval(interval, intervals, ts_ns, ts_ns + 1) {
-		const struct segment *segment = interval->segment;
-
 		window.count++;
 		window.to_ns = min_u64(window.to_ns, interval->to_ns);
 		window.shortest_ns =
 			min_u64(window.shortest_ns, interval->to_ns - interval->from_ns);
-		window.only_queues &= segment && segment->queue && !segment->path &&
-				      !interval->instance->timeline;
 	}
 	return window;
-}
-
-bool intervals_move_window(struct interval_index intervals, struct interval_window *window,
-			   uint64_t from_ns, uint64_t to_ns)
-{
-	if (to_ns >= window->to_ns)
-		*window = window_at(intervals, to_ns);
-	return window_holds(window, from_ns, to_ns);
 }

@@ -7,6 +7,8 @@
 
 /* Under this serial, which no thread has, each instance is listed whole. */
 #define WHOLE_INSTANCES 0
+/* Under this are a thread's segments in the queues of flows, unless they are drawn. */
+#define QUEUED_FOR(serial) ((serial) | 1ULL << 63)
 
 struct interval {
 	uint64_t thread;
@@ -37,17 +39,25 @@ struct interval_window {
 	uint64_t to_ns;
 	size_t count;
 	uint64_t shortest_ns;
-	bool only_queues; /* of flows, and with no timeline to draw */
 };
 
-/* Moves @window on to @to_ns if it ends before, and tells whether it holds the stretch. */
-bool intervals_move_window(struct interval_index intervals, struct interval_window *window,
-			   uint64_t from_ns, uint64_t to_ns);
+/* The one that starts at @ts_ns. */
+struct interval_window intervals_window_at(struct interval_index intervals, uint64_t ts_ns);
 
 static inline bool window_holds(const struct interval_window *window, uint64_t from_ns,
 				uint64_t to_ns)
 {
 	return from_ns >= window->from_ns && to_ns < window->to_ns;
+}
+
+/* Moves @window on to @to_ns if it ends before, and tells whether it holds the stretch. */
+static inline bool intervals_move_window(struct interval_index intervals,
+					 struct interval_window *window, uint64_t from_ns,
+					 uint64_t to_ns)
+{
+	if (to_ns >= window->to_ns)
+		*window = intervals_window_at(intervals, to_ns);
+	return window_holds(window, from_ns, to_ns);
 }
 
 #define for_each_interval(interval, intervals, from_ns, to_ns) \

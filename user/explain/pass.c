@@ -26,25 +26,32 @@ static const struct span_stack *open_spans(const struct pass_thread *thread)
 	return cursor_open_spans(thread->pass->cursor, thread->index, thread->serial);
 }
 
-uint32_t open_depth(const struct pass_thread *thread)
+uint32_t look_up_depth(const struct pass_thread *thread)
 {
 	const struct span_stack *stack = open_spans(thread);
-	uint32_t depth = stack->depth - thread->beginning;
 
-	if (thread->ending)
-		return thread->ending->depth + 1;
-	for (uint32_t i = 0; thread->pass->async.count && i < stack->depth; i++)
-		depth -= span_is_run(&stack->spans[i]);
-	return depth;
+	return stack->depth - stack->nr_runs;
+}
+
+static uint32_t depth_during(const struct pass *pass, const struct tracer_event *event, bool async)
+{
+	const struct span_stack *stack =
+		&container_of(event->thread, struct thread_spans, public)->stack;
+
+	/* Without begins, the cursor may have let go of the span that ends already. */
+	if (pass->spans != PASS_ALL_SPANS && event->kind == TRACER_KIND_SPAN_END &&
+	    event->span->status != TRACER_SPAN_NO_BEGIN)
+		return event->span->depth + 1;
+	return stack->depth - stack->nr_runs - (event->kind == TRACER_KIND_SPAN_BEGIN && !async);
 }
 
 static const struct span *open_span(const struct pass_thread *thread, uint32_t depth)
 {
-	const struct span *spans = open_spans(thread)->spans;
+	const struct span_stack *stack = open_spans(thread);
 
-	for (uint32_t i = 0; thread->pass->async.count && i <= depth; i++)
-		depth += span_is_run(&spans[i]);
-	return &spans[depth];
+	for (uint32_t i = 0; stack->nr_runs && i <= depth; i++)
+		depth += span_is_run(&stack->spans[i]);
+	return &stack->spans[depth];
 }
 
 const char *open_name(const struct pass_thread *thread, uint32_t depth)
@@ -111,20 +118,17 @@ static int on_event(const struct tracer_event *event, void *ctx)
 		pass->store->out_of_memory = true;
 		return 1;
 	}
+	thread->depth = depth_during(pass, event, async);
 	if (async || event->kind == TRACER_KIND_SCHED)
 		tracked = async_track(&pass->async, pass->store, &thread->executor, event,
 				      async ? pass_name(pass, event) : NULL,
-				      async ? open_depth(thread) : 0);
+				      async ? thread->depth : 0);
 	if (event->kind == TRACER_KIND_FLOW_BEGIN && pass->spans == PASS_ENDS)
 		pass_want(pass, PASS_ALL_SPANS);
 	pass->tracked = tracked;
-	if (event->kind == TRACER_KIND_SPAN_END && pass->spans != PASS_ALL_SPANS &&
-	    event->span->status != TRACER_SPAN_NO_BEGIN)
-		thread->ending = event->span;
-	thread->beginning = event->kind == TRACER_KIND_SPAN_BEGIN && !async;
+	thread->visited = true;
 	pass->visit(pass, thread, event);
-	thread->beginning = false;
-	thread->ending = NULL;
+	thread->visited = false;
 	if (tracked && event->kind == TRACER_KIND_SPAN_END)
 		async_forget(&pass->async, tracked);
 	pass->tracked = NULL;
@@ -138,9 +142,10 @@ static int on_end(const struct tracer_event *event, void *ctx)
 
 	if (unlikely(!thread || event->span->status != TRACER_SPAN_COMPLETE))
 		return on_event(event, ctx);
-	thread->ending = event->span;
+	thread->depth = event->span->depth + 1;
+	thread->visited = true;
 	pass->visit_end(pass, thread, event);
-	thread->ending = NULL;
+	thread->visited = false;
 	return pass->store->out_of_memory;
 }
 

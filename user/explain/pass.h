@@ -22,9 +22,8 @@ struct pass_thread {
 	pid_t pid;
 	pid_t tid;
 	uint32_t index;
-	bool beginning; /* the begin of its innermost span is being visited */
-	/* Whose end is being visited. Without begins, the cursor may have let go of it already. */
-	const struct tracer_span *ending;
+	bool visited;	/* one of its events is, and so @depth is set */
+	uint32_t depth; /* as open_depth() gives it */
 	struct pass *pass;
 	struct executor executor;
 };
@@ -83,8 +82,14 @@ static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
 	return tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
 }
 
+uint32_t look_up_depth(const struct pass_thread *thread);
+
 /* How many spans the thread has open. The runs of async spans are not among them. */
-uint32_t open_depth(const struct pass_thread *thread);
+static inline uint32_t open_depth(const struct pass_thread *thread)
+{
+	return thread->visited ? thread->depth : look_up_depth(thread);
+}
+
 /* Of the open span at @depth. The name is from the store. */
 const char *open_name(const struct pass_thread *thread, uint32_t depth);
 uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth);

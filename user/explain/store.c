@@ -64,8 +64,7 @@ const char *store_shape(struct store *store, const char *owner, const struct tra
 const struct tail_path *store_path(struct store *store, const struct tail_path *parent,
 				   const char *name, bool flow)
 {
-	const void *parts[] = { parent, name };
-	uint64_t key = hash_bytes(parts, sizeof(parts));
+	uint64_t key = (uintptr_t)parent * 0xff51afd7ed558ccdULL ^ (uintptr_t)name;
 	struct tail_path *path;
 
 	for (; (path = map_get(&store->paths, key)); key++)
