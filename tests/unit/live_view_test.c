@@ -173,6 +173,23 @@ static void an_opened_group_shows_its_own_slowest_and_their_causes(void **state)
 	assert_lacks(terminal->text, "flusher");
 }
 
+static void a_poll_in_a_lock_wait_is_not_called_io(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *main = actor_new(scene, 10, "main"), *other = actor_new(scene, 11, "holder");
+
+	enter(main, "query");
+	block(main, TRACER_WAIT_IO, 1000, NULL, 0);
+	enter(main, "lock-wait");
+	block(main, TRACER_WAIT_IO, 2000, NULL, 0);
+	block(main, TRACER_WAIT_IO, 5000, other, 0);
+	leave(main);
+	leave(main);
+	assert_contains(type(show(scene, NULL, 60), "\n"),
+			" 7.00 ms waiting for a lock; 1.00 ms waiting for I/O\n"
+			" 5.00 ms at a stretch waiting for a lock, until woken by \"holder\"");
+}
+
 static void a_request_that_was_ready_names_the_one_that_ran(void **state)
 {
 	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
@@ -203,6 +220,7 @@ int main(void)
 		TEST(an_instance_counts_in_the_second_in_which_it_ended),
 		TEST(it_sorts_and_scrolls),
 		TEST(an_opened_group_shows_its_own_slowest_and_their_causes),
+		TEST(a_poll_in_a_lock_wait_is_not_called_io),
 		TEST(a_request_that_was_ready_names_the_one_that_ran),
 		TEST(an_unknown_sequence_is_no_key_of_its_own),
 	};

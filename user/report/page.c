@@ -165,7 +165,9 @@ static void fit(const struct table *table, size_t *widths, size_t columns)
 			    table->columns[i].rank >= table->columns[drop].rank)
 				drop = i;
 		}
-		if (!drop || figures + min_u64(widths[0], NAME_COLUMNS) <= columns) {
+		if (!drop ||
+		    figures + min_u64(widths[0], max_u64(table->name_columns, NAME_COLUMNS)) <=
+			    columns) {
 			widths[0] = min_u64(widths[0], max_u64(columns - min_u64(figures, columns),
 							       MIN_NAME_COLUMNS));
 			return;

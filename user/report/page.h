@@ -43,7 +43,8 @@ struct table {
 	size_t nr_columns;
 	struct buffer cells; /* each ends with a NUL */
 	size_t nr_cells;
-	size_t left_out; /* rows that were not added, which a last line mentions */
+	size_t name_columns; /* if more than usual: columns give way before names are cut to less */
+	size_t left_out;     /* rows that were not added, which a last line mentions */
 	bool failed;
 };
 

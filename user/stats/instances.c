@@ -7,6 +7,7 @@
 
 #include "cursor/cursor.h"
 #include "cursor/decode.h"
+#include "cursor/threads.h"
 
 #define NR_STRETCHES 64
 #define MAX_FIELDS 12
@@ -139,11 +140,21 @@ static void remember(struct thread_past *past, const struct stretch *stretch)
 }
 
 static void remember_wait(struct thread_past *past, uint64_t to_ns, uint64_t ns,
-			  enum time_category wait, const struct tracer_task *task)
+			  enum time_category wait, const struct tracer_task *task, const char *span)
 {
 	if (ns >= STRETCH_MIN_NS && ns <= to_ns)
 		remember(past, &(struct stretch){ STRETCH_WAIT, to_ns - ns, to_ns, past->run_id,
-						  .part = { ns, .wait = wait, .task = *task } });
+						  .part = { ns, .wait = wait, .waited_in = span,
+							    .task = *task } });
+}
+
+static const char *innermost_name(const struct instances *instances,
+				  const struct tracer_thread *thread)
+{
+	const struct span_stack *open =
+		cursor_open_spans(instances->cursor, thread->index, thread->serial);
+
+	return open->depth ? span_stack_top(open)->name->text : NULL;
 }
 
 static int on_sched(const struct tracer_event *event, void *ctx)
@@ -159,12 +170,13 @@ static int on_sched(const struct tracer_event *event, void *ctx)
 	wait = time_category_of_wait(sched->wait);
 	past->run_queue_ns += off->run_queue_ns + off->unknown_ns;
 	remember_wait(past, event->ts_ns - off->run_queue_ns, off->blocked_ns, wait,
-		      time_categories[wait].culprit == CULPRIT_NONE ? &nobody : &sched->waker);
+		      time_categories[wait].culprit == CULPRIT_NONE ? &nobody : &sched->waker,
+		      innermost_name(ctx, event->thread));
 	if (off->throttled_ns)
-		remember_wait(past, event->ts_ns, off->throttled_ns, TIME_THROTTLED, &nobody);
+		remember_wait(past, event->ts_ns, off->throttled_ns, TIME_THROTTLED, &nobody, NULL);
 	else
-		remember_wait(past, event->ts_ns, off->run_queue_ns, TIME_RUN_QUEUE,
-			      &sched->holder);
+		remember_wait(past, event->ts_ns, off->run_queue_ns, TIME_RUN_QUEUE, &sched->holder,
+			      NULL);
 	return 0;
 }
 
@@ -315,6 +327,20 @@ static void find_parts(struct kept_instance *instance, const struct thread_past 
 		instance->parts[STRETCH_RUN].of->refs++;
 }
 
+static uint64_t sum_like_waits(const struct thread_past *past, const struct tracer_span *span,
+			       const struct instance_part *wait)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < NR_STRETCHES && wait->waited_in; i++) {
+		const struct stretch *stretch = &past->stretches[i];
+
+		if (stretch->part.waited_in == wait->waited_in && stretch->part.wait == wait->wait)
+			ns += part_in(stretch, span).ns;
+	}
+	return ns;
+}
+
 struct kept_instance *instance_keep(struct instances *instances, const struct tracer_event *event)
 {
 	struct kept_instance *instance = instance_new(instances, event->name);
@@ -335,8 +361,11 @@ struct kept_instance *instance_keep(struct instances *instances, const struct tr
 		if (breakdown.ns[category])
 			instance->own_ns[category] = breakdown_own_ns(&breakdown, category);
 	copy_fields(instance, event);
-	if (past)
+	if (past) {
 		find_parts(instance, past, span);
+		instance->like_waits_ns =
+			sum_like_waits(past, span, &instance->parts[STRETCH_WAIT]);
+	}
 	return instance;
 }
 

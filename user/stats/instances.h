@@ -27,6 +27,7 @@ struct instance_part {
 	bool while_ready;	  /* it kept the instance from its thread, for at least @ns */
 	const char *name;	  /* of a span inside it; @ns is its self time */
 	enum time_category wait;  /* of a wait */
+	const char *waited_in;	  /* the innermost span around that, or NULL */
 	struct tracer_task task;  /* that ended that, or had the CPU */
 	struct kept_instance *of; /* of a run */
 };
@@ -45,6 +46,8 @@ struct kept_instance {
 	uint64_t dur_ns;
 	uint64_t own_ns[NR_TIME_CATEGORIES]; /* without the children's, so they sum to @dur_ns */
 	struct instance_part parts[NR_STRETCH_KINDS];
+	uint64_t
+		like_waits_ns; /* all its own of the category and the span of parts[STRETCH_WAIT] */
 };
 
 /* It must not move. */

@@ -120,7 +120,8 @@ void html_course(struct html *html, const struct tail *tail,
 	const struct tail_period *period = &explanation->period;
 	bool bunched = *phrase_period(tail, explanation).s;
 	bool unseen = explanation->partial && tail->coverage.probes_off &&
-		      explanation->source == TAIL_FROM_EVENTS;
+		      explanation->source == TAIL_FROM_EVENTS &&
+		      tail->start_ns + course->last_ns + (1ULL << course->bin_bits) < tail->end_ns;
 	struct chart chart;
 
 	if (course->count < 2)
@@ -133,11 +134,9 @@ void html_course(struct html *html, const struct tail *tail,
 		explanation->source == TAIL_FROM_EVENTS ? "" : ", in the excerpts");
 	if (bunched)
 		put_stretch(html, &chart, "period", period->from_ns, period->to_ns);
-	if (unseen) {
-		put_stretch(html, &chart, "missing", 0, tail->start_ns + course->first_ns);
+	if (unseen)
 		put_stretch(html, &chart, "missing", tail->start_ns + course->last_ns,
 			    tail->end_ns);
-	}
 	put_levels(html, &chart);
 	for (uint64_t i = 0; i < COURSE_BINS; i++)
 		if (course->bins[i].count)
@@ -155,6 +154,6 @@ void html_course(struct html *html, const struct tail *tail,
 	put_key(html, true, "slowest", "slowest");
 	put_key(html, bunched, "period", "when the slow ones came");
 	put_key(html, chart.nr_stuck, "stuck", "stuck, and its age at the end");
-	put_key(html, unseen, "missing", "none seen; its probes were off for a time");
+	put_key(html, unseen, "missing", "none seen since; its probes were off for a time");
 	html_put(html, "</p></figure>\n");
 }

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* An opened row of the live table: its slowest instances, and what is known of their time. */
+#include "explain/waits/purpose.h"
 #include "report/live/view.h"
 #include "report/phrase.h"
 #include "stats/recent.h"
 
 #define INDENT 2
+#define FOR_LOCK "waiting for a lock"
 /* With fewer lines than this, the row's own figures scroll away too. */
 #define MIN_ROWS_TO_PIN 12
 
@@ -25,24 +27,35 @@ static int put_fields(struct buffer *out, const struct kept_instance *instance)
 	return err | buffer_printf(out, "%s", instance->fields_cut ? " …" : "");
 }
 
+/* The system call does not tell: PostgreSQL waits for a row lock as it does for I/O. */
+static bool is_for_lock(const struct instance_part *wait)
+{
+	return wait->waited_in && names_lock_wait(wait->waited_in);
+}
+
 /* The greatest part first, and none below a hundredth. */
 static struct phrase phrase_time(const struct kept_instance *instance)
 {
+	const struct instance_part *wait = &instance->parts[STRETCH_WAIT];
+	uint64_t left_ns[NR_TIME_CATEGORIES + 1] = { 0 }; /* the last is for that lock */
 	struct phrase phrase = { "" };
-	uint64_t left_ns[NR_TIME_CATEGORIES];
 
-	memcpy(left_ns, instance->own_ns, sizeof(left_ns));
+	memcpy(left_ns, instance->own_ns, sizeof(instance->own_ns));
+	if (is_for_lock(wait)) {
+		left_ns[NR_TIME_CATEGORIES] = min_u64(instance->like_waits_ns, left_ns[wait->wait]);
+		left_ns[wait->wait] -= left_ns[NR_TIME_CATEGORIES];
+	}
 	for (;;) {
-		enum time_category most = 0;
+		size_t most = 0;
 
-		for (enum time_category each = 0; each < NR_TIME_CATEGORIES; each++)
+		for (size_t each = 0; each < ARRAY_SIZE(left_ns); each++)
 			if (left_ns[each] > left_ns[most])
 				most = each;
 		if (left_ns[most] <= instance->dur_ns / 100)
 			return phrase;
 		phrase_add(&phrase, "%s%s %s", *phrase.s ? "; " : "",
 			   text_duration(left_ns[most]).s,
-			   time_categories[most].words ?: time_categories[most].column);
+			   most == NR_TIME_CATEGORIES ? FOR_LOCK : time_categories[most].words ?: time_categories[most].column);
 		left_ns[most] = 0;
 	}
 }
@@ -50,16 +63,17 @@ static struct phrase phrase_time(const struct kept_instance *instance)
 static void put_wait(struct page *page, const struct instance_part *wait)
 {
 	struct phrase task = phrase_thread(wait->task.name, wait->task.tid);
+	const char *words = is_for_lock(wait) ? FOR_LOCK : time_categories[wait->wait].words;
 	const char *link =
 		wait->wait == TIME_RUN_QUEUE ? ", which was taken by " : ", until woken by ";
 
 	if (wait->while_ready)
 		page_say(page, "ready for at least %s while its thread was %s%s%s",
-			 text_duration(wait->ns).s, time_categories[wait->wait].words,
-			 wait->task.tid ? link : "", wait->task.tid ? task.s : "");
+			 text_duration(wait->ns).s, words, wait->task.tid ? link : "",
+			 wait->task.tid ? task.s : "");
 	else if (wait->task.tid)
-		page_say(page, "%s at a stretch %s%s%s", text_duration(wait->ns).s,
-			 time_categories[wait->wait].words, link, task.s);
+		page_say(page, "%s at a stretch %s%s%s", text_duration(wait->ns).s, words, link,
+			 task.s);
 }
 
 static void put_ahead(struct page *page, const struct instance_part *run)

@@ -114,7 +114,8 @@ void section_live_table(struct page *page, const struct summary *summary, struct
 {
 	struct lines lines = { summary, view, .group_rows = rows_for_groups(summary, max_rows),
 			       .max_rows = max_rows };
-	struct table table = { 0 };
+	/* Statements and paths differ only some way in. */
+	struct table table = { .name_columns = page->columns * 2 / 5 };
 	char title[32];
 
 	page->failed |= live_view_list_rows(view, summary) != 0;
@@ -144,7 +145,7 @@ void section_live_table(struct page *page, const struct summary *summary, struct
 void section_chosen_row(struct page *page, const struct summary *summary,
 			const struct live_view *view)
 {
-	struct table table = { 0 };
+	struct table table = { .name_columns = page->columns * 2 / 5 };
 
 	table_columns(&table, columns, NR_LIVE_COLUMNS);
 	if (view->chosen.group)
