@@ -13,7 +13,7 @@ TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests \
 	$(if $(filter %.cc,$<),-std=c++17 $(CXX_WARNINGS),-std=gnu11 $(WARNINGS)) \
 	$(if $(filter tests/%,$<),-Wno-unused-parameter)
 $(O)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
-$(O)/tidy/tests/host/build/coroutines.cc.ok: TIDY_FLAGS += -std=c++20
+$(patsubst %,$(O)/tidy/tests/host/build/%.cc.ok,awaits coroutines): TIDY_FLAGS += -std=c++20
 
 .PHONY: lint lint-format lint-others lint-shell lint-tidy format
 

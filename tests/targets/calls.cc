@@ -9,7 +9,11 @@
 #include "targets/target.h"
 
 /* Sanitizers would change how they end. */
+#ifdef __clang__
+#define TRACED __attribute__((noinline, no_sanitize("address", "undefined")))
+#else
 #define TRACED __attribute__((noipa, no_sanitize("address", "undefined")))
+#endif
 #define FUNCTION(name, code)                                                                       \
 	".globl " name "\n.type " name ", %function\n" name ":\n" code "\n.size " name ", .-" name \
 	"\n"
@@ -116,6 +120,7 @@ static void make_round(long round)
 	calls_one(0);
 }
 
+/* NOLINTNEXTLINE(bugprone-exception-escape): each is caught in its round */
 int main(int argc, char **argv)
 {
 	must(argc == 2);

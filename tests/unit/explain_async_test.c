@@ -751,7 +751,8 @@ static void do_anything(struct actor *actor, struct actor *other)
 		ASYNC_END_EARLIER,
 	};
 	struct scene *scene = actor->scene;
-	size_t choice = (size_t)(scene_random(scene) * (ARRAY_SIZE(steps) + 4));
+	size_t nr_choices = ARRAY_SIZE(steps) + 4;
+	size_t choice = (size_t)(scene_random(scene) * (double)nr_choices);
 	uint64_t id = 1 + (uint64_t)(scene_random(scene) * 8);
 	double time = scene_random(scene) < 0.02 ? EXTRA : 100 * scene_random(scene);
 

@@ -22,7 +22,7 @@ static const struct clone_suffix {
 static void cut_abi_tags(char *name)
 {
 	for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 void function_names_of(struct function_names *names, const char *symbol)

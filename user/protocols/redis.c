@@ -92,6 +92,11 @@ static bool is_letter(uint8_t c)
 	return (uint8_t)((c | 0x20) - 'a') < 26;
 }
 
+static bool ends_command(uint8_t c)
+{
+	return c == ' ' || c == '\r' || c == '\n';
+}
+
 static enum match recognise_inline(struct bytes start)
 {
 	size_t size = 0;
@@ -103,7 +108,7 @@ static enum match recognise_inline(struct bytes start)
 			continue;
 		if (size == size_of(start))
 			return MATCH_MAYBE;
-		if (common_commands[i][size] || !memchr(" \r\n", start.pos[size], 3))
+		if (common_commands[i][size] || !ends_command(start.pos[size]))
 			continue;
 		/* That is how HTTP starts. */
 		if (start.pos[size] == ' ' && size + 1 == size_of(start))
@@ -126,7 +131,7 @@ static enum match recognise(const struct conversation *conv, struct bytes start)
 
 		if (*expected == 'A')
 			return is_letter(*c) ? MATCH_YES : MATCH_NO;
-		if (*expected == '9' ? is_digit : *c == *expected)
+		if (*expected == '9' ? is_digit : *c == (uint8_t)*expected)
 			expected++;
 		else if (!is_digit || *expected != '\r')
 			return MATCH_NO;

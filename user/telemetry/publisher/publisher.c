@@ -86,15 +86,16 @@ _Noreturn void publisher_main(const struct notifier *notifier)
 	struct timespec deadline;
 	sigset_t all;
 	char nothing;
+	int err;
 
 	/* Ctrl-C and systemd signal the whole group, and the last traces have yet to go out. */
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_NAME, PUBLISHER_NAME, 0, 0, 0);
-	start(&publisher, notifier, &error);
-	if (send(LIFELINE_FD, &error, sizeof(error), 0) < 0 && error.code)
+	err = start(&publisher, notifier, &error);
+	if (send(LIFELINE_FD, &error, sizeof(error), 0) < 0 && err)
 		notify_warning(notifier, "%s", error.cause);
-	if (error.code)
+	if (err)
 		_exit(1);
 
 	TEMP_FAILURE_RETRY(recv(LIFELINE_FD, &nothing, sizeof(nothing), 0));
