@@ -97,7 +97,7 @@ TRACED long catcher(long round, bool inner)
 }
 } /* namespace calls */
 
-static __attribute__((noipa)) void jump_out(long round)
+static __attribute__((noinline)) void jump_out(long round)
 {
 	if (!setjmp(escape))
 		calls_jump(round);

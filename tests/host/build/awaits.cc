@@ -123,7 +123,7 @@ int main()
 	for (; !queue.empty(); queue.pop_front())
 		queue.front().resume();
 	query(std::move(moved));
-	must(!moved.id());
+	must(!moved.id()); /* NOLINT(bugprone-use-after-move): that is what is checked */
 	queue.front().destroy();
 	TRACER_SCOPE("after");
 }
