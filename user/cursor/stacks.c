@@ -2,7 +2,6 @@
 /* Reading a stack's definitions, none of which is trusted, and writing it out as text. */
 #include "cursor/stacks.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/frame_slot.h"
@@ -152,13 +151,16 @@ void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,
 	*user = stack_get(reader, numbers.user, has_room ? &reader->room->user : NULL);
 }
 
-/* Returns as snprintf() does. */
+/* Returns the size of the line, which is written only if that is less than @size. */
 static size_t frame_print(char *text, size_t size, const struct tracer_frame *frame)
 {
 	struct frame_text room;
 	const char *name = frame_text(frame, &room);
+	size_t length = (size_t)(strchrnul(name, '\n') - name);
 
-	return (size_t)snprintf(text, size, "%.*s\n", (int)strcspn(name, "\n"), name);
+	if (length + 1 < size)
+		*(char *)mempcpy(text, name, length) = '\n';
+	return length + 1;
 }
 
 /* NULL if there are no frames. Sets @cut if the text stops short of the thread's entry point. */

@@ -2,6 +2,7 @@
 /* Running a live trace: attach, poll until something ends it, print the summary, detach. */
 #include "cli/live/live.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #include "cli/output/output.h"
 #include "report/summary.h"
 
-/* How often keys are looked at, while the table is shown. */
+/* How often keys are looked at, while events leave no time to wait for them. */
 #define KEYS_NS (50 * NS_PER_MS)
 #define FIRST_DRAW_NS (200 * NS_PER_MS)
 #define REDRAW_NS NS_PER_S
@@ -267,10 +268,23 @@ static int wait_ms(const struct live_trace *live, uint64_t now_ns)
 {
 	uint64_t due_ns = min_u64(live->end_ns, now_ns + NS_PER_S);
 
-	/* Otherwise the cursor's own timer will do, also for a signal that just misses the wait. */
-	if (live->draw_ns != NEVER)
-		due_ns = min_u64(due_ns, min_u64(live->draw_ns, live->keys_ns));
+	/* The cursor's own timer will do for a signal that just misses the wait. */
+	due_ns = min_u64(due_ns, live->draw_ns);
 	return (int)((due_ns - min_u64(due_ns, now_ns) + NS_PER_MS - 1) / NS_PER_MS);
+}
+
+/* Each wake-up finds the caches cold, so the keys get none until one is typed. */
+static void await_events_or_keys(struct live_trace *live, uint64_t now_ns)
+{
+	struct pollfd fds[] = { { .fd = tracer_cursor_fd(live->cursor), .events = POLLIN },
+				{ .fd = screen_keys_fd(&live->screen), .events = POLLIN } };
+
+	poll(fds, ARRAY_SIZE(fds), wait_ms(live, now_ns));
+	if (fds[1].revents == POLLIN)
+		live->keys_ns = 0;
+	/* A terminal that has hung up is always ready. */
+	else if (fds[1].revents)
+		tracer_cursor_wait(live->cursor, wait_ms(live, now_ns));
 }
 
 static int poll_until_done(struct live_trace *live, struct tracer_error *error)
@@ -304,7 +318,7 @@ static int poll_until_done(struct live_trace *live, struct tracer_error *error)
 		if (now_ns >= live->draw_ns && draw(live, now_ns, error))
 			return -error->code;
 		if (!count && !tracer_cursor_done(live->cursor))
-			tracer_cursor_wait(live->cursor, wait_ms(live, now_ns));
+			await_events_or_keys(live, now_ns);
 	}
 	return 0;
 }

@@ -195,12 +195,17 @@ void screen_draw(struct screen *screen, const struct summary *summary)
 	buffer_release(&page);
 }
 
+int screen_keys_fd(const struct screen *screen)
+{
+	return screen->raw && !in_background(STDIN_FILENO) ? STDIN_FILENO : -1;
+}
+
 enum screen_request screen_read_keys(struct screen *screen, const struct summary *summary)
 {
 	enum screen_request request = SCREEN_NOTHING;
 	char typed[1024] = "";
 
-	if (!screen->raw || in_background(STDIN_FILENO) || !is_ready(STDIN_FILENO, POLLIN) ||
+	if (screen_keys_fd(screen) < 0 || !is_ready(STDIN_FILENO, POLLIN) ||
 	    read(STDIN_FILENO, typed, sizeof(typed) - 1) <= 0)
 		return request;
 	for (const char *rest = typed; *rest;) {

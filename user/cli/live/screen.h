@@ -34,6 +34,8 @@ enum screen_request {
 	SCREEN_QUIT,
 };
 
+/* What to wait on for keys, or -1 while none are taken. */
+int screen_keys_fd(const struct screen *screen);
 /* Acts on the keys that were typed, and tells what is left to do. */
 enum screen_request screen_read_keys(struct screen *screen, const struct summary *summary);
 /* A tracer_notice_fn whose @ctx is the screen. */
