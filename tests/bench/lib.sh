@@ -104,9 +104,17 @@ detach() {
 	lost[$1]=$((${lost[$1]:-0} + $2 - arrived))
 }
 
+# process_seconds PID...: their CPU time so far.
+process_seconds() {
+	local id
+	for id; do
+		cat "/proc/$id"/task/*/schedstat
+	done | awk '{ ns += $1 } END { printf "%.6f\n", ns / 1e9 }'
+}
+
 # The CPU time of NAME's tracer so far.
 tracer_seconds() {
-	awk '{ ns += $1 } END { print ns / 1e9 }' "/proc/${tracer_pid[$1]}"/task/*/schedstat
+	process_seconds "${tracer_pid[$1]}"
 }
 
 # What NAME's tracer has resident, and its BPF maps whole. The ring, mapped twice, counts once.

@@ -10,6 +10,7 @@
 
 /* How much of a copy is packed between two looks at the size of the batch. */
 #define RUN_BYTES (8 * KIB)
+#define PREFETCH_BYTES KIB
 
 struct tbuf_copy {
 	const uint8_t *pos;
@@ -53,43 +54,81 @@ static uint32_t count_events(const struct tbuf_copy *copy)
 	return count;
 }
 
+/* Where a run of events has got to. */
+struct packing {
+	const uint8_t *pos;
+	uint8_t *out;
+	uint64_t last_ns;
+	uint32_t count;
+};
+
 /*
- * The hot loop. It packs events of known sites up to @until_ns, and leaves the copy's last event
- * and anything unusual to take_one(). A packed event is never larger than it was in the thread
- * buffer.
+ * The hot loop, for the usual events: of a known site, with no payload, and from @run->last_ns to
+ * before @until_ns. It has a function to itself, so that all that it uses stays in registers.
+ */
+__attribute__((noinline)) static void pack_bare(struct packing *run, const uint8_t *end,
+						const struct site_table *sites,
+						struct clock_line line, uint64_t until_ns)
+{
+	const struct tbuf_event *first = (const void *)run->pos, *event = first;
+	const struct tbuf_event *last = first + (size_t)(end - run->pos) / sizeof(*event);
+	const struct map by_id = sites->by_id;
+	uint64_t last_ns = run->last_ns;
+	uint8_t *out = run->out;
+
+	for (; event < last && !(event->word & TBUF_PAYLOAD_MASK); event++) {
+		const struct known_site *site =
+			map_slot(&by_id, event->word >> TBUF_ID_SHIFT)->value;
+		uint64_t ns = (uint64_t)clock_line_ns(&line, event->ticks);
+
+		/* The processor's own prefetching stops at the end of each page. */
+		__builtin_prefetch((const uint8_t *)event + PREFETCH_BYTES);
+		if (unlikely(!site || !site->number || ns < last_ns || ns >= until_ns))
+			break;
+		out = event_put(out, site->number, ns - last_ns, NULL, 0);
+		last_ns = ns;
+	}
+	*run = (struct packing){ (const uint8_t *)event, out, last_ns,
+				 run->count + (uint32_t)(event - first) };
+}
+
+/*
+ * Packs events of known sites up to @until_ns, and leaves the copy's last event and anything
+ * unusual to take_one(). A packed event is never larger than it was in the thread buffer.
  */
 static int pack_run(struct transcoder *coder, struct thread_stream *thread, struct tbuf_copy *copy,
 		    uint64_t until_ns)
 {
-	const uint8_t *pos = copy->pos,
-		      *end = pos + min_u64((size_t)(copy->end - pos) - 1, RUN_BYTES);
+	const uint8_t *end = copy->pos + min_u64((size_t)(copy->end - copy->pos) - 1, RUN_BYTES);
 	struct batch_header *header = &thread->batch.header;
-	const struct map sites = coder->sites.by_id;
-	const struct tbuf_copy timing = *copy;
-	uint8_t *out = batch_room(&thread->batch, 0, (size_t)(end - pos));
-	uint64_t last_ns = header->last_ns;
-	uint32_t count = 0;
+	uint8_t *room = batch_room(&thread->batch, 0, (size_t)(end - copy->pos));
+	struct packing run = { copy->pos, room, header->last_ns, 0 };
 	size_t size;
 
-	if (!out)
+	if (!room)
 		return -ENOMEM;
-	for (; (size = event_bytes(pos, end)); pos += size, count++) {
-		const struct tbuf_event *event = (const void *)pos;
-		const struct known_site *site = map_get(&sites, event->word >> TBUF_ID_SHIFT);
+	while ((size = event_bytes(run.pos, end))) {
+		const struct tbuf_event *event = (const void *)run.pos;
+		const struct known_site *site =
+			map_get(&coder->sites.by_id, event->word >> TBUF_ID_SHIFT);
 		/* A probe that was interrupted took its time before the events that overtook it. */
-		uint64_t ns = max_u64(event_ns(&timing, event), last_ns);
+		uint64_t ns = max_u64(event_ns(copy, event), run.last_ns);
 
 		if (unlikely(!site || !site->number || ns >= until_ns))
 			break;
-		out = event_put(out, site->number, ns - last_ns, event + 1,
-				kept_bytes(site, event));
-		last_ns = ns;
+		run = (struct packing){ run.pos + size,
+					event_put(run.out, site->number, ns - run.last_ns,
+						  event + 1, kept_bytes(site, event)),
+					ns, run.count + 1 };
+		if (size == sizeof(*event))
+			pack_bare(&run, end, &coder->sites, copy->line,
+				  min_u64(until_ns, (uint64_t)copy->copied_ns));
 	}
-	copy->pos = pos;
-	copy->seen += count;
-	header->last_ns = last_ns;
-	header->nr_events += count;
-	return batch_commit(&thread->batch, coder->sink, out);
+	copy->pos = run.pos;
+	copy->seen += run.count;
+	header->last_ns = run.last_ns;
+	header->nr_events += run.count;
+	return batch_commit(&thread->batch, coder->sink, run.out);
 }
 
 static int take_own(struct transcoder *coder, struct thread_stream *thread,

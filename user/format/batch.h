@@ -22,6 +22,38 @@ struct batch_builder {
 uint8_t *batch_room(struct batch_builder *batch, uint64_t first_ns, size_t bytes);
 int batch_commit(struct batch_builder *batch, struct record_sink *sink, const uint8_t *end);
 
+/*
+ * For callers that write a payload in place: returns where its 1 to @max_bytes go, or NULL. Nothing
+ * else may be added before batch_end_event().
+ */
+static inline uint8_t *batch_begin_event(struct batch_builder *batch, uint32_t number,
+					 uint64_t ts_ns, size_t max_bytes)
+{
+	uint8_t *out = batch_room(batch, ts_ns, EVENT_HEADER_MAX_BYTES + max_bytes);
+
+	if (!out)
+		return NULL;
+	ts_ns = max_u64(ts_ns, batch->header.last_ns);
+	out = varint_put(varint_put(out, (uint64_t)number << 1 | 1), ts_ns - batch->header.last_ns);
+	batch->header.last_ns = ts_ns;
+	batch->header.nr_events += number >= EVENT_FIRST_SITE;
+	return out + 1;
+}
+
+/* One byte was left for the payload's size, which is enough for most. */
+static inline int batch_end_event(struct batch_builder *batch, struct record_sink *sink,
+				  uint8_t *payload, const uint8_t *end)
+{
+	uint8_t prefix[VARINT_MAX_BYTES];
+	size_t size = (size_t)(end - payload);
+	size_t more = (size_t)(varint_put(prefix, size) - prefix) - 1;
+
+	if (unlikely(more))
+		memmove(payload + more, payload, size);
+	varint_put(payload - 1, size);
+	return batch_commit(batch, sink, end + more);
+}
+
 /* A time before the thread's last event is moved up to it. These all return 0 or -ENOMEM. */
 int batch_add(struct batch_builder *batch, struct record_sink *sink, uint32_t number,
 	      uint64_t ts_ns, const void *payload, size_t payload_bytes);

@@ -28,6 +28,15 @@ static inline bool plain_event_get(const struct sites *sites, const uint8_t *pos
 	uint64_t word, lasts;
 
 	memcpy(&word, pos, sizeof(word));
+	/* One of the first 64 numbers, less than 16 µs after the event before. */
+	if (likely(!(word & 0x81) && ~word & 0x808000)) {
+		uint64_t is_long = word >> 15 & 1;
+
+		event->site = sites_find(sites, (word & 0x7f) >> 1);
+		event->delta_ns = (word >> 8 & 0x7f) | (word >> 9 & 0x7f << 7 & -is_long);
+		event->size = 2 + is_long;
+		return event->site;
+	}
 	lasts = ~word & MORE_BITS;
 	if (word & 1 || !(lasts & (lasts - 1)))
 		return false;
@@ -102,14 +111,16 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 				    .thread = &thread->public,
 				    .fields = dispatch->fields,
 				    .span = &span };
-	const uint8_t *pos = events->pos, *limit = events->end;
+	/* Each is read as a word, and takes two bytes or more. */
+	const uint8_t *pos = events->pos,
+		      *limit = pos + min_u64(sub_or_zero(bytes_left(events), sizeof(uint64_t) - 1),
+					     2 * most);
 	uint64_t ns = thread->now_ns;
 	struct plain_event event;
 	bool stop = false;
 	size_t count = 0;
 
-	while (count < most && limit - pos >= (ptrdiff_t)sizeof(uint64_t) &&
-	       plain_event_get(sites, pos, &event)) {
+	while (pos < limit && plain_event_get(sites, pos, &event)) {
 		uint64_t next_ns = ns + event.delta_ns;
 
 		if (next_ns > until_ns)
@@ -119,7 +130,7 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 			if (unlikely(plain_end(spans, &dispatch->routes[TRACER_KIND_SPAN_END],
 					       thread, next_ns, &end, &span))) {
 				stop = true;
-				most = 0;
+				limit = pos;
 			}
 		} else if (event.site->plain != PLAIN_BEGIN ||
 			   dispatch_wants(dispatch, TRACER_KIND_SPAN_BEGIN) ||

@@ -11,21 +11,17 @@ ulimit -n 20000
 cp "$(command -v redis-server)" "$TMP"
 for name in Redis other; do
 	"$TMP/redis-server" --bind 127.0.0.1 --port "${port[$name]}" --save '' --dir "$TMP" \
-		--maxclients 11000 >"$TMP/$name.out" &
+		--maxclients 11000 --tcp-backlog 10000 >"$TMP/$name.out" &
 	pid["$name"]=$!
 	await_line "$TMP/$name.out" 'eady to accept' $!
 done
 
-server_seconds() {
-	awk '{ ns += $1 } END { print ns / 1e9 }' OFMT=%.6f "/proc/${pid[$1]}"/task/*/schedstat
-}
-
 # ask NAME COUNT ARGUMENT...: sets us, to the server's CPU time for a request.
 ask() {
 	local before
-	before=$(server_seconds "$1")
+	before=$(process_seconds "${pid[$1]}")
 	redis-benchmark -p "${port[$1]}" -q -n "$2" "${@:3}" >/dev/null
-	us=$(calc "1e6 * ($(server_seconds "$1") - $before) / $2")
+	us=$(calc "1e6 * ($(process_seconds "${pid[$1]}") - $before) / $2")
 }
 
 # round SERIES COUNT COMMAND...
@@ -47,6 +43,23 @@ round() {
 	lost[$1]=$((${lost[$1]:-0} + $(jq '[.loss[].gaps] | add // 0' "$TMP/Redis.json")))
 }
 
+# The tracer's tracepoints, as often as it attaches to each where they can be preempted.
+with_empty_hooks() {
+	local job
+	"$BUILD/tests/bench/empty_hooks" sched_{switch,waking} sk_data_ready sock_{recv,send}_length{,} \
+		>"$TMP/hooks.out" &
+	job=$!
+	await_line "$TMP/hooks.out" attached $job
+	"$@"
+	kill $job
+	wait $job || :
+	rm "$TMP/hooks.out"
+}
+
+has_socket_tracepoints() {
+	grep -q btf_trace_sock_recv_length /sys/kernel/btf/vmlinux
+}
+
 gets=$(sized 200000)
 ask Redis 2000 eval 'for i = 1, 20000 do end' 0
 busy="for i = 1, $(calc "int(20000 * 200 / $us)") do end"
@@ -55,6 +68,10 @@ for _ in $(rounds 7); do
 	round busy "$(sized 10000)" eval "$busy" 0
 	ask other "$gets" get key
 	sample untraced "$us"
+	if has_socket_tracepoints; then
+		with_empty_hooks ask other "$gets" get key
+		sample floor "$us"
+	fi
 	attach Redis
 	ask other "$gets" get key
 	sample beside "$us"
@@ -62,11 +79,10 @@ for _ in $(rounds 7); do
 done
 
 attach Redis
-for series in few many; do
-	ask Redis "$gets" -c 10000 get key
-	[ $series = few ] || ask Redis $((9 * gets)) -c 10000 get key
-	sample $series "$(tracer_mib Redis)"
-done
+ask Redis "$gets" -c 10000 get key
+sample few "$(tracer_mib Redis)"
+ask Redis $((9 * gets)) -c 10000 get key
+sample many "$(tracer_mib Redis)"
 detach Redis 0
 
 compare 'CPU time that tracing adds to a Redis `GET`, in the kernel and the consumer' µs get.added \
@@ -74,4 +90,7 @@ compare 'CPU time that tracing adds to a Redis `GET`, in the kernel and the cons
 compare "the consumer's part of that" µs get.consumer get.own "Redis's own"
 compare 'the same in all for a request of 200 µs' µs busy.added busy.own "Redis's own" '≤ 0.03'
 compare 'a `GET` of another Redis, which is not traced' µs beside untraced 'no tracer'
+if has_socket_tracepoints; then
+	compare 'a `GET` with empty programs on the same tracepoints' µs floor untraced 'no tracer'
+fi
 compare "the tracer's memory with 10,000 connections" MiB many few 'after a tenth of the requests' '≤ 1.1'

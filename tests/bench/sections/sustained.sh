@@ -38,10 +38,7 @@ start held with_tracer
 best held 1 100000000
 if has_lttng; then
 	lttng_start lttng
-	best lttng 2 20000000
+	best lttng 2 100000000
 fi
 
-state "held for $length_s s with no loss" 'million events/s' held '≥ 20'
-# Either target will do.
-holds "$(median held) >= 20" || target='≥ 2.5'
-compare "held for $length_s s with no loss" 'million events/s' held lttng LTTng-UST "${target:-}"
+compare "held for $length_s s with no loss" 'million events/s' held lttng LTTng-UST '≥ 5'

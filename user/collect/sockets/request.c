@@ -95,7 +95,7 @@ static uint8_t *unknown_put(uint8_t *out)
 	return varint_put(out, NULL_NOT_KNOWN);
 }
 
-static uint8_t *text_put(uint8_t *out, const void *text, size_t size)
+static inline uint8_t *text_put(uint8_t *out, const void *text, size_t size)
 {
 	if (!size)
 		return unknown_put(out);
@@ -120,8 +120,8 @@ static uint8_t *result_put(uint8_t *out, const struct request *request)
 	return number_put(out, request->is_call ? exchange->request_bytes : exchange->reply_bytes);
 }
 
-static uint8_t *fields_put(uint8_t *out, const struct request *request, enum request_site site,
-			   uint32_t pipeline)
+static __always_inline uint8_t *fields_put(uint8_t *out, const struct request *request,
+					   enum request_site site, uint32_t pipeline)
 {
 	const struct exchange *exchange = request->exchange;
 
@@ -150,22 +150,28 @@ struct step {
 	uint32_t pipeline;
 };
 
-static void put(struct requests *requests, const struct request *request, enum request_site site,
-		struct step step)
+/* Inlined, since each caller has its own @site. */
+static __always_inline void put(struct requests *requests, const struct request *request,
+				enum request_site site, struct step step)
 {
+	struct known_site *known = requests->sites[request->is_call][site];
 	struct record_sink *sink = requests->coder->sink;
-	uint8_t payload[MAX_PAYLOAD_BYTES], *out;
-	int number;
+	uint8_t *payload, *out;
 
 	if (requests->err || !requests->thread)
 		return;
-	number = site_number(requests->sites[request->is_call][site], sink);
+	payload = known->number || site_number(known, sink) >= 0
+			  ? batch_begin_event(&requests->thread->batch, known->number,
+					      requests->now_ns, MAX_PAYLOAD_BYTES)
+			  : NULL;
+	if (!payload) {
+		requests->err = -ENOMEM;
+		return;
+	}
 	out = async_head_put(payload, request->id, step.steps, step.age_ns);
 	if (!requests->coder->sites.no_fields)
 		out = fields_put(out, request, site, step.pipeline);
-	requests->err = number < 0 ? number
-				   : batch_add(&requests->thread->batch, sink, (uint32_t)number,
-					       requests->now_ns, payload, (size_t)(out - payload));
+	requests->err = batch_end_event(&requests->thread->batch, sink, payload, out);
 }
 
 void request_put(struct requests *requests, struct request *request, uint32_t steps,
