@@ -217,6 +217,22 @@ static void a_reply_that_is_put_off_is_ready(void **state)
 	assert_gives(rig, "GET 10-100 5/85/0, KEYS 12-110 75/23/0, ");
 }
 
+/* From 128 bytes on, the size of an event's fields takes a second byte. */
+static void an_op_of_any_length_arrives(void **state)
+{
+	const char *path =
+		"/alpha/beta/gamma/delta/epsilon/zeta/eta/theta/iota/kappa/lambda/mu/nu/xi/"
+		"omicron/pi/rho/sigma/tau/upsilon/phi/chi/psi/omega";
+
+	for (int size = 70; size <= (int)strlen(path); size++) {
+		struct rig *rig = rig_new();
+
+		reads(rig, 20, 1, format("GET %.*s HTTP/1.1\r\n\r\n", size, path), 10);
+		writes(rig, 100, 1, "HTTP/1.1 204 No Content\r\n\r\n");
+		assert_gives(rig, format("GET %.*s 10-100 80/10/0, ", size, path));
+	}
+}
+
 static void after_a_poll_it_was_waiting(void **state)
 {
 	struct rig *rig = rig_new();
@@ -354,6 +370,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_reply_that_is_put_off_is_ready),
+		TEST(an_op_of_any_length_arrives),
 		TEST(after_a_poll_it_was_waiting),
 		TEST(other_blocks_are_part_of_the_run),
 		TEST(a_slow_client_is_told),
