@@ -21,4 +21,4 @@ $(SKELETON): $(O)/bpf/tracer.o
 	$(Q)$(BPFTOOL) gen skeleton $< name tracer_bpf > $<.h
 	$(Q)cmp -s $<.h $@ || { cp $<.h $@.$$$$ && mv $@.$$$$ $@; }
 
-$(call objects,capture collect collect/*): | $(SKELETON)
+$(call objects,capture capture/* collect collect/*): | $(SKELETON)

@@ -18,6 +18,8 @@ struct {
 	__type(value, struct socket_state);
 } sockets SEC(".maps");
 
+bool sockets_off;
+
 /* Until a target has used a socket that it connected, no other process's is looked up. */
 static bool saw_connected;
 

@@ -21,6 +21,9 @@ void *bpf_rdonly_cast(const void *object, __u32 type_id) __ksym __weak;
 #define TCP_FIELD(sk, field) NET_FIELD(SOCK_AS(tcp_sock, sk), field)
 #define UNIX_FIELD(sk, field) NET_FIELD(SOCK_AS(unix_sock, sk), field)
 
+/* By the overhead budget. */
+extern bool sockets_off;
+
 struct socket_state {
 	struct ring_socket socket; /* its inode is 0 until a traced thread has used it */
 	__u64 first_ns;		   /* when the oldest unread byte came, or 0 */
@@ -42,7 +45,8 @@ static __always_inline bool sockets_are_watched(struct thread *thread)
 	__u32 *flags =
 		shared.some_have_requests ? bpf_map_lookup_elem(&processes, &thread->pid) : NULL;
 
-	return shared.started && !shared.stopping && !(flags && *flags & PROCESS_HAS_REQUESTS);
+	return shared.started && !shared.stopping && !sockets_off &&
+	       !(flags && *flags & PROCESS_HAS_REQUESTS);
 }
 
 static __always_inline __u64 goroutine_of(struct task_struct *task)

@@ -67,6 +67,8 @@ static const __u8 blank_page[PAGE_BYTES];
 
 /* From which a block has stacks; 0 for none. */
 const volatile __u64 long_block_ns;
+/* By the overhead budget. */
+bool stacks_off;
 
 char kernel_name[NR_ASKERS][RING_SYMBOL_BYTES];
 
@@ -275,7 +277,7 @@ __verified_once int save_own_stack(__u64 now)
 
 __hidden int stack_save(struct thread *thread, struct task_struct *task)
 {
-	thread->stack_saved = long_block_ns && save_own_stack(thread->left_ns);
+	thread->stack_saved = long_block_ns && !stacks_off && save_own_stack(thread->left_ns);
 	thread->python_saved = thread->stack_saved && python_save();
 	return 0;
 }
@@ -297,7 +299,8 @@ __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame 
 /* After a missed switch, there is no telling. */
 static __always_inline bool was_long_block(const struct thread *thread)
 {
-	return long_block_ns && thread->woken_ns >= thread->left_ns + long_block_ns &&
+	return long_block_ns && !stacks_off &&
+	       thread->woken_ns >= thread->left_ns + long_block_ns &&
 	       !(thread->flags & RING_SCHED_GAP);
 }
 

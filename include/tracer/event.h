@@ -208,6 +208,19 @@ enum tracer_lifecycle_kind {
 	TRACER_FORK_CHILD = 8,	/**< @value is the parent's pid */
 	TRACER_EXEC = 9,
 	TRACER_FLUSH = 10, /**< a program that records itself wrote events out; @value is the ns */
+	/** The overhead budget changed what the field "of" names; @value is an enum
+	 * tracer_coverage. */
+	TRACER_COVERAGE = 11,
+};
+
+/** How a span, a mark or a kind of evidence is traced, from a TRACER_COVERAGE on. */
+enum tracer_coverage {
+	TRACER_COVERAGE_FULL = 0,
+	TRACER_COVERAGE_OFF = 1,	 /**< not at all; a gap comes with this */
+	TRACER_COVERAGE_SOCKETS = 2,	 /**< from the sockets, in place of its probes */
+	TRACER_COVERAGE_NO_COUNTERS = 3, /**< without the counters that take a trap */
+	TRACER_COVERAGE_NO_EVIDENCE =
+		4, /**< it is no span, but "CPU samples" or the like, and is off */
 };
 
 /** The event's name is the kind in words, "thread_start" say; its thread has the current name. */

@@ -31,6 +31,8 @@ static inline bool unloaded_init(struct unloaded *capture, const struct collecto
 			   .start_ns = start_ns,
 			   .stop_ns = UINT64_MAX },
 	};
+	budget_init(&capture->budget,
+		    &(struct tracer_attach_opts){ .max_overhead = TRACER_NO_BUDGET }, NULL);
 	return !collectors_new(&capture->env, table);
 }
 
@@ -45,6 +47,7 @@ static inline void unloaded_release(struct unloaded *capture)
 
 	transcode_release(&capture->coder);
 	collectors_free(&capture->env, &none);
+	budget_release(&capture->budget, &none);
 }
 
 #endif /* LIB_RECORDS_H */

@@ -352,9 +352,29 @@ static void an_address_is_loopback_unless_it_says_otherwise(void **state)
 	assert_contains(parsed("http://127.0.0.1:80"), "does not start with an IP address");
 }
 
+static void the_time_that_the_budget_took_is_counted(void **state)
+{
+	static const enum tracer_coverage changes[] = { TRACER_COVERAGE_SOCKETS,
+							TRACER_COVERAGE_OFF, TRACER_COVERAGE_FULL };
+	struct fixture *fixture = fixture_new();
+	struct actor *actor = new_process();
+	struct script *script = actor->scene->script;
+	const char *text;
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(changes); i++)
+		batch_add_lifecycle(script_thread(script, 9), script_sink(script), NS_PER_S << i,
+				    &(struct tracer_lifecycle){ TRACER_COVERAGE, changes[i] },
+				    "query");
+	count_all(fixture, actor);
+	text = scrape(fixture, false);
+	assert_line(text, "tracer_span_from_sockets_seconds_total{span=\"query\"} 1.000000000");
+	assert_line(text, "tracer_span_untraced_seconds_total{span=\"query\"} 2.000000000");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(the_time_that_the_budget_took_is_counted),
 		TEST(a_bucket_includes_its_bound),
 		TEST(causes_add_up_and_go_on_with_the_next_cursor),
 		TEST(a_span_across_a_gap_has_no_duration),

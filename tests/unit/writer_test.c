@@ -124,6 +124,25 @@ static void a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up(void **state)
 	disk_free(&disk);
 }
 
+/* These events are zeros. The queue is over half full until the first 2 of their 6 MB have gone. */
+static void compression_gives_way_while_the_writer_is_behind(void **state)
+{
+	struct disk disk = { .stalled = true };
+	size_t caught_up_bytes;
+
+	disk_start(&disk);
+	put_events(&disk, 400);
+	sem_post(&disk.go_on);
+	wait_until_written(&disk);
+	caught_up_bytes = disk.file.size;
+	assert_in_range(caught_up_bytes, 2000000, 2400000);
+	put_events(&disk, 100);
+	assert_int_equal(writer_finish(disk.writer, 0), 0);
+	assert_in_range(disk.file.size - caught_up_bytes, 1, 100000);
+	assert_int_equal(disk_read(&disk)->info.events, 500);
+	disk_free(&disk);
+}
+
 static int keep_stack(const struct tracer_event *event, void *text)
 {
 	*(const char **)text = format("%s", event->sched->user_stack ?: "");
@@ -241,6 +260,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_trickle_is_written_as_it_goes),
 		TEST(a_stalled_sink_costs_a_counted_gap_and_holds_nobody_up),
+		TEST(compression_gives_way_while_the_writer_is_behind),
 		TEST(a_stack_that_was_defined_in_a_stall_is_known_after_it),
 		TEST(a_full_disk_is_warned_of_once_and_tracing_goes_on),
 		TEST(the_last_note_is_read_back),

@@ -111,7 +111,7 @@ static uintptr_t count_breakpoints(const struct sighting *sighting, int memory_f
 static bool is_attached(const struct collector_env *env, const struct object_uprobe *each)
 {
 	return !each->in_budget ||
-	       !env->budget->groups[each->uprobe.cookie >> COOKIE_GROUP_SHIFT].off;
+	       !budget_is_off(env->budget, each->uprobe.cookie >> COOKIE_GROUP_SHIFT);
 }
 
 /* The kernel will take one off for each breakpoint. Returns 1 if it was raised, 0, or -errno. */

@@ -6,6 +6,7 @@
 
 #include "capture/arming.h"
 #include "capture/budget.h"
+#include "capture/linker.h"
 #include "capture/programs.h"
 
 #define ALL_GROUPS (-1)
@@ -35,26 +36,36 @@ static bool is_in(const struct object_uprobe *each, int group)
 	       (each->in_budget && each->uprobe.cookie >> COOKIE_GROUP_SHIFT == (uint64_t)group);
 }
 
-/* Attaches for @pid, or for all if that is 0. Neighbours with one program share their links. */
-static int attach_for(const struct collector_env *env, struct object *object, pid_t pid, int group)
+struct attachment {
+	const struct collector_env *env;
+	struct object *object;
+	pid_t pid;
+	int group;
+};
+
+/* On the linker's thread. Neighbours with one program share their links. */
+static int make_links(void *arg)
 {
+	const struct attachment *what = arg;
+	const struct collector_env *env = what->env;
+	struct object *object = what->object;
 	struct uprobe *probes = calloc(object->nr_uprobes, sizeof(*probes));
 	struct uprobe_request request = {
 		.multi = env->programs->features.uprobe_multi,
 		.file_fd = object->fd,
-		.pid = pid,
-		.cookie_flags = twin_flags(object, pid),
+		.pid = what->pid,
+		.cookie_flags = twin_flags(object, what->pid),
 		.probes = probes,
 		.shared = env->programs->shared,
 	};
 	int err = probes ? 0 : -ENOMEM;
 
-	if (group == ALL_GROUPS)
+	if (what->group == ALL_GROUPS)
 		arming_attach_hold(env, object, request);
 	for (size_t i = 0; !err && i < object->nr_uprobes; i++) {
 		const struct object_uprobe *each = &object->uprobes[i];
 
-		if (is_in(each, group))
+		if (is_in(each, what->group))
 			probes[request.nr_probes++] = each->uprobe;
 		if (i + 1 < object->nr_uprobes && each[1].program_fd == each->program_fd)
 			continue;
@@ -65,6 +76,12 @@ static int attach_for(const struct collector_env *env, struct object *object, pi
 	}
 	free(probes);
 	return err;
+}
+
+/* Attaches for @pid, or for all if that is 0. */
+static int attach_for(const struct collector_env *env, struct object *object, pid_t pid, int group)
+{
+	return linker_run(env->linker, make_links, &(struct attachment){ env, object, pid, group });
 }
 
 static int attach_failed(const struct object *object, int err, struct tracer_error *error)
@@ -126,11 +143,16 @@ int object_attach_root(const struct reach *reach, struct object *object, pid_t p
 int object_attach_group(const struct reach *reach, struct object *object, int group,
 			struct tracer_error *error)
 {
+	bool has_any = false;
 	int err = 0;
 
-	if (object->attached_narrow && !object->never_wide)
+	for_each_uprobe(object, each)
+		has_any |= is_in(each, group);
+	if (!has_any || object->never_wide)
+		return !has_any;
+	if (object->attached_narrow)
 		err = attach_narrow(reach, object, group);
 	if (!err && object->attached_wide)
 		err = attach_for(reach->env, object, 0, group);
-	return err ? attach_failed(object, err, error) : 0;
+	return err ? attach_failed(object, err, error) : 1;
 }

@@ -25,7 +25,7 @@ int object_attach(const struct reach *reach, struct object *object, struct trace
 /* For a root that came after the object's narrow probes. Returns 0 or -errno. */
 int object_attach_root(const struct reach *reach, struct object *object, pid_t pid,
 		       struct tracer_error *error);
-/* Puts back its probes of one group that the budget had detached. Returns 0 or -errno. */
+/* Puts back its probes of a group of the budget's. Returns 1, 0 if that is not safe, or -errno. */
 int object_attach_group(const struct reach *reach, struct object *object, int group,
 			struct tracer_error *error);
 

@@ -9,6 +9,7 @@
 #include "capture/arming.h"
 #include "capture/budget.h"
 #include "capture/drain.h"
+#include "capture/linker.h"
 #include "capture/ring.h"
 #include "capture/targets.h"
 #include "capture/upkeep.h"
@@ -31,6 +32,8 @@ struct capture {
 	struct budget budget;
 	struct upkeep upkeep;
 	uint64_t read_ns;      /* the ring has given every event before this */
+	uint64_t taken_ns;     /* and every record that was in it by this time */
+	int err;	       /* of reading it while the linker was at work */
 	size_t consumed_bytes; /* in this fill */
 	uint64_t give_up_ns;   /* after a stop, on records that are still being written */
 };
@@ -41,26 +44,39 @@ static int on_record(void *ctx, void *data, size_t size)
 	struct capture *capture = ctx;
 	int err = transcode_record(&capture->coder, header, size);
 
+	usage_add_record(&capture->budget.meter.usage, header, size);
 	if (header->collector == RING_LIFECYCLE) {
 		targets_see_lifecycle(&capture->targets, header);
 		drain_see_lifecycle(&capture->drain, header);
 	}
 	/* A target that keeps the ring busy must not keep the caller here. */
 	capture->consumed_bytes += size;
-	if (!err && (capture->source.sink->full || capture->consumed_bytes > capture->ring.bytes))
-		return -EAGAIN;
-	return err;
+	if (err || (!capture->source.sink->full && capture->consumed_bytes <= capture->ring.bytes))
+		return err;
+	capture->taken_ns = max_u64(capture->taken_ns, header->ns);
+	return -EAGAIN;
 }
 
 /* Returns 0 at the end of what was written, -EAGAIN before it, or -ENOMEM. */
 static int consume(struct capture *capture)
 {
+	uint64_t begin_ns = monotonic_ns();
 	int result = -EAGAIN;
 
 	capture->consumed_bytes = 0;
 	if (!capture->source.sink->full)
 		result = ring_buffer__consume(capture->ring.buffer);
+	if (result >= 0)
+		capture->taken_ns = begin_ns;
 	return result < 0 ? result : 0;
+}
+
+static void read_ring_meanwhile(void *ctx)
+{
+	struct capture *capture = ctx;
+
+	if (capture->ring.buffer && consume(capture) == -ENOMEM)
+		capture->err = -ENOMEM;
 }
 
 static bool is_stopping(const struct capture *capture)
@@ -126,7 +142,8 @@ static int keep_up(struct capture *capture, bool drain_due)
 		capture->programs.shared->consumer_waiting = 1;
 	}
 	targets_update(targets);
-	if (budget_enforce(&capture->env) ||
+	if (budget_enforce(&capture->env, capture->taken_ns) || targets_resume_probes(targets) ||
+	    capture->err ||
 	    (capture->env.endless && upkeep_run(&capture->upkeep, &capture->env, capture->read_ns)))
 		return -ENOMEM;
 	if (arming_report(&capture->env, targets->objects.probed) || targets_gone(targets))
@@ -188,6 +205,7 @@ static void capture_free(struct source *source)
 
 	if (capture->programs.shared)
 		capture->programs.shared->stopped = 1;
+	linker_free(capture->env.linker, &links);
 	targets_release(&capture->targets, &links);
 	budget_release(&capture->budget, &links);
 	transcode_release(&capture->coder);
@@ -248,7 +266,8 @@ static int load(struct capture *capture, struct tracer_error *error)
 	if (err)
 		return error_system(error, err, "cannot calibrate the clock");
 	capture->env.worker = worker_new(ring_is_filling, &capture->ring);
-	if (!capture->env.worker)
+	capture->env.linker = capture->env.worker ? linker_new(read_ring_meanwhile, capture) : NULL;
+	if (!capture->env.linker)
 		return error_system(error, errno, "cannot start a thread");
 	for_each_collector(&capture->env, collector, prepare)
 		err = err ?: collector->ops->prepare(collector, error);

@@ -26,6 +26,7 @@ struct collector_env {
 	struct transcoder *coder;
 	struct budget *budget;
 	struct worker *worker;
+	struct linker *linker;
 	struct tracer_info *info;
 	const struct notifier *notifier;
 	bool launched;		/* the target is a command of ours */
@@ -66,10 +67,8 @@ struct collector_ops {
 			   const struct proc_mapping *mapping);
 	/* It has an object that is now probed. Returns 1 if none of that code can have run yet. */
 	int (*on_attached)(struct collector *self, const struct sighting *sighting);
-	/* The overhead budget has detached a group of uprobes. */
-	int (*on_detached)(struct collector *self, int group);
-	/* In an endless trace, it gives one another try. */
-	void (*on_reattached)(struct collector *self);
+	/* The overhead budget has turned one of its groups off or on, or changed its stand-in. */
+	int (*on_coverage)(struct collector *self, int group);
 	/* No object has uprobes. It fails if what was asked for will not come. */
 	int (*on_no_objects)(struct collector *self, struct tracer_error *error);
 	/* The first targets have their probes, and the trace is about to start. */

@@ -34,6 +34,7 @@ struct object {
 	struct intern_set names;      /* of its spans and marks; "" stands for any */
 	uint64_t data[NR_COLLECTORS]; /* each one's own */
 	bool has_requests;	      /* some of its spans are the program's requests */
+	bool has_stand_in;	      /* the sockets may have to give one of those */
 	bool attach_ahead;	      /* of a launched command's start */
 
 	bool attached_narrow;

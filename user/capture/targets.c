@@ -500,8 +500,15 @@ void targets_update(struct targets *targets)
 	}
 	if (!due->size || (begin_ns = monotonic_ns()) < targets->scan_after_ns)
 		return;
-	while (due->size && rescan(targets, due->pids[due->size - 1], targets->env->worker))
-		due->size--;
+	/* While a scan attaches probes the ring is read, and may ask for more, of that process too.
+	 */
+	for (size_t left = due->size; left && due->size; left--) {
+		pid = due->pids[--due->size];
+		if (!rescan(targets, pid, targets->env->worker)) {
+			pid_list_add(due, pid);
+			break;
+		}
+	}
 	if (!due->size) {
 		targets->nr_unseen_programs += targets->new_programs.size;
 		targets->new_programs.size = 0;
@@ -579,18 +586,36 @@ static bool none_left(struct targets *targets)
 static void give_back(struct targets *targets, uint64_t now_ns)
 {
 	bool no_targets = none_left(targets);
-	struct tracer_error error;
-	int group;
 
 	targets->review_ns = now_ns + REVIEW_NS;
 	tenure_review(
 		&targets->objects,
 		&(struct tenure_review){ no_targets, targets->scans_due.size, want_scan, targets });
 	targets->reach.wide &= !no_targets;
-	while ((group = budget_give_back(targets->env, now_ns, no_targets)) >= 0)
-		for (struct object *object = targets->objects.probed; object; object = object->next)
-			if (object_attach_group(&targets->reach, object, group, &error))
-				warn(targets, &error);
+	if (no_targets)
+		budget_forget_load(targets->env->budget);
+}
+
+static bool reattach(struct targets *targets, int group)
+{
+	struct tracer_error error;
+	int attached = 1;
+
+	for (struct object *object = targets->objects.probed; object && attached > 0;
+	     object = object->next)
+		attached = object_attach_group(&targets->reach, object, group, &error);
+	if (attached < 0)
+		warn(targets, &error);
+	return attached > 0;
+}
+
+int targets_resume_probes(struct targets *targets)
+{
+	int group, err = 0;
+
+	while (!err && (group = budget_next_due(targets->env)) >= 0)
+		err = budget_resume(targets->env, group, reattach(targets, group));
+	return err;
 }
 
 bool targets_gone(struct targets *targets)

@@ -53,6 +53,8 @@ int targets_add(struct targets *targets, pid_t tid, int epoll_fd, struct tracer_
 void targets_see_lifecycle(struct targets *targets, const struct ring_header *record);
 /* Acts on what those records asked for, and on the processes that wait to be scanned. */
 void targets_update(struct targets *targets);
+/* Attaches the probes to which the overhead budget gives a turn. Returns 0 or -ENOMEM. */
+int targets_resume_probes(struct targets *targets);
 /* For a slow round of all the targets: BPF sees new code only as a change in its size. */
 void targets_rescan_next(struct targets *targets);
 /* Whether the trace is over. An endless one is not, and gives back what it no longer needs. */

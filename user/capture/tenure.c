@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "capture/budget.h"
+#include "capture/linker.h"
 #include "capture/programs.h"
 #include "capture/ring.h"
 #include "target/proc.h"
@@ -120,7 +121,7 @@ static void detach_unused(struct object_table *table, const struct tenure_review
 		links_move(&links, &object->links);
 		budget_take_links(table->env->budget, &links, object->fd, -1);
 	}
-	links_close(&links);
+	linker_close(table->env->linker, &links);
 }
 
 void tenure_review(struct object_table *table, const struct tenure_review *review)
@@ -128,7 +129,9 @@ void tenure_review(struct object_table *table, const struct tenure_review *revie
 	uint64_t now_ns = monotonic_ns();
 
 	detach_unused(table, review, now_ns);
-	if (!table->leaving ||
+	if (table->leaving && !linker_is_idle(table->env->linker))
+		table->leaving->since_ns = now_ns;
+	if (!table->leaving || table->leaving->since_ns == now_ns ||
 	    (ring_used_bytes(table->env->ring) && now_ns < table->leaving->since_ns + LEAVING_NS))
 		return;
 	renew_offsets(table);
@@ -142,5 +145,5 @@ void tenure_forget_root(struct object_table *table, pid_t pid)
 	for (struct object *object = table->probed; object; object = object->next)
 		links_move_some(&links, &object->links, -1, pid);
 	budget_take_links(table->env->budget, &links, -1, pid);
-	links_close(&links);
+	linker_close(table->env->linker, &links);
 }

@@ -46,6 +46,13 @@ int cpu_events_start(const struct cpu_events *events, int program_fd)
 	return 0;
 }
 
+void cpu_events_enable(const struct cpu_events *events, bool on)
+{
+	for (uint32_t cpu = 0; cpu < events->nr_cpus; cpu++)
+		if (events->fds[cpu] >= 0)
+			perf_enable(events->fds[cpu], on);
+}
+
 void cpu_events_close(struct cpu_events *events)
 {
 	for (uint32_t cpu = 0; cpu < events->nr_cpus; cpu++)

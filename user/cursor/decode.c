@@ -106,7 +106,7 @@ static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 	if (ends_program(public, kind) &&
 	    !async_unwind(&decoder->spans, &thread->spans, NULL, TRACER_SPAN_ABANDONED))
 		return false;
-	if (name_bytes) {
+	if (name_bytes && kind != TRACER_COVERAGE) {
 		memcpy(thread->name, name.pos, name_bytes);
 		thread->name[name_bytes] = '\0';
 	}
@@ -121,6 +121,12 @@ static bool lifecycle_step(struct decoder *decoder, struct thread *thread)
 		event = event_now(decoder, thread, TRACER_KIND_LIFECYCLE,
 				  decoder->names.lifecycle[kind]);
 		event.lifecycle = &lifecycle;
+		if (kind == TRACER_COVERAGE)
+			decoder->dispatch.fields[event.nr_fields++] =
+				(struct tracer_field){ .name = "of",
+						       .type = TRACER_FIELD_STR,
+						       .data = (const char *)name.pos,
+						       .size = bytes_left(&name) };
 		dispatch_event(&decoder->dispatch, &event);
 	}
 	thread->exited = kind == TRACER_THREAD_EXIT;

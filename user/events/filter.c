@@ -91,8 +91,10 @@ static bool names_pass(struct filter *filter, const struct tracer_event *event)
 /* These say how much of the trace there is to be had, so no filter hides them. */
 static bool tells_of_coverage(const struct tracer_event *event)
 {
-	return event->kind == TRACER_KIND_LOST || (event->kind == TRACER_KIND_LIFECYCLE &&
-						   event->lifecycle->kind <= TRACER_TRACING_RESUME);
+	if (event->kind != TRACER_KIND_LIFECYCLE)
+		return event->kind == TRACER_KIND_LOST;
+	return event->lifecycle->kind <= TRACER_TRACING_RESUME ||
+	       event->lifecycle->kind == TRACER_COVERAGE;
 }
 
 bool filter_passes(struct filter *filter, const struct tracer_event *event)

@@ -34,6 +34,7 @@ int names_init(struct names *names)
 		[TRACER_FORK_CHILD] = "fork_child",
 		[TRACER_EXEC] = "exec",
 		[TRACER_FLUSH] = "flush",
+		[TRACER_COVERAGE] = "coverage",
 	};
 	static const char *const sched[] = {
 		[TRACER_SCHED_PREEMPTED] = "preempted",

@@ -10,7 +10,7 @@
 
 /* Each costs a summary about 2 KiB. */
 #define MAX_RUN_TIME_NAMES 16384
-#define NR_LIFECYCLE_KINDS (TRACER_FLUSH + 1)
+#define NR_LIFECYCLE_KINDS (TRACER_COVERAGE + 1)
 
 enum name_use {
 	NAME_FIXED, /* built in, or a site's */

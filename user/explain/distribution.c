@@ -19,6 +19,7 @@ struct distributions {
 	struct analysis *analysis;
 	struct stuck_finder finder;
 	size_t nr_courses;
+	struct coverage coverage;
 	uint64_t gap_ns;	   /* of the last gap that concerns every thread */
 	struct map populations[2]; /* by name: of spans, and of chains */
 };
@@ -234,6 +235,8 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 		stuck_finder_see_switch(&distributions->finder, event);
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
+		if (coverage_take(&distributions->coverage, event, tail->start_ns))
+			distributions->analysis->store.out_of_memory = true;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
 		   event->span->status != TRACER_SPAN_COMPLETE &&
 		   event->span->status != TRACER_SPAN_WITHDRAWN &&
@@ -261,6 +264,28 @@ static void start(struct pass *pass, struct tracer_cursor *cursor)
 
 	take_info(distributions->analysis, pass);
 	stuck_finder_start(&distributions->finder, pass->store, cursor);
+}
+
+/* Of the names that were cut, "socket:call" is one even where there are no calls. */
+static void list_what_was_cut(struct distributions *distributions)
+{
+	struct analysis *analysis = distributions->analysis;
+	struct tail_coverage *told = &analysis->tail.coverage;
+
+	coverage_advance(&distributions->coverage,
+			 sub_or_zero(analysis->tail.end_ns, analysis->tail.start_ns));
+	for_each_coverage(&distributions->coverage, each) {
+		const char *name = store_text(&analysis->store, each->name, strlen(each->name));
+		const struct population *population =
+			map_get(&distributions->populations[false], (uintptr_t)name);
+
+		if (told->nr_cut == TAIL_MAX_NAMES || !coverage_is_reduced(each) ||
+		    (!strcmp(each->name, TAIL_SOCKET_CALL) &&
+		     !(population && population->wall_ns.count)))
+			continue;
+		told->cut[told->nr_cut] = *each;
+		told->cut[told->nr_cut++].name = name;
+	}
 }
 
 static void finish(struct pass *pass, struct tracer_cursor *cursor)
@@ -297,6 +322,8 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 	critical_paths_release(&distributions.paths);
 	if (analysis->whole_run)
 		adopt_whole_run(&distributions, analysis->whole_run);
+	list_what_was_cut(&distributions);
+	coverage_release(&distributions.coverage);
 	err = err ?: choose_subjects(analysis, distributions.populations, error);
 	for (size_t i = 0; i < ARRAY_SIZE(distributions.populations); i++) {
 		map_for_each(&distributions.populations[i], slot) {

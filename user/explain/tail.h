@@ -21,6 +21,7 @@
 #include "base/util.h"
 #include "explain/shape/course.h"
 #include "stacktree/stack_tree.h"
+#include "stats/coverage.h"
 
 #define TAIL_MIN_INSTANCES 20
 #define TAIL_MAX_EXPLANATIONS 3
@@ -408,6 +409,9 @@ struct tail_coverage {
 	uint64_t lost_events;
 	uint64_t lost_sched_events;
 	uint64_t pauses;
+	/* What the overhead budget cut, or got in another way. */
+	struct name_coverage cut[TAIL_MAX_NAMES];
+	uint32_t nr_cut;
 	/* How much of the program the spans cover. */
 	const char *outermost[TAIL_MAX_NAMES];
 	uint32_t nr_outermost; /* it may be one more than are named */

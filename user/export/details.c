@@ -60,6 +60,19 @@ const char *kind_name(enum tracer_event_kind kind)
 	return name_in(kind_names, kind);
 }
 
+const char *coverage_name(uint64_t coverage)
+{
+	static const char *const names[] = {
+		[TRACER_COVERAGE_FULL] = "full",
+		[TRACER_COVERAGE_OFF] = "off",
+		[TRACER_COVERAGE_SOCKETS] = "sockets",
+		[TRACER_COVERAGE_NO_COUNTERS] = "no_counters",
+		[TRACER_COVERAGE_NO_EVIDENCE] = "no_evidence",
+	};
+
+	return name_in(names, coverage);
+}
+
 const char *loss_cause_name(enum tracer_loss_cause cause)
 {
 	return name_in(cause_names, cause);
@@ -270,6 +283,9 @@ static void add_lifecycle(struct details *details, const struct tracer_event *ev
 		break;
 	case TRACER_FLUSH:
 		add_measured(details, "flush_ns", value);
+		break;
+	case TRACER_COVERAGE:
+		add_text(details, "coverage", coverage_name(value), 0);
 		break;
 	default:
 		break;

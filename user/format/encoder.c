@@ -36,6 +36,7 @@ struct encoded_file {
 struct encoder {
 	struct encoded_file file;
 	ZSTD_CCtx *zstd;
+	bool hurried;
 
 	struct buffer info_record;
 	struct buffer site_records;
@@ -114,7 +115,8 @@ static int write_chunk(struct encoder *encoder, struct chunk_header chunk, const
 	if (!out)
 		return -ENOMEM;
 	stored = out + sizeof(chunk);
-	stored_bytes = ZSTD_compress2(encoder->zstd, stored, bound, body, size);
+	stored_bytes =
+		encoder->hurried ? size : ZSTD_compress2(encoder->zstd, stored, bound, body, size);
 	if (ZSTD_isError(stored_bytes))
 		return -ENOMEM;
 	chunk.codec = CODEC_ZSTD;
@@ -348,6 +350,11 @@ int encoder_end(struct encoder *encoder, uint64_t not_kept)
 void encoder_leave_file(struct encoder *encoder)
 {
 	encoder->file = (struct encoded_file){ 0 };
+}
+
+void encoder_hurry(struct encoder *encoder, bool hurried)
+{
+	encoder->hurried = hurried;
 }
 
 uint64_t encoder_written_bytes(const struct encoder *encoder)

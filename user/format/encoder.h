@@ -25,6 +25,8 @@ int encoder_write_records(struct encoder *encoder, struct bytes records);
 int encoder_end(struct encoder *encoder, uint64_t not_kept);
 /* This one gives ENCODER_NO_ROOM if the cap refuses it. */
 int encoder_write_note(struct encoder *encoder, struct bytes note);
+/* While it is @hurried, it does not compress. */
+void encoder_hurry(struct encoder *encoder, bool hurried);
 /* Nothing more goes to that sink. */
 void encoder_leave_file(struct encoder *encoder);
 

@@ -35,6 +35,8 @@ struct conversations *conversations_new(const struct conversation_settings *sett
 	all->ops = *settings->ops;
 	all->keep_traceparent = settings->keep_traceparent;
 	all->max_bytes = settings->max_bytes;
+	all->verbatim_bytes = settings->verbatim_bytes;
+	all->op_bytes = max_u64(EXCHANGE_MAX_OP, strlen(PREPARE) + all->verbatim_bytes);
 	TAILQ_INIT(&all->spare);
 	return all;
 }
@@ -296,13 +298,21 @@ int conversation_feed(struct conversation *conv, enum sender sender, const struc
 	return conv->is_out_of_memory ? -ENOMEM : 0;
 }
 
-struct exchange *conversation_oldest(struct conversation *conv)
+static struct exchange *first_shown(struct request *request)
 {
-	struct request *request = request_oldest(conv);
-
 	while (request && request->is_hidden)
 		request = TAILQ_NEXT(request, link);
 	return request ? &request->exchange : NULL;
+}
+
+struct exchange *conversation_oldest(struct conversation *conv)
+{
+	return first_shown(request_oldest(conv));
+}
+
+struct exchange *conversation_next(struct exchange *exchange)
+{
+	return first_shown(TAILQ_NEXT(container_of(exchange, struct request, exchange), link));
 }
 
 struct exchange *conversation_newest(struct conversation *conv)

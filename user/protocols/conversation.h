@@ -16,6 +16,8 @@ struct conversation_settings {
 	 * has room for one exchange besides, and beyond that is timed by its turns.
 	 */
 	size_t max_bytes;
+	/* If not 0, the op of a statement is up to this much of its text, and not its shape. */
+	size_t verbatim_bytes;
 };
 
 /* What the conversations of one thread share. It outlives them. */
@@ -32,6 +34,12 @@ int conversation_feed(struct conversation *conv, enum sender sender, const struc
 /* The next to be answered, and the last that began; or NULL. */
 struct exchange *conversation_oldest(struct conversation *conv);
 struct exchange *conversation_newest(struct conversation *conv);
+struct exchange *conversation_next(struct exchange *exchange);
+/*
+ * The server is known to be running @text, which is bad if it is cut. If only one statement that
+ * was prepared unseen can be meant, that has this text from its next use on.
+ */
+void conversation_name_statement(struct conversation *conv, struct bytes text);
 /* It has long been quiet. Ends those that may be over, unless there is reason to expect more. */
 void conversation_settle(struct conversation *conv, void *ctx);
 /* Transfers were lost. Abandons all, and finds its place again. */

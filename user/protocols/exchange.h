@@ -21,6 +21,14 @@ struct piece {
 	size_t size;
 };
 
+/* What the op of a request in SQL is. */
+enum statement_kind {
+	STATEMENT_NONE,
+	STATEMENT_KNOWN,
+	STATEMENT_UNKNOWN,  /* it runs one that was prepared unseen */
+	STATEMENT_PREPARED, /* and not run */
+};
+
 /* One request and its reply. It lives from on_begin to on_end. */
 struct exchange {
 	uint64_t id;			      /* the caller's to set in on_begin */
@@ -35,6 +43,7 @@ struct exchange {
 	 * sizes are unknown, and it may stand for several.
 	 */
 	bool unsplit;
+	uint8_t statement; /* enum statement_kind */
 };
 
 enum exchange_end {

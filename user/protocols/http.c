@@ -66,7 +66,7 @@ static int on_url(http_parser *parser, const char *text, size_t size)
 	struct http *http = state_of(conv);
 
 	for (size_t i = 0; request && i < size && !http->target_is_whole; i++) {
-		http->target_is_cut = text[i] != '?' && http->target_bytes == sizeof(request->op);
+		http->target_is_cut = text[i] != '?' && http->target_bytes == EXCHANGE_MAX_OP;
 		http->target_is_whole = text[i] == '?' || http->target_is_cut;
 		if (!http->target_is_whole)
 			request->op[http->target_bytes++] = text[i];

@@ -49,9 +49,10 @@ struct request {
 	uint8_t kind; /* these three are the parser's */
 	uint16_t op_bytes;
 	uint32_t tag;
+	uint64_t statement_key; /* of STATEMENT_UNKNOWN */
 	char status[24];
 	char traceparent[TRACEPARENT_BYTES];
-	char op[EXCHANGE_MAX_OP];
+	char op[]; /* has room for conversations.op_bytes */
 };
 
 TAILQ_HEAD(request_queue, request);
@@ -59,6 +60,8 @@ TAILQ_HEAD(request_queue, request);
 struct conversations {
 	struct conversation_ops ops;
 	bool keep_traceparent;
+	size_t verbatim_bytes;
+	size_t op_bytes;
 	size_t bytes, max_bytes;
 	struct request_queue spare;
 	size_t nr_spare;

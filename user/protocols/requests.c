@@ -7,22 +7,27 @@
 #define MAX_PIPELINE 4096
 #define MAX_SPARE 1024
 
+static size_t request_bytes(const struct conversations *all)
+{
+	return sizeof(struct request) + all->op_bytes;
+}
+
 static struct request *request_alloc(struct conversation *conv)
 {
 	struct conversations *all = conv->all;
 	struct request *request = TAILQ_FIRST(&all->spare);
 
 	if (conv->nr_requests &&
-	    (conv->nr_requests == MAX_PIPELINE || !memory_charge(all, sizeof(*request))))
+	    (conv->nr_requests == MAX_PIPELINE || !memory_charge(all, request_bytes(all))))
 		return NULL;
 	if (request) {
 		TAILQ_REMOVE(&all->spare, request, link);
 		all->nr_spare--;
 		return request;
 	}
-	request = malloc(sizeof(*request));
+	request = malloc(request_bytes(all));
 	if (!request) {
-		all->bytes -= conv->nr_requests ? sizeof(*request) : 0;
+		all->bytes -= conv->nr_requests ? request_bytes(all) : 0;
 		conv->is_out_of_memory = true;
 	}
 	return request;
@@ -34,7 +39,7 @@ static void request_free(struct conversation *conv, struct request *request)
 
 	TAILQ_REMOVE(&conv->requests, request, link);
 	if (--conv->nr_requests)
-		all->bytes -= sizeof(*request);
+		all->bytes -= request_bytes(all);
 	if (all->nr_spare == MAX_SPARE) {
 		free(request);
 		return;
@@ -126,7 +131,7 @@ void request_set_op(struct conversation *conv, struct request *request, const vo
 {
 	if (!request)
 		return;
-	size = min_u64(size, sizeof(request->op));
+	size = min_u64(size, conv->all->op_bytes);
 	memmove(request->op, op, size);
 	request_keep_op(conv, request, size);
 }

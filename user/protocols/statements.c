@@ -4,12 +4,15 @@
 
 #include <stdlib.h>
 
+#include "protocols/conversation.h"
 #include "protocols/requests.h"
 
 /* What the drivers' own caches hold by default, or more. */
 #define MAX_STATEMENTS 512
 /* So that a statement has one shape, prepared or not. */
 #define MAX_SHAPE (EXCHANGE_MAX_OP - strlen(PREPARE))
+
+#define CUT_MARK "…"
 
 struct statement {
 	struct statement *next;
@@ -25,15 +28,28 @@ enum match match_sql(struct bytes text, bool is_whole)
 	return is_whole ? MATCH_NO : MATCH_MAYBE;
 }
 
-static size_t shape(char *out, struct bytes text, enum sql_dialect dialect)
+static size_t copy_verbatim(char *out, size_t room, struct bytes text)
 {
+	size_t size = min_u64(size_of(text), room);
+	size_t mark = text.bad ? min_u64(strlen(CUT_MARK), room - size) : 0;
+
+	memcpy(mempcpy(out, text.pos, size), CUT_MARK, mark);
+	return size + mark;
+}
+
+static size_t shape(const struct conversation *conv, char *out, struct bytes text,
+		    enum sql_dialect dialect)
+{
+	if (conv->all->verbatim_bytes)
+		return copy_verbatim(out, conv->all->verbatim_bytes, text);
 	return shape_sql(out, MAX_SHAPE, (const char *)text.pos, size_of(text), text.bad, dialect);
 }
 
 void statement_name(struct conversation *conv, struct request *request, struct bytes text,
 		    enum sql_dialect dialect)
 {
-	request_keep_op(conv, request, shape(request->op, text, dialect));
+	request->exchange.statement = STATEMENT_KNOWN;
+	request_keep_op(conv, request, shape(conv, request->op, text, dialect));
 }
 
 void statement_name_prepare(struct conversation *conv, struct request *request, struct bytes text,
@@ -41,7 +57,8 @@ void statement_name_prepare(struct conversation *conv, struct request *request, 
 {
 	char *out = stpcpy(request->op, PREPARE);
 
-	request_keep_op(conv, request, strlen(PREPARE) + shape(out, text, dialect));
+	request->exchange.statement = STATEMENT_PREPARED;
+	request_keep_op(conv, request, strlen(PREPARE) + shape(conv, out, text, dialect));
 }
 
 static void unlink_and_free(struct conversation *conv, struct statement **link)
@@ -63,9 +80,8 @@ static struct statement **find(struct conversation *conv, uint64_t key)
 	return link;
 }
 
-void statement_remember(struct conversation *conv, uint64_t key, const struct request *prepare)
+static void remember(struct conversation *conv, uint64_t key, const char *text, size_t size)
 {
-	size_t size = sub_or_zero(prepare->op_bytes, strlen(PREPARE));
 	struct statement **link = find(conv, key), *statement;
 
 	if (*link)
@@ -79,8 +95,41 @@ void statement_remember(struct conversation *conv, uint64_t key, const struct re
 		return;
 	}
 	*statement = (struct statement){ .next = conv->statements, .key = key, .size = size };
-	memcpy(statement->shape, prepare->op + strlen(PREPARE), size);
+	memcpy(statement->shape, text, size);
 	conv->statements = statement;
+}
+
+void statement_remember(struct conversation *conv, uint64_t key, const struct request *prepare)
+{
+	remember(conv, key, prepare->op + strlen(PREPARE),
+		 sub_or_zero(prepare->op_bytes, strlen(PREPARE)));
+}
+
+static bool may_run(const struct request *request, struct bytes text)
+{
+	size_t whole = sub_or_zero(request->op_bytes, strlen(CUT_MARK));
+
+	return request->exchange.statement != STATEMENT_KNOWN ||
+	       !memcmp(request->op, text.pos, min_u64(whole, size_of(text)));
+}
+
+void conversation_name_statement(struct conversation *conv, struct bytes text)
+{
+	struct request *request, *meant = NULL;
+
+	TAILQ_FOREACH(request, &conv->requests, link) {
+		if (request->is_hidden || !may_run(request, text))
+			continue;
+		if (request->exchange.statement != STATEMENT_UNKNOWN ||
+		    (meant && meant->statement_key != request->statement_key))
+			return;
+		meant = request;
+	}
+	/* Its op has room to spare, which nobody reads. */
+	if (meant && conv->all->verbatim_bytes)
+		remember(conv, meant->statement_key, meant->op + strlen(EXECUTE),
+			 copy_verbatim(meant->op + strlen(EXECUTE), conv->all->verbatim_bytes,
+				       text));
 }
 
 void statement_name_execute(struct conversation *conv, struct request *request, uint64_t key)
@@ -88,9 +137,15 @@ void statement_name_execute(struct conversation *conv, struct request *request, 
 	struct statement **link = find(conv, key), *statement = *link;
 
 	if (!statement || statement->key != key) {
+		/* If it has just prepared another, the server will show that text too. */
+		request->exchange.statement = request->exchange.statement || key == UINT64_MAX
+						      ? STATEMENT_NONE
+						      : STATEMENT_UNKNOWN;
+		request->statement_key = key;
 		request_name(conv, request, EXECUTE);
 		return;
 	}
+	request->exchange.statement = STATEMENT_KNOWN;
 	*link = statement->next;
 	statement->next = conv->statements;
 	conv->statements = statement;

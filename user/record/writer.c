@@ -100,6 +100,14 @@ static int run_job(struct writer *writer, const struct job *job, int err)
 	}
 }
 
+/* A full queue holds the caller up, and with it the ring. Only the disk may be the cause of that.
+ */
+static bool is_behind(const struct writer *writer)
+{
+	return !writer->patient &&
+	       writer->state.queued_bytes > max_u64(writer->max_queued_bytes, MAX_QUEUED_BYTES) / 2;
+}
+
 static void *run_jobs(void *arg)
 {
 	struct writer *writer = arg;
@@ -114,6 +122,7 @@ static void *run_jobs(void *arg)
 			pthread_cond_wait(&writer->job_added, &writer->lock);
 			continue;
 		}
+		encoder_hurry(writer->encoder, is_behind(writer));
 		pthread_mutex_unlock(&writer->lock);
 		ret = run_job(writer, job, err);
 		pthread_mutex_lock(&writer->lock);

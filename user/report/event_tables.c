@@ -105,14 +105,15 @@ void section_flows(struct page *page, const struct summary *summary, size_t max_
 }
 
 static void put_marks(struct table *table, struct mark_stats *const *marks, size_t count,
-		      uint64_t duration_ns, size_t max_rows)
+		      const struct summary *summary, size_t max_rows)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (!table_wants_row(table, max_rows))
 			continue;
 		name_cell(table, marks[i]->name, marks[i]->partial);
 		table_cell(table, text_count(marks[i]->count).s);
-		table_cell(table, rate_text(marks[i]->count, duration_ns).s);
+		put_rate(table, summary, marks[i]->count,
+			 coverage_find(&summary->coverage, marks[i]->name));
 	}
 }
 
@@ -129,9 +130,8 @@ void section_marks(struct page *page, const struct summary *summary, size_t max_
 	struct table table = { 0 };
 
 	table_columns(&table, columns, ARRAY_SIZE(columns));
-	put_marks(&table, summary->marks, summary->nr_marks, covered_ns(summary), max_rows);
-	put_marks(&table, summary->user_events, summary->nr_user_events, covered_ns(summary),
-		  max_rows);
+	put_marks(&table, summary->marks, summary->nr_marks, summary, max_rows);
+	put_marks(&table, summary->user_events, summary->nr_user_events, summary, max_rows);
 	page_add_table(page, &table);
 }
 

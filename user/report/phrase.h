@@ -15,7 +15,7 @@ struct phrase {
 
 #define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 13)
 /* Seven for the recording, and four for each explanation. */
-#define MAX_CAVEATS (7 + 4 * TAIL_MAX_EXPLANATIONS)
+#define MAX_CAVEATS (TAIL_MAX_NAMES + 1 + 7 + 4 * TAIL_MAX_EXPLANATIONS)
 
 /* A piece that does not fit is left out whole, so that no character is cut in two. */
 void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "report/coverage.h"
 #include "report/phrase.h"
 
 #define MIN_SAMPLES 20
@@ -43,7 +44,7 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 	else if (coverage->excerpts)
 		caveat(caveats,
 		       "The recording holds only excerpts of the run, and all of this describes those.");
-	if (coverage->probes_off)
+	if (coverage->probes_off && !coverage->nr_cut)
 		caveat(caveats,
 		       "Some probes were off for a time, so this covers only part of the run.");
 	if (coverage->pauses)
@@ -52,6 +53,23 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 		caveat(caveats,
 		       "%s flows were not followed: too many were under way, or over %d were chained.",
 		       text_count(coverage->flows_given_up).s, TAIL_MAX_HOPS);
+}
+
+static void of_budget(struct caveats *caveats, const struct tail *tail)
+{
+	const struct tail_coverage *coverage = &tail->coverage;
+	bool took_turns = false;
+
+	for (const struct name_coverage *each = coverage->cut;
+	     each < coverage->cut + coverage->nr_cut; each++) {
+		caveat(caveats, "%s",
+		       report_coverage_text(each, sub_or_zero(tail->end_ns, tail->start_ns)).s);
+		took_turns |=
+			each->ns[TRACER_COVERAGE_OFF] || each->ns[TRACER_COVERAGE_NO_COUNTERS];
+	}
+	if (took_turns)
+		caveat(caveats,
+		       "Probes slow the program during their turns, so a tail of about that share of the time may be their doing.");
 }
 
 static struct phrase outermost_names(const struct tail_coverage *coverage)
@@ -96,8 +114,8 @@ static void of_reach(struct caveats *caveats, const struct tail *tail)
 static void of_span(struct caveats *caveats, const struct tail *tail,
 		    const struct tail_explanation *each)
 {
-	if (tail->coverage.probes_off && each->partial && each->course.count &&
-	    each->source == TAIL_FROM_EVENTS)
+	if (tail->coverage.probes_off && !tail->coverage.nr_cut && each->partial &&
+	    each->course.count && each->source == TAIL_FROM_EVENTS)
 		caveat(caveats, "%s: seen only from %s to %s of the trace's %s.",
 		       phrase_subject(each).s, text_duration(each->course.first_ns).s,
 		       text_duration(each->course.last_ns).s,
@@ -116,6 +134,7 @@ size_t phrase_caveats(const struct tail *tail, struct phrase lines[MAX_CAVEATS])
 		caveat(&caveats,
 		       "The program recorded itself, so running cannot be told from waiting. Record it with `sudo tracer -o FILE` to see who it waited for.");
 	of_loss(&caveats, &tail->coverage);
+	of_budget(&caveats, tail);
 	for (size_t i = 0; i < tail->nr_explanations; i++) {
 		const struct tail_explanation *each = tail->explanations[i];
 

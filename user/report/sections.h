@@ -3,8 +3,10 @@
 #ifndef REPORT_SECTIONS_H
 #define REPORT_SECTIONS_H
 
+#include <math.h>
+
+#include "report/coverage.h"
 #include "report/page.h"
-#include "stats/summary.h"
 
 typedef void (*section_fn)(struct page *page, const struct summary *summary, size_t max_rows);
 
@@ -40,17 +42,20 @@ static inline void name_cell(struct table *table, const char *name, bool partial
 	table_cellf(table, "%s%s", partial ? "*" : "", name);
 }
 
-/* @count in @duration_ns, for each second. */
-static inline struct text_figure rate_text(uint64_t count, uint64_t duration_ns)
+/* With "~" if it is an estimate, since the overhead budget had its name off for a time. */
+static inline void rate_cell(struct table *table, double per_s, bool is_estimate)
 {
-	return duration_ns ? text_amount((double)count * NS_PER_S / (double)duration_ns)
-			   : text_count(TRACER_UNKNOWN);
+	table_cellf(table, "%s%s", is_estimate && !isnan(per_s) ? "~" : "", text_amount(per_s).s);
 }
 
-/* The time that counts are of; 0 for excerpts, whose length is not known. */
-static inline uint64_t covered_ns(const struct summary *summary)
+/* The rate of @count over the time that was covered. That of excerpts is not known. */
+static inline void put_rate(struct table *table, const struct summary *summary, uint64_t count,
+			    const struct name_coverage *coverage)
 {
-	return summary_is_of_excerpts(summary) ? 0 : summary->duration_ns;
+	uint64_t ns = report_covered_ns(summary, coverage);
+
+	rate_cell(table, ns && ns != TRACER_UNKNOWN ? (double)count * NS_PER_S / (double)ns : NAN,
+		  coverage_off_ns(coverage));
 }
 
 #endif /* REPORT_SECTIONS_H */

@@ -115,7 +115,8 @@ static void put_latency(struct table *table, const struct row *row)
 	uint64_t incomplete = figures->incomplete + (row->group ? 0 : row->span->open);
 
 	table_cell(table, text_count(figures->wall_ns.count).s);
-	table_cell(table, rate_text(figures->wall_ns.count, covered_ns(row->summary)).s);
+	put_rate(table, row->summary, figures->wall_ns.count,
+		 span_coverage(row->summary, row->span));
 	put_quantile(table, row, 0.5);
 	put_quantile(table, row, 0.9);
 	put_quantile(table, row, 0.99);

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "export/details_json.h"
+#include "report/coverage.h"
 #include "report/summary.h"
 
 #define JSON_VERSION 1
@@ -142,6 +143,7 @@ static void put_span(struct json *json, const struct summary *summary,
 	json_u64(json, "incomplete", span->figures.incomplete + span->open);
 	json_u64(json, "open", span->open);
 	json_bool(json, "partial", span->partial);
+	json_measured(json, "covered_ns", report_covered_ns(summary, span_coverage(summary, span)));
 	put_figures(json, summary->info, &span->figures);
 	put_samples(json, "samples", summary, span->samples);
 	json_array_begin(json, "groups");
@@ -365,9 +367,27 @@ static void put_overview(struct json *json, const struct thread_overview *overvi
 	json_object_end(json);
 }
 
+static void put_budget(struct json *json, const struct summary *summary)
+{
+	json_array_begin(json, "budget");
+	for_each_coverage(&summary->coverage, each) {
+		if (!coverage_is_reduced(each))
+			continue;
+		json_object_begin(json, NULL);
+		json_str(json, "name", each->name);
+		json_u64(json, "off_ns",
+			 each->ns[TRACER_COVERAGE_OFF] + each->ns[TRACER_COVERAGE_NO_EVIDENCE]);
+		json_u64(json, "from_sockets_ns", each->ns[TRACER_COVERAGE_SOCKETS]);
+		json_u64(json, "no_counters_ns", each->ns[TRACER_COVERAGE_NO_COUNTERS]);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
 static void put_members(const struct summary *summary, struct json *json)
 {
 	put_trace(json, summary);
+	put_budget(json, summary);
 	json_array_begin(json, "spans");
 	for (size_t i = 0; i < summary->nr_spans; i++)
 		put_span(json, summary, summary->spans[i]);

@@ -12,6 +12,8 @@
 
 /* Of each table, on a terminal. */
 #define MAX_ROWS 100
+#define MAX_NOTES 6
+#define MAX_LIVE_NOTES 1
 #define MAX_TITLE_COLUMNS 60
 
 static void put_title(struct page *page, const struct summary *summary)
@@ -31,6 +33,17 @@ static void put_title(struct page *page, const struct summary *summary)
 	else
 		page_say(page, "%s", figures);
 	buffer_release(&name);
+}
+
+static void put_coverage(struct page *page, const struct summary *summary)
+{
+	size_t most = page->rows ? MAX_LIVE_NOTES : MAX_NOTES, count = 0;
+
+	for_each_coverage(&summary->coverage, each)
+		if (report_tells_of(summary, each) && count++ < most)
+			page_say(page, "%s", report_coverage_text(each, summary->duration_ns).s);
+	if (count > most)
+		page_say(page, "The budget cut %zu more too; --json has them all.", count - most);
 }
 
 static void put_loss(struct page *page, const struct summary *summary)
@@ -61,8 +74,8 @@ static void put_loss(struct page *page, const struct summary *summary)
 	}
 	if (*report_source_text(summary).s)
 		page_say(page, "%s", report_source_text(summary).s);
-	if (summary->pauses || summary->loss[TRACER_LOSS_PROBES_OFF].gaps ||
-	    summary_is_of_excerpts(summary) || report_any_partial(summary))
+	put_coverage(page, summary);
+	if (report_any_partial(summary))
 		page_say(page, "Names marked * are partial: they cover only some of the run%s.",
 			 summary->pauses ? ", which the program paused" : "");
 }

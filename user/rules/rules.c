@@ -226,6 +226,7 @@ static const struct syntax {
 	[RULE_TOP] = { "top", parse_name, "the name of a span" },
 	[RULE_NAMED] = { "named", parse_name, "the name of a span" },
 	[RULE_REQUESTS] = { "requests", parse_name, "the name of a span" },
+	[RULE_SOCKET] = { "socket", parse_message, "SPAN=PROTOCOL, such as query=postgresql" },
 	[RULE_NESTS] = { "nests", parse_name, "the name of a span" },
 	[RULE_HINT] = { "hint", parse_message, "SPAN=TEXT" },
 	[RULE_WAITS] = { "waits", parse_message, "SPAN=TEXT" },

@@ -25,6 +25,7 @@ enum rule_kind {
 	RULE_DETECT,
 	RULE_TOP,
 	RULE_REQUESTS,
+	RULE_SOCKET,
 	RULE_NAMED,
 	RULE_NESTS,
 	RULE_HINT,
@@ -94,7 +95,7 @@ static inline bool rule_modifies_span(const struct rule *rule)
 {
 	return rule->kind == RULE_TOP || rule->kind == RULE_REQUESTS || rule->kind == RULE_NAMED ||
 	       rule->kind == RULE_NESTS || rule->kind == RULE_HINT || rule->kind == RULE_WAITS ||
-	       rule->kind == RULE_KEY;
+	       rule->kind == RULE_KEY || rule->kind == RULE_SOCKET;
 }
 
 /* A copy without the white space around it, which lives as long as @rules; or NULL. */

@@ -139,6 +139,7 @@ static void update_duration(struct summary_builder *builder)
 	const struct tracer_info *info = summary->info;
 	uint64_t duration_ns = max_u64(info->end_ns, info->start_ns) - info->start_ns;
 
+	coverage_advance(&summary->coverage, duration_ns);
 	if (builder->to_ns)
 		duration_ns = min_u64(duration_ns, builder->to_ns);
 	duration_ns -= min_u64(duration_ns, builder->from_ns);

@@ -27,6 +27,8 @@ enum stored_type {
 	STORED_SAMPLES = 13, /* of the span before it; if there is none, of no span */
 	STORED_HOT_STACKS = 14,
 	STORED_THREAD = 15,
+	STORED_COVERAGE = 16,
+	STORED_DECLARED_AS = 17, /* of the span before it */
 };
 
 struct codec {
@@ -376,6 +378,20 @@ static void code_thread(struct codec *codec, struct thread_row *row)
 	code_times(codec, row->time_ns);
 }
 
+/* When reading, @given is a blank. */
+static void code_coverage(struct codec *codec, struct name_coverage given)
+{
+	struct name_coverage *each = &given;
+	uint64_t length;
+
+	code_text(codec, &given.name);
+	if (codec->restorer)
+		each = coverage_add(&codec->restorer->summary->coverage, given.name);
+	length = code_length(codec, NR_COVERAGES, UINT8_MAX);
+	for (size_t i = 0; each && i < min_u64(length, NR_COVERAGES); i++)
+		code(codec, each->ns[i]);
+}
+
 static void end_record(struct codec *codec, enum stored_type type)
 {
 	put_varint(codec, codec->out, type);
@@ -420,6 +436,10 @@ static void put_summary(struct codec *codec, struct summary *summary)
 		code_loss(codec, summary, cause);
 		end_record(codec, STORED_LOSS);
 	}
+	for_each_coverage(&summary->coverage, each) {
+		code_coverage(codec, *each);
+		end_record(codec, STORED_COVERAGE);
+	}
 	put_samples(codec, summary->unspanned);
 	put_overview(codec, &summary->overview);
 	for (size_t i = 0; i < summary->nr_spans; i++) {
@@ -427,6 +447,10 @@ static void put_summary(struct codec *codec, struct summary *summary)
 
 		code_span(codec, span);
 		end_record(codec, STORED_SPAN);
+		if (span->declared_as) {
+			code_text(codec, &span->declared_as);
+			end_record(codec, STORED_DECLARED_AS);
+		}
 		put_samples(codec, span->samples);
 		put_each(codec, STORED_GROUP, code_group, span->groups.items, span->groups.size);
 	}
@@ -480,6 +504,13 @@ static void get_record(struct codec *codec, uint64_t type)
 		break;
 	case STORED_SPAN:
 		get_into(codec, code_span, restore_item(restorer, ITEM_SPAN));
+		break;
+	case STORED_DECLARED_AS:
+		if (restorer->span)
+			code_text(codec, &restorer->span->declared_as);
+		break;
+	case STORED_COVERAGE:
+		code_coverage(codec, (struct name_coverage){ 0 });
 		break;
 	case STORED_SAMPLES:
 		get_into(codec, code_samples, restore_samples(restorer));

@@ -48,10 +48,17 @@ static void *stats_make(struct by_name *table, const struct tracer_event *event,
 
 struct span_stats *builder_span(struct summary_builder *builder, const struct tracer_event *event)
 {
+	struct span_stats *stats = stats_find(&builder->spans, event);
+
+	if (stats)
+		return stats;
 	/* A recording names its counters before its first span, but not yet when it is opened. */
-	if (!stats_find(&builder->spans, event))
-		builder->ipc = ipc_counters_find(builder->summary.info);
-	return stats_for(&builder->spans, event, struct span_stats);
+	builder->ipc = ipc_counters_find(builder->summary.info);
+	stats = stats_for(&builder->spans, event, struct span_stats);
+	/* A foreign probe has no line, and for a file only such a name. */
+	if (stats && event->site && !event->site->line && *event->site->file)
+		stats->declared_as = event->site->file;
+	return stats;
 }
 
 static inline int add_complete(struct summary_builder *builder, struct span_stats *stats,
@@ -229,6 +236,8 @@ static int on_lifecycle(const struct tracer_event *event, void *ctx)
 {
 	struct summary_builder *builder = builder_of(ctx);
 
+	if (coverage_take(&builder->summary.coverage, event, builder->summary.info->start_ns))
+		return out_of_memory(builder);
 	if (event->lifecycle->kind == TRACER_THREAD_START) {
 		builder->summary.threads++;
 	} else if (event->lifecycle->kind == TRACER_TRACING_PAUSE) {
@@ -328,6 +337,8 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 	if (filter) {
 		builder->from_ns = filter->from_ns;
 		builder->to_ns = filter->to_ns;
+		builder->summary.coverage.range =
+			(struct trace_range){ filter->from_ns, filter->to_ns };
 	}
 	if (filter && (filter->nr_names || filter->slower_than_ns))
 		return &builder->summary;
@@ -392,6 +403,7 @@ void summary_free(struct summary *summary)
 	span_samples_free(summary->unspanned);
 	intern_release(&summary->grouping.other_fields);
 	intern_release(&summary->stored_texts);
+	coverage_release(&summary->coverage);
 	thread_states_free(builder->thread_states);
 	free(summary->overview.rows);
 	free(summary->open_spans);

@@ -15,6 +15,7 @@
 #include <tracer/consumer.h>
 
 #include "stats/calltree.h"
+#include "stats/coverage.h"
 #include "stats/flows.h"
 #include "stats/groups.h"
 #include "stats/hottest.h"
@@ -27,6 +28,7 @@ struct span_stats {
 	struct call_node *last_node;
 	struct span_figures figures;
 	const char *name;
+	const char *declared_as;      /* of a foreign span that names itself at run time; or NULL */
 	bool partial;		      /* its probes were off for some of the run */
 	uint64_t open;		      /* instances that have not ended */
 	struct span_groups groups;    /* none if no instance had the field */
@@ -111,6 +113,7 @@ struct summary {
 	struct span_samples *unspanned; /* those in no span, or NULL */
 	struct loss_stats loss[SUMMARY_LOSS_CAUSES]; /* by enum tracer_loss_cause */
 	uint64_t threads;			     /* that ran; it is not stored */
+	struct coverage coverage;
 	struct thread_overview overview;
 	uint64_t pauses;
 	uint64_t flushes; /* of a program that recorded itself */
@@ -134,6 +137,13 @@ int summary_update(struct summary *summary);
 static inline bool summary_is_of_excerpts(const struct summary *summary)
 {
 	return summary->loss[TRACER_LOSS_NOT_KEPT].gaps;
+}
+
+/* NULL if the overhead budget has left it alone. */
+static inline const struct name_coverage *span_coverage(const struct summary *summary,
+							const struct span_stats *span)
+{
+	return coverage_find(&summary->coverage, span->declared_as ?: span->name);
 }
 
 /* Whether anything at all is known to be missing. */

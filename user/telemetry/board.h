@@ -39,6 +39,8 @@ struct series {
 	uint64_t buckets[NR_BUCKETS];	      /* not cumulative */
 	uint64_t time_ns[NR_TIME_CATEGORIES]; /* as time_split() gives it */
 	uint64_t nr_incomplete;
+	uint64_t untraced_ns; /* these two are the overhead budget's, in a series with no op */
+	uint64_t from_sockets_ns;
 	uint64_t counters[MAX_COUNTER_NAMES];
 	uint64_t nr_readings[MAX_COUNTER_NAMES];
 	uint64_t serial; /* never used again; 0 in a free one */

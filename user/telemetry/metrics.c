@@ -10,6 +10,7 @@
 #include "base/time_split.h"
 #include "cursor/cursor.h"
 #include "events/fields.h"
+#include "stats/coverage.h"
 #include "target/proc.h"
 #include "telemetry/series.h"
 
@@ -31,6 +32,7 @@ struct follower {
 	size_t capacity;
 	uint8_t counter_slots[TRACER_MAX_COUNTERS]; /* 1 + its index on the board, or 0 */
 	uint64_t nr_events, nr_sched_events;	    /* that the board includes */
+	struct coverage coverage;		    /* its times are those that the board lacks */
 	LIST_ENTRY(follower) link;
 };
 
@@ -187,6 +189,30 @@ static int on_lost(const struct tracer_event *event, void *ctx)
 	return 0;
 }
 
+/* Without the memory, that time is not counted. */
+static int on_lifecycle(const struct tracer_event *event, void *ctx)
+{
+	coverage_take(&((struct follower *)ctx)->coverage, event, 0);
+	return 0;
+}
+
+static void add_coverage(struct follower *follower, uint64_t now_ns)
+{
+	coverage_advance(&follower->coverage, now_ns);
+	for_each_coverage(&follower->coverage, each) {
+		uint64_t *off_ns = &each->ns[TRACER_COVERAGE_OFF];
+		uint64_t *sockets_ns = &each->ns[TRACER_COVERAGE_SOCKETS];
+		struct series *series;
+
+		if (!*off_ns && !*sockets_ns)
+			continue;
+		series = series_of_span(&follower->metrics->table, each->name)->series;
+		shared_add(&series->untraced_ns, *off_ns);
+		shared_add(&series->from_sockets_ns, *sockets_ns);
+		*off_ns = *sockets_ns = 0;
+	}
+}
+
 static void on_polled(struct subscriber *subscriber, uint64_t delivered_ns)
 {
 	struct follower *follower = container_of(subscriber, struct follower, subscriber);
@@ -198,6 +224,7 @@ static void on_polled(struct subscriber *subscriber, uint64_t delivered_ns)
 	follower->nr_events = info->events;
 	follower->nr_sched_events = info->sched_events;
 	shared_set(&health->probe_cost_ns, info->probe_cost_ns);
+	add_coverage(follower, min_u64(delivered_ns, monotonic_ns()));
 	shared_set(&health->caught_up_ns,
 		   max_u64(health->caught_up_ns, min_u64(delivered_ns, monotonic_ns())));
 }
@@ -216,6 +243,7 @@ static void free_follower(struct subscriber *subscriber)
 
 	subscriber_cancel(subscriber);
 	LIST_REMOVE(follower, link);
+	coverage_release(&follower->coverage);
 	free(follower->by_name_id);
 	free(follower);
 }
@@ -225,7 +253,8 @@ int metrics_follow(struct metrics *metrics, struct tracer_cursor *cursor)
 	static const struct subscriber_ops ops = { .polled = on_polled,
 						   .names_freed = forget_name_ids,
 						   .release = free_follower };
-	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .lost = on_lost);
+	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end, .lost = on_lost,
+		    .lifecycle = on_lifecycle);
 	struct follower *follower = calloc(1, sizeof(*follower));
 
 	if (!follower)

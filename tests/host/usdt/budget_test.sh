@@ -6,6 +6,7 @@
 
 # For 200,000 traps, of up to 200 bytes each.
 ROOM_FOR_ALL=(--buffer-size 64M)
+ONLY_PROBES=(--stacks-above none)
 
 detached() {
 	grep -o 'detached [^,]*' "$TMP/messages" | paste -sd ' '
@@ -31,7 +32,7 @@ test_detail_goes_first_and_the_top_level_span_stays_whole() {
 	need_root
 	need jq
 	start "$(target foreign)" requests 20 5000
-	attach "$workload" --usdt app:request,app:step --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	attach "$workload" --usdt app:request,app:step --max-overhead 0.1 "${ONLY_PROBES[@]}" "${ROOM_FOR_ALL[@]}"
 	step
 	await_detached step
 	step
@@ -47,13 +48,67 @@ test_the_top_level_span_goes_last() {
 	need_root
 	need jq
 	start "$(target foreign)" busy 1 0
-	attach "$workload" --usdt app:request,app:step --max-overhead 0.1%
+	attach "$workload" --usdt app:request,app:step --max-overhead 0.1% "${ONLY_PROBES[@]}"
 	echo >&5
 	await_detached request
 	finish
 	wait "$tracer"
 	assert_eq "$(detached)" 'detached step detached request'
 	assert_eq "$(jq -c '[.spans[].partial]' "$TMP/summary")" '[true,true]'
+}
+
+covered() {
+	"$TRACER" export "$TMP/trace" --format ndjson |
+		jq -r --arg name "$1" 'select(.name == "coverage" and .fields.of == $name).coverage'
+}
+
+has_had_a_turn() {
+	[[ $(covered "$1" 2>/dev/null | paste -sd ' ') == off\ full\ off* ]]
+}
+
+test_probes_over_the_budget_take_turns_and_rates_are_estimates() {
+	need_root
+	need jq
+	start "$(target foreign)" busy 1 0
+	attach "$workload" --usdt app:request
+	echo >&5
+	wait_until has_had_a_turn request
+	detach
+	assert_eq "$(jq '.duration_ns - .budget[0].off_ns - .spans[0].covered_ns' "$TMP/summary")" 0
+	grep -qE '^\*request +[0-9,]+ +~' <("$TRACER" report "$TMP/trace")
+	assert_contains "$("$TRACER" explain "$TMP/trace")" 'request was traced for'
+}
+
+test_probes_come_back_when_the_load_falls() {
+	need_root
+	need jq
+	start "$(target foreign)" requests 1 500
+	attach "$workload" --usdt app:step --max-overhead 2 "${ONLY_PROBES[@]}" "${ROOM_FOR_ALL[@]}"
+	printf '\n%.0s' {1..200} >&5
+	wait_until has_lines '^done' 200
+	wait_until grep -q 'back to step, all the time' "$TMP/messages"
+	wait_until is_covered step
+	step
+	detach
+	# shellcheck disable=SC2016 # for jq
+	assert_eq "$("$TRACER" export "$TMP/trace" --format ndjson | jq -s '
+		(map(select(.name == "coverage")) | last.ts_ns) as $back
+		| map(select(.name == "step" and .ts_ns > $back)) | length')" 500
+}
+
+is_covered() {
+	[ "$(covered "$1" 2>/dev/null | tail -n 1)" = full ]
+}
+
+test_samples_give_way_to_a_budget_that_was_given() {
+	need_root
+	need jq
+	start "$(target foreign)" busy 0 0
+	attach "$workload" --sample 5000 --max-overhead 0.05
+	echo >&5
+	await_detached 'CPU samples'
+	detach
+	assert_contains "$("$TRACER" report "$TMP/trace")" 'CPU samples were on for'
 }
 
 test_the_traps_of_bystanders_count() {
@@ -79,7 +134,7 @@ test_a_late_probe_that_joins_a_detached_one_is_partial() {
 	need_root
 	need jq
 	start "$(target foreign)" loads-late "$(target libforeign.so)"
-	attach "$workload" --usdt 'app:mark*,app:call__entry' --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	attach "$workload" --usdt 'app:mark*,app:call__entry' --max-overhead 0.1 "${ONLY_PROBES[@]}" "${ROOM_FOR_ALL[@]}"
 	await_detached app:mark1
 	step
 	wait_until grep -q 'left app:call__entry off, and partial' "$TMP/messages"
@@ -93,13 +148,13 @@ test_our_own_spans_lose_only_their_counters() {
 	need_root
 	need jq
 	start "$(target spans)" 1 100000
-	attach "$workload" --count inner -e minor-faults --max-overhead 0.1 "${ROOM_FOR_ALL[@]}"
+	attach "$workload" --count inner -e minor-faults --max-overhead 0.1 "${ONLY_PROBES[@]}" "${ROOM_FOR_ALL[@]}"
 	step
 	await_detached 'the counters of inner'
 	step
 	detach
-	assert_eq "$(span inner '[.count, .partial, .counters["minor-faults"].spans <= 100000]')" \
-		'[200000,true,true]'
+	assert_eq "$(span inner '[.count, .partial, .counters["minor-faults"].spans < 200000]')" \
+		'[200000,false,true]'
 }
 
 run_tests

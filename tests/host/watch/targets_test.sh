@@ -107,16 +107,16 @@ test_a_program_that_may_move_its_code_is_given_the_time() {
 	stop_watch
 }
 
-test_probes_that_the_budget_detached_get_another_try() {
+test_probes_that_the_budget_detached_come_back() {
 	local links
 	start_service
-	start_watch --process "$NAME" --func wait_for_backend --max-overhead 0.01 -e none \
+	start_watch --process "$NAME" --func wait_for_backend --max-overhead 0.1 -e none \
 		--trigger wait_for_backend=100ms
 	links=$(find "/proc/$watch/fd" -lname 'anon_inode:bpf*' | wc -l)
 	until logs "detached wait_for_backend"; do
-		tell slow 100 1
+		tell slow 2000 0
 	done
-	wait_until logs "trying wait_for_backend again"
+	wait_until logs "back to wait_for_backend, all the time"
 	wait_until holds "$links" 'anon_inode:bpf*'
 	tell slow 1 900
 	stop_watch

@@ -10,6 +10,7 @@
 #include "collect/collectors.h"
 #include "collect/sockets/tls_probes.h"
 #include "collect/sockets/traffic.h"
+#include "collect/usdt/collector.h"
 #include "tracer.skel.h"
 
 /* A reply that pauses for longer is taken to be over, unless its protocol says otherwise. */
@@ -23,9 +24,12 @@ struct sockets {
 	bool attached;
 	bool refused;
 	bool said_io_uring;
+	bool has_traffic;     /* other than that of stand-ins */
+	uint64_t tls_from_ns; /* a call that began before then may have lost a probe */
 	struct traffic traffic;
 
 	/* For TRACER_SOCKETS_AUTO. */
+	bool saw_stand_in;
 	bool saw_requests;  /* in some object */
 	bool scan_has_code; /* the process that was scanned last */
 	bool scan_has_requests;
@@ -143,6 +147,7 @@ static int on_object(struct collector *self, struct object *object, const struct
 	int found = sockets->wants_tls ? tls_probes_add(self->env, object, file, error) : 0;
 
 	sockets->saw_requests |= object->has_requests;
+	sockets->saw_stand_in |= object->has_stand_in;
 	sockets->saw_openssl |= found > 0;
 	return found < 0 ? found : 0;
 }
@@ -175,7 +180,7 @@ static void on_mapping(struct collector *self, const struct object *object, pid_
 	(void)mapping;
 	sockets->scan_has_code = true;
 	sockets->scan_has_requests |= object->has_requests;
-	if (!object->has_requests || sockets->wanted != TRACER_SOCKETS_AUTO)
+	if (!object->has_requests || object->has_stand_in || sockets->wanted != TRACER_SOCKETS_AUTO)
 		return;
 	self->env->programs->shared->some_have_requests = 1;
 	programs_flag(self->env->programs, pid, PROCESS_HAS_REQUESTS);
@@ -189,7 +194,7 @@ static bool is_needed(struct sockets *sockets)
 	end_scan(sockets);
 	if (sockets->wanted != TRACER_SOCKETS_AUTO)
 		return sockets->wanted == TRACER_SOCKETS_ALL;
-	return sockets->some_lack_requests || env->endless ||
+	return sockets->some_lack_requests || sockets->saw_stand_in || env->endless ||
 	       (env->launched && !sockets->saw_requests);
 }
 
@@ -212,16 +217,56 @@ static int attach_if_needed(struct collector *self, struct tracer_error *error)
 	return 0;
 }
 
+static int on_coverage(struct collector *self, int group)
+{
+	const struct budget *budget = self->env->budget;
+	struct sockets *sockets = sockets_of(self);
+
+	if (intern_find(&budget->groups[group].names, TLS_PROBES, strlen(TLS_PROBES))) {
+		sockets->tls_from_ns = budget_on_from_ns(budget, (uint64_t)group);
+		sockets->traffic.tls.nr_gaps++;
+	}
+	if (group != GROUP_SOCKETS)
+		return 0;
+	self->env->programs->bpf->bss->sockets_off = budget_is_off(budget, GROUP_SOCKETS);
+	/* Each connection has to find its place again. */
+	self->env->coder->nr_losses++;
+	return 0;
+}
+
+static int start_traffic(struct sockets *sockets)
+{
+	struct budget *budget = sockets->collector.env->budget;
+
+	sockets->has_traffic = true;
+	return budget_add_name(budget, GROUP_SOCKETS, "socket:request")
+		       ?: budget_add_name(budget, GROUP_SOCKETS, "socket:call");
+}
+
 static int on_record(struct collector *self, struct thread_stream *thread,
 		     const struct ring_header *record)
 {
-	return traffic_take(&sockets_of(self)->traffic, thread, record);
+	struct sockets *sockets = sockets_of(self);
+	int stood_in;
+
+	if (record->ns < budget_on_from_ns(self->env->budget, GROUP_SOCKETS) ||
+	    (record->kind >= RING_PLAIN_READ &&
+	     ((const struct ring_plain_text *)record)->called_ns < sockets->tls_from_ns))
+		return 0;
+	stood_in = sockets->saw_stand_in ? usdt_take_socket_record(self->env, thread, record) : 0;
+	if (stood_in < 0 || (stood_in && sockets->wanted == TRACER_SOCKETS_AUTO))
+		return stood_in < 0 ? stood_in : 0;
+	if (!sockets->has_traffic && start_traffic(sockets))
+		return -ENOMEM;
+	return traffic_take(&sockets->traffic, thread, record);
 }
 
 static int on_other_record(struct collector *self, struct thread_stream *thread,
 			   const struct ring_header *record)
 {
-	return sockets_of(self)->attached ? on_record(self, thread, record) : 0;
+	struct sockets *sockets = sockets_of(self);
+
+	return sockets->has_traffic ? traffic_take(&sockets->traffic, thread, record) : 0;
 }
 
 static void on_lifecycle(struct collector *self, const struct ring_lifecycle *record)
@@ -308,6 +353,7 @@ const struct collector_ops sockets_collector = {
 	.on_mapping = on_mapping,
 	.on_ready = attach_if_needed,
 	.check_options = check_options,
+	.on_coverage = on_coverage,
 	.on_record = on_record,
 	.on_other_record = on_other_record,
 	.on_lifecycle = on_lifecycle,

@@ -29,7 +29,7 @@ static int add_uprobe(const struct prober *prober, uint64_t address, bool steppe
 {
 	struct budget *budget = prober->env->budget;
 	uint64_t surcharge = stepped ? budget->stepped_surcharge : budget->emulated_surcharge;
-	int group = budget_group_for(budget, "the probes of --tls", TIER_DETAIL);
+	int group = budget_group_for(budget, TLS_PROBES, TIER_DETAIL);
 	const struct object_uprobe uprobe = {
 		.program_fd = bpf_program__fd(prober->env->programs->bpf->progs.on_tls_call),
 		.uprobe.offset = elf_offset_of(prober->functions.file, address, PF_X),
@@ -38,7 +38,10 @@ static int add_uprobe(const struct prober *prober, uint64_t address, bool steppe
 		.in_budget = true,
 	};
 
-	return group < 0 ? group : object_add_uprobe(prober->object, &uprobe);
+	if (group < 0)
+		return group;
+	budget->groups[group].when_off = TRACER_COVERAGE_NO_EVIDENCE;
+	return object_add_uprobe(prober->object, &uprobe);
 }
 
 static bool only_returns(const struct function_probes *probes)

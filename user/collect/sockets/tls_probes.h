@@ -5,6 +5,9 @@
 
 #include "capture/collector.h"
 
+/* Their name in the overhead budget. */
+#define TLS_PROBES "the probes of --tls"
+
 /* Returns how many of those functions @object has, or -errno. It warns of any that it cannot probe.
  */
 int tls_probes_add(const struct collector_env *env, struct object *object,

@@ -15,6 +15,7 @@ struct tls_session {
 };
 
 struct tls_sessions {
+	uint32_t nr_gaps; /* in all their texts, while the sockets went on */
 	struct map by_key;
 	struct conversations *texts;
 };

@@ -187,7 +187,9 @@ static int take_plain_text(struct traffic *traffic, const struct turn *turn,
 	if (!session || record->head_bytes > record->size)
 		return err;
 	transfer.connection = session->connection;
-	err = tls_session_feed(session, record, traffic->requests.coder->nr_losses, &transfer);
+	err = tls_session_feed(session, record,
+			       traffic->requests.coder->nr_losses + traffic->tls.nr_gaps,
+			       &transfer);
 	request = request_of(conversation_newest(session->connection->conversation));
 	if (request)
 		request_put_late_names(&traffic->requests, request);

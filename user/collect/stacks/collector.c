@@ -3,6 +3,7 @@
 #include "collect/stacks/collector.h"
 
 #include "abi/ring/stacks.h"
+#include "capture/budget.h"
 #include "capture/programs.h"
 #include "capture/ring.h"
 #include "capture/transcode.h"
@@ -88,6 +89,16 @@ static int start(struct collector *self, struct tracer_error *error)
 	stacks->blocked = (struct blocked_lister){ .env = self->env,
 						   .gate = &stacks->gate,
 						   .long_block_ns = stacks->long_block_ns };
+	if (stacks->long_block_ns &&
+	    budget_add_name(self->env->budget, GROUP_STACKS, "the stacks of blocks"))
+		return error_no_memory(error);
+	return 0;
+}
+
+static int on_coverage(struct collector *self, int group)
+{
+	(void)group;
+	self->env->programs->bpf->bss->stacks_off = budget_is_off(self->env->budget, GROUP_STACKS);
 	return 0;
 }
 
@@ -208,6 +219,7 @@ const struct collector_ops stacks_collector = {
 	.prepare = prepare,
 	.start = start,
 	.on_scan = on_scan,
+	.on_coverage = on_coverage,
 	.on_record = on_record,
 	.on_lifecycle = on_lifecycle,
 	.flush = flush,

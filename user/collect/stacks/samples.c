@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 
 #include "abi/ring/samples.h"
+#include "capture/budget.h"
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/collectors.h"
@@ -81,8 +82,18 @@ static int start(struct collector *self, struct tracer_error *error)
 
 	if (err)
 		return do_without(samples, err, error);
-	if (samples->timers.nr_cpus)
-		self->env->info->sample_period_ns = NS_PER_S / samples->hz;
+	if (!samples->timers.nr_cpus)
+		return 0;
+	self->env->info->sample_period_ns = NS_PER_S / samples->hz;
+	err = budget_add_name(self->env->budget, GROUP_SAMPLES, "CPU samples");
+	return err ? error_no_memory(error) : 0;
+}
+
+static int on_coverage(struct collector *self, int group)
+{
+	if (group == GROUP_SAMPLES)
+		cpu_events_enable(&samples_of(self)->timers,
+				  !budget_is_off(self->env->budget, GROUP_SAMPLES));
 	return 0;
 }
 
@@ -146,6 +157,7 @@ const struct collector_ops samples_collector = {
 	.configure = configure,
 	.prepare = prepare,
 	.start = start,
+	.on_coverage = on_coverage,
 	.on_record = on_record,
 	.release = release,
 };

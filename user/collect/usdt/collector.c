@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The collector of other projects' USDTs and of functions: choosing a file's probes, and telling
  * the user. */
+#include "collect/usdt/collector.h"
+
 #include <stdlib.h>
 
 #include "collect/collectors.h"
@@ -8,6 +10,7 @@
 #include "collect/usdt/fields.h"
 #include "collect/usdt/goroutines.h"
 #include "collect/usdt/pairing.h"
+#include "collect/usdt/stand_in.h"
 #include "rules/check.h"
 #include "rules/profile.h"
 
@@ -17,6 +20,8 @@ struct foreign {
 	struct pairing pairing;
 	struct calls calls;
 	struct goroutines goroutines;
+	struct stand_ins stand_ins;
+	bool may_stand_in;
 	struct intern_set labels; /* of the probes that were met, for suggestions */
 	bool loads_libraries;
 };
@@ -31,12 +36,17 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 {
 	struct foreign_spans *spans = &foreign_of(self)->spans;
 	int err = rules_read(&spans->rules, opts, error);
+	bool has_functions = false;
 
 	spans->env = self->env;
 	foreign_of(self)->goroutines.spans = spans;
+	foreign_of(self)->stand_ins.env = self->env;
 	rules_for_each(&spans->rules, rule)
-		self->env->budget->wants_surcharges |=
-			rule->kind == RULE_FUNC && rule_applies(rule);
+		has_functions |= rule->kind == RULE_FUNC && rule_applies(rule);
+	self->env->budget->wants_surcharges |= has_functions;
+	/* A call may hold the read or the write, and would not nest with a span between the two. */
+	foreign_of(self)->may_stand_in = self->env->budget->limit > 0 && !has_functions &&
+					 opts->sockets != TRACER_SOCKETS_NONE;
 	self->env->wants_unannounced |= spans->rules.asked;
 	return err;
 }
@@ -76,6 +86,31 @@ static void report_unreachable(struct foreign *foreign, const struct usdt_site *
 				     site->roles[i].span->named ? NULL : site->roles[i].span->name);
 }
 
+static void offer_stand_in(struct foreign *foreign, struct object *object,
+			   const struct foreign_site *site, const struct foreign_fields *fields)
+{
+	struct budget_group *groups = foreign->collector.env->budget->groups;
+	const struct foreign_role *role = site->roles;
+	struct foreign_span *span = role->span;
+
+	if (!span->protocol || !foreign->may_stand_in || role->kind == ROLE_CONFIRM)
+		return;
+	if (role->kind != ROLE_STATE || site->nr_roles > 1 || span->named || !fields->size ||
+	    !fields->items[0].is_string) {
+		if (role->kind != ROLE_END)
+			notify_warning(
+				foreign->collector.env->notifier,
+				"'socket %s' is left out: it needs a state whose probe is in no other span, and whose first field is a string",
+				span->name);
+		return;
+	}
+	span->stand_in_sites[0] = role->site;
+	span->stand_in_sites[1] = role->end_site;
+	groups[span->group].stand_in = span->name;
+	object->has_stand_in = true;
+	object->data[RING_USDT] = (uintptr_t)span;
+}
+
 static int add_probe(struct foreign *foreign, struct object *object, const struct file_usdts *usdts,
 		     const struct usdt_site *probe)
 {
@@ -109,6 +144,8 @@ static int add_probe(struct foreign *foreign, struct object *object, const struc
 		err = foreign_add_site(&foreign->spans, object, &site,
 				       uprobe_of(usdt, (uint64_t)group));
 	}
+	if (!err)
+		offer_stand_in(foreign, object, &site, &fields);
 	/* They do not call the launcher as ours do. */
 	object->attach_ahead = true;
 	return err;
@@ -171,35 +208,58 @@ static void on_scan(struct collector *self, pid_t pid)
 	foreign_of(self)->calls.pid = pid;
 }
 
-static int on_detached(struct collector *self, int group)
+static void on_mapping(struct collector *self, const struct object *object, pid_t pid,
+		       const struct proc_mapping *mapping)
 {
-	const struct foreign_span *scheduler = foreign_of(self)->spans.go_scheduler;
+	struct stand_ins *stand_ins = &foreign_of(self)->stand_ins;
 
-	map_for_each(&foreign_of(self)->spans.by_name, slot) {
-		struct foreign_span *span = slot->value;
-
-		span->off |= span->groups >> group & 1;
-	}
-	if (scheduler && scheduler->groups >> group & 1 &&
-	    goroutines_lose_scheduler(&foreign_of(self)->goroutines))
-		return -ENOMEM;
-	return pairing_abandon_off(self->env->coder);
+	(void)mapping;
+	if (object->has_stand_in)
+		stand_ins_add_process(stand_ins, pid, (void *)(uintptr_t)object->data[RING_USDT]);
 }
 
-static void on_reattached(struct collector *self)
+static void follow_budget(struct foreign_span *span, const struct budget *budget)
+{
+	const struct budget_group *own = &budget->groups[span->group];
+
+	span->on_from_ns = 0;
+	for (uint32_t group = 0; group < BUDGET_GROUPS; group++)
+		if (span->groups >> group & 1)
+			span->on_from_ns =
+				max_u64(span->on_from_ns, budget_on_from_ns(budget, group));
+	if (own->stands_in && span->stand_in_sites[0])
+		span->stood_in_until_ns = UINT64_MAX;
+	else if (span->stood_in_until_ns == UINT64_MAX)
+		span->stood_in_until_ns = own->phase.on ? own->phase.since_ns : 0;
+}
+
+static int on_coverage(struct collector *self, int group)
 {
 	struct foreign *foreign = foreign_of(self);
-	uint32_t groups_off = 0;
+	const struct foreign_span *scheduler = foreign->spans.go_scheduler;
+	struct budget *budget = self->env->budget;
 
-	for (uint32_t group = 0; group < BUDGET_GROUPS; group++)
-		groups_off |= (uint32_t)self->env->budget->groups[group].off << group;
-	map_for_each(&foreign->spans.by_name, slot) {
-		struct foreign_span *span = slot->value;
-
+	map_for_each(&foreign->spans.by_name, slot)
+		follow_budget(slot->value, budget);
+	if (stand_ins_follow_budget(&foreign->stand_ins))
+		return -ENOMEM;
+	if (group >= BUDGET_GROUPS || !budget_is_off(budget, (uint64_t)group))
+		return 0;
+	if (scheduler && scheduler->groups >> group & 1) {
 		/* Calls that began without Go's scheduler cannot go on with it. */
-		if (span != foreign->spans.go_scheduler || !foreign->goroutines.by_address.size)
-			span->off = span->groups & groups_off;
+		budget->groups[group].stays_off = true;
+		if (goroutines_lose_scheduler(&foreign->goroutines))
+			return -ENOMEM;
 	}
+	return pairing_abandon_off(&foreign->pairing, self->env->coder);
+}
+
+int usdt_take_socket_record(const struct collector_env *env, struct thread_stream *thread,
+			    const struct ring_header *record)
+{
+	struct stand_ins *stand_ins = &foreign_of(env->collectors[RING_USDT])->stand_ins;
+
+	return stand_ins->spans.size ? stand_ins_take(stand_ins, thread, record) : 0;
 }
 
 /* Returns whether what the rule lacks is unlikely to come with a library. */
@@ -266,6 +326,8 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 	site = &foreign->spans.sites[record->reading.site];
 	if (site->roles[0].span->in_goroutines || site->roles[0].kind == ROLE_GO_STATUS)
 		return goroutines_take_hit(&foreign->goroutines, thread, site, record);
+	if (site->roles[0].span->stand_in_sites[0])
+		stand_ins_see_hit(&foreign->stand_ins, site, record);
 	return pairing_take_hit(&foreign->pairing, self->env->coder, thread, site, record);
 }
 
@@ -274,6 +336,7 @@ static void on_lifecycle(struct collector *self, const struct ring_lifecycle *re
 	struct goroutines *goroutines = &foreign_of(self)->goroutines;
 	const struct ring_header *header = &record->header;
 
+	stand_ins_see_lifecycle(&foreign_of(self)->stand_ins, record);
 	if (header->kind != RING_EXIT && header->kind != RING_EXEC)
 		return;
 	goroutines_forget_thread(goroutines, (pid_t)header->tid);
@@ -286,6 +349,7 @@ static int finish(struct collector *self)
 {
 	int err = 0;
 
+	stand_ins_finish(&foreign_of(self)->stand_ins);
 	map_for_each(&foreign_of(self)->spans.by_name, slot)
 		err = err ?: pairing_check_ends(self->env->coder, slot->value);
 	return err;
@@ -296,6 +360,7 @@ static void release(struct collector *self, struct links *to_close)
 	struct foreign *foreign = foreign_of(self);
 
 	(void)to_close;
+	stand_ins_release(&foreign->stand_ins);
 	map_for_each(&foreign->spans.by_name, slot)
 		free(slot->value);
 	map_release(&foreign->spans.by_name);
@@ -317,8 +382,8 @@ const struct collector_ops usdt_collector = {
 	.on_object = on_object,
 	.on_object_gone = on_object_gone,
 	.on_scan = on_scan,
-	.on_detached = on_detached,
-	.on_reattached = on_reattached,
+	.on_mapping = on_mapping,
+	.on_coverage = on_coverage,
 	.on_no_objects = on_no_objects,
 	.check_options = check_options,
 	.on_record = on_record,

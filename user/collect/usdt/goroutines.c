@@ -93,7 +93,7 @@ static int add_reading(const struct go_hit *hit, struct known_site *site,
 
 static bool follows_scheduler(const struct goroutines *all)
 {
-	return all->spans->go_scheduler && !all->spans->go_scheduler->off;
+	return all->spans->go_scheduler && !span_is_off(all->spans->go_scheduler);
 }
 
 static int run(const struct go_hit *hit, const struct go_call *call)
@@ -319,7 +319,8 @@ int goroutines_take_hit(struct goroutines *all, struct thread_stream *thread,
 	uint64_t key = hash_bytes(identity, sizeof(identity));
 	int err = all->steps ? 0 : describe_sites(all);
 
-	if (err || !hit.thread || site->roles[0].span->off || !call_hit_counts(site, record))
+	if (err || !hit.thread || record->reading.header.ns < site->roles[0].span->on_from_ns ||
+	    !call_hit_counts(site, record))
 		return hit.thread ? err : -ENOMEM;
 	hit.goroutine = map_get(&all->by_address, key);
 	if (site->roles[0].kind == ROLE_GO_STATUS) {

@@ -58,8 +58,9 @@ struct begin_stack {
 	size_t capacity;
 	uint32_t nr_breaks; /* the thread's, when they were last looked at */
 	uint64_t nr_lone_ends;
-	const struct foreign_span *guessed; /* the last of which an end was given up */
-	struct open_begin restart;	    /* a call that has jumped back to its entry */
+	const struct foreign_span *guessed;  /* the last of which an end was given up */
+	const struct foreign_span *stood_in; /* the sockets will end it, so its hits mean nothing */
+	struct open_begin restart;	     /* a call that has jumped back to its entry */
 };
 
 struct hit {
@@ -546,7 +547,7 @@ static struct begin_stack *stack_of(struct thread_stream *thread)
 	if (stack && stack->nr_breaks != thread->nr_breaks) {
 		stack->nr_breaks = thread->nr_breaks;
 		stack->depth = 0;
-		stack->guessed = stack->restart.span = NULL;
+		stack->guessed = stack->stood_in = stack->restart.span = NULL;
 	}
 	return stack;
 }
@@ -572,7 +573,8 @@ int pairing_take_hit(struct pairing *pairing, struct transcoder *coder,
 		hit.stack = stack_of(thread);
 		if (!hit.stack)
 			return -ENOMEM;
-		if (site->roles[i].span->off)
+		if (record->reading.header.ns < site->roles[i].span->on_from_ns ||
+		    site->roles[i].span == hit.stack->stood_in)
 			continue;
 		if (site->roles[i].span->key)
 			err = take_keyed(&hit, site, &site->roles[i]);
@@ -584,16 +586,83 @@ int pairing_take_hit(struct pairing *pairing, struct transcoder *coder,
 	return err;
 }
 
-int pairing_abandon_off(struct transcoder *coder)
+/* The depth of its outermost open instance, or that of the stack if it has none. */
+static size_t depth_of(const struct begin_stack *stack, const struct foreign_span *span)
+{
+	size_t depth = 0;
+
+	while (depth < stack->depth && stack->begins[depth].span != span)
+		depth++;
+	return depth;
+}
+
+static int add_stand_in_event(struct transcoder *coder, struct thread_stream *thread,
+			      struct known_site *site, uint64_t ns, struct bytes payload)
+{
+	int number = site_number(site, coder->sink);
+
+	return number < 0 ? number
+			  : batch_add(&thread->batch, coder->sink, (uint32_t)number, ns,
+				      payload.pos, bytes_left(&payload));
+}
+
+int pairing_begin_stand_in(struct transcoder *coder, struct thread_stream *thread,
+			   struct foreign_span *span, uint64_t ns, struct bytes payload)
+{
+	struct begin_stack *stack = stack_of(thread);
+
+	if (!stack || abandon(coder, thread, depth_of(stack, span), ns) ||
+	    array_reserve(stack->begins, stack->capacity, stack->depth + 1))
+		return -ENOMEM;
+	stack->begins[stack->depth++] =
+		(struct open_begin){ .span = span, .site = span->stand_in_sites[0] };
+	stack->stood_in = span;
+	return add_stand_in_event(coder, thread, span->stand_in_sites[0], ns, payload);
+}
+
+bool pairing_hand_over(struct thread_stream *thread, const struct foreign_span *span)
+{
+	struct begin_stack *stack = stack_of(thread);
+
+	if (!stack || depth_of(stack, span) == stack->depth)
+		return false;
+	stack->stood_in = span;
+	return true;
+}
+
+int pairing_end_stand_in(struct transcoder *coder, struct thread_stream *thread,
+			 const struct foreign_span *span, uint64_t ns, bool complete)
+{
+	struct begin_stack *stack = stack_of(thread);
+	size_t depth = stack ? depth_of(stack, span) : 0;
+
+	if (!stack || abandon(coder, thread, depth + complete, ns))
+		return -ENOMEM;
+	stack->stood_in = NULL;
+	if (depth == stack->depth)
+		return 0;
+	stack->depth--;
+	return add_stand_in_event(coder, thread, span->stand_in_sites[1], ns, bytes_of(NULL, 0));
+}
+
+static bool will_get_no_end(const struct begin_stack *stack, const struct foreign_span *span)
+{
+	return span_is_off(span) && span != stack->stood_in;
+}
+
+int pairing_abandon_off(struct pairing *pairing, struct transcoder *coder)
 {
 	int err = 0;
 
+	/* Their ends will not be seen, and other begins may come in their places. */
+	map_release(&pairing->begins);
 	map_for_each(&coder->threads, slot) {
 		struct thread_stream *thread = slot->value;
 		const struct begin_stack *stack = stack_of(thread);
 		size_t depth = 0;
 
-		while (stack && depth < stack->depth && !stack->begins[depth].span->off)
+		while (stack && depth < stack->depth &&
+		       !will_get_no_end(stack, stack->begins[depth].span))
 			depth++;
 		if (err || !stack || depth == stack->depth)
 			continue;

@@ -19,7 +19,15 @@ int pairing_take_hit(struct pairing *pairing, struct transcoder *coder,
 		     struct thread_stream *thread, const struct foreign_site *site,
 		     const struct ring_usdt *record);
 /* Gives up the open spans that have been turned off, and will get no end. */
-int pairing_abandon_off(struct transcoder *coder);
+int pairing_abandon_off(struct pairing *pairing, struct transcoder *coder);
+/* An instance that the sockets give. Until its end, the thread's hits of that span are passed over.
+ */
+int pairing_begin_stand_in(struct transcoder *coder, struct thread_stream *thread,
+			   struct foreign_span *span, uint64_t ns, struct bytes payload);
+int pairing_end_stand_in(struct transcoder *coder, struct thread_stream *thread,
+			 const struct foreign_span *span, uint64_t ns, bool complete);
+/* Leaves it to them to end the instance that a probe began. Returns whether there is one. */
+bool pairing_hand_over(struct thread_stream *thread, const struct foreign_span *span);
 /* At the end of the trace, warns if the span mostly lacked its begins. */
 int pairing_check_ends(struct transcoder *coder, struct foreign_span *span);
 

@@ -26,6 +26,8 @@ struct foreign_span {
 	const struct profile *profile; /* NULL if an option made it */
 	const struct rule *key;	       /* by which it pairs, as an async span; or NULL */
 	const char *hint;
+	const char *protocol;		      /* whose statements can stand in for it; or NULL */
+	struct known_site *stand_in_sites[2]; /* its begin and its end, if they do */
 	enum budget_tier tier;
 	uint32_t group;
 	uint32_t groups; /* a bit for each budget group that has one of its probes */
@@ -36,8 +38,11 @@ struct foreign_span {
 	bool is_call;	    /* of a function, so its begin and end have one stack pointer */
 	bool in_goroutines;
 
+	/* As the overhead budget has it. */
+	uint64_t on_from_ns; /* its hits count from then; UINT64_MAX while it is off */
+	uint64_t stood_in_until_ns;
+
 	/* What its events have shown. */
-	bool off;
 	bool is_request;
 	bool nests_in_place; /* a begin can be inside another that is no higher up the stack */
 	bool ends_elsewhere; /* an end can be in another stack frame than its begin */
@@ -48,6 +53,11 @@ struct foreign_span {
 	uint64_t nr_begins;
 	uint64_t nr_lone_ends;
 };
+
+static inline bool span_is_off(const struct foreign_span *span)
+{
+	return span->on_from_ns == UINT64_MAX;
+}
 
 /* A probe plays its roles in this order, so that it can end one instance and begin the next. */
 enum role_kind {

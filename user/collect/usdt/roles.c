@@ -66,6 +66,8 @@ static void apply_span_rules(struct rules *rules, struct foreign_span *span)
 		span->needs_confirm |= rule->kind == RULE_STATE && rule->nr_probes > 1;
 		if (rule->kind == RULE_HINT)
 			span->hint = rule_value(rule);
+		if (rule->kind == RULE_SOCKET)
+			span->protocol = rule_value(rule);
 	}
 }
 

@@ -23,9 +23,10 @@ int foreign_join_group(struct budget *budget, const struct foreign_site *site)
 		if (span == lead)
 			span->group = (uint32_t)group;
 		span->groups |= 1U << group;
-		span->off |= budget->groups[group].off;
+		span->on_from_ns =
+			max_u64(span->on_from_ns, budget_on_from_ns(budget, (uint64_t)group));
 		budget->groups[group].has_any_name |= span->named;
-		if (!intern_add(&budget->groups[group].names, span->name, strlen(span->name)))
+		if (budget_add_name(budget, group, span->name))
 			return -ENOMEM;
 	}
 	return group;

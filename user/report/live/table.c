@@ -56,7 +56,10 @@ static void put_figures(struct table *table, const struct summary *summary,
 		/* An empty column would be left out, and with it the sign of the order. */
 		if (!*text.s && column == view->sort)
 			text = text_percent(figures[column]);
-		table_cell(table, text.s);
+		if (column == LIVE_RATE)
+			rate_cell(table, figures[column], live_recently_off_ns(summary, row));
+		else
+			table_cell(table, text.s);
 	}
 }
 

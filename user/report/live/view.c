@@ -24,15 +24,24 @@ static double share_of(const struct summary *summary, const struct span_figures 
 	return (double)breakdown.ns[category] / (double)sums->wall_ns.total;
 }
 
-static double figure(const struct summary *summary, const struct span_figures *sums,
+uint64_t live_recently_off_ns(const struct summary *summary, const struct live_row *row)
+{
+	return coverage_recently_off_ns(span_coverage(summary, row->span),
+					recent_length_ns(summary->duration_ns));
+}
+
+static double figure(const struct summary *summary, const struct live_row *row,
 		     const struct histogram *recent, enum live_column column)
 {
-	uint64_t recent_ns = recent_length_ns(summary->duration_ns);
+	const struct span_figures *sums = live_row_figures(row);
+	uint64_t recent_ns;
 
 	switch (column) {
 	case LIVE_COUNT:
 		return (double)sums->wall_ns.count;
 	case LIVE_RATE:
+		recent_ns = sub_or_zero(recent_length_ns(summary->duration_ns),
+					live_recently_off_ns(summary, row));
 		return recent_ns ? (double)recent->count * NS_PER_S / (double)recent_ns : NAN;
 	case LIVE_RECENT_P50:
 		return quantile(recent, 0.5);
@@ -73,7 +82,7 @@ int live_figures(const struct summary *summary, const struct live_row *row, enum
 	if (first <= LIVE_RECENT_MAX && last >= LIVE_RATE)
 		err = recent_durations(sums->last, &recent);
 	for (enum live_column column = first; column <= last && !err; column++)
-		figures[column] = figure(summary, sums, &recent, column);
+		figures[column] = figure(summary, row, &recent, column);
 	histogram_release(&recent);
 	return err;
 }

@@ -76,6 +76,8 @@ void live_view_release(struct live_view *view);
  */
 int live_figures(const struct summary *summary, const struct live_row *row, enum live_column first,
 		 enum live_column last, double figures[NR_LIVE_COLUMNS]);
+/* For how much of the recent seconds the overhead budget had its span off. */
+uint64_t live_recently_off_ns(const struct summary *summary, const struct live_row *row);
 
 /*
  * layout.c: one screen, in at most @rows lines; 0 is no limit. @summary is made with

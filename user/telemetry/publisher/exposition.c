@@ -183,6 +183,19 @@ static void put_counters(struct page *page, const struct series *series, const u
 			count(page, series, "counter", page->board->counter_names[i], values[i]);
 }
 
+/* Such a span's counts may all be in the series of its ops. */
+static void put_budget(struct page *page, const char *name, const char *help, size_t offset)
+{
+	family(page, name, "counter", help);
+	for (size_t i = 0; i < page->board->nr_series; i++) {
+		const struct series *series = &page->board->series[i];
+		uint64_t ns = *(const uint64_t *)((const char *)series + offset);
+
+		if (series->serial && ns)
+			seconds(page, series, NULL, NULL, ns);
+	}
+}
+
 static void put_spans(struct page *page)
 {
 	family(page, "tracer_span_duration_seconds", "histogram", "How long complete spans took.");
@@ -193,6 +206,12 @@ static void put_spans(struct page *page)
 	family(page, "tracer_span_incomplete", "counter",
 	       "Spans whose duration is not known, which are in no other metric.");
 	for_each_series(page, series) count(page, series, NULL, NULL, series->nr_incomplete);
+	put_budget(page, "tracer_span_untraced_seconds",
+		   "Time for which the overhead budget had a span off, so that it was not counted.",
+		   offsetof(struct series, untraced_ns));
+	put_budget(page, "tracer_span_from_sockets_seconds",
+		   "Time for which a span was counted from the sockets, in place of its probes.",
+		   offsetof(struct series, from_sockets_ns));
 	family(page, "tracer_span_perf_events", "counter", "What the counters counted in spans.");
 	for_each_series(page, series) put_counters(page, series, series->counters);
 	family(page, "tracer_span_perf_readings", "counter", "Spans in which a counter was read.");
@@ -259,7 +278,7 @@ static void put_otlp(struct page *page, const struct trace_queue *queue,
 int exposition_write(const struct board *board, const struct receipts *receipts, bool openmetrics,
 		     struct buffer *out)
 {
-	struct metrics_board *copy = malloc(sizeof(*copy));
+	struct metrics_board *copy = calloc(1, sizeof(*copy));
 	struct page page = { out, openmetrics, .board = copy };
 
 	if (!copy)
