@@ -49,7 +49,6 @@ struct thread {
 	__u64 cursor; /* how far that has been read */
 	__u32 owner;  /* its tid when it was found; another means that it was given back */
 	__u32 behind; /* the last drain failed */
-	__u8 nr_few;
 	bool uncounted;
 	bool draining;
 	bool drained_for_good; /* it will not write to its buffer again */
@@ -107,6 +106,9 @@ struct thread {
 
 	/* socket_transfer.bpf.c */
 	bool transfer_seen; /* by a program whose twin has yet to run */
+
+	/* The kernel's own tid, or 0 while this slot of "threads" is free. It has to come last. */
+	__u32 key;
 };
 
 struct {
@@ -122,13 +124,24 @@ struct {
 	__type(value, __u32);
 } processes SEC(".maps");
 
-/* By the kernel's own tid. Unlike task storage, a hash can be looked up when programs nest. */
+/*
+ * Unlike task storage, these can be looked up when programs nest. A thread has the slot of its key
+ * if that is free, since the lookup of an array takes no call.
+ */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, RING_MAX_THREADS);
 	__type(key, __u32);
 	__type(value, struct thread);
 } threads SEC(".maps");
+
+/* Each thread's slot, by its key. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, RING_MAX_THREADS);
+	__type(key, __u32);
+	__type(value, __u32);
+} thread_slots SEC(".maps");
 
 /* ring.bpf.c */
 extern const volatile struct ring_settings settings;
@@ -157,6 +170,8 @@ __hidden int ring_describe(struct ring_header *header, struct thread *thread,
 /* The flags to submit a record with. */
 __hidden __u32 ring_wakeup(bool urgent);
 __hidden int ring_submit(void *record, bool urgent);
+/* For a record of a few hundred bytes at most, of which many may come. */
+__hidden int ring_submit_small(struct ring_header *record);
 __hidden int ring_lose(struct thread *thread, __u32 events, __u32 switches);
 __hidden int ring_lose_some(struct thread *thread);
 int ring_send_lifecycle(struct thread *thread, enum ring_lifecycle_kind kind, __u64 ns,
@@ -209,6 +224,9 @@ static __always_inline bool task_may_be_traced(struct task_struct *task)
 	return settings.pid_namespace || shared.pid_hints[(__u32)task->tgid % RING_PID_HINTS];
 }
 
+/* The state of a tid as the kernel has it, live or not; or NULL. */
+__hidden struct thread *thread_find(__u32 key);
+__hidden int thread_delete(struct thread *thread);
 /* NULL unless the task is traced. */
 __hidden struct thread *thread_of(struct task_struct *task);
 /* Makes its state. @born_ns is 0 for a thread that is not new. */
@@ -281,6 +299,7 @@ __hidden int faults_check_sleepable(struct thread *thread);
 __hidden int faults_switch_in(struct thread *thread, struct task_struct *task, bool migrated);
 
 /* counters.bpf.c */
+extern const volatile __u32 perf_counters;
 __hidden int counters_read(struct thread *thread, struct task_struct *task,
 			   struct ring_reading *reading);
 __hidden int counters_switch_out(struct thread *thread);

@@ -148,7 +148,7 @@ int on_counted(struct pt_regs *regs)
 	if (record) {
 		reading.header = record->header;
 		*record = reading;
-		ring_submit(record, false);
+		ring_submit_small(&record->header);
 	}
 	ring_release_cpu();
 	return 0;

@@ -9,6 +9,15 @@ struct task_struct___preempt_rt {
 	int softirq_disable_cnt;
 } __attribute__((preserve_access_index));
 
+/* The verifier allows no offset beyond a struct from a pointer to it. This makes it a number. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = (__u64)pointer;
+
+	asm volatile("%0 = be64 %0; %0 = be64 %0" : "+r"(address));
+	return address;
+}
+
 /*
  * On x86-64 it is a per-CPU variable, whose address a __ksym gives only with CONFIG_KALLSYMS_ALL.
  * The CPU's run queue is another, and BTF tells how far apart they are.
@@ -19,7 +28,7 @@ static __always_inline long read_preempt_count(struct task_struct *current, __u3
 	if (!bpf_core_field_exists(current->se.cfs_rq->rq))
 		return -ENOENT;
 	return bpf_probe_read_kernel(count, sizeof(*count),
-				     (void *)BPF_CORE_READ(current, se.cfs_rq, rq) +
+				     (void *)address_of(current->se.cfs_rq->rq) +
 					     settings.preempt_count_offset);
 #else
 	*count = ((struct task_struct___arm64 *)current)->thread_info.preempt_count;

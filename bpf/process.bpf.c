@@ -122,7 +122,7 @@ static __always_inline void end_thread(struct thread *thread, __u32 key, __u64 n
 	barrier();
 	tbuf_forget(thread);
 	ring_send_lifecycle(thread, RING_EXIT, now, status);
-	bpf_map_delete_elem(&threads, &key);
+	thread_delete(thread);
 	stack_forget(key);
 }
 
@@ -158,7 +158,7 @@ int on_exec(__u64 *ctx)
 		return 0;
 	now = clock_now();
 	/* A thread other than the first takes over the first's id. */
-	old = old_key != task->pid ? bpf_map_lookup_elem(&threads, &old_key) : NULL;
+	old = old_key != task->pid ? thread_find(old_key) : NULL;
 	if (old && old->live)
 		end_thread(old, old_key, now, 0);
 	forget_old_program(thread, task);

@@ -42,6 +42,15 @@ __hot int ring_submit(void *record, bool urgent)
 	return 0;
 }
 
+/* Looking at the ring is a call too, so one in 16 does. Their times pick them. */
+__hot int ring_submit_small(struct ring_header *record)
+{
+	bool looks = !(record->ns * 0x9e3779b97f4a7c15ULL >> 60);
+
+	bpf_ringbuf_submit(record, looks ? ring_wakeup(false) : BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
 __hot int ring_send(struct thread *thread, enum ring_collector collector, __u8 kind,
 		    struct ring_header *record, __u64 size)
 {

@@ -28,7 +28,7 @@ struct task_struct___deferred_throttle {
 	bool throttled;
 } __attribute__((preserve_access_index));
 
-static __noinline int describe_task(struct ring_task *out, struct task_struct *task)
+static __always_inline int describe_task(struct ring_task *out, struct task_struct *task)
 {
 	out->pid = task_pid(task);
 	out->tid = task_tid(task);
@@ -44,7 +44,7 @@ static __always_inline bool kernel_throttles(struct task_struct *task)
 }
 
 /* Called when the thread starts to wait for a CPU. */
-static __noinline int note_throttling(struct thread *thread, struct task_struct *task)
+static __always_inline int note_throttling(struct thread *thread, struct task_struct *task)
 {
 	struct task_struct___deferred_throttle *newer = (void *)task;
 	struct cfs_rq *queue;
@@ -87,8 +87,8 @@ static __always_inline struct ring_switch_out *begin_switch_out(void *ctx, struc
 	return (struct ring_switch_out *)record;
 }
 
-static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_struct *task,
-				 struct task_struct *next, __u64 now)
+static __always_inline int switch_out(__u64 *ctx, struct thread *thread, struct task_struct *task,
+				      struct task_struct *next, __u64 now)
 {
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 	/* Its state is "running" again if a signal came before it slept. */
@@ -126,7 +126,7 @@ static __noinline int switch_out(__u64 *ctx, struct thread *thread, struct task_
 	record->first_arg = REGS_FIRST_ARG(regs) != 0;
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	record->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
-	return ring_submit(record, false);
+	return ring_submit_small(&record->header);
 }
 
 /* Notes every switch, and returns this CPU's turns. It reads the clock only after a long turn. */
@@ -169,8 +169,8 @@ static __always_inline void name_holder(struct ring_task *holder, struct thread 
 		describe_task(holder, prev);
 }
 
-static __noinline int switch_in(struct thread *thread, struct task_struct *task,
-				struct task_struct *prev, const struct turns *turn, __u64 now)
+static __always_inline int switch_in(struct thread *thread, struct task_struct *task,
+				     struct task_struct *prev, const struct turns *turn, __u64 now)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	bool missed = thread->place != OFF_CPU || thread->switches != task_switches(task);
@@ -191,7 +191,7 @@ static __noinline int switch_in(struct thread *thread, struct task_struct *task,
 		record->migrated = migrated;
 		record->waker = thread->waker;
 		name_holder(&record->holder, thread, prev, turn);
-		ring_submit(record, false);
+		ring_submit_small(&record->header);
 	}
 	/* It was drained as it left, and runs none of its own code again. */
 	if (!thread->behind && !missed && task->pending.signal.sig[0] & 1 << (SIGKILL - 1))
@@ -234,9 +234,8 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0], *waker = bpf_get_current_task_btf();
-	__u32 key = task->pid;
 	struct thread *thread =
-		task_may_be_traced(task) ? bpf_map_lookup_elem(&threads, &key) : NULL;
+		task->pid && task_may_be_traced(task) ? thread_find(task->pid) : NULL;
 
 	if (!thread)
 		return 0;

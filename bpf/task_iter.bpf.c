@@ -83,7 +83,7 @@ static __always_inline __u32 mutex_owner(struct task_struct *task, struct pt_reg
 /* Takes what was noted as it blocked. Returns false if it has run since. */
 static __always_inline bool take_block(struct blocked_record *record, __u32 key)
 {
-	const struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+	const struct thread *thread = thread_find(key);
 	const struct python_thread *python;
 
 	record->out.header.ns = 0;

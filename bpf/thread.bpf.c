@@ -2,6 +2,10 @@
 /* Which tasks are traced, and their state. A thread is adopted when it is first seen. */
 #include "common.h"
 
+/* Tids come in runs, so the search for a free slot takes long steps. */
+#define SLOT_TRIES 256
+#define SLOT_STEP 10127
+
 /* Too large for the stack. */
 static const struct thread blank_thread;
 
@@ -31,14 +35,14 @@ __hidden __u32 pid_number(struct pid *pid)
 				      : BPF_CORE_READ(upid_at(pid, 0), nr);
 }
 
-__hidden __u32 task_pid(struct task_struct *task)
+__hot __u32 task_pid(struct task_struct *task)
 {
 	if (!settings.pid_namespace)
 		return task->tgid;
 	return id_in_our_namespace(BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
-__hidden __u32 task_tid(struct task_struct *task)
+__hot __u32 task_tid(struct task_struct *task)
 {
 	if (!settings.pid_namespace)
 		return task->pid;
@@ -65,21 +69,77 @@ static __always_inline bool take_name(struct thread *thread, struct task_struct 
 	return true;
 }
 
+static __always_inline struct thread *thread_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&threads, &(__u32){ slot % RING_MAX_THREADS });
+}
+
+__hot struct thread *thread_find(__u32 key)
+{
+	struct thread *thread = thread_at(key);
+	const __u32 *slot;
+
+	if (thread && READ_ONCE(thread->key) == key)
+		return thread;
+	slot = bpf_map_lookup_elem(&thread_slots, &key);
+	return slot ? thread_at(*slot) : NULL;
+}
+
+__hidden int thread_delete(struct thread *thread)
+{
+	thread->live = false;
+	bpf_map_delete_elem(&thread_slots, &(__u32){ thread->key });
+	return __sync_lock_test_and_set(&thread->key, 0);
+}
+
+struct slot_search {
+	__u32 key;
+	__u32 slot;
+	int err;
+};
+
+static long try_slot(__u32 turn, struct slot_search *search)
+{
+	struct thread *thread;
+
+	search->slot = (search->key + turn * SLOT_STEP) % RING_MAX_THREADS;
+	thread = thread_at(search->slot);
+	if (!thread || __sync_val_compare_and_swap(&thread->key, 0, search->key))
+		return 0;
+	bpf_probe_read_kernel(thread, offsetof(struct thread, key), &blank_thread);
+	search->err = bpf_map_update_elem(&thread_slots, &search->key, &search->slot, BPF_NOEXIST);
+	if (search->err)
+		__sync_lock_test_and_set(&thread->key, 0);
+	return 1;
+}
+
+/* Gives @key a blank state. Returns 0 or -errno: -EEXIST if it has one, and is not @new. */
+__verified_once int thread_create(__u32 key, bool new)
+{
+	struct slot_search search = { .key = key, .err = -ENOSPC };
+	struct thread *old = thread_find(key);
+
+	if (old && !new)
+		return -EEXIST;
+	/* A new thread may have the id of one whose end went unseen. */
+	if (old)
+		thread_delete(old);
+	bpf_loop(SLOT_TRIES, try_slot, &search, 0);
+	return search.err;
+}
+
 __hidden __noinline struct thread *thread_adopt(struct task_struct *task, __u64 born_ns)
 {
 	__u32 key = task->pid, pid = task_pid(task);
 	struct thread *thread;
-	int err;
 
 	/* An exiting task's state was deleted, but it still switches. */
 	if (!bpf_map_lookup_elem(&processes, &pid) || task->flags & PF_EXITING)
 		return NULL;
-	/* A new thread may have the id of one whose end went unseen. */
-	err = bpf_map_update_elem(&threads, &key, &blank_thread, born_ns ? BPF_ANY : BPF_NOEXIST);
 	/* The program that this one interrupted is adopting it, and no record may overtake that. */
-	if (err == -EEXIST)
+	if (thread_create(key, born_ns) == -EEXIST)
 		return NULL;
-	thread = bpf_map_lookup_elem(&threads, &key);
+	thread = thread_find(key);
 	if (!thread) {
 		__sync_fetch_and_add(&shared.untracked, 1);
 		return NULL;
@@ -104,7 +164,7 @@ __hot struct thread *thread_of(struct task_struct *task)
 
 	if (!key || !task_may_be_traced(task) || shared.stopped)
 		return NULL;
-	thread = bpf_map_lookup_elem(&threads, &key);
+	thread = thread_find(key);
 	return thread && thread->live ? thread : thread_adopt(task, 0);
 }
 

@@ -7,8 +7,6 @@
 
 #define SMALLEST_COPY_BYTES 32
 #define FEW_BYTES 64
-/* One in this many such records looks whether the consumer should be woken. */
-#define FEW_PER_LOOK 32
 /* A larger copy takes long enough to show in the span that it is made at the begin of. */
 #define QUICK_COPY_BYTES 1024
 
@@ -128,9 +126,7 @@ static __always_inline int send_few(struct thread *thread, const struct copy *co
 		return -EFAULT;
 	}
 	describe_copy(events, thread, copy, reading);
-	bpf_ringbuf_submit(events,
-			   ++thread->nr_few % FEW_PER_LOOK ? BPF_RB_NO_WAKEUP : ring_wakeup(false));
-	return 0;
+	return ring_submit_small(&events->header);
 }
 
 static __always_inline int send_events(struct thread *thread, const struct copy *copy,
@@ -218,13 +214,18 @@ static __always_inline void set_behind(struct thread *thread, __u32 behind)
 		__sync_fetch_and_add(&shared.nr_behind, behind ? 1 : -1);
 }
 
+static __always_inline bool may_have_tbuf(const struct thread *thread)
+{
+	return thread->tbuf || thread->known_tbufs_generation != READ_ONCE(known_tbufs_generation);
+}
+
 static __always_inline int drain_with(struct thread *thread, struct ring_reading *reading,
 				      bool finally)
 {
 	struct tbuf_head head;
 	int err = 0;
 
-	if (!thread->tbuf && thread->known_tbufs_generation == READ_ONCE(known_tbufs_generation))
+	if (!may_have_tbuf(thread))
 		return 0;
 	/* The program that this one interrupted is about to copy the same events. */
 	if (READ_ONCE(thread->draining)) {
@@ -259,7 +260,7 @@ __verified_once int drain(struct thread *thread, bool finally)
 __hot int tbuf_drain(struct thread *thread)
 {
 	faults_check(thread);
-	return drain(thread, false);
+	return may_have_tbuf(thread) ? drain(thread, false) : 0;
 }
 
 __hot int tbuf_drain_with(struct thread *thread, struct ring_reading *reading)

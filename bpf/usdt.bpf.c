@@ -4,6 +4,7 @@
 #include "common.h"
 
 #define CHUNK_BYTES 128
+#define FEW_VALUES 4
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -24,6 +25,11 @@ struct hit {
 	__u16 outcomes[USDT_MAX_ARGS];
 };
 
+static __always_inline const struct usdt_spec *spec_of(__u32 index)
+{
+	return bpf_map_lookup_elem(&usdt_specs, &index);
+}
+
 static __always_inline __u64 register_value(const __u64 *regs, __u8 number)
 {
 	__u64 value = 0;
@@ -33,10 +39,34 @@ static __always_inline __u64 register_value(const __u64 *regs, __u8 number)
 	return value;
 }
 
-/* The argument's value, or its address if it is in memory. */
-static __always_inline __u64 locate(const struct usdt_arg *arg, const __u64 *regs)
+/* The verifier wants a constant offset into the context, which clang would not keep. */
+#define LOAD_CASE(number)                                                                          \
+	case number:                                                                               \
+		asm volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(value) : "r"(regs), "i"((number)*8)); \
+		return value;
+#define LOAD_CASES(first) \
+	LOAD_CASE(first) LOAD_CASE((first) + 1) LOAD_CASE((first) + 2) LOAD_CASE((first) + 3)
+
+/* The same, with no call for the registers that most arguments are in. */
+static __always_inline __u64 base_value(const __u64 *regs, __u8 number)
 {
-	__u64 sum = register_value(regs, arg->base), index = register_value(regs, arg->index);
+	__u64 value;
+
+	switch (number) {
+		LOAD_CASES(0)
+		LOAD_CASES(4)
+		LOAD_CASES(8)
+		LOAD_CASES(12)
+		LOAD_CASE(USDT_STACK_POINTER)
+	default:
+		return register_value(regs, number);
+	}
+}
+
+/* The argument's value, or its address if it is in memory. */
+static __always_inline __u64 locate(const struct usdt_arg *arg, const __u64 *regs, __u64 base)
+{
+	__u64 sum = base, index = register_value(regs, arg->index);
 
 #ifdef __TARGET_ARCH_x86
 	if (arg->flags & USDT_ARG_HIGH_BYTE)
@@ -54,10 +84,10 @@ static __always_inline __u64 locate(const struct usdt_arg *arg, const __u64 *reg
 	return sum + (index << arg->shift) + arg->offset;
 }
 
-static __always_inline long read_arg(const struct usdt_arg *arg, const __u64 *regs, __u64 *out,
-				     bool may_sleep)
+static __always_inline long read_arg_from(const struct usdt_arg *arg, const __u64 *regs, __u64 base,
+					  __u64 *out, bool may_sleep)
 {
-	__u64 value = locate(arg, regs), size = ((arg->size_bytes - 1) & 7) + 1;
+	__u64 value = locate(arg, regs, base), size = ((arg->size_bytes - 1) & 7) + 1;
 	__u32 spare_bits = 64 - 8 * size;
 	long err = 0;
 
@@ -67,6 +97,12 @@ static __always_inline long read_arg(const struct usdt_arg *arg, const __u64 *re
 	value <<= spare_bits;
 	*out = arg->flags & USDT_ARG_SIGNED ? (__s64)value >> spare_bits : value >> spare_bits;
 	return err;
+}
+
+static __always_inline long read_arg(const struct usdt_arg *arg, const __u64 *regs, __u64 *out,
+				     bool may_sleep)
+{
+	return read_arg_from(arg, regs, register_value(regs, arg->base), out, may_sleep);
 }
 
 /* Counts no further than just past the limit. It is global, so that it is verified only once. */
@@ -101,7 +137,7 @@ static __always_inline __u16 measure_text(struct hit *hit, const struct usdt_val
 	return length <= room ? length : room | USDT_CUT;
 }
 
-static long gather_value(__u64 index, struct hit *hit)
+static __always_inline long gather_value(__u64 index, struct hit *hit)
 {
 	const struct usdt_value *value;
 	__u16 outcome = 0;
@@ -110,13 +146,19 @@ static long gather_value(__u64 index, struct hit *hit)
 	if (index >= USDT_MAX_ARGS)
 		return 1;
 	value = &hit->spec->values[index];
-	if (read_arg(&value->arg, hit->regs, &number, false))
+	if (read_arg_from(&value->arg, hit->regs, base_value(hit->regs, value->arg.base), &number,
+			  false))
 		outcome = USDT_FAULT;
 	else if (value->kind != USDT_NUMBER && number)
 		outcome = measure_text(hit, value, number);
 	hit->values[index] = number;
 	hit->outcomes[index] = outcome;
 	return 0;
+}
+
+static long gather_later_value(__u64 turn, struct hit *hit)
+{
+	return gather_value(turn + 1, hit);
 }
 
 static long copy_text(__u64 index, struct hit *hit)
@@ -143,44 +185,80 @@ static long copy_text(__u64 index, struct hit *hit)
 	return 0;
 }
 
-static __noinline int send_hit(struct thread *thread, const __u64 *regs, __u32 index)
+static __always_inline void describe_hit(struct ring_usdt *head, struct thread *thread,
+					 const struct hit *hit, __u32 index, __u64 ns)
 {
-	struct hit hit = { .regs = regs, .spec = bpf_map_lookup_elem(&usdt_specs, &index) };
+	ring_describe(&head->reading.header, thread, RING_USDT, RING_HIT, ns);
+	head->reading.site = index;
+	head->stack_pointer = hit->regs[USDT_STACK_POINTER];
+	__builtin_memcpy(head->outcomes, hit->outcomes, sizeof(head->outcomes));
+	if (perf_counters && hit->spec->counted)
+		counters_read(thread, bpf_get_current_task_btf(), &head->reading);
+}
+
+/* A record of a constant size saves five calls. */
+static __always_inline bool send_few_numbers(struct thread *thread, const struct hit *hit,
+					     __u32 index, __u64 ns)
+{
+	struct ring_usdt *head =
+		bpf_ringbuf_reserve(&ring, sizeof(*head) + FEW_VALUES * sizeof(__u64), 0);
+
+	if (!head)
+		return false;
+	__builtin_memcpy((__u64 *)(head + 1), hit->values, FEW_VALUES * sizeof(__u64));
+	describe_hit(head, thread, hit, index, ns);
+	ring_submit_small(&head->reading.header);
+	return true;
+}
+
+static __always_inline bool send_values(struct thread *thread, struct hit *hit, __u64 nr_values,
+					__u32 index, __u64 ns)
+{
 	struct bpf_dynptr record;
 	struct ring_usdt *head;
+
+	hit->record = &record;
+	hit->written_bytes = sizeof(*head) + nr_values * sizeof(__u64);
+	bpf_ringbuf_reserve_dynptr(&ring, (hit->written_bytes + hit->text_bytes + 7) & ~7, 0,
+				   &record);
+	head = bpf_dynptr_data(&record, 0, sizeof(*head));
+	if (!head) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	bpf_dynptr_write(&record, sizeof(*head), hit->values, nr_values * sizeof(__u64), 0);
+	if (hit->text_bytes)
+		bpf_loop(nr_values, copy_text, hit, 0);
+	describe_hit(head, thread, hit, index, ns);
+	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	return true;
+}
+
+static __always_inline int send_hit(struct thread *thread, const __u64 *regs, __u32 index)
+{
+	struct hit hit = { .regs = regs, .spec = spec_of(index) };
 	__u64 nr_values, ns;
+	bool sent;
 
 	if (!hit.spec)
 		return 0;
 	nr_values = hit.spec->nr_values;
 	if (nr_values > USDT_MAX_ARGS)
 		return 0;
-	bpf_loop(nr_values, gather_value, &hit, 0);
-	hit.record = &record;
-	hit.written_bytes = sizeof(*head) + nr_values * sizeof(__u64);
-
+	/* Each turn of the loop is a call, and many probes have one value. */
+	if (nr_values)
+		gather_value(0, &hit);
+	if (nr_values > 1)
+		bpf_loop(nr_values - 1, gather_later_value, &hit, 0);
 	ring_hold_cpu();
 	/* Before the reservation: a switch that comes after it must not have an earlier time. */
 	ns = clock_now();
-	bpf_ringbuf_reserve_dynptr(&ring, (hit.written_bytes + hit.text_bytes + 7) & ~7, 0,
-				   &record);
-	head = bpf_dynptr_data(&record, 0, sizeof(*head));
-	if (!head) {
-		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
-		ring_release_cpu();
-		return ring_lose(thread, 1, 0);
-	}
-	ring_describe(&head->reading.header, thread, RING_USDT, RING_HIT, ns);
-	head->reading.site = index;
-	head->stack_pointer = regs[USDT_STACK_POINTER];
-	bpf_dynptr_write(&record, sizeof(*head), hit.values, nr_values * sizeof(__u64), 0);
-	if (hit.text_bytes)
-		bpf_loop(nr_values, copy_text, &hit, 0);
-	__builtin_memcpy(head->outcomes, hit.outcomes, sizeof(head->outcomes));
-	if (hit.spec->counted)
-		counters_read(thread, bpf_get_current_task_btf(), &head->reading);
-	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
-	return ring_release_cpu();
+	if (nr_values <= FEW_VALUES && !hit.text_bytes)
+		sent = send_few_numbers(thread, &hit, index, ns);
+	else
+		sent = send_values(thread, &hit, nr_values, index, ns);
+	ring_release_cpu();
+	return sent ? 0 : ring_lose(thread, 1, 0);
 }
 
 SEC("uprobe")
@@ -237,8 +315,7 @@ SEC("uprobe.s")
 int before_usdt(struct pt_regs *regs)
 {
 	__u32 index = bpf_get_attach_cookie(regs);
-	struct hit hit = { .regs = (const __u64 *)regs,
-			   .spec = bpf_map_lookup_elem(&usdt_specs, &index) };
+	struct hit hit = { .regs = (const __u64 *)regs, .spec = spec_of(index) };
 
 	keep_thread_stack(regs);
 	if (hit.spec && thread_of(bpf_get_current_task_btf()))

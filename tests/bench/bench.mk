@@ -11,7 +11,7 @@ $(BENCH_PROGRAMS): %: %.o $(O)/tests/libproduct.a $(O)/libtracer-probe.a
 $(BENCH)/with_1000_sites $(BENCH)/with_10000_sites: %: %.o $(O)/libtracer-probe.a
 $(BENCH_PROGRAMS) $(BENCH)/with_1000_sites $(BENCH)/with_10000_sites:
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(if $(filter %_nothing %_function %_samples %_hooks %/parse,$@),$(LIBS)) -lm -pthread -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(if $(filter %_nothing %_function %_usdt %_samples %_hooks %/parse,$@),$(LIBS)) -lm -pthread -o $@
 
 $(BENCH)/with_%_sites.o: tests/bench/with_sites.c
 	$(call say,CC)

@@ -2,9 +2,11 @@
 /* The workload with our probes, and the kinds of work that only the tracer gets. */
 #include <sched.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 
 #include <tracer/probe.h>
 
+#include "base/util.h"
 #include "targets/target.h"
 
 #define SPAN(statement)       \
@@ -61,6 +63,27 @@ static void switches(uint64_t events)
 	}
 	thread_join(thread);
 	must(!sched_setaffinity(0, sizeof(all), &all));
+}
+
+#define FAULT_BYTES MIB
+
+/* An event is the first touch of a page. A span comes first, so the thread has a buffer. */
+static void faults(uint64_t events)
+{
+	char *memory =
+		mmap(NULL, FAULT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+
+	must(memory != MAP_FAILED);
+	SPAN(__asm__ volatile(""));
+	for (uint64_t i = 0; i < events; i++) {
+		uint64_t at = i * page_bytes % FAULT_BYTES;
+
+		if (!at)
+			must(!madvise(memory, FAULT_BYTES, MADV_DONTNEED));
+		memory[at] = 1;
+	}
+	munmap(memory, FAULT_BYTES);
 }
 
 /* It passes no probe. An event is a step of a chain that the CPU cannot shorten. */
@@ -139,8 +162,8 @@ static void flows(uint64_t events)
 	}
 }
 
-#define OWN_KINDS                                                                 \
-	{ "async", async_spans }, { "switch", switches }, { "compute", compute }, \
-		{ "maze", maze }, { "flows", flows },
+#define OWN_KINDS                                                              \
+	{ "async", async_spans }, { "switch", switches }, { "fault", faults }, \
+		{ "compute", compute }, { "maze", maze }, { "flows", flows },
 
 #include "bench/workload.h"

@@ -231,14 +231,17 @@ void programs_untrace(const struct programs *programs, pid_t pid)
 {
 	const struct bpf_map *threads = programs->bpf->maps.threads;
 	/* The kernel's struct thread starts with its pid. */
-	uint32_t thread[bpf_map__value_size(threads) / sizeof(uint32_t)], key, next;
-	int fd = bpf_map__fd(threads);
+	uint32_t thread[bpf_map__value_size(threads) / sizeof(uint32_t)], key, next, slot;
+	int fd = bpf_map__fd(threads), slots = bpf_map__fd(programs->bpf->maps.thread_slots);
 
 	bpf_map_delete_elem(bpf_map__fd(programs->bpf->maps.processes), &pid);
-	for (int end = bpf_map_get_next_key(fd, NULL, &next); !end;) {
+	for (int end = bpf_map_get_next_key(slots, NULL, &next); !end;) {
 		key = next;
-		end = bpf_map_get_next_key(fd, &key, &next);
-		if (!bpf_map_lookup_elem(fd, &key, thread) && thread[0] == (uint32_t)pid)
-			bpf_map_delete_elem(fd, &key);
+		end = bpf_map_get_next_key(slots, &key, &next);
+		if (bpf_map_lookup_elem(slots, &key, &slot) ||
+		    bpf_map_lookup_elem(fd, &slot, thread) || thread[0] != (uint32_t)pid)
+			continue;
+		bpf_map_delete_elem(slots, &key);
+		bpf_map_update_elem(fd, &slot, memset(thread, 0, sizeof(thread)), BPF_ANY);
 	}
 }

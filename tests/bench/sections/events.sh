@@ -13,7 +13,7 @@ events=1000000
 start idle with_tracer
 start clock with_nothing
 start buffered with_tracer
-attach buffered -e none
+attach buffered
 if has_lttng; then
 	lttng_start lttng-idle
 fi
@@ -51,6 +51,6 @@ sample hot "$(idle_bytes with_span) - $(idle_bytes without_span)"
 compare 'an idle probe' ns idle lttng-idle LTTng-UST '≤ 1'
 state 'the hot code of an idle span, both ends' bytes hot
 compare 'a buffered event, recorded' ns buffered clock 'the cycle counter' '≤ 1.5'
-compare 'a buffered event, recorded' ns buffered tracy Tracy '≤ 1.2'
+compare 'a buffered event, recorded' ns buffered tracy Tracy '≤ 0.8'
 compare 'a buffered event, recorded' ns buffered lttng LTTng-UST '≤ 1/7'
 compare 'the cycle counter alone, which is the least that an event can cost' ns clock lttng LTTng-UST
