@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
+# shellcheck shell=bash disable=SC2154,SC2034 # variables are shared with lib.sh
 # SPDX-License-Identifier: BSD-2-Clause
 # How long explain takes, against report on the same recording.
 

@@ -9,14 +9,14 @@
 _Static_assert(RECENT_SECONDS == 5, "the titles say so");
 
 static const struct table_column columns[NR_LIVE_COLUMNS] = {
-	[LIVE_NAME] = { "span", 0, true },   [LIVE_COUNT] = { "count", 1 },
-	[LIVE_RATE] = { "per s", 6 },	     [LIVE_RECENT_P50] = { "5s p50", 11 },
-	[LIVE_RECENT_P99] = { "5s p99", 3 }, [LIVE_RECENT_MAX] = { "5s max", 7 },
-	[LIVE_P50] = { "p50", 4 },	     [LIVE_P99] = { "p99", 2 },
-	[LIVE_MAX] = { "max", 5 },	     [LIVE_TOTAL] = { "total", 14 },
-	[LIVE_SELF] = { "self", 12 },	     [LIVE_ON_CPU] = { "cpu", 8 },
-	[LIVE_RUN_QUEUE] = { "runq", 9 },    [LIVE_BLOCKED] = { "blk", 10 },
-	[LIVE_UNKNOWN] = { "unknown", 13 },
+	[LIVE_NAME] = { "span", 0, true },	    [LIVE_COUNT] = { "count", 1, false },
+	[LIVE_RATE] = { "per s", 6, false },	    [LIVE_RECENT_P50] = { "5s p50", 11, false },
+	[LIVE_RECENT_P99] = { "5s p99", 3, false }, [LIVE_RECENT_MAX] = { "5s max", 7, false },
+	[LIVE_P50] = { "p50", 4, false },	    [LIVE_P99] = { "p99", 2, false },
+	[LIVE_MAX] = { "max", 5, false },	    [LIVE_TOTAL] = { "total", 14, false },
+	[LIVE_SELF] = { "self", 12, false },	    [LIVE_ON_CPU] = { "cpu", 8, false },
+	[LIVE_RUN_QUEUE] = { "runq", 9, false },    [LIVE_BLOCKED] = { "blk", 10, false },
+	[LIVE_UNKNOWN] = { "unknown", 13, false },
 };
 
 /* The lines of the table, of which those from @top on go into @table, while they fit. */
