@@ -69,6 +69,8 @@ struct encoder *encoder_new(void)
 	/* Short matches among timestamps are chance: they cost time, and more than they save. */
 	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, 1);
 	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_minMatch, 7);
+	/* What repeats is near, and a table of this size stays in the first cache. */
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_hashLog, 10);
 	return encoder;
 }
 
