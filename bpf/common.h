@@ -276,10 +276,15 @@ __hidden bool budget_takes_probe(struct thread *thread, __u64 cookie);
 /* stack.bpf.c */
 /* For the current task, as it blocks. */
 __hidden int stack_save(struct thread *thread, struct task_struct *task);
-/* For a task that has blocked and is about to run again. It sends them if the block was long. */
+/*
+ * For a task that has blocked and is about to run again. It sends them if the block was long.
+ * Returns whether that record is still to come.
+ */
+__hidden bool stack_send(struct thread *thread, struct task_struct *task, __u64 now);
+/* Whether that is so on this CPU. No other record may come before it. */
+__hidden bool stack_is_due(void);
 /* Fills in up to RING_STACK_FRAMES, and returns how many. */
 __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame *frames);
-__hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now);
 __hidden int stack_forget(__u32 key);
 
 /* python.bpf.c */

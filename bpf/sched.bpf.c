@@ -177,15 +177,16 @@ static __always_inline int switch_in(struct thread *thread, struct task_struct *
 	/* As for perf, several moves while it waits for a CPU are one migration. */
 	bool migrated = thread->migrations != (__u32)task->se.nr_migrations;
 	struct ring_switch_in *record;
+	bool stack_follows;
 
 	if (missed) {
 		thread_missed_switch(thread);
 		thread->blocked = false;
 	}
-	if (thread->blocked)
-		stack_send(thread, task, now);
+	stack_follows = thread->blocked && stack_send(thread, task, now);
 	record = ring_begin(thread, RING_SCHED, RING_SWITCH_IN, sizeof(*record), now);
 	if (record) {
+		record->header.flags |= stack_follows ? RING_BEHIND : 0;
 		record->woken_ns = thread->woken_ns;
 		record->throttled_ns = throttled_ns(thread, task, now);
 		record->migrated = migrated;

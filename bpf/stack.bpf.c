@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The stacks of long blocks. A thread's memory can be read only as it leaves the CPU, before the
- * length of the block is known, so each block saves its stack and only a long one sends that. Where
- * the stack is too large or its end is not known, frame pointers pick out what to save.
+ * The stacks of long blocks. A thread's memory can be read only while it is the current task. Where
+ * the kernel has a tracepoint just after it gets the CPU back, that is when. Elsewhere each block
+ * saves its stack as it begins, and only a long one sends that. Where the stack is too large or its
+ * end is not known, frame pointers pick out what to save.
  *
  * Nothing here decides what a frame is. These are copies of memory, chosen to hold what the
  * consumer's unwinder will ask for; a poor choice cuts a stack short, and cannot falsify it.
@@ -28,6 +29,8 @@
 #define SEARCHED_WORDS 0
 #endif
 #define WORDS_PER_TURN 8
+/* By then on_resume() will not come. */
+#define RESUME_PATIENCE_NS 10000000
 
 /* The walk's state is here and not on the stack, where the verifier would follow each value. */
 struct saved_stack {
@@ -62,11 +65,27 @@ struct {
 	__type(value, __u8[PAGE_BYTES]);
 } saved_pages SEC(".maps");
 
+/* The long block that has just ended on a CPU. */
+struct ended_block {
+	__u64 ns; /* 0 once it has been sent */
+	__u32 key;
+	__u32 nr_kernel;
+	__u64 kernel[RING_KERNEL_FRAMES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct ended_block);
+} ended_blocks SEC(".maps");
+
 static const struct saved_stack blank_stack;
 static const __u8 blank_page[PAGE_BYTES];
 
 /* From which a block has stacks; 0 for none. */
 const volatile __u64 long_block_ns;
+const volatile bool saves_on_resume;
 /* By the overhead budget. */
 bool stacks_off;
 
@@ -275,9 +294,10 @@ __verified_once int save_own_stack(__u64 now)
 	return true;
 }
 
-__hidden int stack_save(struct thread *thread, struct task_struct *task)
+__hot int stack_save(struct thread *thread, struct task_struct *task)
 {
-	thread->stack_saved = long_block_ns && !stacks_off && save_own_stack(thread->left_ns);
+	thread->stack_saved = long_block_ns && !stacks_off &&
+			      (saves_on_resume || save_own_stack(thread->left_ns));
 	thread->python_saved = thread->stack_saved && python_save();
 	return 0;
 }
@@ -319,14 +339,13 @@ static long send_page(__u64 index, struct page_sending *sending)
 }
 
 /* @saved may be NULL. Returns whether there was room. */
-static __always_inline bool send(struct thread *thread, struct task_struct *task,
-				 const struct saved_stack *saved, __u64 now)
+static __always_inline bool send(struct thread *thread, const struct ended_block *block,
+				 const struct saved_stack *saved)
 {
 	__u32 nr_pages = saved ? saved->user.nr_pages : 0;
 	struct bpf_dynptr record;
-	struct page_sending sending = { &record, task->pid };
+	struct page_sending sending = { &record, block->key };
 	struct ring_block_stacks *head;
-	long size;
 
 	bpf_ringbuf_reserve_dynptr(&ring, sizeof(*head) + nr_pages * PAGE_BYTES, 0, &record);
 	bpf_loop(nr_pages, send_page, &sending, 0);
@@ -335,34 +354,84 @@ static __always_inline bool send(struct thread *thread, struct task_struct *task
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
-	ring_describe(&head->header, thread, RING_STACKS, RING_BLOCK_STACKS, now);
-	size = bpf_get_task_stack(task, head->kernel, sizeof(head->kernel), 0);
-	head->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
+	ring_describe(&head->header, thread, RING_STACKS, RING_BLOCK_STACKS, block->ns);
+	head->nr_kernel = block->nr_kernel;
+	__builtin_memcpy(head->kernel, block->kernel, sizeof(head->kernel));
 	head->has_user =
 		saved && !bpf_probe_read_kernel(&head->user, sizeof(head->user), &saved->user);
 	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
 	return true;
 }
 
-__hidden int stack_send(struct thread *thread, struct task_struct *task, __u64 now)
+static __always_inline struct ended_block *this_ended_block(void)
 {
-	__u32 key = task->pid;
-	struct saved_stack *saved;
+	return bpf_map_lookup_elem(&ended_blocks, &(__u32){ 0 });
+}
 
-	if (!was_long_block(thread))
-		return 0;
-	if (must_give_way(thread)) {
+static __always_inline void send_ended(struct thread *thread, struct ended_block *block)
+{
+	__u32 key = block->key;
+	struct saved_stack *saved =
+		thread->stack_saved ? bpf_map_lookup_elem(&saved_stacks, &key) : NULL;
+
+	if (!send(thread, block, saved))
 		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
-		return 0;
-	}
-	if (thread->python_saved)
-		python_send(thread, task, now);
-	saved = thread->stack_saved ? bpf_map_lookup_elem(&saved_stacks, &key) : NULL;
-	if (!send(thread, task, saved, now))
-		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
+	block->ns = 0;
 	/* Beside a long block it costs little to take them anew, and others may need them. */
 	if (saved)
 		forget_pages(saved, key);
+}
+
+static __noinline bool end_long_block(struct thread *thread, struct task_struct *task, __u64 now)
+{
+	struct ended_block *block = this_ended_block();
+	long size;
+
+	if (!block || must_give_way(thread)) {
+		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
+		return false;
+	}
+	if (thread->python_saved)
+		python_send(thread, task, now);
+	size = bpf_get_task_stack(task, block->kernel, sizeof(block->kernel), 0);
+	block->nr_kernel = size > 0 ? (__u64)size / 8 : 0;
+	block->key = task->pid;
+	block->ns = now;
+	if (!saves_on_resume)
+		send_ended(thread, block);
+	return saves_on_resume;
+}
+
+__hot bool stack_send(struct thread *thread, struct task_struct *task, __u64 now)
+{
+	return was_long_block(thread) && end_long_block(thread, task, now);
+}
+
+__hot bool stack_is_due(void)
+{
+	const struct ended_block *block = saves_on_resume ? this_ended_block() : NULL;
+
+	return block && block->ns && clock_now() - block->ns < RESUME_PATIENCE_NS;
+}
+
+/* The scheduler is done, and has not let the CPU go since sched_switch. */
+SEC("?tp_btf/sched_exit_tp")
+int on_resume(void *ctx)
+{
+	struct ended_block *block = this_ended_block();
+	struct task_struct *task;
+	struct thread *thread;
+
+	if (!block || !block->ns)
+		return 0;
+	task = bpf_get_current_task_btf();
+	thread = task->pid == block->key ? thread_of(task) : NULL;
+	if (!thread) {
+		block->ns = 0;
+		return 0;
+	}
+	thread->stack_saved = thread->stack_saved && save_own_stack(block->ns);
+	send_ended(thread, block);
 	return 0;
 }
 

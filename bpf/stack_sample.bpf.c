@@ -99,6 +99,8 @@ int on_sample(void *ctx)
 	/* In the midst of a drain it would show only us, and could not be put in its place. */
 	if (!thread || !shared.started || shared.stopping || READ_ONCE(thread->draining))
 		return 0;
+	if (stack_is_due())
+		return 0;
 	thread_observe(thread, task, false);
 	/* The sample belongs to the spans that are open, so their begins go first. */
 	tbuf_drain(thread);

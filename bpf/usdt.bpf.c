@@ -7,6 +7,13 @@
 #define FEW_VALUES 4
 
 struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, USDT_FIRST_SITES);
+	__type(key, __u32);
+	__type(value, struct usdt_spec);
+} usdt_first_specs SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, USDT_MAX_SITES);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -27,7 +34,14 @@ struct hit {
 
 static __always_inline const struct usdt_spec *spec_of(__u32 index)
 {
-	return bpf_map_lookup_elem(&usdt_specs, &index);
+	const struct usdt_spec *spec;
+
+	if (index >= USDT_FIRST_SITES)
+		return bpf_map_lookup_elem(&usdt_specs, &index);
+	spec = bpf_map_lookup_elem(&usdt_first_specs, &index);
+	/* One call for both maps could not be inlined. */
+	keep_branch_apart(0);
+	return spec;
 }
 
 static __always_inline __u64 register_value(const __u64 *regs, __u8 number)
@@ -214,29 +228,29 @@ static __always_inline bool send_few_numbers(struct thread *thread, const struct
 static __always_inline bool send_values(struct thread *thread, struct hit *hit, __u64 nr_values,
 					__u32 index, __u64 ns)
 {
-	struct bpf_dynptr record;
+	struct bpf_dynptr *record = hit->record;
 	struct ring_usdt *head;
 
-	hit->record = &record;
 	hit->written_bytes = sizeof(*head) + nr_values * sizeof(__u64);
 	bpf_ringbuf_reserve_dynptr(&ring, (hit->written_bytes + hit->text_bytes + 7) & ~7, 0,
-				   &record);
-	head = bpf_dynptr_data(&record, 0, sizeof(*head));
+				   record);
+	head = bpf_dynptr_data(record, 0, sizeof(*head));
 	if (!head) {
-		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		bpf_ringbuf_discard_dynptr(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
-	bpf_dynptr_write(&record, sizeof(*head), hit->values, nr_values * sizeof(__u64), 0);
+	bpf_dynptr_write(record, sizeof(*head), hit->values, nr_values * sizeof(__u64), 0);
 	if (hit->text_bytes)
 		bpf_loop(nr_values, copy_text, hit, 0);
 	describe_hit(head, thread, hit, index, ns);
-	bpf_ringbuf_submit_dynptr(&record, ring_wakeup(false));
+	bpf_ringbuf_submit_dynptr(record, ring_wakeup(false));
 	return true;
 }
 
 static __always_inline int send_hit(struct thread *thread, const __u64 *regs, __u32 index)
 {
-	struct hit hit = { .regs = regs, .spec = spec_of(index) };
+	struct bpf_dynptr record;
+	struct hit hit = { .regs = regs, .spec = spec_of(index), .record = &record };
 	__u64 nr_values, ns;
 	bool sent;
 

@@ -31,7 +31,7 @@ enum ring_lifecycle_kind {
 };
 
 enum ring_flags {
-	/* The thread's buffer could not be read: events from before this record are still to come.
+	/* Events from before this record are still to come, as when the buffer could not be read.
 	 */
 	RING_BEHIND = 1 << 0,
 	/* Since its last record, the thread left or got a CPU unseen. */

@@ -128,6 +128,21 @@ tracer_mib() {
 		END { print bytes / 2^20 }'
 }
 
+# with_empty_hooks TRACEPOINTS COMMAND...: with a program that returns at once on each of those, and
+# on the scheduler's that the tracer uses.
+with_empty_hooks() {
+	local job hooks
+	read -ra hooks <<<"sched_switch sched_waking $1"
+	! grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || hooks+=(sched_exit_tp)
+	"$BUILD/tests/bench/empty_hooks" "${hooks[@]}" >"$TMP/hooks.out" &
+	job=$!
+	await_line "$TMP/hooks.out" attached $job
+	"${@:2}"
+	kill $job
+	wait $job || :
+	rm "$TMP/hooks.out"
+}
+
 # timed COMMAND...: sets seconds and peak_mib. Random addresses would move that by a tenth.
 timed() {
 	local start=$EPOCHREALTIME

@@ -229,6 +229,7 @@ int kernel_probe_with_btf(struct kernel_features *features, struct btf **kept,
 	features->socket_tracepoints = tracepoint_args(btf, "sock_recv_length");
 	if (features->socket_tracepoints)
 		find_socket_types(btf, features);
+	features->resume_tracepoint = tracepoint_args(btf, "sched_exit_tp");
 	/* That came with the fast kind of SRCU, which then took over guarding them. */
 	features->preemptible_tracepoints =
 		btf__find_by_name_kind(btf, "srcu_ctr", BTF_KIND_STRUCT) > 0;

@@ -20,6 +20,7 @@ struct kernel_features {
 	bool can_hold_cpu; /* programs may turn preemption off */
 	bool kprobes;
 	bool socket_tracepoints;
+	bool resume_tracepoint;	      /* one that runs in a thread which has just got a CPU */
 	bool preemptible_tracepoints; /* or they may be */
 	/* As in bpf/socket.h. */
 	uint32_t tcp_sock_id;

@@ -111,7 +111,7 @@ static int take_in_order(struct transcoder *coder, struct thread_stream *thread,
 	for_each_collector(coder->env, other, on_other_record)
 		if (other != collector && other->ops->on_other_record(other, thread, header))
 			return -ENOMEM;
-	return collector->ops->on_record(collector, thread, header);
+	return collector->ops->on_record ? collector->ops->on_record(collector, thread, header) : 0;
 }
 
 static int park(struct transcoder *coder, struct thread_stream *thread,

@@ -54,7 +54,10 @@ struct ring_user_stack {
 	__u64 base[48]; /* from the last of those, for libc's frames around main() or a thread */
 };
 
-/* It comes just before the RING_SWITCH_IN that ends a long block, and has the same time. */
+/*
+ * It has the time of the RING_SWITCH_IN that ends a long block. It comes just before that, or just
+ * after it if that is RING_BEHIND.
+ */
 struct ring_block_stacks {
 	struct ring_header header;
 	__u32 nr_kernel;

@@ -11,6 +11,7 @@ enum ring_usdt_kind {
 
 #define USDT_MAX_ARGS 12
 #define USDT_MAX_SITES 16384
+#define USDT_FIRST_SITES 256	 /* their specs are in an array, whose lookup takes no call */
 #define USDT_MAX_TEXT_BYTES 2048 /* for all the strings of an event */
 /* A register is its index in the kernel's struct pt_regs, taken as an array of 64-bit words. */
 #define USDT_NO_REGISTER 0xff
@@ -56,7 +57,7 @@ struct usdt_value {
 	__u32 kind;
 };
 
-/* What to send from a site. It is the value of the map "usdt_specs", by the cookie's index. */
+/* What to send from a site. It is in "usdt_first_specs" or "usdt_specs", by the cookie's index. */
 struct usdt_spec {
 	__u32 nr_values;
 	__u32 counted;

@@ -43,19 +43,6 @@ round() {
 	lost[$1]=$((${lost[$1]:-0} + $(jq '[.loss[].gaps] | add // 0' "$TMP/Redis.json")))
 }
 
-# The tracer's tracepoints, as often as it attaches to each where they can be preempted.
-with_empty_hooks() {
-	local job
-	"$BUILD/tests/bench/empty_hooks" sched_{switch,waking} sk_data_ready sock_{recv,send}_length{,} \
-		>"$TMP/hooks.out" &
-	job=$!
-	await_line "$TMP/hooks.out" attached $job
-	"$@"
-	kill $job
-	wait $job || :
-	rm "$TMP/hooks.out"
-}
-
 has_socket_tracepoints() {
 	grep -q btf_trace_sock_recv_length /sys/kernel/btf/vmlinux
 }
@@ -69,7 +56,8 @@ for _ in $(rounds 7); do
 	ask other "$gets" get key
 	sample untraced "$us"
 	if has_socket_tracepoints; then
-		with_empty_hooks ask other "$gets" get key
+		# Each as often as the tracer attaches to it where it can be preempted.
+		with_empty_hooks "$(echo sk_data_ready sock_{recv,send}_length{,})" ask other "$gets" get key
 		sample floor "$us"
 	fi
 	attach Redis

@@ -54,6 +54,9 @@ static int prepare(struct collector *self, struct tracer_error *error)
 
 	(void)error;
 	bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
+	bpf->rodata->saves_on_resume =
+		stacks_of(self)->long_block_ns && self->env->programs->features.resume_tracepoint;
+	bpf_program__set_autoload(bpf->progs.on_resume, bpf->rodata->saves_on_resume);
 	bpf_program__set_autoload(bpf->progs.list_blocked, stacks_of(self)->long_block_ns);
 	if (!stacks_of(self)->long_block_ns)
 		bpf_map__set_max_entries(bpf->maps.saved_pages, 1);
@@ -134,12 +137,14 @@ static size_t list_memory(const struct ring_block_stacks *record, struct memory_
 	return count;
 }
 
-static int on_record(struct collector *self, struct thread_stream *thread,
-		     const struct ring_header *header)
+/* They go before the switch that ends their block, which may be parked until they come. */
+static int on_arrival(struct collector *self, struct thread_stream *thread,
+		      const struct ring_header *header)
 {
 	const struct ring_block_stacks *record = (const void *)header;
 	const struct ring_user_stack *user = &record->user;
 	struct stack_gate *gate = stacks_gate(self->env);
+	struct transcoder *coder = self->env->coder;
 	struct memory_copy memory[3 + RING_STACK_FRAMES];
 	struct stack_copy copy = {
 		.thread = { .moment = { (pid_t)header->pid, 0, header->ns },
@@ -150,8 +155,10 @@ static int on_record(struct collector *self, struct thread_stream *thread,
 		.kernel_cut = record->nr_kernel >= RING_KERNEL_FRAMES,
 	};
 
-	if (!gate)
+	if (!gate || header->ns < coder->start_ns || header->ns > coder->stop_ns)
 		return 0;
+	if (thread_unpark(coder, thread, header->ns - 1))
+		return -ENOMEM;
 	if (record->has_user) {
 		copy.thread.moment.image = user->image;
 		copy.thread.registers = registers_from_kernel((const uint64_t *)user->registers);
@@ -220,7 +227,7 @@ const struct collector_ops stacks_collector = {
 	.start = start,
 	.on_scan = on_scan,
 	.on_coverage = on_coverage,
-	.on_record = on_record,
+	.on_arrival = on_arrival,
 	.on_lifecycle = on_lifecycle,
 	.flush = flush,
 	.list_blocked = list_blocked,

@@ -43,7 +43,9 @@ int foreign_add_site(struct foreign_spans *spans, struct object *object,
 	if (index == USDT_MAX_SITES)
 		return -E2BIG;
 	if (array_reserve(spans->sites, spans->capacity, index + 1) ||
-	    bpf_map_update_elem(bpf_map__fd(bpf->maps.usdt_specs), &index, &site->spec, BPF_ANY))
+	    bpf_map_update_elem(bpf_map__fd(index < USDT_FIRST_SITES ? bpf->maps.usdt_first_specs
+								     : bpf->maps.usdt_specs),
+				&index, &site->spec, BPF_ANY))
 		return -ENOMEM;
 	spans->sites[index] = *site;
 	spans->first_free = index + 1;
