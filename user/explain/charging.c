@@ -224,7 +224,7 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 				    bar.to_ns);
 	if (kept && stretch->forks && bar.to_ns == stretch->to_ns)
 		kept->forked = true;
-	bar.category = charge.category;
+	bar.category = drawn_category(charge.category, charge.purpose);
 	instance_add_bar(store, interval->instance, bar);
 }
 

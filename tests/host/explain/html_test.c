@@ -240,6 +240,29 @@ static void a_program_with_no_spans_has_its_threads_and_stacks(void **state)
 	assert_contains(json_text(page, "text"), "--func");
 }
 
+static void a_poll_for_a_lock_is_drawn_as_a_lock(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *server = actor_new(scene, 10, "server");
+	const char *page;
+
+	for (int i = 0; i < 1000; i++) {
+		enter(at(server, (i + 1) * 10000.0), "query");
+		run(server, 100);
+		if (i % 100 == 50) {
+			enter(server, "lock-wait");
+			block(server, TRACER_WAIT_IO, 5000, NULL, 0);
+			leave(server);
+		}
+		leave(server);
+	}
+	script_save(scene->script, temp_path("trace"));
+	page = report(temp_path("trace"));
+	page = format("%.*s", (int)(strstr(page, "id=\"spans\"") - page), page);
+	assert_contains(page, "<i class=\"futex\" style=\"left");
+	assert_lacks(page, "class=\"io\"");
+}
+
 static void an_empty_trace_has_a_page_and_it_can_be_dark(void **state)
 {
 	json_t *page;
@@ -282,6 +305,7 @@ int main(void)
 		TEST(the_flame_graphs_show_the_samples_and_can_be_walked),
 		TEST(the_page_says_what_explain_does_and_draws_when_it_happened),
 		TEST(a_program_with_no_spans_has_its_threads_and_stacks),
+		TEST(a_poll_for_a_lock_is_drawn_as_a_lock),
 		TEST(an_empty_trace_has_a_page_and_it_can_be_dark),
 		TEST(mistakes_are_refused_and_harm_nothing),
 	};

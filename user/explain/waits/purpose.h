@@ -12,4 +12,15 @@ bool names_lock_wait(const char *name);
 /* By the name of the thread, of its span or of one around that. */
 bool collects_garbage(const char *thread, const struct tail_path *span);
 
+/* The category that a picture has a wait in, where the system call's would mislead. */
+static inline enum time_category drawn_category(enum time_category category,
+						enum tail_purpose purpose)
+{
+	if (category == TIME_IO && purpose == TAIL_FOR_LOCK)
+		return TIME_FUTEX;
+	return time_category_root(category) == TIME_BLOCKED && purpose == TAIL_FOR_TIMER
+		       ? TIME_SLEEP
+		       : category;
+}
+
 #endif /* EXPLAIN_WAITS_PURPOSE_H */

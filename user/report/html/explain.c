@@ -2,6 +2,7 @@
 /* The explanations in the HTML report. */
 #include "report/html/explain.h"
 
+#include "explain/waits/purpose.h"
 #include "report/html/course.h"
 #include "report/html/flame.h"
 #include "report/html/timeline.h"
@@ -15,7 +16,7 @@ static void put_cause(struct html *html, const struct tail *tail,
 	size_t count = phrase_details(tail, explanation, cause, details);
 
 	html_put(html, "<li>");
-	html_share(html, cause->share, cause->category);
+	html_share(html, cause->share, drawn_category(cause->category, cause->purpose));
 	html_put(html, "<div><p><b>%s</b>%s</p>", phrase_state(cause), phrase_cause(cause).s);
 	for (size_t i = 0; i < count; i++)
 		html_put(html, "<p class=\"detail\">%s</p>", details[i].s);
@@ -60,8 +61,10 @@ static void put_worst(struct html *html, const struct tail *tail,
 		html_put(html, "</td><td class=\"words\">");
 		if (worst->has_cause)
 			html_put(html, "<i class=\"%s\"></i>%s %s%s",
-				 time_categories[cause->category].key, text_percent(cause->share).s,
-				 phrase_state(cause), phrase_cause(cause).s);
+				 time_categories[drawn_category(cause->category, cause->purpose)]
+					 .key,
+				 text_percent(cause->share).s, phrase_state(cause),
+				 phrase_cause(cause).s);
 		if (worst->request && worst->request->nr_fields)
 			html_put(html, "<p class=\"detail\">%s</p>",
 				 phrase_request(worst->request).s);

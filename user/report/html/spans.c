@@ -97,5 +97,10 @@ void html_span_table(struct html *html, const struct summary *summary)
 		html_put(html, "<p class=\"note\">%s more took less time.</p>\n",
 			 text_count(summary->nr_spans - MAX_SPANS).s);
 	html_legend(html, categories);
+	if (categories >> TIME_IO & 1)
+		html_put(
+			html,
+			"<p class=\"note\">This table goes by the system call, so a poll counts as I/O "
+			"even if it was for a lock or a timer.</p>\n");
 	html_put(html, "</div></section>\n");
 }
