@@ -7,6 +7,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 const volatile struct ring_settings settings;
 struct ring_shared shared;
 
+#define SMALL_RECORD_BYTES 512
+
 /* Exchanges, since a nested program may add to these at any point. */
 #define TAKE(var) (READ_ONCE(var) ? __sync_lock_test_and_set(&(var), 0) : 0)
 
@@ -42,12 +44,15 @@ __hot int ring_submit(void *record, bool urgent)
 	return 0;
 }
 
-/* Looking at the ring is a call too, so one in 16 does. Their times pick them. */
+/* Looking at the ring is a call too, so of small records one in 16 does. Their times pick them. */
+static __always_inline __u32 seldom_wakeup(const struct ring_header *record)
+{
+	return record->ns * 0x9e3779b97f4a7c15ULL >> 60 ? BPF_RB_NO_WAKEUP : ring_wakeup(false);
+}
+
 __hot int ring_submit_small(struct ring_header *record)
 {
-	bool looks = !(record->ns * 0x9e3779b97f4a7c15ULL >> 60);
-
-	bpf_ringbuf_submit(record, looks ? ring_wakeup(false) : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record, seldom_wakeup(record));
 	return 0;
 }
 
@@ -55,7 +60,9 @@ __hot int ring_send(struct thread *thread, enum ring_collector collector, __u8 k
 		    struct ring_header *record, __u64 size)
 {
 	ring_describe(record, thread, collector, kind, clock_now());
-	if (!bpf_ringbuf_output(&ring, record, size, ring_wakeup(false)))
+	if (!bpf_ringbuf_output(&ring, record, size,
+				size <= SMALL_RECORD_BYTES ? seldom_wakeup(record)
+							   : ring_wakeup(false)))
 		return 0;
 	/* Its next record has to report what this one would have. */
 	__sync_fetch_and_or(&thread->flags, record->flags & ~RING_BEHIND);
