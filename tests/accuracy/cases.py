@@ -2,7 +2,7 @@
 """The cases. What each expects follows from what it plants, and never from what explain said."""
 from dataclasses import dataclass
 
-from load import Actor, neighbour, once, repeat, slow_reader, steady, stop_signal
+from load import Actor, disk_neighbour, neighbour, once, repeat, slow_reader, steady, stop_signal
 from score import CPU_WAIT, Planted
 
 
@@ -48,7 +48,7 @@ REDIS = [
     Case("redis-lua", "a Lua script that loops", GET + SCRIPT, cause(COMPUTES, r"\bEVAL\b")),
     Case("redis-two", "`KEYS` and that script", GET + KEYS + SCRIPT,
          cause(COMPUTES, r"\bKEYS\b") + cause(COMPUTES, r"\bEVAL\b")),
-    Case("redis-small", "`BITCOUNT` of 2 MB, about 1 ms", GET + repeat("BITCOUNT bits", pause=0.03),
+    Case("redis-small", "`BITCOUNT` of 2 MB, under 1 ms", GET + repeat("BITCOUNT bits", pause=0.03),
          cause(COMPUTES, "BITCOUNT"), before=("SETBIT bits 16000000 1",)),
     Case("redis-big-value", "`GET` of 16 MB among small ones", GET + repeat("GET blob"),
          cause(COMPUTES + "|^waiting for a slow reader", "GET", r"bytes_out|\d MiB|\d MB"),
@@ -59,6 +59,8 @@ REDIS = [
     Case("redis-stopped", "SIGSTOP for 0.6 s", GET + stop_signal(1, 0.6), cause(STOPPED)),
     Case("redis-keys-crowded", "`KEYS`, beside a noisy neighbour", GET + KEYS + neighbour(1),
          cause(COMPUTES, r"\bKEYS\b")),
+    Case("redis-stuck", "SIGSTOP, until the end", GET + stop_signal(2, 1.6), cause(STOPPED)),
+    Case("redis-starved", "two spinning processes for each CPU", GET + neighbour(2), STARVED),
     Case("redis-fork", "`BGSAVE` forks 1 GB, once", GET + once("BGSAVE", at=2),
          cause(COMPUTES, "fork"), before=("FLUSHALL", "DEBUG POPULATE 1000 large 1000000")),
 ]
@@ -85,9 +87,8 @@ POSTGRESQL = [
     Case("postgresql-idle-holder", "a row lock, whose holder is idle in its transaction",
          BY_ID + repeat(DEBIT, pause=0.02, times=2) + repeat("begin", AUDIT, 0.08, "commit"),
          cause(LOCK, "balance - ", "idle|where id <")),
-    Case("postgresql-fsync", "commits that wait for the disk",
-         BY_ID + repeat("insert into events select repeat('x', 1000) from generate_series(1, 50)",
-                        pause=0.03),
+    Case("postgresql-fsync", "commits wait for a disk that a neighbour keeps busy",
+         BY_ID + repeat("insert into events values ('{n}')", pause=0.01) + disk_neighbour(),
          cause(DISK, "fsync|fdatasync|pg_wal|XLogFlush")),
     Case("postgresql-two", "no index, and a table lock",
          BY_ID + repeat(BY_EMAIL, pause=0.1) + repeat("select count(*) from accounts", pause=0.01)
@@ -98,6 +99,13 @@ POSTGRESQL = [
          before=("create index by_email on orders (email)",)),
     Case("postgresql-all-slow", "no query has an index", repeat(BY_EMAIL, pause=0.01),
          cause(COMPUTES, SCAN), all_slow=True),
+    Case("postgresql-two-queries", "a sort and a scan, of like length",
+         BY_ID + repeat(BY_EMAIL, pause=0.1) + repeat("select id from orders order by -id limit 5", pause=0.1),
+         cause(COMPUTES, "where email") + cause(COMPUTES, "order by")),
+    Case("postgresql-pile-up", "from before the attach, selects queue behind an `ALTER TABLE` that waits",
+         once("begin", "select 1 from accounts", 60, "commit")
+         + once(0.03, "alter table accounts alter balance set default 0")
+         + once(0.06, "select count(*) from accounts") * 3, cause(LOCK, "LockRelationOid|relation")),
     Case("postgresql-stuck", "updates are stuck behind an open transaction",
          BY_ID + once("begin", AUDIT, 60, "commit", at=0.3) + once(DEBIT, at=1) * 3,
          cause(LOCK, "balance - ", "idle|where id <")),
@@ -115,6 +123,7 @@ MARIADB = [
          ORDER + repeat(RENAME, pause=0.05)
          + repeat("begin", "select * from shop.orders where id = 1 for update", 0.08, "commit"),
          cause(LOCK, "update shop.orders")),
+    Case("mariadb-sleep", "`SLEEP()`", ORDER + repeat("select sleep(0.03)"), cause(TIMER, "select sleep")),
     Case("mariadb-stuck", "all are stuck behind `LOCK TABLES`",
          ORDER + once("lock tables shop.orders write", 60, "unlock tables", at=1.5),
          cause(LOCK, "select email")),
@@ -131,6 +140,8 @@ NGINX = [
          steady("/api/price") + repeat("/api/stock"), cause(UPSTREAM, "stock")),
     Case("nginx-slow-reader", "a client reads 8 MB slowly", PAGE + slow_reader("/video.bin"),
          cause("^waiting for a slow reader", "video.bin")),
+    Case("nginx-all-slow", "every call to the upstream takes 40 ms", steady("/api/stock"),
+         cause(UPSTREAM, "stock"), all_slow=True),
     Case("nginx-starved", "eight spinning processes for each CPU, from mid-run",
          steady("/index.html", pause=0.001) + neighbour(8, at=1), STARVED),
 ]
@@ -148,6 +159,8 @@ FLASK = [
     Case("flask-few-workers", "six clients for two workers that sleep",
          repeat("/retry", pause=0.002, times=6), cause("^waiting in the socket") + cause(TIMER, "back_off"),
          all_slow=True),
+    Case("flask-majority", "two requests in three sleep", steady("/retry", "/retry", "/users/{n}", pause=0.1),
+         cause(TIMER, "back_off")),
     Case("flask-stuck", "both workers hang on an upstream", USER + once("/pay", at=1) * 2,
          cause(UPSTREAM, "/pay|/hang")),
     Case("gthread-healthy", "one route", USER),
@@ -168,6 +181,8 @@ NODE = [
          cause(DISK, "fsync|journal")),
     Case("node-rare", "one request stalls the loop, once", USER + once("/reindex", at=1.5),
          cause(COMPUTES, "/reindex", "checksum")),
+    Case("node-shift", "slow logins begin in mid-run", USER + repeat("/login", pause=0.03, at=1.5),
+         cause(COMPUTES, "/login", SINCE)),
     Case("node-two", "`pbkdf2Sync`, and a slow upstream", USER + repeat("/login") + repeat("/checkout"),
          cause(COMPUTES, "/login", "pbkdf2") + cause(UPSTREAM, "stock")),
 ]
@@ -195,6 +210,9 @@ JAVA = [
     Case("java-gc", "full collections", USER + repeat("/tidy", pause=0.3), cause(COLLECTION)),
     Case("java-small-pool", "slow requests fill a pool of four threads",
          USER + repeat("/mail", pause=0.03, times=6), cause("^(waiting in the socket|ready)", "/mail")),
+    Case("java-two", "that monitor, and full collections",
+         USER + repeat("/reload", pause=0.25) + repeat("/tidy", pause=0.4),
+         cause(LOCK, "reloadPrices") + cause(COLLECTION)),
     Case("java-stuck", "all are stuck behind a monitor's sleeping holder", USER + once("/migrate", at=1),
          cause(LOCK, "readPrice") + cause("^stuck", "migrate")),
 ]

@@ -109,3 +109,14 @@ def neighbour(per_cpu: int, at: Optional[float] = None) -> list[Actor]:
                 hog.wait()
 
     return [act]
+
+
+def disk_neighbour() -> list[Actor]:
+    """It writes and syncs 16 MB again and again, beside the servers' files."""
+    def act(run: Run) -> None:
+        with tempfile.TemporaryFile(dir="/var/tmp") as backup:
+            while not run.over.wait(0.05):
+                os.pwrite(backup.fileno(), bytes(16 << 20), 0)
+                os.fsync(backup.fileno())
+
+    return [act]

@@ -238,6 +238,13 @@ void found_blocked(const struct actor *actor, double time, bool seen, const stru
 		  payload, (size_t)(out - payload));
 }
 
+void resume_unseen(struct actor *actor)
+{
+	uint8_t payload[1024] = { 0 };
+
+	emit(actor, EVENT_SWITCH_IN, payload, put_task(put_task(payload + 3, NULL), NULL));
+}
+
 void preempt(struct actor *actor, double time, const struct actor *holder)
 {
 	uint8_t payload[1024] = { 0 }, *out = payload + 2;

@@ -79,6 +79,8 @@ void block(struct actor *actor, enum tracer_wait wait, double time, const struct
 void block_forever(struct actor *actor, enum tracer_wait wait);
 /* The task iterator finds it blocked at @time: since its own time, if @seen. @owner may be NULL. */
 void found_blocked(const struct actor *actor, double time, bool seen, const struct actor *owner);
+/* It gets a CPU, and was not seen leaving one. */
+void resume_unseen(struct actor *actor);
 /* With no @holder it is throttled. */
 void preempt(struct actor *actor, double time, const struct actor *holder);
 

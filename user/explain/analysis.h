@@ -8,7 +8,8 @@
 #include "explain/stuck/stuck.h"
 
 #define MAX_COMPARED 256 /* of slow instances, and of typical ones */
-#define MAX_SUBJECTS 8
+#define MAX_FIRST_SUBJECTS 8
+#define MAX_SUBJECTS 14
 /* A tail that costs this many times less than the worst is explained only on request. */
 #define MINOR_TAIL 20
 /* What a CPU sample may cost its thread. It is 10 to 15 µs in a virtual machine at rest. */
@@ -28,6 +29,8 @@ struct subject {
 	double weight_ns;  /* as band.weight_ns */
 	uint64_t total_ns; /* of all its instances */
 	double slow_total_ns;
+	uint64_t p95_ns;
+	uint64_t alike_ns; /* above this an instance counts as slow for the period */
 	struct period_search period;
 	unsigned short random[3];
 	unsigned short sampled_random[3]; /* apart, so that samples change no other choice */
@@ -36,6 +39,7 @@ struct subject {
 	uint64_t run_slow_count, run_slow_ns;
 	bool is_main;		   /* its span is the one to describe if nothing is found */
 	bool is_level;		   /* its band is that of a shift or a majority */
+	bool is_extra;		   /* as band.extra */
 	bool chosen_by_user;	   /* the threshold was */
 	uint64_t sample_period_ns; /* or 0 */
 	bool predates_samples;	   /* its recorder could not take any */
@@ -73,6 +77,16 @@ static inline bool filter_admits(const struct analysis *analysis,
 
 	return !filter || !(filter->from_ns | filter->to_ns | filter->nr_tids) ||
 	       narrowing_filter_admits(analysis, ended);
+}
+
+static inline bool is_same_span(const struct tail_explanation *a, const struct tail_explanation *b)
+{
+	return a->name == b->name && a->from_flow == b->from_flow;
+}
+
+static inline bool is_cpu_wait(enum time_category category)
+{
+	return category == TIME_RUN_QUEUE || category == TIME_THROTTLED;
 }
 
 /* The subject's @i-th instance of any kind, or NULL past the last. */

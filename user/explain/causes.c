@@ -128,6 +128,14 @@ static uint64_t request_key(const struct charge *charge, struct key_args args)
 	return (uintptr_t)request_of(charge);
 }
 
+static uint64_t op_key(const struct charge *charge, struct key_args args)
+{
+	const struct tail_field *op = tail_request_field(charge->request, "op");
+
+	(void)args;
+	return op ? (uintptr_t)op->value : 0;
+}
+
 /* What makes two charges one cause. */
 static uint64_t cause_key(const struct charge *charge, struct key_args args)
 {
@@ -142,7 +150,7 @@ static uint64_t cause_key(const struct charge *charge, struct key_args args)
 	if (grouping == GROUP_AS_ONE || grouping == GROUP_BY_STATE)
 		return state;
 	if (grouping == GROUP_BY_SPAN)
-		return state | path_id(charge->path);
+		return state | (uint64_t)charge->kind << 32 | path_id(charge->path);
 	if (request_of(charge))
 		return state | 1ULL << 39 | request_kind_key(charge, args) >> 25;
 	if (!span)
@@ -293,12 +301,17 @@ static uint64_t name_requests(struct entry_group whole, struct key_args args,
 {
 	const struct tail_request *heaviest;
 	struct entry_group kind, one;
+	uint64_t key;
 
 	split(whole, request_kind_key, args, &kind, 1);
 	if (!kind.entries->key || kind.weight < MOST * whole.weight)
 		return 0;
-	split(kind, request_key, no_args, &one, 1);
+	/* An example is of the op that weighs most, since the longest one may be an accident. */
+	split(kind, op_key, no_args, &one, 1);
+	split(one, request_key, no_args, &one, 1);
 	requests->heaviest = heaviest = one.entries->charge->request;
+	key = request_kind_key(one.entries->charge, args);
+	split(kind, request_key, no_args, &one, 1);
 	requests->count = count_groups(kind);
 	for (uint32_t i = 0; i < heaviest->nr_fields; i++) {
 		const struct tail_field *field = &heaviest->fields[i];
@@ -307,7 +320,7 @@ static uint64_t name_requests(struct entry_group whole, struct key_args args,
 		if (!strcmp(field->name, "peer"))
 			requests->one_host = most_have(kind, field, true);
 	}
-	return request_kind_key(one.entries->charge, args);
+	return key;
 }
 
 static void weigh_flags(struct entry_group whole, struct tail_cause *cause)

@@ -10,10 +10,14 @@
 #include "base/text.h"
 #include "explain/choice.h"
 
+/* Of the tails' extra time. With less, the slowest are the same ones without those waits. */
+#define MIN_CPU_WAIT_SHARE 0.1
+
 /* One band of one population. */
 struct candidate {
 	const struct population *population;
 	const struct band *band;
+	bool net;
 };
 
 static const struct histogram *distribution_of(const struct population *population)
@@ -73,6 +77,7 @@ static int add_subject(struct analysis *analysis, const struct candidate *candid
 	const struct tracer_filter *filter = analysis->opts->filter;
 	const struct tail_coverage *coverage = &analysis->tail.coverage;
 	const struct histogram *wall = distribution_of(population);
+	const struct histogram *ranked = candidate->net ? &population->net_ns : wall;
 	struct subject *subject = calloc(1, sizeof(*subject));
 
 	if (!subject)
@@ -92,23 +97,34 @@ static int add_subject(struct analysis *analysis, const struct candidate *candid
 		.threshold_ns = wall->count ? band->threshold_ns : TRACER_UNKNOWN,
 		.ceiling_ns = band->ceiling_ns,
 		.shape = band->shape,
+		.net = candidate->net,
 		.slow_ns = TRACER_UNKNOWN,
 		.slow_mean_ns = TRACER_UNKNOWN,
-		.typical_ns = typical_quantile(wall, band, 0.5),
+		.typical_ns = typical_quantile(ranked, band, 0.5),
 	};
 	if (population->course)
 		subject->result.course = *population->course;
 	subject->is_level = band->shape == TAIL_SHAPE_SHIFT || band->shape == TAIL_SHAPE_MAJORITY;
+	subject->is_extra = band->extra;
+	subject->p95_ns = histogram_quantile(wall, 0.95);
 	subject->weight_ns = band->weight_ns;
 	subject->total_ns = wall->total;
-	subject->period.slow_share = (double)band->count / (double)max_u64(wall->count, 1);
+	subject->alike_ns = subject->is_level || (filter && filter->slower_than_ns)
+				    ? band->threshold_ns
+				    : like_the_tail_ns(ranked, band);
+	subject->period.slow_share =
+		(double)(band->count + histogram_count_above(ranked, subject->alike_ns) -
+			 histogram_count_above(ranked, band->threshold_ns)) /
+		(double)max_u64(wall->count, 1);
 	subject->sample_period_ns = analysis->sample_period_ns;
 	subject->predates_samples = analysis->predates_samples;
 	subject->fence_ns = band->fence_ns;
 	subject->chosen_by_user = filter && filter->slower_than_ns;
-	subject->typical_min_ns = scale_ns(typical_quantile(wall, band, 0.25), 1 / HISTOGRAM_SLACK);
-	subject->typical_max_ns = min_u64(
-		scale_ns(typical_quantile(wall, band, 0.75), HISTOGRAM_SLACK) + 1, band->fence_ns);
+	subject->typical_min_ns =
+		scale_ns(typical_quantile(ranked, band, 0.25), 1 / HISTOGRAM_SLACK);
+	subject->typical_max_ns =
+		min_u64(scale_ns(typical_quantile(ranked, band, 0.75), HISTOGRAM_SLACK) + 1,
+			band->fence_ns);
 	if (band->fence_ns < subject->result.typical_ns)
 		subject->typical_min_ns = 0;
 	subject->min_slow = subject->chosen_by_user ? 1 : min_slow_count(population->wall_ns.count);
@@ -136,7 +152,7 @@ static bool has_band_like(const struct population *population, const struct band
 {
 	for (const struct band *band = population->bands;
 	     band < population->bands + population->nr_bands; band++)
-		if (band->weight_ns > 0 && band->weight_ns >= like->weight_ns / 2 &&
+		if (!band->extra && band->weight_ns > 0 && band->weight_ns >= like->weight_ns / 2 &&
 		    (band->shape != TAIL_SHAPE_RARE || like->shape == TAIL_SHAPE_RARE))
 			return true;
 	return false;
@@ -192,7 +208,7 @@ static int choose_worst(struct analysis *analysis, const struct candidate *all, 
 
 	for (const struct candidate *each = all; each < all + count; each++) {
 		if (each != main_one &&
-		    (analysis->nr_subjects >= MAX_SUBJECTS - 1 ||
+		    (analysis->nr_subjects >= MAX_FIRST_SUBJECTS - 1 ||
 		     each->band->weight_ns <= worst_ns / MINOR_TAIL ||
 		     !name_passes(filter, each->population->name) || told_by_parent(each, filter)))
 			continue;
@@ -277,6 +293,51 @@ static int choose_named(struct analysis *analysis, const struct candidate *all, 
 		       ?: choose_bands(analysis, all, count, from_flow, !span);
 }
 
+static int add_extra_bands(struct analysis *analysis, struct candidate each, size_t count)
+{
+	for (; count-- && analysis->nr_subjects < MAX_SUBJECTS; each.band++)
+		if (each.band->extra && each.band->weight_ns > 0 && add_subject(analysis, &each))
+			return -ENOMEM;
+	return 0;
+}
+
+static int add_extras_of(struct analysis *analysis, const struct population *population)
+{
+	const struct histogram *net = &population->net_ns;
+	const struct band_source source = { .wall = net, .held = net, .net = true };
+	struct band bands[MAX_BANDS];
+	double tails_ns = 0;
+
+	for (size_t i = 0; i < population->nr_bands; i++)
+		tails_ns += population->bands[i].weight_ns;
+	if (net->count &&
+	    (double)(population->wall_ns.total - net->total) >= MIN_CPU_WAIT_SHARE * tails_ns)
+		return add_extra_bands(analysis, (struct candidate){ population, bands, true },
+				       find_bands(&source, bands));
+	return add_extra_bands(analysis, (struct candidate){ population, population->bands, false },
+			       population->nr_bands);
+}
+
+/* Each name that was chosen gets a second look, at what its slowest instances may hide. */
+static int add_extras(struct analysis *analysis, const struct map populations[2])
+{
+	const struct tracer_filter *filter = analysis->opts->filter;
+	size_t count = analysis->nr_subjects;
+
+	if (analysis->tail.coverage.excerpts || (filter && filter->slower_than_ns))
+		return 0;
+	for (size_t i = 0, first; i < count; i++) {
+		const struct tail_explanation *result = &analysis->subjects[i]->result;
+
+		for (first = 0; !is_same_span(&analysis->subjects[first]->result, result);)
+			first++;
+		if (first == i && add_extras_of(analysis, map_get(&populations[result->from_flow],
+								  (uintptr_t)result->name)))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 int choose_subjects(struct analysis *analysis, const struct map populations[2],
 		    struct tracer_error *error)
 {
@@ -294,14 +355,17 @@ int choose_subjects(struct analysis *analysis, const struct map populations[2],
 
 			measure_bands(analysis, slot->value);
 			for (size_t j = 0; j < population->nr_bands; j++)
-				all[count++] =
-					(struct candidate){ population, &population->bands[j] };
+				if (!population->bands[j].extra)
+					all[count++] =
+						(struct candidate){ population,
+								    &population->bands[j], false };
 		}
 	}
 	qsort(all, count, sizeof(*all), by_weight);
 	warn_of_globs(analysis, all, count);
 	err = opts->name ? check_name(analysis, all, count, opts->name, false, error) : 0;
-	if (!err && (opts->name ? choose_named : choose_worst)(analysis, all, count))
+	if (!err && ((opts->name ? choose_named : choose_worst)(analysis, all, count) ||
+		     add_extras(analysis, populations)))
 		err = error_no_memory(error);
 	free(all);
 	return err;

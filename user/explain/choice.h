@@ -13,6 +13,7 @@ struct population {
 	bool from_flow;
 	bool partial;
 	struct histogram wall_ns;
+	struct histogram net_ns;      /* see shape/net.h; empty until one has waited for a CPU */
 	const struct span_stats *run; /* in analysis.whole_run, or NULL */
 	uint64_t incomplete;
 	struct population *parent; /* the span around its latest instance */
@@ -23,6 +24,19 @@ struct population {
 	struct band bands[MAX_BANDS];
 	size_t nr_bands;
 };
+
+/* Returns 0 or -ENOMEM. */
+static inline int population_add(struct population *population, const struct ended_instance *ended)
+{
+	struct histogram *wall = &population->wall_ns, *net = &population->net_ns;
+	uint64_t net_ns = ended_net_ns(ended);
+
+	if (!net->count && net_ns == ended->dur_ns)
+		return histogram_add(wall, ended->dur_ns);
+	if (unlikely(!net->count) && histogram_copy(net, wall))
+		return -ENOMEM;
+	return histogram_add(wall, ended->dur_ns) ?: histogram_add(net, net_ns);
+}
 
 /* Fills in the analysis's subjects. The maps are by name: of spans, and of chains. */
 int choose_subjects(struct analysis *analysis, const struct map populations[2],

@@ -28,6 +28,14 @@ struct ended_instance {
 	const struct tracked_span *async; /* or NULL */
 };
 
+/* Its duration, less the waits for a CPU of the threads that ran it. */
+static inline uint64_t ended_net_ns(const struct ended_instance *ended)
+{
+	return sub_or_zero(ended->dur_ns, ended->async	? ended->async->cpu_wait_ns
+					  : ended->span ? ended->span->off_cpu->run_queue_ns
+							: 0);
+}
+
 /* Zero it, call critical_paths_init(), set the callbacks, and give @pass to pass_run(). */
 struct critical_paths {
 	struct pass pass;

@@ -95,7 +95,7 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 		note_outermost(&analysis->tail.coverage, ended->name, ended->dur_ns);
 	if (!population || !filter_admits(analysis, ended))
 		return;
-	if (histogram_add(&population->wall_ns, ended->dur_ns))
+	if (population_add(population, ended))
 		analysis->store.out_of_memory = true;
 	add_to_course(distributions, population, ended);
 	if (span && !ended->async && span->depth &&
@@ -330,6 +330,7 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 			struct population *population = slot->value;
 
 			histogram_release(&population->wall_ns);
+			histogram_release(&population->net_ns);
 			free(population->course);
 			free(population);
 		}

@@ -200,7 +200,7 @@ void instance_add_feature(struct store *store, struct instance *instance, struct
 	}
 	/* The outermost span ends last, and may be the only one with hardware counters. */
 	if (of_its_kind >= MAX_FEATURES &&
-	    (feature.kind != TAIL_CLUE_COUNTER || feature.path->parent))
+	    (feature.kind != TAIL_CLUE_COUNTER || !feature.path || feature.path->parent))
 		return;
 	kept = store_push(store, instance->features, instance->nr_features,
 			  instance->features_capacity);

@@ -28,6 +28,7 @@ struct charge {
 	bool inferred;
 	bool unread;
 	bool forked;
+	uint8_t kind; /* see shape/kinds.h */
 	/* The longest wait for another thread that it holds. */
 	pid_t waiter;
 	uint64_t wait_from_ns, wait_to_ns;

@@ -6,9 +6,15 @@
 
 #include "explain/causes.h"
 #include "explain/shape/noise.h"
+#include "explain/shape/novelty.h"
 
 /* If the slow instances' extra time is less of the span's, they may not be the complaint. */
 #define MINOR_SHARE 0.2
+/* An extra band is told for a new cause with this share. */
+#define NEW_CAUSE_SHARE 0.15
+/* Waits for a CPU come before the program's own trouble only if they cost this many times more. */
+#define CROWD_FACTOR 4
+#define FELT_NS (10 * NS_PER_MS)
 
 static uint64_t excess_ns(const struct tail_explanation *result)
 {
@@ -16,9 +22,14 @@ static uint64_t excess_ns(const struct tail_explanation *result)
 						 : 0;
 }
 
-static bool is_same_span(const struct tail_explanation *a, const struct tail_explanation *b)
+static bool is_crowded_out(const struct tail_explanation *result)
 {
-	return a->name == b->name && a->from_flow == b->from_flow;
+	return result->nr_causes && result->causes[0].category == TIME_RUN_QUEUE;
+}
+
+static const struct subject *subject_of(const struct tail_explanation *result)
+{
+	return container_of(result, struct subject, result);
 }
 
 static bool is_lone(const struct tail_explanation *result)
@@ -50,7 +61,8 @@ static bool is_redundant(const struct analysis *analysis, const struct tail_expl
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		const struct tail_explanation *other = &analysis->subjects[i]->result;
 
-		if (takes_in(other, result) && !(other->from_flow && analysis->opts->name))
+		if (!analysis->subjects[i]->is_extra && takes_in(other, result) &&
+		    !(other->from_flow && analysis->opts->name))
 			return true;
 	}
 	return false;
@@ -62,6 +74,8 @@ static bool is_redundant(const struct analysis *analysis, const struct tail_expl
  */
 static bool outranks(const struct tail_explanation *a, const struct tail_explanation *b)
 {
+	if (is_same_span(a, b) && a->net && is_crowded_out(b))
+		return CROWD_FACTOR * subject_of(a)->weight_ns > subject_of(b)->weight_ns;
 	if (is_same_span(a, b))
 		return is_lone(b) && !is_lone(a) && a->nr_causes && !is_ambient(a->causes);
 	if (!strcmp(a->name, TAIL_SOCKET_REQUEST) || !strcmp(b->name, TAIL_SOCKET_REQUEST))
@@ -81,12 +95,35 @@ static bool is_minor(const struct analysis *analysis, const struct subject *subj
 
 		if (other->result.verdict == TAIL_EXPLAINED &&
 		    other->result.shape != TAIL_SHAPE_MAJORITY &&
+		    (!other->is_extra || subject->is_extra) &&
+		    !(result->net && is_crowded_out(&other->result)) &&
 		    other->weight_ns > MINOR_TAIL * subject->weight_ns &&
 		    !outranks(result, &other->result) &&
 		    (!analysis->opts->name || is_same_span(result, &other->result)))
 			return true;
 	}
 	return false;
+}
+
+/* Where requests show no trouble of the program's, a call or a collection must be long to matter.
+ */
+static bool is_unfelt(const struct analysis *analysis, const struct tail_explanation *result)
+{
+	bool untroubled = false;
+
+	if (analysis->opts->name || !strcmp(result->name, TAIL_SOCKET_REQUEST) ||
+	    subject_of(result)->chosen_by_user || excess_ns(result) >= FELT_NS)
+		return false;
+	for (size_t i = 0; i < analysis->nr_subjects; i++) {
+		const struct tail_explanation *each = &analysis->subjects[i]->result;
+
+		if (!analysis->subjects[i]->is_main || strcmp(each->name, TAIL_SOCKET_REQUEST) != 0)
+			continue;
+		untroubled = each->verdict == TAIL_NO_DIFFERENCE || is_crowded_out(each);
+	}
+	return untroubled && (!strcmp(result->name, TAIL_SOCKET_CALL) ||
+			      subject_of(result)->total_ns <
+				      (analysis->tail.end_ns - analysis->tail.start_ns) / 20);
 }
 
 /* With nothing found, the span that has the most time says so, and where that time goes. */
@@ -97,12 +134,33 @@ static struct tail_explanation *fallback(const struct analysis *analysis)
 	for (size_t i = 1; i < analysis->nr_subjects; i++) {
 		struct subject *each = analysis->subjects[i];
 
-		if (each->is_level || each->result.verdict == TAIL_EXPLAINED)
+		if (each->is_level || each->is_extra || each->result.verdict == TAIL_EXPLAINED)
 			continue;
 		if (is_same_span(&each->result, &best->result) ? best->is_level : each->is_main)
 			best = each;
 	}
 	return &best->result;
+}
+
+/* An extra band must also have evidence, since it is a second chance for an alarm. */
+static bool adds_nothing(struct tail_explanation *const *list, size_t count,
+			 const struct subject *subject)
+{
+	const struct tail_explanation *result = &subject->result;
+
+	if (!subject->is_extra && (!is_crowded_out(result) || result->shape != TAIL_SHAPE_TAIL))
+		return false;
+	for (const struct tail_cause *cause = result->causes;
+	     cause < result->causes + result->nr_causes && cause->share >= NEW_CAUSE_SHARE;
+	     cause++) {
+		bool told = subject->is_extra && !is_solid(result, cause);
+
+		for (size_t i = 0; i < count; i++)
+			told |= is_same_span(list[i], result) && tells_of(list[i], cause);
+		if (!told)
+			return false;
+	}
+	return true;
 }
 
 static void insert(struct tail_explanation **list, size_t *count, struct tail_explanation *result)
@@ -129,7 +187,7 @@ static bool typical_matters(const struct tail *tail, const struct subject *subje
 		if (!is_same_span(result, each))
 			continue;
 		extra_ns += (double)excess_ns(each) * (double)each->slow_kept;
-		only_crowded &= each->causes[0].category == TIME_RUN_QUEUE;
+		only_crowded &= is_crowded_out(each);
 	}
 	return result->source == TAIL_FROM_EVENTS &&
 	       extra_ns < MINOR_SHARE * (double)subject->total_ns &&
@@ -145,8 +203,7 @@ static void tell_once(struct tail *tail)
 		for (size_t j = i + 1; j < tail->nr_explanations; j++)
 			result->continued |= is_same_span(result, tail->explanations[j]);
 		result->typical_matters =
-			!result->continued &&
-			typical_matters(tail, container_of(result, struct subject, result));
+			!result->continued && typical_matters(tail, subject_of(result));
 	}
 }
 
@@ -163,7 +220,8 @@ void publish(struct analysis *analysis)
 				 is_same_span(result, &analysis->subjects[0]->result);
 
 		if (result->verdict != TAIL_EXPLAINED ||
-		    is_minor(analysis, analysis->subjects[i]) ||
+		    is_minor(analysis, analysis->subjects[i]) || is_unfelt(analysis, result) ||
+		    adds_nothing(list, count, analysis->subjects[i]) ||
 		    (!asked_for && is_redundant(analysis, result)))
 			continue;
 		answered |= asked_for || !analysis->opts->name;

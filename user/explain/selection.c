@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/shape/net.h"
+
 #define RECENT_SAMPLES 256
 
 struct recent_sample {
@@ -91,9 +93,11 @@ static bool was_sampled(const struct selection *selection, const struct ended_in
 static bool is_typical_and_sampled(const struct selection *selection, const struct subject *subject,
 				   const struct ended_instance *ended)
 {
-	return ended->dur_ns >= subject->typical_min_ns &&
-	       ended->dur_ns <= min_u64(subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2,
-					subject->result.threshold_ns) &&
+	uint64_t dur_ns = subject_duration_ns(subject, ended);
+
+	return dur_ns >= subject->typical_min_ns &&
+	       dur_ns <= min_u64(subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2,
+				 subject->result.threshold_ns) &&
 	       was_sampled(selection, ended);
 }
 
@@ -101,21 +105,22 @@ static void consider(struct selection *selection, struct subject *subject,
 		     const struct ended_instance *ended)
 {
 	/* Looking for other shapes must not change which instances of a tail are compared. */
-	bool tail = subject->result.shape == TAIL_SHAPE_TAIL && subject->weight_ns > 0;
+	bool tail = subject->result.shape == TAIL_SHAPE_TAIL && subject->weight_ns > 0 &&
+		    !subject->is_extra;
 	unsigned short *random = tail ? selection->random : subject->random;
-	bool slow = ended->dur_ns > subject->result.threshold_ns;
+	uint64_t dur_ns = subject_duration_ns(subject, ended);
+	bool slow = dur_ns > subject->result.threshold_ns;
 
 	offer_worst(&selection->analysis->store, subject, ended);
-	if (ended->dur_ns > subject->result.ceiling_ns) {
+	if (dur_ns > subject->result.ceiling_ns) {
 		subject->result.nr_slower++;
 		return;
 	}
-	period_add(&subject->period, ended->start_ns, ended->dur_ns, slow);
+	period_add(&subject->period, ended->start_ns, dur_ns, dur_ns > subject->alike_ns);
 	if (slow) {
-		subject->slow_total_ns += (double)ended->dur_ns;
+		subject->slow_total_ns += (double)dur_ns;
 		offer(selection, &subject->slow, random, ended);
-	} else if (ended->dur_ns >= subject->typical_min_ns &&
-		   ended->dur_ns <= subject->typical_max_ns) {
+	} else if (dur_ns >= subject->typical_min_ns && dur_ns <= subject->typical_max_ns) {
 		offer(selection, &subject->typical, random, ended);
 	}
 	if (is_typical_and_sampled(selection, subject, ended))

@@ -11,12 +11,16 @@
 #include "explain/distribution.h"
 #include "explain/publish.h"
 #include "explain/selection.h"
+#include "explain/shape/kinds.h"
+#include "explain/shape/net.h"
 #include "explain/shape/noise.h"
 #include "explain/typical.h"
 #include "explain/waits/parties.h"
 #include "stats/summary.h"
 
 #define MIN_TYPICAL 5
+/* Fewer stalls may well bunch by chance, however many instances each holds up. */
+#define MIN_OCCASIONS 10
 
 static void ask_for_timeline(struct instance *instance, struct tail_timeline *timeline)
 {
@@ -97,8 +101,10 @@ static void place_in_time(struct subject *subject)
 	struct tail_explanation *result = &subject->result;
 	const struct tail_period *period = &result->period;
 
-	if (result->source == TAIL_FROM_EVENTS && !result->nr_set_aside)
+	if (result->source == TAIL_FROM_EVENTS && result->nr_set_aside <= result->slow_count / 10 &&
+	    (subject->is_level || occasions_of(&subject->slow) >= MIN_OCCASIONS))
 		result->period = period_found(&subject->period);
+	result->period.above_ns = subject->alike_ns;
 	if (result->shape == TAIL_SHAPE_SHIFT && !period->count)
 		result->shape = result->slow_count > result->count / 2 ? TAIL_SHAPE_MAJORITY
 								       : TAIL_SHAPE_TAIL;
@@ -113,9 +119,13 @@ static void judge(const struct comparison *comparison, struct subject *subject)
 
 	if (result->slow_count < (rare ? 1 : subject->min_slow))
 		return;
+	tell_kinds_apart(subject);
 	result->nr_causes = rank_causes(comparison, result->causes, TAIL_MAX_CAUSES);
-	if (rare && is_accident(subject)) {
+	if (!subject->chosen_by_user && is_accident(subject)) {
 		result->nr_causes = 0;
+	} else if (!subject->chosen_by_user && is_background(subject)) {
+		result->nr_causes = 0;
+		result->background = true;
 	} else if (!subject->chosen_by_user && is_all_jitter(subject)) {
 		result->sampling = result->causes[0].code.verdict == TAIL_CODE_SAMPLING;
 		result->nr_causes = 0;
@@ -126,8 +136,10 @@ static void judge(const struct comparison *comparison, struct subject *subject)
 	}
 }
 
-static void conclude(struct store *store, struct subject *subject, bool stacks)
+static void conclude(struct analysis *analysis, struct subject *subject)
 {
+	bool has_switches = !analysis->tail.coverage.no_sched, stacks = analysis->opts->timelines;
+	struct store *store = &analysis->store;
 	struct comparison comparison = { .store = store, .subject = subject };
 	struct tail_explanation *result = &subject->result;
 	bool comparable = subject->typical.size >= MIN_TYPICAL &&
@@ -136,6 +148,11 @@ static void conclude(struct store *store, struct subject *subject, bool stacks)
 
 	subject->slowed_by_sampling = sampling_makes_slow(subject);
 	list_worst(&comparison, subject, comparable);
+	if (result->net)
+		take_cpu_waits_out(subject);
+	if (has_switches && result->source == TAIL_FROM_EVENTS && !subject->chosen_by_user &&
+	    !subject->is_level)
+		set_unseen_aside(subject);
 	if (comparable && result->shape == TAIL_SHAPE_RARE && result->source == TAIL_FROM_EVENTS)
 		set_accidents_aside(store, subject);
 	result->slow_count = result->slow_kept = subject->slow.seen;
@@ -212,7 +229,7 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 	if (analysis->nr_subjects && attribute_time(analysis, error))
 		goto fail;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
-		conclude(&analysis->store, analysis->subjects[i], opts->timelines);
+		conclude(analysis, analysis->subjects[i]);
 		allow_for_excerpts(analysis->subjects[i]);
 	}
 	if (analysis->store.out_of_memory) {

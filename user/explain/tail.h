@@ -200,6 +200,7 @@ enum tail_purpose {
 	TAIL_FOR_TIMER,
 	TAIL_FOR_GC,
 	TAIL_FOR_GIL,
+	TAIL_FOR_CONTINUE,     /* its process was stopped */
 	TAIL_FOR_HOLDERS_DISK, /* a lock whose holder was waiting for a disk */
 };
 
@@ -342,6 +343,7 @@ struct tail_period {
 	bool to_end;
 	uint64_t count, slow; /* the instances in it; 0 if there is no such period */
 	uint64_t count_outside, slow_outside;
+	uint64_t above_ns; /* what is slow here, which takes in those that are nearly so */
 };
 
 /* Where the counts and percentiles of an explanation are from. */
@@ -356,12 +358,14 @@ struct tail_explanation {
 	enum tail_verdict verdict;
 	enum tail_source source;
 	enum tail_shape shape;
-	bool from_flow; /* from the begin of the flow of this name to the end of the work it led to
-			 */
-	bool jitter;	/* there is no difference but a little more time on the CPU */
-	bool sampling;	/* and the tracer's own CPU samples took that time */
-	bool continued; /* a later explanation is of the same span */
-	bool partial;	/* the recording covers it for only some of the run */
+	bool from_flow;	 /* from the begin of the flow of this name to the end of the work it led to
+			  */
+	bool jitter;	 /* there is no difference but a little more time on the CPU */
+	bool sampling;	 /* and the tracer's own CPU samples took that time */
+	bool background; /* there is none but the waits for a CPU that any machine has */
+	bool net;	 /* the slow and the typical are taken without their waits for a CPU */
+	bool continued;	 /* a later explanation is of the same span */
+	bool partial;	 /* the recording covers it for only some of the run */
 	uint64_t count;
 	uint64_t incomplete;
 	uint64_t p50_ns, p99_ns, max_ns; /* TRACER_UNKNOWN with no instances */

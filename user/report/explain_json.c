@@ -328,6 +328,7 @@ static void put_period(struct json *json, const struct tail *tail,
 	put_named_moment(json, "to", tail, period->to_ns, !period->to_end);
 	json_u64(json, "count", period->count);
 	json_u64(json, "slow", period->slow);
+	json_u64(json, "above_ns", period->above_ns);
 	json_u64(json, "count_outside", period->count_outside);
 	json_u64(json, "slow_outside", period->slow_outside);
 	json_object_end(json);
@@ -472,6 +473,8 @@ static void put_members(struct json *json, const struct tail *tail,
 	json_str(json, "shape",
 		 explanation->verdict == TAIL_EXPLAINED ? shapes[explanation->shape] : NULL);
 	json_bool(json, "sampling", explanation->sampling);
+	json_bool(json, "background", explanation->background);
+	json_bool(json, "without_cpu_waits", explanation->net);
 	json_str(json, "figures_from", sources[explanation->source]);
 	json_u64(json, "count", explanation->count);
 	json_u64(json, "incomplete", explanation->incomplete);

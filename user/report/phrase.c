@@ -44,6 +44,11 @@ static void add_slow_figure(struct phrase *phrase, const struct tail_explanation
 			   text_duration(explanation->slow_mean_ns).s);
 }
 
+static bool is_typical_of_all(const struct tail_explanation *explanation)
+{
+	return explanation->net || explanation->typical_ns == explanation->p50_ns;
+}
+
 /* The run's percentiles would be about other instances than the causes are. */
 static struct phrase band_headline(const struct tail_explanation *explanation)
 {
@@ -54,14 +59,15 @@ static struct phrase band_headline(const struct tail_explanation *explanation)
 		[TAIL_SHAPE_MAJORITY] = "most are slow: ",
 	};
 	uint64_t aside = explanation->nr_slower + explanation->nr_set_aside;
-	bool of_all = explanation->typical_ns == explanation->p50_ns;
 	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, "%s%s of %s", leads[explanation->shape],
-		   text_count(explanation->slow_count).s, text_count(explanation->count).s);
+	phrase_add(&phrase, "%s%s%s of %s",
+		   explanation->net ? "without their waits for a CPU, " : "",
+		   leads[explanation->shape], text_count(explanation->slow_count).s,
+		   text_count(explanation->count).s);
 	add_slow_figure(&phrase, explanation, explanation->slow_count);
 	phrase_add(&phrase, ", against a median of %s%s", text_duration(explanation->typical_ns).s,
-		   of_all ? "" : " for the fast ones");
+		   is_typical_of_all(explanation) ? "" : " for the fast ones");
 	if (aside)
 		phrase_add(&phrase, " (%s %s%s aside)", text_count(aside).s,
 			   explanation->nr_set_aside ? "other outlier" : "slower one",
@@ -75,8 +81,8 @@ struct phrase phrase_headline(const struct tail_explanation *explanation)
 	struct phrase phrase = { "" };
 
 	if (explained && explanation->source == TAIL_FROM_EVENTS &&
-	    (explanation->shape != TAIL_SHAPE_TAIL || explanation->nr_slower ||
-	     explanation->typical_ns != explanation->p50_ns))
+	    (explanation->shape != TAIL_SHAPE_TAIL || explanation->nr_slower || explanation->net ||
+	     explanation->nr_set_aside || explanation->typical_ns != explanation->p50_ns))
 		return band_headline(explanation);
 	if (explanation->source == TAIL_FROM_EXCERPTS)
 		phrase_add(&phrase, "%s instance%s in the excerpts",
@@ -105,9 +111,10 @@ struct phrase phrase_typical(const struct tail_explanation *explanation)
 {
 	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, "where the time of a %s one goes (median %s)",
-		   explanation->typical_ns == explanation->p50_ns ? "typical" : "fast",
-		   text_duration(explanation->typical_ns).s);
+	phrase_add(&phrase, "where the time of a %s one goes (median %s%s)",
+		   is_typical_of_all(explanation) ? "typical" : "fast",
+		   text_duration(explanation->typical_ns).s,
+		   explanation->net ? ", without waits for a CPU" : "");
 	return phrase;
 }
 
@@ -142,8 +149,10 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 	} else {
 		phrase_add(&phrase, "No real difference between slow and typical%s%s: ",
 			   explanation->partial ? " in the part that was seen" : "",
-			   explanation->slow_count && !explanation->jitter ? ", outliers aside"
-									   : "");
+			   explanation->slow_count && !explanation->jitter &&
+					   !explanation->background
+				   ? ", outliers aside"
+				   : "");
 		if (explanation->sampling)
 			phrase_add(
 				&phrase,
@@ -154,6 +163,16 @@ struct phrase phrase_verdict(const struct tail_explanation *explanation)
 				&phrase,
 				"the slowest take about %s, which interrupts and cold caches can do.",
 				text_duration(explanation->slow_ns).s);
+		else if (explanation->background)
+			phrase_add(
+				&phrase,
+				"the slowest take about %s, mostly waiting for a CPU. Any machine does that now and then, and so does the tracer.",
+				text_duration(explanation->slow_ns).s);
+		else if (explanation->slow_count >= explanation->count / 200 + 3)
+			phrase_add(
+				&phrase,
+				"%s of %s instances took over %s, but on too few occasions for a pattern.",
+				text_count(explanation->slow_count).s, count.s, threshold.s);
 		else if (explanation->slow_count)
 			phrase_add(&phrase,
 				   "only %s of %s instances took over %s, too few for a pattern.",

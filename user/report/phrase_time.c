@@ -90,8 +90,12 @@ struct phrase phrase_period(const struct tail *tail, const struct tail_explanati
 	} else {
 		phrase_add(&phrase, "From %s to %s", from.s, to.s);
 	}
-	phrase_add(&phrase, ", %s of %s were slow; %s, %s of %s.", text_count(period->slow).s,
-		   text_count(period->count).s, outside, text_count(period->slow_outside).s,
+	phrase_add(&phrase, ", %s of %s ", text_count(period->slow).s, text_count(period->count).s);
+	if (period->slow + period->slow_outside == explanation->slow_count)
+		phrase_add(&phrase, "were slow");
+	else
+		phrase_add(&phrase, "took over %s", text_duration(period->above_ns).s);
+	phrase_add(&phrase, "; %s, %s of %s.", outside, text_count(period->slow_outside).s,
 		   text_count(period->count_outside).s);
 	return phrase;
 }

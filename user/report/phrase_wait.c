@@ -12,9 +12,11 @@ const char *phrase_block_words(enum time_category category, enum tail_purpose pu
 		[TAIL_FOR_TIMER] = "sleeping",
 		[TAIL_FOR_GC] = "waiting for a garbage collection",
 		[TAIL_FOR_GIL] = "waiting for the GIL",
+		[TAIL_FOR_CONTINUE] = "stopped by a signal, a debugger or a freezer",
 		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
 	};
-	bool vague = category == TIME_IO || category == TIME_OTHER_WAIT ||
+	bool vague = purpose == TAIL_FOR_CONTINUE || category == TIME_IO ||
+		     category == TIME_OTHER_WAIT ||
 		     (category == TIME_FUTEX && purpose != TAIL_FOR_LOCK);
 
 	if (category == TIME_ON_CPU && purpose == TAIL_FOR_LOCK)

@@ -27,7 +27,7 @@ function expireSessions() {
 const routes = {
 	users: () => 1,
 	report: () => checksum(8e6),
-	reindex: () => checksum(3e8),
+	reindex: () => checksum(1e8),
 	login: () => crypto.pbkdf2Sync('password', 'salt', 30000, 32, 'sha256').length,
 	save: () => {
 		fs.writeSync(journal, entry);
@@ -37,7 +37,7 @@ const routes = {
 	'stop-timer': () => clearInterval(timer),
 };
 
-http.createServer((request, reply) => {
+http.createServer({ keepAliveTimeout: 0 }, (request, reply) => {
 	const route = request.url.split('/')[1];
 
 	if (route === 'checkout')

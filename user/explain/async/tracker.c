@@ -139,11 +139,26 @@ static void keep_piece(const struct step *step, struct tracked_span *span)
 	tracker->piece_bytes += (span->pieces_capacity - before) * sizeof(*kept);
 }
 
+/* Of the piece that is ending. A thread that waits for a peer loses nothing for lack of a CPU. */
+static void note_cpu_wait(const struct step *step, struct tracked_span *span)
+{
+	const struct piece *piece = &span->now;
+	const struct executor *executor =
+		piece->state == TIME_ON_CPU ? span->executor : step->executor;
+
+	if (executor && length_of(piece) &&
+	    (piece->state == TIME_ON_CPU || piece->state == TIME_READY ||
+	     (piece->state == TIME_WAITING && !span->has_children)))
+		span->cpu_wait_ns +=
+			turns_cpu_wait_ns(&executor->turns, piece->from_ns, step->ts_ns);
+}
+
 static void enter(const struct step *step, struct tracked_span *span, struct piece next)
 {
 	struct piece *now = &span->now;
 
 	next.from_ns = now->to_ns = max_u64(next.from_ns, now->from_ns);
+	note_cpu_wait(step, span);
 	if (now->state == TIME_ON_CPU) {
 		end_run(step, span, now->to_ns);
 	} else if (now->to_ns == step->ts_ns) {
@@ -192,6 +207,7 @@ static void adopt(const struct step *step, struct tracked_span *parent, struct t
 	struct async_tracker *tracker = step->tracker;
 	struct tracked_span **slot;
 
+	parent->has_children = true;
 	child->parent = parent->serial;
 	child->parent_name = parent->name;
 	if (!tracker->keep_pieces || parent->nr_children == MAX_CHILDREN ||

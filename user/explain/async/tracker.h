@@ -34,13 +34,15 @@ struct tracked_span {
 	enum async_role role;
 	const char *name;
 	uint64_t start_ns;
-	uint64_t end_ns;  /* 0 while it is open */
-	uint64_t work_ns; /* for which threads were taken up with it */
+	uint64_t end_ns;      /* 0 while it is open */
+	uint64_t work_ns;     /* for which threads were taken up with it */
+	uint64_t cpu_wait_ns; /* of the threads that ran it, or were about to */
 	const char *parent_name;
 	uint64_t parent; /* its serial, or 0 */
 	uint32_t depth;	 /* how many spans hold it as a child, or as a child's child */
 	uint32_t refs;
 	bool has_run;
+	bool has_children; /* whether they are kept or not */
 
 	struct piece now;
 	struct piece *pieces; /* those before @now, in order; the shortest may be left out */

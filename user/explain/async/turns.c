@@ -8,7 +8,8 @@
 
 #include "base/array.h"
 
-#define MIN_TURNS 64 /* of a thread, whatever the others take */
+#define MIN_TURNS 64   /* of a thread, whatever the others take */
+#define RECENT_TURNS 4 /* are looked at before a search */
 #define MAX_TURNS (256 * 1024)
 #define MAX_BYTES (32 * MIB)
 #define MAX_AGE_NS (60 * NS_PER_S)
@@ -68,4 +69,21 @@ uint64_t turns_length_ns(const struct turns *turns, const struct turn *first,
 
 	return sub_or_zero(sub_or_zero(next ? next->from_ns : now_ns, first->from_ns),
 			   (next ? next->run_queue_ns : turns->run_queue_ns) - first->run_queue_ns);
+}
+
+uint64_t turns_cpu_wait_ns(const struct turns *turns, uint64_t ts_ns, uint64_t now_ns)
+{
+	const struct turn *turn = turn_latest(turns), *next;
+	uint64_t after_ns;
+
+	for (int i = 0; turn && turn->from_ns > ts_ns; i++)
+		turn = i < RECENT_TURNS ? turn_previous(turns, turn)
+					: turn_before(turns, ts_ns + 1);
+	if (!turn)
+		return 0;
+	next = turn_next(turns, turn);
+	after_ns = next ? turns->run_queue_ns - next->run_queue_ns : 0;
+	/* Nothing says where in a turn its waits fell. */
+	return after_ns + min_u64(turns->run_queue_ns - after_ns - turn->run_queue_ns,
+				  sub_or_zero(next ? next->from_ns : now_ns, ts_ns));
 }

@@ -52,6 +52,9 @@ const struct turn *turn_before(const struct turns *turns, uint64_t ts_ns);
 uint64_t turns_length_ns(const struct turns *turns, const struct turn *first,
 			 const struct turn *last, uint64_t now_ns);
 
+/* How long the thread waited for a CPU from @ts_ns until now, at most. */
+uint64_t turns_cpu_wait_ns(const struct turns *turns, uint64_t ts_ns, uint64_t now_ns);
+
 static inline struct turn *turn_latest(const struct turns *turns)
 {
 	return turns->size ? &turns->items[turns->size - 1] : NULL;

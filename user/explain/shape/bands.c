@@ -12,6 +12,10 @@
 #define DOUBTFUL_WEIGHT 0.2
 #define MAJORITY_GAP 2
 #define MIN_FAST_PERCENT 5
+/* An extra band's instances take this much more than typical ones, and twice as long. */
+#define MIN_EXTRA_NS (250 * NS_PER_US)
+/* Those with more of the tail's median extra time are only the rest of the tail. */
+#define LIKE_THE_TAIL 0.7
 
 uint64_t min_slow_count(uint64_t count)
 {
@@ -32,6 +36,16 @@ uint64_t typical_quantile(const struct histogram *wall, const struct band *band,
 {
 	return wall->count ? histogram_value_at(wall, histogram_rank(band->nr_typical, share))
 			   : TRACER_UNKNOWN;
+}
+
+uint64_t like_the_tail_ns(const struct histogram *wall, const struct band *band)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+
+	if (!wall->count || band->threshold_ns <= p50)
+		return band->threshold_ns;
+	return min_u64(max_u64(p50 + (band->threshold_ns - p50) / 3, band->fence_ns),
+		       band->threshold_ns);
 }
 
 struct excess {
@@ -127,29 +141,63 @@ static struct band find_level(const struct band_source *source)
 	return level;
 }
 
+/* The line below the instances that have most of a band's extra time, and those like them. */
+static uint64_t below_most(const struct histogram *wall, const struct band *band)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5), line_ns = 0;
+	double half_ns = excess_between(wall, p50, band->threshold_ns, band->ceiling_ns).ns / 2;
+
+	for (uint32_t i = wall->size; i-- && half_ns > 0;) {
+		struct histogram_bucket bucket = histogram_bucket(wall, i);
+
+		if (bucket.max > band->ceiling_ns)
+			continue;
+		half_ns -= (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
+		line_ns = p50 + sub_or_zero(bucket.max, p50) / MINOR_EXTRA;
+	}
+	return line_ns;
+}
+
 /*
  * Where most of a band's extra time is in a few of its instances, the line below those; or else 0.
  * The causes would be theirs, and the band's median that of the others.
  */
 static uint64_t find_cut(const struct histogram *wall, const struct band *band)
 {
-	uint64_t p50 = histogram_quantile(wall, 0.5), cut_ns = 0, nr_above;
-	struct excess all = excess_between(wall, p50, band->threshold_ns, band->ceiling_ns);
-	double ns = 0;
+	uint64_t cut_ns = below_most(wall, band);
+	uint64_t nr_all = excess_between(wall, 0, band->threshold_ns, band->ceiling_ns).count;
+	uint64_t nr_above = excess_between(wall, 0, cut_ns, band->ceiling_ns).count;
 
-	for (uint32_t i = wall->size; i-- && ns < all.ns / 2;) {
-		struct histogram_bucket bucket = histogram_bucket(wall, i);
-
-		if (bucket.max > band->ceiling_ns)
-			continue;
-		ns += (double)bucket.count * (double)sub_or_zero(bucket.max, p50);
-		cut_ns = p50 + sub_or_zero(bucket.max, p50) / MINOR_EXTRA;
-	}
-	nr_above = excess_between(wall, p50, cut_ns, band->ceiling_ns).count;
-	if (nr_above >= all.count ||
-	    (nr_above > all.count / 2 && all.count >= min_slow_count(wall->count)))
+	if (nr_above >= nr_all || (nr_above > nr_all / 2 && nr_all >= min_slow_count(wall->count)))
 		return 0;
 	return cut_ns;
+}
+
+static uint64_t least_extra_threshold(const struct histogram *wall)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+
+	return max_u64(find_fence(wall), p50 + max_u64(p50, MIN_EXTRA_NS));
+}
+
+/* Where the slowest 1% have one cause, another may delay more of them by less. */
+static struct band find_lesser(const struct histogram *wall, const struct band *tail)
+{
+	uint64_t p50 = histogram_quantile(wall, 0.5);
+	uint64_t tail_ns = least_of_slowest(
+		wall, max_u64(histogram_count_above(wall, tail->ceiling_ns) +
+				      excess_between(wall, 0, tail->threshold_ns, tail->ceiling_ns)
+						      .count /
+					      2,
+			      1));
+	struct band lesser = *tail;
+
+	lesser.extra = true;
+	lesser.ceiling_ns = min_u64(tail->threshold_ns,
+				    p50 + scale_ns(sub_or_zero(tail_ns, p50), LIKE_THE_TAIL));
+	lesser.threshold_ns = least_extra_threshold(wall);
+	lesser.threshold_ns = max_u64(lesser.threshold_ns, below_most(wall, &lesser));
+	return lesser;
 }
 
 /* The whole run says what is slow, but only what the recording holds of that can be explained. */
@@ -167,7 +215,8 @@ static void weigh(const struct band_source *source, struct band *band)
 	if (band->shape != TAIL_SHAPE_TAIL || source->slower_than_ns ||
 	    excess.count >= min_slow_count(source->held->count))
 		return;
-	if (!excess.count || excess.ns < least_ns * (double)excess.count) {
+	if (!excess.count || (band->extra && !source->net) ||
+	    excess.ns < least_ns * (double)excess.count) {
 		band->weight_ns = 0;
 		return;
 	}
@@ -185,6 +234,8 @@ static size_t draw_bands(const struct band_source *source, struct band *bands)
 	tail.fence_ns = find_fence(wall);
 	level_ns = level.threshold_ns ? least_of_slowest(wall, (level.count + 1) / 2) : 0;
 	tail.threshold_ns = find_threshold(wall, max_u64(tail.fence_ns, scale_ns(level_ns, 2)));
+	if (source->net)
+		tail.threshold_ns = max_u64(tail.threshold_ns, least_extra_threshold(wall));
 	/* Excerpts may lack the instances that the whole run's figures would set apart. */
 	while (count < MAX_BANDS - 2 && wall == source->held && (cut_ns = find_cut(wall, &tail))) {
 		bands[count] = tail;
@@ -194,6 +245,8 @@ static size_t draw_bands(const struct band_source *source, struct band *bands)
 	level.ceiling_ns = tail.threshold_ns;
 	if (level.threshold_ns)
 		bands[count++] = level;
+	else if (wall == source->held)
+		bands[count++] = find_lesser(wall, &tail);
 	return count;
 }
 
@@ -204,7 +257,8 @@ size_t find_bands(const struct band_source *source, struct band bands[MAX_BANDS]
 	bands[0] = (struct band){ .threshold_ns = source->slower_than_ns,
 				  .ceiling_ns = TRACER_UNKNOWN,
 				  .fence_ns = source->slower_than_ns,
-				  .nr_typical = source->wall->count };
+				  .nr_typical = source->wall->count,
+				  .extra = source->net };
 	if (!source->slower_than_ns)
 		count = draw_bands(source, bands);
 	for (size_t i = 0; i < count; i++)

@@ -60,6 +60,7 @@ static bool has_any(const char *stack, const char *const *parts)
 enum stuck_sign sign_in_stack(const struct tail_stack *stack)
 {
 	static const char *const file_locks[] = { "fcntl_setlk", "sys_flock", NULL };
+	static const char *const monitors[] = { "ObjectMonitor::enter", NULL };
 	static const char *const outputs[] = { "pipe_write", "tty_write", "_sendmsg", "_connect",
 					       NULL };
 	const char *frame = stack->user;
@@ -70,7 +71,7 @@ enum stuck_sign sign_in_stack(const struct tail_stack *stack)
 		frame = strchr(frame, '\n');
 		frame = frame ? frame + 1 : NULL;
 	}
-	if (has_any(stack->kernel, file_locks))
+	if (has_any(stack->kernel, file_locks) || has_any(stack->user, monitors))
 		return STUCK_LOCK;
 	return has_any(stack->kernel, outputs) ? STUCK_OUTPUT : STUCK_NO_SIGN;
 }
@@ -81,4 +82,12 @@ bool stack_takes_mutex(const struct tail_stack *stack)
 					       "pthread_mutex_clocklock", NULL };
 
 	return has_any(stack->user, mutexes);
+}
+
+bool stack_is_stopped(const char *kernel_stack)
+{
+	static const char *const stops[] = { "do_signal_stop", "ptrace_stop", "do_freezer_trap",
+					     "__refrigerator", NULL };
+
+	return has_any(kernel_stack, stops);
 }

@@ -124,12 +124,10 @@ static bool takes_python_lock(const struct tracer_sched *sched)
 
 static bool takes_lock(const struct tracer_sched *sched)
 {
-	static const char *const monitors[] = { "ObjectMonitor::enter", NULL };
 	const struct tail_stack stack = { .user = sched->user_stack,
 					  .kernel = sched->kernel_stack };
 
-	return sign_in_stack(&stack) == STUCK_LOCK || has_any(sched->user_stack, monitors) ||
-	       takes_python_lock(sched);
+	return sign_in_stack(&stack) == STUCK_LOCK || takes_python_lock(sched);
 }
 
 /* A JVM's thread that found the heap full, and asked for a collection. */
@@ -150,6 +148,19 @@ static bool sleeps_in_java(const struct tracer_sched *sched)
 	if (park)
 		return strncmp(strchr(park, '\n') + 1, "java.", strlen("java.")) != 0;
 	return stack && strstr(stack, "JVM_Sleep");
+}
+
+/* A sleep that can be cut short is a wait on a condition, which nobody signals. */
+static bool sleeps_on_condition(const struct tracer_sched *sched)
+{
+	const char *wait = sched->waker.name[0] || !sched->user_stack
+				   ? NULL
+				   : strstr(sched->user_stack, "pthread_cond_timedwait");
+	const char *end = wait;
+
+	for (int i = 0; end && *end && i < POLL_FRAMES; i++)
+		end = strchrnul(end + 1, '\n');
+	return wait && memmem(wait, (size_t)(end - wait), "_sleep", strlen("_sleep"));
 }
 
 static bool is_in_inner_frames(const char *stack, const char *const *endings)
@@ -188,6 +199,8 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 {
 	if (sched->wait == TRACER_WAIT_PROBE)
 		return TAIL_FOR_UNKNOWN;
+	if (stack_is_stopped(sched->kernel_stack))
+		return TAIL_FOR_CONTINUE;
 	if (waits_for_disk(sched))
 		return TAIL_FOR_DISK;
 	if (waits_for_network(sched))
@@ -200,5 +213,7 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_LOCK;
 	if (sched->wait == TRACER_WAIT_SLEEP || sleeps_in_java(sched))
 		return TAIL_FOR_TIMER;
-	return takes_lock(sched) ? TAIL_FOR_LOCK : purpose_of_poll(sched);
+	if (takes_lock(sched))
+		return TAIL_FOR_LOCK;
+	return sleeps_on_condition(sched) ? TAIL_FOR_TIMER : purpose_of_poll(sched);
 }

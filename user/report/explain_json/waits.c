@@ -13,6 +13,7 @@ static void put_purpose(struct json *json, enum tail_purpose purpose)
 		[TAIL_FOR_TIMER] = "timer",
 		[TAIL_FOR_GC] = "gc",
 		[TAIL_FOR_GIL] = "gil",
+		[TAIL_FOR_CONTINUE] = "continue",
 		[TAIL_FOR_HOLDERS_DISK] = "disk",
 	};
 
