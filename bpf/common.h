@@ -59,6 +59,7 @@ struct thread {
 	__u64 mm;
 	__u64 code_pages;
 	__u32 switches;	  /* the kernel's count when last seen */
+	__u32 nr_left;	  /* the times that it left a CPU, up to a limit */
 	__u32 generation; /* changes at each switch, so that a preempted program can tell */
 	__u32 cpu;
 	enum {

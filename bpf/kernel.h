@@ -123,6 +123,7 @@ struct mm_struct {
 	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_stack;
+	unsigned long arg_start;
 };
 
 typedef struct {

@@ -113,6 +113,9 @@ static __always_inline void describe_blocked(struct blocked_record *record,
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	record->out.in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
 	bpf_probe_read_kernel(record->name, sizeof(record->name), task->comm);
+	if (task->pid != task->tgid ||
+	    !copy_from(task, record->title, sizeof(record->title), task->mm->arg_start))
+		record->title[0] = '\0';
 	record->inner_tid = task_inner_tid(task);
 	record->uninterruptible = task->__state & TASK_UNINTERRUPTIBLE;
 	record->image = ring_image(task->mm->start_code, task->mm->start_stack);

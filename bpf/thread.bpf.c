@@ -6,6 +6,9 @@
 #define SLOT_TRIES 256
 #define SLOT_STEP 10127
 
+/* A process sets its title soon after the fork. */
+#define TITLE_SWITCHES 64
+
 /* Too large for the stack. */
 static const struct thread blank_thread;
 
@@ -168,6 +171,30 @@ __hot struct thread *thread_of(struct task_struct *task)
 	return thread && thread->live ? thread : thread_adopt(task, 0);
 }
 
+/* For the current task. A title starts with the program's name and a colon. */
+__verified_once int thread_send_title(struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const char *title = (void *)task->mm->arg_start;
+	char start[RING_NAME_BYTES + 8] = { 0 };
+	struct ring_title *record;
+	bool has_colon = false;
+
+	if (!thread || task->pid != task->tgid || ring_is_filling())
+		return 0;
+	bpf_probe_read_user_str(start, sizeof(start), title);
+	for (__u32 i = 0; i < sizeof(start) && !has_colon; i++)
+		has_colon = start[i] == ':';
+	if (!has_colon)
+		return 0;
+	record = ring_begin(thread, RING_LIFECYCLE, RING_TITLE, sizeof(*record), 0);
+	if (!record)
+		return 0;
+	record->text[0] = '\0';
+	bpf_probe_read_user_str(record->text, sizeof(record->text), title);
+	return ring_submit(record, false);
+}
+
 __hidden int thread_missed_switch(struct thread *thread)
 {
 	if (thread->place != NOT_SEEN_YET)
@@ -203,6 +230,11 @@ __hot int thread_observe(struct thread *thread, struct task_struct *task, bool l
 	/* With no time of their own, these go before the events that are in the thread buffer. */
 	if (take_name(thread, task))
 		ring_send_lifecycle(thread, RING_RENAME, 0, 0);
+	if (leaving && thread->nr_left < TITLE_SWITCHES) {
+		thread->nr_left++;
+		if (!(thread->nr_left & (thread->nr_left - 1)))
+			thread_send_title(thread);
+	}
 	code_pages = task->mm->exec_vm;
 	if (code_pages != thread->code_pages && !ring_send_lifecycle(thread, RING_NEW_CODE, 0, 0))
 		thread->code_pages = code_pages;

@@ -13,7 +13,8 @@
 struct blocked_record {
 	struct ring_switch_out out; /* its time is 0 if the thread was not seen to block */
 	char name[RING_NAME_BYTES];
-	__u32 inner_tid; /* in its own PID namespace */
+	char title[RING_TITLE_BYTES]; /* of the first thread of a process */
+	__u32 inner_tid;	      /* in its own PID namespace */
 	__u32 switches;
 	/* Where a pthread_mutex_t has its owner, if it waits on a futex that could be one. */
 	__u32 owner;

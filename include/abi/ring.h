@@ -27,6 +27,7 @@ enum ring_lifecycle_kind {
 	RING_EXEC,
 	RING_NEW_CODE, /* the process mapped or unmapped code */
 	RING_WIDEN,    /* probes that are filtered by PID no longer see all that they should */
+	RING_TITLE,    /* a struct ring_title */
 	NR_RING_LIFECYCLE_KINDS,
 };
 
@@ -70,6 +71,14 @@ struct ring_lifecycle {
 	struct ring_header header;
 	__u64 value;
 	char name[RING_NAME_BYTES];
+};
+
+#define RING_TITLE_BYTES 160
+
+/* The start of the command line of a process, which some servers overwrite with its role. */
+struct ring_title {
+	struct ring_lifecycle lifecycle;
+	char text[RING_TITLE_BYTES];
 };
 
 /* The value of the map "processes", whose keys are the traced pids. */

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/title.h"
+
 #define MAX_PARKED_BYTES (16 * KIB)
 /* Between flushes, a thread keeps a buffer no larger than this. */
 #define IDLE_BUFFER_BYTES KIB
@@ -63,6 +65,18 @@ static int take_gaps(struct transcoder *coder, struct thread_stream *thread,
 	return err;
 }
 
+static int take_title(struct transcoder *coder, struct thread_stream *thread,
+		      const struct ring_title *record)
+{
+	struct title_name role = title_role(record->text, sizeof(record->text));
+
+	if (!*role.s)
+		return 0;
+	return batch_add_lifecycle(&thread->batch, coder->sink, record->lifecycle.header.ns,
+				   &(struct tracer_lifecycle){ .kind = TRACER_THREAD_RENAME },
+				   role.s);
+}
+
 static int take_lifecycle(struct transcoder *coder, struct thread_stream *thread,
 			  const struct ring_lifecycle *record)
 {
@@ -73,10 +87,14 @@ static int take_lifecycle(struct transcoder *coder, struct thread_stream *thread
 	};
 	char name[RING_NAME_BYTES + 1] = "";
 
+	if (record->header.kind == RING_TITLE)
+		return take_title(coder, thread, (const void *)record);
 	if (record->header.kind >= ARRAY_SIZE(kinds))
 		return 0;
 	thread->nr_breaks += record->header.kind == RING_EXEC;
-	memcpy(name, record->name, RING_NAME_BYTES);
+	/* The kernel's name would take the place of a role. */
+	if (record->header.kind != RING_FORK_PARENT && record->header.kind != RING_EXIT)
+		memcpy(name, record->name, RING_NAME_BYTES);
 	return batch_add_lifecycle(
 		&thread->batch, coder->sink, record->header.ns,
 		&(struct tracer_lifecycle){ kinds[record->header.kind], record->value }, name);
@@ -223,7 +241,8 @@ static bool is_known(const struct transcoder *coder, const struct ring_header *h
 
 	if (header->collector == RING_LIFECYCLE)
 		return header->kind < NR_RING_LIFECYCLE_KINDS &&
-		       size >= sizeof(struct ring_lifecycle);
+		       size >= (header->kind == RING_TITLE ? sizeof(struct ring_title)
+							   : sizeof(struct ring_lifecycle));
 	if (header->collector >= NR_COLLECTORS)
 		return false;
 	ops = coder->env->collectors[header->collector]->ops;

@@ -4,14 +4,19 @@
 
 #include "base/off_cpu.h"
 
+/* @to is zeroed. */
+static void name_get(struct bytes *in, char *to, size_t capacity)
+{
+	struct bytes name = blob_get(in);
+
+	memcpy(to, name.pos, min_u64(bytes_left(&name), capacity - 1));
+}
+
 static void task_get(struct bytes *in, struct tracer_task *task)
 {
-	struct bytes name;
-
 	task->pid = (pid_t)(varint_get(in) & INT32_MAX);
 	task->tid = (pid_t)(varint_get(in) & INT32_MAX);
-	name = blob_get(in);
-	memcpy(task->name, name.pos, min_u64(bytes_left(&name), sizeof(task->name) - 1));
+	name_get(in, task->name, sizeof(task->name));
 }
 
 static void deliver(struct spans *spans, const struct thread_spans *thread,
@@ -79,6 +84,8 @@ void blocked_thread_decode(struct dispatch *dispatch, uint64_t now_ns, struct by
 	thread.uninterruptible = varint_get(&in);
 	thread.inner_tid = (pid_t)(varint_get(&in) & INT32_MAX);
 	thread.inner_owner = (pid_t)(varint_get(&in) & INT32_MAX);
+	if (bytes_left(&in))
+		name_get(&in, thread.title, sizeof(thread.title));
 	if (in.bad)
 		return;
 	stack_reader_describe(reader, numbers, &thread.block);

@@ -20,6 +20,7 @@ struct subscriber;
 /* A thread that is found blocked, as against one that is seen to block: EVENT_BLOCKED_THREAD. */
 struct blocked_thread {
 	struct tracer_task task;
+	char title[64]; /* a better name, such as "postgres: idle"; or empty */
 	uint64_t ts_ns;
 	uint64_t since_ns; /* 0: before the trace */
 	bool uninterruptible;

@@ -37,7 +37,7 @@ struct round_trip {
 
 struct flow_thread {
 	struct pass_thread thread;
-	char name[32];
+	char name[64];
 	struct hop *hop; /* the work in hand, or NULL */
 	bool finished;	 /* its span has ended, but a flow may yet pass it on */
 	uint32_t gap_count;

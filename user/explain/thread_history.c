@@ -2,8 +2,7 @@
 /* Who a thread waited for, and what that one was doing. */
 #include "explain/thread_history.h"
 
-#include <string.h>
-
+#include "base/title.h"
 #include "explain/async/requests.h"
 #include "explain/waits/purpose.h"
 
@@ -158,7 +157,7 @@ const char *task_name(const struct pass *pass, const struct tracer_task *task)
 	const struct thread_history *history =
 		(const struct thread_history *)pass_find(pass, task->tid);
 
-	return history && strstr(history->name, ": ") ? history->name : task->name;
+	return history && title_gave_name(history->name) ? history->name : task->name;
 }
 
 struct choice {

@@ -372,13 +372,17 @@ static void put_stuck_thread(struct json *json, const struct stuck_thread *threa
 	put_tid(json, thread->tid);
 	json_str(json, "thread", *thread->name ? thread->name : NULL);
 	json_str(json, "state", time_categories[state].key);
+	put_purpose(json, thread->purpose);
 	put_stack(json, &thread->stack);
 }
 
 static void put_blocker(struct json *json, const struct tail *tail, const struct waiter *waiter)
 {
 	static const char *const links[] = {
-		[STUCK_OWNER] = "owner", [STUCK_WAKER] = "waker", [STUCK_SUSPECT] = "guess"
+		[STUCK_OWNER] = "owner",
+		[STUCK_WAKER] = "waker",
+		[STUCK_SUSPECT] = "guess",
+		[STUCK_IDLE_SUSPECT] = "guess",
 	};
 
 	if (!waiter->link) {
@@ -389,6 +393,7 @@ static void put_blocker(struct json *json, const struct tail *tail, const struct
 	json_str(json, "known_as", links[waiter->link]);
 	put_stuck_thread(json, &waiter->blocker, waiter->blocker.state);
 	put_stuck_span(json, "span", tail, &waiter->blocker_span);
+	put_party(json, "last_span", waiter->idle_wait.holder_last);
 	json_object_end(json);
 }
 

@@ -58,7 +58,10 @@ static const char *state_words(const struct waiter *waiter)
 
 	if (waiter->suspended)
 		return time_categories[waiter->suspended_state].words;
-	return signs[waiter->sign] ?: time_categories[waiter->thread.state].words;
+	if (waiter->sign == STUCK_UNINTERRUPTIBLE && waiter->thread.purpose == TAIL_FOR_DISK)
+		return phrase_block_words(TIME_IO, TAIL_FOR_DISK);
+	return signs[waiter->sign]
+		       ?: phrase_block_words(waiter->thread.state, waiter->thread.purpose);
 }
 
 static void add_wait(struct phrase *phrase, const struct tail *tail, const struct waiter *waiter)
@@ -125,6 +128,8 @@ static void add_blocker(const struct waiter *waiter, bool told, struct phrase *l
 		[STUCK_OWNER] = "the lock is held by",
 		[STUCK_WAKER] = "woken by",
 		[STUCK_SUSPECT] = "a guess at the holder, as the only other one in an older span:",
+		[STUCK_IDLE_SUSPECT] =
+			"a guess at the holder, as the only one idle in a transaction since before:",
 	};
 	const struct stuck_thread *blocker = &waiter->blocker;
 	const struct tail_request *span = &waiter->blocker_span.request;
@@ -134,11 +139,15 @@ static void add_blocker(const struct waiter *waiter, bool told, struct phrase *l
 		   phrase_thread(blocker->name, blocker->tid).s);
 	if (told)
 		return;
+	if (waiter->idle_wait.holder_last)
+		phrase_add(line, ", after %s", phrase_request(waiter->idle_wait.holder_last).s);
+	if (waiter->link == STUCK_IDLE_SUSPECT)
+		return;
 	if (span->name)
 		phrase_add(line, ", in %s for %s", phrase_request(span).s,
 			   text_duration(span->dur_ns).s);
 	if (blocker->state != TIME_UNKNOWN)
-		phrase_add(line, ", %s", time_categories[blocker->state].words);
+		phrase_add(line, ", %s", phrase_block_words(blocker->state, blocker->purpose));
 	if (blocker->stack.user)
 		phrase_add(new_line(lines, count), "its %s", phrase_user_stack(&blocker->stack).s);
 }

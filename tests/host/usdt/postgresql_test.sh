@@ -63,8 +63,10 @@ has_waited() {
 test_queries_that_are_stuck_on_a_row_lock_are_found_from_before_and_after() {
 	local n
 	start_server
-	start "$PG_BIN/psql" -XqAt -c 'begin; update t set n = 1' -c '\echo ready' -f -
+	start "$PG_BIN/psql" -XqAt -c '\echo ready' -f -
 	attach "$postmaster" --max-overhead none
+	printf '%s\n' 'begin;' 'update t set n = 1;' '\echo done' >&5
+	wait_until has_lines '^done' 1
 	for n in 2 3 4; do
 		sql "update t set n = $n" 5>&- &
 	done
@@ -73,10 +75,16 @@ test_queries_that_are_stuck_on_a_row_lock_are_found_from_before_and_after() {
 	assert_eq "$("$TRACER" explain --json "$TMP/trace" |
 		jq -r '[.stuck[] | select(.sign == "lock").spans[0].fields.sql] | sort | join("; ")')" \
 		'update t set n = 2; update t set n = 3; update t set n = 4'
+	assert_eq "$("$TRACER" explain --json "$TMP/trace" |
+		jq -c '[.stuck[].blocker | [.thread, .last_span.fields.sql]] | unique')" \
+		'[["postgres: idle in transaction","update t set n = 1;"]]'
 	"$TRACER" explain --json -p "$postmaster" -d 0.5 >"$TMP/after" 5>&-
 	assert_eq "$(jq '[.stuck[] | select(.stack.user | index("heap_update")).count] | add' \
 		"$TMP/after")" 3
-	assert_contains "$(jq -c .waiting "$TMP/after")" CheckpointerMain
+	assert_eq "$(jq -c '[.stuck[].blocker.thread] | unique' "$TMP/after")" \
+		'["postgres: idle in transaction"]'
+	assert_eq "$(jq -r '.waiting[] | select(.stack.user | index("CheckpointerMain")).thread' \
+		"$TMP/after")" 'postgres: checkpointer'
 }
 
 test_a_stall_at_commit_and_a_lock_wait_fall_inside_their_queries() {
@@ -141,6 +149,8 @@ test_a_row_lock_and_a_sleep_are_told_apart_and_both_statements_shown() {
 	detach
 	assert_eq "$(cause 250ms '[.waiting_for, .culprits]')" '["timer",[]]'
 	assert_eq "$(spans 'map(select(.name == "checkpoint").fields.buffers_written > 0)')" '[true]'
+	assert_eq "$("$TRACER" explain --json "$TMP/trace" checkpoint | jq -r '.worst[0].thread')" \
+		'postgres: checkpointer'
 }
 
 lock_is_awaited() {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "abi/blocked.h"
+#include "base/title.h"
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/scheduler.h"
@@ -40,13 +41,15 @@ static int add_event(struct blocked_lister *lister, const struct blocked_copy *b
 		.kernel_cut = record->nr_kernel == RING_KERNEL_FRAMES,
 	};
 	struct transcoder *coder = lister->env->coder;
-	uint8_t rest[8 * VARINT_MAX_BYTES + RING_NAME_BYTES], *out = rest;
+	struct title_name title = title_role_or_state(record->title, sizeof(record->title));
+	uint8_t rest[9 * VARINT_MAX_BYTES + RING_NAME_BYTES + sizeof(title)], *out = rest;
 
 	out = varint_put(varint_put(out, header->pid), header->tid);
 	out = blob_put(out, record->name, strnlen(record->name, sizeof(record->name)));
 	out = varint_put(out, header->ns >= coder->start_ns ? 1 + ns - header->ns : 0);
 	out = varint_put(varint_put(out, scheduler_wait_of(&record->out)), record->uninterruptible);
 	out = varint_put(varint_put(out, record->inner_tid), record->owner);
+	out = blob_put(out, title.s, strlen(title.s));
 	return stack_gate_add_event(lister->gate, &coder->whole, EVENT_BLOCKED_THREAD, &copy,
 				    bytes_of(rest, (size_t)(out - rest)));
 }

@@ -10,6 +10,7 @@
 #include "cursor/threads.h"
 #include "explain/stuck/ranking.h"
 #include "explain/stuck/signs.h"
+#include "explain/waits/purpose.h"
 
 /* A busy machine alone can hold a thread up for less than this. */
 #define MIN_STUCK_NS (100 * NS_PER_MS)
@@ -62,7 +63,7 @@ static struct found_thread *thread_of(struct stuck_finder *finder, pid_t pid, pi
 	}
 	found->earlier = earlier;
 	found->waiter = (struct waiter){
-		.thread = { keep(finder->store, name), pid, tid, TIME_UNKNOWN, { 0 } },
+		.thread = { keep(finder->store, name), pid, tid, .state = TIME_UNKNOWN },
 		.nr_threads = 1,
 		.tids = { tid },
 	};
@@ -80,7 +81,10 @@ static void on_blocked(struct subscriber *self, const struct blocked_thread *blo
 	if (!found)
 		return;
 	waiter = &found->waiter;
+	if (*blocked->title)
+		waiter->thread.name = keep(finder->store, blocked->title);
 	waiter->thread.state = time_category_of_wait(block->wait);
+	waiter->thread.purpose = purpose_of_block(block, NULL);
 	waiter->thread.stack = (struct tail_stack){
 		keep(finder->store, block->user_stack), keep(finder->store, block->kernel_stack),
 		keep(finder->store, block->user_frames ? block->user_frames->advice : NULL),
@@ -124,9 +128,8 @@ void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_ev
 	if (!waker->tid)
 		return;
 	found->waiter.link = STUCK_WAKER;
-	found->waiter.blocker = (struct stuck_thread){
-		keep(finder->store, waker->name), waker->pid, waker->tid, TIME_UNKNOWN, { 0 }
-	};
+	found->waiter.blocker = (struct stuck_thread){ keep(finder->store, waker->name), waker->pid,
+						       waker->tid, .state = TIME_UNKNOWN };
 }
 
 static bool is_blocked_at_end(const struct search *search, const struct found_thread *found)
@@ -148,6 +151,8 @@ static struct found_thread *thread_at_end(const struct search *search,
 	if (!found || is_blocked_at_end(search, found))
 		return found;
 	own->stack = (struct tail_stack){ 0 };
+	own->purpose = TAIL_FOR_UNKNOWN;
+	own->name = keep(search->finder->store, thread->name);
 	own->state = !sched->traced || sched->state == STATE_UNKNOWN ? TIME_UNKNOWN
 		     : sched->state == STATE_BLOCKED ? time_category_of_wait(sched->wait)
 						     : TIME_ON_CPU;

@@ -2,6 +2,14 @@
 /* Grouping and ordering waiters, and guessing who holds a lock that does not say. */
 #include "explain/stuck/ranking.h"
 
+#include <string.h>
+
+/* So says the title of a PostgreSQL backend. */
+static bool is_idle_in_transaction(const struct waiter *waiter)
+{
+	return !waiter->over && strstr(waiter->thread.name, ": idle in transaction");
+}
+
 static uint64_t age_ns(const struct waiter *waiter)
 {
 	return waiter->nr_spans ? waiter_span(waiter)->request.dur_ns : waiter->waited_ns;
@@ -10,6 +18,8 @@ static uint64_t age_ns(const struct waiter *waiter)
 /* What runs comes before what is queued behind it. */
 static bool precedes(const struct waiter *a, const struct waiter *b)
 {
+	if (!a->sign && is_idle_in_transaction(a) != is_idle_in_transaction(b))
+		return is_idle_in_transaction(a);
 	if (!a->sign)
 		return a->nr_threads > b->nr_threads;
 	if (a->over != b->over)
@@ -25,7 +35,8 @@ static bool wait_alike(const struct waiter *a, const struct waiter *b)
 {
 	return !a->nr_spans && !b->nr_spans && a->sign == b->sign && a->over == b->over &&
 	       a->thread.state == b->thread.state && a->thread.stack.user == b->thread.stack.user &&
-	       a->blocker.tid == b->blocker.tid;
+	       a->blocker.tid == b->blocker.tid && !is_idle_in_transaction(a) &&
+	       !is_idle_in_transaction(b);
 }
 
 static void join(struct waiter *group, const struct waiter *waiter)
@@ -72,12 +83,22 @@ void stuck_add(struct stuck *stuck, const struct waiter *waiter)
 /* With more than one, a name would be a mere guess. */
 static const struct waiter *only_suspect(const struct stuck *stuck, const struct waiter *victim)
 {
+	uint64_t began_ns = victim->nr_spans ? victim->spans[victim->nr_spans - 1].request.start_ns
+					     : victim->since_ns;
 	const struct waiter *found = NULL;
 
 	for (const struct waiter *each = stuck->waiters; each < stuck->waiters + stuck->nr_waiters;
 	     each++) {
 		if (each->sign == STUCK_LOCK || !each->nr_spans || each->suspended ||
 		    each->spans[0].request.start_ns >= victim->since_ns)
+			continue;
+		if (found)
+			return NULL;
+		found = each;
+	}
+	for (const struct waiter *each = stuck->others; each < stuck->others + stuck->nr_others;
+	     each++) {
+		if (!is_idle_in_transaction(each) || each->since_ns > began_ns)
 			continue;
 		if (found)
 			return NULL;
@@ -96,8 +117,15 @@ void stuck_name_suspects(struct stuck *stuck)
 
 		if (!suspect)
 			continue;
-		each->link = STUCK_SUSPECT;
+		each->link = suspect->nr_spans ? STUCK_SUSPECT : STUCK_IDLE_SUSPECT;
 		each->blocker = suspect->thread;
-		each->blocker_span = *waiter_span(suspect);
+		if (suspect->nr_spans)
+			each->blocker_span = *waiter_span(suspect);
+		else
+			each->idle_wait = (struct tail_wait){ .waiter = each->thread.tid,
+							      .holder = suspect->thread.tid,
+							      .from_ns = suspect->since_ns,
+							      .to_ns = suspect->since_ns +
+								       suspect->waited_ns };
 	}
 }

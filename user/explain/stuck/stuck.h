@@ -20,9 +20,10 @@ enum stuck_sign {
 
 enum stuck_link {
 	STUCK_NO_BLOCKER,
-	STUCK_OWNER,   /* the mutex names it */
-	STUCK_WAKER,   /* it ended the wait */
-	STUCK_SUSPECT, /* it has been in a span since before, and waits for no lock itself */
+	STUCK_OWNER,	    /* the mutex names it */
+	STUCK_WAKER,	    /* it ended the wait */
+	STUCK_SUSPECT,	    /* it has been in a span since before, and waits for no lock itself */
+	STUCK_IDLE_SUSPECT, /* its title says that it has been idle in a transaction since before */
 };
 
 struct stuck_thread {
@@ -31,6 +32,7 @@ struct stuck_thread {
 	pid_t tid;
 	enum time_category state; /* TIME_UNKNOWN if it is not known */
 	struct tail_stack stack;
+	enum tail_purpose purpose;
 };
 
 struct stuck_span {
@@ -56,6 +58,7 @@ struct waiter {
 	enum stuck_link link;
 	struct stuck_thread blocker;
 	struct stuck_span blocker_span; /* its name is NULL if there is none */
+	struct tail_wait idle_wait;	/* of an idle suspect, for its last span */
 };
 
 struct stuck {

@@ -11,9 +11,10 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "explain/analysis.h"
 #include "explain/async/requests.h"
 
-#define MAX_WAITS ((size_t)TAIL_MAX_EXPLANATIONS * TAIL_MAX_CAUSES)
+#define MAX_WAITS ((size_t)TAIL_MAX_EXPLANATIONS * TAIL_MAX_CAUSES + STUCK_MAX_WAITERS)
 #define MAX_VALUE_BYTES 256
 
 /* Each of a holder's spans may be its last before the wait, so they are not put in the store. */
@@ -190,6 +191,7 @@ static bool is_whole(const struct tail_coverage *coverage)
 int find_parties(struct tail *tail, struct store *store, const struct tail_opts *opts,
 		 struct tracer_error *error)
 {
+	struct stuck *stuck = &container_of(tail, struct analysis, tail)->stuck;
 	struct search *search = calloc(1, sizeof(*search));
 	int err;
 
@@ -199,6 +201,9 @@ int find_parties(struct tail *tail, struct store *store, const struct tail_opts 
 	for (size_t i = 0; i < tail->nr_explanations; i++)
 		for (uint32_t j = 0; j < tail->explanations[i]->nr_causes; j++)
 			want(search, &tail->explanations[i]->causes[j].wait);
+	for (size_t i = 0; i < stuck->nr_waiters; i++)
+		if (stuck->waiters[i].idle_wait.from_ns)
+			want(search, &stuck->waiters[i].idle_wait);
 	err = search->nr_waits ? read_spans(search, opts, error) : 0;
 	for (size_t i = 0; i < search->nr_waits; i++) {
 		if (search->last[i].overlapping)

@@ -5,7 +5,7 @@
 
 #include "explain/store.h"
 
-/* Fills in the tail_wait of each cause that has one. Returns 0 or -errno. */
+/* Fills in the tail_wait of each cause and waiter that has one. Returns 0 or -errno. */
 int find_parties(struct tail *tail, struct store *store, const struct tail_opts *opts,
 		 struct tracer_error *error);
 

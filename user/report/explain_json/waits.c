@@ -4,7 +4,7 @@
 
 #include "report/explain_json/parts.h"
 
-static void put_purpose(struct json *json, enum tail_purpose purpose)
+void put_purpose(struct json *json, enum tail_purpose purpose)
 {
 	static const char *const purposes[] = {
 		[TAIL_FOR_LOCK] = "lock",
@@ -20,7 +20,7 @@ static void put_purpose(struct json *json, enum tail_purpose purpose)
 	json_str(json, "waiting_for", purposes[purpose]);
 }
 
-static void put_party(struct json *json, const char *key, const struct tail_request *span)
+void put_party(struct json *json, const char *key, const struct tail_request *span)
 {
 	if (!span) {
 		json_absent(json, key);

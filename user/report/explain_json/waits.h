@@ -6,6 +6,9 @@
 #include "base/json.h"
 #include "explain/tail.h"
 
+void put_purpose(struct json *json, enum tail_purpose purpose);
+/* @span may be NULL. */
+void put_party(struct json *json, const char *key, const struct tail_request *span);
 void put_wait(struct json *json, const struct tail *tail, const struct tail_cause *cause);
 
 #endif /* REPORT_EXPLAIN_JSON_WAITS_H */
