@@ -2,6 +2,7 @@
 /*
  * Traced threads leaving and getting CPUs. For any other task this is only a note of its turn.
  */
+#include "files.h"
 #include "preempt_count.h"
 
 /* A wake-up can overtake the switch that it answers, but not by this much. */
@@ -87,6 +88,18 @@ static __always_inline struct ring_switch_out *begin_switch_out(void *ctx, struc
 	return (struct ring_switch_out *)record;
 }
 
+/* Such a block is rare, and slow whatever is done here. NULL if the record was lost. */
+static __always_inline struct ring_switch_out *begin_file_block(struct thread *thread,
+								struct dentry *dentry, __u64 now)
+{
+	struct ring_file_block *record =
+		ring_begin(thread, RING_SCHED, RING_FILE_BLOCK, sizeof(*record), now);
+
+	if (record)
+		describe_file(record, dentry);
+	return (struct ring_switch_out *)record;
+}
+
 static __always_inline int switch_out(__u64 *ctx, struct thread *thread, struct task_struct *task,
 				      struct task_struct *next, __u64 now)
 {
@@ -95,6 +108,7 @@ static __always_inline int switch_out(__u64 *ctx, struct thread *thread, struct 
 	bool preempted = ctx[0], blocked = !preempted && task->__state;
 	bool in_trap = blocked && REGS_SYSCALL(regs) == RING_NO_SYSCALL;
 	struct ring_switch_out *record;
+	struct dentry *dentry = NULL;
 
 	thread_observe(thread, task, true);
 	counters_switch_out(thread);
@@ -116,7 +130,10 @@ static __always_inline int switch_out(__u64 *ctx, struct thread *thread, struct 
 	tbuf_drain(thread);
 	if (blocked && thread->python_saved)
 		python_preview(thread, task, now);
-	record = begin_switch_out(ctx, thread, in_trap, now);
+	if (blocked && !in_trap && task->__state & TASK_UNINTERRUPTIBLE)
+		dentry = dentry_of_fd(task, REGS_FIRST_ARG(regs));
+	record = dentry ? begin_file_block(thread, dentry, now)
+			: begin_switch_out(ctx, thread, in_trap, now);
 	if (!record)
 		return 0;
 	record->blocked = blocked;

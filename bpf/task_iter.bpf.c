@@ -6,8 +6,6 @@
 #include "abi/blocked.h"
 #include "stack.h"
 
-#define TASK_INTERRUPTIBLE 1
-#define TASK_UNINTERRUPTIBLE 2
 #define RWSEM_WRITER_OR_WAITERS 3
 #define MUTEX_CONTENDED 2
 #ifdef __TARGET_ARCH_x86

@@ -80,7 +80,8 @@ enum event_number {
 	 * Among the events of the whole trace: a thread that is blocked at its start or its end.
 	 * struct stack_numbers, pid, tid, blob name, 1 + ns since it blocked (0: before the trace),
 	 * enum tracer_wait, 1 if uninterruptible, its tid in its own namespace, and there the tid
-	 * that a pthread mutex at its futex would give as the owner (0: none).
+	 * that a pthread mutex at its futex would give as the owner (0: none). Optionally a blob:
+	 * the name that its title gives.
 	 */
 	EVENT_BLOCKED_THREAD = 14,
 	EVENT_FIRST_SITE = 16,

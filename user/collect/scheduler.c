@@ -116,14 +116,73 @@ static enum tracer_wait wait_of(struct collector *self, const struct ring_switch
 	return scheduler_wait_of(record);
 }
 
+static bool syncs(int syscall)
+{
+	return syscall == SYS_fsync || syscall == SYS_fdatasync || syscall == SYS_sync_file_range;
+}
+
+/* Whether its first argument is the only file that it touches. */
+static bool acts_on_descriptor(int syscall)
+{
+	switch (syscall) {
+	case SYS_read:
+	case SYS_readv:
+	case SYS_pread64:
+	case SYS_preadv:
+	case SYS_preadv2:
+	case SYS_write:
+	case SYS_writev:
+	case SYS_pwrite64:
+	case SYS_pwritev:
+	case SYS_pwritev2:
+	case SYS_ftruncate:
+	case SYS_fallocate:
+	case SYS_getdents64:
+		return true;
+	default:
+		return syncs(syscall);
+	}
+}
+
+/* io_uring counts a wait for any completion, a socket's too, as one for I/O. */
+static bool waits_for_disk(const struct ring_switch_out *record)
+{
+	return record->blocked && (syncs(record->syscall) ||
+				   (record->in_iowait && record->syscall != SYS_io_uring_enter));
+}
+
+static uint8_t *file_put(uint8_t *out, const struct ring_file_block *record, bool with_path)
+{
+	char path[sizeof(record->parts) + RING_PATH_PARTS], device[RING_DEVICE_BYTES + 1] = "";
+	char *end = path;
+
+	for (size_t i = RING_PATH_PARTS; with_path && i--;) {
+		size_t size = strnlen(record->parts[i], RING_PATH_PART_BYTES);
+
+		end = mempcpy(end, record->parts[i], size);
+		if (size)
+			*end++ = i ? '/' : '\0';
+	}
+	memcpy(device, record->device, RING_DEVICE_BYTES);
+	return blob_put(blob_put(out, path, (size_t)(end - path)), device, strlen(device) + 1);
+}
+
 static int put_switch_out(struct collector *self, struct thread_stream *thread,
 			  const struct ring_switch_out *record)
 {
-	uint8_t payload[2 * VARINT_MAX_BYTES], *out = varint_put(payload, record->header.cpu);
+	uint8_t payload[6 * VARINT_MAX_BYTES + sizeof(struct ring_file_block)], *out;
+	struct transcoder *coder = self->env->coder;
+	bool has_file =
+		record->header.kind == RING_FILE_BLOCK && acts_on_descriptor(record->syscall);
 
+	out = varint_put(payload, record->header.cpu);
 	out = varint_put(out, record->blocked ? 1 + wait_of(self, record) : 0);
-	return batch_add(&thread->batch, self->env->coder->sink, EVENT_SWITCH_OUT,
-			 record->header.ns, payload, (size_t)(out - payload));
+	if (has_file || waits_for_disk(record))
+		out = varint_put(out, waits_for_disk(record));
+	if (has_file)
+		out = file_put(out, (const void *)record, !coder->sites.no_fields);
+	return batch_add(&thread->batch, coder->sink, EVENT_SWITCH_OUT, record->header.ns, payload,
+			 (size_t)(out - payload));
 }
 
 static uint8_t *task_put(uint8_t *out, const struct ring_task *task)
@@ -178,6 +237,7 @@ static void release(struct collector *self, struct links *to_close)
 static const size_t record_bytes[] = {
 	[RING_SWITCH_OUT] = sizeof(struct ring_switch_out),
 	[RING_SWITCH_IN] = sizeof(struct ring_switch_in),
+	[RING_FILE_BLOCK] = sizeof(struct ring_file_block),
 };
 
 const struct collector_ops scheduler_collector = {

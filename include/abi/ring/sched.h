@@ -8,6 +8,7 @@
 enum ring_sched_kind {
 	RING_SWITCH_OUT,
 	RING_SWITCH_IN,
+	RING_FILE_BLOCK,
 };
 
 #define RING_NO_SYSCALL (-1)
@@ -35,6 +36,17 @@ struct ring_switch_in {
 struct ring_trap_block {
 	struct ring_switch_out out;
 	__u64 kernel[RING_KERNEL_FRAMES]; /* padded with zeros */
+};
+
+#define RING_PATH_PARTS 3
+#define RING_PATH_PART_BYTES 56
+#define RING_DEVICE_BYTES 32
+
+/* An uninterruptible block in a system call whose first argument could be a file's descriptor. */
+struct ring_file_block {
+	struct ring_switch_out out;
+	char device[RING_DEVICE_BYTES];			   /* of its file system */
+	char parts[RING_PATH_PARTS][RING_PATH_PART_BYTES]; /* the last first; empty past the root */
 };
 
 #endif /* ABI_RING_SCHED_H */

@@ -79,6 +79,8 @@ static enum tail_code_verdict judge(const struct comparison *affected, struct po
 	find_call_paths(affected, pool, code);
 	if (code->nr_paths)
 		return TAIL_CODE_NAMED;
+	if (!covered && pool->of_culprit)
+		return TAIL_CODE_NONE;
 	if (!covered && pool->due >= ENOUGH_SAMPLES / 2.0)
 		return TAIL_CODE_STALLED;
 	if (code->samples - code->lost_samples < ENOUGH_SAMPLES ||
