@@ -313,6 +313,10 @@ struct tracer_sched {
 	/** The same stacks in full. NULL if not kept, and in the recordings of version 0.1. */
 	const struct tracer_stack *kernel_frames;
 	const struct tracer_stack *user_frames;
+	/* The rest is set for TRACER_SCHED_BLOCKED instead. */
+	bool on_disk;	    /**< it is known to wait for a disk */
+	const char *file;   /**< the last three names in the path of the file concerned, or NULL */
+	const char *device; /**< that of its file system, such as "sda1"; or NULL */
 };
 
 enum tracer_sample_flags {

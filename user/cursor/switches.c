@@ -12,6 +12,14 @@ static void name_get(struct bytes *in, char *to, size_t capacity)
 	memcpy(to, name.pos, min_u64(bytes_left(&name), capacity - 1));
 }
 
+/* NULL if it is empty, missing or damaged. */
+static const char *text_get(struct bytes *in)
+{
+	struct bytes text = blob_get(in);
+
+	return bytes_left(&text) > 1 && !text.end[-1] ? (const char *)text.pos : NULL;
+}
+
 static void task_get(struct bytes *in, struct tracer_task *task)
 {
 	task->pid = (pid_t)(varint_get(in) & INT32_MAX);
@@ -34,14 +42,21 @@ void switch_out_decode(struct spans *spans, struct thread_spans *thread,
 {
 	struct bytes in = *payload;
 	uint64_t cpu = varint_get(&in), reason = varint_get(&in);
+	struct tracer_sched sched;
 
 	sched_switch_out(&thread->sched, &thread->stack, thread->now_ns, reason);
-	if (dispatch_consume(spans->dispatch, TRACER_KIND_SCHED))
-		deliver(spans, thread,
-			&(struct tracer_sched){ .kind = reason ? TRACER_SCHED_BLOCKED
-							       : TRACER_SCHED_PREEMPTED,
-						.cpu = (uint32_t)cpu,
-						.wait = thread->sched.wait });
+	if (!dispatch_consume(spans->dispatch, TRACER_KIND_SCHED))
+		return;
+	sched = (struct tracer_sched){ .kind = reason ? TRACER_SCHED_BLOCKED
+						      : TRACER_SCHED_PREEMPTED,
+				       .cpu = (uint32_t)cpu,
+				       .wait = thread->sched.wait };
+	if (bytes_left(&in)) {
+		sched.on_disk = varint_get(&in) == 1;
+		sched.file = text_get(&in);
+		sched.device = text_get(&in);
+	}
+	deliver(spans, thread, &sched);
 }
 
 void switch_in_decode(struct spans *spans, struct thread_spans *thread, const struct bytes *payload,

@@ -2,6 +2,8 @@
 /* Who a thread waited for, and what that one was doing. */
 #include "explain/thread_history.h"
 
+#include <string.h>
+
 #include "base/title.h"
 #include "explain/async/requests.h"
 #include "explain/waits/purpose.h"
@@ -96,6 +98,11 @@ void thread_history_catch_up(struct pass *pass, struct thread_history *history)
 					       open_name(&history->thread, i), false);
 }
 
+static const char *keep_name(struct pass *pass, const char *name)
+{
+	return name ? store_text(pass->store, name, strnlen(name, KIB)) : NULL;
+}
+
 void thread_history_note(struct pass *pass, struct thread_history *history,
 			 const struct tracer_event *event)
 {
@@ -108,9 +115,12 @@ void thread_history_note(struct pass *pass, struct thread_history *history,
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
 		   event->span->status == TRACER_SPAN_COMPLETE) {
 		remember_span(history, event);
-	} else if (event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED &&
-		   event->sched->off_cpu.blocked_ns && is_lock_wait(history, event->sched)) {
-		remember_wait(pass, history, event);
+	} else if (event->kind == TRACER_KIND_SCHED) {
+		history->on_disk = event->sched->on_disk;
+		history->file = (struct tail_file){ keep_name(pass, event->sched->file),
+						    keep_name(pass, event->sched->device) };
+		if (event->sched->off_cpu.blocked_ns && is_lock_wait(history, event->sched))
+			remember_wait(pass, history, event);
 	}
 }
 

@@ -40,7 +40,7 @@ struct thread_history {
 	struct blame timeouts;
 	uint64_t timeouts_ns;
 	struct past_blocks blocks;
-	/* Of its latest block. */
+	/* Of the block that it is in. */
 	bool on_disk;
 	struct tail_file file;
 	struct tail_request *unanswered; /* that of a worker, who has not shown yet which it is */

@@ -5,10 +5,11 @@
 . tests/lib/postgres.sh
 . tests/host/usdt/attach.sh
 
+# start_server [OPTION...]
 start_server() {
 	need_root
 	need jq "$PG_BIN/postgres" "$PG_BIN/pgbench" "$PG_BIN/psql"
-	postgres_start "$TMP"
+	postgres_start "$TMP" "$@"
 	defer postgres_stop
 	sql 'create table t (id int primary key, n int); insert into t values (1, 0)'
 }
@@ -151,6 +152,23 @@ test_a_row_lock_and_a_sleep_are_told_apart_and_both_statements_shown() {
 	assert_eq "$(spans 'map(select(.name == "checkpoint").fields.buffers_written > 0)')" '[true]'
 	assert_eq "$("$TRACER" explain --json "$TMP/trace" checkpoint | jq -r '.worst[0].thread')" \
 		'postgres: checkpointer'
+}
+
+test_a_commit_that_waits_for_the_disk_names_the_file() {
+	local options
+	[ "$(stat -fc %T "$TMP")" != tmpfs ] || skip "$TMP is not on a disk"
+	start_server -c fsync=on
+	echo 'update t set n = n + 1' >"$TMP/script"
+	for options in --no-fields ''; do
+		attach "$postmaster" --max-overhead none $options
+		"$PG_BIN/pgbench" -n -t 60 -f "$TMP/script" >/dev/null
+		detach
+		"$TRACER" explain --json "$TMP/trace" query |
+			jq -c '.typical.parts[] | select(.waiting_for == "disk").file
+				| [.path, .device != null]' >>"$TMP/files"
+	done
+	assert_eq "$(cat "$TMP/files")" '[null,true]
+["data/pg_wal/000000010000000000000001",true]'
 }
 
 lock_is_awaited() {
