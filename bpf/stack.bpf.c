@@ -252,10 +252,15 @@ static long forget_page(__u64 index, __u32 *tid)
 	return 0;
 }
 
-static __always_inline void forget_pages(struct saved_stack *saved, __u32 tid)
+__verified_once int forget_pages(__u32 key)
 {
-	bpf_loop(saved->most_pages, forget_page, &tid, 0);
+	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
+
+	if (!saved)
+		return 0;
+	bpf_loop(saved->most_pages, forget_page, &key, 0);
 	saved->most_pages = 0;
+	return 0;
 }
 
 /* Returns whether there was room. */
@@ -378,8 +383,7 @@ static __always_inline void send_ended(struct thread *thread, struct ended_block
 		__sync_fetch_and_add(&shared.lost_own[RING_STACKS], 1);
 	block->ns = 0;
 	/* Beside a long block it costs little to take them anew, and others may need them. */
-	if (saved)
-		forget_pages(saved, key);
+	forget_pages(key);
 }
 
 static __noinline bool end_long_block(struct thread *thread, struct task_struct *task, __u64 now)
@@ -425,8 +429,8 @@ int on_resume(void *ctx)
 	if (!block || !block->ns)
 		return 0;
 	task = bpf_get_current_task_btf();
-	thread = task->pid == block->key ? thread_of(task) : NULL;
-	if (!thread) {
+	thread = task->pid == block->key ? thread_find(block->key) : NULL;
+	if (!thread || shared.stopped) {
 		block->ns = 0;
 		return 0;
 	}
@@ -437,10 +441,7 @@ int on_resume(void *ctx)
 
 __hidden int stack_forget(__u32 key)
 {
-	struct saved_stack *saved = bpf_map_lookup_elem(&saved_stacks, &key);
-
-	if (saved)
-		forget_pages(saved, key);
+	forget_pages(key);
 	python_forget(key);
 	return bpf_map_delete_elem(&saved_stacks, &key);
 }
