@@ -24,15 +24,11 @@ struct distributions {
 	struct map populations[2]; /* by name: of spans, and of chains */
 };
 
-static struct population *population_of(struct distributions *distributions, const char *name,
-					bool from_flow)
+static struct population *add_population(struct distributions *distributions, const char *name,
+					 bool from_flow)
 {
-	struct population *population =
-		map_get(&distributions->populations[from_flow], (uintptr_t)name);
+	struct population *population = calloc(1, sizeof(*population));
 
-	if (population)
-		return population;
-	population = calloc(1, sizeof(*population));
 	if (!population ||
 	    map_put(&distributions->populations[from_flow], (uintptr_t)name, population)) {
 		free(population);
@@ -42,6 +38,13 @@ static struct population *population_of(struct distributions *distributions, con
 	population->name = name;
 	population->from_flow = from_flow;
 	return population;
+}
+
+static inline struct population *population_of(struct distributions *distributions,
+					       const char *name, bool from_flow)
+{
+	return map_get(&distributions->populations[from_flow], (uintptr_t)name)
+		       ?: add_population(distributions, name, from_flow);
 }
 
 static void add_to_course(struct distributions *distributions, struct population *population,

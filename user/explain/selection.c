@@ -20,32 +20,44 @@ struct selection {
 	unsigned short random[3]; /* seeded alike each time: one file has one explanation */
 	struct recent_sample samples[RECENT_SAMPLES]; /* a ring */
 	uint64_t nr_samples;
+	uint64_t sampled_ns; /* the time of the last */
 };
 
-/* Reservoir sampling: every instance is as likely to be kept as any other. */
-static void offer(struct selection *selection, struct reservoir *set, unsigned short random[3],
-		  const struct ended_instance *ended)
+/* The same numbers as erand48() gives, without its three calls for each instance. */
+static inline double next_random(unsigned short state[3])
 {
-	uint64_t slot = set->seen++;
+	uint64_t x = (uint64_t)state[2] << 32 | (uint64_t)state[1] << 16 | state[0];
 
-	if (slot < MAX_COMPARED)
-		set->size++;
-	else
-		slot = (uint64_t)(erand48(random) * (double)set->seen);
-	if (slot < MAX_COMPARED)
-		instance_fill(&selection->analysis->store, &set->instances[slot], ended);
+	x = (x * 0x5deece66dULL + 0xb) & ((1ULL << 48) - 1);
+	state[0] = (unsigned short)x;
+	state[1] = (unsigned short)(x >> 16);
+	state[2] = (unsigned short)(x >> 32);
+	return (double)(int64_t)x * 0x1p-48;
 }
 
-static void offer_worst(struct store *store, struct subject *subject,
-			const struct ended_instance *ended)
+/* Reservoir sampling: every instance is as likely to be kept as any other. */
+static inline void offer(struct selection *selection, struct reservoir *set,
+			 unsigned short random[3], const struct ended_instance *ended)
+{
+	double slot = (double)(int64_t)set->seen++;
+
+	if (set->size < MAX_COMPARED)
+		set->size++;
+	else
+		slot = next_random(random) * (slot + 1);
+	if (slot < MAX_COMPARED)
+		instance_fill(&selection->analysis->store, &set->instances[(int)slot], ended);
+}
+
+/* It is slower than the last of them, if there are all. */
+__attribute__((noinline)) static void add_worst(struct store *store, struct subject *subject,
+						const struct ended_instance *ended)
 {
 	struct instance *worst = subject->worst;
 	uint32_t rank = subject->result.nr_worst;
 
 	while (rank && worst[rank - 1].dur_ns < ended->dur_ns)
 		rank--;
-	if (rank == TAIL_MAX_WORST)
-		return;
 	instance_release(&worst[TAIL_MAX_WORST - 1]);
 	memmove(&worst[rank + 1], &worst[rank], (TAIL_MAX_WORST - 1 - rank) * sizeof(*worst));
 	worst[rank] = (struct instance){ 0 };
@@ -63,6 +75,7 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 		return;
 	selection->samples[selection->nr_samples++ % RECENT_SAMPLES] =
 		(struct recent_sample){ thread->serial, event->ts_ns };
+	selection->sampled_ns = event->ts_ns;
 	analysis->tail.coverage.samples++;
 	analysis->tail.coverage.samples_in_spans += event->sample->depth > 0;
 	stuck_take_sample(&analysis->stuck, &analysis->store, event, analysis->tail.end_ns);
@@ -95,7 +108,7 @@ static bool is_typical_and_sampled(const struct selection *selection, const stru
 {
 	uint64_t dur_ns = subject_duration_ns(subject, ended);
 
-	return dur_ns >= subject->typical_min_ns &&
+	return ended->start_ns <= selection->sampled_ns && dur_ns >= subject->typical_min_ns &&
 	       dur_ns <= min_u64(subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2,
 				 subject->result.threshold_ns) &&
 	       was_sampled(selection, ended);
@@ -111,7 +124,9 @@ static void consider(struct selection *selection, struct subject *subject,
 	uint64_t dur_ns = subject_duration_ns(subject, ended);
 	bool slow = dur_ns > subject->result.threshold_ns;
 
-	offer_worst(&selection->analysis->store, subject, ended);
+	if (subject->result.nr_worst < TAIL_MAX_WORST ||
+	    ended->dur_ns > subject->worst[TAIL_MAX_WORST - 1].dur_ns)
+		add_worst(&selection->analysis->store, subject, ended);
 	if (dur_ns > subject->result.ceiling_ns) {
 		subject->result.nr_slower++;
 		return;

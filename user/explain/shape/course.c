@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "stats/histogram.h"
-
 /* log2(1.5), in the histogram's buckets. */
 #define MIN_STEP (0.585 * (1 << HISTOGRAM_STEP_BITS))
 #define MIN_SIDE 20
@@ -16,7 +14,7 @@
 #define MIN_DEVIATIONS 2
 #define MIN_STANDARD_ERRORS 6
 
-static void widen(struct course *course)
+void course_widen(struct course *course)
 {
 	struct course_bin *bins = course->bins;
 
@@ -28,22 +26,6 @@ static void widen(struct course *course)
 	for (size_t i = COURSE_BINS / 2; i < COURSE_BINS; i++)
 		bins[i] = (struct course_bin){ 0 };
 	course->bin_bits++;
-}
-
-void course_add(struct course *course, uint64_t start_ns, uint64_t dur_ns)
-{
-	uint32_t log = histogram_bucket_number(dur_ns);
-	struct course_bin *bin;
-
-	while (start_ns >> course->bin_bits >= COURSE_BINS)
-		widen(course);
-	bin = &course->bins[start_ns >> course->bin_bits];
-	bin->count++;
-	bin->log_sum += log;
-	bin->max_ns = max_u64(bin->max_ns, dur_ns);
-	course->log_squares += log * log;
-	course->first_ns = course->count++ ? min_u64(course->first_ns, start_ns) : start_ns;
-	course->last_ns = max_u64(course->last_ns, start_ns + dur_ns);
 }
 
 uint64_t course_bin_mean_ns(const struct course_bin *bin)

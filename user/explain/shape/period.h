@@ -21,7 +21,26 @@ struct period_search {
 };
 
 /* Takes the instances in order. */
-void period_add(struct period_search *search, uint64_t start_ns, uint64_t dur_ns, bool slow);
+static inline void period_add(struct period_search *search, uint64_t start_ns, uint64_t dur_ns,
+			      bool slow)
+{
+	struct instance_run *run = &search->current;
+
+	if (run->score <= 0)
+		*run = (struct instance_run){ .before = search->count, .from_ns = start_ns };
+	search->count++;
+	search->slow += slow;
+	run->count++;
+	run->slow += slow;
+	run->score += slow - search->slow_share;
+	if (!slow)
+		return;
+	run->from_ns = min_u64(run->from_ns, start_ns);
+	run->to_ns = max_u64(run->to_ns, start_ns + dur_ns);
+	if (run->score > search->best.score)
+		search->best = *run;
+}
+
 struct tail_period period_found(const struct period_search *search);
 
 #endif /* EXPLAIN_SHAPE_PERIOD_H */
