@@ -29,8 +29,8 @@
 #define SEARCHED_WORDS 0
 #endif
 #define WORDS_PER_TURN 8
-/* By then on_resume() will not come. */
-#define RESUME_PATIENCE_NS 10000000
+/* By then on_resume() will not come, even on a virtual CPU that its host has held up. */
+#define RESUME_PATIENCE_NS 500000000
 
 /* The walk's state is here and not on the stack, where the verifier would follow each value. */
 struct saved_stack {

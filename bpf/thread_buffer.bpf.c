@@ -380,6 +380,7 @@ int on_drain_ipi(void *ctx)
 	shared.cpu_in_use[bpf_get_smp_processor_id() % RING_MAX_CPUS] = thread != NULL;
 	if (!thread)
 		return 0;
-	thread_observe(thread, task, false);
+	if (!stack_is_due())
+		thread_observe(thread, task, false);
 	return -tbuf_drain(thread);
 }
