@@ -272,17 +272,16 @@ static __always_inline int send_transfer(struct thread *thread, struct task_stru
 static __always_inline int on_length(__u64 *ctx, enum ring_sockets_kind kind, bool is_twin)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
 	struct sock *sk = (void *)ctx[0];
-	struct transfer transfer;
+	struct transfer transfer = { .sk = sk, .result = ctx[1], .flags = ctx[2], .kind = kind };
+	struct thread *thread = moved_nothing(&transfer) ? NULL : thread_of(task);
 	bool done;
 
 	if (!thread)
 		return 0;
 	done = is_twin && thread->transfer_seen;
 	thread->transfer_seen = !is_twin;
-	transfer = (struct transfer){ .sk = sk, .result = ctx[1], .flags = ctx[2], .kind = kind };
-	if (done || moved_nothing(&transfer))
+	if (done)
 		return 0;
 	transfer.inode = sk->sk_socket->file->f_inode->i_ino;
 	transfer.socket_flags = sk->sk_socket->flags;
