@@ -1,8 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Each way to get the product, followed from a clone of a local git URL to a trace of a running
-# program. The tests share one unoptimised build, but for the package, which is built from the
-# tarball, and install into their own folders.
+# program. The tests share one unoptimised build, and install into their own folders.
 . tests/lib/test.sh
 
 SHARED=$(mktemp -d "${TMPDIR:-/tmp}/tracer-test.XXXXXX")
@@ -72,6 +71,10 @@ test_the_package_of_the_tarball_traces_a_program_that_cmake_built() {
 	local package version
 	need dpkg-deb dpkg-shlibdeps cmake
 	unpack_tarball
+	# Another test shows that its sources are the clone's, so those need not be compiled again.
+	make_
+	mkdir "$(echo "$TMP"/tracer-*)/build"
+	cp -r "$CLONE/build/user" "$TMP"/tracer-*/build
 	make_in "$TMP"/tracer-* deb
 	package=$(echo "$TMP"/tracer-*/build/tracer_*.deb)
 	dpkg-deb --extract "$package" "$TMP/root"
