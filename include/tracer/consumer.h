@@ -141,8 +141,9 @@ struct tracer_attach_opts {
 	/** Names, paths or "none". Without these, @usdts and @spans, profiles are detected. */
 	const char *const *profiles;
 	/**
-	 * The share of a thread's or a CPU's time that traps may take before probes are detached,
-	 * or TRACER_NO_BUDGET. 0 is 0.05 for @pids, and no budget for @argv.
+	 * The share of a thread's or a CPU's time that tracing may take before parts of it give
+	 * way, or TRACER_NO_BUDGET. 0 is no budget for @argv, and for @pids 0.05, from which
+	 * sockets and samples are spared.
 	 */
 	double max_overhead;
 	/** Blocks of at least this long keep their stacks. 0 is 1 ms; see TRACER_NO_STACKS. */

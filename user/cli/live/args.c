@@ -71,7 +71,7 @@ const struct cli_option tracing_options[] = {
 	{ "profile", 0, "NAME|none", parse_list, AT(profiles),
 	  "postgresql, python, openjdk...; else detected" },
 	{ "max-overhead", 0, "PCT|none", parse_overhead, AT(max_overhead),
-	  "detach probes that cost more; 5% with -p" },
+	  "trace in turns what costs more; 5% with -p" },
 	{ "stacks-above", 0, "TIME|none", parse_stack_threshold, AT(stacks_above_ns),
 	  "record stacks for longer blocks; 1ms by default" },
 	{ "sample", 0, "HZ|none", parse_sample_rate, AT(sample_hz),
