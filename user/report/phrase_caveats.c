@@ -69,7 +69,7 @@ static void of_budget(struct caveats *caveats, const struct tail *tail)
 	}
 	if (took_turns)
 		caveat(caveats,
-		       "Probes slow the program during their turns, so a tail of about that share of the time may be their doing.");
+		       "Tracing slows the program during those turns, which may itself make a tail.");
 }
 
 static struct phrase outermost_names(const struct tail_coverage *coverage)

@@ -25,9 +25,9 @@ const struct unit_cost unit_costs[NR_COLLECTORS] = {
 	[RING_SCHED] = { GROUP_SWITCHES, 300, 150, 0 },
 	[RING_STACKS] = { GROUP_STACKS, 2000, 10000, 0 },
 	[RING_PYTHON] = { GROUP_SAMPLES, 3000, 5000, 0 },
-	[RING_USDT] = { NR_GROUPS, 600, 300, 0 },
+	[RING_USDT] = { NR_GROUPS, 1000, 300, 0 },
 	[RING_SAMPLES] = { GROUP_SAMPLES, 15000, 15000, 0 },
-	[RING_SOCKETS] = { GROUP_SOCKETS, 700, 500, 0 },
+	[RING_SOCKETS] = { GROUP_SOCKETS, 1200, 500, 0 },
 };
 
 static double price_of(const struct usage *usage, size_t id, uint16_t record_ns)

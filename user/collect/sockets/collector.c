@@ -21,7 +21,7 @@ struct sockets {
 	enum tracer_sockets wanted;
 	bool wants_tls;
 	bool saw_openssl;
-	bool attached;
+	size_t nr_attached; /* of the hooks, from the first */
 	bool refused;
 	bool said_io_uring;
 	bool has_traffic;     /* other than that of stand-ins */
@@ -71,6 +71,8 @@ struct hook {
 		bpf->progs.name, &bpf->links.name, suits \
 	}
 #define NR_HOOKS 8
+/* Those of reads and writes, which are all that a stand-in needs. */
+#define NR_TRANSFER_HOOKS 5
 
 /* In the order in which they are attached: a twin runs after its program. */
 static struct hook hook_at(const struct programs *programs, size_t index)
@@ -79,14 +81,14 @@ static struct hook hook_at(const struct programs *programs, size_t index)
 	struct tracer_bpf *bpf = programs->bpf;
 	bool needs_twins = has->socket_tracepoints && has->preemptible_tracepoints;
 	const struct hook hooks[NR_HOOKS] = {
-		HOOK(on_data_ready, has->socket_tracepoints),
-		HOOK(on_readable, !has->socket_tracepoints && has->kprobes),
-		HOOK(on_socket_state, true),
 		HOOK(on_send, has->socket_tracepoints),
 		HOOK(on_send_twin, needs_twins),
 		HOOK(on_recv, has->socket_tracepoints),
 		HOOK(on_recv_twin, needs_twins),
 		HOOK(on_syscall_exit, !has->socket_tracepoints),
+		HOOK(on_data_ready, has->socket_tracepoints),
+		HOOK(on_readable, !has->socket_tracepoints && has->kprobes),
+		HOOK(on_socket_state, true),
 	};
 
 	return hooks[index];
@@ -121,22 +123,21 @@ static void detach(struct sockets *sockets)
 		bpf_link__destroy(*hook.link);
 		*hook.link = NULL;
 	}
-	sockets->attached = false;
 }
 
-static int attach(struct sockets *sockets)
+static int attach(struct sockets *sockets, size_t nr_hooks)
 {
 	libbpf_print_fn_t usual = quiet_libbpf();
 	int err = requests_add_sites(&sockets->traffic.requests);
 
-	for (size_t i = 0; !err && i < NR_HOOKS; i++) {
+	for (size_t i = sockets->nr_attached; !err && i < nr_hooks; i++) {
 		struct hook hook = hook_at(sockets->collector.env->programs, i);
 
 		if (hook.suits && !(*hook.link = bpf_program__attach(hook.program)))
 			err = -errno;
 	}
 	libbpf_set_print(usual);
-	sockets->attached = true;
+	sockets->nr_attached = nr_hooks;
 	return err;
 }
 
@@ -187,23 +188,25 @@ static void on_mapping(struct collector *self, const struct object *object, pid_
 }
 
 /* The hooks run for the whole machine, so they wait until some process needs them. */
-static bool is_needed(struct sockets *sockets)
+static size_t nr_hooks_needed(struct sockets *sockets)
 {
 	const struct collector_env *env = sockets->collector.env;
 
 	end_scan(sockets);
-	if (sockets->wanted != TRACER_SOCKETS_AUTO)
-		return sockets->wanted == TRACER_SOCKETS_ALL;
-	return sockets->some_lack_requests || sockets->saw_stand_in || env->endless ||
-	       (env->launched && !sockets->saw_requests);
+	if (sockets->wanted == TRACER_SOCKETS_NONE || sockets->refused)
+		return 0;
+	if (sockets->wanted == TRACER_SOCKETS_ALL || sockets->some_lack_requests || env->endless ||
+	    (env->launched && !sockets->saw_requests))
+		return NR_HOOKS;
+	return sockets->saw_stand_in ? NR_TRANSFER_HOOKS : 0;
 }
 
 /* Sockets that nobody asked for are no reason to refuse a trace. */
 static int attach_if_needed(struct collector *self, struct tracer_error *error)
 {
 	struct sockets *sockets = sockets_of(self);
-	int err =
-		!sockets->attached && !sockets->refused && is_needed(sockets) ? attach(sockets) : 0;
+	size_t nr_hooks = nr_hooks_needed(sockets);
+	int err = nr_hooks > sockets->nr_attached ? attach(sockets, nr_hooks) : 0;
 
 	if (!err)
 		return 0;
