@@ -73,7 +73,10 @@ static struct rig *rig_new(void)
 					   .stand_in_sites = { sites->by_index[0],
 							       sites->by_index[1] } };
 	rig->site = (struct foreign_site){
-		.roles = { { ROLE_STATE, &rig->span, sites->by_index[0], sites->by_index[1] } },
+		.roles = { { .kind = ROLE_STATE,
+			     .span = &rig->span,
+			     .site = sites->by_index[0],
+			     .end_site = sites->by_index[1] } },
 		.nr_roles = 1,
 		.spec = { .nr_values = 1, .values = { { .kind = USDT_STRING } } },
 		.nr_fields = 1,
@@ -170,7 +173,7 @@ static void take_step(struct rig *rig, int step)
 	const char *text = format("select %d", step / 4);
 	char query[] = QUERY("select 0");
 
-	memcpy(query + 5, text, strlen(text));
+	stpcpy(query + 5, text);
 	if (step % 4 == 0)
 		reads(rig, query);
 	else if (step % 4 == 3)

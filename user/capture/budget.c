@@ -219,7 +219,8 @@ static int tell_user(const struct collector_env *env, uint64_t now_ns)
 	return err;
 }
 
-static int record_name(struct transcoder *coder, const struct budget_group *group, const char *name,
+/* A gap with no name marks those that are made at run time, but also cuts every async span. */
+static int record_name(struct transcoder *coder, struct budget_group *group, const char *name,
 		       uint64_t ns)
 {
 	enum tracer_coverage coverage = group->phase.on ? TRACER_COVERAGE_FULL : group->when_off;
@@ -230,7 +231,8 @@ static int record_name(struct transcoder *coder, const struct budget_group *grou
 		coverage = TRACER_COVERAGE_SOCKETS;
 	if (coverage == TRACER_COVERAGE_OFF)
 		err = batch_add_loss(&coder->whole, coder->sink, ns, &gap,
-				     group->has_any_name ? NULL : name);
+				     group->has_any_name && !group->had_gap ? NULL : name);
+	group->had_gap |= coverage == TRACER_COVERAGE_OFF;
 	return err
 		       ?: batch_add_lifecycle(
 				  &coder->whole, coder->sink, ns,

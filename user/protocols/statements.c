@@ -31,10 +31,11 @@ enum match match_sql(struct bytes text, bool is_whole)
 static size_t copy_verbatim(char *out, size_t room, struct bytes text)
 {
 	size_t size = min_u64(size_of(text), room);
-	size_t mark = text.bad ? min_u64(strlen(CUT_MARK), room - size) : 0;
 
-	memcpy(mempcpy(out, text.pos, size), CUT_MARK, mark);
-	return size + mark;
+	memcpy(out, text.pos, size);
+	for (const char *mark = CUT_MARK; text.bad && *mark && size < room; mark++)
+		out[size++] = *mark;
+	return size;
 }
 
 static size_t shape(const struct conversation *conv, char *out, struct bytes text,

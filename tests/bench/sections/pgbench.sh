@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
+# shellcheck shell=bash disable=SC2034,SC2154 # it shares variables with lib.sh
 # SPDX-License-Identifier: BSD-2-Clause
 # pgbench against three servers: untraced, under the tracer with no flags, and under a recording.
 . tests/lib/postgres.sh

@@ -13,9 +13,9 @@ says() {
 # machine's speed, the probes are far over the budget, and the sockets far under.
 start_load() {
 	{
-		echo '\startpipeline'
+		printf '%s\n' '\startpipeline'
 		for _ in {1..1000}; do echo 'SELECT;'; done
-		echo '\endpipeline'
+		printf '%s\n' '\endpipeline'
 	} >"$TMP/load"
 	"$PG_BIN/pgbench" -n -M extended -R 20 -T 900 -f "$TMP/load" >/dev/null 2>&1 5>&- &
 	load=$!

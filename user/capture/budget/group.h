@@ -24,6 +24,7 @@ struct budget_group {
 	const char *stand_in; /* the name that the sockets can give, or NULL */
 	bool outermost;	      /* one of its spans was seen with no other around it */
 	bool has_any_name;    /* one has a name that is made at run time */
+	bool had_gap;
 	bool kept;
 	bool stays_off; /* once it is, for as long as there are targets */
 

@@ -120,6 +120,6 @@ void notice_kept(const struct budget_state *state, const struct budget_group *gr
 		"at this load tracing takes about %.2g%% of the time, over the overhead budget of %g%%, and %.2g%% for %s, %s",
 		percent(kept), 100 * state->limit, percent(groups[most].cost), names[most],
 		most < GROUP_SWITCHES
-			? "which are kept so that no request is missed (with --max-overhead given, they take turns)"
+			? "which the default budget spares (with --max-overhead given, they take turns)"
 			: "which cannot give way");
 }

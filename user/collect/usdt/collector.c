@@ -96,11 +96,11 @@ static void offer_stand_in(struct foreign *foreign, struct object *object,
 	if (!span->protocol || !foreign->may_stand_in || role->kind == ROLE_CONFIRM)
 		return;
 	if (role->kind != ROLE_STATE || site->nr_roles > 1 || span->named || !fields->size ||
-	    !fields->items[0].is_string) {
+	    !fields->items[0].is_string || strcmp(span->protocol, "postgresql") != 0) {
 		if (role->kind != ROLE_END)
 			notify_warning(
 				foreign->collector.env->notifier,
-				"'socket %s' is left out: it needs a state whose probe is in no other span, and whose first field is a string",
+				"'socket %s' is left out: it needs the protocol postgresql, and a state whose probe is in no other span and has a string first",
 				span->name);
 		return;
 	}

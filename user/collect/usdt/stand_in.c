@@ -69,6 +69,8 @@ static void join(struct statements *statements, const struct exchange *exchange)
 	const char *joint = JOINT;
 
 	statements->lacks_text |= exchange->statement != STATEMENT_KNOWN;
+	if (statements->lacks_text)
+		return;
 	if (statements->size) {
 		joint += statements->text[statements->size - 1] == *joint;
 		append(statements, joint, strlen(joint));
