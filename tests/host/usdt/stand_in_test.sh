@@ -52,13 +52,14 @@ test_queries_go_to_the_sockets_and_back_and_each_is_counted_with_its_sql() {
 	count_in after
 	wait_until no_backends
 	detach
-	assert_eq "$(spans 'map(.fields.sql // "none" | select(startswith("SELECT;") | not))
-		| group_by(.)[] | "\(length) \(.[0])"')" "$(
+	assert_eq "$(spans 'map(select(.name == "query").fields.sql | tostring)
+		| map(select(startswith("SELECT;") | not)) | group_by(.)[] | "\(length) \(.[0])"')" "$(
 		for when in after before during early late; do
 			for mode in extended prepared simple; do echo "20 SELECT '$when $mode';"; done
 		done
 	)"
-	assert_eq "$(jq -c '[.spans[] | [.name, .partial]]' "$TMP/summary")" '[["query",false]]'
+	assert_eq "$(span query .partial)" false
+	assert_eq "$(span socket:request .count)" ''
 	assert_eq "$(jq '.budget[] | select(.name == "query") | .from_sockets_ns > 0' "$TMP/summary")" true
 	assert_contains "$("$TRACER" report "$TMP/trace")" 'query came from the sockets'
 	assert_contains "$("$TRACER" explain "$TMP/trace")" 'query came from the sockets'
