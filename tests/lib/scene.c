@@ -185,13 +185,24 @@ static uint8_t *put_task(uint8_t *out, const struct actor *task)
 	return put_text(out, task ? task->name : "");
 }
 
+static void switch_out(struct actor *actor, enum tracer_wait wait)
+{
+	uint8_t payload[1024], *out = varint_put(varint_put(payload, 0), 1 + wait);
+
+	if (actor->file) {
+		out = blob_put(varint_put(out, 1), actor->file, strlen(actor->file) + 1);
+		out = blob_put(out, "sda1", sizeof("sda1"));
+	}
+	emit(actor, EVENT_SWITCH_OUT, payload, out);
+}
+
 void block(struct actor *actor, enum tracer_wait wait, double time, const struct actor *waker,
 	   double delay)
 {
 	uint8_t payload[1024] = { 0 }, *out = payload + 1;
 	struct script *script = actor->scene->script;
 
-	EMIT_VARINTS(actor, EVENT_SWITCH_OUT, 0, 1 + wait);
+	switch_out(actor, wait);
 	actor->now += time + delay;
 	out = varint_put(varint_put(out, 1 + in_ns(delay)), 0);
 	out = put_task(put_task(out, waker), NULL);

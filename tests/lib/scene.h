@@ -41,6 +41,7 @@ struct actor {
 	const char *stack;	  /* of its blocks, or NULL */
 	const char *kernel_stack; /* likewise; NULL is a read of a pipe */
 	bool stack_cut;
+	const char *file; /* its blocks are on the disk "sda1", for this; or NULL */
 };
 
 struct scene *scene_new(enum tracer_origin origin);

@@ -132,6 +132,7 @@ static void a_line_at_a_row_leads_to_its_holder(void **state)
 
 static void holder_syncs(struct server *server)
 {
+	server->second->file = "wal/1";
 	block_in(at(server->second, server->main->now - 10), TRACER_WAIT_IO, "fdatasync\nflush_log",
 		 IN_FSYNC, EXTRA, NULL);
 	block_in(server->main, TRACER_WAIT_FUTEX, "sem_wait\nLWLockAcquire", IN_FUTEX, EXTRA,
@@ -146,6 +147,28 @@ static void a_lock_whose_holder_syncs_is_a_wait_for_the_disk(void **state)
 	assert_string_equal(json_text(json, "causes/0/state"), "futex");
 	assert_string_equal(json_text(json, "causes/0/waiting_for"), "disk");
 	assert_contains(json_text(json, "causes/0/text"), "another thread's disk I/O");
+	assert_contains(json_text(json, "causes/0/text"), ", for wal/1 on sda1");
+}
+
+/* None is long enough to have a stack. */
+static void read_many_files(struct server *server)
+{
+	for (int i = 0; i < 10; i++) {
+		server->main->file = format("base/\033%d", i);
+		block(server->main, TRACER_WAIT_IO, i == 7 ? 900 : 400, NULL, 0);
+	}
+}
+
+static void short_waits_for_a_disk_name_their_device(void **state)
+{
+	struct server server;
+	json_t *cause = json_at(serve(&server, read_many_files), "causes/0");
+
+	assert_string_equal(json_text(cause, "file/path"), "base/\0337");
+	assert_string_equal(json_text(cause, "file/device"), "sda1");
+	assert_contains(server.scene->text,
+			"waiting for the disk, in query, for files such as base/");
+	assert_lacks(server.scene->text, "\033");
 }
 
 static void holder_calls_out(struct server *server)
@@ -352,6 +375,7 @@ int main(void)
 		TEST(literals_do_not_hide_the_clue),
 		TEST(a_line_at_a_row_leads_to_its_holder),
 		TEST(a_lock_whose_holder_syncs_is_a_wait_for_the_disk),
+		TEST(short_waits_for_a_disk_name_their_device),
 		TEST(a_holder_that_does_not_run_says_why),
 		TEST(the_gils_holder_is_named_with_its_function),
 		TEST(a_spin_locks_holder_is_named_only_if_it_was_preempted),

@@ -368,6 +368,9 @@ static void name_wait(const struct comparison *all, struct entry_group whole,
 					    .holder = charge->tid,
 					    .from_ns = charge->wait_from_ns,
 					    .to_ns = charge->wait_to_ns,
+					    .only_woke = cause->category != TIME_FUTEX &&
+							 cause->purpose != TAIL_FOR_LOCK &&
+							 cause->purpose != TAIL_FOR_HOLDERS_DISK,
 					    .async = cause->async };
 		if (cause->async && all->slow[entry->instance]->request->name)
 			wait->waiter_span = all->slow[entry->instance]->request;

@@ -226,9 +226,10 @@ struct tail_spin_holder {
 
 /* One wait for another thread, and the spans with fields on both sides. Each may be NULL. */
 struct tail_wait {
-	pid_t waiter; /* 0 if there is no such wait */
-	pid_t holder; /* 0 if it is not known */
-	bool async;   /* so is @waiter_span */
+	pid_t waiter;	/* 0 if there is no such wait */
+	pid_t holder;	/* 0 if it is not known */
+	bool only_woke; /* nothing says that @holder held a lock */
+	bool async;	/* so is @waiter_span */
 	uint64_t from_ns;
 	uint64_t to_ns;
 	const struct tail_request *waiter_span;	 /* the outermost */

@@ -72,7 +72,8 @@ static struct phrase holder_line(const struct tail_wait *wait)
 	uint64_t ns = wait->to_ns - wait->from_ns, idle_ns = tail_holder_idle_ns(wait);
 	struct phrase phrase = { "" };
 
-	phrase_add(&phrase, "its blocker, tid %d, ", wait->holder);
+	phrase_add(&phrase, "its %s, tid %d, ", wait->only_woke ? "waker" : "blocker",
+		   wait->holder);
 	if (wait->holder_span && may_be_held_from_before(wait))
 		phrase_add(&phrase, "was in %s, after %s", phrase_request(wait->holder_span).s,
 			   phrase_request(wait->holder_last).s);
