@@ -75,7 +75,8 @@ static bool heavier(const struct entry_group *a, const struct entry_group *b)
 static double split(struct entry_group whole, key_fn key, struct key_args args,
 		    struct entry_group *top, size_t max)
 {
-	double positive = 0;
+	/* Keys may be addresses, and the order of the sum must not show in its last digit. */
+	long double positive = 0;
 
 	memset(top, 0, max * sizeof(*top));
 	for (size_t i = 0; i < whole.size; i++)
@@ -96,7 +97,7 @@ static double split(struct entry_group whole, key_fn key, struct key_args args,
 		if (rank < max)
 			top[rank] = group;
 	}
-	return positive;
+	return (double)positive;
 }
 
 static uint64_t path_id(const struct tail_path *path)

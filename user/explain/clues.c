@@ -276,6 +276,8 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 	struct feature *all = NULL;
 	uint32_t found = 0;
 
+	if (comparison->nr_slow < 2 || !comparison->subject->typical.size)
+		return 0;
 	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
 		for (size_t j = 0; j < comparison->slow[i]->nr_features; j++) {
 			const struct feature *feature = &comparison->slow[i]->features[j];
@@ -319,11 +321,8 @@ static void compare_counter(const struct comparison *comparison, const struct fe
 	struct tail_clue clue;
 	bool moved;
 
-	for (uint32_t i = 0; i < cause->nr_counters; i++)
-		if (cause->counters[i].name == like->name)
-			return;
 	moved = test_feature(comparison, like, TRACER_MAX_COUNTERS, &clue);
-	if (cause->nr_counters == TRACER_MAX_COUNTERS || !clue.typical_total)
+	if (!clue.typical_total)
 		return;
 	gather(comparison, like, &values);
 	*counter =
@@ -356,17 +355,35 @@ static const struct tail_path *best_counted(const struct comparison *comparison,
 	return path;
 }
 
+/* Each counter is tried once, though typical instances may lack it. */
+static void compare_counters_at(const struct comparison *comparison, const struct tail_path *path,
+				struct tail_cause *cause)
+{
+	const char *tried[TRACER_MAX_COUNTERS];
+	uint32_t nr_tried = 0;
+
+	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+		const struct instance *instance = comparison->slow[i];
+
+		for (const struct feature *each = instance->features;
+		     each < instance->features + instance->nr_features; each++) {
+			uint32_t at = 0;
+
+			if (each->kind != TAIL_CLUE_COUNTER || each->path != path)
+				continue;
+			while (at < nr_tried && tried[at] != each->name)
+				at++;
+			if (at < nr_tried || at == TRACER_MAX_COUNTERS)
+				continue;
+			tried[nr_tried++] = each->name;
+			compare_counter(comparison, each, cause);
+		}
+	}
+}
+
 void compare_counters(const struct comparison *comparison, struct tail_cause *cause)
 {
 	for (const struct tail_path *path = best_counted(comparison, cause->path);
-	     path && !cause->nr_counters; path = path->parent) {
-		for (uint32_t i = 0; i < comparison->nr_slow; i++) {
-			const struct instance *instance = comparison->slow[i];
-
-			for (size_t j = 0; j < instance->nr_features; j++)
-				if (instance->features[j].kind == TAIL_CLUE_COUNTER &&
-				    instance->features[j].path == path)
-					compare_counter(comparison, &instance->features[j], cause);
-		}
-	}
+	     path && !cause->nr_counters; path = path->parent)
+		compare_counters_at(comparison, path, cause);
 }

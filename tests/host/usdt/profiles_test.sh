@@ -43,7 +43,7 @@ test_batched_buffer_reads_are_refused_with_a_remedy_that_works() {
 	assert_eq "$("$TRACER" export "$TMP/trace" --format ndjson |
 		jq -sc 'map(select(.kind == "mark").fields.hit)')" '[0,1,0]'
 	launch -- "$TMP/program"
-	assert_eq "$(spans 'map(.name)')" '["lock-wait","lwlock-wait","query"]'
+	assert_eq "$(spans 'map(.name)')" '["lock-wait","lwlock-wait","checkpoint","query"]'
 }
 
 test_a_probe_with_other_arguments_is_not_misread() {
