@@ -113,7 +113,7 @@ static void act(struct listener *listener, uint8_t action)
 static void converse(const uint8_t *data, const uint8_t *end, size_t max_bytes, bool from_start)
 {
 	static const struct conversation_ops ops = { on_begin, on_reply, on_end, on_unfollowed };
-	struct conversation_settings settings = { &ops, true, max_bytes };
+	struct conversation_settings settings = { &ops, true, .max_bytes = max_bytes };
 	struct conversations *all = conversations_new(&settings),
 			     *plain = plain_texts_new(&settings);
 	struct listener listener = { .conv = conversation_new(all, from_start) };
