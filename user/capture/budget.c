@@ -6,6 +6,7 @@
 
 #include "capture/budget/notices.h"
 #include "capture/linker.h"
+#include "capture/programs.h"
 #include "capture/transcode.h"
 
 #define DEFAULT_LIMIT 0.05
@@ -183,14 +184,16 @@ static void share_out(struct budget *budget, uint64_t elapsed_ns)
 		budget->groups[i].duty = claims[i].duty;
 }
 
-static void review(struct budget *budget, uint64_t now_ns)
+static void review(const struct collector_env *env, uint64_t now_ns)
 {
+	struct budget *budget = env->budget;
 	uint64_t elapsed_ns = now_ns - budget->meter.began_ns;
 	double spent_ns[NR_GROUPS];
 
 	for_each_group(budget, group)
 		count_time_on(group, now_ns);
-	if (budget->groups[GROUP_STACKS].names.size)
+	/* With that tracepoint, only a block that was long saves its stack. */
+	if (budget->groups[GROUP_STACKS].names.size && !env->programs->features.resume_tracepoint)
 		budget->meter.usage.stacks_share =
 			(double)budget->groups[GROUP_STACKS].on_ns / (double)elapsed_ns;
 	usage_cost(&budget->meter.usage, spent_ns);
@@ -335,7 +338,7 @@ int budget_enforce(const struct collector_env *env, uint64_t taken_ns)
 		for_each_group(budget, group)
 			group->counted_ns = now_ns;
 	} else if (over) {
-		review(budget, now_ns);
+		review(env, now_ns);
 	}
 	if (over)
 		meter_restart(meter, env, now_ns);
