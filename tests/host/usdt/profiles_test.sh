@@ -46,6 +46,25 @@ test_batched_buffer_reads_are_refused_with_a_remedy_that_works() {
 	assert_eq "$(spans 'map(.name)')" '["lock-wait","lwlock-wait","checkpoint","query"]'
 }
 
+test_a_profile_puts_words_to_numbers_and_says_where_it_cannot() {
+	imitate -DPOSTGRESQL=15
+	cat >"$TMP/profile" <<-END
+		span  lock=postgresql:lock__wait__start,postgresql:lock__wait__done
+		arg   postgresql:lock__wait__start:mode=arg5
+		arg   postgresql:lock__wait__start:table=arg1
+		waits lock={mode} on {table} {unknown} {
+		words mode=none, reading
+		words table=first,second
+		span  latch=postgresql:lwlock__wait__start,postgresql:lwlock__wait__done
+		arg   postgresql:lwlock__wait__start:name=str(arg0)
+		waits latch={name}
+	END
+	launch --profile "$TMP/profile" -- "$TMP/program"
+	assert_eq "$(spans 'map(select(.name == "lock" or .name == "latch").fields.waits_for)')" \
+		'["reading on 16384 {unknown} {",null]'
+	said "'waits latch' is left out"
+}
+
 test_a_probe_with_other_arguments_is_not_misread() {
 	imitate -DPOSTGRESQL=99
 	launch --profile postgresql-buffers -- "$TMP/program" && fail "it was not refused"
