@@ -124,7 +124,8 @@ static __always_inline void describe_blocked(struct blocked_record *record,
 
 static __always_inline bool is_blocked(struct task_struct *task)
 {
-	return READ_ONCE(task->__state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE);
+	return READ_ONCE(task->__state) &
+	       (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | __TASK_STOPPED | __TASK_TRACED);
 }
 
 SEC("iter.s/task")

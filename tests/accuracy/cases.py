@@ -61,6 +61,8 @@ REDIS = [
          cause(COMPUTES, r"\bKEYS\b")),
     Case("redis-stuck", "SIGSTOP, until the end", GET + stop_signal(2, 1.6), cause(STOPPED)),
     Case("redis-starved", "two spinning processes for each CPU", GET + neighbour(2), STARVED),
+    Case("redis-sleep", "`DEBUG SLEEP` of 5 ms", GET + repeat("DEBUG SLEEP 0.005"), cause(TIMER, "DEBUG"),
+         held_out=True),
     Case("redis-fork", "`BGSAVE` forks 1 GB, once", GET + once("BGSAVE", at=2),
          cause(COMPUTES, "fork"), before=("FLUSHALL", "DEBUG POPULATE 1000 large 1000000")),
 ]
@@ -100,8 +102,15 @@ POSTGRESQL = [
     Case("postgresql-all-slow", "no query has an index", repeat(BY_EMAIL, pause=0.01),
          cause(COMPUTES, SCAN), all_slow=True),
     Case("postgresql-two-queries", "a sort and a scan, of like length",
-         BY_ID + repeat(BY_EMAIL, pause=0.1) + repeat("select id from orders order by -id limit 5", pause=0.1),
+         BY_ID + repeat(BY_EMAIL, pause=0.1)
+         + repeat("select id from orders order by -id limit 5", pause=0.1),
          cause(COMPUTES, "where email") + cause(COMPUTES, "order by")),
+    Case("postgresql-advisory", "an advisory lock, whose holder sleeps",
+         BY_ID + repeat("select pg_advisory_xact_lock_shared(7)", pause=0.02, times=2)
+         + repeat("select pg_advisory_xact_lock(7), pg_sleep(0.04)"),
+         cause(LOCK, "lock_shared", "pg_sleep") + cause(TIMER, "pg_sleep"), held_out=True),
+    Case("postgresql-scan-crowded", "a query with no index, beside a noisy neighbour",
+         BY_ID + repeat(BY_EMAIL) + neighbour(2), cause(COMPUTES, "where email", SCAN), held_out=True),
     Case("postgresql-pile-up", "from before the attach, selects queue behind an `ALTER TABLE` that waits",
          once("begin", "select 1 from accounts", 60, "commit")
          + once(0.03, "alter table accounts alter balance set default 0")
@@ -124,6 +133,9 @@ MARIADB = [
          + repeat("begin", "select * from shop.orders where id = 1 for update", 0.08, "commit"),
          cause(LOCK, "update shop.orders")),
     Case("mariadb-sleep", "`SLEEP()`", ORDER + repeat("select sleep(0.03)"), cause(TIMER, "select sleep")),
+    Case("mariadb-fsync", "commits wait for a disk that a neighbour keeps busy",
+         ORDER + repeat(RENAME, pause=0.01) + disk_neighbour(), cause(DISK, "update shop|sync|logfile"),
+         held_out=True),
     Case("mariadb-stuck", "all are stuck behind `LOCK TABLES`",
          ORDER + once("lock tables shop.orders write", 60, "unlock tables", at=1.5),
          cause(LOCK, "select email")),
@@ -142,6 +154,9 @@ NGINX = [
          cause("^waiting for a slow reader", "video.bin")),
     Case("nginx-all-slow", "every call to the upstream takes 40 ms", steady("/api/stock"),
          cause(UPSTREAM, "stock"), all_slow=True),
+    Case("nginx-two", "gzip, and a slow upstream",
+         PAGE + repeat("/large.html", pause=0.3) + repeat("/api/stock"),
+         cause(COMPUTES, "deflate|gzip") + cause(UPSTREAM, "stock"), held_out=True),
     Case("nginx-starved", "eight spinning processes for each CPU, from mid-run",
          steady("/index.html", pause=0.001) + neighbour(8, at=1), STARVED),
 ]
@@ -167,6 +182,8 @@ FLASK = [
     Case("gthread-healthy-light", "a few requests", LIGHT),
     Case("gthread-gil", "one thread computes, and holds the GIL", USER + repeat("/sales", pause=0.3),
          cause(r"\bGIL\b", "add_up_sales")),
+    Case("gthread-hang", "one request hangs on an upstream, among healthy ones",
+         USER + once("/pay", at=0.5), cause(UPSTREAM, "/pay|/hang"), held_out=True),
     Case("gthread-sleep", "a handler sleeps for 20 ms", USER + repeat("/retry"), cause(TIMER, "back_off")),
 ]
 
@@ -183,6 +200,8 @@ NODE = [
          cause(COMPUTES, "/reindex", "checksum")),
     Case("node-shift", "slow logins begin in mid-run", USER + repeat("/login", pause=0.03, at=1.5),
          cause(COMPUTES, "/login", SINCE)),
+    Case("node-timer-crowded", "that timer, beside a noisy neighbour", USER + neighbour(1),
+         cause(COMPUTES, "expireSessions"), before=("/start-timer",), after=("/stop-timer",), held_out=True),
     Case("node-two", "`pbkdf2Sync`, and a slow upstream", USER + repeat("/login") + repeat("/checkout"),
          cause(COMPUTES, "/login", "pbkdf2") + cause(UPSTREAM, "stock")),
 ]
@@ -199,6 +218,7 @@ GO = [
          after=("/delay-rate/0",)),
     Case("go-hot-crowded", "a handler computes, beside a noisy neighbour",
          USER + repeat("/photo") + neighbour(1), cause(COMPUTES, "resizeImage")),
+    Case("go-stopped", "SIGSTOP for 0.3 s", USER + stop_signal(1, 0.3), cause(STOPPED), held_out=True),
     Case("go-starved", "four spinning processes for each CPU", steady("/icon") + neighbour(4), STARVED),
 ]
 
@@ -213,6 +233,8 @@ JAVA = [
     Case("java-two", "that monitor, and full collections",
          USER + repeat("/reload", pause=0.25) + repeat("/tidy", pause=0.4),
          cause(LOCK, "reloadPrices") + cause(COLLECTION)),
+    Case("java-rare-gc", "one full collection", USER + once("/tidy", at=1.5), cause(COLLECTION),
+         held_out=True),
     Case("java-stuck", "all are stuck behind a monitor's sleeping holder", USER + once("/migrate", at=1),
          cause(LOCK, "readPrice") + cause("^stuck", "migrate")),
 ]

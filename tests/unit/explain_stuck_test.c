@@ -50,6 +50,33 @@ static void an_open_span_comes_first_with_its_fields_stack_and_blocker(void **st
 	assert_ptr_equal(strstr(scene->text, "Stuck when the trace ended"), scene->text);
 }
 
+static void a_wait_for_a_lock_counts_from_its_first_try(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *backend = in_request(scene, 10, ROW_LOCK, "update");
+	double began = backend->now;
+
+	for (int i = 0; i < 2; i++) {
+		block(backend, TRACER_WAIT_IO, 1.48e6, NULL, 0);
+		run(backend, 50);
+	}
+	stick(backend, NULL);
+	assert_int_equal(json_int(scene_explain(scene, NULL, NULL), "stuck/0/waited_ns"),
+			 (END - began) * 1000);
+}
+
+static void a_stopped_process_is_stuck(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loop = waiting_in(scene, 10, "epoll_wait\nmain");
+
+	loop->kernel_stack = "do_signal_stop\nget_signal";
+	found_blocked(loop, END, false, NULL);
+	assert_string_equal(json_text(scene_explain(scene, NULL, NULL), "stuck/0/sign"), "stopped");
+	assert_contains(scene->text,
+			"stopped by a signal, a debugger or a freezer since before the trace");
+}
+
 static void a_holder_is_guessed_only_if_there_is_no_other(void **state)
 {
 	for (size_t nr_older = 1; nr_older <= 2; nr_older++) {
@@ -173,6 +200,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(an_open_span_comes_first_with_its_fields_stack_and_blocker),
+		TEST(a_wait_for_a_lock_counts_from_its_first_try),
+		TEST(a_stopped_process_is_stuck),
 		TEST(a_holder_is_guessed_only_if_there_is_no_other),
 		TEST(stacks_tell_the_stuck_from_the_idle),
 		TEST(a_lock_wait_from_before_the_attach_is_told_with_its_end),

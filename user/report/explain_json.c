@@ -404,6 +404,7 @@ static void put_waiter(struct json *json, const struct tail *tail, const struct 
 		[STUCK_LOCK] = "lock",
 		[STUCK_UNINTERRUPTIBLE] = "uninterruptible",
 		[STUCK_OUTPUT] = "output",
+		[STUCK_STOPPED] = "stopped",
 	};
 	struct phrase lines[MAX_DETAILS];
 

@@ -54,6 +54,7 @@ static const char *state_words(const struct waiter *waiter)
 		[STUCK_LOCK] = "waiting for a lock",
 		[STUCK_UNINTERRUPTIBLE] = "blocked in the kernel, uninterruptibly",
 		[STUCK_OUTPUT] = "waiting to write or connect",
+		[STUCK_STOPPED] = NULL, /* its purpose has the words */
 	};
 
 	if (waiter->suspended)

@@ -19,6 +19,8 @@
 #define OVERDUE_FACTOR 10
 /* For a span of which none has ended, so that nothing says how long it should take. */
 #define MIN_FIRST_NS NS_PER_S
+/* Between a try that timed out and the next, as a look for a deadlock takes on a busy machine. */
+#define MAX_RETRY_GAP_NS (20 * NS_PER_MS)
 #define MAX_THREADS 16384
 /* An incident goes on until the list of blocked threads has come through. */
 #define LISTED_BEFORE_END_NS NS_PER_S
@@ -29,6 +31,12 @@ struct found_thread {
 	pid_t inner_tid;
 	pid_t inner_owner;
 	struct found_thread *earlier; /* the same thread in a wait that is over, or NULL */
+};
+
+struct retries {
+	const char *stack;
+	uint64_t since_ns;
+	uint64_t resumed_ns;
 };
 
 struct search {
@@ -70,6 +78,41 @@ static struct found_thread *thread_of(struct stuck_finder *finder, pid_t pid, pi
 	return finder->all[finder->nr_all++] = found;
 }
 
+/* When the wait began, of which the block since @ts_ns may be only the latest try. */
+static uint64_t first_try_ns(const struct stuck_finder *finder, pid_t tid, const char *stack,
+			     uint64_t ts_ns)
+{
+	const struct retries *retries = map_get(&finder->retries, (uint32_t)tid);
+
+	if (!retries || !stack || retries->stack != stack || ts_ns < retries->resumed_ns ||
+	    ts_ns > retries->resumed_ns + MAX_RETRY_GAP_NS)
+		return ts_ns;
+	return retries->since_ns;
+}
+
+static void note_try(struct stuck_finder *finder, const struct tracer_event *event)
+{
+	const struct tracer_sched *sched = event->sched;
+	uint64_t from_ns =
+		sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns + sched->off_cpu.blocked_ns);
+	struct retries *retries = map_get(&finder->retries, (uint32_t)event->thread->tid);
+	const char *stack = sched->waker.name[0] ? NULL : keep(finder->store, sched->user_stack);
+
+	if (!retries && stack && finder->retries.size < MAX_THREADS) {
+		retries = calloc(1, sizeof(*retries));
+		if (!retries || map_put(&finder->retries, (uint32_t)event->thread->tid, retries)) {
+			finder->store->out_of_memory = true;
+			free(retries);
+			return;
+		}
+	}
+	if (retries)
+		*retries =
+			(struct retries){ stack,
+					  first_try_ns(finder, event->thread->tid, stack, from_ns),
+					  event->ts_ns };
+}
+
 static void on_blocked(struct subscriber *self, const struct blocked_thread *blocked)
 {
 	struct stuck_finder *finder = container_of(self, struct stuck_finder, subscriber);
@@ -94,6 +137,9 @@ static void on_blocked(struct subscriber *self, const struct blocked_thread *blo
 	if (!waiter->sign && blocked->uninterruptible)
 		waiter->sign = STUCK_UNINTERRUPTIBLE;
 	waiter->since_ns = blocked->since_ns;
+	if (waiter->sign == STUCK_LOCK && blocked->since_ns)
+		waiter->since_ns = first_try_ns(finder, blocked->task.tid,
+						waiter->thread.stack.user, blocked->since_ns);
 	/* A timer woke it, to look for a deadlock say, and it went on with the same wait. */
 	if (found->earlier && found->earlier->waiter.sign && !found->earlier->waiter.link &&
 	    found->earlier->waiter.thread.stack.user == waiter->thread.stack.user) {
@@ -121,6 +167,8 @@ void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_ev
 	struct found_thread *found = map_get(&finder->threads, (uint32_t)event->thread->tid);
 	const struct tracer_task *waker = &event->sched->waker;
 
+	if (event->sched->kind == TRACER_SCHED_RESUMED && event->sched->user_stack)
+		note_try(finder, event);
 	if (!found || found->waiter.over || event->sched->kind != TRACER_SCHED_RESUMED)
 		return;
 	found->waiter.over = true;
@@ -364,4 +412,7 @@ void stuck_finder_release(struct stuck_finder *finder)
 		free(finder->all[i]);
 	free(finder->all);
 	map_release(&finder->threads);
+	map_for_each(&finder->retries, slot)
+		free(slot->value);
+	map_release(&finder->retries);
 }

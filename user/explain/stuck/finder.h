@@ -25,6 +25,7 @@ struct stuck_finder {
 	struct subscriber subscriber;
 	struct store *store;
 	struct map threads; /* by tid */
+	struct map retries; /* by tid: its latest long blocks that timed out, in one place */
 	struct found_thread **all;
 	size_t nr_all, capacity;
 };

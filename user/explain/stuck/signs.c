@@ -65,6 +65,8 @@ enum stuck_sign sign_in_stack(const struct tail_stack *stack)
 					       NULL };
 	const char *frame = stack->user;
 
+	if (stack_is_stopped(stack->kernel))
+		return STUCK_STOPPED;
 	for (int i = 0; frame && i < INNER_FRAMES; i++) {
 		if (names_a_lock(frame))
 			return STUCK_LOCK;

@@ -16,6 +16,7 @@ enum stuck_sign {
 	STUCK_LOCK, /* its stack says that it is taking one */
 	STUCK_UNINTERRUPTIBLE,
 	STUCK_OUTPUT, /* it cannot write, send or connect */
+	STUCK_STOPPED,
 };
 
 enum stuck_link {
