@@ -64,7 +64,9 @@ def findings_in(answer: dict) -> list[Finding]:
     """What it puts forward as trouble, in the order of its text."""
     findings = []
     for stuck in answer["stuck"]:
-        sentence = f"stuck: {stuck['sign']}, {stuck['state']}: {stuck['text']}"
+        place = " > ".join(span["name"] for span in stuck["spans"])
+        state = stuck["waiting_for"] or stuck["state"]
+        sentence = f"stuck: {stuck['sign']}, {state}, in {place or 'no span'}: {stuck['text']}"
         findings.append(Finding(sentence, "\n".join(shown(stuck)), 1))
     for explanation in [answer, *answer["others"]]:
         period = explanation["period"]

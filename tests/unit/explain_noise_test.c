@@ -96,6 +96,19 @@ static void the_requests_behind_one_stall_count_once(void **state)
 		"sleep");
 }
 
+static void lose_the_cpu_for_less(struct actor *loop, int round)
+{
+	preempt(loop, 2500 + 5 * round, &(struct actor){ .tid = 99, .name = "hog" });
+}
+
+static void stalls_below_the_slowest_count_too(void **state)
+{
+	assert_string_equal(
+		json_text(scene_explain(event_loop(21, lose_the_cpu_for_less), NULL, NULL),
+			  "causes/0/culprits/0/name"),
+		"hog");
+}
+
 static void nap_at_first(struct actor *loop, int round)
 {
 	if (round <= 5)
@@ -310,6 +323,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(only_long_waits_for_a_cpu_that_recur_are_a_finding),
 		TEST(the_requests_behind_one_stall_count_once),
+		TEST(stalls_below_the_slowest_count_too),
 		TEST(a_few_stalls_in_a_row_are_no_period),
 		TEST(threads_that_were_not_seen_yet_are_no_cause),
 		TEST(one_page_fault_accounts_for_nothing),

@@ -65,6 +65,29 @@ static void a_wait_for_a_lock_counts_from_its_first_try(void **state)
 			 (END - began) * 1000);
 }
 
+static void a_later_wait_in_the_same_place_is_another(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *worker = waiting_in(scene, 10, MUTEX);
+
+	found_blocked(worker, 1, false, NULL);
+	resume_unseen(at(worker, 1000));
+	stick(at(worker, END - 2e5), NULL);
+	assert_int_equal(json_int(scene_explain(scene, NULL, NULL), "stuck/0/waited_ns"), 2e8);
+}
+
+static void one_more_of_the_usual_slow_ones_is_not_stuck(void **state)
+{
+	struct actor *server = waiting_in(scene_new(TRACER_ORIGIN_BPF), 10, NULL);
+
+	for (int i = 0; i < 100; i++)
+		work(server, "request", i % 20 ? 100 : 2e5);
+	enter(server, "request");
+	run(server, 2.5e5);
+	mark(server, "progress");
+	assert_int_equal(json_int(scene_explain(server->scene, NULL, NULL), "stuck_count"), 0);
+}
+
 static void a_stopped_process_is_stuck(void **state)
 {
 	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
@@ -201,6 +224,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(an_open_span_comes_first_with_its_fields_stack_and_blocker),
 		TEST(a_wait_for_a_lock_counts_from_its_first_try),
+		TEST(a_later_wait_in_the_same_place_is_another),
+		TEST(one_more_of_the_usual_slow_ones_is_not_stuck),
 		TEST(a_stopped_process_is_stuck),
 		TEST(a_holder_is_guessed_only_if_there_is_no_other),
 		TEST(stacks_tell_the_stuck_from_the_idle),

@@ -12,6 +12,8 @@
 #define MAX_SUBJECTS 14
 /* A tail that costs this many times less than the worst is explained only on request. */
 #define MINOR_TAIL 20
+/* A wait for a CPU that is shorter than this is two threads that woke at once. */
+#define TIME_SLICE_NS NS_PER_MS
 /* What a CPU sample may cost its thread. It is 10 to 15 µs in a virtual machine at rest. */
 #define MAX_SAMPLE_COST_NS (60 * NS_PER_US)
 
@@ -29,7 +31,8 @@ struct subject {
 	double weight_ns;  /* as band.weight_ns */
 	uint64_t total_ns; /* of all its instances */
 	double slow_total_ns;
-	uint64_t p95_ns;
+	uint64_t nr_late;  /* of all its instances, those that take two time slices more than the
+			      median */
 	uint64_t alike_ns; /* above this an instance counts as slow for the period */
 	struct period_search period;
 	unsigned short random[3];

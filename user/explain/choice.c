@@ -106,7 +106,10 @@ static int add_subject(struct analysis *analysis, const struct candidate *candid
 		subject->result.course = *population->course;
 	subject->is_level = band->shape == TAIL_SHAPE_SHIFT || band->shape == TAIL_SHAPE_MAJORITY;
 	subject->is_extra = band->extra;
-	subject->p95_ns = histogram_quantile(wall, 0.95);
+	if (wall->count)
+		subject->nr_late = histogram_count_above(
+			wall, subject->result.p50_ns +
+				      max_u64(2 * TIME_SLICE_NS, subject->result.p50_ns / 2));
 	subject->weight_ns = band->weight_ns;
 	subject->total_ns = wall->total;
 	subject->alike_ns = subject->is_level || (filter && filter->slower_than_ns)

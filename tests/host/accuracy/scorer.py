@@ -50,7 +50,7 @@ class Scorer(unittest.TestCase):
         self.check("silent", answer(typical=[BEHIND_KEYS]), KEYS)
 
     def test_alarms(self):
-        stuck = {"sign": "lock", "state": "futex", "text": "a thread"}
+        stuck = {"sign": "lock", "state": "futex", "waiting_for": None, "spans": [], "text": "a thread"}
         self.assertEqual(grade_healthy(answer(typical=[SYNCING]), False).word, "quiet")
         self.assertEqual(grade_healthy(answer(CROWD), True).word, "busy machine")
         self.assertEqual(grade_healthy(answer(CROWD), False).word, "false alarm")

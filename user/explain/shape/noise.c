@@ -27,9 +27,8 @@
 #define AMBIENT_RECURS 10
 #define MINOR_OUTLIER 8
 
-/* A wait for a CPU that is shorter than a time slice is two threads that woke at once. */
-#define TIME_SLICE_NS NS_PER_MS
-/* Unless such waits are this much of all the span's time. */
+/* Waits for a CPU of under a time slice matter only if they are this much of all the span's time.
+ */
 #define MATERIAL_SHARE 0.2
 /* Longer ones are a pattern if they are as common as a tail, or take this much of the trace. */
 #define STALLED_SHARE 0.02
@@ -234,7 +233,7 @@ void set_unseen_aside(struct subject *subject)
 		const struct instance *instance = &subject->slow.instances[i];
 		uint64_t ns = behind_unseen_ns(instance);
 
-		unwanted[i] = ns > instance->dur_ns / 3 && ns < AMBIENT_NS;
+		unwanted[i] = ns > instance->dur_ns / 3 && ns < NS_PER_S;
 		subject->min_slow -= unwanted[i] && subject->min_slow > RECURS;
 	}
 	set_aside(subject, unwanted);
@@ -365,14 +364,15 @@ bool is_background(const struct subject *subject)
 	     mean_ns * (double)slow->seen >= MATERIAL_SHARE * (double)subject->total_ns))
 		return false;
 	occasions = count_occasions(stalls, size);
-	/* The slowest are only the tip if a twentieth of all are late too. */
-	if (subject->p95_ns >=
-	    result->typical_ns + max_u64(2 * TIME_SLICE_NS, result->typical_ns / 2))
+	if (occasions < RECURS || subject->nr_late > result->count / 20)
 		return occasions < RECURS;
-	in_all = (double)occasions * (double)slow->seen / slow->size;
-	return occasions < AMBIENT_RECURS ||
+	/* The slowest may be only the tip of those that were late. */
+	in_all = (double)occasions *
+		 (double)max_u64(slow->seen, sub_or_zero(subject->nr_late, result->nr_slower)) /
+		 slow->size;
+	return in_all < AMBIENT_RECURS ||
 	       (in_all < (double)result->count / 200 &&
-		in_all * mean_ns <
+		(double)occasions * (double)slow->seen / slow->size * mean_ns <
 			STALLED_SHARE * (double)(result->course.last_ns - result->course.first_ns));
 }
 
@@ -392,7 +392,9 @@ bool is_accident(const struct subject *subject)
 		return true;
 	while (subject->is_extra && !is_solid(result, cause))
 		cause++;
-	needed = is_ambient(cause) ? AMBIENT_RECURS : subject->is_extra ? EXTRA_RECURS : RECURS;
+	needed = is_ambient(cause)			   ? AMBIENT_RECURS
+		 : subject->is_extra && extra_ns < LONE_NS ? EXTRA_RECURS
+							   : RECURS;
 	if (!rare &&
 	    (cause->category == TIME_RUN_QUEUE ||
 	     occasions >= (subject->is_extra ? needed : min_u64(subject->min_slow, needed))))

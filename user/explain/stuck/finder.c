@@ -137,11 +137,12 @@ static void on_blocked(struct subscriber *self, const struct blocked_thread *blo
 	if (!waiter->sign && blocked->uninterruptible)
 		waiter->sign = STUCK_UNINTERRUPTIBLE;
 	waiter->since_ns = blocked->since_ns;
-	if (waiter->sign == STUCK_LOCK && blocked->since_ns)
+	if (waiter->sign && blocked->since_ns)
 		waiter->since_ns = first_try_ns(finder, blocked->task.tid,
 						waiter->thread.stack.user, blocked->since_ns);
 	/* A timer woke it, to look for a deadlock say, and it went on with the same wait. */
 	if (found->earlier && found->earlier->waiter.sign && !found->earlier->waiter.link &&
+	    waiter->since_ns <= found->earlier->seen_ns + MAX_RETRY_GAP_NS &&
 	    found->earlier->waiter.thread.stack.user == waiter->thread.stack.user) {
 		found->earlier->waiter.sign = STUCK_NO_SIGN;
 		waiter->since_ns = 0;
@@ -230,6 +231,12 @@ static bool has_stood_still(const struct search *search, const struct tracer_eve
 	       span_stack_top(open)->start_ns <= search->end_ns - event->span->dur_ns / 2;
 }
 
+/* One that the end of the trace catches in the usual trouble is about as old as the slow ones. */
+static bool outlasts_the_slow(uint64_t age_ns, const struct histogram *wall)
+{
+	return (age_ns >= MIN_FIRST_NS ? age_ns : age_ns / 2) > histogram_quantile(wall, 0.99);
+}
+
 static struct stuck_span describe_span(const struct search *search,
 				       const struct tracer_event *event, const char *name,
 				       const struct histogram *wall)
@@ -248,7 +255,7 @@ static struct stuck_span describe_span(const struct search *search,
 		span.overdue = span.p50_ns == TRACER_UNKNOWN
 				       ? age_ns >= MIN_FIRST_NS && has_stood_still(search, event)
 				       : age_ns / OVERDUE_FACTOR >= span.p50_ns &&
-						 age_ns > histogram_quantile(wall, 0.99);
+						 outlasts_the_slow(age_ns, wall);
 	for (uint32_t i = 0; i < event->nr_fields && span.request.nr_fields < TAIL_MAX_FIELDS;
 	     i++) {
 		const struct tracer_field *field = &event->fields[i];
