@@ -85,7 +85,12 @@ bpftrace_attach() {
 
 # bpftrace_detach NAME LINES: it should have printed that many numbers.
 bpftrace_detach() {
-	kill -INT "${tracer_pid[$1]}"
+	local tries=0
+	# It may miss a signal that comes while it prints.
+	while kill -0 "${tracer_pid[$1]}" 2>/dev/null; do
+		((tries++ % 100)) || kill -INT "${tracer_pid[$1]}" 2>/dev/null || :
+		sleep 0.1
+	done
 	wait "${tracer_pid[$1]}"
 	lost[$1]=$(($2 - $(grep -c '^[0-9]' "$TMP/$1.printed")))
 }

@@ -33,7 +33,7 @@ for _ in $(rounds 7); do
 	switch other other
 	switch target target
 	sample rate "1e6 / $wall_ns"
-	detach target 0
+	detach target 2
 	lost[rate]=$((${lost[rate]:-0} + $(jq '[.loss[].gaps] | add // 0' "$TMP/target.json")))
 done
 # A target with children has its probes attached for every process that runs the same file.
