@@ -31,7 +31,7 @@ objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1:%=user/%/*.c)))
 PROBE_OBJS := $(call objects,probe probe/recorder)
 LIB_OBJS := $(call objects,base protocols counters format target symbols symbols/* functions rules capture \
 	capture/* collect collect/* ocaml events stacktree cursor spans record session export export/*)
-APP_OBJS := $(call objects,stats diff explain explain/* report report/* incident telemetry telemetry/*)
+APP_OBJS := $(call objects,stats stats/* diff explain explain/* report report/* incident telemetry telemetry/*)
 CLI_OBJS := $(call objects,cli cli/*)
 OBJS_shared := $(CLI_OBJS) $(APP_OBJS) $(LIB_OBJS)
 OBJS_static := $(O)/tracer-static.o

@@ -6,7 +6,7 @@ FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefine
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Tracing comparisons would take half the time, and only a parser's lead the search anywhere.
-$(call objects,base stats diff explain report export): ALL_CFLAGS += $(UNTRACED)
+$(call objects,base stats stats/* diff explain explain/* report report/* export): ALL_CFLAGS += $(UNTRACED)
 
 $(FUZZERS): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/tests/fuzz/readers.o $(O)/tests/libproduct.a
 	$(call say,LINK)

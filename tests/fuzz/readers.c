@@ -13,7 +13,7 @@
 #include "report/html/document.h"
 #include "report/live/view.h"
 #include "report/summary.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 #define COLUMNS 80
 

@@ -6,7 +6,7 @@
 
 #include "abi/ring/buffers.h"
 #include "abi/ring/sched.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "collect/collectors.h"
 #include "collect/counters.h"
 

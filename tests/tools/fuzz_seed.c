@@ -13,7 +13,7 @@
 #include "cli/replay.h"
 #include "format/reader.h"
 #include "lib/scene.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 static void write_tail(const char *path)
 {

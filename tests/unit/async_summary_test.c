@@ -5,7 +5,7 @@
 #include "export/lanes.h"
 #include "lib/scene.h"
 #include "lib/summarize.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 #define TAKE (ASYNC_BEGIN | ASYNC_READY | ASYNC_RUN)
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What a summary says of the names that the overhead budget cut. */
 #include "lib/summarize.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 static void change(struct script *script, uint64_t ms, const char *name, enum tracer_coverage to)
 {

@@ -6,7 +6,7 @@
 #include "lib/summarize.h"
 #include "report/diff.h"
 #include "report/summary.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 static void spin(struct actor *actor, int samples, const char *user, const char *kernel)
 {

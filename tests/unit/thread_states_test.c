@@ -5,7 +5,7 @@
 #include "lib/summarize.h"
 #include "lib/test.h"
 #include "report/summary.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 #define WORKER 7
 #define IDLER 8

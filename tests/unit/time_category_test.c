@@ -7,7 +7,7 @@
 #include "lib/scene.h"
 #include "lib/summarize.h"
 #include "report/html/document.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 #define REQUESTS 200
 #define SLOW_REQUESTS 10

@@ -5,8 +5,8 @@
 
 #include "lib/summarize.h"
 #include "report/summary.h"
-#include "stats/restore.h"
-#include "stats/stored.h"
+#include "stats/stored/restore.h"
+#include "stats/stored/stored.h"
 
 /*
  * By version 0.1, in a guest. Never make it again:

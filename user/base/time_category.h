@@ -8,8 +8,8 @@
  * So a new one is a part of one that exists, and changes the meaning of no released figure.
  *
  * To add one, give it a name below and a row in time_category.c. For a new enum tracer_wait, set
- * @slot to WAIT_SLOT(). For any other, explain/attribution.c says when time is charged to it; and
- * if each span has a figure for it, set @of_span, and @slot to the next OWN_SLOT().
+ * @slot to WAIT_SLOT(). For any other, explain/attribution/attribution.c says when time is charged
+ * to it; and if each span has a figure for it, set @of_span, and @slot to the next OWN_SLOT().
  */
 #ifndef BASE_TIME_CATEGORY_H
 #define BASE_TIME_CATEGORY_H

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/programs.h"
 #include "target/proc.h"
 #include "tracer.skel.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "capture/arming.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/linker.h"
 #include "capture/programs.h"
 

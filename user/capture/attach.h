@@ -8,7 +8,7 @@
 #define CAPTURE_ATTACH_H
 
 #include "capture/object.h"
-#include "capture/roots.h"
+#include "capture/targets/roots.h"
 
 /* Whom uprobes are attached for. */
 struct reach {

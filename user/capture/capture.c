@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "capture/arming.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/drain.h"
 #include "capture/linker.h"
 #include "capture/ring.h"
-#include "capture/targets.h"
-#include "capture/upkeep.h"
+#include "capture/targets/targets.h"
+#include "capture/targets/upkeep.h"
 #include "target/worker.h"
 
 /* How long a probe may take from reading the clock to publishing, without being called late. */

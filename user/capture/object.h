@@ -46,7 +46,7 @@ struct object {
 	struct links links;  /* the budget has those of its groups */
 	struct object *next; /* among those with uprobes */
 
-	/* For capture/tenure.h. */
+	/* For capture/targets/tenure.h. */
 	pid_t user;	   /* a process that is known to map it; 0 if none was found, -1 to look */
 	uint64_t since_ns; /* when that last changed */
 	bool starting;	   /* @user may be about to move its code, so nothing is attached yet */

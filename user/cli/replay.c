@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/messages/hints.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 static void on_notice(enum tracer_notice_level level, const char *message, void *ctx)
 {

@@ -7,7 +7,7 @@
 
 #include "abi/object.h"
 #include "abi/thread_buffer.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/object.h"
 #include "capture/programs.h"
 #include "collect/buffer_events.h"

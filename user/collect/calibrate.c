@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "abi/ring/counters.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "target/maps.h"
 #include "tracer.skel.h"
 

@@ -9,7 +9,7 @@
 #include "cursor/decode.h"
 #include "explain/choice.h"
 #include "explain/stuck/finder.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 /* Each takes 3 KiB. */
 #define MAX_COURSES 1024

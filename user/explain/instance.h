@@ -4,7 +4,7 @@
 #define EXPLAIN_INSTANCE_H
 
 #include "explain/code/sample_log.h"
-#include "explain/critical_path.h"
+#include "explain/flows/critical_path.h"
 
 #define MAX_CHARGES 96	/* past this, an instance's time keeps only its category */
 #define MAX_FEATURES 32 /* of each kind */

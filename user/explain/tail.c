@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "explain/attribution.h"
+#include "explain/attribution/attribution.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
 #include "explain/distribution.h"

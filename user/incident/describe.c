@@ -10,7 +10,7 @@
 #include "export/details_json.h"
 #include "incident/folder.h"
 #include "report/explain.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 
 #define MAX_OP_COLUMNS 80
 

@@ -5,7 +5,7 @@
 
 #include "report/explain.h"
 #include "report/page.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 
 #define CAUSE_INDENT "       "
 #define MAX_WAITERS_SHOWN 8

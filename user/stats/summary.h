@@ -120,7 +120,7 @@ struct summary {
 	uint64_t flush_ns;
 	bool out_of_memory; /* it stopped the poll; the figures cannot be used */
 
-	/* Of one that stats/stored.h has loaded. */
+	/* Of one that stats/stored/stored.h has loaded. */
 	bool stored;
 	bool percentiles_only; /* its histograms give a report's percentiles, and no others */
 	uint64_t kept_events;  /* that the recording holds */

@@ -5,7 +5,7 @@
 #include "lib/recorded.h"
 #include "lib/summarize.h"
 #include "report/summary.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 #define US NS_PER_US
 #define COUNT 6000

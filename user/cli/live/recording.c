@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/messages/message.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 int recording_check(const struct recording_args *args, bool has_output, struct tracer_error *error)
 {

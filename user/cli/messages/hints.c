@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/messages/message.h"
 #include "cursor/catalog.h"
-#include "stats/stored.h"
+#include "stats/stored/stored.h"
 
 static void warn(const char *option, const char *what, const struct suggestion *suggestion)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/object.h"
 #include "capture/programs.h"
 #include "collect/collectors.h"

@@ -3,7 +3,7 @@
 #include "collect/sockets/tls_probes.h"
 
 #include "abi/ring/sockets.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/object.h"
 #include "capture/programs.h"
 #include "functions/functions.h"

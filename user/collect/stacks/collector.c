@@ -3,7 +3,7 @@
 #include "collect/stacks/collector.h"
 
 #include "abi/ring/stacks.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/programs.h"
 #include "capture/ring.h"
 #include "capture/transcode.h"

@@ -6,7 +6,7 @@
 #include <linux/perf_event.h>
 
 #include "abi/ring/samples.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "capture/programs.h"
 #include "capture/transcode.h"
 #include "collect/collectors.h"

@@ -8,7 +8,7 @@
 #define COLLECT_USDT_PROBES_H
 
 #include "abi/ring/usdt.h"
-#include "capture/budget.h"
+#include "capture/budget/budget.h"
 #include "collect/usdt/meaning.h"
 #include "functions/exits.h"
 

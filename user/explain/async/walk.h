@@ -3,7 +3,7 @@
 #ifndef EXPLAIN_ASYNC_WALK_H
 #define EXPLAIN_ASYNC_WALK_H
 
-#include "explain/segment.h"
+#include "explain/flows/segment.h"
 
 void cut_async(struct segment_builder *builder, const struct pass *pass,
 	       const struct tracked_span *span);

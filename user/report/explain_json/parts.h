@@ -4,7 +4,7 @@
 #define REPORT_EXPLAIN_JSON_PARTS_H
 
 #include "base/json.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 
 void put_tid(struct json *json, pid_t tid);
 void put_text(struct json *json, const char *key, struct phrase phrase);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 
 #define AXIS_STEPS 4
 

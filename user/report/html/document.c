@@ -11,7 +11,7 @@
 #include "report/html/histogram.h"
 #include "report/html/spans.h"
 #include "report/html/threads.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 #include "report/summary.h"
 
 /* The assembler reads the file, by its path from the top of the tree. html.mk knows of each. */

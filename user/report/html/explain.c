@@ -6,7 +6,7 @@
 #include "report/html/course.h"
 #include "report/html/flame.h"
 #include "report/html/timeline.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 #include "report/thread_tables.h"
 
 static void put_cause(struct html *html, const struct tail *tail,

@@ -3,7 +3,7 @@
  * spans. */
 #include "report/html/timeline.h"
 
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 
 #define MAX_LANES 8
 #define MAX_ROWS 8

@@ -2,7 +2,7 @@
 /* An opened row of the live table: its slowest instances, and what is known of their time. */
 #include "explain/waits/purpose.h"
 #include "report/live/view.h"
-#include "report/phrase.h"
+#include "report/phrase/phrase.h"
 #include "stats/recent.h"
 
 #define INDENT 2

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The code behind a cause, in words. */
+#include "report/phrase/phrase.h"
+#include "stacktree/frame_text.h"
+
+/* Of a C++ name, whose templates and parameters can fill a screen. */
+#define MAX_NAME_COLUMNS 80
+
+static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
+{
+	struct frame_text room;
+	const char *text = frame_text(frame, &room);
+	struct buffer safe = { 0 };
+
+	if (text_append_safe(&safe, text, strlen(text), MAX_NAME_COLUMNS) > 0)
+		phrase_add(phrase, "%.*s", (int)safe.size, (const char *)safe.data);
+	buffer_release(&safe);
+}
+
+/* One place is enough: where to look in the program's own source. */
+static const struct tail_frame *frame_to_locate(const struct tail_call_path *path)
+{
+	const struct tail_frame *found = NULL;
+
+	for (const struct tail_frame *each = path->frames; each < path->frames + path->nr_frames;
+	     each++)
+		if (each->frame->file && (each->own || !found || !found->own))
+			found = each;
+	return found;
+}
+
+static void add_kernel_work(struct phrase *phrase, enum tail_kernel_work work, const char *syscall)
+{
+	static const char *const words[] = {
+		[TAIL_KERNEL_PAGE_FAULTS] = "page faults",
+		[TAIL_KERNEL_FORK] = "the kernel's fork",
+		[TAIL_KERNEL_OTHER] = "the kernel",
+		[TAIL_KERNEL_INTERRUPTS] = "interrupts, which are not the program's work",
+		[TAIL_KERNEL_PROBES] = "the tracer's own probes",
+	};
+
+	if (work == TAIL_KERNEL_SYSCALL)
+		phrase_add(phrase, "the system call %s", text_safe(syscall).s);
+	else
+		phrase_add(phrase, "%s", words[work]);
+}
+
+struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path)
+{
+	const struct tail_frame *located = frame_to_locate(path);
+	struct phrase phrase = { "" };
+
+	for (const struct tail_frame *each = path->frames; each < path->frames + path->nr_frames;
+	     each++) {
+		phrase_add(&phrase, "%s",
+			   each == path->frames ? ""
+			   : each->indirect	? " > … > "
+						: " > ");
+		add_name(&phrase, each->frame);
+		if (each == located)
+			phrase_add(&phrase, " at %s", text_safe(basename(each->frame->file)).s);
+		if (each == located && each->line)
+			phrase_add(&phrase, ":%u", each->line);
+	}
+	if (path->kernel && path->nr_frames)
+		phrase_add(&phrase, ", in ");
+	if (path->kernel)
+		add_kernel_work(&phrase, path->kernel, path->syscall);
+	phrase_add(&phrase, " (%s of %s samples)", text_count(path->samples).s,
+		   text_count(code->samples).s);
+	return phrase;
+}
+
+struct phrase phrase_callees(const struct tail_call_path *path)
+{
+	struct phrase phrase = { "" };
+
+	for (uint32_t i = 0; i < path->nr_callees; i++) {
+		const struct tail_callee *callee = &path->callees[i];
+
+		phrase_add(&phrase, "%s%s in ",
+			   !i			       ? "of those, "
+			   : i + 1 == path->nr_callees ? " and "
+						       : ", ",
+			   text_count(callee->samples).s);
+		if (callee->frame)
+			add_name(&phrase, callee->frame);
+		else
+			add_kernel_work(&phrase, callee->kernel, callee->syscall);
+	}
+	return phrase;
+}
+
+struct phrase phrase_code_note(const struct tail_cause *cause)
+{
+	const struct tail_code *code = &cause->code;
+	const char *whose = cause->category != TIME_ON_CPU ? " of that thread" : "";
+	struct phrase phrase = { "" };
+
+	if (code->verdict == TAIL_CODE_NOT_SAMPLED)
+		phrase_add(
+			&phrase,
+			"the recording has no CPU samples: record with --sample 500 to see the function");
+	else if (code->verdict == TAIL_CODE_TOO_FEW && code->lost_samples > code->samples / 2)
+		phrase_add(
+			&phrase,
+			"%u of the %u CPU samples%s lost their stacks, so no function is named: record with a lower --sample",
+			code->lost_samples, code->samples, whose);
+	else if (code->verdict == TAIL_CODE_TOO_FEW)
+		phrase_add(
+			&phrase,
+			"too few CPU samples%s to name a function (%u): record %swith a higher --sample",
+			whose, code->samples, code->longer_helps ? "for longer, or " : "");
+	else if (code->verdict == TAIL_CODE_SPREAD)
+		phrase_add(&phrase, "no function stands out in %s CPU samples%s",
+			   text_count(code->samples).s, whose);
+	else if (code->verdict == TAIL_CODE_STALLED)
+		phrase_add(
+			&phrase,
+			"CPU samples account for only %s of this time, as when a hypervisor or an interrupt holds the CPU",
+			text_percent(code->coverage).s);
+	return phrase;
+}
