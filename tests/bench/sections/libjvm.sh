@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# Attaching to every probe of an idle JVM, and detaching.
+# Attaching to every probe of an idle JVM, and detaching. That is a whole run of `tracer -d 1ms` on
+# its 531 sites.
 . tests/lib/openjdk.sh
 
 what="attaching to all of libjvm's probes, and detaching"

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# What --listen adds to the CPU time of watch, for each span.
+# What --listen adds to the CPU time of watch, for each span. The spans are buffered, at 10 million
+# events a second.
 
 events=$(sized 40000000)
 

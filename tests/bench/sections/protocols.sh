@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# What the parsers take for a request and its reply, apart from the rest of the tracer.
+# What the parsers take for a request and its reply, apart from the rest of the tracer. One small
+# exchange is played over and over.
 
 for _ in $(rounds 9); do
 	for protocol in redis http postgresql; do

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# The peak memory of the report and of each export, for a recording and one ten times as long.
+# The peak memory of the report and of each export, for a recording and one ten times as long. They
+# are self-recorded, of 10 and 100 million events.
 
 short=$(sized 10)
 for millions in "$short" $((10 * short)); do

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# Ten times the sites, passed in turn, each as often.
+# Ten times the sites, passed in turn, each as often. "Flat" is taken as within 25%.
 
 each=1000
 for _ in $(rounds 7); do

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # lib.sh sets what is read here
 # SPDX-License-Identifier: BSD-2-Clause
-# Ten times the threads, each with the same events, at a rate that the consumer can take.
+# Ten times the threads, each with the same events, at a rate that the consumer can take. "Flat" is
+# taken as within 25%.
 
 each=20000
 for _ in $(rounds 3); do
