@@ -277,7 +277,7 @@ static void warn_of_globs(const struct analysis *analysis, const struct candidat
 static int choose_bands(struct analysis *analysis, const struct candidate *all, size_t count,
 			const struct population *population, bool in_any_case)
 {
-	for (const struct candidate *each = all; each < all + count; each++)
+	for (const struct candidate *each = all; population && each < all + count; each++)
 		if (each->population == population &&
 		    (each->band->weight_ns > 0 ||
 		     (in_any_case && each->band == population->bands)) &&
