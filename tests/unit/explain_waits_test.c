@@ -147,7 +147,7 @@ static void a_lock_whose_holder_syncs_is_a_wait_for_the_disk(void **state)
 	assert_string_equal(json_text(json, "causes/0/state"), "futex");
 	assert_string_equal(json_text(json, "causes/0/waiting_for"), "disk");
 	assert_contains(json_text(json, "causes/0/text"), "another thread's disk I/O");
-	assert_contains(json_text(json, "causes/0/text"), ", for wal/1 on sda1");
+	assert_contains(json_text(json, "causes/0/text"), ", for …/wal/1 on sda1");
 }
 
 /* None is long enough to have a stack. */
@@ -167,7 +167,7 @@ static void short_waits_for_a_disk_name_their_device(void **state)
 	assert_string_equal(json_text(cause, "file/path"), "base/\0337");
 	assert_string_equal(json_text(cause, "file/device"), "sda1");
 	assert_contains(server.scene->text,
-			"waiting for the disk, in query, for files such as base/");
+			"waiting for the disk, in query, for files such as …/base/");
 	assert_lacks(server.scene->text, "\033");
 }
 

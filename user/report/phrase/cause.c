@@ -106,7 +106,7 @@ static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 static void add_file(struct phrase *phrase, const struct tail_cause *cause)
 {
 	if (cause->file.path)
-		phrase_add(phrase, ", for %s%s", cause->other_files ? "files such as " : "",
+		phrase_add(phrase, ", for %s…/%s", cause->other_files ? "files such as " : "",
 			   text_safe(cause->file.path).s);
 	if (cause->file.device)
 		phrase_add(phrase, "%s on %s", cause->file.path ? "" : ",",

@@ -298,7 +298,8 @@ static const char *note_on_ahead(const struct tail_cause *cause)
 {
 	if (cause->ahead == TAIL_AHEAD_ORDINARY && cause->nr_ahead > 1)
 		return "none of those took long: more came at once than the thread could serve";
-	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->culprit_span && !cause->stack.user)
+	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->culprit_span && !cause->stack.user &&
+	    !cause->purpose)
 		return "no request is known to account for that: it may be a timer, a callback or a GC";
 	if (cause->ahead == TAIL_AHEAD_REQUEST && !cause->requests.heaviest)
 		return "it was running other requests, and nothing sets those apart";
