@@ -289,12 +289,15 @@ __hidden __u32 stack_find_goroutine(struct task_struct *task, struct ring_frame 
 __hidden int stack_forget(__u32 key);
 
 /* python.bpf.c */
+struct python_chain;
 /* Takes the current task's Python frames. Returns whether it has any. */
 __hidden bool python_save(void);
 /* Sends them, just before the record of @ns that has the native stack. */
 __hidden int python_send(struct thread *thread, struct task_struct *task, __u64 ns);
 /* Sends them as it blocks too, if the consumer may not have read those functions yet. */
 __hidden int python_preview(struct thread *thread, struct task_struct *task, __u64 ns);
+/* Returns whether that thread has any. */
+__hidden bool python_copy_saved(struct python_chain *chain, __u32 key);
 __hidden int python_forget(__u32 key);
 
 /* faults.bpf.c */

@@ -327,6 +327,13 @@ __hidden int python_preview(struct thread *thread, struct task_struct *task, __u
 	return ring_submit(record, false);
 }
 
+__hot bool python_copy_saved(struct python_chain *chain, __u32 key)
+{
+	const struct python_thread *python = bpf_map_lookup_elem(&python_threads, &key);
+
+	return python && !bpf_probe_read_kernel(chain, sizeof(*chain), &python->chain);
+}
+
 __hidden int python_forget(__u32 key)
 {
 	return python_seen ? bpf_map_delete_elem(&python_threads, &key) : 0;

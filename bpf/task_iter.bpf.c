@@ -82,7 +82,6 @@ static __always_inline __u32 mutex_owner(struct task_struct *task, struct pt_reg
 static __always_inline bool take_block(struct blocked_record *record, __u32 key)
 {
 	const struct thread *thread = thread_find(key);
-	const struct python_thread *python;
 
 	record->out.header.ns = 0;
 	record->has_python = false;
@@ -91,10 +90,7 @@ static __always_inline bool take_block(struct blocked_record *record, __u32 key)
 	if (thread->place != OFF_CPU || !thread->blocked || thread->switches != record->switches)
 		return false;
 	record->out.header.ns = thread->left_ns;
-	python = thread->python_saved ? bpf_map_lookup_elem(&python_threads, &key) : NULL;
-	record->has_python =
-		python &&
-		!bpf_probe_read_kernel(&record->python, sizeof(python->chain), &python->chain);
+	record->has_python = thread->python_saved && python_copy_saved(&record->python, key);
 	return true;
 }
 
