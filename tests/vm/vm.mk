@@ -13,11 +13,12 @@ guest_arm64 := aarch64 linux-image-cloud-arm64
 # The others come from the host's own suite.
 suite_newest := unstable
 
-# Under TCG the whole suite takes a guest ten minutes. So in `make test` only `newest` runs it all,
-# and the others the programs that bear on what is special about them.
+# Under TCG the whole suite takes a guest ten minutes. So in `make test` the host runs it all, and
+# each guest the programs that bear on what is special about it.
 every_share := samples self_recording sockets stacks usdt
+share_newest := async breakdown drain follow frameless func preemption span_counters stuck
 share_6.1 := arming attach drain follow func load own_counters
-share_6.12 := preemption rights span_counters
+share_6.12 := preemption rights
 share_arm64 := blame drain events func own_counters span_counters
 
 debian_x86_64 := amd64
@@ -37,7 +38,7 @@ sysroot = $(abspath $(VM_CACHE))/root-$(1)
 build_for = $(if $(call is_cross,$(1)),$(O)/$(1),$(O))
 
 GUEST_TESTS := $(strip $(call chosen,$(E2E_TESTS)))
-guest_tests = $(if $(and $(SHARE),$(share_$(1))),$(filter \
+guest_tests = $(if $(SHARE),$(filter \
 	$(patsubst %,\%/%_test,$(every_share) $(share_$(1))),$(GUEST_TESTS)),$(GUEST_TESTS))
 GUEST_BUILT := $(O)/tracer $(TARGETS) $(GUEST_TESTS)
 GUEST_DATA = $(wildcard tests/fixtures) tests/targets/macros.c $(FILES)
