@@ -24,6 +24,7 @@ fuzz() {
 test_buffers() { fuzz buffers 400; }
 test_conversation() { fuzz conversation 20000; }
 test_elf() { fuzz elf 1000; }
+test_exits() { fuzz exits 5000; }
 test_go_table() {
 	need go
 	CGO_ENABLED=0 BUILD=$BUILD tests/targets/go/build "$TMP/program" -ldflags='-s -w'

@@ -163,10 +163,10 @@ static int parse_value(struct rule *rule, const char *at)
 /* A second value, of the same form, is for the ends. */
 static int parse_key(struct rules *rules, struct rule *rule)
 {
-	const char *at = strchr(rule->text, '=');
+	const char *at = strchrnul(rule->text, '=');
 	struct rule end = *rule;
 
-	if (!at++ || !take_value(&at, rule) || rule->is_result)
+	if (!take(&at, "=") || !take_value(&at, rule) || rule->is_result)
 		return -EINVAL;
 	if (!take(&at, ","))
 		end = *rule;

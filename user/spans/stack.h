@@ -145,6 +145,8 @@ static inline struct bytes span_stack_fields(const struct span_stack *stack, uin
 	const struct span *span = &stack->spans[depth];
 	size_t end = depth + 1 < stack->depth ? span[1].fields_at : stack->fields.size;
 
+	if (!stack->fields.data)
+		return (struct bytes){ 0 };
 	return bytes_of(stack->fields.data + span->fields_at, end - span->fields_at);
 }
 
