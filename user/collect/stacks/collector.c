@@ -51,6 +51,7 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 static int prepare(struct collector *self, struct tracer_error *error)
 {
 	struct tracer_bpf *bpf = self->env->programs->bpf;
+	uint32_t pages = self->env->programs->nr_cpus * RING_STACK_PAGES;
 
 	(void)error;
 	bpf->rodata->long_block_ns = stacks_of(self)->long_block_ns;
@@ -60,6 +61,9 @@ static int prepare(struct collector *self, struct tracer_error *error)
 	bpf_program__set_autoload(bpf->progs.list_blocked, stacks_of(self)->long_block_ns);
 	if (!stacks_of(self)->long_block_ns)
 		bpf_map__set_max_entries(bpf->maps.saved_pages, 1);
+	/* Then pages are held only while a CPU sends them. */
+	if (bpf->rodata->saves_on_resume && pages < bpf_map__max_entries(bpf->maps.saved_pages))
+		bpf_map__set_max_entries(bpf->maps.saved_pages, pages);
 	return 0;
 }
 
