@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Builds the producer, the BPF programs, libtracer and the command, all into $(O).
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 O ?= build
 CLANG ?= clang
 # Ubuntu's is a wrapper, which fails without the tools of the running kernel. Any kernel's will do.
