@@ -54,7 +54,10 @@ enum event_number {
 	EVENT_LOSS = 1,
 	/* site number, epoch, mask of known values, { running total } for each bit in the mask */
 	EVENT_COUNTER_READING = 2,
-	/* cpu, 0 if preempted or else 1 + enum tracer_wait */
+	/*
+	 * cpu, 0 if preempted or else 1 + enum tracer_wait. Optionally 1 if it waits for a disk,
+	 * and then optionally text file, text device.
+	 */
 	EVENT_SWITCH_OUT = 3,
 	/*
 	 * cpu, 1 + ns since it was woken (0: unknown), throttled_ns, waker, holder. A task is pid,
@@ -109,15 +112,13 @@ static inline enum tally_kind tally_kind_of(const char *counter)
 }
 
 enum context_kind {
-	/* enum stack_flags. It changed stacks, and the spans of a fibre that it left are given up.
-	 */
+	/* enum stack_flags. It changed stacks, and gave up the spans of a fibre that it left. */
 	CONTEXT_STACK = 0,
 	/* site_id() of a begin. Its nearest open span is given up, with those inside. */
 	CONTEXT_LEFT = 1,
 	/* 0. Another fibre or coroutine may have run in the innermost span. */
 	CONTEXT_SHARED = 2,
-	/* 1 if it may be a stackless coroutine's. The next end at this depth closes no open span.
-	 */
+	/* 1 if it may be a stackless coroutine's. The next end at this depth closes no span. */
 	CONTEXT_STRAY_END = 3,
 	/* 0. Nor does it after this, but its begin was not seen. */
 	CONTEXT_LONE_END = 4,

@@ -65,8 +65,8 @@ struct tracer_filter {
 	uint64_t to_ns;	   /**< likewise; 0 is the end */
 	const pid_t *tids; /**< only these threads */
 	size_t nr_tids;
-	const char *const
-		*names; /**< globs; of a sample's spans; not for the kernel's other events */
+	/** Globs. A sample passes by its spans; scheduler and lifecycle events are not subject. */
+	const char *const *names;
 	size_t nr_names;
 	uint64_t slower_than_ns; /**< only spans longer than this, reported by their ends alone */
 };
@@ -100,7 +100,8 @@ struct tracer_cursor_opts {
 	/**
 	 * Keep each thread's events in order but do not merge the threads, which is faster.
 	 * Otherwise a recording is fully sorted, and a live cursor is sorted but for stragglers,
-	 * which carry TRACER_EVENT_LATE. Merging starts all the same once a fibre is seen.
+	 * which carry TRACER_EVENT_LATE. Merging starts all the same once an async span or a
+	 * fibre is seen.
 	 */
 	bool unordered;
 	/** Add the names, lines and inlined functions that frames lack. NULL opens no file. */
@@ -138,7 +139,7 @@ struct tracer_attach_opts {
 	const char *const *usdts; /**< "PROVIDER:GLOB" */
 	const char *const *spans; /**< "NAME=BEGIN,END..." */
 	const char *const *args;  /**< "PROBE:NAME=str(arg0)" */
-	/** Names, paths or "none". Without these, @usdts and @spans, profiles are detected. */
+	/** Names, paths or "none". Without these, @usdts, @spans and @funcs, one is detected. */
 	const char *const *profiles;
 	/**
 	 * The share of a thread's or a CPU's time that tracing may take before parts of it give
@@ -155,14 +156,13 @@ struct tracer_attach_opts {
 	 * have no probes yet, and more come by tracer_cursor_add_target().
 	 */
 	bool endless;
-	/** "[OBJECT:]GLOB": a span for each call of these functions. Like @usdts, it ends
-	 * detection. */
+	/** "[OBJECT:]GLOB": a span for each call of these functions. */
 	const char *const *funcs;
 	enum tracer_sockets sockets;
 	bool traceparent; /**< keep that header of HTTP requests as a field */
 	bool tls;	  /**< probe OpenSSL, so that requests in TLS get an op and a status */
-	const char *const
-		*keys; /**< "NAME=arg0": pair that foreign span by it, and not by thread */
+	/** "NAME=arg0": pair the probes of that foreign span by this, and not by thread. */
+	const char *const *keys;
 };
 
 #define TRACER_NO_SAMPLES UINT64_MAX
@@ -241,7 +241,7 @@ TRACER_API struct tracer_cursor *tracer_cursor_attach(const struct tracer_attach
 /**
  * Has an attached cursor trace one more process, which need not have probes yet. A target is taken
  * out when it exits, and the trace ends with the last unless it is endless. Not for use from a
- * callback. Returns 0 or -errno.
+ * callback. Returns 0 or -errno; after -EAGAIN, add that process again in a moment.
  */
 TRACER_API int tracer_cursor_add_target(struct tracer_cursor *cursor, pid_t pid,
 					struct tracer_error *error);

@@ -208,8 +208,7 @@ enum tracer_lifecycle_kind {
 	TRACER_FORK_CHILD = 8,	/**< @value is the parent's pid */
 	TRACER_EXEC = 9,
 	TRACER_FLUSH = 10, /**< a program that records itself wrote events out; @value is the ns */
-	/** The overhead budget changed what the field "of" names; @value is an enum
-	 * tracer_coverage. */
+	/** The budget changed what the field "of" names; @value is an enum tracer_coverage. */
 	TRACER_COVERAGE = 11,
 };
 
@@ -219,8 +218,8 @@ enum tracer_coverage {
 	TRACER_COVERAGE_OFF = 1,	 /**< not at all; a gap comes with this */
 	TRACER_COVERAGE_SOCKETS = 2,	 /**< from the sockets, in place of its probes */
 	TRACER_COVERAGE_NO_COUNTERS = 3, /**< without the counters that take a trap */
-	TRACER_COVERAGE_NO_EVIDENCE =
-		4, /**< it is no span, but "CPU samples" or the like, and is off */
+	/** It is no span, but "CPU samples" or the like, and is off. */
+	TRACER_COVERAGE_NO_EVIDENCE = 4,
 };
 
 /** The event's name is the kind in words, "thread_start" say; its thread has the current name. */
@@ -313,15 +312,14 @@ struct tracer_sched {
 	/** The same stacks in full. NULL if not kept, and in the recordings of version 0.1. */
 	const struct tracer_stack *kernel_frames;
 	const struct tracer_stack *user_frames;
-	/* The rest is set for TRACER_SCHED_BLOCKED instead. */
+	/* These three are set for TRACER_SCHED_BLOCKED instead. */
 	bool on_disk;	    /**< it is known to wait for a disk */
 	const char *file;   /**< the last three names in the path of the file concerned, or NULL */
 	const char *device; /**< that of its file system, such as "sda1"; or NULL */
 };
 
 enum tracer_sample_flags {
-	/** The CPU was serving a softirq, which only borrowed the thread. There is no user stack.
-	 */
+	/** A softirq had only borrowed the thread. There is no user stack. */
 	TRACER_SAMPLE_INTERRUPT = 1 << 0,
 };
 

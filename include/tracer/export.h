@@ -52,8 +52,7 @@ enum tracer_export_format {
 enum tracer_export_flags {
 	/** In place of CPU samples: the blocks that have stacks, weighted by the time blocked. */
 	TRACER_EXPORT_OFF_CPU = 1 << 0,
-	/** Leaves out the spans, which are otherwise labels in pprof and root frames when folded.
-	 */
+	/** Leaves out the spans, which are labels in pprof and root frames when folded. */
 	TRACER_EXPORT_NO_SPANS = 1 << 1,
 };
 

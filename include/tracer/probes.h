@@ -15,9 +15,9 @@
 extern "C" {
 #endif
 
+/** All but a USDT and a function are <tracer/probe.h>'s. */
 enum tracer_probe_kind {
-	TRACER_PROBE_USDT =
-		0, /**< another project's; the others but the last are <tracer/probe.h>'s */
+	TRACER_PROBE_USDT = 0, /**< another project's */
 	TRACER_PROBE_PARENT_SCOPE = 1,
 	TRACER_PROBE_SCOPE = 2,
 	TRACER_PROBE_NAMED_SCOPE = 3, /**< its name is known only at run time */
@@ -60,12 +60,11 @@ struct tracer_probe {
 	bool counted;	   /**< counters are read at it by default */
 	uint32_t nr_fields;
 	const struct tracer_probe_field *fields;
-	/* The rest are for a function, whose sites are its entry and its exits. */
+	/* These five are for a function, whose sites are its entry and its exits. */
 	const char *symbol;  /**< its mangled name; NULL for one that was only inlined */
 	const char *refusal; /**< why it cannot be traced, or NULL */
 	const char *alias;   /**< another function with the same code, or NULL */
-	uint64_t nr_inlined; /**< places that have a copy, whose calls are not seen; or
-				TRACER_UNKNOWN */
+	uint64_t nr_inlined; /**< copies of it, whose calls are not seen; or TRACER_UNKNOWN */
 	uint32_t nr_tail_calls;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A diff as JSON. docs/results.md describes the keys. */
+/* A diff as JSON. docs/json.md describes the keys. */
 #include "base/json.h"
 #include "report/coverage.h"
 #include "report/diff.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* An explanation as JSON. docs/explain.md lists the keys. */
+/* An explanation as JSON. docs/json.md lists the keys. */
 #include <stdio.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A summary as JSON. docs/results.md describes the keys, which only ever grow in number. */
+/* A summary as JSON. docs/json.md describes the keys, which only ever grow in number. */
 #include <string.h>
 #include <time.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* docs/explain.md lists the keys. */
+/* docs/json.md lists the keys. */
 #include "report/explain_json/waits.h"
 
 #include "report/explain_json/parts.h"
