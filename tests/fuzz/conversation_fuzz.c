@@ -145,7 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	converse(data, data + size, MIB, size % 2);
 	converse(data, data + size, size % 3 * 300, false);
 	CHECK(shape_path(out, sizeof(out), (const char *)data, size, size % 2) <= sizeof(out));
-	CHECK(shape_sql(out, sizeof(out), (const char *)data, size, size % 2, SQL_ANY) <=
-	      sizeof(out));
+	CHECK(shape_sql(out, sizeof(out), (const char *)data, size, size % 2,
+			size & 2 ? SQL_MYSQL : SQL_POSTGRESQL) <= sizeof(out));
 	return 0;
 }

@@ -172,7 +172,7 @@ static void explain(const char *path, const struct summary *summary)
 	check_json(&out);
 	CHECK(!explain_text(tail, COLUMNS, &out));
 	check_text(&out);
-	CHECK(!report_html(summary, tail, &out));
+	CHECK(!report_html(summary, NULL, tail, &out));
 	buffer_release(&out);
 	tail_free(tail);
 }

@@ -20,13 +20,12 @@ static const char *cut_sql(const char *text, size_t size, enum sql_dialect diale
 	return format("%.*s", (int)size, out);
 }
 
-/* However it is cut short, and whatever it is taken for, it shows no value. */
+/* However it is cut short, it shows no value. */
 static void assert_sql(enum sql_dialect dialect, const char *text, const char *expected)
 {
 	assert_string_equal(cut_sql(text, strlen(text), dialect), expected);
 	for (size_t size = 0; size <= strlen(text); size++) {
 		assert_lacks(cut_sql(text, size, dialect), "zz");
-		assert_lacks(cut_sql(text, size, SQL_ANY), "zz");
 		assert_lacks(cut_sql(text, size, dialect), "77");
 	}
 }

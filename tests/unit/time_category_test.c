@@ -328,8 +328,8 @@ static const char *html_of(struct scene *scene)
 	struct buffer out = { 0 };
 
 	assert_non_null(tail);
-	assert_int_equal(report_html(summary_of(scene), tail, &out) | buffer_append(&out, "", 1),
-			 0);
+	assert_int_equal(
+		report_html(summary_of(scene), NULL, tail, &out) | buffer_append(&out, "", 1), 0);
 	tail_free(tail);
 	return test_defer(free, out.data);
 }

@@ -14,7 +14,6 @@
 #define SHAPE_ELLIPSIS "…"
 
 enum sql_dialect {
-	SQL_ANY, /* hides what any of the others would */
 	SQL_POSTGRESQL,
 	SQL_MYSQL,
 };

@@ -93,8 +93,6 @@ static bool skip_block_comment(struct lexer *in)
 			depth--;
 			in->pos++;
 		} else if (is_at(in, "/*") && in->dialect != SQL_MYSQL) {
-			if (in->dialect == SQL_ANY)
-				return false;
 			depth++;
 			in->pos++;
 		} else if (is_code && is_one_of(*in->pos, "'\"")) {
@@ -127,7 +125,7 @@ static bool skip_space(struct lexer *in)
 					   : *in->pos == '#' && in->dialect == SQL_MYSQL)
 			skip_line(in);
 		else
-			return in->dialect != SQL_ANY || (*in->pos != '#' && !is_at(in, "--"));
+			return true;
 	}
 	return true;
 }

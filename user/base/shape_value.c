@@ -16,7 +16,6 @@ size_t shape_value(char *out, size_t capacity, const char *text, size_t size, bo
 		return shape_path(out, capacity, text, size, is_cut);
 	if (!size || !looks_like_sql(text, size))
 		return 0;
-	/* SQL_ANY would hide the quoted names of tables, which tell statements apart. */
 	return shape_sql(out, capacity, text, size, is_cut,
 			 memchr(text, '`', size) ? SQL_MYSQL : SQL_POSTGRESQL);
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/live/live.h"
+#include "cli/output/output.h"
 #include "cli/replay.h"
 #include "format/input.h"
 #include "ocaml/file.h"
@@ -21,6 +22,12 @@ static const struct cli_option options[] = {
 	{ "json", 0, NULL, parse_flag, offsetof(struct trace_args, json),
 	  "the explanation as JSON" },
 	{ 0 },
+};
+
+struct explain_request {
+	const struct invocation *call; /* for its filters and debug files */
+	const char *span;	       /* NULL picks them */
+	bool json;
 };
 
 struct reading {
@@ -59,37 +66,22 @@ struct tail *explain_file(const char *path, const struct invocation *call, struc
 	return tail;
 }
 
-int explain_to(struct output *output, const char *path, const struct explain_request *request,
-	       struct tracer_error *error)
+static int print_explanation(const char *path, const void *ctx, struct tracer_error *error)
 {
-	static const struct invocation plain;
-	const struct invocation *call = request->call ?: &plain;
-	struct tail_opts opts = { .name = request->span, .filter = &call->filter };
-	struct tail *tail = explain_file(path, call, opts, false, error);
+	const struct explain_request *request = ctx;
+	struct tail_opts opts = { .name = request->span, .filter = &request->call->filter };
+	struct tail *tail = explain_file(path, request->call, opts, false, error);
 	struct buffer text = { 0 };
-	int err = 0;
+	int err;
 
 	if (!tail)
 		return -error->code;
-	if (request->json ? explain_json(tail, &text)
-			  : explain_text(tail, terminal_size(output->fd, NULL), &text))
-		err = error_no_memory(error);
-	else
-		output_write(output, text.data, text.size);
+	err = request->json ? explain_json(tail, &text)
+			    : explain_text(tail, terminal_size(STDOUT_FILENO, NULL), &text);
+	err = err ? error_no_memory(error) : output_print(&text, error);
 	buffer_release(&text);
 	tail_free(tail);
 	return err;
-}
-
-static int print_explanation(const char *path, const void *request, struct tracer_error *error)
-{
-	struct output output;
-	int err = output_open(&output, NULL, NULL, error);
-
-	if (err)
-		return err;
-	err = explain_to(&output, path, request, error);
-	return output_close(&output, err ? NULL : error) ?: err;
 }
 
 static bool is_recording(const char *path)

@@ -50,7 +50,7 @@ static int run_html(const struct invocation *call, struct tracer_error *error)
 		summary = replay_summarize(&replay, args->group_by, error);
 	if (!summary)
 		err = -error->code;
-	else if (report_html_with_kept(summary, replay.kept, tail, &page))
+	else if (report_html(summary, replay.kept, tail, &page))
 		err = error_no_memory(error);
 	else
 		output_write(&output, page.data, page.size);

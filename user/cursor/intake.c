@@ -85,16 +85,6 @@ static int take_batch(struct decoder *decoder, struct bytes in)
 	return merge_add(&decoder->merge, &thread->queue, &header, in);
 }
 
-static int keep_early(struct buffer *early, enum record_type type, const void *body, size_t size)
-{
-	uint8_t *out = buffer_room(early, RECORD_HEADER_MAX_BYTES + size);
-
-	if (!out)
-		return -ENOMEM;
-	early->size += (size_t)(record_put(out, type, body, size) - out);
-	return 0;
-}
-
 static int put(struct record_sink *sink, enum record_type type, const void *body, size_t size)
 {
 	struct intake *intake = container_of(sink, struct intake, sink);
@@ -102,7 +92,7 @@ static int put(struct record_sink *sink, enum record_type type, const void *body
 	struct bytes in = bytes_of(body, size);
 	int err;
 
-	if (intake->keeps_early && keep_early(&intake->early, type, body, size))
+	if (intake->keeps_early && record_append(&intake->early, type, body, size))
 		return -ENOMEM;
 	dispatch_record(&decoder->dispatch, type, in);
 

@@ -60,7 +60,7 @@ const char *kind_name(enum tracer_event_kind kind)
 	return name_in(kind_names, kind);
 }
 
-const char *coverage_name(uint64_t coverage)
+static const char *coverage_name(uint64_t coverage)
 {
 	static const char *const names[] = {
 		[TRACER_COVERAGE_FULL] = "full",

@@ -64,7 +64,6 @@ void detail_of_field(struct detail *detail, const struct tracer_field *field);
 
 /* "span_begin", "span_end", "mark", "event" and so on. */
 const char *kind_name(enum tracer_event_kind kind);
-const char *coverage_name(uint64_t coverage);
 const char *loss_cause_name(enum tracer_loss_cause cause);
 
 static inline bool event_is_span(const struct tracer_event *event)

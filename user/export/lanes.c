@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/search.h"
 
 /* Past this they are forgotten, and new ones take their place. */
 #define MAX_LANES 131072
@@ -23,17 +24,7 @@ struct group {
 
 static size_t nr_free_at(const struct group *group, uint64_t ns)
 {
-	size_t low = 0, high = group->size;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (group->lanes[middle].free_ns <= ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(group->size, i, group->lanes[i].free_ns <= ns);
 }
 
 static struct group *group_with_room(struct lanes *lanes, uint64_t key)

@@ -59,20 +59,27 @@ static size_t words_that_fit(const char *text, size_t columns)
 	return size;
 }
 
+/* For the caller to free. Out of memory, it gives NULL and sets @failed. */
+PRINTF_LIKE(2, 0) static char *format(bool *failed, const char *fmt, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, fmt, args) >= 0)
+		return text;
+	*failed = true;
+	return NULL;
+}
+
 void page_line(struct page *page, const char *fmt, ...)
 {
 	va_list args;
 	char *text;
-	int size;
 
 	va_start(args, fmt);
-	size = vasprintf(&text, fmt, args);
+	text = format(&page->failed, fmt, args);
 	va_end(args);
-	if (size < 0) {
-		page->failed = true;
-		return;
-	}
-	add_line(page, text, (size_t)size);
+	if (text)
+		add_line(page, text, strlen(text));
 	free(text);
 }
 
@@ -80,16 +87,11 @@ void page_say(struct page *page, const char *fmt, ...)
 {
 	va_list args;
 	char *text;
-	int size;
 
 	va_start(args, fmt);
-	size = vasprintf(&text, fmt, args);
+	text = format(&page->failed, fmt, args);
 	va_end(args);
-	if (size < 0) {
-		page->failed = true;
-		return;
-	}
-	for (const char *rest = text; *rest; rest += strspn(rest, " ")) {
+	for (const char *rest = text; rest && *rest; rest += strspn(rest, " ")) {
 		size_t line = words_that_fit(rest, sub_or_zero(page->columns, page->indent));
 
 		page_line(page, "%*s%.*s", (int)page->indent, "", (int)line, rest);
@@ -124,13 +126,11 @@ void table_cellf(struct table *table, const char *fmt, ...)
 	char *text;
 
 	va_start(args, fmt);
-	if (vasprintf(&text, fmt, args) < 0) {
-		table->failed = true;
-	} else {
-		table_cell(table, text);
-		free(text);
-	}
+	text = format(&table->failed, fmt, args);
 	va_end(args);
+	if (text)
+		table_cell(table, text);
+	free(text);
 }
 
 /* Sets the width that each column needs, or 0 to leave it out. */

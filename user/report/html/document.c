@@ -94,8 +94,8 @@ static void put_text_report(struct html *html, const struct summary *summary)
 	buffer_release(&text);
 }
 
-int report_html_with_kept(const struct summary *summary, const struct summary *kept,
-			  const struct tail *tail, struct buffer *out)
+int report_html(const struct summary *summary, const struct summary *kept, const struct tail *tail,
+		struct buffer *out)
 {
 	struct text_name title =
 		text_safe(*summary->info->target ? summary->info->target : "trace");
@@ -123,9 +123,4 @@ int report_html_with_kept(const struct summary *summary, const struct summary *k
 	put_embedded(&html, html_flame_script);
 	html_put(&html, "</script>\n</body>\n</html>\n");
 	return html.failed ? -ENOMEM : 0;
-}
-
-int report_html(const struct summary *summary, const struct tail *tail, struct buffer *out)
-{
-	return report_html_with_kept(summary, NULL, tail, out);
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The report as one HTML file that needs no network, and a script only to sort and for flame
- * graphs. */
+/* The report as one HTML file. It needs no network, and a script only to sort and draw flames. */
 #ifndef REPORT_HTML_DOCUMENT_H
 #define REPORT_HTML_DOCUMENT_H
 
@@ -8,10 +7,11 @@
 #include "explain/tail.h"
 #include "stats/summary.h"
 
-/* @tail has timelines. Appends to @out, and returns 0 or -ENOMEM. */
-int report_html(const struct summary *summary, const struct tail *tail, struct buffer *out);
-/* The same for the stored @summary of a recording, with that of the events which it @kept. */
-int report_html_with_kept(const struct summary *summary, const struct summary *kept,
-			  const struct tail *tail, struct buffer *out);
+/*
+ * @tail has timelines. With a stored @summary, @kept is that of the recording's events; or NULL.
+ * Appends to @out, and returns 0 or -ENOMEM.
+ */
+int report_html(const struct summary *summary, const struct summary *kept, const struct tail *tail,
+		struct buffer *out);
 
 #endif /* REPORT_HTML_DOCUMENT_H */
