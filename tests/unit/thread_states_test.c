@@ -126,6 +126,15 @@ static void they_are_stored_and_shown_live(void **state)
 	buffer_release(&note);
 }
 
+static void callers_with_no_name_leave_room_for_the_others(void **state)
+{
+	struct script *script = script_new(&(struct tracer_info){ .sample_period_ns = 10 });
+
+	sample(script, 10, NULL, "0x10\n0x20\n0x30\nsort\n0x40\nmain");
+	assert_contains(summary_as_screen(summary_of(script, NULL), NULL, 80, 24),
+			"+0x10 < ... < sort < ... < main ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +142,7 @@ int main(void)
 		TEST(stacks_are_ranked_on_and_off_the_cpu),
 		TEST(a_window_cuts_the_states_that_cross_it),
 		TEST(they_are_stored_and_shown_live),
+		TEST(callers_with_no_name_leave_room_for_the_others),
 	};
 
 	return RUN_TESTS(tests);

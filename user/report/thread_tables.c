@@ -78,16 +78,29 @@ size_t first_frame_of_block(const struct hot_stack *stack)
 	return first;
 }
 
+/* As frame_text() writes one that has no name. */
+static bool is_address(const char *frame)
+{
+	return strstr(frame, "+0x");
+}
+
+/* In a stripped program the callers' addresses would crowd out the few names. */
 static void put_frames(struct table *table, const struct hot_stack *stack, size_t first)
 {
-	size_t end = min_u64(stack->nr_frames, first + MAX_FRAMES);
 	struct buffer text = { 0 };
+	int err = buffer_printf(&text, "%s", stack->nr_frames ? stack->frames[first] : "");
+	bool left_out = false;
 
-	for (size_t i = first; i < end; i++)
-		table->failed |=
-			buffer_printf(&text, "%s%s", i > first ? " < " : "", stack->frames[i]) != 0;
-	table_cellf(table, "%.*s%s", (int)text.size, text.size ? (const char *)text.data : "",
-		    end < stack->nr_frames ? " < ..." : "");
+	for (size_t i = first + 1, shown = 1; i < stack->nr_frames; i++) {
+		bool shows = shown < MAX_FRAMES && !is_address(stack->frames[i]);
+
+		if (shows || !left_out)
+			err |= buffer_printf(&text, " < %s", shows ? stack->frames[i] : "...");
+		shown += shows;
+		left_out = !shows;
+	}
+	table->failed |= err != 0;
+	table_cell(table, err ? "" : (const char *)text.data);
 	buffer_release(&text);
 }
 
