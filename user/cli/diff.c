@@ -13,7 +13,8 @@
 #include "counters/set.h"
 #include "report/diff.h"
 
-#define FIGURES "p50, p90, p99, p999, max, mean, self, on_cpu, run_queue, blocked, count, total"
+#define FIGURES \
+	"p50, p90, p99, p999, max, mean, self, on_cpu, run_queue, blocked, running, ready, waiting, count, total"
 
 struct diff_args {
 	struct string_list fail_above;

@@ -44,12 +44,6 @@ static int run_trace(const struct invocation *call, struct tracer_error *error)
 	if (args->group_by && args->no_fields)
 		return error_usage(error,
 				   "--group-by needs the fields that --no-fields leaves out");
-	if (args->stacks_above_ns && args->stacks_above_ns != TRACER_NO_STACKS && !args->output &&
-	    !args->ndjson) {
-		error_usage(error, "--stacks-above keeps stacks, and the summary shows none");
-		error_remedy(error, "add -o FILE, or --ndjson");
-		return -EINVAL;
-	}
 	if (recording_check(&args->keep, args->output, error))
 		return -EINVAL;
 	if (!trace_args_check_targets(args, call->launch, error))

@@ -79,6 +79,8 @@ static int nothing_to_check(const struct gate *gate, const struct diff *diff,
 		if (gate_figure_kind(gate->figure) == FIGURE_COUNTER)
 			error_remedy(error, "record both with sudo tracer -e %s --count '%s'",
 				     gate->figure, gate->span);
+		else if (gate_figure_kind(gate->figure) >= FIGURE_RUNNING)
+			error_remedy(error, "only an async span that tells of its runs has that");
 		else
 			error_remedy(error,
 				     "record both with sudo tracer, which sees the scheduler");

@@ -77,7 +77,7 @@ static int unknown_keyword(const struct profile *profile, const char *word,
 	else
 		error_remedy(
 			error,
-			"the keywords are about, absent, include, detect, expect, refuse, usdt, func, span, state, arg, key, top, requests, socket, named, nests and hint");
+			"the keywords are about, absent, include, detect, expect, refuse, usdt, func, span, state, arg, key, top, requests, socket, named, nests, hint, waits and words");
 	return -EINVAL;
 }
 

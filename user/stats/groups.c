@@ -21,8 +21,7 @@ static int note_other_fields(struct grouping *grouping, const struct tracer_even
 	struct intern_set *names = &grouping->other_fields;
 
 	for (uint32_t i = 0; i < event->nr_fields && names->size < MAX_OTHER_FIELDS; i++)
-		if (strcmp(event->fields[i].name, grouping->field) != 0 &&
-		    !intern_add(names, event->fields[i].name, strlen(event->fields[i].name)))
+		if (!intern_add(names, event->fields[i].name, strlen(event->fields[i].name)))
 			return -ENOMEM;
 	return 0;
 }

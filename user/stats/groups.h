@@ -34,7 +34,7 @@ struct span_groups {
 struct grouping {
 	const char *field; /* NULL if nothing is grouped */
 	size_t nr_groups;
-	struct intern_set other_fields; /* some that were seen, to suggest if @field never is */
+	struct intern_set other_fields; /* some that were seen, while @field has had no value */
 };
 
 /*

@@ -73,6 +73,7 @@ static void a_limit_that_checks_nothing_does_not_pass(void **state)
 	assert_contains(process_err(gated(1000, 1, "request cycles +5%", 1)), "not measured");
 	assert_contains(process_err(gated(1000, 1, "request page-faults +5%", 1)),
 			"-e page-faults");
+	assert_contains(process_err(gated(1000, 1, "request ready +5%", 1)), "only an async span");
 	assert_contains(process_err(gated(1000, 1, "request maen +5%", 2)),
 			"did you mean \"mean\"");
 	gated(1000, 1, "request p99", 2);

@@ -162,4 +162,16 @@ test_a_tracer_in_a_time_namespace_keeps_its_own_clock() {
 		"$TMP/live.json")" '[1,true]'
 }
 
+test_a_field_that_was_not_captured_is_not_called_missing() {
+	need_root
+	echo | "$TRACER" --no-fields -o "$TMP/trace" -- "$(target macros)" &>/dev/null
+	assert_contains "$("$TRACER" report "$TMP/trace" --group-by path 2>&1)" '"path" has no value'
+}
+
+test_a_program_with_no_probes_takes_a_threshold_for_its_stacks() {
+	need_root
+	"$TRACER" --stacks-above 1h --summary "$TMP/summary" -- "$(shell)" -c 'sleep 0.01' 2>/dev/null
+	assert_contains "$(cat "$TMP/summary")" "There are no spans."
+}
+
 run_tests

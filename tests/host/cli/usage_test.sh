@@ -53,7 +53,7 @@ test_wrong_usage_exits_with_2() {
 	refused 2 "--duration needs a value" -d -- true
 	refused 2 "--output needs a value" -p 2147483647 -o -h
 	refused 2 "only once" report a --group-by op --group-by key
-	refused 2 "add -o FILE" --stacks-above 5ms -p 2147483647
+	refused 2 "add -o FILE" --stacks-above 5ms -- "$(target spans)"
 	refused 2 "from 1 to 10000, or none" --sample 0 -p 2147483647
 	refused 2 "from 1 to 10000, or none" --sample 1.5k -p 2147483647
 	refused 2 '"soon" is not a time' -d soon -- true

@@ -148,6 +148,13 @@ static bool shows_live(const struct live_trace *live)
 	       (!args->no_live && !args->ndjson && !live->argv && screen_possible(STDOUT_FILENO));
 }
 
+static int refuse_stacks(struct tracer_error *error)
+{
+	error_usage(error, "--stacks-above keeps stacks, and a summary of probes shows none");
+	error_remedy(error, "add -o FILE, or --ndjson");
+	return -EINVAL;
+}
+
 static int attach(struct live_trace *live, struct tracer_error *error)
 {
 	const struct trace_args *args = live->args;
@@ -162,8 +169,11 @@ static int attach(struct live_trace *live, struct tracer_error *error)
 	target.child_setup = child_setup;
 	target.child_ctx = &live->child;
 	live->probeless = targets_are_probeless(&target);
-	if (!shows_stacks && !live->probeless)
+	if (!shows_stacks && !live->probeless) {
+		if (args->stacks_above_ns && args->stacks_above_ns != TRACER_NO_STACKS)
+			return refuse_stacks(error);
 		target.stacks_above_ns = TRACER_NO_STACKS;
+	}
 	live->cursor = tracer_cursor_attach(&target, &opts, error);
 	if (!live->cursor)
 		return -error->code;

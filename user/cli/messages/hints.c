@@ -64,7 +64,12 @@ void hint_group_by(const struct summary *summary)
 		return;
 	for (size_t i = 0; i < summary->grouping.other_fields.size; i++)
 		suggestion_offer(&suggestion, summary->grouping.other_fields.by_id[i]->text);
-	warn("--group-by", "no span has a field called", &suggestion);
+	if (intern_find(&summary->grouping.other_fields, suggestion.typed,
+			strlen(suggestion.typed)))
+		cli_say("warning: --group-by: \"%s\" has no value in any span; `tracer export -f ndjson` says why, in field_notes",
+			suggestion.typed);
+	else
+		warn("--group-by", "no span has a field called", &suggestion);
 }
 
 void hint_filter(const struct summary *summary, const struct tracer_filter *filter)
