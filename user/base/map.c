@@ -14,8 +14,9 @@ static int map_grow(struct map *map)
 	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
 	if (!grown.slots)
 		return -ENOMEM;
-	map_for_each(map, slot)
-		*map_slot(&grown, slot->key) = *slot;
+	for (size_t i = 0; i < map->capacity; i++)
+		if (map->slots[i].value)
+			*map_slot(&grown, map->slots[i].key) = map->slots[i];
 	free(map->slots);
 	*map = grown;
 	return 0;
@@ -60,17 +61,27 @@ void map_release(struct map *map)
 	*map = (struct map){ 0 };
 }
 
-struct map_slot *map_next(const struct map *map, struct map_slot *slot)
+/*
+ * Neighbours in one table are neighbours in any. So it leaps about, or a map that is filled from
+ * this one would get them all in one cluster while it is small. An odd leap reaches every slot.
+ */
+struct map_slot *map_next(const struct map *map, const struct map_slot *slot)
 {
-	for (; slot && slot < map->slots + map->capacity; slot++)
-		if (slot->value)
-			return slot;
+	size_t leap = map_home(map, 1) | 1, i = slot ? (size_t)(slot - map->slots) : 0;
+
+	if (!map->size)
+		return NULL;
+	if (!slot && map->slots->value)
+		return map->slots;
+	while ((i = (i + leap) & (map->capacity - 1)))
+		if (map->slots[i].value)
+			return &map->slots[i];
 	return NULL;
 }
 
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ word) * MAP_GOLDEN_RATIO;
 	return hash ^ hash >> 29;
 }
 

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define MAP_GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* its fraction, times 2^64 */
+
 struct map_slot {
 	uint64_t key;
 	void *value; /* NULL in a free slot */
@@ -18,9 +20,11 @@ struct map {
 	size_t size;
 };
 
+/* Fibonacci hashing. Only the product's top bits keep ids that count up apart, in a table of any
+ * size. */
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-	return (key * 0x9e3779b97f4a7c15ULL >> 32) & (map->capacity - 1);
+	return (key * MAP_GOLDEN_RATIO >> 32) * map->capacity >> 32;
 }
 
 /* The slot that holds @key, or the free one where it would go. The map has a capacity. */
@@ -45,13 +49,12 @@ void *map_remove(struct map *map, uint64_t key);
 /* Frees the map's own memory, not the values, and leaves it empty. */
 void map_release(struct map *map);
 
-/* The first used slot from @slot on, or NULL. */
-struct map_slot *map_next(const struct map *map, struct map_slot *slot);
+/* The used slot that follows @slot, or the first for NULL. NULL after the last. */
+struct map_slot *map_next(const struct map *map, const struct map_slot *slot);
 
 /* The body must not add or remove. */
-#define map_for_each(map, slot)                                         \
-	for (struct map_slot *slot = map_next(map, (map)->slots); slot; \
-	     slot = map_next(map, slot + 1))
+#define map_for_each(map, slot) \
+	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
 
 uint64_t hash_bytes(const void *data, size_t size);
 
