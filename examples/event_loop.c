@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Async spans in an event loop. A request is parsed, waits for a query, and is rendered, while the
- * loop works for others in between. Now and then one is an export, whose rendering holds up the
- *rest.
+ * loop works for others in between. Now and then one is an export, whose rendering holds them up.
  *
  *	cc -O2 -g event_loop.c $(pkg-config --cflags --libs tracer-probe) -pthread -o event_loop
  *	sudo tracer -o loop.trace -- ./event_loop

@@ -39,6 +39,7 @@ static void words_stay_in_a_path(void **state)
 		"/static/app.min.js",
 		"/.well-known/openid-configuration",
 		"/rpc/getUserById",
+		"/rpc/GetUserByID",
 		"/healthz",
 		"/a//b_c",
 		"/HTTPServer/strengths",
@@ -62,6 +63,7 @@ static void values_leave_a_path(void **state)
 		"é",
 		"x;jsessionid=a",
 		"aBxQzKpLo",
+		"hOLqaUXPemRTAvicKWonBYSu",
 		"qzkrtwpxa",
 		"eyJhbGciOiJIUzI1NiJ9.e30.abc",
 		"abcdefghijklmnopqrstuvwxyz",
@@ -90,6 +92,10 @@ static void literals_become_parameters(void **state)
 		   "select `a`, ?, _utf8?, ?, ?, ?");
 	assert_sql(SQL_POSTGRESQL, "set app.user to zz; select a = b",
 		   "set app.user to $1; select a = b");
+	assert_sql(SQL_POSTGRESQL, "set search_path to zz, \"zz\"", "set search_path to $1, $2");
+	assert_sql(SQL_MYSQL, "set a = zz, b = 77", "set a = ?, b = ?");
+	assert_sql(SQL_POSTGRESQL, "release savepoint \"s77\"; deallocate s77; deallocate all",
+		   "release savepoint $1; deallocate $2; deallocate all");
 }
 
 static void comments_go(void **state)

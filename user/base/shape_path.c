@@ -51,26 +51,34 @@ static bool is_known_word(const char *word, size_t size)
 	return is_version(word, size);
 }
 
-/* Letters that were drawn at random change case too often, or cannot be pronounced. */
+/*
+ * Letters that were drawn at random change case too often, or cannot be pronounced. They have four
+ * capitals for each small vowel, where words in camel case have less than one.
+ */
 static bool is_word(const char *word, size_t size)
 {
-	size_t nr_humps = 0, nr_hex = 0, nr_letters = 0, nr_consonants = 0;
+	size_t nr_humps = 0, nr_capitals = 0, nr_small_vowels = 0, nr_hex = 0;
+	size_t nr_letters = 0, nr_consonants = 0;
 
 	for (size_t i = 0; i < size; i++) {
 		bool is_hump = i && is_upper(word[i]) && is_lower(word[i - 1]);
 		char letter = (char)(word[i] | 0x20);
+		bool is_vowel = strchr("aeiouy", letter);
 
 		if (!is_lower(word[i]) && !is_upper(word[i]))
 			return is_known_word(word, size);
 		if (is_hump)
 			nr_letters = nr_consonants = 0;
 		nr_humps += is_hump;
+		nr_capitals += is_upper(word[i]);
+		nr_small_vowels += is_vowel && is_lower(word[i]);
 		nr_hex += letter <= 'f';
-		nr_consonants = strchr("aeiouy", letter) ? 0 : nr_consonants + 1;
+		nr_consonants = is_vowel ? 0 : nr_consonants + 1;
 		if (++nr_letters > MAX_RUN_OF_LETTERS || nr_consonants > MAX_RUN_OF_CONSONANTS)
 			return false;
 	}
-	return (size < MIN_HEX || nr_hex < size) && (nr_humps < 2 || nr_humps * 7 <= size * 2);
+	return (size < MIN_HEX || nr_hex < size) &&
+	       (nr_humps < 2 || (nr_humps * 7 <= size * 2 && nr_capitals <= nr_small_vowels + 2));
 }
 
 static bool is_words(const char *segment, size_t size)

@@ -331,6 +331,23 @@ static void fold_columns(struct shaper *shaper)
 	shaper->in.pos = end.text;
 }
 
+/* PostgreSQL sets one thing at a time, so there a comma goes on with its value. */
+static bool is_set_to(const struct shaper *shaper)
+{
+	const struct token *last = &shaper->last;
+
+	return is_word(&shaper->verb, "set") &&
+	       (is_sign(last, "=") || is_word(last, "to") ||
+		(is_sign(last, ",") && shaper->in.dialect == SQL_POSTGRESQL && shaper->nr_values));
+}
+
+/* Drivers number these, and each would be an op of its own. */
+static bool is_made_up_name(const struct token *last, const struct token *token)
+{
+	return is_word(last, "savepoint") || (is_word(last, "deallocate") &&
+					      !is_word(token, "all") && !is_word(token, "prepare"));
+}
+
 /* Some values need no quotes. */
 static bool is_value(struct shaper *shaper, const struct token *token)
 {
@@ -340,7 +357,7 @@ static bool is_value(struct shaper *shaper, const struct token *token)
 	if (is_sign(token, "+-") && is_digit(peek(&shaper->in, 0)) && last->kind == SIGN &&
 	    !is_sign(last, ")]"))
 		return lex_number(&shaper->in);
-	if (is_bare && is_word(&shaper->verb, "set") && (is_sign(last, "=") || is_word(last, "to")))
+	if (is_bare && (is_set_to(shaper) || is_made_up_name(last, token)))
 		return true;
 	return token->kind == VALUE || is_word(token, "true") || is_word(token, "false");
 }
