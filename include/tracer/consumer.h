@@ -85,9 +85,9 @@ typedef void (*tracer_notice_fn)(enum tracer_notice_level level, const char *mes
  */
 struct tracer_debug_files {
 	size_t sz;
-	const char *const *folders; /**< it ends with NULL */
 	/** Also ask the servers in DEBUGINFOD_URLS, which a poll may then wait for. */
 	bool debuginfod;
+	const char *const *folders; /**< it ends with NULL */
 };
 
 /** Options for every kind of cursor. The cursor copies what it needs. */
