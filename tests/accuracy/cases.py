@@ -2,7 +2,8 @@
 """The cases. What each expects follows from what it plants, and never from what explain said."""
 from dataclasses import dataclass
 
-from load import Actor, disk_neighbour, neighbour, once, repeat, slow_reader, steady, stop_signal
+from load import (Actor, cpu_quota, disk_neighbour, neighbour, once, paging_out, reconnecting, repeat,
+                  slow_reader, slow_sender, steady, stop_signal)
 from score import CPU_WAIT, Planted
 
 
@@ -16,6 +17,8 @@ class Case:
     after: tuple[str, ...] = ()
     all_slow: bool = False  # so the answer is where a typical request's time goes
     held_out: bool = False  # no rule was tuned on it
+    options: tuple[str, ...] = ()  # of the tracer
+    needs_cgroup: bool = False
 
     @property
     def server(self) -> str:
@@ -35,6 +38,11 @@ UPSTREAM = r"(^|which w\w+ )waiting for an upstream|^stuck: \w+, upstream"
 COLLECTION = r"\bgc\b|garbage"
 STOPPED = "stopped|SIGSTOP"
 SINCE = "period: From"
+THROTTLED = "throttled|quota"
+# A task that waits for a timer of its event loop, which the kernel knows nothing of.
+SUSPENDED = f"^suspended|{TIMER}"
+SENDER = "^waiting for a slow sender"
+LARGE_REPLY = COMPUTES + "|^waiting for (a slow reader|the network)"
 STARVED = cause(CPU_WAIT, "transcode")
 
 GET = steady("GET key:{n}")
@@ -63,6 +71,18 @@ REDIS = [
     Case("redis-starved", "two spinning processes for each CPU", GET + neighbour(2), STARVED),
     Case("redis-sleep", "`DEBUG SLEEP` of 5 ms", GET + repeat("DEBUG SLEEP 0.005"), cause(TIMER, "DEBUG"),
          held_out=True),
+    Case("redis-healthy-pipelines", "pipelines of ten", steady("GET key:{n}\n" * 10)),
+    Case("redis-healthy-queue", "GET, and two workers that wait in `BLPOP`",
+         GET + repeat("BLPOP jobs 1", pause=0.001, times=2)),
+    Case("redis-pipeline", "pipelines of 3,000 among single requests", GET + repeat("INCR visits\n" * 3000),
+         cause(COMPUTES, "pipeline|INCR")),
+    Case("redis-slow-sender", "a client sends its value slowly",
+         GET + slow_sender("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$4\r\n", "ab", "cd\r\n"), cause(SENDER, "SET")),
+    Case("redis-quota", "a cgroup's quota of 5% of a CPU", steady("GET key:{n}", pause=0.0005) + cpu_quota(5),
+         cause(THROTTLED), needs_cgroup=True),
+    Case("redis-expiry", "300,000 keys expire at once", GET, cause(COMPUTES, "expire"),
+         before=("EVAL\tlocal at = redis.call('TIME')[1] + 4 "
+                 "for i = 1, 300000 do redis.call('SET', i, 1, 'EXAT', at) end return 1\t0",)),
     Case("redis-fork", "`BGSAVE` forks 1 GB, once", GET + once("BGSAVE", at=2),
          cause(COMPUTES, "fork"), before=("FLUSHALL", "DEBUG POPULATE 1000 large 1000000")),
 ]
@@ -111,6 +131,11 @@ POSTGRESQL = [
          cause(LOCK, "lock_shared", "pg_sleep") + cause(TIMER, "pg_sleep"), held_out=True),
     Case("postgresql-scan-crowded", "a query with no index, beside a noisy neighbour",
          BY_ID + repeat(BY_EMAIL) + neighbour(2), cause(COMPUTES, "where email", SCAN), held_out=True),
+    Case("postgresql-large-result", "a query returns 150,000 rows", BY_ID + repeat("table orders"),
+         cause(LARGE_REPLY, "table orders")),
+    Case("postgresql-checkpoint", "`CHECKPOINT`, again and again",
+         BY_ID + repeat("insert into events values ('{n}')", "checkpoint"),
+         cause(f"checkpointer|{DISK}", "checkpoint")),
     Case("postgresql-pile-up", "from before the attach, selects queue behind an `ALTER TABLE` that waits",
          once("begin", "select 1 from accounts", 60, "commit")
          + once(0.03, "alter table accounts alter balance set default 0")
@@ -136,6 +161,9 @@ MARIADB = [
     Case("mariadb-fsync", "commits wait for a disk that a neighbour keeps busy",
          ORDER + repeat(RENAME, pause=0.01) + disk_neighbour(), cause(DISK, "update shop|sync|logfile"),
          held_out=True),
+    Case("mariadb-stuck-row", "updates are stuck behind an open transaction",
+         ORDER + once("begin", "select * from shop.orders where id = 1 for update", 60, "commit", at=0.3)
+         + once(RENAME, at=1) * 2, cause(LOCK, "update shop.orders", "for update")),
     Case("mariadb-stuck", "all are stuck behind `LOCK TABLES`",
          ORDER + once("lock tables shop.orders write", 60, "unlock tables", at=1.5),
          cause(LOCK, "select email")),
@@ -157,8 +185,34 @@ NGINX = [
     Case("nginx-two", "gzip, and a slow upstream",
          PAGE + repeat("/large.html", pause=0.3) + repeat("/api/stock"),
          cause(COMPUTES, "deflate|gzip") + cause(UPSTREAM, "stock"), held_out=True),
+    Case("nginx-slow-sender", "a client uploads slowly",
+         PAGE + slow_sender("POST /api/photo HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\n", "ab", "cd"),
+         cause(SENDER, "photo")),
+    Case("nginx-large-reply", "a file of 8 MB among small ones", PAGE + repeat("/video.bin"),
+         cause(LARGE_REPLY, "video.bin")),
     Case("nginx-starved", "eight spinning processes for each CPU, from mid-run",
          steady("/index.html", pause=0.001) + neighbour(8, at=1), STARVED),
+]
+
+TLS = [
+    Case("tls-healthy", "a small file", PAGE),
+    Case("tls-healthy-inside", "the same, with `--tls`", PAGE, options=("--tls",)),
+    Case("tls-handshakes", "a client connects anew for each request",
+         PAGE + reconnecting("/index.html", pause=0.05), cause(COMPUTES, "handshake")),
+    Case("tls-gzip", "gzip at level 9, with `--tls`", PAGE + repeat("/large.html"),
+         cause(COMPUTES, "large.html", "deflate|gzip"), options=("--tls",)),
+    Case("tls-upstream", "one route of the upstream takes 40 ms", PAGE + repeat("/api/stock"),
+         cause(UPSTREAM, "stock")),
+]
+
+CACHED = steady("get key")
+MEMCACHED = [
+    Case("memcached-healthy", "get and set", steady("get key", "set key 100", "get other:{n}")),
+    Case("memcached-many-keys", "a `get` of 5,000 keys", CACHED + repeat("get" + " key" * 5000),
+         cause(LARGE_REPLY, "get", r"bytes_(in|out)|\d [KM]iB")),
+    Case("memcached-large-value", "a `set` of 8 MB", CACHED + repeat("set blob 8000000"),
+         cause(f"{COMPUTES}|{SENDER}", r"\bset\b")),
+    Case("memcached-stopped", "SIGSTOP for 0.3 s", CACHED + stop_signal(1, 0.3), cause(STOPPED)),
 ]
 
 USER = steady("/users/{n}")
@@ -176,6 +230,8 @@ FLASK = [
          all_slow=True),
     Case("flask-majority", "two requests in three sleep", steady("/retry", "/retry", "/users/{n}", pause=0.1),
          cause(TIMER, "back_off")),
+    Case("flask-many-calls", "a handler calls a quick upstream 30 times", USER + repeat("/cart"),
+         cause(f"{UPSTREAM}|{COMPUTES}", "/cart|/price")),
     Case("flask-stuck", "both workers hang on an upstream", USER + once("/pay", at=1) * 2,
          cause(UPSTREAM, "/pay|/hang")),
     Case("gthread-healthy", "one route", USER),
@@ -185,6 +241,34 @@ FLASK = [
     Case("gthread-hang", "one request hangs on an upstream, among healthy ones",
          USER + once("/pay", at=0.5), cause(UPSTREAM, "/pay|/hang"), held_out=True),
     Case("gthread-sleep", "a handler sleeps for 20 ms", USER + repeat("/retry"), cause(TIMER, "back_off")),
+    Case("gthread-lock", "a lock's holder calls a slow upstream", steady("/rate") + repeat("/refresh"),
+         cause(LOCK, "refresh") + cause(UPSTREAM, "stock")),
+]
+
+ASYNCIO = [
+    Case("asyncio-healthy", "one route", USER),
+    Case("asyncio-blocking", "`time.sleep` in a handler", USER + repeat("/retry"), cause(TIMER, "back_off")),
+    Case("asyncio-json", "a handler blocks the event loop", USER + repeat("/orders"),
+         cause(COMPUTES, "/orders", "dump_orders")),
+    Case("asyncio-await", "a handler awaits a timer", USER + repeat("/later"), cause(SUSPENDED, "/later")),
+    Case("asyncio-upstream", "a handler awaits a slow upstream", USER + repeat("/checkout"),
+         cause(UPSTREAM, "stock")),
+    Case("asyncio-page-faults", "a handler touches 16 MB of new memory", USER + repeat("/scan"),
+         cause(COMPUTES, "fill_buffer", "page faults")),
+    Case("asyncio-paged-out", "a mapped file's pages are reclaimed",
+         USER + repeat("/find") + paging_out("index"), cause(DISK, "look_up", "fault")),
+    Case("asyncio-subprocess", "a handler waits for a child process", USER + repeat("/convert"),
+         cause("child|process", "convert")),
+]
+
+RUBY = [
+    Case("ruby-healthy", "one route", USER),
+    Case("ruby-compute", "one thread computes, and holds the interpreter's lock", USER + repeat("/sales"),
+         cause(COMPUTES + "|GVL|GIL|" + LOCK, "/sales")),
+    Case("ruby-gc", "full collections of a large heap", USER + repeat("/tidy"), cause(COLLECTION)),
+    Case("ruby-sleep", "a handler sleeps for 20 ms", USER + repeat("/retry"), cause(TIMER, "/retry")),
+    Case("ruby-mutex", "a mutex that all need, whose holder sleeps", USER + repeat("/reload"),
+         cause(LOCK, "/reload") + cause(TIMER, "/reload")),
 ]
 
 NODE = [
@@ -202,6 +286,9 @@ NODE = [
          cause(COMPUTES, "/login", SINCE)),
     Case("node-timer-crowded", "that timer, beside a noisy neighbour", USER + neighbour(1),
          cause(COMPUTES, "expireSessions"), before=("/start-timer",), after=("/stop-timer",), held_out=True),
+    Case("node-large-reply", "a handler builds 600 kB of JSON", USER + repeat("/export"),
+         cause(LARGE_REPLY, "/export")),
+    Case("node-pool", "`pbkdf2` on the thread pool", USER + repeat("/hash"), cause(COMPUTES, "pbkdf2")),
     Case("node-two", "`pbkdf2Sync`, and a slow upstream", USER + repeat("/login") + repeat("/checkout"),
          cause(COMPUTES, "/login", "pbkdf2") + cause(UPSTREAM, "stock")),
 ]
@@ -219,6 +306,11 @@ GO = [
     Case("go-hot-crowded", "a handler computes, beside a noisy neighbour",
          USER + repeat("/photo") + neighbour(1), cause(COMPUTES, "resizeImage")),
     Case("go-stopped", "SIGSTOP for 0.3 s", USER + stop_signal(1, 0.3), cause(STOPPED), held_out=True),
+    Case("go-sleep", "a handler sleeps for 20 ms", USER + repeat("/retry"), cause(SUSPENDED, "/retry")),
+    Case("go-upstream", "one route calls a slow upstream", USER + repeat("/checkout"),
+         cause(UPSTREAM, "stock")),
+    Case("go-quota", "a cgroup's quota of 20% of a CPU", steady("/icon") + cpu_quota(20), cause(THROTTLED),
+         needs_cgroup=True),
     Case("go-starved", "four spinning processes for each CPU", steady("/icon") + neighbour(4), STARVED),
 ]
 
@@ -239,7 +331,8 @@ JAVA = [
          cause(LOCK, "readPrice") + cause("^stuck", "migrate")),
 ]
 
-CASES = REDIS + POSTGRESQL + MARIADB + NGINX + FLASK + NODE + GO + JAVA
+CASES = REDIS + MEMCACHED + POSTGRESQL + MARIADB + NGINX + TLS + FLASK + ASYNCIO + RUBY + NODE + GO + JAVA
 # Each server first takes these for a while, so that caches fill and code is compiled.
-WARM_UP = {"redis": GET, "postgresql": BY_ID, "mariadb": ORDER, "nginx": steady("/api/price", pause=0)}
+WARM_UP = {"redis": GET, "memcached": steady("set key 100"), "postgresql": BY_ID, "mariadb": ORDER,
+           "nginx": steady("/api/price", pause=0), "tls": steady("/api/price", pause=0)}
 WARM_UP_OTHERS = steady("/users/{n}", pause=0)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What is done to a server during a case. Each actor runs on a thread of its own."""
+import ctypes
 import os
 import random
 import signal
@@ -11,9 +12,13 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Callable, Optional, Union
 
 import clients
+
+SYS_PROCESS_MADVISE = 440
+MADV_PAGEOUT = 21
 
 
 @dataclass
@@ -71,6 +76,29 @@ def once(*steps: Step, at: Optional[float] = None) -> list[Actor]:
     return [act]
 
 
+def reconnecting(*steps: Step, pause: float) -> list[Actor]:
+    def act(run: Run) -> None:
+        while not run.over.wait(pause * random.uniform(0.5, 1.5)):
+            with run.connect() as connection:
+                take_steps(run, connection, steps)
+
+    return [act]
+
+
+def slow_sender(*pieces: str) -> list[Actor]:
+    """It sends a request in those pieces, 20 ms apart."""
+    def act(run: Run) -> None:
+        with socket.create_connection(("127.0.0.1", int(run.address))) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while not run.over.wait(0.1):
+                for piece in pieces:
+                    time.sleep(0.02)
+                    connection.sendall(piece.encode())
+                assert connection.recv(1 << 16)
+
+    return [act]
+
+
 def slow_reader(path: str) -> list[Actor]:
     def act(run: Run) -> None:
         while not run.over.wait(0.1):
@@ -118,5 +146,49 @@ def disk_neighbour() -> list[Actor]:
             while not run.over.wait(0.05):
                 os.pwrite(backup.fileno(), bytes(16 << 20), 0)
                 os.fsync(backup.fileno())
+
+    return [act]
+
+
+def cpu_controller() -> Optional[Path]:
+    """Our own cgroup, if a child of it can be given a CPU quota with no change to anything else."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        folder = Path(f"/sys/fs/cgroup/{controllers}{path}")
+        enabled = folder / "cgroup.subtree_control"
+        if "cpu" in (enabled.read_text().split() if enabled.exists() else controllers.split(",")):
+            return folder
+    return None
+
+
+def cpu_quota(milliseconds: int) -> list[Actor]:
+    """The server's process gets that much in every 100 ms, in a cgroup that holds nothing else."""
+    def act(run: Run) -> None:
+        parent = cpu_controller()
+        group = Path(tempfile.mkdtemp(dir=parent, prefix="accuracy-"))
+        try:
+            limit = group / "cpu.max" if (group / "cpu.max").exists() else group / "cpu.cfs_quota_us"
+            limit.write_text(str(milliseconds * 1000))
+            (group / "cgroup.procs").write_text(str(run.pid))
+            run.over.wait()
+        finally:
+            for pid in (group / "cgroup.procs").read_text().split():
+                (parent / "cgroup.procs").write_text(pid)
+            group.rmdir()
+
+    return [act]
+
+
+def paging_out(file: str) -> list[Actor]:
+    """The kernel reclaims the server's pages of that file again and again, as if short of memory."""
+    def act(run: Run) -> None:
+        maps = Path(f"/proc/{run.pid}/maps").read_text().splitlines()
+        mapping = next(line for line in maps if line.endswith(f"/{file}"))
+        start, end = (int(address, 16) for address in mapping.split()[0].split("-"))
+        pages = (ctypes.c_size_t * 2)(start, end - start)
+        pidfd = os.pidfd_open(run.pid)
+        while not run.over.wait(0.05):
+            assert ctypes.CDLL(None).syscall(SYS_PROCESS_MADVISE, pidfd, pages, 1, MADV_PAGEOUT, 0) > 0
+        os.close(pidfd)
 
     return [act]

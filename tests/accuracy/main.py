@@ -16,7 +16,7 @@ from typing import Iterator
 
 import score
 from cases import CASES, WARM_UP, WARM_UP_OTHERS, Case
-from load import Actor, Run, take_steps
+from load import Actor, Run, cpu_controller, take_steps
 
 BUILD = Path(os.environ.get("BUILD", "build"))
 TRACER = BUILD / "tracer"
@@ -73,7 +73,8 @@ def record(case: Case, server: Server) -> None:
     ask(server, case.before)
     with acting(server, case.actors) as run:
         time.sleep(0.2)
-        with subprocess.Popen([TRACER, "explain", "-p", str(run.pid), "-d", str(SECONDS), "-o", trace],
+        with subprocess.Popen([TRACER, "explain", "-p", str(run.pid), "-d", str(SECONDS), "-o", trace,
+                               *case.options],
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as tracer:
             said = "".join(itertools.takewhile(lambda line: "tracing for" not in line, tracer.stderr))
             run.attached.set()
@@ -137,6 +138,10 @@ def main() -> None:
     cases = [case for case in CASES if any(fnmatch(case.name, glob) for glob in args.globs.split())]
     if not cases:
         sys.exit(f"no case is called {args.globs}")
+    if not cpu_controller() and any(case.needs_cgroup for case in cases):
+        print("Not run, since no cgroup here can be given a CPU quota:",
+              ", ".join(case.name for case in cases if case.needs_cgroup))
+        cases = [case for case in cases if not case.needs_cgroup]
     if not args.rescore:
         record_all(cases)
     for case in cases:

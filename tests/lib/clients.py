@@ -2,6 +2,7 @@
 """A connection to a server of servers.sh or postgres.sh. A request that fails raises an error."""
 import http.client
 import socket
+import ssl
 from typing import Callable, NamedTuple
 
 
@@ -11,7 +12,7 @@ class Connection(NamedTuple):
 
 
 def redis(port: str) -> Connection:
-    """The words of a command are split at tabs if it has any, and otherwise at spaces."""
+    """Lines are a pipeline. Their words are split at tabs if there are any, and otherwise at spaces."""
     connection = socket.create_connection(("127.0.0.1", int(port)))
     replies = connection.makefile("rb")
 
@@ -24,11 +25,15 @@ def redis(port: str) -> Connection:
             for _ in range(int(line[1:])):
                 read_reply()
 
-    def ask(command: str) -> None:
+    def encode(command: str) -> str:
         words = command.split("\t" if "\t" in command else " ")
-        parts = [f"*{len(words)}", *(f"${len(word)}\r\n{word}" for word in words), ""]
-        connection.sendall("\r\n".join(parts).encode())
-        read_reply()
+        return "\r\n".join([f"*{len(words)}", *(f"${len(word)}\r\n{word}" for word in words), ""])
+
+    def ask(lines: str) -> None:
+        commands = lines.splitlines()
+        connection.sendall("".join(map(encode, commands)).encode())
+        for _ in commands:
+            read_reply()
 
     def close() -> None:
         replies.close()
@@ -37,15 +42,46 @@ def redis(port: str) -> Connection:
     return Connection(ask, close)
 
 
-def web(port: str) -> Connection:
-    connection = http.client.HTTPConnection("127.0.0.1", int(port))
+def memcached(port: str) -> Connection:
+    """It takes "get KEY..." and "set KEY BYTES"."""
+    connection = socket.create_connection(("127.0.0.1", int(port)))
+    replies = connection.makefile("rb")
 
+    def ask(command: str) -> None:
+        verb, key, *rest = command.split()
+        if verb == "set":
+            command = f"set {key} 0 0 {rest[0]}\r\n{'x' * int(rest[0])}"
+        connection.sendall(f"{command}\r\n".encode())
+        while (line := replies.readline()).startswith(b"VALUE"):
+            replies.read(int(line.split()[3]) + 2)
+        assert line in (b"END\r\n", b"STORED\r\n"), line
+
+    def close() -> None:
+        replies.close()
+        connection.close()
+
+    return Connection(ask, close)
+
+
+def web(connection: http.client.HTTPConnection) -> Connection:
     def ask(path: str) -> None:
         connection.request("GET", path, headers={"Accept-Encoding": "gzip"})
         reply = connection.getresponse()
         assert reply.read() and reply.status == 200, (path, reply.status)
 
     return Connection(ask, connection.close)
+
+
+def plain_web(port: str) -> Connection:
+    return web(http.client.HTTPConnection("127.0.0.1", int(port)))
+
+
+def secure_web(port: str) -> Connection:
+    """The server has signed its own certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return web(http.client.HTTPSConnection("127.0.0.1", int(port), context=context))
 
 
 def mysql(port: str) -> Connection:
@@ -64,4 +100,5 @@ def postgresql(folder: str) -> Connection:
 
 
 def connect(protocol: str, address: str) -> Connection:
-    return {"redis": redis, "http": web, "mysql": mysql, "postgresql": postgresql}[protocol](address)
+    return {"redis": redis, "memcached": memcached, "http": plain_web, "https": secure_web, "mysql": mysql,
+            "postgresql": postgresql}[protocol](address)

@@ -50,7 +50,7 @@ serve_redis() {
 	redis-cli -p "$port" debug populate "$1" key "$2" >/dev/null
 }
 
-# serve_nginx [DIRECTIVES]: its site has index.html and large.html.
+# serve_nginx [DIRECTIVES [LISTEN_OPTION]]: its site has index.html and large.html.
 serve_nginx() {
 	prepare /usr/sbin/nginx
 	mkdir "$TMP/site"
@@ -62,7 +62,7 @@ serve_nginx() {
 			access_log off; gzip on; gzip_comp_level 9; keepalive_requests 1000000;
 			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
 			uwsgi_temp_path t; scgi_temp_path t;
-			server { listen 127.0.0.1:$port; root site; ${1:-} }
+			server { listen 127.0.0.1:$port ${2:-}; root site; ${1:-} }
 		}
 	END
 	serve ./nginx -p "$TMP" -c conf -e stderr

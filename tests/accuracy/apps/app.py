@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import threading
 import time
 import urllib.request
 
@@ -11,6 +12,7 @@ from flask import Flask
 app = Flask(__name__)
 WORDS = re.compile(r"(\w+\s?)+$")
 CATALOGUE = [[number] for number in range(300_000)]
+RATES = threading.Lock()
 
 
 def call(path: str) -> bytes:
@@ -67,3 +69,20 @@ def retry() -> str:
 @app.route("/tidy")
 def tidy() -> str:
     return str(gc.collect())
+
+
+@app.route("/cart")
+def cart() -> bytes:
+    return b"".join(call(f"/price/{item}") for item in range(30))
+
+
+@app.route("/rate")
+def read_rate() -> str:
+    with RATES:
+        return "1"
+
+
+@app.route("/refresh")
+def refresh_rates() -> bytes:
+    with RATES:
+        return call("/stock")

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"time"
 )
 
 var prices sync.RWMutex
@@ -59,6 +60,8 @@ func main() {
 	route("/photo", func(string) int { return resizeImage(2e7) })
 	route("/icon", func(string) int { return resizeImage(1e6) })
 	route("/reload", func(string) int { return reloadPrices() })
+	route("/retry", func(string) int { time.Sleep(20 * time.Millisecond); return 1 })
+	route("/checkout", func(string) int { return call("/stock") })
 	route("/rate", call)
 	route("/delay-rate/", call)
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[1], nil))

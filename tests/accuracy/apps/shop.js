@@ -29,6 +29,7 @@ const routes = {
 	report: () => checksum(8e6),
 	reindex: () => checksum(1e8),
 	login: () => crypto.pbkdf2Sync('password', 'salt', 30000, 32, 'sha256').length,
+	export: () => JSON.stringify(Array.from({ length: 50000 }, (_, id) => ({ id }))),
 	save: () => {
 		fs.writeSync(journal, entry);
 		return fs.fsyncSync(journal);
@@ -42,6 +43,8 @@ http.createServer({ keepAliveTimeout: 0 }, (request, reply) => {
 
 	if (route === 'checkout')
 		http.get(`http://${process.env.UPSTREAM}/stock`, answer => answer.pipe(reply));
+	else if (route === 'hash')
+		crypto.pbkdf2('password', 'salt', 60000, 32, 'sha256', () => reply.end('1'));
 	else
 		reply.end(String(routes[route]()));
 }).listen(Number(process.argv[2]), '127.0.0.1');
