@@ -197,6 +197,8 @@ static void a_holder_that_does_not_run_says_why(void **state)
 		"the culprit was itself waiting for the network; its stack: recv < fetch_rates\n");
 	json = serve(&server, holder_is_preempted);
 	assert_string_equal(json_text(json, "causes/0/culprit_wait/state"), "run_queue");
+	assert_contains(json_text(json, "causes/0/text"),
+			"waiting for a CPU to run its blocker, in query");
 }
 
 static void ask_for_the_gil(struct server *server)
@@ -280,8 +282,8 @@ static const struct sign {
 } * sign, signs[] = {
 	{ TRACER_WAIT_IO, false, "epoll_wait\nWaitLatch\npg_sleep", IN_EPOLL, "timer",
 	  "sleeping," },
-	{ TRACER_WAIT_IO, true, "epoll_wait\nWaitLatch\npg_sleep", IN_EPOLL, NULL,
-	  "waiting for I/O" },
+	{ TRACER_WAIT_IO, true, "epoll_wait\nWaitLatch\npg_sleep", IN_EPOLL, "thread",
+	  "waiting for another thread, in query, woken by" },
 	{ TRACER_WAIT_IO, false, "epoll_wait\nmain", IN_EPOLL, NULL, "waiting for I/O" },
 	{ TRACER_WAIT_IO, false, "epoll_wait\nsecure_write", IN_EPOLL, "network", "the network" },
 	{ TRACER_WAIT_IO, false, "recv", "schedule\ntcp_recvmsg", "network", "the network" },
@@ -296,6 +298,12 @@ static const struct sign {
 	{ TRACER_WAIT_FUTEX, false, "LockSupport.parkNanos\njava.util.Queue.poll", IN_FUTEX, NULL,
 	  "condition" },
 	{ TRACER_WAIT_OTHER, true, "flock", "schedule\n__x64_sys_flock", "lock", "for a lock" },
+	{ TRACER_WAIT_OTHER, true, "wait4", "schedule\ndo_wait\nkernel_wait4", "child",
+	  "for a child process" },
+	{ TRACER_WAIT_FUTEX, false, "pthread_cond_timedwait\nrb_vm_exec", IN_FUTEX, "timeout",
+	  "sleeping or timing out" },
+	{ TRACER_WAIT_FUTEX, true, "pthread_cond_timedwait\nrb_vm_exec", IN_FUTEX, NULL,
+	  "condition" },
 };
 
 static void block_with_sign(struct server *server)

@@ -6,8 +6,9 @@
 #include "explain/instance.h"
 #include "explain/shape/period.h"
 #include "explain/stuck/stuck.h"
+#include "explain/waits/purpose.h"
 
-#define MAX_COMPARED 256 /* of slow instances, and of typical ones */
+#define MAX_COMPARED TAIL_MAX_COMPARED
 #define MAX_FIRST_SUBJECTS 8
 #define MAX_SUBJECTS 14
 /* A tail that costs this many times less than the worst is explained only on request. */
@@ -72,6 +73,13 @@ struct analysis {
 
 /* Whether the user's filter of times and threads lets an instance through. */
 bool narrowing_filter_admits(const struct analysis *analysis, const struct ended_instance *ended);
+
+/* Such a request is not slow, however long it takes. */
+static inline bool waited_for_work(const struct ended_instance *ended)
+{
+	return ended->async && ended->span->async->waiting_ns > ended->dur_ns / 2 &&
+	       waits_for_work(ended->end);
+}
 
 static inline bool filter_admits(const struct analysis *analysis,
 				 const struct ended_instance *ended)

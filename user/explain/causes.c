@@ -12,6 +12,7 @@
 #include "explain/async/requests.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
+#include "explain/waits/purpose.h"
 
 #define MIN_SHARE 0.03
 /* A span, a stack or a thread is named if it holds this much of its cause. */
@@ -378,6 +379,18 @@ static void name_wait(const struct comparison *all, struct entry_group whole,
 	}
 }
 
+/* One block cannot tell: it may be a try at a lock, which the next try gets. */
+static bool timed_out(struct entry_group whole, const struct tail_cause *cause)
+{
+	struct entry_group waker;
+
+	if (cause->category != TIME_FUTEX || cause->purpose ||
+	    !stack_has_timeout(cause->stack.user))
+		return false;
+	split(whole, culprit_key, no_args, &waker, 1);
+	return !waker.entries->key && waker.weight >= NEARLY_ALL * whole.weight;
+}
+
 static void name_culprit_block(struct entry_group whole, struct tail_cause *cause)
 {
 	struct entry_group state, stack;
@@ -434,7 +447,7 @@ static uint32_t median_ahead(const struct comparison *affected)
 
 /* The slow instances that have at least half as much of it as the mean. */
 static void find_affected(const struct comparison *all, struct entry_group group,
-			  struct comparison *affected)
+			  struct comparison *affected, uint64_t *members)
 {
 	double ns[MAX_COMPARED] = { 0 }, typical_ns = 0;
 
@@ -448,9 +461,12 @@ static void find_affected(const struct comparison *all, struct entry_group group
 	affected->store = all->store;
 	affected->subject = all->subject;
 	affected->nr_slow = 0;
-	for (uint32_t i = 0; i < all->nr_slow; i++)
-		if (ns[i] - typical_ns >= group.weight / 2)
-			affected->slow[affected->nr_slow++] = all->slow[i];
+	for (uint32_t i = 0; i < all->nr_slow; i++) {
+		if (ns[i] - typical_ns < group.weight / 2)
+			continue;
+		affected->slow[affected->nr_slow++] = all->slow[i];
+		members[i / 64] |= 1ULL << i % 64;
+	}
 }
 
 struct cause_identity {
@@ -497,6 +513,8 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	split(group, stack_key, no_args, &stack, 1);
 	if (stack.weight >= group.weight / 2)
 		cause->stack = stack.entries->charge->stack;
+	if (timed_out(group, cause))
+		cause->purpose = TAIL_FOR_TIMEOUT;
 	compare_counters(affected, cause);
 	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
 	identity.culprit = cause->culprits[0].name;
@@ -582,11 +600,11 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 	for (size_t i = 0; i < ARRAY_SIZE(top) && top[i].size && found < max; i++) {
 		if (top[i].weight < fmax(MIN_SHARE * total, 1))
 			break;
-		find_affected(comparison, top[i], &affected);
+		causes[found] = (struct tail_cause){ .share = top[i].weight / total };
+		find_affected(comparison, top[i], &affected, causes[found].members);
 		/* What befell one instance among many is an accident. */
 		if (affected.nr_slow < (comparison->nr_slow >= 5 ? 2U : 1U))
 			continue;
-		causes[found] = (struct tail_cause){ .share = top[i].weight / total };
 		describe(comparison, &affected, top[i], args, &causes[found++]);
 	}
 	free(all.entries);

@@ -98,6 +98,10 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 		note_outermost(&analysis->tail.coverage, ended->name, ended->dur_ns);
 	if (!population || !filter_admits(analysis, ended))
 		return;
+	if (waited_for_work(ended)) {
+		analysis->tail.coverage.waits_for_work++;
+		return;
+	}
 	if (population_add(population, ended))
 		analysis->store.out_of_memory = true;
 	add_to_course(distributions, population, ended);

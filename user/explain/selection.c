@@ -147,6 +147,8 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 	struct selection *selection = container_of(paths, struct selection, paths);
 	struct analysis *analysis = selection->analysis;
 
+	if (waited_for_work(ended))
+		return;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		struct subject *subject = analysis->subjects[i];
 

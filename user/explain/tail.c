@@ -16,6 +16,7 @@
 #include "explain/shape/noise.h"
 #include "explain/typical.h"
 #include "explain/waits/parties.h"
+#include "explain/waits/sides.h"
 #include "stats/summary.h"
 
 #define MIN_TYPICAL 5
@@ -237,6 +238,8 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		goto fail;
 	}
 	publish(analysis);
+	for (size_t i = 0; i < analysis->tail.nr_explanations; i++)
+		join_sides(analysis->tail.explanations[i]);
 	if (find_parties(&analysis->tail, &analysis->store, opts, error))
 		goto fail;
 	return &analysis->tail;

@@ -24,6 +24,7 @@
 #include "stats/coverage.h"
 
 #define TAIL_MIN_INSTANCES 20
+#define TAIL_MAX_COMPARED 256 /* of slow instances, and of typical ones */
 #define TAIL_MAX_EXPLANATIONS 3
 #define TAIL_MAX_NAMES 4
 #define TAIL_MAX_CAUSES 5
@@ -202,6 +203,9 @@ enum tail_purpose {
 	TAIL_FOR_GIL,
 	TAIL_FOR_CONTINUE,     /* its process was stopped */
 	TAIL_FOR_HOLDERS_DISK, /* a lock whose holder was waiting for a disk */
+	TAIL_FOR_THREAD,       /* a poll() that another thread ends by a latch */
+	TAIL_FOR_CHILD,
+	TAIL_FOR_TIMEOUT, /* a wait on a condition that nobody ended */
 };
 
 /* How a culprit was itself blocked. */
@@ -244,6 +248,15 @@ static inline uint64_t tail_holder_idle_ns(const struct tail_wait *wait)
 	return sub_or_zero(wait->to_ns - wait->from_ns, wait->holder_busy_ns);
 }
 
+/* Time that comes with a cause, and is likely no trouble of its own. See waits/sides.c. */
+struct tail_side {
+	enum time_category category;
+	double share; /* as that of a cause; 0 if there is none */
+	uint64_t extra_ns;
+	struct tail_code code;
+	struct tail_requests requests;
+};
+
 struct tail_cause {
 	enum time_category category;
 	enum tail_purpose purpose;
@@ -252,10 +265,12 @@ struct tail_cause {
 	struct tail_file file;
 	bool other_files; /* no one file has most of it */
 	struct tail_spin_holder spin_holder;
-	uint32_t nr_spin_holders; /* how many of @instances had one, of any name */
-	double share;		  /* of the extra time */
-	uint64_t extra_ns;	  /* the mean over all slow instances */
-	uint32_t instances;	  /* the slow ones in which it plays a part */
+	uint32_t nr_spin_holders;		  /* how many of @instances had one, of any name */
+	double share;				  /* of the extra time */
+	uint64_t extra_ns;			  /* the mean over all slow instances */
+	uint32_t instances;			  /* the slow ones in which it plays a part */
+	uint64_t members[TAIL_MAX_COMPARED / 64]; /* a bit for each of those */
+	struct tail_side side;
 	/* The innermost span that holds most of it, or NULL if none does. */
 	const struct tail_path *path;
 	struct tail_culprit culprits[TAIL_MAX_CULPRITS];
@@ -281,6 +296,12 @@ struct tail_cause {
 	struct tail_clue clues[TAIL_MAX_CLUES];
 	uint32_t nr_clues;
 };
+
+/* Whether it waited for a thread that did nothing but wait for a CPU. */
+static inline bool tail_blocker_was_starved(const struct tail_cause *cause)
+{
+	return cause->culprit_block.state == TIME_RUN_QUEUE && !cause->code.nr_paths;
+}
 
 /* A step of work that changes threads: the wait in a flow, or the service after it. */
 struct tail_stage {
@@ -422,6 +443,7 @@ struct tail_coverage {
 	uint32_t nr_outermost; /* it may be one more than are named */
 	uint64_t outermost_ns;
 	uint64_t samples, samples_in_spans;
+	uint64_t waits_for_work; /* requests and calls that were left out as such */
 	uint64_t flows_given_up; /* too many were under way, or in one chain */
 };
 

@@ -12,7 +12,17 @@
 
 #define MIN_USUAL_SHARE 0.05
 
-static bool is_of_usual_kind(const struct subject *subject, const struct tail_request *request)
+static bool same_host(const struct tail_request *a, const struct tail_request *b)
+{
+	const struct tail_field *left = tail_request_field(a, "peer"),
+				*right = tail_request_field(b, "peer");
+	size_t size = left ? tail_peer_host_size(left->value) : 0;
+
+	return size && right && !strncmp(left->value, right->value, size + 1);
+}
+
+static bool is_usual(const struct subject *subject, const struct tail_request *request,
+		     bool with_host)
 {
 	const struct reservoir *typical = &subject->typical;
 	uint64_t kind = request_kind(request);
@@ -20,8 +30,9 @@ static bool is_of_usual_kind(const struct subject *subject, const struct tail_re
 
 	for (const struct instance *each = typical->instances;
 	     each < typical->instances + typical->size; each++)
-		count +=
-			each->request && each->request->name && request_kind(each->request) == kind;
+		count += each->request && each->request->name &&
+			 request_kind(each->request) == kind &&
+			 (!with_host || same_host(request, each->request));
 	return count > MIN_USUAL_SHARE * typical->size;
 }
 
@@ -54,19 +65,32 @@ void doubt_requests_ahead(const struct store *store, struct subject *subject)
 
 			if (segment->ahead == TAIL_AHEAD_REQUEST && request && request->name &&
 			    !strcmp(request->name, TAIL_SOCKET_REQUEST) &&
-			    !ends_in(request, segment) && is_of_usual_kind(subject, request))
+			    !ends_in(request, segment) && is_usual(subject, request, false))
 				acquit(instance, request);
 		}
 	}
 }
 
+/* Redis runs its timers between a request and its reply, whichever request that is. */
+static bool are_like_any(const struct subject *subject, const struct tail_requests *requests)
+{
+	const struct tail_request *one = requests->heaviest;
+	const struct tail_field *peer = tail_request_field(one, "peer");
+
+	return peer && !requests->shared[peer - one->fields] &&
+	       is_usual(subject, one, requests->one_host);
+}
+
 bool is_by_chance(const struct subject *subject, const struct tail_cause *cause)
 {
+	if (cause->ahead == TAIL_AHEAD_REQUEST && cause->meanwhile == TIME_ON_CPU &&
+	    cause->requests.heaviest && are_like_any(subject, &cause->requests))
+		return true;
 	return cause->ahead == TAIL_AHEAD_REQUEST && cause->requests.heaviest && !cause->forked &&
 	       !cause->culprit_span &&
 	       (cause->code.verdict == TAIL_CODE_TOO_FEW ||
 		cause->code.verdict == TAIL_CODE_STALLED ||
 		(cause->meanwhile == TIME_ON_CPU && cause->code.verdict == TAIL_CODE_NONE &&
 		 subject->sample_period_ns)) &&
-	       is_of_usual_kind(subject, cause->requests.heaviest);
+	       is_usual(subject, cause->requests.heaviest, false);
 }

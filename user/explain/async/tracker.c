@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/waits/purpose.h"
+
 #define MAX_PIECES 256
 #define MAX_CHILDREN 256
 #define MAX_CHILD_DEPTH 8
@@ -300,6 +302,7 @@ static void end_block(const struct turns *turns, struct turn *block,
 {
 	block->waker = sched->waker.tid;
 	block->on_lock = sched->wait == TRACER_WAIT_FUTEX;
+	block->on_gil = sched->user_stack && waits_for_gil(sched);
 	for (; block->waker && block->on_lock && block - turns->items >= 2; block -= 2) {
 		if (block[-1].kind != TURN_BUSY || !block[-2].on_lock || block[-2].waker ||
 		    turns_length_ns(turns, &block[-1], &block[-1], 0) > MAX_RETRY_NS)

@@ -30,6 +30,7 @@ struct turn {
 	pid_t waker;	       /* of a block */
 	uint8_t kind;	       /* enum turn_kind */
 	bool on_lock;
+	bool on_gil;
 };
 
 /* Zeroed is empty. The latest turn is under way. */

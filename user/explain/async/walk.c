@@ -176,7 +176,10 @@ static void cut_ready(struct walk walk, pid_t tid, uint64_t floor_ns)
 		struct job job;
 
 		if (is_followed(&walk, turn)) {
-			cut_ready(walk, turn->waker, max_u64(turn->from_ns, floor_ns));
+			struct walk further = walk;
+
+			further.like.for_gil = turn->on_gil;
+			cut_ready(further, turn->waker, max_u64(turn->from_ns, floor_ns));
 			continue;
 		}
 		job = job_ahead(&walk, executor, turn, floor_ns);

@@ -56,7 +56,8 @@ static void look_behind(struct attribution *attribution, const struct blame *bla
 {
 	const struct past_block *block;
 
-	if (charge->purpose != TAIL_FOR_LOCK && (charge->purpose || charge->category != TIME_FUTEX))
+	if (charge->purpose != TAIL_FOR_LOCK && charge->purpose != TAIL_FOR_THREAD &&
+	    (charge->purpose || charge->category != TIME_FUTEX))
 		return;
 	if (collects_garbage(charge->culprit, charge->culprit_span)) {
 		charge->purpose = TAIL_FOR_GC;
@@ -67,7 +68,7 @@ static void look_behind(struct attribution *attribution, const struct blame *bla
 		return;
 	charge->culprit_block = block->how;
 	charge->file = block->file;
-	if (block->how.purpose == TAIL_FOR_DISK)
+	if (block->how.purpose == TAIL_FOR_DISK && charge->purpose != TAIL_FOR_THREAD)
 		charge->purpose = TAIL_FOR_HOLDERS_DISK;
 }
 
@@ -155,6 +156,12 @@ static void charge_meanwhile(struct attribution *attribution, const struct attri
 	charge->culprit = keep(attribution, self->history.name, sizeof(self->history.name)) ?: "";
 	charge->culprit_span = path_from(attribution, self, segment, NULL);
 	charge->stack = stack_of(attribution, stretch);
+	if (charge->meanwhile != TIME_ON_CPU || charge->purpose)
+		return;
+	if (collects_garbage(charge->culprit, NULL))
+		charge->purpose = TAIL_FOR_GC;
+	else if (segment->for_gil)
+		charge->purpose = TAIL_FOR_GIL;
 }
 
 static struct blame charge_work(struct attribution *attribution,

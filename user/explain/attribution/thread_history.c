@@ -51,9 +51,11 @@ void remember_absence(struct thread_history *history, const struct tracer_event 
 {
 	const struct tracer_off_cpu *off = &event->sched->off_cpu;
 	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
-	const struct tail_block how = { time_category_of_wait(event->sched->wait),
-					latest_purpose(history, event), stack };
+	struct tail_block how = { time_category_of_wait(event->sched->wait),
+				  latest_purpose(history, event), stack };
 
+	if (!how.purpose && !event->sched->waker.name[0] && stack_has_timeout(stack))
+		how.purpose = TAIL_FOR_TIMEOUT;
 	if (off->blocked_ns)
 		past_blocks_add(&history->blocks,
 				(struct past_block){ sub_or_zero(woken_ns, off->blocked_ns),

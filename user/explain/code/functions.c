@@ -28,6 +28,8 @@
 #define MIN_CALLEE_SAMPLES 5
 /* A culprit has no typical side. A function is named if it holds significantly more than this. */
 #define CULPRIT_BASE_RATE 0.1
+/* With fewer, only the thread's main loop would have enough of them. */
+#define MIN_SAMPLES_FOR_CALLER 10
 
 struct tally {
 	uint32_t hits[NR_POOL_SIDES];
@@ -144,6 +146,15 @@ static uint32_t heaviest(const struct search *search, bool distinct, double leas
 	return best;
 }
 
+/* A culprit's callee with too few samples to be named must not cost its caller the naming. */
+static bool would_lose_it(const struct search *search, uint32_t hot, uint32_t callee)
+{
+	return search->pool->of_culprit && hot != ANY_FUNCTION &&
+	       search->pool->count[POOL_SLOW] >= MIN_SAMPLES_FOR_CALLER &&
+	       !is_rare(search, chance_of_hits(search->tallies[callee].hits[POOL_SLOW],
+					       search->pool->count[POOL_SLOW], CULPRIT_BASE_RATE));
+}
+
 static uint32_t find_hot(struct search *search, bool first)
 {
 	double extra = 0, least = MIN_FIRST_SHARE;
@@ -157,7 +168,7 @@ static uint32_t find_hot(struct search *search, bool first)
 	for (int steps = 0; steps < 64; steps++, hot = callee) {
 		tally_around(search, hot, true);
 		callee = heaviest(search, false, least, &extra);
-		if (callee == ANY_FUNCTION)
+		if (callee == ANY_FUNCTION || would_lose_it(search, hot, callee))
 			break;
 	}
 	return hot;

@@ -245,7 +245,8 @@ static struct ended_instance instance_of(struct pass *pass, const struct pass_th
 					.thread = thread,
 					.thread_name = event->thread->name,
 					.span = event->span,
-					.async = pass->tracked };
+					.async = pass->tracked,
+					.end = event };
 }
 
 /* There are no flows so far. */

@@ -26,6 +26,7 @@ struct ended_instance {
 	const struct tracer_span *span;	  /* NULL for a chain */
 	const struct hop *last;		  /* of a chain */
 	const struct tracked_span *async; /* or NULL */
+	const struct tracer_event *end;	  /* of a span */
 };
 
 /* Its duration, less the waits for a CPU of the threads that ran it. */

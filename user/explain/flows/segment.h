@@ -23,6 +23,7 @@ struct segment {
 	pid_t tid; /* of @thread */
 	bool inferred;
 	bool unread;   /* as piece.unread */
+	bool for_gil;  /* @thread had the GIL, which the span's executor was waiting for */
 	bool left_out; /* it is a sum of stretches, and only its length counts */
 	/* TIME_ON_CPU if the thread worked for it. Else how it waited, unless that was for a CPU.
 	 */

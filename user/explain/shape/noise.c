@@ -167,13 +167,16 @@ bool is_ambient(const struct tail_cause *cause)
 	/* Those that wait for one executor all have its samples. */
 	uint32_t stalls = cause->category == TIME_READY ? 1 : cause->instances;
 
-	if (cause->category == TIME_RUN_QUEUE || cause->category == TIME_FLUSH ||
+	if (cause->category == TIME_RUN_QUEUE || tail_blocker_was_starved(cause) ||
+	    cause->category == TIME_FLUSH ||
 	    cause->category == time_category_of_wait(TRACER_WAIT_PROBE))
 		return true;
 	/* An executor that had nothing else to do was only slow to wake up. */
 	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->purpose && !cause->culprit_span &&
 	    (cause->meanwhile == TIME_IO || cause->meanwhile == TIME_FUTEX))
 		return true;
+	if (cause->purpose == TAIL_FOR_GC)
+		return false;
 	/* A stall would not strike in requests of one unusual kind. */
 	if (cause->ahead == TAIL_AHEAD_REQUEST && cause->requests.heaviest &&
 	    cause->requests.count >= RECURS && is_of_one_op(&cause->requests))

@@ -336,7 +336,8 @@ static int on_open_span(const struct tracer_event *event, void *ctx)
 	struct stuck_span span;
 
 	if (event->span->start_ns < record.gap_ns || (async && async->may_have_ended) ||
-	    (suspended && event->span->dur_ns < min_stuck_ns(search)))
+	    (suspended && event->span->dur_ns < min_stuck_ns(search)) ||
+	    (suspended && async->state == TRACER_STATE_WAITING && waits_for_work(event)))
 		return 0;
 	span = describe_span(search, event, name, record.wall_ns);
 	found = thread_at_end(search, event->thread);

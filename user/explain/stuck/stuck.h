@@ -24,7 +24,7 @@ enum stuck_link {
 	STUCK_OWNER,	    /* the mutex names it */
 	STUCK_WAKER,	    /* it ended the wait */
 	STUCK_SUSPECT,	    /* it has been in a span since before, and waits for no lock itself */
-	STUCK_IDLE_SUSPECT, /* its title says that it has been idle in a transaction since before */
+	STUCK_IDLE_SUSPECT, /* by its title or its statements, idle in a transaction since before */
 };
 
 struct stuck_thread {

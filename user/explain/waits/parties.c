@@ -13,6 +13,7 @@
 #include "base/util.h"
 #include "explain/analysis.h"
 #include "explain/async/requests.h"
+#include "explain/stuck/transactions.h"
 
 #define MAX_WAITS ((size_t)TAIL_MAX_EXPLANATIONS * TAIL_MAX_CAUSES + STUCK_MAX_WAITERS)
 #define MAX_VALUE_BYTES 256
@@ -212,5 +213,7 @@ int find_parties(struct tail *tail, struct store *store, const struct tail_opts 
 			search->waits[i]->holder_last = keep_candidate(store, &search->last[i]);
 	}
 	free(search);
+	if (!err && is_whole(&tail->coverage))
+		err = stuck_find_transaction(stuck, store, opts, error);
 	return err ?: store->out_of_memory ? error_no_memory(error) : 0;
 }

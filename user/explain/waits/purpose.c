@@ -43,6 +43,25 @@ bool names_lock_wait(const char *name)
 	return has_word(name, waits) && has_word(name, locks);
 }
 
+/* Redis holds these back until there is work, and its clients send them to get some. */
+bool waits_for_work(const struct tracer_event *event)
+{
+	static const char *const ops[] = { "BLPOP",  "BRPOP",	  "BRPOPLPUSH", "BLMOVE",
+					   "BLMPOP", "BZMPOP",	  "BZPOPMIN",	"BZPOPMAX",
+					   "XREAD",  "XREADGROUP" };
+
+	for (const struct tracer_field *field = event->fields;
+	     field < event->fields + event->nr_fields; field++) {
+		if (field->type != TRACER_FIELD_STR || strcmp(field->name, "op") != 0)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(ops); i++)
+			if (field->size == strlen(ops[i]) &&
+			    !memcmp(field->data, ops[i], field->size))
+				return !strncmp(event->name, "socket:", strlen("socket:"));
+	}
+	return false;
+}
+
 bool collects_garbage(const char *thread, const struct tail_path *span)
 {
 	static const char *const words[] = { "gc", NULL };
@@ -72,6 +91,13 @@ static bool waits_for_network(const struct tracer_sched *sched)
 	return has_any(sched->kernel_stack, functions);
 }
 
+static bool waits_for_child(const struct tracer_sched *sched)
+{
+	static const char *const functions[] = { "kernel_wait4", "kernel_waitid", NULL };
+
+	return has_any(sched->kernel_stack, functions);
+}
+
 static bool is_unnamed_in_cpython(const struct tracer_frame *frame)
 {
 	const char *file = frame->binary && !frame->name ? strrchr(frame->binary->path, '/') : NULL;
@@ -96,7 +122,7 @@ static bool waits_in_interpreter(const struct tracer_stack *stack)
 	       stack->frames[at]->kind == TRACER_FRAME_PYTHON;
 }
 
-static bool waits_for_gil(const struct tracer_sched *sched)
+bool waits_for_gil(const struct tracer_sched *sched)
 {
 	static const char *const functions[] = {
 		"take_gil",	     "drop_gil", "PyEval_RestoreThread", "PyEval_AcquireThread",
@@ -177,11 +203,20 @@ static bool is_in_inner_frames(const char *stack, const char *const *endings)
 	return false;
 }
 
+bool stack_has_timeout(const char *user_stack)
+{
+	static const char *const waits[] = { "pthread_cond_timedwait", "pthread_cond_clockwait",
+					     NULL };
+
+	return is_in_inner_frames(user_stack, waits);
+}
+
 /* Only its caller tells what a poll() is for. */
 static enum tail_purpose purpose_of_poll(const struct tracer_sched *sched)
 {
 	static const char *const polls[] = { "poll", "select", NULL };
 	static const char *const sleeps[] = { "_sleep", NULL };
+	static const char *const latches[] = { "WaitLatch", NULL };
 	static const char *const transfers[] = { "secure_read",	       "secure_write",
 						 "vio_socket_io_wait", "Net_poll",
 						 "pqSocketCheck",      NULL };
@@ -190,9 +225,10 @@ static enum tail_purpose purpose_of_poll(const struct tracer_sched *sched)
 		return TAIL_FOR_UNKNOWN;
 	if (is_in_inner_frames(sched->user_stack, transfers))
 		return TAIL_FOR_NETWORK;
-	return !sched->waker.name[0] && is_in_inner_frames(sched->user_stack, sleeps)
-		       ? TAIL_FOR_TIMER
-		       : TAIL_FOR_UNKNOWN;
+	if (sched->waker.name[0])
+		return is_in_inner_frames(sched->user_stack, latches) ? TAIL_FOR_THREAD
+								      : TAIL_FOR_UNKNOWN;
+	return is_in_inner_frames(sched->user_stack, sleeps) ? TAIL_FOR_TIMER : TAIL_FOR_UNKNOWN;
 }
 
 enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struct tail_path *span)
@@ -205,6 +241,8 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_DISK;
 	if (waits_for_network(sched))
 		return TAIL_FOR_NETWORK;
+	if (waits_for_child(sched))
+		return TAIL_FOR_CHILD;
 	if (waits_for_gil(sched))
 		return TAIL_FOR_GIL;
 	if (waits_for_gc(sched))

@@ -22,5 +22,10 @@ static inline enum time_category drawn_category(enum time_category category,
 		       ? TIME_SLEEP
 		       : category;
 }
+bool waits_for_gil(const struct tracer_sched *sched);
+/* Whether it is that of a wait on a condition with a time limit. It may be NULL. */
+bool stack_has_timeout(const char *user_stack);
+/* Whether the span of @event is a request or a call that is meant to wait until there is work. */
+bool waits_for_work(const struct tracer_event *event);
 
 #endif /* EXPLAIN_WAITS_PURPOSE_H */

@@ -15,6 +15,9 @@ void put_purpose(struct json *json, enum tail_purpose purpose)
 		[TAIL_FOR_GIL] = "gil",
 		[TAIL_FOR_CONTINUE] = "continue",
 		[TAIL_FOR_HOLDERS_DISK] = "disk",
+		[TAIL_FOR_THREAD] = "thread",
+		[TAIL_FOR_CHILD] = "child",
+		[TAIL_FOR_TIMEOUT] = "timeout",
 	};
 
 	json_str(json, "waiting_for", purposes[purpose]);
@@ -101,11 +104,26 @@ static void put_spin_holder(struct json *json, const struct tail_cause *cause)
 	json_object_end(json);
 }
 
+static void put_side(struct json *json, const struct tail_cause *cause)
+{
+	if (cause->side.share <= 0) {
+		json_absent(json, "side");
+		return;
+	}
+	json_object_begin(json, "side");
+	put_text(json, "text", phrase_side(cause));
+	json_str(json, "state", time_categories[cause->side.category].key);
+	json_double(json, "share", cause->side.share);
+	json_u64(json, "extra_ns", cause->side.extra_ns);
+	json_object_end(json);
+}
+
 void put_wait(struct json *json, const struct tail *tail, const struct tail_cause *cause)
 {
 	put_purpose(json, cause->purpose);
 	put_longest(json, tail, &cause->wait);
 	put_culprit_block(json, &cause->culprit_block);
 	put_file(json, cause);
+	put_side(json, cause);
 	put_spin_holder(json, cause);
 }

@@ -101,6 +101,10 @@ static void add_ahead(struct phrase *phrase, const struct tail_cause *cause)
 	if (cause->meanwhile != TIME_ON_CPU && cause->meanwhile != TIME_UNKNOWN)
 		phrase_add(phrase, ", which %s %s", several ? "were" : "was",
 			   phrase_block_words(cause->meanwhile, cause->purpose));
+	else if (cause->ahead && cause->purpose == TAIL_FOR_GIL)
+		phrase_add(phrase, ", which held the GIL");
+	else if (cause->ahead && cause->purpose == TAIL_FOR_GC && !cause->culprit_span)
+		phrase_add(phrase, ", in a garbage collection");
 }
 
 static void add_file(struct phrase *phrase, const struct tail_cause *cause)
@@ -177,6 +181,8 @@ const char *phrase_state(const struct tail_cause *cause)
 {
 	if (cause->unread)
 		return "waiting in the socket";
+	if (tail_blocker_was_starved(cause))
+		return "waiting for a CPU to run its blocker";
 	return phrase_block_words(cause->category, cause->purpose);
 }
 
@@ -190,6 +196,18 @@ static bool is_place_told(const struct tail_cause *cause)
 	return !cause->async || !path || path->parent;
 }
 
+/* The op of nearly all the requests that have the cause, if typical ones have another. */
+static const char *own_op(const struct tail_cause *cause)
+{
+	for (const struct tail_clue *clue = cause->clues; clue < cause->clues + cause->nr_clues;
+	     clue++)
+		if (clue->kind == TAIL_CLUE_VALUE && !strcmp(clue->name, "op") &&
+		    !strcmp(clue->owner, TAIL_SOCKET_REQUEST) &&
+		    clue->slow_hits >= 0.9 * clue->slow_total)
+			return clue->value;
+	return NULL;
+}
+
 struct phrase phrase_cause(const struct tail_cause *cause)
 {
 	struct phrase phrase = { "" };
@@ -197,6 +215,9 @@ struct phrase phrase_cause(const struct tail_cause *cause)
 	if (is_place_told(cause))
 		phrase_add(&phrase, ", in %s",
 			   cause->path ? phrase_path(cause->path).s : "several spans");
+	else if (!names_request_alone(cause) && !cause->code.nr_paths &&
+		 time_category_root(cause->category) != TIME_RUN_QUEUE && own_op(cause))
+		phrase_add(&phrase, ", in %s", text_safe(own_op(cause)).s);
 	if (names_request_alone(cause))
 		add_request(&phrase, cause);
 	else if (cause->nr_culprits)

@@ -49,6 +49,11 @@ static void of_loss(struct caveats *caveats, const struct tail_coverage *coverag
 		       "Some probes were off for a time, so this covers only part of the run.");
 	if (coverage->pauses)
 		caveat(caveats, "The program paused tracing, so this covers only part of the run.");
+	if (coverage->waits_for_work)
+		caveat(caveats,
+		       "Left out: %s request%s that waited for work by design, as BLPOP does.",
+		       text_count(coverage->waits_for_work).s,
+		       coverage->waits_for_work == 1 ? "" : "s");
 	if (coverage->flows_given_up)
 		caveat(caveats,
 		       "%s flows were not followed: too many were under way, or over %d were chained.",

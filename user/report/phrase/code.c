@@ -3,8 +3,25 @@
 #include "report/phrase/phrase.h"
 #include "stacktree/frame_text.h"
 
-/* Of a C++ name, whose templates and parameters can fill a screen. */
+/* Of a C++ name, whose templates can fill a screen. */
 #define MAX_NAME_COLUMNS 80
+
+size_t function_name_size(const char *name, size_t size)
+{
+	size_t at = size, depth = 0;
+
+	if (at > strlen(" const") && starts_with(name + at - strlen(" const"), " const"))
+		at -= strlen(" const");
+	if (!at || name[at - 1] != ')')
+		return size;
+	while (--at) {
+		depth += name[at] == ')';
+		/* After a space or a dot, it is a part of the name. */
+		if (name[at] == '(' && !--depth)
+			return strchr(" .", name[at - 1]) ? size : at;
+	}
+	return size;
+}
 
 static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
 {
@@ -12,7 +29,8 @@ static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
 	const char *text = frame_text(frame, &room);
 	struct buffer safe = { 0 };
 
-	if (text_append_safe(&safe, text, strlen(text), MAX_NAME_COLUMNS) > 0)
+	if (text_append_safe(&safe, text, function_name_size(text, strlen(text)),
+			     MAX_NAME_COLUMNS) > 0)
 		phrase_add(phrase, "%.*s", (int)safe.size, (const char *)safe.data);
 	buffer_release(&safe);
 }

@@ -44,7 +44,8 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 
 	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
 		size = strcspn(stack, "\n");
-		snprintf(frames[count++].name, sizeof(frames->name), "%.*s", (int)size, stack);
+		snprintf(frames[count++].name, sizeof(frames->name), "%.*s",
+			 (int)function_name_size(stack, size), stack);
 	}
 	while (first < count && is_plumbing(&frames[first]))
 		first++;
@@ -300,7 +301,9 @@ static const char *note_on_ahead(const struct tail_cause *cause)
 		return "none of those took long: more came at once than the thread could serve";
 	if (cause->ahead == TAIL_AHEAD_OTHER_WORK && !cause->culprit_span && !cause->stack.user &&
 	    !cause->purpose)
-		return "no request is known to account for that: it may be a timer, a callback or a GC";
+		return cause->code.nr_paths
+			       ? "no request is known to account for that"
+			       : "no request is known to account for that: it may be a timer, a callback or a GC";
 	if (cause->ahead == TAIL_AHEAD_REQUEST && !cause->requests.heaviest)
 		return "it was running other requests, and nothing sets those apart";
 	return NULL;
@@ -346,6 +349,8 @@ size_t phrase_details(const struct tail *tail, const struct tail_explanation *ex
 
 	count += add_note(lines + count, category->advice);
 	count += phrase_wait(tail, &cause->wait, lines + count);
+	lines[count] = phrase_side(cause);
+	count += *lines[count].s != '\0';
 	lines[count] = phrase_spin_holder(cause);
 	count += *lines[count].s != '\0';
 	/* An idle one waits for its client, which goes without saying. */

@@ -13,9 +13,9 @@ struct phrase {
 	char s[2048];
 };
 
-#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 13)
-/* Seven for the recording, and four for each explanation. */
-#define MAX_CAVEATS (TAIL_MAX_NAMES + 1 + 7 + 4 * TAIL_MAX_EXPLANATIONS)
+#define MAX_DETAILS (TAIL_MAX_CLUES + 2 * TAIL_MAX_CALL_PATHS + 14)
+/* Eight for the recording, and four for each explanation. */
+#define MAX_CAVEATS (TAIL_MAX_NAMES + 1 + 8 + 4 * TAIL_MAX_EXPLANATIONS)
 
 /* A piece that does not fit is left out whole, so that no character is cut in two. */
 void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);
@@ -46,11 +46,14 @@ struct phrase phrase_requests(const struct tail_requests *requests);
 /* "waiting for the disk" */
 const char *phrase_block_words(enum time_category category, enum tail_purpose purpose);
 struct phrase phrase_culprit_block(const struct tail_block *block);
+struct phrase phrase_side(const struct tail_cause *cause);
 struct phrase phrase_spin_holder(const struct tail_cause *cause);
 /* Fills in up to two lines, for the waiter and its blocker, and returns their number. */
 size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines);
 /* "A > B at b.c:12 (41 of 52 samples)" */
 struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
+/* The length of a function's name without its C++ parameters, which would crowd out the others. */
+size_t function_name_size(const char *name, size_t size);
 /* "of those, 20 in C and 12 in D" */
 struct phrase phrase_callees(const struct tail_call_path *path);
 /* Why no function is named, and what to do about it. */

@@ -14,6 +14,9 @@ const char *phrase_block_words(enum time_category category, enum tail_purpose pu
 		[TAIL_FOR_GIL] = "waiting for the GIL",
 		[TAIL_FOR_CONTINUE] = "stopped by a signal, a debugger or a freezer",
 		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
+		[TAIL_FOR_THREAD] = "waiting for another thread",
+		[TAIL_FOR_CHILD] = "waiting for a child process",
+		[TAIL_FOR_TIMEOUT] = "sleeping or timing out",
 	};
 	bool vague = purpose == TAIL_FOR_CONTINUE || category == TIME_IO ||
 		     category == TIME_OTHER_WAIT ||
@@ -22,6 +25,30 @@ const char *phrase_block_words(enum time_category category, enum tail_purpose pu
 	if (category == TIME_ON_CPU && purpose == TAIL_FOR_LOCK)
 		return "on CPU, spinning on a lock";
 	return vague && purpose ? words[purpose] : time_categories[category].words;
+}
+
+struct phrase phrase_side(const struct tail_cause *cause)
+{
+	const struct tail_side *side = &cause->side;
+	struct phrase phrase = { "" };
+
+	if (side->share <= 0)
+		return phrase;
+	if (side->category == TIME_UPSTREAM) {
+		phrase_add(
+			&phrase,
+			"another %s is waiting for %s, which runs on this machine and may be short of a CPU too",
+			text_percent(side->share).s, phrase_requests(&side->requests).s);
+		return phrase;
+	}
+	phrase_add(&phrase, "another %s is on the CPU in %s", text_percent(side->share).s,
+		   cause->category == TIME_READY ? "that request" : "the same instances");
+	if (side->code.nr_paths)
+		phrase_add(&phrase, ", in %s", phrase_call_path(&side->code, side->code.paths).s);
+	else
+		phrase_add(&phrase, ", with too few samples for a function (%u)",
+			   side->code.samples);
+	return phrase;
 }
 
 struct phrase phrase_spin_holder(const struct tail_cause *cause)
