@@ -118,8 +118,7 @@ bool linker_is_idle(struct linker *linker)
 
 static bool has_attached(struct linker *linker)
 {
-	uint64_t until_ns = monotonic_ns() + GLANCE_NS;
-	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+	struct timespec until = timespec_of(monotonic_ns() + GLANCE_NS);
 	bool done;
 
 	pthread_mutex_lock(&linker->lock);

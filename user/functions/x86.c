@@ -4,16 +4,20 @@
 
 #ifdef __x86_64__
 #include <Zydis/Zydis.h>
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+
+#include "base/library.h"
 
 #define FLAGS_REGISTER 18 /* in struct pt_regs */
 
 struct zydis {
 	ZydisDecoder decoder;
-	typeof(ZydisDecoderDecodeFull) *decode;
+	struct {
+		typeof(ZydisDecoderInit) *init;
+		typeof(ZydisDecoderDecodeFull) *decode;
+	} lib;
 };
 
 struct decoded {
@@ -203,8 +207,8 @@ static bool decode(const struct instruction_decoder *decoder, const uint8_t *cod
 	const ZydisDecodedInstruction *insn = &decoded.insn;
 	const ZydisDecodedOperand *operands = decoded.operands;
 
-	if (ZYAN_FAILED(
-		    zydis->decode(&zydis->decoder, code, size, &decoded.insn, decoded.operands)))
+	if (ZYAN_FAILED(zydis->lib.decode(&zydis->decoder, code, size, &decoded.insn,
+					  decoded.operands)))
 		return false;
 	out->size = insn->length;
 	note_flow(&decoded, out);
@@ -228,10 +232,9 @@ int x86_decoder_open(struct instruction_decoder *decoder, struct tracer_error *e
 {
 	unsigned int major = ZYDIS_VERSION_MAJOR(ZYDIS_VERSION);
 	unsigned int minor = ZYDIS_VERSION_MINOR(ZYDIS_VERSION);
-	typeof(ZydisDecoderInit) *init;
+	static const char *const names[] = { "ZydisDecoderInit", "ZydisDecoderDecodeFull", NULL };
+	char name[32], package[48];
 	struct zydis zydis;
-	char name[32];
-	void *library;
 
 	if (!getauxval(AT_BASE)) {
 		error_set(
@@ -241,17 +244,13 @@ int x86_decoder_open(struct instruction_decoder *decoder, struct tracer_error *e
 		return -ELIBACC;
 	}
 	snprintf(name, sizeof(name), "libZydis.so.%u.%u", major, minor);
-	library = dlopen(name, RTLD_NOW);
-	if (!library) {
-		error_set(error, ELIBACC, "cannot find where functions return without Zydis: %s",
-			  dlerror());
-		error_remedy(error, "install libzydis%u.%u, or zydis", major, minor);
+	snprintf(package, sizeof(package), "libzydis%u.%u, or zydis", major, minor);
+	if (library_load(&(struct library){ name, "Zydis, which finds where functions return",
+					    package, names },
+			 &zydis.lib, error))
 		return -ELIBACC;
-	}
-	init = dlsym(library, "ZydisDecoderInit");
-	zydis.decode = dlsym(library, "ZydisDecoderDecodeFull");
-	if (!init || !zydis.decode ||
-	    ZYAN_FAILED(init(&zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)))
+	if (ZYAN_FAILED(zydis.lib.init(&zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64,
+				       ZYDIS_STACK_WIDTH_64)))
 		return error_system(error, ELIBBAD, "cannot start %s", name);
 	*decoder = (struct instruction_decoder){ .decode = decode, .state = malloc(sizeof(zydis)) };
 	if (!decoder->state)

@@ -203,8 +203,7 @@ struct writer *writer_new(const struct tracer_sink *sink, const struct writer_op
 
 static void wait_for_room(struct writer *writer)
 {
-	uint64_t until_ns = monotonic_ns() + STALL_NS;
-	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+	struct timespec until = timespec_of(monotonic_ns() + STALL_NS);
 
 	pthread_mutex_lock(&writer->lock);
 	while (writer->state.queued_bytes > writer->max_queued_bytes && !writer->dropping) {

@@ -28,17 +28,12 @@ static long last_number(const char *status, const char *key)
 /* By CLOCK_REALTIME; UINT64_MAX if it is unknown. */
 static uint64_t start_ns(pid_t pid)
 {
-	char text[1024], *field;
+	uint64_t ticks;
 
-	read_text(text, sizeof(text), "/proc/%d/task/%d/stat", pid, pid);
-	/* The name is the second field, and this is the 22nd. */
-	field = strrchr(text, ')');
-	for (int i = 2; field && i < 22; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
+	if (!proc_stat_numbers(pid, 22, &ticks, 1))
 		return UINT64_MAX;
 	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-	       strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	       ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static int check_file(int handle, pid_t pid, long uid)

@@ -123,20 +123,28 @@ void proc_command(pid_t pid, char *text, size_t size)
 			text[i] = ' ';
 }
 
-bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack)
+bool proc_stat_numbers(pid_t tid, int first, uint64_t *numbers, size_t count)
 {
 	char text[1024], *field;
 
-	read_thread_stat(text, sizeof(text), proc_live_thread(pid));
-	/* The name is the second field, and these are the 26th and the 28th. */
+	read_thread_stat(text, sizeof(text), tid);
+	/* The name is the second field, and may hold anything. */
 	field = strrchr(text, ')');
-	for (int i = 2; field && i < 26; i++)
+	for (int i = 2; field && i < first; i++)
 		field = strchr(field + 1, ' ');
-	if (!field)
+	for (size_t i = 0; field && i < count; i++)
+		numbers[i] = strtoull(field, &field, 10);
+	return field;
+}
+
+bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack)
+{
+	uint64_t numbers[3];
+
+	if (!proc_stat_numbers(proc_live_thread(pid), 26, numbers, ARRAY_SIZE(numbers)))
 		return false;
-	*start_code = strtoull(field, &field, 10);
-	strtoull(field, &field, 10);
-	*start_stack = strtoull(field, NULL, 10);
+	*start_code = numbers[0];
+	*start_stack = numbers[2];
 	return true;
 }
 

@@ -11,6 +11,8 @@ pid_t proc_find(pid_t tid, struct tracer_error *error);
 pid_t proc_live_thread(pid_t pid);
 /* The command line with spaces between its words, cut to fit; empty if it cannot be read. */
 void proc_command(pid_t pid, char *text, size_t size);
+/* Fields of a thread's stat file, from number @first on, as proc(5) counts them. */
+bool proc_stat_numbers(pid_t tid, int first, uint64_t *numbers, size_t count);
 /* Where the kernel put the program's code and its first stack. Returns whether they were read. */
 bool proc_layout(pid_t pid, uint64_t *start_code, uint64_t *start_stack);
 /* How far its time namespace is ahead of the first. @pid 0 is the caller. False if unknown. */

@@ -18,7 +18,7 @@
 #define GLANCE_NS NS_PER_MS
 
 struct request {
-	char path[80]; /* empty: go home */
+	char path[80]; /* empty to end the thread */
 	bool read;
 	int result;
 	struct buffer text;
@@ -129,9 +129,7 @@ static bool worker_is_busy(struct worker *worker)
 static bool comes_back(struct worker *worker)
 {
 	do {
-		uint64_t until_ns = monotonic_ns() + GLANCE_NS;
-		struct timespec until = { (time_t)(until_ns / NS_PER_S),
-					  (long)(until_ns % NS_PER_S) };
+		struct timespec until = timespec_of(monotonic_ns() + GLANCE_NS);
 
 		worker->out = sem_clockwait(&worker->back, CLOCK_MONOTONIC, &until) != 0;
 	} while (worker->out && !worker->is_pressed(worker->ctx));

@@ -287,7 +287,7 @@ void stack_worker_cancel(struct stack_worker *worker, uint64_t ticket)
 static bool glance(struct stack_worker *worker, uint64_t give_up_ns)
 {
 	uint64_t until_ns = monotonic_ns() + GLANCE_NS;
-	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
+	struct timespec until = timespec_of(until_ns);
 
 	pthread_cond_clockwait(&worker->work_done, &worker->lock, CLOCK_MONOTONIC, &until);
 	return until_ns < give_up_ns;

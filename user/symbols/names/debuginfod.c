@@ -2,47 +2,44 @@
 /* libdebuginfod is loaded on request, as libdw loads it: it brings curl and some thirty others. */
 #include "symbols/names/debuginfod.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/library.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 
 int debuginfod_open(struct debuginfod *debuginfod, const struct notifier *notifier,
 		    struct tracer_error *error)
 {
+	static const char *const names[] = { "debuginfod_begin", "debuginfod_find_debuginfo",
+					     "debuginfod_end", NULL };
+	const struct library library = { LIBRARY, "debuginfod",
+					 "libdebuginfod1, or elfutils-debuginfod-client", names };
 	const char *urls = getenv("DEBUGINFOD_URLS");
-	void *(*begin)(void), *library;
 
 	if (!urls || !urls[strspn(urls, " ")]) {
 		error_set(error, EINVAL, "there is no debuginfod server to ask");
 		error_remedy(error, "set DEBUGINFOD_URLS to the address of your distribution's");
 		return -EINVAL;
 	}
-	library = dlopen(LIBRARY, RTLD_NOW);
-	if (!library) {
-		error_set(error, ELIBACC, "cannot use debuginfod: %s", dlerror());
-		error_remedy(error, "install libdebuginfod1, or elfutils-debuginfod-client");
+	if (library_load(&library, &debuginfod->lib, error))
 		return -ELIBACC;
-	}
 	debuginfod->notifier = notifier;
-	begin = dlsym(library, "debuginfod_begin");
-	debuginfod->find = dlsym(library, "debuginfod_find_debuginfo");
-	debuginfod->end = dlsym(library, "debuginfod_end");
-	debuginfod->client = begin && debuginfod->find && debuginfod->end ? begin() : NULL;
+	debuginfod->client = debuginfod->lib.begin();
 	return debuginfod->client ? 0 : error_system(error, ELIBBAD, "cannot start " LIBRARY);
 }
 
 void debuginfod_close(struct debuginfod *debuginfod)
 {
 	if (debuginfod->client)
-		debuginfod->end(debuginfod->client);
+		debuginfod->lib.end(debuginfod->client);
 }
 
 int debuginfod_fetch(struct debuginfod *debuginfod, const struct tracer_binary *binary)
 {
-	int fd = debuginfod->find(debuginfod->client, binary->build_id, (int)binary->build_id_bytes,
-				  NULL);
+	int fd = debuginfod->lib.find(debuginfod->client, binary->build_id,
+				      (int)binary->build_id_bytes, NULL);
 
 	if (fd < 0 && fd != -ENOENT && !debuginfod->has_warned) {
 		notify_warning(

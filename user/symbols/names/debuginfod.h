@@ -12,8 +12,11 @@ struct debuginfod {
 	const struct notifier *notifier;
 	bool has_warned;
 	void *client;
-	int (*find)(void *client, const uint8_t *build_id, int size, char **path);
-	void (*end)(void *client);
+	struct {
+		void *(*begin)(void);
+		int (*find)(void *client, const uint8_t *build_id, int size, char **path);
+		void (*end)(void *client);
+	} lib;
 };
 
 int debuginfod_open(struct debuginfod *debuginfod, const struct notifier *notifier,

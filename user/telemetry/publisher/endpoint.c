@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/library.h"
 #include "base/text.h"
 #include "export/otlp/attributes.h"
-#include "telemetry/publisher/library.h"
 
 #define PROTOBUF_TYPE "application/x-protobuf"
 #define DEFAULT_TIMEOUT_MS 10000

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "telemetry/publisher/exposition.h"
-#include "telemetry/publisher/library.h"
 
 #define MAX_CONNECTIONS 900U
 #define IDLE_SECONDS 30U

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* dlopen() and dlsym(), with an error that names the package. */
-#include "telemetry/publisher/library.h"
+#include "base/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -15,7 +15,7 @@ int library_load(const struct library *library, void *pointers, struct tracer_er
 	}
 	if (function)
 		return 0;
-	error_set(error, ELIBACC, "cannot use %s: %s", library->option, dlerror());
+	error_set(error, ELIBACC, "cannot use %s: %s", library->purpose, dlerror());
 	error_remedy(error, "install %s", library->package);
 	return -ELIBACC;
 }

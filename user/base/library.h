@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Loading a library on request. Linked in, libcurl and libmicrohttpd would bring some thirty others
- * to every start of the command, and into the process that has root.
+ * Loading a library on request. Linked in, one like libcurl would bring some thirty others to every
+ * start of the command, and into the process that has root.
  */
-#ifndef TELEMETRY_PUBLISHER_LIBRARY_H
-#define TELEMETRY_PUBLISHER_LIBRARY_H
+#ifndef BASE_LIBRARY_H
+#define BASE_LIBRARY_H
 
 #include "base/error.h"
 
@@ -14,12 +14,12 @@
 
 struct library {
 	const char *file;
-	const char *option; /* that needs it */
+	const char *purpose; /* as in "cannot use --otlp" */
 	const char *package;
 	const char *const *names; /* it ends with NULL */
 };
 
-/* Fills in @pointers, in the order of the names. */
+/* Fills in @pointers, in the order of the names. The library stays loaded. */
 int library_load(const struct library *library, void *pointers, struct tracer_error *error);
 
-#endif /* TELEMETRY_PUBLISHER_LIBRARY_H */
+#endif /* BASE_LIBRARY_H */
