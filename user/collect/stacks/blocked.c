@@ -44,6 +44,7 @@ static int add_event(struct blocked_lister *lister, const struct blocked_copy *b
 	struct title_name title = title_role_or_state(record->title, sizeof(record->title));
 	uint8_t rest[9 * VARINT_MAX_BYTES + RING_NAME_BYTES + sizeof(title)], *out = rest;
 
+	_Static_assert(sizeof(rest) <= GATE_MAX_REST_BYTES, "the gate takes all of it");
 	out = varint_put(varint_put(out, header->pid), header->tid);
 	out = blob_put(out, record->name, strnlen(record->name, sizeof(record->name)));
 	out = varint_put(out, header->ns >= coder->start_ns ? 1 + ns - header->ns : 0);

@@ -7,8 +7,7 @@
 #include "format/records.h"
 
 #define MAX_HELD_BYTES (8 * MIB)
-#define MAX_REST_BYTES 64
-#define MAX_PAYLOAD_BYTES (2 * VARINT_MAX_BYTES + MAX_REST_BYTES)
+#define MAX_PAYLOAD_BYTES (2 * VARINT_MAX_BYTES + GATE_MAX_REST_BYTES)
 
 struct held_batch {
 	struct held_batch *next;
@@ -160,7 +159,7 @@ static int add_event(struct stack_gate *gate, struct batch_builder *batch, uint3
 	uint8_t payload[MAX_PAYLOAD_BYTES], *out = varint_put(payload, ticket);
 
 	if (bytes_left(&rest))
-		out = mempcpy(out, rest.pos, min_u64(bytes_left(&rest), MAX_REST_BYTES));
+		out = mempcpy(out, rest.pos, min_u64(bytes_left(&rest), GATE_MAX_REST_BYTES));
 	++*unnamed_of(gate, &batch->header);
 	return batch_add(batch, &gate->sink, number, ns, payload, (size_t)(out - payload));
 }

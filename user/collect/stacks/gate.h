@@ -16,6 +16,7 @@
 
 #define GATE_MAX_TICKETS 16384
 #define GATE_THREAD_BUCKETS 1024
+#define GATE_MAX_REST_BYTES 192
 
 struct stack_gate {
 	struct record_sink sink; /* all batches have to go through this */
@@ -42,8 +43,7 @@ void stack_gate_init(struct stack_gate *gate, struct stack_worker *worker,
 		     struct record_sink *next);
 
 /* These return 0 or -ENOMEM. */
-/* Adds an event for which event_has_stacks(), at the copy's time. Up to 64 bytes of @rest follow.
- */
+/* Adds an event for which event_has_stacks(), at the copy's time. @rest follows its stacks. */
 int stack_gate_add_event(struct stack_gate *gate, struct batch_builder *batch, uint32_t number,
 			 const struct stack_copy *copy, struct bytes rest);
 /* The same for one of which no copy could be taken. */
