@@ -101,19 +101,23 @@ static void add_library(int64_t tag, const char *name, void *ctx)
 		intern_add(search->paths, path, strlen(path));
 }
 
-static void add_libraries(struct intern_set *paths, int fd, const char *path)
+static void add_libraries(struct intern_set *paths, const char *path)
 {
 	struct search search = { .paths = paths };
 	struct elf_file file;
+	int fd = open_regular(path, 0);
 	char jvm[PATH_MAX];
 
-	if (elf_open(&file, fd))
+	if (fd < 0)
 		return;
 	snprintf(search.origin, sizeof(search.origin), "%.*s", (int)(strrchr(path, '/') - path),
 		 path);
-	elf_each_dependency(&file, note_run_path, &search);
-	elf_each_dependency(&file, add_library, &search);
-	elf_close(&file);
+	if (!elf_open(&file, fd)) {
+		elf_each_dependency(&file, note_run_path, &search);
+		elf_each_dependency(&file, add_library, &search);
+		elf_close(&file);
+	}
+	close(fd);
 	/* Java's launcher opens the JVM itself. */
 	if (!strcmp(basename(path), "libjli.so") &&
 	    find_in(search.origin, "", "server/libjvm.so", R_OK, jvm))
@@ -168,14 +172,15 @@ int command_each_file(char *const *argv, int (*fn)(int fd, const char *path, voi
 	int result = 0;
 
 	add_programs(&paths, argv);
-	for (size_t i = 0; !result && i < paths.size; i++) {
-		const char *path = paths.by_id[i]->text;
-		int fd = open_regular(path, 0);
+	for (size_t i = 0; i < paths.size; i++)
+		add_libraries(&paths, paths.by_id[i]->text);
+	for (int late = 0; late <= 1; late++) {
+		for (size_t i = 0; !result && i < paths.size; i++) {
+			const char *path = paths.by_id[i]->text;
+			int fd = is_system_library(path) == late ? open_regular(path, 0) : -1;
 
-		if (fd < 0)
-			continue;
-		add_libraries(&paths, fd, path);
-		result = fn(fd, path, ctx);
+			result = fd < 0 ? 0 : fn(fd, path, ctx);
+		}
 	}
 	intern_release(&paths);
 	return result;

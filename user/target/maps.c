@@ -32,6 +32,12 @@ static bool parse_mapping(char *line, char permission, struct proc_mapping *mapp
 	return true;
 }
 
+bool is_system_library(const char *path)
+{
+	return (!strncmp(path, "/lib", 4) || !strncmp(path, "/usr/lib", 8)) &&
+	       strstr(basename(path), ".so");
+}
+
 static bool is_file(const struct proc_mapping *mapping)
 {
 	return mapping->inode && mapping->path[0] == '/';
@@ -49,7 +55,7 @@ static int each_mapping(struct worker *worker, pid_t pid, char permission,
 {
 	struct proc_mapping mapping = { .worker = worker, .tid = proc_live_thread(pid) };
 	struct buffer maps = { 0 };
-	char path[32], *rest;
+	char path[32], *line;
 	int result;
 
 	if (mapping.tid < 0)
@@ -58,11 +64,16 @@ static int each_mapping(struct worker *worker, pid_t pid, char permission,
 	result = worker_read(worker, path, &maps);
 	if (result == -ENOENT)
 		result = -ESRCH;
-	for (rest = (char *)maps.data; !result && rest && *rest;)
-		result = parse_mapping(strsep(&rest, "\n"), permission, &mapping) &&
-					 is_wanted(&mapping)
-				 ? fn(&mapping, ctx)
-				 : 0;
+	for (size_t i = 0; i < maps.size; i++)
+		maps.data[i] = maps.data[i] == '\n' ? '\0' : maps.data[i];
+	for (int late = 0; late <= 1; late++) {
+		for (size_t at = 0; !result && at < maps.size; at += strlen(line) + 1) {
+			line = (char *)maps.data + at;
+			if (parse_mapping(line, permission, &mapping) && is_wanted(&mapping) &&
+			    is_system_library(mapping.path) == late)
+				result = fn(&mapping, ctx);
+		}
+	}
 	buffer_release(&maps);
 	return result;
 }

@@ -3,6 +3,7 @@
 #ifndef TARGET_MAPS_H
 #define TARGET_MAPS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -23,9 +24,12 @@ struct proc_mapping {
 	const char *path; /* as the process sees it; valid during the callback */
 };
 
+/* As against a program's own files. */
+bool is_system_library(const char *path);
+
 /*
- * The executable mappings of files, and the shared ones. These call @fn until it returns nonzero,
- * and return that, or 0, or -errno.
+ * The executable mappings of files, and the shared ones; those of the system's libraries last.
+ * These call @fn until it returns nonzero, and return that, or 0, or -errno.
  */
 int proc_each_mapping(pid_t pid, int (*fn)(const struct proc_mapping *mapping, void *ctx),
 		      void *ctx);

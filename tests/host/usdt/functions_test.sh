@@ -64,6 +64,31 @@ test_a_glob_that_matches_nothing_gets_a_suggestion() {
 	assert_contains "$(refusal --func app:)" "is not understood"
 }
 
+# libc comes first among the mappings of one program, and among the needs of the other.
+test_a_glob_that_matches_in_a_library_of_the_programs_spares_libc() {
+	need_root
+	echo 'void gnu_get_own(void) {}' | cc -x c - -shared -o "$TMP/libown.so"
+	cat >"$TMP/app.c" <<-'EOF'
+		#include <gnu/libc-version.h>
+		#include <stdio.h>
+		void gnu_get_own(void);
+		int main(void)
+		{
+			for (puts("ready"); fflush(stdout), getchar() == '\n'; puts("done"))
+				gnu_get_own(), gnu_get_libc_version();
+		}
+	EOF
+	cc "$TMP/app.c" "$TMP/libown.so" -o "$TMP/app"
+	start "$TMP/app"
+	attach "$workload" --func 'gnu_get_*' --no-follow
+	step
+	detach
+	assert_eq "$(spans 'map(.name)')" '["gnu_get_own"]'
+	cc "$TMP/app.c" -lc "$TMP/libown.so" -o "$TMP/launched"
+	echo | "$TRACER" --func 'gnu_get_*' --no-follow -o "$TMP/trace" -- "$TMP/launched" &>/dev/null
+	assert_eq "$(spans 'map(.name)')" '["gnu_get_own"]'
+}
+
 test_a_glob_that_matches_too_much_is_refused() {
 	need_root
 	seq 1001 | sed 's/.*/.type f&, %function; f&: ret; .size f&, .-f&/' >"$TMP/many.s"

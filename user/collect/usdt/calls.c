@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "capture/programs.h"
 #include "functions/inlined.h"
+#include "target/maps.h"
 
 #define MAX_FUNCTIONS 1000
 /* Each of their probes then takes a descriptor, and a tenth of a second to close. */
@@ -68,12 +69,6 @@ static const char *keep(struct rules *rules, const char *text)
 static bool names_object(const struct rule *rule)
 {
 	return pattern_glob(rule->probes[0]) != rule->probes[0];
-}
-
-static bool is_system_library(const char *path)
-{
-	return (!strncmp(path, "/lib", 4) || !strncmp(path, "/usr/lib", 8)) &&
-	       strstr(basename(path), ".so");
 }
 
 /* A glob that fits the program's own code is not meant for libc's too, which every process runs. */
@@ -162,11 +157,13 @@ static int check_number(const struct chooser *chooser, struct tracer_error *erro
 {
 	bool multi = chooser->spans->env->programs->features.uprobe_multi;
 	size_t limit = multi ? MAX_FUNCTIONS : MAX_FUNCTIONS_WITHOUT_MULTI, count = 0;
+	/* A watch has a build's functions for a while beside those of the next. */
+	size_t nr_others = chooser->spans->env->endless ? 0 : chooser->calls->nr_functions;
 	const char *pattern = NULL;
 
 	for (size_t i = 0; i < chooser->nr_choices; i++) {
 		count += !repeats_last(chooser, &chooser->choices[i]);
-		if (!pattern && chooser->calls->nr_functions + count > limit)
+		if (!pattern && nr_others + count > limit)
 			pattern = chooser->choices[i].rule->probes[0];
 	}
 	if (!pattern)
@@ -303,11 +300,21 @@ static void look_among_inlined(struct chooser *chooser, const struct rule *rule)
 	}
 }
 
+/* Debug information is slow to read, and the ring waits meanwhile. */
+static bool needs_inlined(const struct chooser *chooser)
+{
+	bool has_unmatched = false;
+
+	rules_for_each(&chooser->spans->rules, rule)
+		has_unmatched |= !rule->matched && looks_in(chooser, rule);
+	return chooser->nr_choices || (has_unmatched && !is_system_library(chooser->object->path));
+}
+
 static int add_choices(struct chooser *chooser, struct tracer_error *error)
 {
 	int err = 0;
 
-	if (chooser->nr_choices || !is_system_library(chooser->object->path))
+	if (needs_inlined(chooser))
 		inlined_read(&chooser->inlined, &chooser->functions);
 	for (size_t i = 0; !err && i < chooser->nr_choices; i++) {
 		const struct choice *choice = &chooser->choices[i];
