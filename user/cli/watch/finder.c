@@ -69,6 +69,13 @@ int finder_adopt(struct finder *finder, pid_t pid)
 	return 0;
 }
 
+bool finder_has_target(const struct finder *finder, pid_t pid)
+{
+	const struct process *process = map_get(&finder->processes, (uint64_t)pid);
+
+	return process && process->role == ROLE_TARGET;
+}
+
 static bool is_followed(const struct finder *finder, pid_t pid)
 {
 	const struct process *parent = map_get(&finder->processes, (uint64_t)proc_parent(pid));

@@ -25,6 +25,7 @@ struct finder {
 
 /* Notes a process that the cursor was attached to. Returns 0 or -ENOMEM. */
 int finder_adopt(struct finder *finder, pid_t pid);
+bool finder_has_target(const struct finder *finder, pid_t pid);
 void finder_set_selector(struct finder *finder, const struct selector *selector);
 /* Attaches to new targets, and tells the user of them and of exits, if @due_ns has come. */
 void finder_tick(struct finder *finder, uint64_t now_ns);

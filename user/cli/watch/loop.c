@@ -26,6 +26,7 @@ struct watch {
 	const struct invocation *call;
 	struct settings initial;
 	struct settings reread; /* zeroed until a SIGHUP */
+	struct pid_list pids;	/* those of -p that still run; @initial owns the items */
 	struct child child;
 	struct folder folder;
 	struct hook hook;
@@ -231,6 +232,7 @@ static int attach(struct watch *watch, struct tracer_error *error)
 	int err;
 
 	target.endless = true;
+	target.nr_pids = watch->pids.size;
 	target.traceparent |= watch->initial.args->telemetry.otlp_url != NULL;
 	watch->stopped = watch->renewing = false;
 	watch->cursor = tracer_cursor_attach(&target, &opts, error);
@@ -248,13 +250,23 @@ static int attach(struct watch *watch, struct tracer_error *error)
 		(struct finder){ .cursor = watch->cursor,
 				 .selector = trace_args_selector(&current_args(watch)->trace),
 				 .follow = !args->no_follow };
-	for (size_t i = 0; i < args->pids.size; i++) {
-		pid_t pid = proc_find(args->pids.items[i], NULL);
+	for (size_t i = 0; i < watch->pids.size; i++) {
+		pid_t pid = proc_find(watch->pids.items[i], NULL);
 
 		if (pid > 0 && finder_adopt(&watch->finder, pid))
 			return error_no_memory(error);
 	}
 	return 0;
+}
+
+/* By the next attach, the pid of one that has exited may be a stranger's. */
+static void drop_exited_pids(struct watch *watch)
+{
+	struct pid_list *pids = &watch->pids;
+
+	for (size_t i = pids->size; i--;)
+		if (!finder_has_target(&watch->finder, proc_find(pids->items[i], NULL)))
+			pids->items[i] = pids->items[--pids->size];
 }
 
 /* The targets need not bear the probes while the last incidents are explained. */
@@ -269,6 +281,7 @@ static void detach(struct watch *watch)
 		hook_tick(&watch->hook, monotonic_ns());
 	}
 	incidents_free(watch->incidents);
+	drop_exited_pids(watch);
 	finder_release(&watch->finder);
 	watch->incidents = NULL;
 	watch->cursor = NULL;
@@ -314,6 +327,7 @@ static int prepare(struct watch *watch, struct tracer_error *error)
 		return err;
 	child_warn_of_priority(&watch->child);
 	keep_heap_small();
+	watch->pids = args->trace.pids;
 	watch->hook.program = args->exec;
 	watch->on_terminal = isatty(STDERR_FILENO);
 	watch->end_ns =
