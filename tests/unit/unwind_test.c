@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "abi/ring/stacks.h"
@@ -193,6 +195,84 @@ static void a_table_that_would_take_gigabytes_is_not_used(void **state)
 	assert_false(is_safe(hoard, sizeof(hoard), 20));
 }
 
+/* A copy of this program with one function's name changed, as if it had been built again. */
+static void write_build(const char *path, char initial, time_t modified)
+{
+	const struct timespec times[] = { { modified, 0 }, { modified, 0 } };
+	size_t size;
+	char *file = read_file("/proc/self/exe", &size);
+
+	for (char *at = file; (at = memmem(at, size - (size_t)(at - file), "\0toy_step", 10));)
+		at[1] = initial;
+	write_file(path, file, size);
+	assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
+}
+
+struct build {
+	struct binaries binaries;
+	struct binary *held[2];
+	size_t nr_held;
+	const char *path;
+	uint64_t address;
+	const char *name;
+};
+
+static int name_in_build(const struct proc_mapping *mapping, void *ctx)
+{
+	struct build *build = ctx;
+	struct binary *binary;
+
+	if (strcmp(mapping->path, build->path) != 0)
+		return 0;
+	binary = build->held[build->nr_held++] = binary_get(&build->binaries, mapping);
+	build->name = binary_place(&build->binaries, binary, mapping, build->address)->name;
+	return 1;
+}
+
+static void a_file_that_was_overwritten_has_its_new_names(void **state)
+{
+	struct build build = { .path = temp_path("program") };
+	uint64_t offset;
+
+	close(proc_open_own_code((uintptr_t)toy_step, &offset));
+	for (int initial = 'b'; initial <= 'c'; initial++) {
+		size_t size = (size_t)getpagesize();
+		char *page;
+		int fd;
+
+		write_build(build.path, (char)initial, initial);
+		fd = open(build.path, O_RDONLY);
+		page = mmap(NULL, size, PROT_EXEC, MAP_PRIVATE, fd,
+			    (off_t)(offset - offset % size));
+		build.address = (uintptr_t)page + offset % size;
+		assert_int_equal(proc_each_mapping(getpid(), name_in_build, &build), 1);
+		assert_string_equal(build.name, format("%coy_step", initial));
+		munmap(page, size);
+		close(fd);
+	}
+	while (build.nr_held)
+		binary_put(&build.binaries, build.held[--build.nr_held]);
+	map_release(&build.binaries.by_identity);
+}
+
+static void a_sparse_gigabyte_of_strings_is_not_read(void **state)
+{
+	const char *path = temp_path("sparse");
+	size_t size;
+	Elf64_Ehdr *header = (void *)read_file("/proc/self/exe", &size);
+	Elf64_Shdr *sections = (void *)((char *)header + header->e_shoff), found;
+	struct elf_file file;
+
+	sections[header->e_shstrndx].sh_size = 1024 * MIB;
+	write_file(path, header, size);
+	assert_int_equal(truncate(path, (off_t)(size + 1024 * MIB)), 0);
+	assert_int_equal(elf_open(&file, open(path, O_RDONLY)), 0);
+	assert_true(file.lacks_tables);
+	assert_false(elf_find_section(&file, ".text", &found));
+	elf_close(&file);
+	close(file.fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -200,6 +280,8 @@ int main(void)
 		TEST(a_runtime_names_steps_and_replaces_its_frames),
 		TEST(a_stack_that_outgrows_its_room_is_cut),
 		TEST(a_table_that_would_take_gigabytes_is_not_used),
+		TEST(a_file_that_was_overwritten_has_its_new_names),
+		TEST(a_sparse_gigabyte_of_strings_is_not_read),
 	};
 
 	return RUN_TESTS(tests);

@@ -13,14 +13,20 @@
 
 void reach_widen(struct reach *reach, const char *because)
 {
+	reach->why_wide = reach->wide ? reach->why_wide : because;
 	reach->wide = true;
+}
+
+/* Only once there is a probe: a trace of sockets alone costs other processes no trap. */
+static void say_wide(struct reach *reach)
+{
 	if (reach->said_wide)
 		return;
 	reach->said_wide = true;
 	notify_info(
 		reach->env->notifier,
 		"%s, so probes are not filtered by PID: other processes that run the same files pay for them too",
-		because);
+		reach->why_wide);
 }
 
 static uint64_t twin_flags(const struct object *object, pid_t pid)
@@ -111,7 +117,7 @@ static int attach_narrow(const struct reach *reach, struct object *object, int g
 	return err == -ESRCH ? 0 : err;
 }
 
-int object_attach(const struct reach *reach, struct object *object, struct tracer_error *error)
+int object_attach(struct reach *reach, struct object *object, struct tracer_error *error)
 {
 	bool wide = reach->wide && !object->never_wide;
 	int err;
@@ -120,6 +126,7 @@ int object_attach(const struct reach *reach, struct object *object, struct trace
 	    (!wide && object->attached_narrow))
 		return 0;
 	if (wide) {
+		say_wide(reach);
 		err = attach_for(reach->env, object, 0, ALL_GROUPS);
 		object->attached_wide = true;
 	} else {

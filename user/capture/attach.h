@@ -15,13 +15,14 @@ struct reach {
 	const struct collector_env *env;
 	const struct roots *roots;
 	bool wide;
+	const char *why_wide;
 	bool said_wide;
 };
 
-/* From now on uprobes are for all processes. The user is told, @because being the reason. */
+/* From now on uprobes are for all processes. With the first, the user is told @because. */
 void reach_widen(struct reach *reach, const char *because);
 /* Attaches as far as @reach says, unless it has. Returns 1 if it did, 0, or -errno. */
-int object_attach(const struct reach *reach, struct object *object, struct tracer_error *error);
+int object_attach(struct reach *reach, struct object *object, struct tracer_error *error);
 /* For a root that came after the object's narrow probes. Returns 0 or -errno. */
 int object_attach_root(const struct reach *reach, struct object *object, pid_t pid,
 		       struct tracer_error *error);

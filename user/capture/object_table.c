@@ -6,6 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/budget/budget.h"
+#include "capture/linker.h"
+
 /* Beyond this, files without probes are read anew each time that they are met. */
 #define MAX_OBJECTS 4096
 
@@ -31,6 +34,20 @@ static void read_for_attaching(struct object *object, const struct elf_file *fil
 		elf_uses_function(file, movers) && elf_uses_function(file, protectors);
 }
 
+static void tell_gone(const struct object_table *table, const struct object *object)
+{
+	for_each_collector(table->env, collector, on_object_gone)
+		collector->ops->on_object_gone(collector, object);
+}
+
+/* What the collectors gave it before one of them failed would never be attached, nor given back. */
+static void strip(struct object_table *table, struct object *object)
+{
+	tell_gone(table, object);
+	object->nr_uprobes = 0;
+	object->has_requests = object->has_stand_in = false;
+}
+
 static int object_read(struct object_table *table, struct object *object, int fd,
 		       struct tracer_error *error)
 {
@@ -44,9 +61,16 @@ static int object_read(struct object_table *table, struct object *object, int fd
 				       object->path);
 		return 0;
 	}
+	if (file.lacks_tables)
+		notify_warning(
+			table->env->notifier,
+			"%s has symbols or notes too large to read, so some of its probes and functions may be left out",
+			object->path);
 	for_each_collector(table->env, collector, on_object)
 		err = err ?: collector->ops->on_object(collector, object, &file, error);
-	if (!err && object->nr_uprobes)
+	if (err)
+		strip(table, object);
+	else if (object->nr_uprobes)
 		read_for_attaching(object, &file);
 	elf_close(&file);
 	return err;
@@ -57,6 +81,32 @@ static bool same_file(const struct object *object, const struct stat *status)
 	return object->device == status->st_dev && object->inode == status->st_ino;
 }
 
+void object_table_retire(struct object_table *table, struct object **slot)
+{
+	struct object *object = *slot;
+
+	*slot = object->next;
+	object->next = table->leaving;
+	object->since_ns = monotonic_ns();
+	table->leaving = object;
+	budget_take_links(table->env->budget, &object->links, object->fd, -1);
+	linker_close(table->env->linker, &object->links);
+}
+
+bool object_table_retire_if_overwritten(struct object_table *table, struct object **slot,
+					const struct stat *status)
+{
+	if (!memcmp(&(*slot)->modified, &status->st_mtim, sizeof(status->st_mtim)))
+		return false;
+	transcode_probes_off(table->env->coder, TRACER_UNKNOWN, NULL);
+	notify_warning(
+		table->env->notifier,
+		"%s was overwritten while it had probes, which can break a process that loaded it meanwhile; replace such a file by mv or install, not cp",
+		(*slot)->path);
+	object_table_retire(table, slot);
+	return true;
+}
+
 /* An inode's number may be used again, unless it is held open as those with probes are. */
 static struct object *object_find(struct object_table *table, const struct stat *status,
 				  uint64_t *key)
@@ -64,26 +114,14 @@ static struct object *object_find(struct object_table *table, const struct stat 
 	const uint64_t identity[] = { status->st_dev, status->st_ino,
 				      (uint64_t)status->st_ctim.tv_sec,
 				      (uint64_t)status->st_ctim.tv_nsec };
+	struct object **slot = &table->probed;
 
-	for (struct object *object = table->probed; object; object = object->next)
-		if (same_file(object, status))
-			return object;
+	while (*slot && !same_file(*slot, status))
+		slot = &(*slot)->next;
+	if (*slot && !object_table_retire_if_overwritten(table, slot, status))
+		return *slot;
 	*key = hash_bytes(identity, sizeof(identity));
 	return map_get(&table->plain, *key);
-}
-
-/* The kernel keeps a uprobe at its offset, whatever is written there. */
-static void check_unchanged(struct object_table *table, struct object *object,
-			    const struct stat *status)
-{
-	if (object->fd < 0 || !memcmp(&object->modified, &status->st_mtim, sizeof(status->st_mtim)))
-		return;
-	object->modified = status->st_mtim;
-	transcode_probes_off(table->env->coder, TRACER_UNKNOWN, NULL);
-	notify_warning(
-		table->env->notifier,
-		"%s was overwritten while it had probes, which may now be in the wrong places; stop tracing, and replace such a file by mv or install, not cp",
-		object->path);
 }
 
 struct object *object_table_get(struct object_table *table, int fd, const char *path,
@@ -99,10 +137,8 @@ struct object *object_table_get(struct object_table *table, int fd, const char *
 		goto out;
 	}
 	object = object_find(table, &status, &key);
-	if (object) {
-		check_unchanged(table, object, &status);
+	if (object)
 		goto out;
-	}
 	if (table->plain.size >= MAX_OBJECTS)
 		forget_plain_objects(table);
 	object = calloc(1, sizeof(*object));
@@ -147,8 +183,7 @@ static void free_list(struct object **list)
 void object_table_free_leaving(struct object_table *table)
 {
 	for (const struct object *object = table->leaving; object; object = object->next)
-		for_each_collector(table->env, collector, on_object_gone)
-			collector->ops->on_object_gone(collector, object);
+		tell_gone(table, object);
 	free_list(&table->leaving);
 }
 

@@ -3,6 +3,8 @@
 #ifndef CAPTURE_OBJECT_TABLE_H
 #define CAPTURE_OBJECT_TABLE_H
 
+#include <sys/stat.h>
+
 #include "capture/object.h"
 
 /* Zeroed but for @env is empty. */
@@ -16,6 +18,14 @@ struct object_table {
 /* The object in the file @fd, which this closes or keeps. NULL with @error set on failure. */
 struct object *object_table_get(struct object_table *table, int fd, const char *path,
 				struct tracer_error *error);
+/* Detaches the object at @slot in the list of those that are probed, and makes it a leaving one. */
+void object_table_retire(struct object_table *table, struct object **slot);
+/*
+ * The same, if @status shows that its file has been written to: the kernel keeps a uprobe at its
+ * offset, whatever code is there. The file will be read anew. Returns whether it was so.
+ */
+bool object_table_retire_if_overwritten(struct object_table *table, struct object **slot,
+					const struct stat *status);
 void object_table_free_leaving(struct object_table *table);
 /* Leaves the closing of their links to the caller. */
 void object_table_release(struct object_table *table, struct links *to_close);

@@ -29,8 +29,9 @@ struct binary {
 	uint64_t identity;
 	size_t references;
 	int fd;
-	dev_t device; /* these two as stat() gives them */
+	dev_t device; /* these three as stat() gives them */
 	ino_t inode;
+	struct timespec modified;
 	bool loaded;
 	size_t loaded_bytes;
 	struct elf_file file;
@@ -121,7 +122,17 @@ static void open_file(struct binaries *all, struct binary *binary,
 	}
 	binary->device = status.st_dev;
 	binary->inode = status.st_ino;
+	binary->modified = status.st_mtim;
 	all->nr_open++;
+}
+
+/* As by cp, between the exit of a program and its next start. */
+static bool was_overwritten(const struct binary *binary)
+{
+	struct stat status;
+
+	return binary->fd >= 0 && !fstat(binary->fd, &status) &&
+	       memcmp(&binary->modified, &status.st_mtim, sizeof(status.st_mtim)) != 0;
 }
 
 struct binary *binary_get(struct binaries *all, const struct proc_mapping *mapping)
@@ -143,6 +154,8 @@ struct binary *binary_get(struct binaries *all, const struct proc_mapping *mappi
 		binary->public = (struct tracer_binary){ binary->path, binary->build_id, 0 };
 		memcpy(binary->path, mapping->path, length);
 	}
+	if (was_overwritten(binary))
+		shut(all, binary);
 	if (binary->fd < 0 && all->nr_open < MAX_OPEN_FILES) {
 		unload(all, binary);
 		open_file(all, binary, mapping);

@@ -9,25 +9,67 @@
 #include "base/util.h"
 #include "target/proc.h"
 
-/* libelf reads a section whole. */
-#define MAX_SECTION_BYTES (64 * MIB)
+/* Of a file's symbols, strings and notes. libelf reads each whole, and a file may be sparse. */
+#define MAX_TABLES_BYTES (512 * MIB)
+
+/* With e_shnum at 0 the count may be any, and libelf sets up that many sections. No linker does so.
+ */
+static bool has_plain_section_count(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
+		return false;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.narrow.e_shnum || !header.narrow.e_shoff;
+	return header.wide.e_shnum || !header.wide.e_shoff;
+}
+
+static bool is_table(uint32_t type)
+{
+	return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB || type == SHT_NOTE ||
+	       type == SHT_DYNAMIC;
+}
+
+/* Its @elf is NULL on failure. Tables for which there is no room are made to look empty. */
+static struct elf_file begin(int fd)
+{
+	struct elf_file file = { .fd = fd };
+	uint64_t room_bytes = MAX_TABLES_BYTES;
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	elf_version(EV_CURRENT);
+	file.elf = has_plain_section_count(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+	while ((section = elf_nextscn(file.elf, section)) && gelf_getshdr(section, &header)) {
+		if (!is_table(header.sh_type))
+			continue;
+		if (header.sh_size <= room_bytes && !(header.sh_flags & SHF_COMPRESSED)) {
+			room_bytes -= header.sh_size;
+		} else {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+			file.lacks_tables = true;
+		}
+	}
+	return file;
+}
 
 int elf_open(struct elf_file *file, int fd)
 {
 	GElf_Ehdr header;
-	size_t count;
 
-	*file = (struct elf_file){ .fd = fd };
-	elf_version(EV_CURRENT);
-	file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	*file = begin(fd);
 	if (!file->elf || !gelf_getehdr(file->elf, &header) ||
 	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-	    elf_getphdrnum(file->elf, &count)) {
+	    header.e_phnum == PN_XNUM) {
 		elf_close(file);
 		return -ENOEXEC;
 	}
-	for (int i = 0; (size_t)i < min_u64(count, PN_XNUM) && file->nr_segments < ELF_MAX_SEGMENTS;
-	     i++) {
+	for (int i = 0; i < header.e_phnum && file->nr_segments < ELF_MAX_SEGMENTS; i++) {
 		GElf_Phdr *segment = &file->segments[file->nr_segments];
 
 		file->nr_segments +=
@@ -44,7 +86,7 @@ void elf_close(struct elf_file *file)
 
 bool elf_has_32_bit_usdts(int fd)
 {
-	struct elf_file file = { .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+	struct elf_file file = begin(fd);
 	GElf_Shdr header;
 	bool found = gelf_getclass(file.elf) == ELFCLASS32 &&
 		     elf_find_section(&file, ".note.stapsdt", &header);
@@ -72,8 +114,7 @@ static Elf_Data *next_section(const struct elf_file *file, Elf_Scn **section, ui
 	while ((*section = elf_nextscn(file->elf, *section))) {
 		Elf_Data *data;
 
-		if (!gelf_getshdr(*section, header) || header->sh_type != type ||
-		    header->sh_size > MAX_SECTION_BYTES)
+		if (!gelf_getshdr(*section, header) || header->sh_type != type)
 			continue;
 		data = elf_getdata(*section, NULL);
 		if (data && data->d_buf)

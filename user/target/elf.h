@@ -18,6 +18,7 @@ struct elf_file {
 	Elf *elf;
 	GElf_Phdr segments[ELF_MAX_SEGMENTS]; /* the loadable ones */
 	size_t nr_segments;
+	bool lacks_tables; /* some were too large to read */
 };
 
 struct elf_note {

@@ -130,7 +130,8 @@ static void a_library_that_is_overwritten_shows_as_a_gap(void **state)
 	trace = trace_start(target, NULL);
 	target_step(target);
 	trace_await(trace, "lost", 1);
-	assert_int_equal(trace_stop(trace)->nr_gaps, 1);
+	/* The gaps with names are those of attaching to it anew. */
+	assert_int_equal(trace_count(trace_stop(trace), "lost ("), 1);
 }
 
 static void a_second_namespace_gives_a_loss_and_no_duplicate(void **state)

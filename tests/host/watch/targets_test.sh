@@ -96,6 +96,42 @@ test_restarts_and_upgrades_are_followed_and_leave_nothing_behind() {
 	assert_lacks "$(cat "$TMP/log")" partial
 }
 
+# The other target keeps the watch from giving everything back at the exit.
+test_a_program_that_cp_overwrites_does_not_get_the_old_probes() {
+	start_service
+	start_watch -p "$pid" --process "$NAME.2" --func wait_for_backend --no-follow \
+		--trigger wait_for_backend=50ms
+	cc -x c - -o "$TMP/$NAME.2" <<-'EOF'
+		#include <stdio.h>
+		int wait_for_backend(void) { return getchar(); }
+		int main(void) { return puts("ready"), fflush(stdout), wait_for_backend(); }
+	EOF
+	start_service "$TMP/$NAME.2"
+	await_attach
+	end_service
+	cp "$BUILD/tests/targets/service" "$TMP/$NAME.2"
+	start_service "$TMP/$NAME.2"
+	await_attach
+	tell slow 1 200
+	stop_watch
+	assert_eq "$REPLY" "served 1 traced 1"
+	assert_contains "$(<"$TMP/log")" "was overwritten"
+	assert_eq "$(incidents '.incident.slowest | select(.status == "complete").span')" \
+		wait_for_backend
+}
+
+test_other_processes_are_said_to_pay_only_for_probes() {
+	start_service bash -c 'sleep 60 & echo; read -r; kill $!'
+	start_watch -p "$pid" --process "$NAME"
+	assert_lacks "$(<"$TMP/log")" "not filtered"
+	local shell=$input
+	start_service
+	await_attach
+	stop_watch
+	echo >&"$shell"
+	assert_contains "$(<"$TMP/log")" "the target has children, so probes are not filtered"
+}
+
 test_a_program_that_may_move_its_code_is_given_the_time() {
 	local started
 	start_watch --process "$NAME"

@@ -65,26 +65,15 @@ bool tenure_note_scan(struct object_table *table, struct scan *scan, bool whole)
 	return scan->nr_sightings < count;
 }
 
-/* A deleted file takes room on its disk while it is open. */
-static bool is_wanted_no_longer(const struct object *object, uint64_t now_ns)
+/* For an object whose user has gone. A deleted file takes room on its disk while it is open. */
+static bool is_unused(struct object *object, const struct stat *status,
+		      const struct tenure_review *review, uint64_t now_ns)
 {
-	struct stat status;
-
-	return object->may_move_code || now_ns > object->since_ns + IDLE_NS ||
-	       (!fstat(object->fd, &status) && !status.st_nlink);
-}
-
-static bool is_unused(struct object *object, const struct tenure_review *review, uint64_t now_ns)
-{
-	if (object->user > 0 && proc_live_thread(object->user) > 0) {
-		if (object->starting && now_ns >= object->since_ns + START_NS)
-			review->want_scan(object->user, review->ctx);
-		return false;
-	}
 	if (review->no_targets)
 		return true;
 	if (!object->user && object->since_ns)
-		return !review->scans_pending && is_wanted_no_longer(object, now_ns);
+		return !review->scans_pending && (object->may_move_code || !status->st_nlink ||
+						  now_ns > object->since_ns + IDLE_NS);
 	set_user(object, 0, now_ns);
 	review->want_scan(0, review->ctx);
 	return false;
@@ -106,22 +95,23 @@ static void renew_offsets(const struct object_table *table)
 static void detach_unused(struct object_table *table, const struct tenure_review *review,
 			  uint64_t now_ns)
 {
-	struct object **slot = &table->probed, *object;
-	struct links links = { 0 };
+	for (struct object **slot = &table->probed, *object; (object = *slot);) {
+		struct stat status = { .st_nlink = 1, .st_mtim = object->modified };
 
-	while ((object = *slot)) {
-		if (!is_unused(object, review, now_ns)) {
+		if (object->user > 0 && proc_live_thread(object->user) > 0) {
+			if (object->starting && now_ns >= object->since_ns + START_NS)
+				review->want_scan(object->user, review->ctx);
 			slot = &object->next;
 			continue;
 		}
-		*slot = object->next;
-		object->next = table->leaving;
-		object->since_ns = now_ns;
-		table->leaving = object;
-		links_move(&links, &object->links);
-		budget_take_links(table->env->budget, &links, object->fd, -1);
+		fstat(object->fd, &status);
+		if (is_unused(object, &status, review, now_ns))
+			object_table_retire(table, slot);
+		else if (object_table_retire_if_overwritten(table, slot, &status))
+			review->want_scan(0, review->ctx);
+		else
+			slot = &object->next;
 	}
-	linker_close(table->env->linker, &links);
 }
 
 void tenure_review(struct object_table *table, const struct tenure_review *review)
@@ -131,7 +121,7 @@ void tenure_review(struct object_table *table, const struct tenure_review *revie
 	detach_unused(table, review, now_ns);
 	if (table->leaving && !linker_is_idle(table->env->linker))
 		table->leaving->since_ns = now_ns;
-	if (!table->leaving || table->leaving->since_ns == now_ns ||
+	if (!table->leaving || table->leaving->since_ns >= now_ns ||
 	    (ring_used_bytes(table->env->ring) && now_ns < table->leaving->since_ns + LEAVING_NS))
 		return;
 	renew_offsets(table);
