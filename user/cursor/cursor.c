@@ -366,3 +366,18 @@ const void *tracer_cursor_note(const struct tracer_cursor *cursor, size_t *size)
 	*size = cursor->note.size;
 	return cursor->note.size ? cursor->note.data : NULL;
 }
+
+struct tracer_event cursor_end_with_fields(struct tracer_cursor *cursor,
+					   const struct tracer_event *end)
+{
+	struct spans *spans = &cursor->decoder.spans;
+	const struct async_span *async =
+		end->span->async && !end->nr_fields
+			? async_find(&spans->async, end->thread->pid, end->span->async->id)
+			: NULL;
+	struct tracer_event whole = *end;
+
+	if (async)
+		async_add_fields(spans, async, &whole);
+	return whole;
+}

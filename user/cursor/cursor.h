@@ -51,5 +51,8 @@ struct filter *cursor_filter(struct tracer_cursor *cursor);
 struct stack_reader *cursor_stack_reader(struct tracer_cursor *cursor);
 /* To look at what has been decoded so far. */
 const struct decoder *cursor_decoder(const struct tracer_cursor *cursor);
+/* For a subscriber with no_end_fields: a copy of the end that it is given, with the fields. */
+struct tracer_event cursor_end_with_fields(struct tracer_cursor *cursor,
+					   const struct tracer_event *end);
 
 #endif /* CURSOR_CURSOR_H */

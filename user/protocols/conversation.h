@@ -28,7 +28,7 @@ size_t conversations_bytes(const struct conversations *all);
 
 /* @from_start: the connection's very first bytes are known to be coming. */
 struct conversation *conversation_new(struct conversations *all, bool from_start);
-/* One transfer, which is a read or a write. Returns 0 or -ENOMEM. */
+/* One transfer, which is a read or a write. A piece may be empty. Returns 0 or -ENOMEM. */
 int conversation_feed(struct conversation *conv, enum sender sender, const struct piece *pieces,
 		      size_t nr_pieces, void *ctx);
 /* The next to be answered, and the last that began; or NULL. */

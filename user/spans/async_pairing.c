@@ -75,6 +75,14 @@ static bool runs_on(const struct async_span *async, const struct thread_spans *t
 	return async && async->state == TRACER_STATE_RUNNING && async->run.thread == thread;
 }
 
+void async_add_fields(struct spans *spans, const struct async_span *async,
+		      struct tracer_event *event)
+{
+	if (async->fields.size)
+		spans_add_fields(spans, &async->span,
+				 bytes_of(async->fields.data, async->fields.size), event);
+}
+
 /* Makes @event that of @async, with the times and counts that are in @figures. */
 static void describe(struct spans *spans, const struct async_span *async,
 		     enum tracer_span_status status, struct async_figures *figures,
@@ -94,10 +102,8 @@ static void describe(struct spans *spans, const struct async_span *async,
 	event->flags |= async->span.flags;
 	event->site = &async->span.site->public;
 	event->span = span;
-	if (async->fields.size &&
-	    (status == TRACER_SPAN_OPEN || span->dur_ns >= spans->dispatch->end_fields_from_ns))
-		spans_add_fields(spans, &async->span,
-				 bytes_of(async->fields.data, async->fields.size), event);
+	if (status == TRACER_SPAN_OPEN || span->dur_ns >= spans->dispatch->end_fields_from_ns)
+		async_add_fields(spans, async, event);
 }
 
 static struct async_figures only_duration(uint64_t dur_ns)
@@ -397,8 +403,7 @@ static enum step_result end(struct taking *taking)
 		run_leave_for(&taking->spans->async, async, TRACER_STATE_UNKNOWN, thread->now_ns);
 		async_keep_end(&taking->spans->tallied, async, thread->now_ns);
 	}
-	if (!(steps & ASYNC_BEGIN) && sub_or_zero(thread->now_ns, async->span.start_ns) >=
-					      taking->spans->dispatch->end_fields_from_ns)
+	if (!(steps & ASYNC_BEGIN))
 		keep_fields(taking, async);
 	end_as(taking->spans, thread, async, status_of(async, steps));
 	return STEP_DONE;

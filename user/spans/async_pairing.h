@@ -23,6 +23,9 @@ enum step_result async_step(struct spans *spans, struct thread_spans *thread,
 /* A step that gives up the async spans of the thread's process which have @name (NULL: any). */
 bool async_unwind(struct spans *spans, struct thread_spans *thread, const struct interned *name,
 		  enum tracer_span_status status);
+/* Decodes the fields that it has so far into @event. */
+void async_add_fields(struct spans *spans, const struct async_span *async,
+		      struct tracer_event *event);
 /* As tracer_cursor_open_spans(), for one span. Returns nonzero if @fn did. */
 int async_list_open(struct spans *spans, const struct tracer_thread *thread,
 		    const struct async_span *async, tracer_event_fn fn, void *ctx);

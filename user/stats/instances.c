@@ -69,16 +69,17 @@ static size_t value_bytes(const struct tracer_field *field)
 		       : 0;
 }
 
-static void copy_fields(struct kept_instance *instance, const struct tracer_event *event)
+static void copy_fields(struct kept_instance *instance, const struct tracer_event *end)
 {
-	uint32_t count = (uint32_t)min_u64(event->nr_fields, MAX_FIELDS);
-	size_t bytes = count * sizeof(*event->fields);
+	const struct tracer_event event = cursor_end_with_fields(instance->owner->cursor, end);
+	uint32_t count = (uint32_t)min_u64(event.nr_fields, MAX_FIELDS);
+	size_t bytes = count * sizeof(*event.fields);
 	char *text;
 
 	for (uint32_t i = 0; i < count; i++)
-		bytes += strlen(event->fields[i].name) + 1 + value_bytes(&event->fields[i]);
+		bytes += strlen(event.fields[i].name) + 1 + value_bytes(&event.fields[i]);
 	instance->fields = count ? malloc(bytes) : NULL;
-	instance->fields_cut = event->nr_fields > (instance->fields ? count : 0);
+	instance->fields_cut = event.nr_fields > (instance->fields ? count : 0);
 	if (!instance->fields)
 		return;
 	instance->nr_fields = count;
@@ -86,7 +87,7 @@ static void copy_fields(struct kept_instance *instance, const struct tracer_even
 	instance->owner->used_bytes += bytes;
 	text = (char *)(instance->fields + count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct tracer_field *from = &event->fields[i];
+		const struct tracer_field *from = &event.fields[i];
 		struct tracer_field *field = &instance->fields[i];
 
 		*field = *from;

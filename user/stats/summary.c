@@ -325,7 +325,6 @@ struct summary *summary_new(struct tracer_cursor *cursor, const struct summary_o
 	builder->live = opts && opts->live;
 	if (builder->live) {
 		builder->subscriber.callbacks.span_end = on_live_span_end;
-		builder->subscriber.no_end_fields = false;
 		instances_init(&builder->instances, cursor);
 	}
 	cursor_subscribe(cursor, &builder->subscriber);

@@ -185,22 +185,14 @@ static int feed(struct transfer *transfer, enum sender sender)
 {
 	const struct ring_transfer *record = transfer->record;
 	const uint8_t *data = (const uint8_t *)(record + 1);
-	const struct piece all[] = {
+	const struct piece pieces[] = {
 		{ data, record->head_bytes },
 		{ NULL, record->size - record->head_bytes - record->tail_bytes },
 		{ data + record->head_bytes, record->tail_bytes },
 	};
-	struct piece pieces[ARRAY_SIZE(all)];
-	size_t nr_pieces = 0;
-	int err;
+	int err = conversation_feed(transfer->connection->conversation, sender, pieces,
+				    ARRAY_SIZE(pieces), transfer);
 
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		if (all[i].size)
-			pieces[nr_pieces++] = all[i];
-	if (!nr_pieces)
-		return 0;
-	err = conversation_feed(transfer->connection->conversation, sender, pieces, nr_pieces,
-				transfer);
 	begin_new(transfer);
 	return err;
 }
