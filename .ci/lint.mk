@@ -12,7 +12,7 @@ TIDY_FILES := $(call chosen,$(filter-out tests/bench/peers/%,\
 TIDY_FLAGS = $(ALL_CPPFLAGS) -Itests \
 	$(if $(filter %.cc,$<),-std=c++17 $(CXX_WARNINGS),-std=gnu11 $(WARNINGS)) \
 	$(if $(filter tests/%,$<),-Wno-unused-parameter)
-$(O)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
+$(O)/tidy/%.bpf.c.ok: TIDY_FLAGS = $(BPF_CFLAGS)
 $(patsubst %,$(O)/tidy/tests/host/build/%.cc.ok,awaits coroutines): TIDY_FLAGS += -std=c++20
 
 .PHONY: lint lint-format lint-others lint-shell lint-tidy format

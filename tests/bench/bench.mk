@@ -5,13 +5,18 @@ BENCH := $(O)/tests/bench
 # Where tracy-profiler-client is installed.
 TRACY ?= $(or $(CONDA_PREFIX),$(O)/tracy)
 BENCH_PROGRAMS := $(addprefix $(BENCH)/with_,tracer nothing function usdt sites) \
-	$(BENCH)/count_samples $(BENCH)/parse $(BENCH)/empty_hooks
+	$(BENCH)/count_samples $(BENCH)/parse $(BENCH)/empty_hooks $(BENCH)/bare_transfers
 
 $(BENCH_PROGRAMS): %: %.o $(O)/tests/libproduct.a $(O)/libtracer-probe.a
 $(BENCH)/with_1000_sites $(BENCH)/with_10000_sites: %: %.o $(O)/libtracer-probe.a
 $(BENCH_PROGRAMS) $(BENCH)/with_1000_sites $(BENCH)/with_10000_sites:
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(if $(filter %_nothing %_function %_usdt %_samples %_hooks %/parse,$@),$(LIBS)) -lm -pthread -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(if $(filter %_nothing %_function %_usdt %_samples %_hooks %_transfers %/parse,$@),$(LIBS)) -lm -pthread -o $@
+
+$(BENCH)/bare_transfers: | $(BENCH)/bare_transfers.bpf.o
+$(BENCH)/bare_transfers.bpf.o: tests/bench/bare_transfers.bpf.c $(wildcard bpf/kernel*.h)
+	$(call say,BPF)
+	$(Q)$(CLANG) $(BPF_CFLAGS) -c $< -o $@
 
 $(BENCH)/with_%_sites.o: tests/bench/with_sites.c
 	$(call say,CC)

@@ -128,19 +128,26 @@ tracer_mib() {
 		END { print bytes / 2^20 }'
 }
 
-# with_empty_hooks TRACEPOINTS COMMAND...: with a program that returns at once on each of those, and
-# on the scheduler's that the tracer uses.
-with_empty_hooks() {
-	local job hooks
-	read -ra hooks <<<"sched_switch sched_waking $1"
-	! grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || hooks+=(sched_exit_tp)
-	"$BUILD/tests/bench/empty_hooks" "${hooks[@]}" >"$TMP/hooks.out" &
+# while_attached 'PROGRAM ARGUMENT...' COMMAND...: with that program of the benchmark's attached.
+while_attached() {
+	local job words out
+	read -rd '' -a words <<<"$1" || :
+	out=$TMP/${words[0]}.out
+	"$BUILD/tests/bench/${words[0]}" "${words[@]:1}" >"$out" &
 	job=$!
-	await_line "$TMP/hooks.out" attached $job
+	await_line "$out" attached $job
 	"${@:2}"
 	kill $job
 	wait $job || :
-	rm "$TMP/hooks.out"
+	rm "$out"
+}
+
+# with_empty_hooks COMMAND...: with a program that returns at once on each of the scheduler's
+# tracepoints that the tracer uses.
+with_empty_hooks() {
+	local hooks='sched_switch sched_waking'
+	! grep -q btf_trace_sched_exit_tp /sys/kernel/btf/vmlinux || hooks+=' sched_exit_tp'
+	while_attached "empty_hooks $hooks" "$@"
 }
 
 # timed COMMAND...: sets seconds and peak_mib. Random addresses would move that by a tenth.

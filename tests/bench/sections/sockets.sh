@@ -32,7 +32,7 @@ round() {
 	sample "$1.own" "$own"
 	attach Redis
 	# It reads the symbols at its first samples, and that is a cost of the start.
-	ask Redis $(($2 / 10)) "${@:3}"
+	ask Redis $(($2 / 4)) "${@:3}"
 	sleep 0.2
 	before=$(tracer_seconds Redis)
 	ask Redis "${@:2}"
@@ -47,18 +47,23 @@ has_socket_tracepoints() {
 	grep -q btf_trace_sock_recv_length /sys/kernel/btf/vmlinux
 }
 
-gets=$(sized 200000)
+# Each figure is a difference between two runs, so the runs are short and many.
+gets=$(sized 80000)
 ask Redis 2000 eval 'for i = 1, 20000 do end' 0
 busy="for i = 1, $(calc "int(20000 * 200 / $us)") do end"
-for _ in $(rounds 7); do
+bare="bare_transfers $BUILD/tests/bench/bare_transfers.bpf.o ${pid[other]}"
+twins='empty_hooks sock_recv_length sock_send_length'
+for _ in $(rounds 21); do
 	round get "$gets" get key
-	round busy "$(sized 10000)" eval "$busy" 0
+	round busy "$(sized 4000)" eval "$busy" 0
 	ask other "$gets" get key
-	sample untraced "$us"
+	own=$us
+	sample untraced "$own"
 	if has_socket_tracepoints; then
-		# Each as often as the tracer attaches to it where it can be preempted.
-		with_empty_hooks "$(echo sk_data_ready sock_{recv,send}_length{,})" ask other "$gets" get key
-		sample floor "$us"
+		while_attached "$bare" ask other "$gets" get key
+		sample bare "$us - $own"
+		while_attached "$bare" while_attached "$twins" ask other "$gets" get key
+		sample twinned "$us - $own"
 	fi
 	attach Redis
 	ask other "$gets" get key
@@ -67,9 +72,9 @@ for _ in $(rounds 7); do
 done
 
 attach Redis
-ask Redis "$gets" -c 10000 get key
+ask Redis "$(sized 200000)" -c 10000 get key
 sample few "$(tracer_mib Redis)"
-ask Redis $((9 * gets)) -c 10000 get key
+ask Redis "$(sized 1800000)" -c 10000 get key
 sample many "$(tracer_mib Redis)"
 detach Redis 0
 
@@ -79,6 +84,7 @@ compare "the consumer's part of that" µs get.consumer get.own "Redis's own"
 compare 'the same in all for a request of 200 µs' µs busy.added busy.own "Redis's own" '≤ 0.03'
 compare 'a `GET` of another Redis, which is not traced' µs beside untraced 'no tracer'
 if has_socket_tracepoints; then
-	compare 'a `GET` with empty programs on the same tracepoints' µs floor untraced 'no tracer'
+	compare 'what programs add that only copy its bytes and times to a ring' µs bare untraced "Redis's own"
+	compare 'the same with an empty twin for each read and write' µs twinned untraced "Redis's own"
 fi
 compare "the tracer's memory with 10,000 connections" MiB many few 'after a tenth of the requests' '≤ 1.1'

@@ -23,7 +23,7 @@ start twin target
 for _ in $(rounds 7); do
 	switch other untraced
 	fault other untraced-fault
-	with_empty_hooks '' switch other floor
+	with_empty_hooks switch other floor
 	attach target -e none --stacks-above none
 	switch target no-stacks
 	detach target 0
