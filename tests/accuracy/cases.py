@@ -83,6 +83,9 @@ REDIS = [
     Case("redis-expiry", "300,000 keys expire at once", GET, cause(COMPUTES, "expire"),
          before=("EVAL\tlocal at = redis.call('TIME')[1] + 4 "
                  "for i = 1, 300000 do redis.call('SET', i, 1, 'EXAT', at) end return 1\t0",)),
+    Case("redis-healthy-many", "GET from 30 clients", repeat("GET key:{n}", pause=0.04, times=30)),
+    Case("redis-flush", "one `FLUSHALL` of 200,000 keys", GET + once("FLUSHALL", at=1.5),
+         cause(COMPUTES, "FLUSHALL"), held_out=True),
     Case("redis-fork", "`BGSAVE` forks 1 GB, once", GET + once("BGSAVE", at=2),
          cause(COMPUTES, "fork"), before=("FLUSHALL", "DEBUG POPULATE 1000 large 1000000")),
 ]
@@ -136,6 +139,11 @@ POSTGRESQL = [
     Case("postgresql-checkpoint", "`CHECKPOINT`, again and again",
          BY_ID + repeat("insert into events values ('{n}')", "checkpoint"),
          cause(f"checkpointer|{DISK}", "checkpoint")),
+    Case("postgresql-spill", "a sort spills to temporary files",
+         BY_ID + repeat("set work_mem = 64", "select id from orders order by email offset 149999"),
+         cause(f"{COMPUTES}|{DISK}", "order by email"), held_out=True),
+    Case("postgresql-healthy-connect", "each client connects anew for ten selects",
+         reconnecting(*["select email from orders where id = {n}", 0.004] * 10, pause=0.02) * 3),
     Case("postgresql-pile-up", "from before the attach, selects queue behind an `ALTER TABLE` that waits",
          once("begin", "select 1 from accounts", 60, "commit")
          + once(0.03, "alter table accounts alter balance set default 0")
@@ -161,6 +169,11 @@ MARIADB = [
     Case("mariadb-fsync", "commits wait for a disk that a neighbour keeps busy",
          ORDER + repeat(RENAME, pause=0.01) + disk_neighbour(), cause(DISK, "update shop|sync|logfile"),
          held_out=True),
+    Case("mariadb-healthy-transactions", "each select is in a transaction",
+         steady("begin", "select email from shop.orders where id = {n}", "commit")),
+    Case("mariadb-sort", "a query sorts the table",
+         ORDER + repeat("select id from shop.orders order by email desc limit 1"),
+         cause(COMPUTES, "order by"), held_out=True),
     Case("mariadb-stuck-row", "updates are stuck behind an open transaction",
          ORDER + once("begin", "select * from shop.orders where id = 1 for update", 60, "commit", at=0.3)
          + once(RENAME, at=1) * 2, cause(LOCK, "update shop.orders", "for update")),
@@ -190,6 +203,12 @@ NGINX = [
          cause(SENDER, "photo")),
     Case("nginx-large-reply", "a file of 8 MB among small ones", PAGE + repeat("/video.bin"),
          cause(LARGE_REPLY, "video.bin")),
+    Case("nginx-healthy-connect", "a connection for each request",
+         reconnecting("/index.html", pause=0.004) * 3),
+    Case("nginx-hang", "one request hangs on an upstream", PAGE + once("/api/hang", at=0.5),
+         cause(UPSTREAM, "hang"), held_out=True),
+    Case("nginx-upstream-crowded", "a slow route of the upstream, beside a noisy neighbour",
+         steady("/api/price") + repeat("/api/stock") + neighbour(2), cause(UPSTREAM, "stock"), held_out=True),
     Case("nginx-starved", "eight spinning processes for each CPU, from mid-run",
          steady("/index.html", pause=0.001) + neighbour(8, at=1), STARVED),
 ]
@@ -232,6 +251,9 @@ FLASK = [
          cause(TIMER, "back_off")),
     Case("flask-many-calls", "a handler calls a quick upstream 30 times", USER + repeat("/cart"),
          cause(f"{UPSTREAM}|{COMPUTES}", "/cart|/price")),
+    Case("flask-slow-sender", "slow clients hold both workers",
+         USER + slow_sender("GET /users/1 HTTP/1.0\r\n", "Host: a\r\n", "\r\n") * 2,
+         cause(r"(^|which w\w+ )waiting for (a slow sender|the network)"), held_out=True),
     Case("flask-stuck", "both workers hang on an upstream", USER + once("/pay", at=1) * 2,
          cause(UPSTREAM, "/pay|/hang")),
     Case("gthread-healthy", "one route", USER),
@@ -257,6 +279,9 @@ ASYNCIO = [
          cause(COMPUTES, "fill_buffer", "page faults")),
     Case("asyncio-paged-out", "a mapped file's pages are reclaimed",
          USER + repeat("/find") + paging_out("index"), cause(DISK, "look_up", "fault")),
+    Case("asyncio-two", "`time.sleep` in one handler, and JSON in another",
+         USER + repeat("/retry", pause=0.3) + repeat("/orders"),
+         cause(TIMER, "back_off") + cause(COMPUTES, "dump_orders"), held_out=True),
     Case("asyncio-subprocess", "a handler waits for a child process", USER + repeat("/convert"),
          cause("child|process", "convert")),
 ]
@@ -289,6 +314,10 @@ NODE = [
     Case("node-large-reply", "a handler builds 600 kB of JSON", USER + repeat("/export"),
          cause(LARGE_REPLY, "/export")),
     Case("node-pool", "`pbkdf2` on the thread pool", USER + repeat("/hash"), cause(COMPUTES, "pbkdf2")),
+    Case("node-quota", "a handler computes, under a quota of 10% of a CPU",
+         USER + repeat("/report") + cpu_quota(10), cause(THROTTLED), needs_cgroup=True, held_out=True),
+    Case("node-pool-full", "eight clients for the four threads of the pool",
+         USER + repeat("/hash", pause=0.1, times=8), cause(COMPUTES, "pbkdf2"), held_out=True),
     Case("node-two", "`pbkdf2Sync`, and a slow upstream", USER + repeat("/login") + repeat("/checkout"),
          cause(COMPUTES, "/login", "pbkdf2") + cause(UPSTREAM, "stock")),
 ]
@@ -311,6 +340,10 @@ GO = [
          cause(UPSTREAM, "stock")),
     Case("go-quota", "a cgroup's quota of 20% of a CPU", steady("/icon") + cpu_quota(20), cause(THROTTLED),
          needs_cgroup=True),
+    Case("go-healthy-busy", "one route, as fast as three clients can", steady("/users/{n}", pause=0)),
+    Case("go-shift-crowded", "the upstream slows by 10 ms in mid-run, beside a noisy neighbour",
+         steady("/rate") + once("/delay-rate/10", at=1.5) + neighbour(1), cause(UPSTREAM, "/rate"),
+         after=("/delay-rate/0",), held_out=True),
     Case("go-starved", "four spinning processes for each CPU", steady("/icon") + neighbour(4), STARVED),
 ]
 
@@ -325,6 +358,9 @@ JAVA = [
     Case("java-two", "that monitor, and full collections",
          USER + repeat("/reload", pause=0.25) + repeat("/tidy", pause=0.4),
          cause(LOCK, "reloadPrices") + cause(COLLECTION)),
+    Case("java-quota", "that monitor, under a quota of 20% of a CPU",
+         USER + repeat("/reload") + cpu_quota(20), cause(THROTTLED) + cause(LOCK, "reloadPrices"),
+         needs_cgroup=True, held_out=True),
     Case("java-rare-gc", "one full collection", USER + once("/tidy", at=1.5), cause(COLLECTION),
          held_out=True),
     Case("java-stuck", "all are stuck behind a monitor's sleeping holder", USER + once("/migrate", at=1),

@@ -88,9 +88,9 @@ def reconnecting(*steps: Step, pause: float) -> list[Actor]:
 def slow_sender(*pieces: str) -> list[Actor]:
     """It sends a request in those pieces, 20 ms apart."""
     def act(run: Run) -> None:
-        with socket.create_connection(("127.0.0.1", int(run.address))) as connection:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while not run.over.wait(0.1):
+        while not run.over.wait(0.1):
+            with socket.create_connection(("127.0.0.1", int(run.address))) as connection:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for piece in pieces:
                     time.sleep(0.02)
                     connection.sendall(piece.encode())
