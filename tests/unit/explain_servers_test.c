@@ -168,6 +168,61 @@ static void an_upstream_in_the_same_crowd_is_not_accused(void **state)
 	assert_string_equal(json_text(crowded_calls_to("10.0.0.9:80"), "0/state"), "upstream");
 }
 
+static void call_for_each_item(struct server *server)
+{
+	struct actor *loop = server->loop;
+	uint64_t id = take(loop, loop->now, "op=CART");
+
+	for (int i = 0; i < 30; i++) {
+		uint64_t call = ++loop->scene->last_flow;
+
+		async_steps(loop, "socket:call", call,
+			    ASYNC_BEGIN | ASYNC_AS_CHILD | ASYNC_FOR_PEER_TO_SEND, 0,
+			    "op=PRICE,peer=10.0.0.9:80");
+		block(loop, TRACER_WAIT_IO, 300, NULL, 0);
+		async_steps(loop, "socket:call", call, ASYNC_END, 0, NULL);
+	}
+	reply(loop, id);
+}
+
+static void many_quick_calls_are_counted(void **state)
+{
+	struct scene *scene = serve(call_for_each_item, false);
+
+	assert_string_equal(json_text(causes_of(scene), "0/state"), "upstream");
+	assert_contains(scene->text, "30 calls to upstreams (typically 0)");
+}
+
+static void a_cause_for_collections_is_none_for_the_program(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *thread = actor_new(scene, 10, "python");
+
+	for (int i = 1; i <= ROUNDS; i++) {
+		enter(at(thread, i * PERIOD), "gc");
+		run(thread, 20);
+		compute(thread, i % 50 ? 0 : 10, "mark\ncollect", NULL);
+		leave(thread);
+	}
+	assert_contains(json_text(causes_of(scene), "0/text"), "mark");
+	assert_contains(scene->text, "This covers only gc, open for");
+}
+
+static void reclaim(struct server *server)
+{
+	uint64_t id = take(server->loop, server->loop->now, "op=GROW");
+
+	compute(server->loop, 6, "grow",
+		"shrink_node\ntry_to_free_mem_cgroup_pages\nasm_exc_page_fault");
+	reply(server->loop, id);
+}
+
+static void reclaim_is_told_from_the_fault_that_it_serves(void **state)
+{
+	assert_contains(json_text(causes_of(serve(reclaim, false)), "0/text"),
+			"in grow, in the kernel's search for free memory");
+}
+
 static void other_computes(struct server *server, const char *name, const char *waits_in)
 {
 	if (server->round == 25)
@@ -344,6 +399,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_cpu_time_of_a_write_is_told_with_its_wait),
 		TEST(other_cpu_time_stays_a_cause),
+		TEST(reclaim_is_told_from_the_fault_that_it_serves),
+		TEST(many_quick_calls_are_counted),
+		TEST(a_cause_for_collections_is_none_for_the_program),
 		TEST(an_upstream_in_the_same_crowd_is_not_accused),
 		TEST(the_thread_that_a_reader_waits_for_is_told_with_why),
 		TEST(a_timer_inside_any_request_is_not_put_down_to_it),

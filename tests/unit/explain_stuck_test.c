@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What is still open at the end of a trace, and threads that are found blocked. */
+#include <string.h>
+
 #include "lib/scene.h"
 
 #define END 3e6
@@ -199,6 +201,43 @@ static void a_request_that_waits_for_its_call_is_stuck(void **state)
 	assert_string_equal(json_text(json, "stuck/0/spans/0/fields/op"), "GET");
 }
 
+static void a_request_and_its_call_are_one(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loop = actor_new(scene, 10, "loop");
+	json_t *json;
+
+	async_steps(loop, "socket:request", 1, ASYNC_BEGIN | ASYNC_RUN, 0, "op=PAY");
+	async_steps(loop, "socket:call", 2, ASYNC_BEGIN | ASYNC_AS_CHILD | ASYNC_FOR_PEER_TO_SEND,
+		    0, "op=CHARGE");
+	async_steps(loop, "socket:request", 1, ASYNC_SUSPEND, 0, NULL);
+	async_steps(loop, "socket:call", 3, ASYNC_BEGIN | ASYNC_FOR_PEER_TO_SEND, 0, "op=PING");
+	mark(at(loop, END), "tick");
+	json = scene_explain(scene, NULL, NULL);
+	assert_int_equal(json_int(json, "stuck_count"), 2);
+	assert_contains(scene->text, "its call (inferred) has had no reply for 3.00 s: CHARGE\n");
+	assert_null(strstr(scene->text, "suspended"));
+}
+
+static void owners_that_wait_for_each_other_are_a_deadlock(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *first = in_request(scene, 10, MUTEX, "a"),
+		     *second = in_request(scene, 11, MUTEX, "b");
+	json_t *json, *each;
+	size_t i;
+
+	stick(first, second);
+	stick(second, first);
+	stick(in_request(scene, 12, MUTEX, "c"), first);
+	json = scene_explain(scene, NULL, NULL);
+	assert_int_equal(json_int(json, "stuck_count"), 3);
+	json_array_foreach(json_at(json, "stuck"), i, each)
+		assert_int_equal(json_is_true(json_at(each, "blocker/deadlock")),
+				 json_int(each, "tid") != 12);
+	assert_contains(scene->text, "a deadlock: the lock is held by \"server\" (tid 11)");
+}
+
 static void spans_that_are_merely_open_are_not_stuck(void **state)
 {
 	const struct tracer_loss gap = { TRACER_LOSS_PROBES_OFF, TRACER_UNKNOWN, 0 };
@@ -233,6 +272,8 @@ int main(void)
 		TEST(a_wait_that_a_timer_interrupts_is_one_wait),
 		TEST(a_thread_that_spins_has_the_stack_of_its_last_sample),
 		TEST(a_request_that_waits_for_its_call_is_stuck),
+		TEST(a_request_and_its_call_are_one),
+		TEST(owners_that_wait_for_each_other_are_a_deadlock),
 		TEST(spans_that_are_merely_open_are_not_stuck),
 	};
 

@@ -76,6 +76,7 @@ const struct time_category_info time_categories[NR_TIME_CATEGORIES] = {
 		.column = "(throttled)",
 		.column_rank = 2,
 		.slice = "Runnable: throttled",
+		.advice = "the cgroup had used up its CPU time for the period: raise its limit (cpu.max, or a container's), or do less work",
 		.grouping = GROUP_AS_ONE,
 	},
 	[TIME_READY] = {

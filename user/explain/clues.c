@@ -268,6 +268,13 @@ static int by_feature(const void *a, const void *b)
 	return feature_compare(left, right) ?: (left->tid > right->tid) - (left->tid < right->tid);
 }
 
+/* A thread that blocks for its calls is still in its own span. */
+static bool counts_in(const struct feature *calls, const struct tail_path *path)
+{
+	return calls->path == path || (path && calls->path && calls->path->parent == path &&
+				       !strcmp(calls->name, TAIL_SOCKET_CALL));
+}
+
 uint32_t find_clues(const struct comparison *comparison, const struct tail_path *path,
 		    struct tail_clue clues[TAIL_MAX_CLUES])
 {
@@ -284,7 +291,7 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 			struct feature *copy;
 
 			if (feature->kind == TAIL_CLUE_COUNTER ||
-			    (feature->kind == TAIL_CLUE_CALLS && feature->path != path))
+			    (feature->kind == TAIL_CLUE_CALLS && !counts_in(feature, path)))
 				continue;
 			copy = store_push(comparison->store, all, size, capacity);
 			if (copy)

@@ -135,6 +135,7 @@ enum tail_kernel_work {
 	TAIL_KERNEL_NONE,
 	TAIL_KERNEL_PAGE_FAULTS,
 	TAIL_KERNEL_FORK,
+	TAIL_KERNEL_RECLAIM,
 	TAIL_KERNEL_SYSCALL,
 	TAIL_KERNEL_OTHER,
 	TAIL_KERNEL_INTERRUPTS, /* these two are not the program's */
@@ -205,6 +206,7 @@ enum tail_purpose {
 	TAIL_FOR_HOLDERS_DISK, /* a lock whose holder was waiting for a disk */
 	TAIL_FOR_THREAD,       /* a poll() that another thread ends by a latch */
 	TAIL_FOR_CHILD,
+	TAIL_FOR_MEMORY,
 	TAIL_FOR_TIMEOUT, /* a wait on a condition that nobody ended */
 };
 

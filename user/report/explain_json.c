@@ -181,6 +181,7 @@ static void put_kernel_work(struct json *json, enum tail_kernel_work work, const
 		[TAIL_KERNEL_PAGE_FAULTS] = "page_faults", [TAIL_KERNEL_FORK] = "fork",
 		[TAIL_KERNEL_SYSCALL] = "syscall",	   [TAIL_KERNEL_OTHER] = "other",
 		[TAIL_KERNEL_INTERRUPTS] = "interrupts",   [TAIL_KERNEL_PROBES] = "probes",
+		[TAIL_KERNEL_RECLAIM] = "reclaim",
 	};
 
 	json_str(json, "kernel", works[work]);
@@ -391,6 +392,7 @@ static void put_blocker(struct json *json, const struct tail *tail, const struct
 	}
 	json_object_begin(json, "blocker");
 	json_str(json, "known_as", links[waiter->link]);
+	json_bool(json, "deadlock", waiter->deadlocked);
 	put_stuck_thread(json, &waiter->blocker, waiter->blocker.state);
 	put_stuck_span(json, "span", tail, &waiter->blocker_span);
 	put_party(json, "last_span", waiter->idle_wait.holder_last);
@@ -412,8 +414,7 @@ static void put_waiter(struct json *json, const struct tail *tail, const struct 
 	json_object_begin(json, NULL);
 	json_str(json, "text", lines[0].s);
 	json_str(json, "sign", signs[waiter->sign]);
-	put_stuck_thread(json, &waiter->thread,
-			 waiter->suspended ? waiter->suspended_state : waiter->thread.state);
+	put_stuck_thread(json, &waiter->thread, waiter_state(waiter));
 	json_u64(json, "count", waiter->nr_threads);
 	json_array_begin(json, "tids");
 	for (uint32_t i = 0; i < STUCK_MAX_TIDS && waiter->tids[i]; i++)

@@ -30,6 +30,9 @@ static const struct landmark entries[] = {
 static const struct landmark overriding[] = {
 	{ "dup_mm", TAIL_KERNEL_FORK },
 	{ "copy_page_range", TAIL_KERNEL_FORK },
+	{ "try_to_free_pages", TAIL_KERNEL_RECLAIM },
+	{ "try_to_free_mem_cgroup_pages", TAIL_KERNEL_RECLAIM },
+	{ "try_to_compact_pages", TAIL_KERNEL_RECLAIM },
 	{ "uprobe_notify_resume", TAIL_KERNEL_PROBES },
 	{ "asm_exc_int3", TAIL_KERNEL_PROBES },
 	{ "asm_exc_debug", TAIL_KERNEL_PROBES },

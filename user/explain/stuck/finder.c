@@ -311,12 +311,15 @@ static void add_suspended(const struct search *search, const struct async_span *
 	struct waiter waiter = { .thread = { .name = "", .pid = async->pid, .state = TIME_UNKNOWN },
 				 .suspended = true,
 				 .suspended_state = suspended_state(async),
+				 .async_id = async->id,
 				 .since_ns = async->since_ns,
 				 .waited_ns = sub_or_zero(search->end_ns, async->since_ns),
 				 .nr_threads = 1 };
 
 	if (executor && waiter.suspended_state == TIME_READY)
 		waiter.thread = executor->waiter.thread;
+	if (waiter.suspended_state == TIME_UPSTREAM)
+		waiter.caller_id = async->parent_id;
 	add_span(&waiter, span);
 	if (waiter.sign && passes(search->opts->filter, async->tid))
 		stuck_add(search->stuck, &waiter);
@@ -345,6 +348,8 @@ static int on_open_span(const struct tracer_event *event, void *ctx)
 		add_suspended(search, async, &span, found);
 	else if (found)
 		add_span(&found->waiter, &span);
+	if (found && async && !suspended && !found->waiter.async_id)
+		found->waiter.async_id = async->id;
 	return 0;
 }
 
@@ -410,6 +415,8 @@ void stuck_find(struct stuck_finder *finder, struct tracer_cursor *cursor,
 	tracer_cursor_open_spans(cursor, on_open_span, &search);
 	for (size_t i = 0; i < finder->nr_all; i++)
 		conclude(&search, finder->all[i]);
+	stuck_join_calls(stuck);
+	stuck_find_deadlocks(stuck);
 	stuck_name_suspects(stuck);
 }
 

@@ -80,6 +80,60 @@ void stuck_add(struct stuck *stuck, const struct waiter *waiter)
 	add_to(stuck->others, &stuck->nr_others, *waiter);
 }
 
+static struct waiter *caller_of(struct stuck *stuck, const struct waiter *call)
+{
+	for (struct waiter *each = stuck->waiters;
+	     call->caller_id && each < stuck->waiters + stuck->nr_waiters; each++)
+		if (each->async_id == call->caller_id && each->thread.pid == call->thread.pid &&
+		    each->nr_spans && each->nr_spans < STUCK_MAX_SPANS && !each->has_call &&
+		    (each->suspended
+			     ? each->suspended_state == TIME_WAITING
+			     : each->thread.state == TIME_IO && each->sign == STUCK_SPAN_OVERDUE))
+			return each;
+	return NULL;
+}
+
+void stuck_join_calls(struct stuck *stuck)
+{
+	for (size_t i = stuck->nr_waiters; i--;) {
+		struct waiter *call = &stuck->waiters[i], *caller = caller_of(stuck, call);
+
+		if (!caller)
+			continue;
+		caller->has_call = true;
+		caller->thread.purpose = TAIL_FOR_UNKNOWN;
+		caller->spans[caller->nr_spans++] = call->spans[0];
+		memmove(call, call + 1, (--stuck->nr_waiters - i) * sizeof(*call));
+		stuck->nr_stuck--;
+	}
+}
+
+/* The one that holds the mutex which @waiter wants, if it is stuck too. */
+static const struct waiter *owner_of(const struct stuck *stuck, const struct waiter *waiter)
+{
+	for (const struct waiter *each = stuck->waiters;
+	     waiter->link == STUCK_OWNER && each < stuck->waiters + stuck->nr_waiters; each++)
+		for (uint32_t i = 0; !each->over && i < min_u64(each->nr_threads, STUCK_MAX_TIDS);
+		     i++)
+			if (each->tids[i] == waiter->blocker.tid)
+				return each;
+	return NULL;
+}
+
+void stuck_find_deadlocks(struct stuck *stuck)
+{
+	for (struct waiter *each = stuck->waiters; each < stuck->waiters + stuck->nr_waiters;
+	     each++) {
+		const struct waiter *owner = each;
+
+		for (size_t steps = 0; owner && steps < stuck->nr_waiters && !each->deadlocked;
+		     steps++) {
+			owner = owner_of(stuck, owner);
+			each->deadlocked = owner == each;
+		}
+	}
+}
+
 /* With more than one, a name would be a mere guess. */
 static const struct waiter *only_suspect(const struct stuck *stuck, const struct waiter *victim)
 {

@@ -14,8 +14,8 @@ const struct stuck_span *waiter_span(const struct waiter *waiter)
 {
 	const struct stuck_span *found = NULL;
 
-	for (const struct stuck_span *span = waiter->spans; span < waiter->spans + waiter->nr_spans;
-	     span++)
+	for (const struct stuck_span *span = waiter->spans;
+	     span < waiter->spans + waiter->nr_spans - waiter->has_call; span++)
 		if (!found ||
 		    (span->overdue && (!found->overdue || span->p50_ns != TRACER_UNKNOWN)))
 			found = span;

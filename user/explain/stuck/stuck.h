@@ -51,12 +51,16 @@ struct waiter {
 	/* Of an async span that does not run: ready, on @thread, or what it waits for. */
 	bool suspended;
 	enum time_category suspended_state;
+	uint64_t async_id;  /* of its outermost async span, or 0 */
+	uint64_t caller_id; /* the async span for which it is a call, or 0 */
+	bool has_call;	    /* its innermost span is taken to be its call */
 	uint64_t since_ns;  /* the start of the block; 0 if that was before the trace */
 	uint64_t waited_ns; /* as far as the trace goes; the least of the threads' */
 	bool over;	    /* it was blocked at the attach, and woke during the trace */
 	uint32_t nr_threads;
 	pid_t tids[STUCK_MAX_TIDS];
 	enum stuck_link link;
+	bool deadlocked; /* the owners of the mutexes lead back to it */
 	struct stuck_thread blocker;
 	struct stuck_span blocker_span; /* its name is NULL if there is none */
 	struct tail_wait idle_wait;	/* of an idle suspect, for its last span */
@@ -71,6 +75,13 @@ struct stuck {
 	size_t nr_others;
 	uint64_t nr_other_threads;
 };
+
+static inline enum time_category waiter_state(const struct waiter *waiter)
+{
+	if (waiter->has_call)
+		return TIME_UPSTREAM;
+	return waiter->suspended ? waiter->suspended_state : waiter->thread.state;
+}
 
 /* The span whose age tells most, or NULL. */
 const struct stuck_span *waiter_span(const struct waiter *waiter);

@@ -71,6 +71,15 @@ bool collects_garbage(const char *thread, const struct tail_path *span)
 	return span || has_word(thread, words);
 }
 
+static bool waits_for_memory(const struct tracer_sched *sched)
+{
+	static const char *const functions[] = { "mem_cgroup_handle_over_high", "try_to_free_pages",
+						 "try_to_free_mem_cgroup_pages", "reclaim_throttle",
+						 NULL };
+
+	return has_any(sched->kernel_stack, functions);
+}
+
 static bool waits_for_disk(const struct tracer_sched *sched)
 {
 	static const char *const functions[] = { "io_schedule",	       "submit_bio_wait",
@@ -237,6 +246,8 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_UNKNOWN;
 	if (stack_is_stopped(sched->kernel_stack))
 		return TAIL_FOR_CONTINUE;
+	if (waits_for_memory(sched))
+		return TAIL_FOR_MEMORY;
 	if (waits_for_disk(sched))
 		return TAIL_FOR_DISK;
 	if (waits_for_network(sched))

@@ -22,6 +22,7 @@ static inline enum time_category drawn_category(enum time_category category,
 		       ? TIME_SLEEP
 		       : category;
 }
+
 bool waits_for_gil(const struct tracer_sched *sched);
 /* Whether it is that of a wait on a condition with a time limit. It may be NULL. */
 bool stack_has_timeout(const char *user_stack);

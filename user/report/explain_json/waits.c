@@ -17,6 +17,7 @@ void put_purpose(struct json *json, enum tail_purpose purpose)
 		[TAIL_FOR_HOLDERS_DISK] = "disk",
 		[TAIL_FOR_THREAD] = "thread",
 		[TAIL_FOR_CHILD] = "child",
+		[TAIL_FOR_MEMORY] = "memory",
 		[TAIL_FOR_TIMEOUT] = "timeout",
 	};
 

@@ -82,7 +82,8 @@ static void add_request(struct phrase *phrase, const struct tail_cause *cause)
 	if (cause->culprit_span)
 		phrase_add(phrase, " in %s", phrase_path(cause->culprit_span).s);
 	if (cause->code.nr_paths)
-		phrase_add(phrase, ", %s %s", cause->category == TIME_READY ? "in" : "running",
+		phrase_add(phrase, ", %s %s",
+			   cause->category == TIME_READY && !cause->culprit_span ? "in" : "running",
 			   phrase_call_path(&cause->code, cause->code.paths).s);
 }
 

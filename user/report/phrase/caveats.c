@@ -90,6 +90,19 @@ static struct phrase outermost_names(const struct tail_coverage *coverage)
 	return names;
 }
 
+/* What the profiles of Python, Ruby and Java trace. */
+static bool has_only_housekeeping(const struct tail_coverage *coverage)
+{
+	static const char *const names[] = { "gc",     "gc-mark",   "gc-sweep",
+					     "import", "safepoint", "vmops" };
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(names); j++)
+			count += !strcmp(coverage->outermost[i], names[j]);
+	return count == coverage->nr_outermost;
+}
+
 /* With only a runtime's collections traced, say, the requests may be slow for any other reason. */
 static void of_reach(struct caveats *caveats, const struct tail *tail)
 {
@@ -110,7 +123,9 @@ static void of_reach(struct caveats *caveats, const struct tail *tail)
 		caveat(caveats,
 		       "This covers only %s, where %s of the CPU samples fell. It says nothing of what the program does outside.",
 		       outermost_names(coverage).s, text_percent(cpu_share).s);
-	else if (coverage->samples < MIN_SAMPLES && !explained && time_share < MOST)
+	else if ((has_only_housekeeping(coverage) ||
+		  (coverage->samples < MIN_SAMPLES && !explained)) &&
+		 time_share < MOST)
 		caveat(caveats,
 		       "This covers only %s, open for %s of the trace. It says nothing of what the program does outside.",
 		       outermost_names(coverage).s, text_percent(time_share).s);

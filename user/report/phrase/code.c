@@ -52,6 +52,7 @@ static void add_kernel_work(struct phrase *phrase, enum tail_kernel_work work, c
 	static const char *const words[] = {
 		[TAIL_KERNEL_PAGE_FAULTS] = "page faults",
 		[TAIL_KERNEL_FORK] = "the kernel's fork",
+		[TAIL_KERNEL_RECLAIM] = "the kernel's search for free memory",
 		[TAIL_KERNEL_OTHER] = "the kernel",
 		[TAIL_KERNEL_INTERRUPTS] = "interrupts, which are not the program's work",
 		[TAIL_KERNEL_PROBES] = "the tracer's own probes",
@@ -89,6 +90,14 @@ struct phrase phrase_call_path(const struct tail_code *code, const struct tail_c
 	return phrase;
 }
 
+static bool is_rest_of_kernel(const struct tail_call_path *path, const struct tail_callee *callee)
+{
+	for (const struct tail_callee *before = path->callees; before < callee; before++)
+		if (before->kernel)
+			return callee->kernel == TAIL_KERNEL_OTHER;
+	return false;
+}
+
 struct phrase phrase_callees(const struct tail_call_path *path)
 {
 	struct phrase phrase = { "" };
@@ -96,11 +105,12 @@ struct phrase phrase_callees(const struct tail_call_path *path)
 	for (uint32_t i = 0; i < path->nr_callees; i++) {
 		const struct tail_callee *callee = &path->callees[i];
 
-		phrase_add(&phrase, "%s%s in ",
+		phrase_add(&phrase, "%s%s %sin ",
 			   !i			       ? "of those, "
 			   : i + 1 == path->nr_callees ? " and "
 						       : ", ",
-			   text_count(callee->samples).s);
+			   text_count(callee->samples).s,
+			   is_rest_of_kernel(path, callee) ? "elsewhere " : "");
 		if (callee->frame)
 			add_name(&phrase, callee->frame);
 		else

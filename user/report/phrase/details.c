@@ -123,6 +123,9 @@ static void add_clue(struct phrase *phrase, const struct tail_clue *clue)
 	default:
 		if (clue->kind == TAIL_CLUE_MARK && clue->slow == 1)
 			phrase_add(phrase, "mark %s", name.s);
+		else if (clue->kind == TAIL_CLUE_CALLS && !strcmp(clue->name, TAIL_SOCKET_CALL))
+			phrase_add(phrase, "%s calls to upstreams (typically %s)", slow.s,
+				   typical.s);
 		else
 			phrase_add(phrase, "%s %s %s (typically %s)", slow.s,
 				   clue->kind == TAIL_CLUE_MARK ? "marks of"

@@ -57,10 +57,11 @@ static const char *state_words(const struct waiter *waiter)
 		[STUCK_STOPPED] = NULL, /* its purpose has the words */
 	};
 
-	if (waiter->suspended)
-		return time_categories[waiter->suspended_state].words;
-	if (waiter->sign == STUCK_UNINTERRUPTIBLE && waiter->thread.purpose == TAIL_FOR_DISK)
-		return phrase_block_words(TIME_IO, TAIL_FOR_DISK);
+	if (waiter->suspended || waiter->has_call)
+		return time_categories[waiter_state(waiter)].words;
+	if (waiter->sign == STUCK_UNINTERRUPTIBLE &&
+	    (waiter->thread.purpose == TAIL_FOR_DISK || waiter->thread.purpose == TAIL_FOR_MEMORY))
+		return phrase_block_words(TIME_IO, waiter->thread.purpose);
 	return signs[waiter->sign]
 		       ?: phrase_block_words(waiter->thread.state, waiter->thread.purpose);
 }
@@ -108,19 +109,24 @@ static struct phrase *new_line(struct phrase *lines, size_t *count)
 static void add_spans(const struct tail *tail, const struct waiter *waiter, struct phrase *lines,
 		      size_t *count)
 {
+	uint32_t nr_own = waiter->nr_spans - waiter->has_call;
 	struct phrase *line = new_line(lines, count);
 
 	add_wait(line, tail, waiter);
-	for (uint32_t i = 0; waiter->nr_spans > 1 && i < waiter->nr_spans; i++)
+	for (uint32_t i = 0; nr_own > 1 && i < nr_own; i++)
 		phrase_add(line, "%s%s", i ? " > " : ", in ",
 			   text_safe(waiter->spans[i].request.name).s);
 	if (waiter->thread.tid)
 		phrase_add(line, ", %s %s", waiter->suspended ? "behind" : "on",
 			   phrase_thread(waiter->thread.name, waiter->thread.tid).s);
-	for (const struct stuck_span *span = waiter->spans; span < waiter->spans + waiter->nr_spans;
-	     span++)
+	for (const struct stuck_span *span = waiter->spans; span < waiter->spans + nr_own; span++)
 		if (span != waiter_span(waiter) && span->request.nr_fields)
 			*new_line(lines, count) = phrase_request(&span->request);
+	if (waiter->has_call)
+		phrase_add(new_line(lines, count),
+			   "its call (inferred) has had no reply for %s: %s",
+			   text_duration(waiter->spans[nr_own].request.dur_ns).s,
+			   phrase_request(&waiter->spans[nr_own].request).s);
 }
 
 static void add_blocker(const struct waiter *waiter, bool told, struct phrase *lines, size_t *count)
@@ -136,7 +142,7 @@ static void add_blocker(const struct waiter *waiter, bool told, struct phrase *l
 	const struct tail_request *span = &waiter->blocker_span.request;
 	struct phrase *line = new_line(lines, count);
 
-	phrase_add(line, "%s %s", leads[waiter->link],
+	phrase_add(line, "%s%s %s", waiter->deadlocked ? "a deadlock: " : "", leads[waiter->link],
 		   phrase_thread(blocker->name, blocker->tid).s);
 	if (told)
 		return;

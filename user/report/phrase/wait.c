@@ -16,6 +16,8 @@ const char *phrase_block_words(enum time_category category, enum tail_purpose pu
 		[TAIL_FOR_HOLDERS_DISK] = "waiting for another thread's disk I/O",
 		[TAIL_FOR_THREAD] = "waiting for another thread",
 		[TAIL_FOR_CHILD] = "waiting for a child process",
+		[TAIL_FOR_MEMORY] =
+			"waiting for memory, which its cgroup or the machine is short of",
 		[TAIL_FOR_TIMEOUT] = "sleeping or timing out",
 	};
 	bool vague = purpose == TAIL_FOR_CONTINUE || category == TIME_IO ||
