@@ -23,7 +23,7 @@
 static const struct protocol *const protocols[] = {
 	&http_protocol,	     &tls_protocol,   &postgresql_protocol,	  &mysql_protocol,
 	&memcached_protocol, &redis_protocol, &memcached_binary_protocol, &http2_protocol,
-	&websocket_protocol, &proxy_protocol,
+	&websocket_protocol, &proxy_protocol, &fastcgi_protocol,
 };
 
 struct conversations *conversations_new(const struct conversation_settings *settings)

@@ -114,7 +114,7 @@ struct conversation {
 		return (void *)conv->state;                                      \
 	}
 
-extern const struct protocol http_protocol, http2_protocol, memcached_protocol,
+extern const struct protocol fastcgi_protocol, http_protocol, http2_protocol, memcached_protocol,
 	memcached_binary_protocol, mysql_protocol, postgresql_protocol, proxy_protocol,
 	redis_protocol, tls_protocol, websocket_protocol;
 
