@@ -10,8 +10,6 @@
 /* What runs between a parent scope's two probes besides its body, as docs/testing.md states. */
 #define MOST_PROBE_INSTRUCTIONS 8
 
-#define MOST_RUNS 5
-
 #define SECOND_CPU "/sys/devices/system/cpu/cpu1/online"
 
 struct tally {
@@ -58,28 +56,20 @@ static struct trace *run_beside(int nr_neighbours, struct process *target, const
 	return trace_finish(trace);
 }
 
-/*
- * The kernel skips the hook on a CPU while any task there is preempted in a call on a BPF map, and
- * the counts are then rightly unknown. So one run with next to none will do; none may be wrong.
- */
 static void check_beside_neighbours(const char *counter)
 {
 	const uint64_t count = in_guest() ? 1100 : 10000;
+	struct process *target;
+	struct tally tally;
 
 	need_plain_build();
-	for (int run = 0; run < MOST_RUNS; run++) {
-		struct process *target =
-			target_start("counted", ARGV("faults", format("%lu", count)));
-		struct tally tally = tally_faults(run_beside(2, target, counter), target->pid, 0);
-
-		print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact,
-			      tally.unknown, tally.interrupted);
-		assert_int_equal(tally.exact + tally.unknown, count);
-		assert_true(tally.interrupted >= count / 32);
-		if (tally.unknown * 1000 < count)
-			return;
-	}
-	FAIL("each run had too many unknown counts");
+	target = target_start("counted", ARGV("faults", format("%lu", count)));
+	tally = tally_faults(run_beside(2, target, counter), target->pid, 0);
+	print_message("%lu exact, %lu unknown, %lu off the CPU\n", tally.exact, tally.unknown,
+		      tally.interrupted);
+	assert_int_equal(tally.exact + tally.unknown, count);
+	assert_true(tally.unknown * 1000 < count);
+	assert_true(tally.interrupted >= count / 32);
 }
 
 static void page_faults_are_exact_across_preemption_migration_and_neighbours(void **state)
