@@ -223,6 +223,30 @@ static void reclaim_is_told_from_the_fault_that_it_serves(void **state)
 			"in grow, in the kernel's search for free memory");
 }
 
+static void lose_the_cpu(struct server *server)
+{
+	const struct actor hog = { .tid = 99, .name = "hog" };
+	struct actor *loop = server->loop;
+	double arrival = loop->now;
+
+	preempt(loop, 3000, &hog);
+	for (int i = 0; i < 20; i++) {
+		uint64_t id = take(loop, arrival, GET);
+
+		run(loop, 60);
+		reply(loop, id);
+	}
+}
+
+static void the_backlog_of_a_wait_for_a_cpu_is_no_overload(void **state)
+{
+	json_t *causes = causes_of(serve(lose_the_cpu, false));
+
+	assert_string_equal(json_text(causes, "0/state"), "run_queue");
+	assert_contains(json_text(causes, "0/side/text"), "is behind ordinary requests");
+	assert_int_equal(json_array_size(causes), 1);
+}
+
 static void other_computes(struct server *server, const char *name, const char *waits_in)
 {
 	if (server->round == 25)
@@ -399,6 +423,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(the_cpu_time_of_a_write_is_told_with_its_wait),
 		TEST(other_cpu_time_stays_a_cause),
+		TEST(the_backlog_of_a_wait_for_a_cpu_is_no_overload),
 		TEST(reclaim_is_told_from_the_fault_that_it_serves),
 		TEST(many_quick_calls_are_counted),
 		TEST(a_cause_for_collections_is_none_for_the_program),

@@ -14,6 +14,8 @@
 #define NEARLY_ALL 0.8
 /* Beyond this many times the other, it is trouble of its own. */
 #define MAX_SIDE_FACTOR 3
+/* A smaller one misleads nobody. */
+#define MIN_BACKLOG_SHARE 0.2
 
 /* The program's own functions make a cause, and so does much time in none of them. */
 static bool may_be_io(const struct tail_code *code)
@@ -65,6 +67,13 @@ static bool is_in_same_crowd(const struct tail_cause *call, const struct tail_ca
 	       !call->nr_clues && is_on_this_machine(call->requests.heaviest);
 }
 
+/* Requests pile up while their thread has no CPU, and then wait for each other. */
+static bool is_backlog(const struct tail_cause *ready, const struct tail_cause *wait)
+{
+	return wait->category == TIME_RUN_QUEUE && ready->ahead == TAIL_AHEAD_ORDINARY &&
+	       ready->nr_ahead && ready->share <= wait->share && ready->share >= MIN_BACKLOG_SHARE;
+}
+
 static double whole_share(const struct tail_cause *cause)
 {
 	return cause->share + cause->side.share;
@@ -91,7 +100,8 @@ static bool join_one(struct tail_explanation *result)
 		for (struct tail_cause *side = result->causes; side < end && cause->side.share <= 0;
 		     side++) {
 			if (side->share <= MAX_SIDE_FACTOR * cause->share &&
-			    (is_cpu_side(side, cause) || is_in_same_crowd(side, cause))) {
+			    (is_cpu_side(side, cause) || is_in_same_crowd(side, cause) ||
+			     is_backlog(side, cause))) {
 				join(result, side, cause);
 				return true;
 			}

@@ -36,6 +36,13 @@ struct phrase phrase_side(const struct tail_cause *cause)
 
 	if (side->share <= 0)
 		return phrase;
+	if (side->category == TIME_READY && cause->category == TIME_RUN_QUEUE) {
+		phrase_add(
+			&phrase,
+			"another %s is behind ordinary requests, which may have piled up for lack of a CPU",
+			text_percent(side->share).s);
+		return phrase;
+	}
 	if (side->category == TIME_UPSTREAM) {
 		phrase_add(
 			&phrase,
