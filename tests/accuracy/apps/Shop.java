@@ -2,12 +2,15 @@
 // A route for each fault that is planted in Java. Its argument is the port.
 import com.sun.net.httpserver.HttpServer;
 import java.net.InetSocketAddress;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 
 public class Shop {
 	static final Object[] CATALOGUE = IntStream.range(0, 500_000).mapToObj(i -> new int[4]).toArray();
+	static final ExecutorService RENDERERS = Executors.newFixedThreadPool(1);
 	static int prices;
 
 	static synchronized int readPrice() {
@@ -41,11 +44,25 @@ public class Shop {
 		return CATALOGUE.length;
 	}
 
+	static int renderInvoice() {
+		int sum = 0;
+
+		for (int i = 0; i < 20_000_000; i++)
+			sum = sum * 33 + i;
+		return sum;
+	}
+
+	static int loadHistory() {
+		return IntStream.range(0, 300_000).mapToObj(i -> "order " + i).toList().size();
+	}
+
 	static int answer(String route) {
 		return switch (route) {
 		case "/reload" -> reloadPrices();
 		case "/migrate" -> migrate();
 		case "/mail" -> sendMail();
+		case "/invoice" -> CompletableFuture.supplyAsync(Shop::renderInvoice, RENDERERS).join();
+		case "/history" -> loadHistory();
 		case "/tidy" -> tidy();
 		default -> readPrice();
 		};

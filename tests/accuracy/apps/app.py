@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """A route for each fault that is planted in Flask."""
+import fcntl
 import gc
 import os
+import queue
 import re
+import socket
 import threading
 import time
 import urllib.request
@@ -13,6 +16,8 @@ app = Flask(__name__)
 WORDS = re.compile(r"(\w+\s?)+$")
 CATALOGUE = [[number] for number in range(300_000)]
 RATES = threading.Lock()
+POOL: queue.Queue[int] = queue.Queue()
+POOL.put(1)
 
 
 def call(path: str) -> bytes:
@@ -86,3 +91,33 @@ def read_rate() -> str:
 def refresh_rates() -> bytes:
     with RATES:
         return call("/stock")
+
+
+@app.route("/append/<int:milliseconds>")
+def append_to_ledger(milliseconds: int) -> str:
+    with open("ledger", "a") as ledger:
+        fcntl.flock(ledger, fcntl.LOCK_EX)
+        if milliseconds:
+            time.sleep(milliseconds / 1000)
+    return "1"
+
+
+@app.route("/resolve")
+def resolve_name() -> str:
+    """As if a name server did not answer."""
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.bind(("127.0.0.1", 0))
+        resolver.settimeout(0.03)
+        try:
+            return str(resolver.recv(512))
+        except TimeoutError:
+            return "0"
+
+
+@app.route("/pooled/<path>")
+def borrow_connection(path: str) -> bytes:
+    connection = POOL.get()
+    try:
+        return call("/stock") if path == "stock" else b"1"
+    finally:
+        POOL.put(connection)

@@ -39,6 +39,18 @@ func readPrice() int {
 	return 1
 }
 
+//go:noinline
+func saveOrder() int {
+	journal, err := os.Create("journal")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer journal.Close()
+	journal.WriteString("order")
+	journal.Sync()
+	return 1
+}
+
 func call(path string) int {
 	reply, err := http.Get("http://" + os.Getenv("UPSTREAM") + path)
 	if err != nil {
@@ -62,6 +74,8 @@ func main() {
 	route("/reload", func(string) int { return reloadPrices() })
 	route("/retry", func(string) int { time.Sleep(20 * time.Millisecond); return 1 })
 	route("/checkout", func(string) int { return call("/stock") })
+	route("/save", func(string) int { return saveOrder() })
+	route("/hang", call)
 	route("/rate", call)
 	route("/delay-rate/", call)
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[1], nil))

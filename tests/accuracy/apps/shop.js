@@ -2,6 +2,7 @@
 // A route for each fault that is planted in Node.js. Its argument is the port.
 'use strict';
 
+const childProcess = require('child_process');
 const crypto = require('crypto');
 const fs = require('fs');
 const http = require('http');
@@ -30,6 +31,8 @@ const routes = {
 	reindex: () => checksum(1e8),
 	login: () => crypto.pbkdf2Sync('password', 'salt', 30000, 32, 'sha256').length,
 	export: () => JSON.stringify(Array.from({ length: 50000 }, (_, id) => ({ id }))),
+	convert: () => childProcess.execFileSync('sleep', ['0.02']).length,
+	search: () => /(\w+\s?)+$/.test(`${'a'.repeat(21)}!`),
 	save: () => {
 		fs.writeSync(journal, entry);
 		return fs.fsyncSync(journal);
