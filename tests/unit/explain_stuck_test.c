@@ -219,6 +219,23 @@ static void a_request_and_its_call_are_one(void **state)
 	assert_null(strstr(scene->text, "suspended"));
 }
 
+static void a_download_that_still_moves_comes_last(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loop = actor_new(scene, 10, "loop");
+
+	async_steps(loop, "socket:request", 1, ASYNC_BEGIN, 0, "op=DOWNLOAD");
+	async_steps(at(loop, END / 2), "socket:request", 2, ASYNC_BEGIN, 0, "op=HANG");
+	async_steps(at(loop, END - 5000), "socket:request", 1, ASYNC_RUN, 0, NULL);
+	async_steps(loop, "socket:request", 1, ASYNC_SUSPEND, 0, NULL);
+	mark(at(loop, END), "tick");
+	assert_string_equal(
+		json_text(scene_explain(scene, NULL, NULL), "stuck/1/spans/0/fields/op"),
+		"DOWNLOAD");
+	assert_contains(scene->text, "suspended for 1.50 s\n");
+	assert_contains(scene->text, "suspended for 5.00 ms only, so it may be slow but moving\n");
+}
+
 static void owners_that_wait_for_each_other_are_a_deadlock(void **state)
 {
 	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
@@ -273,6 +290,7 @@ int main(void)
 		TEST(a_thread_that_spins_has_the_stack_of_its_last_sample),
 		TEST(a_request_that_waits_for_its_call_is_stuck),
 		TEST(a_request_and_its_call_are_one),
+		TEST(a_download_that_still_moves_comes_last),
 		TEST(owners_that_wait_for_each_other_are_a_deadlock),
 		TEST(spans_that_are_merely_open_are_not_stuck),
 	};

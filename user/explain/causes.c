@@ -185,6 +185,12 @@ static uint64_t culprit_key(const struct charge *charge, struct key_args args)
 	return (uintptr_t)charge->culprit;
 }
 
+static uint64_t process_key(const struct charge *charge, struct key_args args)
+{
+	(void)args;
+	return (uintptr_t)charge->process;
+}
+
 static uint64_t tid_key(const struct charge *charge, struct key_args args)
 {
 	(void)args;
@@ -491,7 +497,7 @@ static void describe(const struct comparison *all, const struct comparison *affe
 {
 	struct cause_identity identity = { .args = args,
 					   .key = cause_key(group.entries->charge, args) };
-	struct entry_group stack;
+	struct entry_group stack, process;
 
 	cause->category = group.entries->charge->category;
 	cause->extra_ns = (uint64_t)fmin(group.weight + 0.5, 0x1p63);
@@ -503,6 +509,9 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	if (cause->ahead == TAIL_AHEAD_ORDINARY)
 		cause->nr_ahead = median_ahead(affected);
 	weigh_flags(group, cause);
+	split(group, process_key, no_args, &process, 1);
+	if (process.weight >= MOST * group.weight)
+		cause->process = process.entries->charge->process;
 	name_culprits(group, cause);
 	name_wait(all, group, cause);
 	name_culprit_block(group, cause);

@@ -51,10 +51,10 @@ static struct charge *find_charge(const struct instance *instance, const struct 
 		    charge->culprit_span == like->culprit_span &&
 		    charge->stack.user == like->stack.user &&
 		    charge->stack.kernel == like->stack.kernel &&
-		    charge->request == like->request && charge->ahead == like->ahead &&
-		    charge->meanwhile == like->meanwhile && charge->inferred == like->inferred &&
-		    charge->unread == like->unread && charge->purpose == like->purpose &&
-		    charge->file.path == like->file.path &&
+		    charge->request == like->request && charge->process == like->process &&
+		    charge->ahead == like->ahead && charge->meanwhile == like->meanwhile &&
+		    charge->inferred == like->inferred && charge->unread == like->unread &&
+		    charge->purpose == like->purpose && charge->file.path == like->file.path &&
 		    charge->file.device == like->file.device &&
 		    charge->culprit_block.state == like->culprit_block.state &&
 		    charge->culprit_block.stack == like->culprit_block.stack)

@@ -20,6 +20,7 @@ struct charge {
 	struct tail_stack stack;
 	/* These are as in struct tail_cause. The request may not be filled in yet. */
 	const struct tail_request *request;
+	const char *process;
 	enum tail_purpose purpose;
 	struct tail_block culprit_block;
 	struct tail_file file;

@@ -280,10 +280,11 @@ struct tail_cause {
 	const struct tail_path *culprit_span; /* what the culprit was in, or NULL */
 	/* What the culprit worked for; the calls to an upstream; or those with a slow peer. */
 	struct tail_requests requests;
-	bool typical;  /* it is a part of a typical instance's time, and no extra */
-	bool async;    /* the instances are */
-	bool inferred; /* that they waited for some of this is not certain */
-	bool forked;   /* the thread that ran made a new process during most such stretches */
+	const char *process; /* its name, if the time went in another than the instances' own */
+	bool typical;	     /* it is a part of a typical instance's time, and no extra */
+	bool async;	     /* the instances are */
+	bool inferred;	     /* that they waited for some of this is not certain */
+	bool forked;	     /* the thread that ran made a new process during most such stretches */
 	/* Of TIME_READY. Its culprit is the executor. */
 	bool unread; /* most of it was before the request's first read */
 	enum tail_ahead ahead;

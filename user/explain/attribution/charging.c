@@ -92,6 +92,10 @@ static struct blame name_culprit(struct attribution *attribution, const struct s
 		blame_span(&attribution->pass, &blame,
 			   charge->purpose != TAIL_FOR_LOCK || charge->category == TIME_FUTEX);
 	charge->request = blame_request(&attribution->pass, &blame);
+	/* With no stack, all that is known is who ended it. */
+	if (charge->category == TIME_IO && !charge->purpose && !charge->stack.user &&
+	    !charge->stack.kernel && pass_find(&attribution->pass, blame.task.tid))
+		charge->purpose = TAIL_FOR_THREAD;
 	return blame;
 }
 
@@ -217,6 +221,8 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 		charge_meanwhile(attribution, self, segment, stretch, &charge);
 	} else {
 		blame = charge_work(attribution, self, segment, stretch, &charge);
+		if (segment->inferred && self->history.thread.pid != interval->instance->pid)
+			charge.process = bar.thread;
 	}
 	if (charge.waiter && charge.culprit) {
 		instance_take_unblamed(interval->instance, &charge,

@@ -12,8 +12,6 @@
 #include "explain/stuck/signs.h"
 #include "explain/waits/purpose.h"
 
-/* A busy machine alone can hold a thread up for less than this. */
-#define MIN_STUCK_NS (100 * NS_PER_MS)
 /* A flight recorder was told that something shorter is too long. */
 #define MIN_STUCK_IN_EXCERPTS_NS (10 * NS_PER_MS)
 #define OVERDUE_FACTOR 10
@@ -216,7 +214,7 @@ static uint64_t min_stuck_ns(const struct search *search)
 
 	if (filter && filter->slower_than_ns)
 		return filter->slower_than_ns;
-	return search->opts->excerpts ? MIN_STUCK_IN_EXCERPTS_NS : MIN_STUCK_NS;
+	return search->opts->excerpts ? MIN_STUCK_IN_EXCERPTS_NS : STUCK_MIN_NS;
 }
 
 /* A thread's loop is a span that never ends either, but others begin and end in it. */
@@ -386,7 +384,7 @@ static void conclude(const struct search *search, struct found_thread *found)
 		return;
 	waiter.waited_ns = sub_or_zero(waiter.over ? found->seen_ns : search->end_ns,
 				       max_u64(waiter.since_ns, search->start_ns));
-	if (waiter.waited_ns < MIN_STUCK_NS)
+	if (waiter.waited_ns < STUCK_MIN_NS)
 		waiter.sign = overdue ? STUCK_SPAN_OVERDUE : STUCK_NO_SIGN;
 	if ((!waiter.sign && waiter.over) || !passes(search->opts->filter, waiter.thread.tid))
 		return;

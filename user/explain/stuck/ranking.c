@@ -26,6 +26,8 @@ static bool precedes(const struct waiter *a, const struct waiter *b)
 		return b->over;
 	if ((a->sign == STUCK_SPAN_OVERDUE) != (b->sign == STUCK_SPAN_OVERDUE))
 		return b->sign == STUCK_SPAN_OVERDUE;
+	if (waiter_is_moving(a) != waiter_is_moving(b))
+		return waiter_is_moving(b);
 	if (a->suspended != b->suspended)
 		return b->suspended;
 	return age_ns(a) > age_ns(b);

@@ -8,6 +8,8 @@
 #define STUCK_MAX_WAITERS 32
 #define STUCK_MAX_SPANS 4 /* the innermost */
 #define STUCK_MAX_TIDS 8
+/* A busy machine alone can hold a thread up for less than this. */
+#define STUCK_MIN_NS (100 * NS_PER_MS)
 
 /* Why a waiter is taken to be stuck. */
 enum stuck_sign {
@@ -81,6 +83,13 @@ static inline enum time_category waiter_state(const struct waiter *waiter)
 	if (waiter->has_call)
 		return TIME_UPSTREAM;
 	return waiter->suspended ? waiter->suspended_state : waiter->thread.state;
+}
+
+/* Such as a long download. */
+static inline bool waiter_is_moving(const struct waiter *waiter)
+{
+	return waiter->suspended && !waiter->has_call && waiter->waited_ns < STUCK_MIN_NS &&
+	       waiter->waited_ns < waiter->spans[0].request.dur_ns / 10;
 }
 
 /* The span whose age tells most, or NULL. */

@@ -219,6 +219,8 @@ struct phrase phrase_cause(const struct tail_cause *cause)
 	else if (!names_request_alone(cause) && !cause->code.nr_paths &&
 		 time_category_root(cause->category) != TIME_RUN_QUEUE && own_op(cause))
 		phrase_add(&phrase, ", in %s", text_safe(own_op(cause)).s);
+	if (cause->process)
+		phrase_add(&phrase, ", in another process, \"%s\"", text_safe(cause->process).s);
 	if (names_request_alone(cause))
 		add_request(&phrase, cause);
 	else if (cause->nr_culprits)

@@ -18,10 +18,28 @@ struct frame {
 static bool is_plumbing(const struct frame *frame)
 {
 	static const char *const starts[] = {
-		"bpf_",	       "__bpf_",	"__traceiter",	"__schedule", "libc.so",
-		"_start",      "__libc_start",	"start_thread", "clone",      "__clone",
-		"do_syscall_", "entry_SYSCALL", "el0",		"futex_wait", "__futex_abstimed",
-		"__lll_",      "lll_",
+		"bpf_",
+		"__bpf_",
+		"__traceiter",
+		"__schedule",
+		"libc.so",
+		"_start",
+		"__libc_start",
+		"start_thread",
+		"clone",
+		"__clone",
+		"do_syscall_",
+		"entry_SYSCALL",
+		"el0",
+		"futex_wait",
+		"__futex_abstimed",
+		"__lll_",
+		"lll_",
+		"__pthread_cond_wait_common",
+		"runtime/internal/",
+		"internal/runtime/",
+		"syscall.RawSyscall",
+		"syscall.Syscall",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
@@ -30,8 +48,29 @@ static bool is_plumbing(const struct frame *frame)
 	return !strcmp(frame->name, "schedule");
 }
 
-static bool is_address(const struct frame *frame)
+/* Addresses, and the insides of runtimes, which would leave no room for the program's functions. */
+static bool is_minor(const struct frame *frame)
 {
+	static const char *const starts[] = {
+		"PyObject_",
+		"_PyObject_",
+		"internal/",
+		"os::Platform",
+		"Parker::",
+		"Unsafe_",
+		"jdk.internal.",
+		"ObjectSynchronizer::",
+		"ObjectMonitor::EnterI",
+		"SharedRuntime::",
+		"Runtime1::",
+		"_complete_monitor_",
+		"java.util.concurrent.locks.Abstract",
+		"java.util.concurrent.ForkJoinPool.",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(frame->name, starts[i]))
+			return true;
 	return strstr(frame->name, "+0x");
 }
 
@@ -55,10 +94,10 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 		while (is_plumbing(&frames[count - 1]))
 			count--;
 	phrase_add(&phrase, "%s", title);
-	/* Where not all fit, addresses give way to names. */
+	/* Where not all fit, the minor ones give way. */
 	crowded = count - first > max_frames;
 	for (size_t i = first, shown = 0; i < count; i++) {
-		bool skip = shown == max_frames || (crowded && i > first && is_address(&frames[i]));
+		bool skip = shown == max_frames || (crowded && i > first && is_minor(&frames[i]));
 
 		if (!skip || !skipping)
 			phrase_add(&phrase, "%s %s", i > first ? " <" : "",

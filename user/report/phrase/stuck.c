@@ -113,6 +113,8 @@ static void add_spans(const struct tail *tail, const struct waiter *waiter, stru
 	struct phrase *line = new_line(lines, count);
 
 	add_wait(line, tail, waiter);
+	if (waiter_is_moving(waiter))
+		phrase_add(line, " only, so it may be slow but moving");
 	for (uint32_t i = 0; nr_own > 1 && i < nr_own; i++)
 		phrase_add(line, "%s%s", i ? " > " : ", in ",
 			   text_safe(waiter->spans[i].request.name).s);
