@@ -42,6 +42,17 @@ static inline void *map_get(const struct map *map, uint64_t key)
 	return map->size ? map_slot(map, key)->value : NULL;
 }
 
+/*
+ * For keys that count up, in a table too large for the cache: starts to load one that is due soon.
+ * GCC drops the call of a function that does nothing else, unless it is inlined early.
+ */
+__attribute__((always_inline)) static inline void map_prefetch_after(const struct map *map,
+								     uint64_t key)
+{
+	if (map->size)
+		__builtin_prefetch(&map->slots[map_home(map, key + 4)]);
+}
+
 /* Adds or replaces. @value is not NULL. Returns 0 or -ENOMEM. */
 int map_put(struct map *map, uint64_t key, void *value);
 /* Returns the value that was removed, or NULL. */

@@ -88,6 +88,11 @@ void cursor_set_child(struct tracer_cursor *cursor, pid_t pid)
 	cursor->decoder.info.child = pid;
 }
 
+void cursor_set_sieve(struct tracer_cursor *cursor, const struct sieve *sieve)
+{
+	cursor->decoder.sieve = sieve;
+}
+
 void cursor_subscribe(struct tracer_cursor *cursor, struct subscriber *subscriber)
 {
 	dispatch_subscribe(&cursor->decoder.dispatch, subscriber);

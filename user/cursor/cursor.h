@@ -15,6 +15,7 @@
 #include "format/source.h"
 
 struct decoder;
+struct sieve;
 
 struct tracer_cursor *cursor_new(const struct tracer_cursor_opts *opts, struct tracer_error *error);
 
@@ -39,6 +40,8 @@ struct subscriber *cursor_find_subscriber(const struct tracer_cursor *cursor,
  */
 void cursor_free_idle_names(struct tracer_cursor *cursor);
 
+/* Before the first poll. See cursor/sieve.h; NULL passes all. */
+void cursor_set_sieve(struct tracer_cursor *cursor, const struct sieve *sieve);
 /* As tracer_cursor_poll(), for a recording. It leaves the events after @until_ns. */
 ssize_t cursor_poll_until(struct tracer_cursor *cursor, uint64_t until_ns);
 /* The time of the event that the next poll starts with; 0 if that is yet to be read. */

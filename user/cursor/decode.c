@@ -7,6 +7,7 @@
 
 #include "cursor/moments.h"
 #include "cursor/samples.h"
+#include "cursor/sieve.h"
 #include "spans/async_pairing.h"
 #include "spans/context.h"
 #include "spans/plain.h"
@@ -252,13 +253,26 @@ static inline bool opened(struct decoder *decoder, struct thread *thread, enum s
 	return counted(decoder, result == STEP_DONE);
 }
 
+/* Each is counted once, whatever comes of it, so that it has the same ordinal under any sieve. */
 static bool async_site_step(struct decoder *decoder, struct thread *thread, const struct site *site)
 {
+	bool wanted = !decoder->sieve || sieve_has(decoder->sieve, decoder->nr_async_events);
+	enum step_result result = STEP_DONE;
 	struct async_event event;
 
-	if (!async_event_get(site, &thread->queue.event.payload, &event))
-		return damage(decoder, thread, 1);
-	return opened(decoder, thread, async_step(&decoder->spans, &thread->spans, &event));
+	if (wanted || !sieve_drops(&decoder->spans, &thread->spans)) {
+		if (!async_event_get(site, &thread->queue.event.payload, &event)) {
+			bool done = damage(decoder, thread, 1);
+
+			decoder->nr_async_events += done;
+			return done;
+		}
+		if (decoder->sieve)
+			sieve_strip(&decoder->spans, &thread->spans, &event, wanted);
+		result = async_step(&decoder->spans, &thread->spans, &event);
+	}
+	decoder->nr_async_events += result != STEP_AGAIN;
+	return opened(decoder, thread, result);
 }
 
 static inline bool moment_step(struct decoder *decoder, struct thread *thread,

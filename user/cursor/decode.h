@@ -17,6 +17,8 @@ struct decoder {
 	bool predates_samples; /* version 0.1 wrote it */
 	struct stack_reader stacks;
 	const struct sources *sources; /* they are told of new processes */
+	uint64_t nr_async_events;
+	const struct sieve *sieve; /* or NULL */
 };
 
 /* @decoder is zeroed, and is to be released even on failure. */

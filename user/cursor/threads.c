@@ -53,8 +53,3 @@ uint64_t thread_pending_ns(const struct tracer_thread *thread)
 
 	return queue->first ? queue->event_ns : UINT64_MAX;
 }
-
-uint32_t thread_gap_count(const struct tracer_thread *thread)
-{
-	return thread_of(thread)->spans.crossing.nr_gaps;
-}

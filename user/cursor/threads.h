@@ -26,7 +26,5 @@ uint64_t thread_key(const struct tracer_thread *thread);
 const struct thread_sched *thread_sched_state(const struct tracer_thread *thread);
 /* The time of its first event that waits to be delivered, or UINT64_MAX. */
 uint64_t thread_pending_ns(const struct tracer_thread *thread);
-/* It changes at each gap in the thread's events, even between excerpts, where no loss is told. */
-uint32_t thread_gap_count(const struct tracer_thread *thread);
 
 #endif /* CURSOR_THREADS_H */

@@ -2,15 +2,16 @@
 /* The spans and flows that are being explained, and what the passes share. */
 #include "explain/analysis.h"
 
-bool narrowing_filter_admits(const struct analysis *analysis, const struct ended_instance *ended)
+bool narrowing_filter_admits(const struct analysis *analysis, pid_t tid, uint64_t start_ns,
+			     uint64_t dur_ns)
 {
 	const struct tracer_filter *filter = analysis->opts->filter;
-	uint64_t from_ns = sub_or_zero(ended->start_ns, analysis->tail.start_ns);
+	uint64_t from_ns = sub_or_zero(start_ns, analysis->tail.start_ns);
 
-	if (from_ns + ended->dur_ns < filter->from_ns || (filter->to_ns && from_ns > filter->to_ns))
+	if (from_ns + dur_ns < filter->from_ns || (filter->to_ns && from_ns > filter->to_ns))
 		return false;
 	for (size_t i = 0; i < filter->nr_tids; i++)
-		if (filter->tids[i] == ended->thread->tid)
+		if (filter->tids[i] == tid)
 			return true;
 	return !filter->nr_tids;
 }

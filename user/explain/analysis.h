@@ -3,10 +3,10 @@
 #ifndef EXPLAIN_ANALYSIS_H
 #define EXPLAIN_ANALYSIS_H
 
+#include "explain/flows/instance_log.h"
 #include "explain/instance.h"
 #include "explain/shape/period.h"
 #include "explain/stuck/stuck.h"
-#include "explain/waits/purpose.h"
 
 #define MAX_COMPARED TAIL_MAX_COMPARED
 #define MAX_FIRST_SUBJECTS 8
@@ -36,9 +36,9 @@ struct subject {
 			      median */
 	uint64_t alike_ns; /* above this an instance counts as slow for the period */
 	struct period_search period;
-	unsigned short random[3];
-	unsigned short sampled_random[3]; /* apart, so that samples change no other choice */
-	uint64_t min_slow;		  /* the fewest slow instances that make a tail */
+	uint64_t random;
+	uint64_t sampled_random; /* apart, so that samples change no other choice */
+	uint64_t min_slow;	 /* the fewest slow instances that make a tail */
 	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
 	uint64_t run_slow_count, run_slow_ns;
 	bool is_main;		   /* its span is the one to describe if nothing is found */
@@ -68,26 +68,23 @@ struct analysis {
 	size_t nr_subjects;
 	uint64_t sample_period_ns;
 	bool predates_samples;
-	bool has_only_scopes; /* no flows, and no async spans */
+	uint64_t nr_async_events;
+	uint64_t long_turn_ns;	 /* as in async/tracker.h */
+	struct instance_log log; /* until the instances are selected */
+	struct sieve *sieve;	 /* passes the async spans that overlap those; or NULL */
 };
 
 /* Whether the user's filter of times and threads lets an instance through. */
-bool narrowing_filter_admits(const struct analysis *analysis, const struct ended_instance *ended);
+bool narrowing_filter_admits(const struct analysis *analysis, pid_t tid, uint64_t start_ns,
+			     uint64_t dur_ns);
 
-/* Such a request is not slow, however long it takes. */
-static inline bool waited_for_work(const struct ended_instance *ended)
-{
-	return ended->async && ended->span->async->waiting_ns > ended->dur_ns / 2 &&
-	       waits_for_work(ended->end);
-}
-
-static inline bool filter_admits(const struct analysis *analysis,
-				 const struct ended_instance *ended)
+static inline bool filter_admits(const struct analysis *analysis, pid_t tid, uint64_t start_ns,
+				 uint64_t dur_ns)
 {
 	const struct tracer_filter *filter = analysis->opts->filter;
 
 	return !filter || !(filter->from_ns | filter->to_ns | filter->nr_tids) ||
-	       narrowing_filter_admits(analysis, ended);
+	       narrowing_filter_admits(analysis, tid, start_ns, dur_ns);
 }
 
 static inline bool is_same_span(const struct tail_explanation *a, const struct tail_explanation *b)

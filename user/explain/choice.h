@@ -12,8 +12,10 @@ struct population {
 	const char *name;
 	bool from_flow;
 	bool partial;
+	bool is_outermost; /* some instance was */
 	struct histogram wall_ns;
-	struct histogram net_ns;      /* see shape/net.h; empty until one has waited for a CPU */
+	struct histogram net_ns;      /* see shape/net.h; empty if none has waited for a CPU */
+	struct histogram delayed_ns;  /* the whole times of those that have */
 	const struct span_stats *run; /* in analysis.whole_run, or NULL */
 	uint64_t incomplete;
 	struct population *parent; /* the span around its latest instance */
@@ -25,17 +27,23 @@ struct population {
 	size_t nr_bands;
 };
 
-/* Returns 0 or -ENOMEM. */
+/* Most have one time, which is added once, and shared out at the end. Both return 0 or -errno. */
 static inline int population_add(struct population *population, const struct ended_instance *ended)
 {
-	struct histogram *wall = &population->wall_ns, *net = &population->net_ns;
 	uint64_t net_ns = ended_net_ns(ended);
 
-	if (!net->count && net_ns == ended->dur_ns)
-		return histogram_add(wall, ended->dur_ns);
-	if (unlikely(!net->count) && histogram_copy(net, wall))
-		return -ENOMEM;
-	return histogram_add(wall, ended->dur_ns) ?: histogram_add(net, net_ns);
+	if (net_ns == ended->dur_ns)
+		return histogram_add(&population->wall_ns, ended->dur_ns);
+	return histogram_add(&population->delayed_ns, ended->dur_ns)
+		       ?: histogram_add(&population->net_ns, net_ns);
+}
+
+static inline int population_complete(struct population *population)
+{
+	if (!population->delayed_ns.count)
+		return 0;
+	return histogram_merge(&population->net_ns, &population->wall_ns)
+		       ?: histogram_merge(&population->wall_ns, &population->delayed_ns);
 }
 
 /* Fills in the analysis's subjects. The maps are by name: of spans, and of chains. */

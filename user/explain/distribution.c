@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "cursor/cursor.h"
 #include "cursor/decode.h"
 #include "explain/choice.h"
@@ -62,17 +63,16 @@ static void add_to_course(struct distributions *distributions, struct population
 			   sub_or_zero(ended->start_ns, analysis->tail.start_ns), ended->dur_ns);
 }
 
-static void note_outermost(struct tail_coverage *coverage, const char *name, uint64_t dur_ns)
+static void note_outermost(struct tail_coverage *coverage, struct population *population,
+			   uint64_t dur_ns)
 {
-	uint32_t i = 0;
-
 	coverage->outermost_ns += dur_ns;
-	while (i < min_u64(coverage->nr_outermost, TAIL_MAX_NAMES) &&
-	       coverage->outermost[i] != name)
-		i++;
-	if (i < TAIL_MAX_NAMES)
-		coverage->outermost[i] = name;
-	coverage->nr_outermost += i == coverage->nr_outermost;
+	if (likely(population->is_outermost))
+		return;
+	population->is_outermost = true;
+	if (coverage->nr_outermost < TAIL_MAX_NAMES)
+		coverage->outermost[coverage->nr_outermost] = population->name;
+	coverage->nr_outermost += coverage->nr_outermost <= TAIL_MAX_NAMES;
 }
 
 static void find_parent(struct distributions *distributions, struct population *population,
@@ -94,11 +94,13 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 	struct analysis *analysis = distributions->analysis;
 	const struct tracer_span *span = ended->span;
 
-	if (span && !span->depth)
-		note_outermost(&analysis->tail.coverage, ended->name, ended->dur_ns);
-	if (!population || !filter_admits(analysis, ended))
+	if (!population)
 		return;
-	if (waited_for_work(ended)) {
+	if (span && !span->depth)
+		note_outermost(&analysis->tail.coverage, population, ended->dur_ns);
+	if (!filter_admits(analysis, ended->thread->tid, ended->start_ns, ended->dur_ns))
+		return;
+	if (ended->waited_for_work) {
 		analysis->tail.coverage.waits_for_work++;
 		return;
 	}
@@ -142,6 +144,8 @@ static void adopt_whole_run(struct distributions *distributions, const struct su
 					    .file_damaged = coverage->file_damaged,
 					    .probes_off = run->loss[TRACER_LOSS_PROBES_OFF].gaps,
 					    .pauses = run->pauses,
+					    .samples = coverage->samples,
+					    .samples_in_spans = coverage->samples_in_spans,
 					    .outermost_ns = TRACER_UNKNOWN,
 					    .flows_given_up = coverage->flows_given_up };
 	for (size_t cause = 0; cause < SUMMARY_LOSS_CAUSES; cause++) {
@@ -200,11 +204,8 @@ static void count_loss(struct distributions *distributions, const struct tracer_
 static void count_incomplete(struct distributions *distributions, struct population *population,
 			     const struct pass_thread *thread, uint64_t start_ns, uint64_t end_ns)
 {
-	const struct ended_instance ended = { .start_ns = start_ns,
-					      .dur_ns = sub_or_zero(end_ns, start_ns),
-					      .thread = thread };
-
-	if (population && filter_admits(distributions->analysis, &ended))
+	if (population && filter_admits(distributions->analysis, thread->tid, start_ns,
+					sub_or_zero(end_ns, start_ns)))
 		population->incomplete++;
 }
 
@@ -240,12 +241,14 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 		count_loss(distributions, event);
 	} else if (event->kind == TRACER_KIND_SCHED) {
 		stuck_finder_see_switch(&distributions->finder, event);
+	} else if (event->kind == TRACER_KIND_SAMPLE) {
+		tail->coverage.samples++;
+		tail->coverage.samples_in_spans += event->sample->depth > 0;
 	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
 		tail->coverage.pauses += event->lifecycle->kind == TRACER_TRACING_PAUSE;
 		if (coverage_take(&distributions->coverage, event, tail->start_ns))
 			distributions->analysis->store.out_of_memory = true;
 	} else if (event->kind == TRACER_KIND_SPAN_END &&
-		   event->span->status != TRACER_SPAN_COMPLETE &&
 		   event->span->status != TRACER_SPAN_WITHDRAWN &&
 		   !(event->flags & TRACER_EVENT_REPEAT)) {
 		population = population_of(distributions, pass_name(&paths->pass, event), false);
@@ -295,17 +298,21 @@ static void list_what_was_cut(struct distributions *distributions)
 	}
 }
 
-static void finish(struct pass *pass, struct tracer_cursor *cursor)
+static void on_finish(struct critical_paths *paths, struct tracer_cursor *cursor)
 {
-	struct distributions *distributions = container_of(pass, struct distributions, paths.pass);
+	struct distributions *distributions = container_of(paths, struct distributions, paths);
+	const struct pass *pass = &paths->pass;
 	struct analysis *analysis = distributions->analysis;
 	const struct stuck_opts opts = { .record_of = record_of,
 					 .ctx = distributions,
 					 .filter = analysis->opts->filter,
 					 .excerpts = analysis->tail.coverage.excerpts };
 
-	analysis->has_only_scopes = pass->spans == PASS_ENDS;
+	analysis->nr_async_events = cursor_decoder(cursor)->nr_async_events;
+	analysis->long_turn_ns = async_long_turn_ns(&pass->async);
 	analysis->tail.end_ns = pass->info->end_ns;
+	map_for_each(&distributions->populations[false], slot)
+		analysis->store.out_of_memory |= population_complete(slot->value) != 0;
 	stuck_find(&distributions->finder, cursor, &opts, &analysis->stuck);
 }
 
@@ -315,15 +322,17 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 		.paths = { .on_instance = on_instance,
 			   .on_link = on_link,
 			   .on_event = on_event,
-			   .on_leave = on_leave },
+			   .on_leave = on_leave,
+			   .on_finish = on_finish },
 		.analysis = analysis,
 	};
 	int err;
 
-	critical_paths_init(&distributions.paths, &analysis->store);
+	if (instance_log_init(&analysis->log, &analysis->store, NULL))
+		return error_no_memory(error);
+	critical_paths_init(&distributions.paths, &analysis->log);
 	distributions.paths.pass.start = start;
-	distributions.paths.pass.finish = finish;
-	err = pass_run(&distributions.paths.pass, analysis->opts, 0, error);
+	err = pass_run(&distributions.paths.pass, analysis->opts, PASS_DISTRIBUTION, error);
 	stuck_finder_release(&distributions.finder);
 	analysis->tail.coverage.flows_given_up = distributions.paths.given_up;
 	critical_paths_release(&distributions.paths);
@@ -338,6 +347,7 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 
 			histogram_release(&population->wall_ns);
 			histogram_release(&population->net_ns);
+			histogram_release(&population->delayed_ns);
 			free(population->course);
 			free(population);
 		}

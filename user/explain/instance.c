@@ -19,26 +19,19 @@ void instance_release(struct instance *instance)
 	*instance = (struct instance){ 0 };
 }
 
-void instance_fill(struct store *store, struct instance *instance,
-		   const struct ended_instance *ended)
+void instance_take_segments(struct store *store, struct instance *instance,
+			    const struct segment_builder *builder)
 {
-	struct segment segments[MAX_SEGMENTS];
-	size_t nr_segments = critical_path_segments(ended, segments);
+	size_t count = MAX_SEGMENTS - builder->next;
 
-	instance_release(instance);
-	instance->start_ns = ended->start_ns;
-	instance->dur_ns = ended->dur_ns;
-	instance->pid = ended->thread->pid;
-	instance->tid = ended->thread->tid;
-	instance->async = ended->async ? ended->async->serial : 0;
-	instance->thread = store_text(store, ended->thread_name, strlen(ended->thread_name));
-	instance->segments = calloc(nr_segments + 1, sizeof(*segments));
+	instance->segments = calloc(count + 1, sizeof(*instance->segments));
 	if (!instance->segments) {
 		store->out_of_memory = true;
 		return;
 	}
-	memcpy(instance->segments, segments, nr_segments * sizeof(*segments));
-	instance->nr_segments = nr_segments;
+	memcpy(instance->segments, builder->segments + builder->next,
+	       count * sizeof(*instance->segments));
+	instance->nr_segments = count;
 }
 
 static struct charge *find_charge(const struct instance *instance, const struct charge *like)

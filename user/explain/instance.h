@@ -4,7 +4,7 @@
 #define EXPLAIN_INSTANCE_H
 
 #include "explain/code/sample_log.h"
-#include "explain/flows/critical_path.h"
+#include "explain/flows/segment.h"
 
 #define MAX_CHARGES 96	/* past this, an instance's time keeps only its category */
 #define MAX_FEATURES 32 /* of each kind */
@@ -85,8 +85,9 @@ struct instance {
 	struct tail_timeline *timeline; /* to fill in, or NULL */
 };
 
-void instance_fill(struct store *store, struct instance *instance,
-		   const struct ended_instance *ended);
+/* It has none yet. */
+void instance_take_segments(struct store *store, struct instance *instance,
+			    const struct segment_builder *builder);
 void instance_release(struct instance *instance);
 /* Gives the charge that holds it, until the next call; or NULL when out of memory. */
 struct charge *instance_add_time(struct store *store, struct instance *instance,

@@ -21,56 +21,68 @@ const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *nam
 	return pass->names[name_id];
 }
 
-static const struct span_stack *open_spans(const struct pass_thread *thread)
+static const struct span_stack *look_up_stack(const struct pass_thread *thread)
 {
-	return cursor_open_spans(thread->pass->cursor, thread->index, thread->serial);
+	return thread->stack
+		       ?: cursor_open_spans(thread->pass->cursor, thread->index, thread->serial);
 }
 
 uint32_t look_up_depth(const struct pass_thread *thread)
 {
-	const struct span_stack *stack = open_spans(thread);
+	const struct span_stack *stack = look_up_stack(thread);
 
 	return stack->depth - stack->nr_runs;
 }
 
-static uint32_t depth_during(const struct pass *pass, const struct tracer_event *event, bool async)
+const struct span *look_up_span(const struct pass_thread *thread, uint32_t depth)
 {
-	const struct span_stack *stack =
-		&container_of(event->thread, struct thread_spans, public)->stack;
-
-	/* Without begins, the cursor may have let go of the span that ends already. */
-	if (pass->spans != PASS_ALL_SPANS && event->kind == TRACER_KIND_SPAN_END &&
-	    event->span->status != TRACER_SPAN_NO_BEGIN)
-		return event->span->depth + 1;
-	return stack->depth - stack->nr_runs - (event->kind == TRACER_KIND_SPAN_BEGIN && !async);
-}
-
-static const struct span *open_span(const struct pass_thread *thread, uint32_t depth)
-{
-	const struct span_stack *stack = open_spans(thread);
+	const struct span_stack *stack = look_up_stack(thread);
 
 	for (uint32_t i = 0; stack->nr_runs && i <= depth; i++)
 		depth += span_is_run(&stack->spans[i]);
 	return &stack->spans[depth];
 }
 
-const char *open_name(const struct pass_thread *thread, uint32_t depth)
+struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
 {
-	const struct interned *name = open_span(thread, depth)->name;
+	struct pass_thread *thread = tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
 
-	return pass_store_name(thread->pass, name->id, name->text);
+	if (thread && pass->sieve)
+		async_catch_up(&thread->pass->async, &thread->executor,
+			       look_up_stack(thread)->sieved_ns);
+	return thread;
 }
 
-uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth)
+/* Every end is visited, so the spans beyond those that were told of are the new ones. */
+static inline void start_visit(struct pass *pass, struct pass_thread *thread,
+			       const struct span_stack *stack, uint32_t depth)
 {
-	return open_span(thread, depth)->start_ns;
+	thread->stack = stack;
+	if (unlikely(pass->skims || thread->nr_skims != pass->nr_skims)) {
+		thread->nr_skims = pass->nr_skims;
+		thread->depth = 0;
+	}
+	for (; pass->begin && thread->depth < depth; thread->depth++)
+		pass->begin(pass, thread, open_name(thread, thread->depth),
+			    open_since_ns(thread, thread->depth));
+	thread->depth = depth;
+}
+
+void pass_catch_up(struct pass_thread *thread)
+{
+	if (thread->stack)
+		return;
+	start_visit(thread->pass, thread, look_up_stack(thread), look_up_depth(thread));
+	thread->stack = NULL;
 }
 
 static void retire(struct pass *pass, struct pass_thread **slot)
 {
 	if (!*slot)
 		return;
-	pass->leave(pass, *slot);
+	pass_catch_up(*slot);
+	if (pass->leave)
+		pass->leave(pass, *slot);
 	async_retire(&pass->async, &(*slot)->executor);
 	if (pass_find(pass, (*slot)->tid) == *slot)
 		map_remove(&pass->by_tid, (uint32_t)(*slot)->tid);
@@ -78,24 +90,34 @@ static void retire(struct pass *pass, struct pass_thread **slot)
 	*slot = NULL;
 }
 
-static struct pass_thread *add_thread(struct pass *pass, const struct tracer_thread *thread)
+static void take_name(struct pass_thread *thread, const char *name)
 {
-	struct pass_thread **slot;
+	strncpy(thread->name, name, sizeof(thread->name) - 1);
+}
 
-	if (array_reserve(pass->threads, pass->nr_threads, (size_t)thread->index + 1))
+static struct pass_thread *add_thread(struct pass *pass, const struct tracer_thread *given)
+{
+	struct pass_thread *thread = NULL;
+
+	if (!array_reserve(pass->threads, pass->nr_threads, (size_t)given->index + 1)) {
+		retire(pass, &pass->threads[given->index]);
+		thread = calloc(1, pass->thread_bytes);
+	}
+	if (!thread || (given->tid && map_put(&pass->by_tid, (uint32_t)given->tid, thread))) {
+		free(thread);
+		pass->store->out_of_memory = true;
 		return NULL;
-	slot = &pass->threads[thread->index];
-	retire(pass, slot);
-	*slot = calloc(1, pass->thread_bytes);
-	if (!*slot)
-		return NULL;
-	(*slot)->serial = thread->serial;
-	(*slot)->pid = thread->pid;
-	(*slot)->tid = thread->tid;
-	(*slot)->index = thread->index;
-	(*slot)->pass = pass;
-	(*slot)->executor = (struct executor){ .serial = thread->serial, .tid = thread->tid };
-	return thread->tid && map_put(&pass->by_tid, (uint32_t)thread->tid, *slot) ? NULL : *slot;
+	}
+	thread->serial = thread->executor.serial = given->serial;
+	thread->pid = given->pid;
+	thread->tid = thread->executor.tid = given->tid;
+	thread->index = given->index;
+	thread->pass = pass;
+	take_name(thread, given->name);
+	pass->threads[given->index] = thread;
+	if (pass->meet)
+		pass->meet(pass, thread);
+	return thread;
 }
 
 /* A thread that exited stays until its index is used again: it may yet turn out to be a waker. */
@@ -107,101 +129,191 @@ static inline struct pass_thread *thread_of(struct pass *pass, const struct trac
 	return likely(known && known->serial == thread->serial) ? known : add_thread(pass, thread);
 }
 
+static inline const struct span_stack *stack_of(const struct tracer_event *event)
+{
+	return &container_of(event->thread, struct thread_spans, public)->stack;
+}
+
+/* NULL when out of memory. */
+static inline struct pass_thread *start_event(struct pass *pass, const struct tracer_event *event)
+{
+	struct pass_thread *thread = thread_of(pass, event->thread);
+	const struct span_stack *stack = stack_of(event);
+
+	if (likely(thread))
+		start_visit(pass, thread, stack, stack->depth - stack->nr_runs);
+	return thread;
+}
+
+static inline int finish_event(struct pass *pass, struct pass_thread *thread)
+{
+	if (likely(thread))
+		thread->stack = NULL;
+	return pass->store->out_of_memory;
+}
+
 static int on_event(const struct tracer_event *event, void *ctx)
 {
 	struct pass *pass = ctx;
-	struct pass_thread *thread = thread_of(pass, event->thread);
-	bool async = is_async_event(event);
-	struct tracked_span *tracked = NULL;
+	struct pass_thread *thread = start_event(pass, event);
 
-	if (!thread) {
-		pass->store->out_of_memory = true;
+	if (likely(thread))
+		pass->visit(pass, thread, event);
+	return finish_event(pass, thread);
+}
+
+static int on_lifecycle(const struct tracer_event *event, void *ctx)
+{
+	struct pass_thread *thread = thread_of(ctx, event->thread);
+
+	if (thread)
+		take_name(thread, event->thread->name);
+	return on_event(event, ctx);
+}
+
+static int on_switch_or_sample(const struct tracer_event *event, void *ctx)
+{
+	struct pass *pass = ctx;
+	struct pass_thread *thread = start_event(pass, event);
+
+	if (unlikely(!thread))
 		return 1;
-	}
-	thread->depth = depth_during(pass, event, async);
-	if (async || event->kind == TRACER_KIND_SCHED)
-		tracked = async_track(&pass->async, pass->store, &thread->executor, event,
-				      async ? pass_name(pass, event) : NULL,
-				      async ? thread->depth : 0);
-	if (event->kind == TRACER_KIND_FLOW_BEGIN && pass->spans == PASS_ENDS)
-		pass_want(pass, PASS_ALL_SPANS);
-	pass->tracked = tracked;
-	thread->visited = true;
+	async_catch_up(&pass->async, &thread->executor, thread->stack->sieved_ns);
+	if (event->kind == TRACER_KIND_SCHED)
+		async_switch(&pass->async, &thread->executor, event);
+	else
+		async_sample(&pass->async, &thread->executor, event->ts_ns);
 	pass->visit(pass, thread, event);
-	thread->visited = false;
-	if (tracked && event->kind == TRACER_KIND_SPAN_END)
-		async_forget(&pass->async, tracked);
+	return finish_event(pass, thread);
+}
+
+/* An async span tells its state as soon as it has begun. */
+static int on_state(const struct tracer_event *event, void *ctx)
+{
+	struct pass *pass = ctx;
+	struct pass_thread *thread = start_event(pass, event);
+	const struct tracer_span_state *state = event->span_state;
+	struct tracked_span *span;
+
+	if (unlikely(!thread))
+		return 1;
+	async_catch_up(&pass->async, &thread->executor, thread->stack->sieved_ns);
+	span = async_lookup(&pass->async, thread->pid, state->id);
+	if (!span) {
+		const struct decoder *decoder = cursor_decoder(pass->cursor);
+		const struct async_span *open =
+			async_find(&decoder->spans.async, thread->pid, state->id);
+
+		if (open)
+			span = async_begin(&pass->async, &thread->executor, open,
+					   pass_name(pass, event), decoder->nr_async_events + 1);
+		if (unlikely(pass->skims))
+			pass_skim(pass, false);
+	}
+	if (span)
+		async_change(&pass->async, &thread->executor, span, event, thread->depth);
+	if (pass->states)
+		pass->visit(pass, thread, event);
+	return finish_event(pass, thread);
+}
+
+static int on_async_end(struct pass *pass, const struct tracer_event *event)
+{
+	struct pass_thread *thread = start_event(pass, event);
+	struct tracked_span *span;
+
+	if (unlikely(!thread))
+		return 1;
+	async_catch_up(&pass->async, &thread->executor, thread->stack->sieved_ns);
+	span = async_lookup(&pass->async, thread->pid, event->span->async->id);
+	if (span)
+		async_end(&pass->async, &thread->executor, span, event);
+	pass->tracked = span;
+	pass->visit(pass, thread, event);
 	pass->tracked = NULL;
-	return pass->store->out_of_memory;
+	if (span)
+		async_forget(&pass->async, span);
+	return finish_event(pass, thread);
 }
 
 static int on_end(const struct tracer_event *event, void *ctx)
 {
+	const struct span_stack *stack = stack_of(event);
+	const struct tracer_span *span = event->span;
 	struct pass *pass = ctx;
-	struct pass_thread *thread = thread_of(pass, event->thread);
+	struct pass_thread *thread;
 
-	if (unlikely(!thread || event->span->status != TRACER_SPAN_COMPLETE))
+	if (span->async)
+		return on_async_end(pass, event);
+	if (unlikely(span->status == TRACER_SPAN_NO_BEGIN))
 		return on_event(event, ctx);
-	thread->depth = event->span->depth + 1;
-	thread->visited = true;
-	pass->visit_end(pass, thread, event);
-	thread->visited = false;
-	return pass->store->out_of_memory;
+	thread = thread_of(pass, event->thread);
+	if (unlikely(!thread))
+		return 1;
+	/* The cursor may have let go of the span already, but has not used its place again. */
+	start_visit(pass, thread, stack, span->depth + 1 - stack->nr_runs);
+	(likely(pass->end && span->status == TRACER_SPAN_COMPLETE) ? pass->end : pass->visit)(
+		pass, thread, event);
+	thread->depth--;
+	return finish_event(pass, thread);
 }
 
-/* Without begins, a thread that has only begun spans has not been met. */
-static int on_still_open(const struct tracer_event *event, void *ctx)
-{
-	struct pass *pass = ctx;
-
-	if (!event->span->async && !thread_of(pass, event->thread))
-		pass->store->out_of_memory = true;
-	return pass->store->out_of_memory;
-}
-
+/* So a thread is known even if all that it does is to begin spans. */
 static void on_batch(struct subscriber *self, const struct batch_header *header,
 		     struct bytes events)
 {
 	struct pass *pass = self->ctx;
+	const struct tracer_thread *thread =
+		cursor_find_thread(pass->cursor, batch_thread_key(header));
 
-	(void)header;
 	(void)events;
-	if (pass->spans == PASS_ENDS && cursor_decoder(pass->cursor)->sites.has_async)
-		pass_want(pass, PASS_ALL_SPANS);
+	if (thread)
+		thread_of(pass, thread);
 }
 
-void pass_want(struct pass *pass, enum pass_spans spans)
+static void subscribe(struct pass *pass)
 {
 	static const struct subscriber_ops ops = { .batch = on_batch };
 	struct subscriber *subscriber = &pass->subscriber;
 
-	pass->spans = spans;
 	subscriber->callbacks = (struct tracer_callbacks){
-		.span_begin = spans == PASS_ALL_SPANS ? on_event : NULL,
-		.span_end = spans == PASS_ENDS ? on_end : on_event,
-		.mark = spans == PASS_ALL_SPANS ? on_event : NULL,
-		.user = spans == PASS_ALL_SPANS ? on_event : NULL,
-		.flow_begin = on_event,
-		.flow_end = on_event,
-		.lifecycle = on_event,
-		.sched = on_event,
+		.span_end = on_end,
+		.mark = pass->marks && !pass->skims ? on_event : NULL,
+		.user = pass->marks && !pass->skims ? on_event : NULL,
+		.flow_begin = pass->flows ? on_event : NULL,
+		.flow_end = pass->flows ? on_event : NULL,
+		.lifecycle = on_lifecycle,
+		.sched = on_switch_or_sample,
 		.lost = on_event,
-		.sample = pass->samples ? on_event : NULL,
-		.span_state = on_event,
+		.sample = pass->samples ? on_switch_or_sample : NULL,
+		.span_state = on_state,
 	};
 	subscriber->ctx = pass;
 	subscriber->ops = &ops;
-	subscriber->no_end_fields = spans != PASS_ALL_SPANS;
-	subscriber->slower_than_ns = spans == PASS_LONG_ENDS ? PASS_LONG_NS : 0;
+	subscriber->no_end_fields = !pass->fields;
+	subscriber->slower_than_ns = pass->skims ? pass->long_ns : 0;
 	cursor_subscribe(pass->cursor, subscriber);
 }
 
-int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
+void pass_skim(struct pass *pass, bool skims)
+{
+	skims &= !pass->async.open.size;
+	if (skims == pass->skims)
+		return;
+	pass->skims = skims;
+	pass->nr_skims++;
+	subscribe(pass);
+}
+
+int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage stage,
 	     struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .notice = number ? NULL : opts->notice,
+	static const double done_before[NR_PASS_STAGES + 1] = { 0, 0.6, 0.75, 1 };
+	TRACER_OPTS(tracer_cursor_opts, cursor_opts,
+		    .notice = stage == PASS_DISTRIBUTION ? opts->notice : NULL,
 		    .notice_ctx = opts->ctx);
 	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);
+	double share = done_before[stage + 1] - done_before[stage];
 	uint64_t until_ns = pass->plan ? 0 : UINT64_MAX;
 	int err = 0;
 
@@ -209,7 +321,9 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 		return errno ? -errno : -EIO;
 	pass->cursor = cursor;
 	pass->info = tracer_cursor_info(cursor);
-	pass_want(pass, pass->spans);
+	pass->async.store = pass->store;
+	cursor_set_sieve(cursor, pass->sieve);
+	subscribe(pass);
 	if (pass->start)
 		pass->start(pass, cursor);
 	while (!err && !pass->store->out_of_memory && !tracer_cursor_done(cursor)) {
@@ -223,12 +337,10 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
 				*error = *tracer_cursor_error(cursor);
 			err = (int)polled;
 		} else if (opts->progress) {
-			opts->progress((number + tracer_cursor_progress(cursor)) / NR_PASSES,
+			opts->progress(done_before[stage] + share * tracer_cursor_progress(cursor),
 				       opts->ctx);
 		}
 	}
-	if (!err)
-		tracer_cursor_open_spans(cursor, on_still_open, pass);
 	if (!err && pass->finish)
 		pass->finish(pass, cursor);
 	for (size_t i = 0; i < pass->nr_threads; i++)

@@ -6,93 +6,126 @@
 #include "base/util.h"
 #include "events/subscriber.h"
 #include "explain/async/tracker.h"
-
-/* Which of the spans' events are visited. A cursor is several times quicker without begins. */
-enum pass_spans {
-	PASS_ALL_SPANS,
-	PASS_ENDS,	/* until a flow or an async span is met, which need them all */
-	PASS_LONG_ENDS, /* of spans over PASS_LONG_NS */
-};
-
-#define PASS_LONG_NS (20 * NS_PER_US)
+#include "spans/stack.h"
 
 /* The first member of each pass's own struct for a thread. */
 struct pass_thread {
 	uint64_t serial;
+	const struct span_stack *stack; /* while it is visited, or else NULL */
+	uint32_t depth;			/* of its spans that pass.begin has been told of */
+	uint32_t nr_skims;		/* of the pass, when that was so */
 	pid_t pid;
 	pid_t tid;
 	uint32_t index;
-	bool visited;	/* one of its events is, and so @depth is set */
-	uint32_t depth; /* as open_depth() gives it */
 	struct pass *pass;
 	struct executor executor;
+	char name[64];
 };
 
-/* The first member of each pass's own struct. The pass sets the members up to @finish. */
+/* The first member of each pass's own struct. The pass sets the members up to @sieve. */
 struct pass {
 	struct store *store;
 	size_t thread_bytes;
-	bool samples; /* CPU samples are visited too */
-	/* A span that begins is not in the thread's open spans yet, and one that ends still is. */
+	/* Which of these are visited, besides spans, switches, lifecycle events and loss. */
+	bool samples, flows, marks, states;
+	bool fields; /* the ends of spans have theirs */
+	/* A span that ends is still among the thread's open spans. */
 	void (*visit)(struct pass *pass, struct pass_thread *thread,
 		      const struct tracer_event *event);
-	/* There are no more events of this thread. */
+	/* The rest may be NULL. This takes the end of a complete scope, in place of @visit. */
+	void (*end)(struct pass *pass, struct pass_thread *thread,
+		    const struct tracer_event *event);
+	/*
+	 * A scope that is not among the open spans yet has begun. A cursor is much quicker without
+	 * begins, so this comes just before the thread's next event; after skimming, for all again.
+	 */
+	void (*begin)(struct pass *pass, struct pass_thread *thread, const char *name,
+		      uint64_t ts_ns);
+	/* Before a thread's first event, and after its last. */
+	void (*meet)(struct pass *pass, struct pass_thread *thread);
 	void (*leave)(struct pass *pass, struct pass_thread *thread);
-	enum pass_spans spans; /* at first */
-	/* The rest may be NULL. With PASS_ENDS, this takes complete spans in place of @visit. */
-	void (*visit_end)(struct pass *pass, struct pass_thread *thread,
-			  const struct tracer_event *event);
-	/* May call pass_want(), for the events from @now_ns to the time that it returns. */
+	/* May call pass_skim(), for the events from @now_ns to the time that it returns. */
 	uint64_t (*plan)(struct pass *pass, uint64_t now_ns);
 	/* Before the first event, and after the last. */
 	void (*start)(struct pass *pass, struct tracer_cursor *cursor);
 	void (*finish)(struct pass *pass, struct tracer_cursor *cursor);
+	uint64_t long_ns; /* while it skims, it is given the ends of only longer spans */
+	struct async_tracker async;
+	const struct sieve *sieve;
 
 	struct tracer_cursor *cursor;
 	struct subscriber subscriber;
 	const struct tracer_info *info;
+	bool skims;
+	uint32_t nr_skims;
 	struct pass_thread **threads; /* by tracer_thread.index */
 	size_t nr_threads;
 	struct map by_tid;
 	const char **names; /* by tracer_event.name_id */
 	size_t nr_names;
-	struct async_tracker async;
 	const struct tracked_span *tracked; /* that the event being visited is about, or NULL */
 };
 
-#define NR_PASSES 3
+enum pass_stage {
+	PASS_DISTRIBUTION,
+	PASS_SELECTION,
+	PASS_ATTRIBUTION,
+	NR_PASS_STAGES
+};
 
-/* Reads all of the recording. @number counts from 0. Returns 0 or -errno. */
-int pass_run(struct pass *pass, const struct tail_opts *opts, int number,
+/* Reads all of the recording. Returns 0 or -errno. */
+int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage stage,
 	     struct tracer_error *error);
-void pass_want(struct pass *pass, enum pass_spans spans);
+/* It skims only while no async span is open. */
+void pass_skim(struct pass *pass, bool skims);
+/* Tells pass.begin of the scopes that a thread, which is not being visited, has begun by now. */
+void pass_catch_up(struct pass_thread *thread);
+
+const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *name);
 
 /* A name of the cursor's, from the store. */
-const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *name);
+static inline const char *pass_text(struct pass *pass, uint32_t name_id, const char *name)
+{
+	if (likely(name_id < pass->nr_names && pass->names[name_id]))
+		return pass->names[name_id];
+	return pass_store_name(pass, name_id, name);
+}
 
 static inline const char *pass_name(struct pass *pass, const struct tracer_event *event)
 {
-	if (likely(event->name_id < pass->nr_names && pass->names[event->name_id]))
-		return pass->names[event->name_id];
-	return pass_store_name(pass, event->name_id, event->name);
+	return pass_text(pass, event->name_id, event->name);
 }
 
-static inline struct pass_thread *pass_find(const struct pass *pass, pid_t tid)
-{
-	return tid ? map_get(&pass->by_tid, (uint32_t)tid) : NULL;
-}
+/* NULL if there is no such thread. Its turns are brought up to date. */
+struct pass_thread *pass_find(const struct pass *pass, pid_t tid);
 
 uint32_t look_up_depth(const struct pass_thread *thread);
+const struct span *look_up_span(const struct pass_thread *thread, uint32_t depth);
 
 /* How many spans the thread has open. The runs of async spans are not among them. */
 static inline uint32_t open_depth(const struct pass_thread *thread)
 {
-	return thread->visited ? thread->depth : look_up_depth(thread);
+	return likely(thread->stack) ? thread->depth : look_up_depth(thread);
+}
+
+static inline const struct span *open_span(const struct pass_thread *thread, uint32_t depth)
+{
+	return likely(thread->stack && !thread->stack->nr_runs) ? &thread->stack->spans[depth]
+								: look_up_span(thread, depth);
 }
 
 /* Of the open span at @depth. The name is from the store. */
-const char *open_name(const struct pass_thread *thread, uint32_t depth);
-uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth);
+static inline const char *open_name(const struct pass_thread *thread, uint32_t depth)
+{
+	const struct interned *name = open_span(thread, depth)->name;
+
+	return pass_text(thread->pass, name->id, name->text);
+}
+
+static inline uint64_t open_since_ns(const struct pass_thread *thread, uint32_t depth)
+{
+	return open_span(thread, depth)->start_ns;
+}
 
 /* Only the outermost are looked at. */
 static inline uint32_t nr_open_spans(const struct pass_thread *thread)

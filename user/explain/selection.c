@@ -1,174 +1,214 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The second pass: picks slow and typical instances at random, and the very slowest. */
+/* Picks slow and typical instances at random from the log, and the very slowest. */
 #include "explain/selection.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+#include "cursor/sieve.h"
+#include "explain/attribution/intervals.h"
+#include "explain/flows/route.h"
 #include "explain/shape/net.h"
 
-#define RECENT_SAMPLES 256
-
-struct recent_sample {
-	uint64_t thread; /* its serial */
-	uint64_t ts_ns;
-};
-
 struct selection {
-	struct critical_paths paths;
+	struct log_reader reader;
 	struct analysis *analysis;
-	unsigned short random[3]; /* seeded alike each time: one file has one explanation */
-	struct recent_sample samples[RECENT_SAMPLES]; /* a ring */
-	uint64_t nr_samples;
-	uint64_t sampled_ns; /* the time of the last */
+	uint64_t random;    /* seeded alike each time: one file has one explanation */
+	uint16_t *subjects; /* a mask of them, by population_number() */
+	size_t nr_populations;
 };
 
-/* The same numbers as erand48() gives, without its three calls for each instance. */
-static inline double next_random(unsigned short state[3])
-{
-	uint64_t x = (uint64_t)state[2] << 32 | (uint64_t)state[1] << 16 | state[0];
+struct sifting {
+	struct log_reader reader;
+	struct sieve *sieve;
+	struct interval_index selected;
+	struct interval_window window;
+};
 
-	x = (x * 0x5deece66dULL + 0xb) & ((1ULL << 48) - 1);
-	state[0] = (unsigned short)x;
-	state[1] = (unsigned short)(x >> 16);
-	state[2] = (unsigned short)(x >> 32);
-	return (double)(int64_t)x * 0x1p-48;
+/* The segments of an async span take another pass. */
+static void fill(struct store *store, struct instance *instance,
+		 const struct logged_instance *logged)
+{
+	const struct logged_thread *thread = logged->thread;
+	struct segment segments[MAX_SEGMENTS];
+	struct segment_builder builder =
+		segment_builder_of(segments, logged->start_ns, logged->dur_ns);
+
+	instance_release(instance);
+	instance->start_ns = logged->start_ns;
+	instance->dur_ns = logged->dur_ns;
+	instance->pid = thread->pid;
+	instance->tid = thread->tid;
+	instance->async = logged->async;
+	instance->thread = store_text(store, thread->name, strlen(thread->name));
+	if (logged->async)
+		return;
+	route_cut(&builder, store, logged->route,
+		  (struct segment){ .thread = thread->serial,
+				    .name = store_text_of(store, logged->population >> 1),
+				    .base = logged->depth });
+	instance_take_segments(store, instance, &builder);
 }
 
-/* Reservoir sampling: every instance is as likely to be kept as any other. */
-static inline void offer(struct selection *selection, struct reservoir *set,
-			 unsigned short random[3], const struct ended_instance *ended)
+/*
+ * Reservoir sampling, by the generator of drand48(): each instance that @qualifies is as likely to
+ * be kept as any other. Half of all are typical, at random, so nothing branches on that.
+ */
+static inline void offer(struct store *store, struct reservoir *set, uint64_t *random,
+			 const struct logged_instance *logged, bool qualifies)
 {
-	double slot = (double)(int64_t)set->seen++;
+	uint64_t next = (*random * 0x5deece66dULL + 0xb) & ((1ULL << 48) - 1);
+	double slot;
 
-	if (set->size < MAX_COMPARED)
-		set->size++;
-	else
-		slot = next_random(random) * (slot + 1);
-	if (slot < MAX_COMPARED)
-		instance_fill(&selection->analysis->store, &set->instances[(int)slot], ended);
+	set->seen += qualifies;
+	if (unlikely(set->size < MAX_COMPARED)) {
+		if (qualifies)
+			fill(store, &set->instances[set->size++], logged);
+		return;
+	}
+	*random ^= (*random ^ next) & -(uint64_t)qualifies;
+	slot = (double)(int64_t)next * 0x1p-48 * (double)(int64_t)set->seen;
+	if (unlikely((slot < MAX_COMPARED) & qualifies))
+		fill(store, &set->instances[(int)slot], logged);
 }
 
 /* It is slower than the last of them, if there are all. */
 __attribute__((noinline)) static void add_worst(struct store *store, struct subject *subject,
-						const struct ended_instance *ended)
+						const struct logged_instance *logged)
 {
 	struct instance *worst = subject->worst;
 	uint32_t rank = subject->result.nr_worst;
 
-	while (rank && worst[rank - 1].dur_ns < ended->dur_ns)
+	while (rank && worst[rank - 1].dur_ns < logged->dur_ns)
 		rank--;
 	instance_release(&worst[TAIL_MAX_WORST - 1]);
 	memmove(&worst[rank + 1], &worst[rank], (TAIL_MAX_WORST - 1 - rank) * sizeof(*worst));
 	worst[rank] = (struct instance){ 0 };
-	instance_fill(store, &worst[rank], ended);
+	fill(store, &worst[rank], logged);
 	subject->result.nr_worst += subject->result.nr_worst < TAIL_MAX_WORST;
 }
 
-static void on_event(struct critical_paths *paths, const struct pass_thread *thread,
-		     const struct tracer_event *event)
-{
-	struct selection *selection = container_of(paths, struct selection, paths);
-	struct analysis *analysis = selection->analysis;
-
-	if (event->kind != TRACER_KIND_SAMPLE)
-		return;
-	selection->samples[selection->nr_samples++ % RECENT_SAMPLES] =
-		(struct recent_sample){ thread->serial, event->ts_ns };
-	selection->sampled_ns = event->ts_ns;
-	analysis->tail.coverage.samples++;
-	analysis->tail.coverage.samples_in_spans += event->sample->depth > 0;
-	stuck_take_sample(&analysis->stuck, &analysis->store, event, analysis->tail.end_ns);
-}
-
-/* One that outlasts the ring is taken to have been. */
-static bool was_sampled(const struct selection *selection, const struct ended_instance *ended)
-{
-	struct segment segments[MAX_SEGMENTS];
-	size_t count = 0;
-
-	for (uint64_t i = selection->nr_samples; i--;) {
-		const struct recent_sample *sample = &selection->samples[i % RECENT_SAMPLES];
-
-		if (selection->nr_samples - i > RECENT_SAMPLES)
-			return true;
-		if (sample->ts_ns < ended->start_ns)
-			break;
-		count = count ?: critical_path_segments(ended, segments);
-		for (const struct segment *each = segments; each < segments + count; each++)
-			if (each->thread == sample->thread && segment_is_work(each) &&
-			    sample->ts_ns >= each->from_ns && sample->ts_ns <= each->to_ns)
-				return true;
-	}
-	return false;
-}
-
-static bool is_typical_and_sampled(const struct selection *selection, const struct subject *subject,
-				   const struct ended_instance *ended)
-{
-	uint64_t dur_ns = subject_duration_ns(subject, ended);
-
-	return ended->start_ns <= selection->sampled_ns && dur_ns >= subject->typical_min_ns &&
-	       dur_ns <= min_u64(subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2,
-				 subject->result.threshold_ns) &&
-	       was_sampled(selection, ended);
-}
-
 static void consider(struct selection *selection, struct subject *subject,
-		     const struct ended_instance *ended)
+		     const struct logged_instance *logged)
 {
 	/* Looking for other shapes must not change which instances of a tail are compared. */
 	bool tail = subject->result.shape == TAIL_SHAPE_TAIL && subject->weight_ns > 0 &&
 		    !subject->is_extra;
-	unsigned short *random = tail ? selection->random : subject->random;
-	uint64_t dur_ns = subject_duration_ns(subject, ended);
+	uint64_t *random = tail ? &selection->random : &subject->random;
+	struct store *store = &selection->analysis->store;
+	uint64_t dur_ns = subject_duration_ns(subject, logged);
 	bool slow = dur_ns > subject->result.threshold_ns;
 
 	if (subject->result.nr_worst < TAIL_MAX_WORST ||
-	    ended->dur_ns > subject->worst[TAIL_MAX_WORST - 1].dur_ns)
-		add_worst(&selection->analysis->store, subject, ended);
+	    logged->dur_ns > subject->worst[TAIL_MAX_WORST - 1].dur_ns)
+		add_worst(store, subject, logged);
 	if (dur_ns > subject->result.ceiling_ns) {
 		subject->result.nr_slower++;
 		return;
 	}
-	period_add(&subject->period, ended->start_ns, dur_ns, dur_ns > subject->alike_ns);
+	period_add(&subject->period, logged->start_ns, dur_ns, dur_ns > subject->alike_ns);
 	if (slow) {
 		subject->slow_total_ns += (double)dur_ns;
-		offer(selection, &subject->slow, random, ended);
-	} else if (dur_ns >= subject->typical_min_ns && dur_ns <= subject->typical_max_ns) {
-		offer(selection, &subject->typical, random, ended);
+		offer(store, &subject->slow, random, logged, true);
+		return;
 	}
-	if (is_typical_and_sampled(selection, subject, ended))
-		offer(selection, &subject->sampled, subject->sampled_random, ended);
+	offer(store, &subject->typical, random, logged,
+	      (dur_ns >= subject->typical_min_ns) & (dur_ns <= subject->typical_max_ns));
+	if (logged->sampled)
+		offer(store, &subject->sampled, &subject->sampled_random, logged,
+		      dur_ns >= subject->typical_min_ns &&
+			      dur_ns <= subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2);
 }
 
-static void on_instance(struct critical_paths *paths, const struct ended_instance *ended)
+static void select_one(struct log_reader *reader, const struct logged_instance *logged)
 {
-	struct selection *selection = container_of(paths, struct selection, paths);
+	struct selection *selection = container_of(reader, struct selection, reader);
 	struct analysis *analysis = selection->analysis;
+	unsigned int mask = logged->population < selection->nr_populations
+				    ? selection->subjects[logged->population]
+				    : 0;
 
-	if (waited_for_work(ended))
+	if (!mask ||
+	    !filter_admits(analysis, logged->thread->tid, logged->start_ns, logged->dur_ns))
 		return;
-	for (size_t i = 0; i < analysis->nr_subjects; i++) {
-		struct subject *subject = analysis->subjects[i];
+	for (; mask; mask &= mask - 1)
+		consider(selection, analysis->subjects[__builtin_ctz(mask)], logged);
+}
 
-		if (subject->result.name == ended->name &&
-		    subject->result.from_flow == ended->from_flow && filter_admits(analysis, ended))
-			consider(selection, subject, ended);
+static void sift_one(struct log_reader *reader, const struct logged_instance *logged)
+{
+	struct sifting *sifting = container_of(reader, struct sifting, reader);
+	/* Those that only touch may be of no length. */
+	uint64_t from_ns = sub_or_zero(logged->start_ns, 1);
+	uint64_t to_ns = min_u64(logged->heard_ns, UINT64_MAX - 2) + 1;
+
+	if (!logged->async)
+		return;
+	if (logged->tells_of_thread ||
+	    (intervals_move_window(sifting->selected, &sifting->window, from_ns, to_ns)
+		     ? sifting->window.count
+		     : !!intervals_next(sifting->selected, NULL, from_ns, to_ns)))
+		sieve_add(sifting->sieve, logged->async - 1);
+}
+
+/* If there was no room to keep the log, it is made again, and read as it comes. */
+static int read_log(struct analysis *analysis, struct log_reader *reader,
+		    struct tracer_error *error)
+{
+	struct critical_paths paths = { 0 };
+	struct instance_log again;
+	int err, read_err;
+
+	if (!analysis->log.lost) {
+		err = instance_log_read(&analysis->log, reader);
+		return err ? error_system(error, err, "cannot read a temporary file") : 0;
 	}
+	if (instance_log_init(&again, &analysis->store, reader))
+		return error_no_memory(error);
+	critical_paths_init(&paths, &again);
+	err = pass_run(&paths.pass, analysis->opts, PASS_SELECTION, error);
+	critical_paths_release(&paths);
+	read_err = instance_log_read(&again, reader);
+	instance_log_release(&again);
+	return err ?: read_err ? error_no_memory(error) : 0;
+}
+
+static int make_sieve(struct analysis *analysis, struct tracer_error *error)
+{
+	struct interval_index all = intervals_build(analysis);
+	struct sifting sifting = { .reader.take = sift_one,
+				   .sieve = calloc(1, sizeof(*sifting.sieve)),
+				   .selected = intervals_of_thread(all, WHOLE_INSTANCES) };
+	int err;
+
+	analysis->sieve = sifting.sieve;
+	if (sifting.sieve)
+		sifting.sieve->shift = sieve_shift(analysis->nr_async_events);
+	err = sifting.sieve ? read_log(analysis, &sifting.reader, error) : error_no_memory(error);
+	free(all.items);
+	return err;
 }
 
 int select_instances(struct analysis *analysis, struct tracer_error *error)
 {
-	struct selection selection = {
-		.paths = { .on_instance = on_instance, .on_event = on_event }, .analysis = analysis
-	};
-	int err;
+	struct selection selection = { .reader.take = select_one, .analysis = analysis };
+	int err = 0;
 
-	critical_paths_init(&selection.paths, &analysis->store);
-	selection.paths.pass.samples = true;
-	selection.paths.pass.async.keep_pieces = true;
-	err = pass_run(&selection.paths.pass, analysis->opts, 1, error);
-	critical_paths_release(&selection.paths);
+	_Static_assert(MAX_SUBJECTS <= 8 * sizeof(*selection.subjects), "a bit for each");
+	for (size_t i = 0; !err && i < analysis->nr_subjects; i++) {
+		const struct tail_explanation *result = &analysis->subjects[i]->result;
+		uint32_t number = population_number(result->name, result->from_flow);
+
+		if (array_reserve(selection.subjects, selection.nr_populations, number + 1))
+			err = error_no_memory(error);
+		else
+			selection.subjects[number] |= 1U << i;
+	}
+	err = err ?: read_log(analysis, &selection.reader, error);
+	if (!err && analysis->nr_async_events)
+		err = make_sieve(analysis, error);
+	free(selection.subjects);
+	instance_log_release(&analysis->log);
 	return err;
 }

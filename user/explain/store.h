@@ -21,6 +21,19 @@ struct store {
 
 /* Never NULL. Once a great deal of text is held, all new texts share one stand-in. */
 const char *store_text(struct store *store, const char *text, size_t size);
+/* A small number for one of its texts, or for NULL; and the reverse. */
+static inline uint32_t store_number(const char *text)
+{
+	if (!text || text == store_stand_in)
+		return !!text;
+	return ((const struct interned *)(text - offsetof(struct interned, text)))->id + 2;
+}
+
+static inline const char *store_text_of(const struct store *store, uint64_t number)
+{
+	return number >= 2 ? store->texts.by_id[number - 2]->text : number ? store_stand_in : NULL;
+}
+
 /* The field's value as text, or NULL if it is of a type whose values are not told apart. */
 const char *store_value(struct store *store, const struct tracer_field *field);
 /* Its shape, or NULL if it has none other than itself. @owner names its span or event. */

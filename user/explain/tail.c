@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Runs the three passes, and decides what may be concluded from them. */
+/* Runs the passes, and decides what may be concluded from them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "explain/async/paths.h"
 #include "explain/attribution/attribution.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
@@ -223,11 +224,11 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		goto fail;
 	if (!analysis->nr_subjects && !analysis->stuck.nr_waiters)
 		return &analysis->tail;
-	if (select_instances(analysis, error))
+	if (select_instances(analysis, error) || trace_async_paths(analysis, error))
 		goto fail;
 	for (size_t i = 0; opts->timelines && i < analysis->nr_subjects; i++)
 		ask_for_timelines(analysis->subjects[i]);
-	if (analysis->nr_subjects && attribute_time(analysis, error))
+	if (attribute_time(analysis, error))
 		goto fail;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		conclude(analysis, analysis->subjects[i]);
@@ -267,6 +268,8 @@ void tail_free(struct tail *tail)
 		stack_tree_release(&subject->result.stacks);
 		free(subject);
 	}
+	instance_log_release(&analysis->log);
+	free(analysis->sieve);
 	summary_free(analysis->whole_run);
 	sampled_stacks_release(&analysis->stacks);
 	store_release(&analysis->store);

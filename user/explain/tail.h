@@ -2,12 +2,14 @@
 /*
  * Why the slowest instances of a span were slow. docs/explain.md gives the method.
  *
- * A recording is read three times, so that memory does not grow with its length:
+ * A recording is read more than once, so that memory does not grow with its length:
  *
- *	distribution	how long the instances of each span take; which spans to explain
- *	selection	a bounded number of slow and of typical instances, with their critical paths
- *	attribution	where every nanosecond of those paths went, and their CPU samples
+ *	distribution	a pass: how long the instances of each span take; which spans to explain
+ *	selection	from that pass's log: a bounded number of slow and of typical instances
+ *	async/paths	a pass, if some of those are async spans: their critical paths
+ *	attribution	a pass: where every nanosecond of the paths went, and their CPU samples
  *
+ * The later passes skim the spans that overlap no selected instance.
  * Where a cause is a wait of spans that have fields, the few threads concerned are read once more.
  *
  * Names are interned: equal names are equal pointers. All of it lives as long as the struct tail.

@@ -56,6 +56,7 @@ struct span_stack {
 	/* Of the last outermost run that went while a span in it stayed open. */
 	const struct interned *outlasted; /* its name, or NULL */
 	uint64_t outlasting_start_ns;	  /* of that span */
+	uint64_t sieved_ns;		  /* of the last event that cursor/sieve.h held back */
 	struct buffer fields;		  /* { site id, blob payload } */
 };
 

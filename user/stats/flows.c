@@ -73,6 +73,7 @@ int flow_matcher_add(struct flow_matcher *matcher, struct flow_stats *stats,
 		struct flow_half *other = map_get(generations[i], event->flow_id);
 		int err;
 
+		map_prefetch_after(generations[i], event->flow_id);
 		if (!other)
 			continue;
 		if (other->is_end == half.is_end) {

@@ -26,7 +26,7 @@ struct socket_wait socket_wait_of(const struct executor *executor, const struct 
 	if (run)
 		since_ns = min_u64(since_ns, run->now.from_ns);
 	for (call = LIST_FIRST(&executor->calls); call && call->start_ns >= since_ns;
-	     call = LIST_NEXT(call, calls)) {
+	     call = LIST_NEXT(call, link)) {
 		if (call->now.state != TIME_UPSTREAM)
 			continue;
 		/* It may have waited for any of them. */

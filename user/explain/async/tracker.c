@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "explain/waits/purpose.h"
+#include "spans/async.h"
 
 #define MAX_PIECES 256
 #define MAX_CHILDREN 256
@@ -20,60 +21,70 @@
 /* What an event is applied to. */
 struct step {
 	struct async_tracker *tracker;
-	struct store *store;
 	struct executor *executor;
 	uint64_t ts_ns;
 };
 
-static uint64_t key_of(pid_t pid, uint64_t id)
-{
-	return id ^ (uint64_t)pid * 0xff51afd7ed558ccdULL;
-}
-
-static struct tracked_span *find(const struct async_tracker *tracker, pid_t pid, uint64_t id)
-{
-	return id ? map_get(&tracker->open, key_of(pid, id)) : NULL;
-}
-
 static void put(struct async_tracker *tracker, struct tracked_span *span)
 {
+	struct span_past *past = &span->past;
+
 	if (--span->refs)
 		return;
-	for (size_t i = 0; i < span->nr_children; i++) {
+	LIST_INSERT_HEAD(&tracker->unused, span, link);
+	if (tracker->keeps != ASYNC_KEEP_PIECES)
+		return;
+	for (size_t i = 0; i < past->nr_children; i++) {
 		tracker->piece_bytes -= sizeof(*span);
-		put(tracker, span->children[i]);
+		put(tracker, past->children[i]);
 	}
-	tracker->piece_bytes -= span->pieces_capacity * sizeof(*span->pieces);
-	free(span->children);
-	free(span->pieces);
-	free(span);
+	tracker->piece_bytes -= past->pieces_capacity * sizeof(*past->pieces);
+	free(past->children);
+	free(past->pieces);
+	*past = (struct span_past){ 0 };
 }
 
 /* A request is heard of after it began, so even the first one needs a little of the past. */
-static void start_turn(const struct step *step, struct executor *executor, struct turn turn)
+static void add_turn(struct async_tracker *tracker, struct executor *executor, enum turn_kind kind,
+		     uint64_t from_ns, uint64_t serial)
 {
-	if (turns_add(&executor->turns, turn, step->tracker->count, &step->tracker->turn_bytes))
-		step->store->out_of_memory = true;
+	struct turn *turn =
+		turns_add(&executor->turns, from_ns, tracker->count, &tracker->turn_bytes);
+
+	if (!turn) {
+		tracker->store->out_of_memory = true;
+		return;
+	}
+	turn->kind = kind;
+	turn->span = serial;
 }
 
-static void end_run(const struct step *step, struct tracked_span *span, uint64_t ts_ns)
+/* A thread was running before its first event, unless that is of its getting a CPU. */
+static inline void start_turn(struct async_tracker *tracker, struct executor *executor,
+			      enum turn_kind kind, uint64_t from_ns, uint64_t serial)
+{
+	if (tracker->keeps == ASYNC_KEEP_SUMS)
+		return;
+	if (!executor->turns.size && from_ns)
+		add_turn(tracker, executor, TURN_BUSY, 0, 0);
+	add_turn(tracker, executor, kind, from_ns, serial);
+}
+
+static inline void end_run(struct async_tracker *tracker, struct tracked_span *span, uint64_t ts_ns)
 {
 	struct executor *executor = span->executor;
-	const struct turn *turn = executor ? turn_latest(&executor->turns) : NULL;
 
 	if (!executor)
 		return;
-	if (turn)
-		span->work_ns += turns_length_ns(&executor->turns, turn, turn, ts_ns);
+	span->work_ns += sub_or_zero(sub_or_zero(ts_ns, executor->run_ns),
+				     executor->turns.run_queue_ns - executor->run_queue_ns);
 	span->executor = NULL;
 	executor->run = NULL;
-	executor->job_ns = ts_ns;
-	start_turn(step, executor,
-		   (struct turn){ .from_ns = ts_ns,
-				  .kind = executor->blocked ? TURN_BLOCKED : TURN_BUSY });
+	executor->job_ns = executor->run_ns = ts_ns;
+	start_turn(tracker, executor, executor->blocked ? TURN_BLOCKED : TURN_BUSY, ts_ns, 0);
 }
 
-static void start_run(const struct step *step, struct tracked_span *span)
+static inline void start_run(const struct step *step, struct tracked_span *span)
 {
 	struct executor *executor = step->executor;
 	bool replies =
@@ -82,15 +93,20 @@ static void start_run(const struct step *step, struct tracked_span *span)
 	span->has_run = true;
 	if (span->role == ASYNC_CALL || executor->run)
 		return;
+	span->tells_of_thread |= !(replies ? executor->has_replied : executor->is_loop);
 	executor->is_loop |= !replies;
 	executor->has_replied |= replies;
-	if (!executor->is_loop)
+	if (!executor->is_loop) {
 		span->work_ns +=
 			sub_or_zero(step->ts_ns, max_u64(executor->job_ns, span->now.from_ns));
+		span->sampled |=
+			executor->sampled_ns > max_u64(executor->run_ns, span->now.from_ns);
+	}
 	span->executor = executor;
-	executor->run = span;
-	start_turn(step, executor,
-		   (struct turn){ .from_ns = step->ts_ns, .kind = TURN_RUN, .span = span->serial });
+	executor->run = executor->last_run = span;
+	executor->run_ns = step->ts_ns;
+	executor->run_queue_ns = executor->turns.run_queue_ns;
+	start_turn(step->tracker, executor, TURN_RUN, step->ts_ns, span->serial);
 }
 
 static uint64_t length_of(const struct piece *piece)
@@ -105,72 +121,82 @@ static int by_length(const void *a, const void *b)
 }
 
 /* Of the shorter half, only the totals stay. */
-static void thin_pieces(struct tracked_span *span)
+static void thin_pieces(struct span_past *past)
 {
-	size_t count = 0, to_drop = span->nr_pieces / 2;
+	size_t count = 0, to_drop = past->nr_pieces / 2;
 	uint64_t lengths[MAX_PIECES];
 
-	for (size_t i = 0; i < span->nr_pieces; i++)
-		lengths[i] = length_of(&span->pieces[i]);
-	qsort(lengths, span->nr_pieces, sizeof(*lengths), by_length);
-	for (size_t i = 0; i < span->nr_pieces; i++) {
-		const struct piece *piece = &span->pieces[i];
+	for (size_t i = 0; i < past->nr_pieces; i++)
+		lengths[i] = length_of(&past->pieces[i]);
+	qsort(lengths, past->nr_pieces, sizeof(*lengths), by_length);
+	for (size_t i = 0; i < past->nr_pieces; i++) {
+		const struct piece *piece = &past->pieces[i];
 
 		if (i - count < to_drop && length_of(piece) <= lengths[to_drop - 1])
-			span->left_out_ns[piece->state] += length_of(piece);
+			past->left_out_ns[piece->state] += length_of(piece);
 		else
-			span->pieces[count++] = *piece;
+			past->pieces[count++] = *piece;
 	}
-	span->nr_pieces = count;
+	past->nr_pieces = count;
 }
 
 static void keep_piece(const struct step *step, struct tracked_span *span)
 {
 	struct async_tracker *tracker = step->tracker;
-	size_t before = span->pieces_capacity;
+	struct span_past *past = &span->past;
+	size_t before = past->pieces_capacity;
 	struct piece *kept;
 
-	if (!tracker->keep_pieces || !length_of(&span->now))
+	if (past->nr_pieces == MAX_PIECES ||
+	    (past->nr_pieces >= MIN_PIECES && tracker->piece_bytes > MAX_PIECE_BYTES))
+		thin_pieces(past);
+	kept = store_push(tracker->store, past->pieces, past->nr_pieces, past->pieces_capacity);
+	if (!kept)
 		return;
-	if (span->nr_pieces == MAX_PIECES ||
-	    (span->nr_pieces >= MIN_PIECES && tracker->piece_bytes > MAX_PIECE_BYTES))
-		thin_pieces(span);
-	kept = store_push(step->store, span->pieces, span->nr_pieces, span->pieces_capacity);
-	if (kept)
-		*kept = span->now;
-	tracker->piece_bytes += (span->pieces_capacity - before) * sizeof(*kept);
+	*kept = span->now;
+	if (kept->state != TIME_ON_CPU && kept->to_ns == step->ts_ns) {
+		kept->tid = step->executor->tid;
+		kept->thread = step->executor->serial;
+	}
+	tracker->piece_bytes += (past->pieces_capacity - before) * sizeof(*kept);
 }
 
-/* Of the piece that is ending. A thread that waits for a peer loses nothing for lack of a CPU. */
-static void note_cpu_wait(const struct step *step, struct tracked_span *span)
+/* A thread that waits for a peer loses nothing for lack of a CPU. */
+static inline void sum_piece(const struct step *step, struct tracked_span *span)
 {
 	const struct piece *piece = &span->now;
 	const struct executor *executor =
 		piece->state == TIME_ON_CPU ? span->executor : step->executor;
 
-	if (executor && length_of(piece) &&
-	    (piece->state == TIME_ON_CPU || piece->state == TIME_READY ||
-	     (piece->state == TIME_WAITING && !span->has_children)))
-		span->cpu_wait_ns +=
-			turns_cpu_wait_ns(&executor->turns, piece->from_ns, step->ts_ns);
+	if (executor && (piece->state == TIME_ON_CPU || piece->state == TIME_READY ||
+			 (piece->state == TIME_WAITING && !span->has_children)))
+		span->cpu_wait_ns += turns_cpu_wait_ns(&executor->turns, piece->from_ns) -
+				     turns_cpu_wait_ns(&executor->turns, piece->to_ns);
+	if (piece->state == TIME_WAITING)
+		span->sampled |= step->tracker->helper_sampled_ns > piece->from_ns;
 }
 
-static void enter(const struct step *step, struct tracked_span *span, struct piece next)
+static inline void enter(const struct step *step, struct tracked_span *span,
+			 enum time_category state, uint64_t from_ns, uint32_t depth)
 {
 	struct piece *now = &span->now;
+	bool runs = state == TIME_ON_CPU;
 
-	next.from_ns = now->to_ns = max_u64(next.from_ns, now->from_ns);
-	note_cpu_wait(step, span);
-	if (now->state == TIME_ON_CPU) {
-		end_run(step, span, now->to_ns);
-	} else if (now->to_ns == step->ts_ns) {
-		now->tid = step->executor->tid;
-		now->thread = step->executor->serial;
-	}
-	keep_piece(step, span);
-	if (next.state == TIME_ON_CPU)
+	now->to_ns = max_u64(from_ns, now->from_ns);
+	if (length_of(now) && step->tracker->keeps == ASYNC_KEEP_SUMS)
+		sum_piece(step, span);
+	else if (length_of(now) && step->tracker->keeps == ASYNC_KEEP_PIECES)
+		keep_piece(step, span);
+	if (now->state == TIME_ON_CPU)
+		end_run(step->tracker, span, now->to_ns);
+	if (runs)
 		start_run(step, span);
-	*now = next;
+	now->from_ns = now->to_ns;
+	now->state = state;
+	now->tid = runs ? step->executor->tid : 0;
+	now->thread = runs ? step->executor->serial : 0;
+	now->depth = depth;
+	now->unread = state == TIME_READY && span->role == ASYNC_REQUEST && !span->has_run;
 }
 
 static enum time_category waiting_state(const struct tracked_span *span,
@@ -183,117 +209,133 @@ static enum time_category waiting_state(const struct tracked_span *span,
 	return waiting_for == TRACER_WAITING_FOR_PEER_TO_SEND ? TIME_SLOW_SENDER : TIME_WAITING;
 }
 
-static void change_state(const struct step *step, struct tracked_span *span,
-			 const struct tracer_span_state *state, uint32_t depth)
+void async_change(struct async_tracker *tracker, struct executor *executor,
+		  struct tracked_span *span, const struct tracer_event *event, uint32_t depth)
 {
-	struct piece next = { .from_ns = state->since_ns,
-			      .state = waiting_state(span, state->waiting_for) };
+	const struct step step = { tracker, executor, event->ts_ns };
+	const struct tracer_span_state *told = event->span_state;
+	enum time_category state = TIME_UNKNOWN;
 
-	if (state->state == TRACER_STATE_RUNNING) {
-		next.state = TIME_ON_CPU;
-		next.tid = step->executor->tid;
-		next.thread = step->executor->serial;
-		next.depth = depth;
-	} else if (state->state == TRACER_STATE_READY) {
-		next.state = TIME_READY;
-		next.unread = span->role == ASYNC_REQUEST && !span->has_run;
-	} else if (state->state != TRACER_STATE_WAITING) {
-		next.state = TIME_UNKNOWN;
-	}
-	if (next.state == TIME_ON_CPU || next.state != span->now.state)
-		enter(step, span, next);
+	if (told->state == TRACER_STATE_RUNNING)
+		state = TIME_ON_CPU;
+	else if (told->state == TRACER_STATE_READY)
+		state = TIME_READY;
+	else if (told->state == TRACER_STATE_WAITING)
+		state = waiting_state(span, told->waiting_for);
+	if (state == TIME_ON_CPU || state != span->now.state)
+		enter(&step, span, state, told->since_ns, depth);
 }
 
-static void adopt(const struct step *step, struct tracked_span *parent, struct tracked_span *child)
+static void adopt(struct async_tracker *tracker, struct tracked_span *parent,
+		  struct tracked_span *child)
 {
-	struct async_tracker *tracker = step->tracker;
+	struct span_past *past = &parent->past;
 	struct tracked_span **slot;
 
 	parent->has_children = true;
 	child->parent = parent->serial;
 	child->parent_name = parent->name;
-	if (!tracker->keep_pieces || parent->nr_children == MAX_CHILDREN ||
-	    parent->depth == MAX_CHILD_DEPTH || tracker->piece_bytes > MAX_PIECE_BYTES)
+	if (tracker->keeps != ASYNC_KEEP_PIECES || past->nr_children == MAX_CHILDREN ||
+	    past->depth == MAX_CHILD_DEPTH || tracker->piece_bytes > MAX_PIECE_BYTES)
 		return;
-	slot = store_push(step->store, parent->children, parent->nr_children,
-			  parent->children_capacity);
+	slot = store_push(tracker->store, past->children, past->nr_children,
+			  past->children_capacity);
 	if (!slot)
 		return;
 	*slot = child;
 	child->refs++;
-	child->depth = parent->depth + 1;
+	child->past.depth = past->depth + 1;
 	tracker->piece_bytes += sizeof(*child);
 }
 
-static enum async_role role_of(const char *name)
+static enum async_role role_of(struct async_tracker *tracker, const char *name)
 {
-	if (!strcmp(name, TAIL_SOCKET_REQUEST))
-		return ASYNC_REQUEST;
-	return strcmp(name, TAIL_SOCKET_CALL) ? ASYNC_OF_PROGRAM : ASYNC_CALL;
+	if (name != tracker->last_name)
+		tracker->last_role = !strcmp(name, TAIL_SOCKET_REQUEST) ? ASYNC_REQUEST
+				     : !strcmp(name, TAIL_SOCKET_CALL)	? ASYNC_CALL
+									: ASYNC_OF_PROGRAM;
+	tracker->last_name = name;
+	return tracker->last_role;
 }
 
-static struct tracked_span *begin(const struct step *step, const struct tracer_event *event,
-				  const char *name)
+/* Its past is zeroed. */
+static struct tracked_span *take_unused(struct async_tracker *tracker)
 {
-	struct async_tracker *tracker = step->tracker;
-	const struct tracer_async *async = event->span->async;
-	pid_t pid = event->thread->pid;
-	struct tracked_span *span = find(tracker, pid, async->id), *parent;
+	struct tracked_span *span = LIST_FIRST(&tracker->unused);
 
-	if (span) {
-		end_run(step, span, step->ts_ns);
-		async_forget(tracker, span);
-	}
-	parent = find(tracker, pid, async->parent_id);
-	span = malloc(sizeof(*span));
-	if (!span || map_put(&tracker->open, key_of(pid, async->id), span)) {
-		free(span);
-		step->store->out_of_memory = true;
-		return NULL;
-	}
-	*span = (struct tracked_span){ .serial = ++tracker->count,
-				       .id = async->id,
-				       .pid = pid,
-				       .role = role_of(name),
-				       .name = name,
-				       .start_ns = event->span->start_ns,
-				       .refs = 1,
-				       .now.from_ns = event->span->start_ns };
-	span->now.state = waiting_state(span, TRACER_WAITING_FOR_UNKNOWN);
-	if (span->role == ASYNC_CALL)
-		LIST_INSERT_HEAD(&step->executor->calls, span, calls);
-	if (parent)
-		adopt(step, parent, span);
+	if (!span)
+		return calloc(1, sizeof(*span));
+	LIST_REMOVE(span, link);
 	return span;
 }
 
-static void note_work(const struct step *step, const struct tracked_span *span)
+struct tracked_span *async_begin(struct async_tracker *tracker, struct executor *executor,
+				 const struct async_span *open, const char *name, uint64_t serial)
 {
-	struct async_tracker *tracker = step->tracker;
-	uint64_t count = tracker->work_ns.count + 1;
+	struct tracked_span *parent = async_lookup(tracker, open->pid, open->parent_id);
+	struct tracked_span *span = take_unused(tracker);
 
-	if (histogram_add(&tracker->work_ns, span->work_ns))
-		step->store->out_of_memory = true;
-	else if (count >= TAIL_MIN_INSTANCES && (count < 256 || count % 256 == 0))
-		tracker->long_turn_ns =
-			LONG_TURN_FACTOR * histogram_quantile(&tracker->work_ns, 0.5);
-	tracker->long_turn_ns = max_u64(tracker->long_turn_ns, MIN_LONG_TURN_NS);
+	if (!span || map_put(&tracker->open, async_key(open->pid, open->id), span)) {
+		if (span)
+			LIST_INSERT_HEAD(&tracker->unused, span, link);
+		tracker->store->out_of_memory = true;
+		return NULL;
+	}
+	tracker->count++;
+	/* Member by member, since zeroing it whole takes longer than all the rest. */
+	span->serial = serial;
+	span->id = open->id;
+	span->pid = open->pid;
+	span->role = role_of(tracker, name);
+	span->name = name;
+	span->start_ns = open->span.start_ns;
+	span->end_ns = span->work_ns = span->cpu_wait_ns = span->parent = 0;
+	span->parent_name = NULL;
+	span->refs = 1;
+	span->has_run = span->has_children = span->sampled = span->tells_of_thread = false;
+	span->now = (struct piece){ .from_ns = span->start_ns,
+				    .state = waiting_state(span, TRACER_WAITING_FOR_UNKNOWN) };
+	span->executor = NULL;
+	span->link.le_prev = NULL;
+	if (span->role == ASYNC_CALL)
+		LIST_INSERT_HEAD(&executor->calls, span, link);
+	if (parent)
+		adopt(tracker, parent, span);
+	if (!executor->turns.size)
+		start_turn(tracker, executor, TURN_BUSY, 0, 0);
+	return span;
 }
 
-static void end(const struct step *step, struct tracked_span *span, const struct tracer_span *ended)
+void async_end(struct async_tracker *tracker, struct executor *executor, struct tracked_span *span,
+	       const struct tracer_event *event)
 {
+	const struct step step = { tracker, executor, event->ts_ns };
+	const struct tracer_span *ended = event->span;
+	uint64_t end_ns = ended->start_ns + ended->dur_ns;
 	bool complete = ended->status == TRACER_SPAN_COMPLETE;
-	struct piece last = { .from_ns = ended->start_ns + ended->dur_ns, .state = TIME_ON_CPU };
+	struct tracked_span *parent;
 
-	span->end_ns = max_u64(last.from_ns, 1);
+	span->end_ns = max_u64(end_ns, 1);
 	/* The last write is a run too, if only for an instant. */
-	if (complete && span->role == ASYNC_REQUEST && span->end_ns == step->ts_ns &&
-	    span->executor != step->executor)
-		enter(step, span, last);
-	last.state = TIME_WAITING;
-	enter(step, span, last);
-	if (complete && span->role != ASYNC_CALL)
-		note_work(step, span);
+	if (complete && span->role == ASYNC_REQUEST && span->end_ns == event->ts_ns &&
+	    span->executor != executor)
+		enter(&step, span, TIME_ON_CPU, end_ns, 0);
+	enter(&step, span, TIME_WAITING, end_ns, 0);
+	if (tracker->keeps != ASYNC_KEEP_SUMS)
+		return;
+	parent = span->sampled ? async_lookup(tracker, span->pid, ended->async->parent_id) : NULL;
+	if (parent)
+		parent->sampled = true;
+	if (complete && span->role != ASYNC_CALL && histogram_add(&tracker->work_ns, span->work_ns))
+		tracker->store->out_of_memory = true;
+}
+
+uint64_t async_long_turn_ns(const struct async_tracker *tracker)
+{
+	if (tracker->work_ns.count < TAIL_MIN_INSTANCES)
+		return MIN_LONG_TURN_NS;
+	return max_u64(LONG_TURN_FACTOR * histogram_quantile(&tracker->work_ns, 0.5),
+		       MIN_LONG_TURN_NS);
 }
 
 /* Whoever ends a wait on a lock also accounts for the tries just before it that timed out. */
@@ -311,75 +353,67 @@ static void end_block(const struct turns *turns, struct turn *block,
 	}
 }
 
-static void switches(const struct step *step, const struct tracer_sched *sched)
+void async_switch(struct async_tracker *tracker, struct executor *executor,
+		  const struct tracer_event *event)
 {
-	struct executor *executor = step->executor;
-	uint64_t woken_ns = sub_or_zero(step->ts_ns, sched->off_cpu.run_queue_ns);
-	struct turn *turn = turn_latest(&executor->turns);
+	const struct tracer_sched *sched = event->sched;
+	uint64_t woken_ns = sub_or_zero(event->ts_ns, sched->off_cpu.run_queue_ns);
+	bool resumes = sched->kind == TRACER_SCHED_RESUMED;
+	struct turn *turn;
 
+	if (!executor->turns.size)
+		start_turn(tracker, executor, resumes ? TURN_BLOCKED : TURN_BUSY, 0, 0);
 	executor->blocked = sched->kind == TRACER_SCHED_BLOCKED;
-	if (executor->blocked) {
-		executor->blocked_ns = step->ts_ns;
-		if (!executor->run)
-			start_turn(step, executor,
-				   (struct turn){ .from_ns = step->ts_ns, .kind = TURN_BLOCKED });
-	} else if (sched->kind == TRACER_SCHED_RESUMED) {
-		if (turn && turn->kind == TURN_BLOCKED) {
-			end_block(&executor->turns, turn, sched);
-			start_turn(step, executor, (struct turn){ .from_ns = woken_ns });
-		}
-		if (sched->waker.tid)
-			executor->job_ns = woken_ns;
-		executor->turns.run_queue_ns += sched->off_cpu.run_queue_ns;
+	if (executor->blocked && !executor->run)
+		start_turn(tracker, executor, TURN_BLOCKED, event->ts_ns, 0);
+	if (!resumes)
+		return;
+	turn = turn_latest(&executor->turns);
+	if (turn && turn->kind == TURN_BLOCKED) {
+		end_block(&executor->turns, turn, sched);
+		start_turn(tracker, executor, TURN_BUSY, woken_ns, 0);
+	} else if (tracker->keeps == ASYNC_KEEP_SUMS && woken_ns < event->ts_ns) {
+		add_turn(tracker, executor, TURN_BUSY, woken_ns, 0);
 	}
+	if (sched->waker.tid)
+		executor->job_ns = woken_ns;
+	executor->turns.run_queue_ns += sched->off_cpu.run_queue_ns;
 }
 
-/* A thread was running before its first event, unless that is of its getting a CPU. */
-static struct turn first_turn(const struct tracer_event *event)
+/* A run may end at its last sample. A thread that runs no span may work for any that waits. */
+void async_sample(struct async_tracker *tracker, struct executor *executor, uint64_t ts_ns)
 {
-	bool resumes =
-		event->kind == TRACER_KIND_SCHED && event->sched->kind == TRACER_SCHED_RESUMED;
-
-	return (struct turn){ .kind = resumes ? TURN_BLOCKED : TURN_BUSY };
+	executor->sampled_ns = ts_ns;
+	if (executor->last_run && (executor->run || executor->run_ns == ts_ns))
+		executor->last_run->sampled = true;
+	else if (!executor->is_loop && !executor->has_replied)
+		tracker->helper_sampled_ns = ts_ns;
 }
 
-struct tracked_span *async_track(struct async_tracker *tracker, struct store *store,
-				 struct executor *executor, const struct tracer_event *event,
-				 const char *name, uint32_t depth)
+/* It was running other spans until then, so a turn that goes on from there is no longer than that.
+ */
+void async_note_sieved(struct async_tracker *tracker, struct executor *executor, uint64_t ts_ns)
 {
-	const struct step step = { tracker, store, executor, event->ts_ns };
-	struct tracked_span *span;
+	const struct turn *turn = turn_latest(&executor->turns);
 
-	if (!executor->turns.size && event->kind != TRACER_KIND_LIFECYCLE)
-		start_turn(&step, executor, first_turn(event));
-	if (event->kind == TRACER_KIND_SCHED)
-		switches(&step, event->sched);
-	if (!is_async_event(event))
-		return NULL;
-	if (event->kind == TRACER_KIND_SPAN_BEGIN)
-		return begin(&step, event, name);
-	if (event->kind == TRACER_KIND_SPAN_STATE) {
-		span = find(tracker, event->thread->pid, event->span_state->id);
-		if (span)
-			change_state(&step, span, event->span_state, depth);
-		return span;
-	}
-	span = find(tracker, event->thread->pid, event->span->async->id);
-	if (span)
-		end(&step, span, event->span);
-	return span;
+	executor->sieved_ns = ts_ns;
+	if (executor->run || executor->blocked || (turn && turn->from_ns >= ts_ns))
+		return;
+	executor->job_ns = executor->run_ns = ts_ns;
+	start_turn(tracker, executor, TURN_RUN, ts_ns, 0);
+	start_turn(tracker, executor, TURN_BUSY, ts_ns, 0);
 }
 
 static void unlink_call(struct tracked_span *span)
 {
-	if (span->calls.le_prev)
-		LIST_REMOVE(span, calls);
-	span->calls.le_prev = NULL;
+	if (span->link.le_prev)
+		LIST_REMOVE(span, link);
+	span->link.le_prev = NULL;
 }
 
 void async_forget(struct async_tracker *tracker, struct tracked_span *span)
 {
-	map_remove(&tracker->open, key_of(span->pid, span->id));
+	map_remove(&tracker->open, async_key(span->pid, span->id));
 	unlink_call(span);
 	put(tracker, span);
 }
@@ -398,5 +432,9 @@ void async_tracker_release(struct async_tracker *tracker)
 	map_for_each(&tracker->open, slot)
 		put(tracker, slot->value);
 	map_release(&tracker->open);
+	for (struct tracked_span *span = LIST_FIRST(&tracker->unused), *next; span; span = next) {
+		next = LIST_NEXT(span, link);
+		free(span);
+	}
 	histogram_release(&tracker->work_ns);
 }

@@ -21,23 +21,24 @@ static bool may_grow(const struct turns *turns, uint64_t now_ns, bool needed, si
 		sub_or_zero(now_ns, turns->items[turns->size / 2].from_ns) < MAX_AGE_NS);
 }
 
-int turns_add(struct turns *turns, struct turn turn, bool needed, size_t *used_bytes)
+struct turn *turns_add(struct turns *turns, uint64_t from_ns, bool needed, size_t *used_bytes)
 {
 	size_t before = turns->capacity;
+	struct turn *turn;
 
-	if (turns->size == turns->capacity && !may_grow(turns, turn.from_ns, needed, *used_bytes)) {
+	if (turns->size == turns->capacity && !may_grow(turns, from_ns, needed, *used_bytes)) {
 		turns->size /= 2;
 		memmove(turns->items, turns->items + before - turns->size,
-			turns->size * sizeof(turn));
+			turns->size * sizeof(*turn));
 	}
 	if (array_reserve(turns->items, turns->capacity, turns->size + 1))
-		return -ENOMEM;
-	*used_bytes += (turns->capacity - before) * sizeof(turn);
-	if (turns->size)
-		turn.from_ns = max_u64(turn.from_ns, turn_latest(turns)->from_ns);
-	turn.run_queue_ns = turns->run_queue_ns;
-	turns->items[turns->size++] = turn;
-	return 0;
+		return NULL;
+	*used_bytes += (turns->capacity - before) * sizeof(*turn);
+	turn = &turns->items[turns->size];
+	*turn = (struct turn){ .from_ns = max_u64(from_ns, turns->size ? turn[-1].from_ns : 0),
+			       .run_queue_ns = turns->run_queue_ns };
+	turns->size++;
+	return turn;
 }
 
 void turns_release(struct turns *turns, size_t *used_bytes)
@@ -71,19 +72,18 @@ uint64_t turns_length_ns(const struct turns *turns, const struct turn *first,
 			   (next ? next->run_queue_ns : turns->run_queue_ns) - first->run_queue_ns);
 }
 
-uint64_t turns_cpu_wait_ns(const struct turns *turns, uint64_t ts_ns, uint64_t now_ns)
+uint64_t turns_sum_cpu_waits(const struct turns *turns, uint64_t ts_ns)
 {
 	const struct turn *turn = turn_latest(turns), *next;
-	uint64_t after_ns;
+	uint64_t through_ns;
 
 	for (int i = 0; turn && turn->from_ns > ts_ns; i++)
 		turn = i < RECENT_TURNS ? turn_previous(turns, turn)
 					: turn_before(turns, ts_ns + 1);
 	if (!turn)
-		return 0;
+		return turns->run_queue_ns - turns->items->run_queue_ns;
 	next = turn_next(turns, turn);
-	after_ns = next ? turns->run_queue_ns - next->run_queue_ns : 0;
-	/* Nothing says where in a turn its waits fell. */
-	return after_ns + min_u64(turns->run_queue_ns - after_ns - turn->run_queue_ns,
-				  sub_or_zero(next ? next->from_ns : now_ns, ts_ns));
+	through_ns = next ? next->run_queue_ns : turns->run_queue_ns;
+	return turns->run_queue_ns -
+	       min_u64(through_ns, turn->run_queue_ns + ts_ns - turn->from_ns);
 }

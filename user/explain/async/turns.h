@@ -42,9 +42,9 @@ struct turns {
 
 /*
  * Keeps only a few unless they are @needed, and forgets old ones rather than let @used_bytes, which
- * all threads share, grow large. Returns 0 or -ENOMEM.
+ * all threads share, grow large. Gives the new turn, to be filled in; or NULL when out of memory.
  */
-int turns_add(struct turns *turns, struct turn turn, bool needed, size_t *used_bytes);
+struct turn *turns_add(struct turns *turns, uint64_t from_ns, bool needed, size_t *used_bytes);
 void turns_release(struct turns *turns, size_t *used_bytes);
 
 /* The turn that was under way just before @ts_ns, or NULL if that is forgotten. */
@@ -52,9 +52,6 @@ const struct turn *turn_before(const struct turns *turns, uint64_t ts_ns);
 /* How long the turns from @first to @last took, but for the waits for a CPU. */
 uint64_t turns_length_ns(const struct turns *turns, const struct turn *first,
 			 const struct turn *last, uint64_t now_ns);
-
-/* How long the thread waited for a CPU from @ts_ns until now, at most. */
-uint64_t turns_cpu_wait_ns(const struct turns *turns, uint64_t ts_ns, uint64_t now_ns);
 
 static inline struct turn *turn_latest(const struct turns *turns)
 {
@@ -69,6 +66,18 @@ static inline const struct turn *turn_previous(const struct turns *turns, const 
 static inline const struct turn *turn_next(const struct turns *turns, const struct turn *turn)
 {
 	return turn < turn_latest(turns) ? turn + 1 : NULL;
+}
+
+uint64_t turns_sum_cpu_waits(const struct turns *turns, uint64_t ts_ns);
+
+/* How long the thread has waited for a CPU since @ts_ns, if each such wait starts a turn. */
+static inline uint64_t turns_cpu_wait_ns(const struct turns *turns, uint64_t ts_ns)
+{
+	const struct turn *turn = turn_latest(turns);
+
+	if (!turn || turn->from_ns + turns->run_queue_ns - turn->run_queue_ns <= ts_ns)
+		return 0;
+	return turns_sum_cpu_waits(turns, ts_ns);
 }
 
 #endif /* EXPLAIN_ASYNC_TURNS_H */

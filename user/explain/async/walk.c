@@ -15,7 +15,7 @@
 #include <string.h>
 
 #define MAX_WAKERS 6 /* in one chain */
-#define SEEN_BITS 8192
+#define SEEN_BITS 65536
 
 struct walk {
 	struct segment_builder *builder;
@@ -254,8 +254,8 @@ static const struct tracked_span *last_child(const struct walk *walk, uint64_t f
 {
 	const struct tracked_span *last = NULL;
 
-	for (size_t i = 0; until_ns(walk) > floor_ns && i < walk->span->nr_children; i++) {
-		const struct tracked_span *child = walk->span->children[i];
+	for (size_t i = 0; until_ns(walk) > floor_ns && i < walk->span->past.nr_children; i++) {
+		const struct tracked_span *child = walk->span->past.children[i];
 
 		if (child->start_ns < until_ns(walk) && done_ns(child) > child->start_ns &&
 		    done_ns(child) > (last ? done_ns(last) : floor_ns))
@@ -306,7 +306,7 @@ static void cut_piece(struct walk walk, const struct piece *piece, uint64_t floo
 
 static void find_origin(struct walk *walk, size_t before)
 {
-	const struct piece *pieces = walk->span->pieces;
+	const struct piece *pieces = walk->span->past.pieces;
 
 	while (before && pieces[before - 1].state != TIME_ON_CPU)
 		before--;
@@ -319,12 +319,13 @@ static void cut_pieces(struct walk walk, uint64_t floor_ns)
 	const struct tracked_span *span = walk.span;
 
 	walk.like.path = store_path(walk.pass->store, walk.like.path, span->name, false);
-	for (size_t i = span->nr_pieces + 1; i-- && until_ns(&walk) > floor_ns;) {
-		const struct piece *piece = i < span->nr_pieces ? &span->pieces[i] : &span->now;
+	for (size_t i = span->past.nr_pieces + 1; i-- && until_ns(&walk) > floor_ns;) {
+		const struct piece *piece =
+			i < span->past.nr_pieces ? &span->past.pieces[i] : &span->now;
 
 		if (segments_full(walk.builder))
 			return;
-		if (i < span->nr_pieces)
+		if (i < span->past.nr_pieces)
 			segment_skip(walk.builder, max_u64(piece->to_ns, floor_ns));
 		if (piece->from_ns >= until_ns(&walk))
 			continue;
@@ -345,9 +346,10 @@ static void add_left_out(const struct walk *walk)
 	segment.left_out = true;
 	segment.from_ns = builder->start_ns;
 	for (segment.state = TIME_ON_CPU + 1; segment.state < NR_TIME_CATEGORIES; segment.state++) {
-		uint64_t ns = segment.state == TIME_UNKNOWN
-				      ? rest_ns
-				      : min_u64(walk->span->left_out_ns[segment.state], rest_ns);
+		uint64_t ns =
+			segment.state == TIME_UNKNOWN
+				? rest_ns
+				: min_u64(walk->span->past.left_out_ns[segment.state], rest_ns);
 
 		segment.to_ns = segment.from_ns + ns;
 		segment.request =

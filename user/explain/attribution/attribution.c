@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The third pass: charges the time of each selected segment to what its thread was doing, and notes
+ * The last pass: charges the time of each selected segment to what its thread was doing, and notes
  * the CPU samples, fields, counters and other threads' spans that go with each instance.
  */
 #include <stdlib.h>
@@ -11,6 +11,10 @@
 #include "explain/async/requests.h"
 #include "explain/attribution/attribution.h"
 #include "explain/attribution/charging.h"
+
+#define MAX_MARGIN_NS (20 * NS_PER_US)
+/* All the margins after instances take up no more than one part in this many of the trace. */
+#define MARGIN_PARTS 16
 
 static void note_span(struct attribution *attribution, struct instance *instance,
 		      const struct tail_path *path, const struct tracer_event *event)
@@ -44,14 +48,12 @@ static struct tail_bar span_bar(struct attribution *attribution,
 				const struct attributed_thread *self,
 				const struct tracer_event *event)
 {
-	return (struct tail_bar){
-		.name = pass_name(&attribution->pass, event),
-		.thread = keep(attribution, self->history.name, sizeof(self->history.name)) ?: "",
-		.tid = event->thread->tid,
-		.depth = open_depth(&self->history.thread) - 1,
-		.from_ns = event->span->start_ns,
-		.to_ns = event->ts_ns
-	};
+	return (struct tail_bar){ .name = pass_name(&attribution->pass, event),
+				  .thread = self->history.name,
+				  .tid = event->thread->tid,
+				  .depth = open_depth(&self->history.thread) - 1,
+				  .from_ns = event->span->start_ns,
+				  .to_ns = event->ts_ns };
 }
 
 static bool serves(const struct instance *instance, uint64_t thread)
@@ -94,11 +96,10 @@ static void span_ends(struct attribution *attribution, const struct attributed_t
 {
 	uint32_t depth = open_depth(&self->history.thread);
 
-	if (event->span->status != TRACER_SPAN_COMPLETE || !depth)
-		return;
 	note_overlaps(attribution, self, event);
 	if (served_none(self, event->span->start_ns, event->ts_ns))
 		return;
+	attribution->events++;
 	for_each_interval(interval, self->segments, event->span->start_ns, event->ts_ns) {
 		if (!segment_is_work(interval->segment) || depth <= interval->segment->base ||
 		    interval->instance->last_event == attribution->events)
@@ -138,25 +139,33 @@ static bool note_async_end(struct attribution *attribution, const struct tracked
 
 /* A thread may be asleep when it is told of, and a span may end before its waiter runs again. */
 static void note_async(struct attribution *attribution, struct attributed_thread *self,
-		       const struct tracer_event *event)
+		       const struct tracked_span *span, const struct tracer_event *event)
 {
-	const struct tracked_span *span = attribution->pass.tracked;
 	struct store *store = attribution->pass.store;
-	bool ends = event->kind == TRACER_KIND_SPAN_END;
-	struct tail_request *request;
+	struct tail_request *request = request_find(store, span->serial);
 
-	if (!span || event->kind == TRACER_KIND_SPAN_STATE)
-		return;
-	request = request_find(store, span->serial);
-	if (ends && event->span->status == TRACER_SPAN_COMPLETE &&
-	    note_async_end(attribution, span, event))
+	if (event->span->status == TRACER_SPAN_COMPLETE && note_async_end(attribution, span, event))
 		request = request_get(store, span->serial);
 	if (request)
 		request_fill(store, request, span, event);
-	if (ends && span->role == ASYNC_REQUEST && self->history.unanswered) {
+	if (span->role == ASYNC_REQUEST && self->history.unanswered) {
 		request_fill(store, self->history.unanswered, span, event);
 		self->history.unanswered = NULL;
 	}
+}
+
+static int note_still_open(const struct tracer_event *event, void *ctx)
+{
+	const struct pass *pass = ctx;
+	const struct tracked_span *span =
+		event->span->async
+			? async_lookup(&pass->async, event->thread->pid, event->span->async->id)
+			: NULL;
+	struct tail_request *request = span ? request_find(pass->store, span->serial) : NULL;
+
+	if (request)
+		request_fill(pass->store, request, span, event);
+	return 0;
 }
 
 static void note_mark(struct attribution *attribution, const struct attributed_thread *self,
@@ -220,13 +229,13 @@ static void note_preemption(struct attribution *attribution, const struct attrib
 
 	if (self->spinner.first_ns || (traced && !traced->spinner.first_ns))
 		return;
-	preemptions_add(&attribution->preemptions,
-			(struct preemption){
-				{ keep(attribution, self->history.name, sizeof(self->history.name)),
-				  event->thread->tid,
-				  keep(attribution, task_name(&attribution->pass, taker), KIB) },
-				from_ns,
-				event->ts_ns });
+	preemptions_add(
+		&attribution->preemptions,
+		(struct preemption){
+			{ *self->history.name ? self->history.name : NULL, event->thread->tid,
+			  keep(attribution, task_name(&attribution->pass, taker), KIB) },
+			from_ns,
+			event->ts_ns });
 }
 
 /* Its time off the CPU may turn out to have held up another thread. */
@@ -264,66 +273,99 @@ static void note_sample(struct attribution *attribution, struct attributed_threa
 	charge_stretch(attribution, self, stretch);
 }
 
-static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
+static struct attributed_thread *attributed(struct pass_thread *thread)
+{
+	return container_of(thread, struct attributed_thread, history.thread);
+}
+
+/* An event of the program's shows that its thread runs, and no longer spins. */
+static inline void note_running(struct attribution *attribution, struct attributed_thread *self,
+				uint64_t ts_ns)
+{
+	charge_until(attribution, self, ts_ns);
+	if (unlikely(self->spinner.first_ns))
+		end_spin(attribution, self);
+	self->off_cpu = false;
+}
+
+static void begin(struct pass *pass, struct pass_thread *thread, const char *name, uint64_t ts_ns)
+{
+	struct attributed_thread *self = attributed(thread);
+
+	if (ts_ns > self->charged_ns)
+		note_running(container_of(pass, struct attribution, pass), self, ts_ns);
+	thread_history_begin(&self->history, thread->depth, name);
+}
+
+static void end(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
 {
 	struct attribution *attribution = container_of(pass, struct attribution, pass);
-	struct attributed_thread *self =
-		container_of(thread, struct attributed_thread, history.thread);
-	bool sched = event->kind == TRACER_KIND_SCHED;
+	struct attributed_thread *self = attributed(thread);
 
-	attribution->events++;
-	if (!self->opened || event->kind == TRACER_KIND_LIFECYCLE)
-		strncpy(self->history.name, event->thread->name, sizeof(self->history.name) - 1);
-	if (!self->opened) {
-		self->segments = intervals_of_thread(attribution->all, thread->serial);
-		backlog_init(&self->backlog, pass->store,
-			     intervals_of_thread(attribution->all, QUEUED_FOR(thread->serial)));
-		thread_history_catch_up(pass, &self->history);
-	}
-	self->opened = true;
+	note_running(attribution, self, event->ts_ns);
+	span_ends(attribution, self, event);
+	thread_history_end(&self->history, event);
+}
 
-	if (event->kind == TRACER_KIND_LIFECYCLE) {
-		note_flush(attribution, self, event);
-		note_fork(attribution, self, event);
-		return;
-	}
-	if (event->kind == TRACER_KIND_SAMPLE) {
-		note_sample(attribution, self, event);
-		return;
-	}
-	if (is_async_event(event)) {
-		if (self->spinner.first_ns) {
-			charge_until(attribution, self, event->ts_ns);
-			end_spin(attribution, self);
-		}
-		note_async(attribution, self, event);
-		return;
-	}
-	if (sched && event->sched->kind == TRACER_SCHED_RESUMED) {
+static void note_switch(struct attribution *attribution, struct attributed_thread *self,
+			const struct tracer_event *event)
+{
+	if (event->sched->kind == TRACER_SCHED_RESUMED) {
 		charge_off_cpu(attribution, self, event);
 		note_absence(attribution, self, event);
 	} else {
 		charge_until(attribution, self, event->ts_ns);
 	}
-	if (self->spinner.first_ns && (!sched || event->sched->kind == TRACER_SCHED_BLOCKED))
+	if (self->spinner.first_ns && event->sched->kind == TRACER_SCHED_BLOCKED)
 		end_spin(attribution, self);
-	self->off_cpu = sched && event->sched->kind != TRACER_SCHED_RESUMED;
+	self->off_cpu = event->sched->kind != TRACER_SCHED_RESUMED;
+	thread_history_switch(&attribution->pass, &self->history, event);
+}
 
-	if (event->kind == TRACER_KIND_SPAN_END)
-		span_ends(attribution, self, event);
-	else if (event->kind == TRACER_KIND_MARK || event->kind == TRACER_KIND_USER)
-		note_mark(attribution, self, event);
-	if (sched || pass->spans == PASS_ALL_SPANS)
-		thread_history_note(pass, &self->history, event);
+static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
+{
+	struct attribution *attribution = container_of(pass, struct attribution, pass);
+	struct attributed_thread *self = attributed(thread);
+	struct analysis *analysis = attribution->analysis;
+
+	if (event->kind == TRACER_KIND_SCHED) {
+		note_switch(attribution, self, event);
+	} else if (event->kind == TRACER_KIND_LIFECYCLE) {
+		thread_history_name(&self->history);
+		note_flush(attribution, self, event);
+		note_fork(attribution, self, event);
+	} else if (event->kind == TRACER_KIND_SAMPLE) {
+		note_sample(attribution, self, event);
+		stuck_take_sample(&analysis->stuck, pass->store, event, analysis->tail.end_ns);
+	} else if (is_async_event(event)) {
+		if (self->spinner.first_ns) {
+			charge_until(attribution, self, event->ts_ns);
+			end_spin(attribution, self);
+		}
+		if (pass->tracked)
+			note_async(attribution, self, pass->tracked, event);
+	} else {
+		note_running(attribution, self, event->ts_ns);
+		if (event->kind == TRACER_KIND_MARK || event->kind == TRACER_KIND_USER)
+			note_mark(attribution, self, event);
+	}
+}
+
+static void meet(struct pass *pass, struct pass_thread *thread)
+{
+	struct attribution *attribution = container_of(pass, struct attribution, pass);
+	struct attributed_thread *self = attributed(thread);
+
+	thread_history_name(&self->history);
+	self->segments = intervals_of_thread(attribution->all, thread->serial);
+	backlog_init(&self->backlog, pass->store,
+		     intervals_of_thread(attribution->all, QUEUED_FOR(thread->serial)));
 }
 
 static void leave(struct pass *pass, struct pass_thread *thread)
 {
-	struct attributed_thread *self =
-		container_of(thread, struct attributed_thread, history.thread);
-
-	charge_until(container_of(pass, struct attribution, pass), self, UINT64_MAX);
-	backlog_release(&self->backlog);
+	charge_until(container_of(pass, struct attribution, pass), attributed(thread), UINT64_MAX);
+	backlog_release(&attributed(thread)->backlog);
 }
 
 /*
@@ -335,18 +377,21 @@ static uint64_t plan(struct pass *pass, uint64_t now_ns)
 	struct attribution *attribution = container_of(pass, struct attribution, pass);
 	const struct interval_index *all = &attribution->instances;
 	size_t *started = &attribution->nr_started;
+	bool between;
 
 	while (*started < all->size && all->items[*started].from_ns <= now_ns)
 		++*started;
-	if (!*started || sub_or_zero(now_ns, PASS_LONG_NS) > all->items[*started - 1].reach_ns) {
-		pass_want(pass, PASS_LONG_ENDS);
+	between =
+		!*started || sub_or_zero(now_ns, pass->long_ns) > all->items[*started - 1].reach_ns;
+	pass_skim(pass, between);
+	if (between)
 		return *started < all->size ? all->items[*started].from_ns - 1 : UINT64_MAX;
-	}
-	for (size_t i = 0; i < pass->nr_threads && pass->spans != PASS_ALL_SPANS; i++)
-		if (pass->threads[i])
-			thread_history_catch_up(pass, (struct thread_history *)pass->threads[i]);
-	pass_want(pass, PASS_ALL_SPANS);
-	return max_u64(now_ns, all->items[*started - 1].reach_ns + PASS_LONG_NS);
+	return max_u64(now_ns, all->items[*started - 1].reach_ns + pass->long_ns);
+}
+
+static void finish(struct pass *pass, struct tracer_cursor *cursor)
+{
+	tracer_cursor_open_spans(cursor, note_still_open, pass);
 }
 
 /* Where switches were missed, a thread that seemed to run may not have. */
@@ -362,21 +407,35 @@ static void doubt_running(struct instance *instance)
 
 int attribute_time(struct analysis *analysis, struct tracer_error *error)
 {
-	struct attribution attribution = { .pass = { .store = &analysis->store,
-						     .thread_bytes =
-							     sizeof(struct attributed_thread),
-						     .samples = true,
-						     .visit = visit,
-						     .leave = leave },
-					   .analysis = analysis,
-					   .all = intervals_build(analysis) };
+	struct attribution attribution = {
+		.pass = { .store = &analysis->store,
+			  .thread_bytes = sizeof(struct attributed_thread),
+			  .samples = true,
+			  .marks = true,
+			  .states = true,
+			  .fields = true,
+			  .visit = visit,
+			  .end = end,
+			  .begin = begin,
+			  .meet = meet,
+			  .leave = leave,
+			  .plan = plan,
+			  .finish = finish,
+			  .async.keeps = ASYNC_KEEP_TURNS,
+			  .async.long_turn_ns = analysis->long_turn_ns,
+			  .sieve = analysis->sieve },
+		.analysis = analysis,
+		.all = intervals_build(analysis),
+	};
 	int err;
 
 	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		async_instance_prepare(&analysis->store, attribution.instances.items[i].instance);
-	attribution.pass.plan = analysis->has_only_scopes ? plan : NULL;
-	err = pass_run(&attribution.pass, analysis->opts, 2, error);
+	attribution.pass.long_ns = min_u64(
+		MAX_MARGIN_NS, 1 + sub_or_zero(analysis->tail.end_ns, analysis->tail.start_ns) /
+					       MARGIN_PARTS / (attribution.instances.size + 1));
+	err = pass_run(&attribution.pass, analysis->opts, PASS_ATTRIBUTION, error);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)
 			doubt_running(attribution.instances.items[i].instance);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The third pass: where every nanosecond of the selected instances went. */
+/* The last pass: where every nanosecond of the selected instances went. */
 #ifndef EXPLAIN_ATTRIBUTION_ATTRIBUTION_H
 #define EXPLAIN_ATTRIBUTION_ATTRIBUTION_H
 

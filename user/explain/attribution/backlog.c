@@ -3,7 +3,6 @@
 #include "explain/attribution/backlog.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct queued {
 	const struct interval *interval;
@@ -82,9 +81,7 @@ static void charge_queued(const struct backlog *backlog, const struct thread_his
 		path = path_below(store, sum->path, segment->base);
 		if (receiver_is_busy(segment, path, sum->category)) {
 			charge.tid = thread->thread.tid;
-			charge.culprit = *thread->name ? store_text(store, thread->name,
-								    strlen(thread->name))
-						       : "";
+			charge.culprit = thread->name;
 			charge.culprit_span = path;
 		}
 		instance_add_time(store, queued->interval->instance, charge);

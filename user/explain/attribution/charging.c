@@ -157,7 +157,7 @@ static void charge_meanwhile(struct attribution *attribution, const struct attri
 	charge->meanwhile = socket_wait_in(self, segment, stretch).category;
 	name_purpose(self, stretch, charge->meanwhile, charge);
 	charge->tid = self->history.thread.tid;
-	charge->culprit = keep(attribution, self->history.name, sizeof(self->history.name)) ?: "";
+	charge->culprit = self->history.name;
 	charge->culprit_span = path_from(attribution, self, segment, NULL);
 	charge->stack = stack_of(attribution, stretch);
 	if (charge->meanwhile != TIME_ON_CPU || charge->purpose)
@@ -195,12 +195,10 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	struct store *store = attribution->pass.store;
 	const struct segment *segment = interval->segment;
 	const struct tail_path *path = path_from(attribution, self, segment, segment->path);
-	struct tail_bar bar = {
-		.thread = keep(attribution, self->history.name, sizeof(self->history.name)) ?: "",
-		.tid = self->history.thread.tid,
-		.from_ns = max_u64(stretch->from_ns, segment->from_ns),
-		.to_ns = min_u64(stretch->to_ns, segment->to_ns)
-	};
+	struct tail_bar bar = { .thread = self->history.name,
+				.tid = self->history.thread.tid,
+				.from_ns = max_u64(stretch->from_ns, segment->from_ns),
+				.to_ns = min_u64(stretch->to_ns, segment->to_ns) };
 	struct charge charge = { .path = segment_is_work(segment) ? path : segment->path,
 				 .inferred = segment->inferred,
 				 .ns = bar.to_ns - bar.from_ns };

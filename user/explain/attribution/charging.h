@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The state of the third pass, and how it charges a thread's time to instances. */
+/* The state of the last pass, and how it charges a thread's time to instances. */
 #ifndef EXPLAIN_ATTRIBUTION_CHARGING_H
 #define EXPLAIN_ATTRIBUTION_CHARGING_H
 
@@ -10,7 +10,6 @@
 
 struct attributed_thread {
 	struct thread_history history;
-	bool opened;
 	bool off_cpu;
 	struct interval_index segments;
 	struct interval_window window; /* of those */

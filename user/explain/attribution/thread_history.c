@@ -8,7 +8,6 @@
 #include "explain/async/requests.h"
 #include "explain/waits/purpose.h"
 
-#define SHORTEST_BITS 10
 #define MIN_QUEUED_NS (200 * NS_PER_US)
 #define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
 
@@ -25,18 +24,6 @@ static bool is_lock_wait(const struct thread_history *history, const struct trac
 
 	return time_categories[time_category_of_wait(sched->wait)].culprit == CULPRIT_LOCK_HOLDER ||
 	       (span && names_lock_wait(span->name));
-}
-
-static void remember_span(struct thread_history *history, const struct tracer_event *event)
-{
-	uint32_t depth = open_depth(&history->thread);
-	uint32_t bits = 63 - __builtin_clzll(event->span->dur_ns | 1U << SHORTEST_BITS);
-	uint32_t length = min_u64((bits - SHORTEST_BITS) / 2, PAST_LENGTHS - 1);
-
-	if (depth && depth <= TAIL_MAX_DEPTH)
-		history->spans[length][history->next_span[length]++ % PAST_SPANS] =
-			(struct past_span){ history->paths[depth - 1], event->span->start_ns,
-					    event->ts_ns };
 }
 
 enum tail_purpose latest_purpose(const struct thread_history *history,
@@ -93,37 +80,26 @@ static void remember_wait(struct pass *pass, struct thread_history *history,
 	history->timeouts = (struct blame){ .from_ns = blame.from_ns, .to_ns = event->ts_ns };
 }
 
-void thread_history_catch_up(struct pass *pass, struct thread_history *history)
-{
-	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++)
-		history->paths[i] = store_path(pass->store, i ? history->paths[i - 1] : NULL,
-					       open_name(&history->thread, i), false);
-}
-
 static const char *keep_name(struct pass *pass, const char *name)
 {
 	return name ? store_text(pass->store, name, strnlen(name, KIB)) : NULL;
 }
 
-void thread_history_note(struct pass *pass, struct thread_history *history,
-			 const struct tracer_event *event)
+void thread_history_name(struct thread_history *history)
 {
-	uint32_t depth = open_depth(&history->thread);
+	const struct pass_thread *thread = &history->thread;
 
-	if (event->kind == TRACER_KIND_SPAN_BEGIN && depth < TAIL_MAX_DEPTH) {
-		history->paths[depth] =
-			store_path(pass->store, depth ? history->paths[depth - 1] : NULL,
-				   pass_name(pass, event), false);
-	} else if (event->kind == TRACER_KIND_SPAN_END &&
-		   event->span->status == TRACER_SPAN_COMPLETE) {
-		remember_span(history, event);
-	} else if (event->kind == TRACER_KIND_SCHED) {
-		history->on_disk = event->sched->on_disk;
-		history->file = (struct tail_file){ keep_name(pass, event->sched->file),
-						    keep_name(pass, event->sched->device) };
-		if (event->sched->off_cpu.blocked_ns && is_lock_wait(history, event->sched))
-			remember_wait(pass, history, event);
-	}
+	history->name = store_text(thread->pass->store, thread->name, strlen(thread->name));
+}
+
+void thread_history_switch(struct pass *pass, struct thread_history *history,
+			   const struct tracer_event *event)
+{
+	history->on_disk = event->sched->on_disk;
+	history->file = (struct tail_file){ keep_name(pass, event->sched->file),
+					    keep_name(pass, event->sched->device) };
+	if (event->sched->off_cpu.blocked_ns && is_lock_wait(history, event->sched))
+		remember_wait(pass, history, event);
 }
 
 static bool covers_most(uint64_t from_ns, uint64_t to_ns, const struct blame *blame)
@@ -192,17 +168,18 @@ static void consider(struct choice *choice, const struct past_span *span, const 
 const struct tail_path *blame_span(const struct pass *pass, const struct blame *blame,
 				   bool or_at_end)
 {
-	const struct thread_history *history =
-		(const struct thread_history *)pass_find(pass, blame->task.tid);
+	struct thread_history *history = (struct thread_history *)pass_find(pass, blame->task.tid);
 	struct choice choice = { 0 };
 
 	if (!history)
 		return NULL;
 	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++) {
-		struct past_span open = { history->paths[i], open_since_ns(&history->thread, i),
-					  UINT64_MAX };
-
-		consider(&choice, &open, blame);
+		/* The pass may not have told of its begin yet. */
+		thread_history_begin(history, i, open_name(&history->thread, i));
+		consider(&choice,
+			 &(struct past_span){ history->paths[i], open_since_ns(&history->thread, i),
+					      UINT64_MAX },
+			 blame);
 	}
 	for (size_t length = 0; length < PAST_LENGTHS; length++)
 		for (size_t i = 0; i < PAST_SPANS; i++)

@@ -10,6 +10,7 @@
 #include "explain/waits/blocks.h"
 
 /* Spans are kept by the power of four of their length, so that short ones evict no long ones. */
+#define PAST_SHORTEST_BITS 10
 #define PAST_LENGTHS 10
 #define PAST_SPANS 4
 #define PAST_WAITS 4
@@ -30,7 +31,7 @@ struct blame {
 /* A thread, with the spans and waits that it finished last. */
 struct thread_history {
 	struct pass_thread thread;
-	char name[64];
+	const char *name;			       /* from the store */
 	const struct tail_path *paths[TAIL_MAX_DEPTH]; /* of its open spans */
 	struct past_span spans[PAST_LENGTHS][PAST_SPANS];
 	uint8_t next_span[PAST_LENGTHS];
@@ -47,11 +48,32 @@ struct thread_history {
 	uint64_t latest_sample;		 /* its number in the log */
 };
 
-/* After a time in which begins were not visited. */
-void thread_history_catch_up(struct pass *pass, struct thread_history *history);
-/* Takes the events of the thread, as pass.visit does, but for those of async spans. */
-void thread_history_note(struct pass *pass, struct thread_history *history,
-			 const struct tracer_event *event);
+/* These take what the pass tells of the thread, but for async spans. */
+void thread_history_name(struct thread_history *history);
+void thread_history_switch(struct pass *pass, struct thread_history *history,
+			   const struct tracer_event *event);
+
+static inline void thread_history_begin(struct thread_history *history, uint32_t depth,
+					const char *name)
+{
+	if (depth < TAIL_MAX_DEPTH)
+		history->paths[depth] =
+			store_path(history->thread.pass->store,
+				   depth ? history->paths[depth - 1] : NULL, name, false);
+}
+
+static inline void thread_history_end(struct thread_history *history,
+				      const struct tracer_event *event)
+{
+	uint32_t depth = history->thread.depth;
+	uint32_t bits = 63 - __builtin_clzll(event->span->dur_ns | 1U << PAST_SHORTEST_BITS);
+	uint32_t length = min_u64((bits - PAST_SHORTEST_BITS) / 2, PAST_LENGTHS - 1);
+
+	if (depth <= TAIL_MAX_DEPTH)
+		history->spans[length][history->next_span[length]++ % PAST_SPANS] =
+			(struct past_span){ history->paths[depth - 1], event->span->start_ns,
+					    event->ts_ns };
+}
 
 /* Of those that are open, or NULL. */
 const struct tail_path *innermost_span(const struct thread_history *history);

@@ -31,7 +31,7 @@
 /* With fewer, only the thread's main loop would have enough of them. */
 #define MIN_SAMPLES_FOR_CALLER 10
 
-struct tally {
+struct function_tally {
 	uint32_t hits[NR_POOL_SIDES];
 	uint32_t last;	 /* the sample that was counted last, from 1 */
 	uint64_t height; /* the sum of its distances from the innermost frame */
@@ -39,7 +39,7 @@ struct tally {
 
 struct search {
 	struct pool *pool;
-	struct tally *tallies; /* these three are by the function's number */
+	struct function_tally *tallies; /* these three are by the function's number */
 	uint8_t *roles;
 	double *lifts; /* its share of slow samples over that of typical ones; 0 if not significant
 			*/
@@ -69,7 +69,8 @@ static void tally_around(struct search *search, uint32_t function, bool callees)
 		uint32_t end = callees ? at : sample->stack->nr_functions;
 
 		for (uint32_t j = callees ? 0 : at; at != NOT_IN_STACK && j < end; j++) {
-			struct tally *tally = &search->tallies[sample->stack->functions[j]];
+			struct function_tally *tally =
+				&search->tallies[sample->stack->functions[j]];
 
 			if (tally->last == i + 1)
 				continue;
@@ -133,7 +134,7 @@ static uint32_t heaviest(const struct search *search, bool distinct, double leas
 	uint32_t best = ANY_FUNCTION;
 
 	for (uint32_t i = 0; i < search->nr_functions; i++) {
-		const struct tally *tally = &search->tallies[i];
+		const struct function_tally *tally = &search->tallies[i];
 		double its = extra_of(search->pool, tally->hits);
 
 		if (its < least || (distinct && search->lifts[i] < MIN_LIFT) ||

@@ -4,10 +4,12 @@
  * be the span in which the flow ends, or else the next one on that thread.
  */
 #include <stdlib.h>
-#include <string.h>
 
-#include "cursor/threads.h"
+#include "cursor/cursor.h"
 #include "explain/flows/hop.h"
+#include "explain/flows/instance_log.h"
+#include "explain/waits/purpose.h"
+#include "spans/spans.h"
 
 /* Flows that never end must not fill memory: between one and two times this many are kept. */
 #define MAX_IN_FLIGHT 65536
@@ -43,21 +45,26 @@ static void forget_flows(struct map *flows)
 	map_release(flows);
 }
 
+static inline void report(struct critical_paths *paths, const struct ended_instance *ended)
+{
+	instance_log_add(paths->log, ended);
+	if (paths->on_instance)
+		paths->on_instance(paths, ended);
+}
+
 static void report_chain(struct critical_paths *paths, struct flow_thread *self,
 			 const struct hop *last)
 {
 	const struct hop *first = last;
-	struct ended_instance ended = { .name = last->first_flow,
-					.from_flow = true,
-					.thread = &self->thread,
-					.thread_name = self->name,
-					.last = last };
+	struct ended_instance ended = {
+		.name = last->first_flow, .from_flow = true, .thread = &self->thread, .last = last
+	};
 
 	while (first->prev)
 		first = first->prev;
 	ended.start_ns = first->sent_ns;
 	ended.dur_ns = sub_or_zero(max_u64(last->done_ns, last->taken_ns), first->sent_ns);
-	paths->on_instance(paths, &ended);
+	report(paths, &ended);
 }
 
 static void finish_work(struct critical_paths *paths, struct flow_thread *self)
@@ -99,6 +106,7 @@ static void flow_begins(struct critical_paths *paths, struct flow_thread *self,
 		paths->in_flight[1] = paths->in_flight[0];
 		paths->in_flight[0] = (struct map){ 0 };
 	}
+	map_prefetch_after(&paths->in_flight[0], event->flow_id);
 	hop_put(map_remove(&paths->in_flight[0], event->flow_id));
 	hop = malloc(sizeof(*hop));
 	if (!hop || map_put(&paths->in_flight[0], event->flow_id, hop)) {
@@ -176,6 +184,7 @@ static void flow_ends(struct critical_paths *paths, struct flow_thread *self,
 	const struct pass_thread *thread = &self->thread;
 	const struct hop *first;
 
+	map_prefetch_after(&paths->in_flight[!hop], event->flow_id);
 	hop = hop ?: map_remove(&paths->in_flight[1], event->flow_id);
 	if (!hop) {
 		finish_work(paths, self);
@@ -212,6 +221,8 @@ static void resumes(struct critical_paths *paths, struct flow_thread *self,
 	uint64_t woken_ns = sub_or_zero(event->ts_ns, off->run_queue_ns);
 
 	self->off_ns += off->blocked_ns + off->run_queue_ns + off->unknown_ns;
+	if (waker && waker->hop)
+		pass_catch_up(&waker->thread);
 	for (uint64_t i = 0; waker && i < min_u64(waker->nr_recent, RECENT_HOPS); i++) {
 		struct hop *hop = waker->recent[(waker->nr_recent - 1 - i) % RECENT_HOPS];
 		const struct hop *first;
@@ -225,76 +236,97 @@ static void resumes(struct critical_paths *paths, struct flow_thread *self,
 	}
 }
 
-static void span_begins(struct critical_paths *paths, struct flow_thread *self,
-			const struct tracer_event *event)
+/* The work in hand may have been passed on in a gap. */
+static inline void mind_gaps(struct flow_thread *self)
 {
-	if (!self->hop || open_depth(&self->thread) > self->hop->base)
+	uint32_t count =
+		container_of(self->thread.stack, struct thread_spans, stack)->crossing.nr_gaps;
+
+	if (likely(self->gap_count == count))
 		return;
-	if (self->finished)
-		finish_work(paths, self);
-	else
-		self->hop->span = pass_name(&paths->pass, event);
+	self->gap_count = count;
+	hop_set(&self->hop, NULL);
 }
 
-static struct ended_instance instance_of(struct pass *pass, const struct pass_thread *thread,
-					 const struct tracer_event *event)
+static void begin(struct pass *pass, struct pass_thread *thread, const char *name, uint64_t ts_ns)
+{
+	struct flow_thread *self = container_of(thread, struct flow_thread, thread);
+
+	(void)ts_ns;
+	mind_gaps(self);
+	if (!self->hop || thread->depth > self->hop->base)
+		return;
+	if (self->finished)
+		finish_work(container_of(pass, struct critical_paths, pass), self);
+	else
+		self->hop->span = name;
+}
+
+static inline struct ended_instance instance_of(struct pass *pass, struct pass_thread *thread,
+						const struct tracer_event *event)
 {
 	return (struct ended_instance){ .name = pass_name(pass, event),
 					.start_ns = event->span->start_ns,
 					.dur_ns = event->span->dur_ns,
+					.heard_ns = event->ts_ns,
 					.thread = thread,
-					.thread_name = event->thread->name,
 					.span = event->span,
-					.async = pass->tracked,
-					.end = event };
+					.async = pass->tracked };
 }
 
-/* There are no flows so far. */
-static void visit_end(struct pass *pass, struct pass_thread *thread,
-		      const struct tracer_event *event)
+static void end(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
 {
 	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
+	struct flow_thread *self = container_of(thread, struct flow_thread, thread);
 	const struct ended_instance ended = instance_of(pass, thread, event);
+	struct hop *hop;
 
-	paths->on_instance(paths, &ended);
-}
-
-static void span_ends(struct critical_paths *paths, struct flow_thread *self,
-		      const struct tracer_event *event)
-{
-	const struct tracer_span *span = event->span;
-	struct hop *hop = self->hop;
-	struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
-
-	/* The flow ended in a span whose begin is missing, and that may have been its work. */
-	if (span->status == TRACER_SPAN_NO_BEGIN && hop && !hop->span)
-		hop_set(&self->hop, NULL);
-	if (span->status == TRACER_SPAN_NO_BEGIN || !open_depth(&self->thread))
+	report(paths, &ended);
+	if (!self->hop)
 		return;
-	if (span->status == TRACER_SPAN_COMPLETE)
-		paths->on_instance(paths, &ended);
-	if (!hop || open_depth(&self->thread) - 1 > hop->base)
+	mind_gaps(self);
+	hop = self->hop;
+	if (!hop || thread->depth - 1 > hop->base)
 		return;
-	if (span->status != TRACER_SPAN_COMPLETE) {
-		hop_set(&self->hop, NULL);
-	} else if (open_depth(&self->thread) - 1 < hop->base) {
+	if (thread->depth - 1 < hop->base) {
 		finish_work(paths, self);
-	} else {
-		hop->done_ns = event->ts_ns;
-		/* One that lay mostly before the flow's end only fetched the work. */
-		self->finished = hop->returned ||
-				 sub_or_zero(hop->taken_ns, span->start_ns) <= span->dur_ns / 2;
-		link_span(paths, ended.name, hop);
+		return;
 	}
+	hop->done_ns = event->ts_ns;
+	/* One that lay mostly before the flow's end only fetched the work. */
+	self->finished =
+		hop->returned || sub_or_zero(hop->taken_ns, ended.start_ns) <= ended.dur_ns / 2;
+	link_span(paths, ended.name, hop);
 }
 
-static void async_span_ends(struct critical_paths *paths, const struct flow_thread *self,
+/* If its begin is missing, the flow may have ended in it, and it may have been the work. */
+static void span_is_incomplete(struct flow_thread *self, const struct tracer_event *event)
+{
+	if (self->hop && (event->span->status == TRACER_SPAN_NO_BEGIN
+				  ? !self->hop->span
+				  : self->thread.depth - 1 <= self->hop->base))
+		hop_set(&self->hop, NULL);
+}
+
+static void async_span_ends(struct critical_paths *paths, struct flow_thread *self,
 			    const struct tracer_event *event)
 {
-	const struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
+	struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
 
-	if (ended.async && event->span->status == TRACER_SPAN_COMPLETE)
-		paths->on_instance(paths, &ended);
+	if (!ended.async)
+		return;
+	if (event->span->status != TRACER_SPAN_COMPLETE) {
+		ended.name = NULL;
+		instance_log_add(paths->log, &ended);
+		return;
+	}
+	if (ended.async->role != ASYNC_OF_PROGRAM &&
+	    event->span->async->waiting_ns > ended.dur_ns / 2) {
+		const struct tracer_event whole = cursor_end_with_fields(paths->pass.cursor, event);
+
+		ended.waited_for_work = waits_for_work(&whole);
+	}
+	report(paths, &ended);
 }
 
 static void visit(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
@@ -302,29 +334,22 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
 	struct flow_thread *self = container_of(thread, struct flow_thread, thread);
 
-	if (paths->on_event)
-		paths->on_event(paths, thread, event);
-	if (self->gap_count != thread_gap_count(event->thread)) {
-		self->gap_count = thread_gap_count(event->thread);
-		hop_set(&self->hop, NULL);
-	}
+	mind_gaps(self);
 	switch (event->kind) {
-	case TRACER_KIND_SPAN_BEGIN:
-		if (!event->span->async)
-			span_begins(paths, self, event);
-		break;
+	case TRACER_KIND_FLOW_BEGIN:
+		pass->begin = begin;
+		flow_begins(paths, self, event);
+		return;
+	case TRACER_KIND_FLOW_END:
+		flow_ends(paths, self, event);
+		return;
 	case TRACER_KIND_SPAN_END:
 		if (event->span->async)
 			async_span_ends(paths, self, event);
 		else
-			span_ends(paths, self, event);
-		break;
-	case TRACER_KIND_FLOW_BEGIN:
-		flow_begins(paths, self, event);
-		break;
-	case TRACER_KIND_FLOW_END:
-		strncpy(self->name, event->thread->name, sizeof(self->name) - 1);
-		flow_ends(paths, self, event);
+			span_is_incomplete(self, event);
+		if (event->span->status == TRACER_SPAN_COMPLETE)
+			return;
 		break;
 	case TRACER_KIND_SCHED:
 		if (event->sched->kind == TRACER_SCHED_RESUMED)
@@ -332,12 +357,47 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 		else if (event->sched->kind == TRACER_SCHED_BLOCKED && self->finished)
 			finish_work(paths, self);
 		break;
+	case TRACER_KIND_SAMPLE:
+		if (self->hop && !self->hop->passed_on && !self->finished)
+			self->hop->sampled = true;
+		break;
+	case TRACER_KIND_LIFECYCLE:
+		self->logged = false;
+		break;
 	case TRACER_KIND_LOST:
 		hop_set(&self->hop, NULL);
 		break;
 	default:
 		break;
 	}
+	if (paths->on_event)
+		paths->on_event(paths, thread, event);
+}
+
+/* Those that never end may have held others up. */
+static void log_open_async_spans(struct critical_paths *paths, struct pass_thread *any)
+{
+	map_for_each(&paths->pass.async.open, slot) {
+		const struct tracked_span *span = slot->value;
+
+		instance_log_add(paths->log, &(struct ended_instance){ .start_ns = span->start_ns,
+								       .heard_ns = UINT64_MAX,
+								       .thread = any,
+								       .async = span });
+	}
+}
+
+static void finish(struct pass *pass, struct tracer_cursor *cursor)
+{
+	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
+	size_t first = 0;
+
+	while (first < pass->nr_threads && !pass->threads[first])
+		first++;
+	if (first < pass->nr_threads)
+		log_open_async_spans(paths, pass->threads[first]);
+	if (paths->on_finish)
+		paths->on_finish(paths, cursor);
 }
 
 static void leave(struct pass *pass, struct pass_thread *thread)
@@ -356,14 +416,17 @@ static void leave(struct pass *pass, struct pass_thread *thread)
 		hop_put(self->round_trips[i].last);
 }
 
-void critical_paths_init(struct critical_paths *paths, struct store *store)
+void critical_paths_init(struct critical_paths *paths, struct instance_log *log)
 {
-	paths->pass = (struct pass){ .store = store,
+	paths->log = log;
+	paths->pass = (struct pass){ .store = log->store,
 				     .thread_bytes = sizeof(struct flow_thread),
+				     .samples = true,
+				     .flows = true,
 				     .visit = visit,
-				     .spans = PASS_ENDS,
-				     .visit_end = visit_end,
-				     .leave = leave };
+				     .end = end,
+				     .leave = leave,
+				     .finish = finish };
 }
 
 void critical_paths_release(struct critical_paths *paths)

@@ -15,18 +15,20 @@
 
 #include "explain/flows/segment.h"
 
+struct instance_log;
+
 /* An instance that has just ended. */
 struct ended_instance {
 	const char *name;
 	bool from_flow;
+	bool waited_for_work; /* such a request is not slow, however long it takes */
 	uint64_t start_ns;
 	uint64_t dur_ns;
-	const struct pass_thread *thread; /* the thread on which it ended */
-	const char *thread_name;
+	uint64_t heard_ns;		  /* of the end of an async span, which may be told later */
+	struct pass_thread *thread;	  /* on which it ended */
 	const struct tracer_span *span;	  /* NULL for a chain */
 	const struct hop *last;		  /* of a chain */
 	const struct tracked_span *async; /* or NULL */
-	const struct tracer_event *end;	  /* of a span */
 };
 
 /* Its duration, less the waits for a CPU of the threads that ran it. */
@@ -40,22 +42,22 @@ static inline uint64_t ended_net_ns(const struct ended_instance *ended)
 /* Zero it, call critical_paths_init(), set the callbacks, and give @pass to pass_run(). */
 struct critical_paths {
 	struct pass pass;
+	struct instance_log *log; /* gets each instance, and each other async span */
+	/* These may be NULL. */
 	void (*on_instance)(struct critical_paths *paths, const struct ended_instance *ended);
-	/* The rest may be NULL. A span sends or serves the chains that start with @flow. */
+	/* A span sends or serves the chains that start with @flow. */
 	void (*on_link)(struct critical_paths *paths, const char *span, const char *flow);
+	/* Gets all events but those of flows, and the ends of complete spans. */
 	void (*on_event)(struct critical_paths *paths, const struct pass_thread *thread,
 			 const struct tracer_event *event);
 	void (*on_leave)(struct critical_paths *paths,
 			 const struct pass_thread *thread); /* as pass.leave */
+	void (*on_finish)(struct critical_paths *paths, struct tracer_cursor *cursor);
 	struct map in_flight[2]; /* flows by id: the newer, and the older */
 	uint64_t given_up;
 };
 
-void critical_paths_init(struct critical_paths *paths, struct store *store);
+void critical_paths_init(struct critical_paths *paths, struct instance_log *log);
 void critical_paths_release(struct critical_paths *paths);
-
-/* Only in on_instance(). The segments add up to the instance. Returns their number. */
-size_t critical_path_segments(const struct ended_instance *ended,
-			      struct segment segments[MAX_SEGMENTS]);
 
 #endif /* EXPLAIN_FLOWS_CRITICAL_PATH_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The chains of flows that critical_path.c builds and segments.c reads. */
+/* The chains of flows that critical_path.c builds and route.c reads. */
 #ifndef EXPLAIN_FLOWS_HOP_H
 #define EXPLAIN_FLOWS_HOP_H
 
@@ -26,6 +26,7 @@ struct hop {
 	uint32_t base; /* as segment.base */
 	bool passed_on;
 	bool returned; /* the receiver had been waiting for it */
+	bool sampled;  /* the receiver was, while it worked on it */
 };
 
 /* Work that left a thread by @first and came back by @last. */
@@ -37,9 +38,9 @@ struct round_trip {
 
 struct flow_thread {
 	struct pass_thread thread;
-	char name[64];
 	struct hop *hop; /* the work in hand, or NULL */
 	bool finished;	 /* its span has ended, but a flow may yet pass it on */
+	bool logged;	 /* the log of instances has its name */
 	uint32_t gap_count;
 	uint64_t last_taken_ns;
 	uint64_t off_ns; /* all its time off the CPU so far */

@@ -42,6 +42,13 @@ struct segment_builder {
 	uint64_t skipped_ns;
 };
 
+/* @segments has room for MAX_SEGMENTS. */
+static inline struct segment_builder segment_builder_of(struct segment *segments, uint64_t start_ns,
+							uint64_t dur_ns)
+{
+	return (struct segment_builder){ segments, MAX_SEGMENTS, start_ns, start_ns + dur_ns, 0 };
+}
+
 /* Whether its thread was working on the instance. */
 static inline bool segment_is_work(const struct segment *segment)
 {

@@ -80,7 +80,8 @@ uint64_t course_find_shift(const struct course *course)
 		log_sum += (double)course->bins[i].log_sum;
 	best = sharpest_contrast(course, log_sum);
 	step = best.inside - best.outside;
-	variance = fmax(course->log_squares - log_sum * log_sum / count - best.squares, 0) / count;
+	variance = fmax((double)course->log_squares - log_sum * log_sum / count - best.squares, 0) /
+		   count;
 	if (step < MIN_STEP || step < MIN_DEVIATIONS * sqrt(variance) ||
 	    best.share < MIN_COUNT_SHARE ||
 	    best.squares < MIN_STANDARD_ERRORS * MIN_STANDARD_ERRORS * variance ||

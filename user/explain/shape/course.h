@@ -18,7 +18,7 @@ struct course {
 	struct course_bin bins[COURSE_BINS];
 	uint32_t bin_bits; /* a bin is 1 << this many ns wide */
 	uint64_t count;
-	double log_squares;
+	uint64_t log_squares;
 	uint64_t first_ns; /* from the start of the first instance to the end of the last */
 	uint64_t last_ns;
 };
@@ -37,7 +37,7 @@ static inline void course_add(struct course *course, uint64_t start_ns, uint64_t
 	bin->count++;
 	bin->log_sum += log;
 	bin->max_ns = max_u64(bin->max_ns, dur_ns);
-	course->log_squares += log * log;
+	course->log_squares += (uint64_t)log * log;
 	course->first_ns = course->count++ ? min_u64(course->first_ns, start_ns) : start_ns;
 	course->last_ns = max_u64(course->last_ns, start_ns + dur_ns);
 }

@@ -10,9 +10,9 @@
 
 /* The duration by which @subject tells slow from typical. */
 static inline uint64_t subject_duration_ns(const struct subject *subject,
-					   const struct ended_instance *ended)
+					   const struct logged_instance *logged)
 {
-	return subject->result.net ? ended_net_ns(ended) : ended->dur_ns;
+	return subject->result.net ? logged->net_ns : logged->dur_ns;
 }
 
 /* Takes the waits for a CPU out of its instances, once their time has been charged. */

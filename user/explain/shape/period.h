@@ -26,9 +26,11 @@ static inline void period_add(struct period_search *search, uint64_t start_ns, u
 {
 	struct instance_run *run = &search->current;
 
-	if (run->score <= 0)
-		*run = (struct instance_run){ .before = search->count, .from_ns = start_ns };
 	search->count++;
+	if (run->score <= 0 && !slow)
+		return;
+	if (run->score <= 0)
+		*run = (struct instance_run){ .before = search->count - 1, .from_ns = start_ns };
 	search->slow += slow;
 	run->count++;
 	run->slow += slow;
