@@ -209,11 +209,18 @@ struct packed_event {
 
 static inline void event_get(struct bytes *in, struct packed_event *event)
 {
-	uint64_t head = varint_get(in);
+	struct bytes rest = { in->pos, in->end, in->bad };
+	uint64_t head = varint_get(&rest), delta_ns = varint_get(&rest);
+	uint64_t size = head & 1 ? varint_get(&rest) : 0;
 
+	/* Member by member: a CPU stalls on a wide copy of what it has just stored in pieces. */
+	in->bad = rest.bad || size > bytes_left(&rest);
 	event->number = head >> 1;
-	event->delta_ns = varint_get(in);
-	event->payload = head & 1 ? blob_get(in) : bytes_of(in->pos, 0);
+	event->delta_ns = delta_ns;
+	event->payload.pos = rest.pos;
+	event->payload.end = in->pos =
+		size && size <= bytes_left(&rest) ? rest.pos + size : rest.pos;
+	event->payload.bad = false;
 }
 
 struct stack_numbers {

@@ -284,6 +284,15 @@ static inline bool moment_step(struct decoder *decoder, struct thread *thread,
 	return counted(decoder, valid) || damage(decoder, thread, 1);
 }
 
+static inline bool flow_step(struct decoder *decoder, struct thread *thread,
+			     const struct site *site, enum tracer_event_kind kind)
+{
+	if (dispatch_wants(&decoder->dispatch, kind))
+		return moment_step(decoder, thread, site, kind);
+	decoder->dispatch.consumed++;
+	return counted(decoder, true);
+}
+
 static inline bool step(struct decoder *decoder, struct thread *thread)
 {
 	const struct site *site = sites_find(&decoder->sites, thread->queue.event.number);
@@ -307,9 +316,9 @@ static inline bool step(struct decoder *decoder, struct thread *thread)
 	case SITE_COUNTER:
 		return moment_step(decoder, thread, site, TRACER_KIND_COUNTER);
 	case SITE_FLOW_BEGIN:
-		return moment_step(decoder, thread, site, TRACER_KIND_FLOW_BEGIN);
+		return flow_step(decoder, thread, site, TRACER_KIND_FLOW_BEGIN);
 	case SITE_FLOW_END:
-		return moment_step(decoder, thread, site, TRACER_KIND_FLOW_END);
+		return flow_step(decoder, thread, site, TRACER_KIND_FLOW_END);
 	case SITE_ALLOC_FLUSH:
 		return moment_step(decoder, thread, site, TRACER_KIND_ALLOC);
 	default:

@@ -21,7 +21,10 @@
 struct reservoir {
 	struct instance instances[MAX_COMPARED];
 	uint32_t size;
-	uint64_t seen; /* all the instances that qualified */
+	uint64_t seen;		  /* all the instances that qualified */
+	uint64_t due;		  /* the next is kept once that exceeds this */
+	double bound;		  /* the greatest random key of those that are kept */
+	unsigned short random[3]; /* seeded alike each time: one file has one explanation */
 };
 
 /* A band of the instances of a span or a chain, which is being explained. */
@@ -36,9 +39,8 @@ struct subject {
 			      median */
 	uint64_t alike_ns; /* above this an instance counts as slow for the period */
 	struct period_search period;
-	uint64_t random;
-	uint64_t sampled_random; /* apart, so that samples change no other choice */
-	uint64_t min_slow;	 /* the fewest slow instances that make a tail */
+	uint64_t long_ns;  /* a shorter instance is not slow in any sense, nor among the worst */
+	uint64_t min_slow; /* the fewest slow instances that make a tail */
 	/* In the whole run, for a recording of excerpts; or TRACER_UNKNOWN. */
 	uint64_t run_slow_count, run_slow_ns;
 	bool is_main;		   /* its span is the one to describe if nothing is found */

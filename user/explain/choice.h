@@ -30,12 +30,10 @@ struct population {
 /* Most have one time, which is added once, and shared out at the end. Both return 0 or -errno. */
 static inline int population_add(struct population *population, const struct ended_instance *ended)
 {
-	uint64_t net_ns = ended_net_ns(ended);
-
-	if (net_ns == ended->dur_ns)
+	if (ended->net_ns == ended->dur_ns)
 		return histogram_add(&population->wall_ns, ended->dur_ns);
 	return histogram_add(&population->delayed_ns, ended->dur_ns)
-		       ?: histogram_add(&population->net_ns, net_ns);
+		       ?: histogram_add(&population->net_ns, ended->net_ns);
 }
 
 static inline int population_complete(struct population *population)

@@ -21,16 +21,20 @@ struct distributions {
 	struct stuck_finder finder;
 	size_t nr_courses;
 	struct coverage coverage;
-	uint64_t gap_ns;	   /* of the last gap that concerns every thread */
-	struct map populations[2]; /* by name: of spans, and of chains */
+	uint64_t gap_ns;	       /* of the last gap that concerns every thread */
+	struct map populations[2];     /* by name: of spans, and of chains */
+	struct population **by_number; /* the same, by population_number() */
+	size_t nr_numbers;
 };
 
-static struct population *add_population(struct distributions *distributions, const char *name,
-					 bool from_flow)
+__attribute__((cold)) static struct population *add_population(struct distributions *distributions,
+							       const char *name, bool from_flow)
 {
 	struct population *population = calloc(1, sizeof(*population));
+	uint32_t number = population_number(name, from_flow);
 
 	if (!population ||
+	    array_reserve(distributions->by_number, distributions->nr_numbers, number + 1) ||
 	    map_put(&distributions->populations[from_flow], (uintptr_t)name, population)) {
 		free(population);
 		distributions->analysis->store.out_of_memory = true;
@@ -38,29 +42,25 @@ static struct population *add_population(struct distributions *distributions, co
 	}
 	population->name = name;
 	population->from_flow = from_flow;
-	return population;
+	return distributions->by_number[number] = population;
 }
 
 static inline struct population *population_of(struct distributions *distributions,
 					       const char *name, bool from_flow)
 {
-	return map_get(&distributions->populations[from_flow], (uintptr_t)name)
-		       ?: add_population(distributions, name, from_flow);
+	uint32_t number = population_number(name, from_flow);
+
+	if (likely(number < distributions->nr_numbers && distributions->by_number[number]))
+		return distributions->by_number[number];
+	return add_population(distributions, name, from_flow);
 }
 
-static void add_to_course(struct distributions *distributions, struct population *population,
-			  const struct ended_instance *ended)
+__attribute__((noinline)) static void start_course(struct distributions *distributions,
+						   struct population *population)
 {
-	struct analysis *analysis = distributions->analysis;
-
-	if (!population->course && distributions->nr_courses < MAX_COURSES) {
-		distributions->nr_courses++;
-		population->course = calloc(1, sizeof(*population->course));
-		analysis->store.out_of_memory |= !population->course;
-	}
-	if (population->course)
-		course_add(population->course,
-			   sub_or_zero(ended->start_ns, analysis->tail.start_ns), ended->dur_ns);
+	distributions->nr_courses++;
+	population->course = calloc(1, sizeof(*population->course));
+	distributions->analysis->store.out_of_memory |= !population->course;
 }
 
 static void note_outermost(struct tail_coverage *coverage, struct population *population,
@@ -75,8 +75,9 @@ static void note_outermost(struct tail_coverage *coverage, struct population *po
 	coverage->nr_outermost += coverage->nr_outermost <= TAIL_MAX_NAMES;
 }
 
-static void find_parent(struct distributions *distributions, struct population *population,
-			const struct ended_instance *ended)
+__attribute__((noinline)) static void find_parent(struct distributions *distributions,
+						  struct population *population,
+						  const struct ended_instance *ended)
 {
 	uint32_t depth = open_depth(ended->thread);
 
@@ -106,7 +107,11 @@ static void on_instance(struct critical_paths *paths, const struct ended_instanc
 	}
 	if (population_add(population, ended))
 		analysis->store.out_of_memory = true;
-	add_to_course(distributions, population, ended);
+	if (unlikely(!population->course) && distributions->nr_courses < MAX_COURSES)
+		start_course(distributions, population);
+	if (population->course)
+		course_add(population->course,
+			   sub_or_zero(ended->start_ns, analysis->tail.start_ns), ended->dur_ns);
 	if (span && !ended->async && span->depth &&
 	    span->parent_name_id + 1 != population->parent_name_id)
 		find_parent(distributions, population, ended);
@@ -353,5 +358,6 @@ int measure_distributions(struct analysis *analysis, struct tracer_error *error)
 		}
 		map_release(&distributions.populations[i]);
 	}
+	free(distributions.by_number);
 	return err;
 }

@@ -2,6 +2,7 @@
 /* Picks slow and typical instances at random from the log, and the very slowest. */
 #include "explain/selection.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,10 +12,11 @@
 #include "explain/flows/route.h"
 #include "explain/shape/net.h"
 
+#define SEED 0x9e37
+
 struct selection {
 	struct log_reader reader;
 	struct analysis *analysis;
-	uint64_t random;    /* seeded alike each time: one file has one explanation */
 	uint16_t *subjects; /* a mask of them, by population_number() */
 	size_t nr_populations;
 };
@@ -51,31 +53,43 @@ static void fill(struct store *store, struct instance *instance,
 	instance_take_segments(store, instance, &builder);
 }
 
-/*
- * Reservoir sampling, by the generator of drand48(): each instance that @qualifies is as likely to
- * be kept as any other. Half of all are typical, at random, so nothing branches on that.
- */
-static inline void offer(struct store *store, struct reservoir *set, uint64_t *random,
+/* Between 0 and 1, and neither. */
+static double draw(struct reservoir *set)
+{
+	return erand48(set->random) + 0x1p-49;
+}
+
+/* Reservoir sampling by Li's Algorithm L: every instance is as likely to be kept as any other. */
+__attribute__((noinline)) static void keep(struct store *store, struct reservoir *set,
+					   const struct logged_instance *logged)
+{
+	if (!set->size) {
+		set->bound = 1;
+		set->random[1] = set->random[2] = SEED;
+	}
+	fill(store,
+	     &set->instances[set->size < MAX_COMPARED ? set->size++
+						      : (uint32_t)(draw(set) * MAX_COMPARED)],
+	     logged);
+	set->due = set->seen;
+	if (set->size < MAX_COMPARED)
+		return;
+	set->bound *= pow(draw(set), 1.0 / MAX_COMPARED);
+	set->due += (uint64_t)fmin(log(draw(set)) / log1p(-set->bound), 0x1p62);
+}
+
+/* Half of all instances are typical, at random, so nothing branches on whether it @qualifies. */
+static inline void offer(struct store *store, struct reservoir *set,
 			 const struct logged_instance *logged, bool qualifies)
 {
-	uint64_t next = (*random * 0x5deece66dULL + 0xb) & ((1ULL << 48) - 1);
-	double slot;
-
 	set->seen += qualifies;
-	if (unlikely(set->size < MAX_COMPARED)) {
-		if (qualifies)
-			fill(store, &set->instances[set->size++], logged);
-		return;
-	}
-	*random ^= (*random ^ next) & -(uint64_t)qualifies;
-	slot = (double)(int64_t)next * 0x1p-48 * (double)(int64_t)set->seen;
-	if (unlikely((slot < MAX_COMPARED) & qualifies))
-		fill(store, &set->instances[(int)slot], logged);
+	if (unlikely(set->seen > set->due))
+		keep(store, set, logged);
 }
 
 /* It is slower than the last of them, if there are all. */
-__attribute__((noinline)) static void add_worst(struct store *store, struct subject *subject,
-						const struct logged_instance *logged)
+static void add_worst(struct store *store, struct subject *subject,
+		      const struct logged_instance *logged)
 {
 	struct instance *worst = subject->worst;
 	uint32_t rank = subject->result.nr_worst;
@@ -89,34 +103,44 @@ __attribute__((noinline)) static void add_worst(struct store *store, struct subj
 	subject->result.nr_worst += subject->result.nr_worst < TAIL_MAX_WORST;
 }
 
-static void consider(struct selection *selection, struct subject *subject,
-		     const struct logged_instance *logged)
+/* Returns whether it is slow, or slower still. */
+__attribute__((noinline)) static bool consider_long(struct store *store, struct subject *subject,
+						    const struct logged_instance *logged)
 {
-	/* Looking for other shapes must not change which instances of a tail are compared. */
-	bool tail = subject->result.shape == TAIL_SHAPE_TAIL && subject->weight_ns > 0 &&
-		    !subject->is_extra;
-	uint64_t *random = tail ? &selection->random : &subject->random;
-	struct store *store = &selection->analysis->store;
+	struct tail_explanation *result = &subject->result;
+	const struct instance *last = &subject->worst[TAIL_MAX_WORST - 1];
 	uint64_t dur_ns = subject_duration_ns(subject, logged);
-	bool slow = dur_ns > subject->result.threshold_ns;
 
-	if (subject->result.nr_worst < TAIL_MAX_WORST ||
-	    logged->dur_ns > subject->worst[TAIL_MAX_WORST - 1].dur_ns)
+	if (result->nr_worst < TAIL_MAX_WORST || logged->dur_ns > last->dur_ns)
 		add_worst(store, subject, logged);
-	if (dur_ns > subject->result.ceiling_ns) {
-		subject->result.nr_slower++;
-		return;
+	subject->long_ns = min_u64(min_u64(last->dur_ns, subject->alike_ns),
+				   min_u64(result->threshold_ns, result->ceiling_ns));
+	if (dur_ns > result->ceiling_ns) {
+		result->nr_slower++;
+		subject->period.count--;
+		return true;
 	}
-	period_add(&subject->period, logged->start_ns, dur_ns, dur_ns > subject->alike_ns);
-	if (slow) {
-		subject->slow_total_ns += (double)dur_ns;
-		offer(store, &subject->slow, random, logged, true);
+	if (dur_ns > subject->alike_ns)
+		period_add_slow(&subject->period, logged->start_ns, dur_ns);
+	if (dur_ns <= result->threshold_ns)
+		return false;
+	subject->slow_total_ns += (double)dur_ns;
+	offer(store, &subject->slow, logged, true);
+	return true;
+}
+
+static inline void consider(struct store *store, struct subject *subject,
+			    const struct logged_instance *logged)
+{
+	uint64_t dur_ns = subject_duration_ns(subject, logged);
+
+	subject->period.count++;
+	if (logged->dur_ns >= subject->long_ns && consider_long(store, subject, logged))
 		return;
-	}
-	offer(store, &subject->typical, random, logged,
+	offer(store, &subject->typical, logged,
 	      (dur_ns >= subject->typical_min_ns) & (dur_ns <= subject->typical_max_ns));
 	if (logged->sampled)
-		offer(store, &subject->sampled, &subject->sampled_random, logged,
+		offer(store, &subject->sampled, logged,
 		      dur_ns >= subject->typical_min_ns &&
 			      dur_ns <= subject->typical_max_ns + MAX_SAMPLE_COST_NS / 2);
 }
@@ -133,7 +157,7 @@ static void select_one(struct log_reader *reader, const struct logged_instance *
 	    !filter_admits(analysis, logged->thread->tid, logged->start_ns, logged->dur_ns))
 		return;
 	for (; mask; mask &= mask - 1)
-		consider(selection, analysis->subjects[__builtin_ctz(mask)], logged);
+		consider(&analysis->store, analysis->subjects[__builtin_ctz(mask)], logged);
 }
 
 static void sift_one(struct log_reader *reader, const struct logged_instance *logged)

@@ -63,7 +63,8 @@ static void report_chain(struct critical_paths *paths, struct flow_thread *self,
 	while (first->prev)
 		first = first->prev;
 	ended.start_ns = first->sent_ns;
-	ended.dur_ns = sub_or_zero(max_u64(last->done_ns, last->taken_ns), first->sent_ns);
+	ended.net_ns = ended.dur_ns =
+		sub_or_zero(max_u64(last->done_ns, last->taken_ns), first->sent_ns);
 	report(paths, &ended);
 }
 
@@ -114,15 +115,19 @@ static void flow_begins(struct critical_paths *paths, struct flow_thread *self,
 		paths->pass.store->out_of_memory = true;
 		return;
 	}
-	*hop = (struct hop){ .prev = hop_get(self->hop),
-			     .first_flow = self->hop ? self->hop->first_flow : name,
-			     .flow = name,
-			     .refs = 1,
-			     .length = self->hop ? self->hop->length + 1 : 1,
-			     .sender = self->thread.serial,
-			     .sender_tid = self->thread.tid,
-			     .sent_ns = event->ts_ns,
-			     .sender_off_ns = self->off_ns };
+	/* Member by member, since zeroing it whole takes longer than all the rest. */
+	hop->prev = hop_get(self->hop);
+	hop->first_flow = self->hop ? self->hop->first_flow : name;
+	hop->flow = name;
+	hop->span = NULL;
+	hop->refs = 1;
+	hop->length = self->hop ? self->hop->length + 1 : 1;
+	hop->sender = self->thread.serial;
+	hop->sender_tid = self->thread.tid;
+	hop->sent_ns = event->ts_ns;
+	hop->sender_off_ns = self->off_ns;
+	hop->receiver = hop->taken_ns = hop->done_ns = hop->base = 0;
+	hop->passed_on = hop->returned = hop->sampled = false;
 	if (self->hop)
 		self->hop->passed_on = true;
 	for (uint32_t i = 0; !self->hop && i < nr_open_spans(&self->thread); i++)
@@ -263,22 +268,28 @@ static void begin(struct pass *pass, struct pass_thread *thread, const char *nam
 }
 
 static inline struct ended_instance instance_of(struct pass *pass, struct pass_thread *thread,
-						const struct tracer_event *event)
+						const struct tracer_event *event,
+						const struct tracked_span *async)
 {
+	const struct tracer_span *span = event->span;
+
 	return (struct ended_instance){ .name = pass_name(pass, event),
-					.start_ns = event->span->start_ns,
-					.dur_ns = event->span->dur_ns,
+					.start_ns = span->start_ns,
+					.dur_ns = span->dur_ns,
+					.net_ns = sub_or_zero(span->dur_ns,
+							      async ? async->cpu_wait_ns
+								    : span->off_cpu->run_queue_ns),
 					.heard_ns = event->ts_ns,
 					.thread = thread,
-					.span = event->span,
-					.async = pass->tracked };
+					.span = span,
+					.async = async };
 }
 
 static void end(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)
 {
 	struct critical_paths *paths = container_of(pass, struct critical_paths, pass);
 	struct flow_thread *self = container_of(thread, struct flow_thread, thread);
-	const struct ended_instance ended = instance_of(pass, thread, event);
+	const struct ended_instance ended = instance_of(pass, thread, event, NULL);
 	struct hop *hop;
 
 	report(paths, &ended);
@@ -311,7 +322,8 @@ static void span_is_incomplete(struct flow_thread *self, const struct tracer_eve
 static void async_span_ends(struct critical_paths *paths, struct flow_thread *self,
 			    const struct tracer_event *event)
 {
-	struct ended_instance ended = instance_of(&paths->pass, &self->thread, event);
+	struct ended_instance ended =
+		instance_of(&paths->pass, &self->thread, event, paths->pass.tracked);
 
 	if (!ended.async)
 		return;

@@ -24,20 +24,13 @@ struct ended_instance {
 	bool waited_for_work; /* such a request is not slow, however long it takes */
 	uint64_t start_ns;
 	uint64_t dur_ns;
+	uint64_t net_ns;		  /* less the waits for a CPU of the threads that ran it */
 	uint64_t heard_ns;		  /* of the end of an async span, which may be told later */
 	struct pass_thread *thread;	  /* on which it ended */
 	const struct tracer_span *span;	  /* NULL for a chain */
 	const struct hop *last;		  /* of a chain */
 	const struct tracked_span *async; /* or NULL */
 };
-
-/* Its duration, less the waits for a CPU of the threads that ran it. */
-static inline uint64_t ended_net_ns(const struct ended_instance *ended)
-{
-	return sub_or_zero(ended->dur_ns, ended->async	? ended->async->cpu_wait_ns
-					  : ended->span ? ended->span->off_cpu->run_queue_ns
-							: 0);
-}
 
 /* Zero it, call critical_paths_init(), set the callbacks, and give @pass to pass_run(). */
 struct critical_paths {

@@ -22,24 +22,20 @@
 #define MAX_FREE_SHARE 4
 
 enum record_flag {
-	IS_WIDE = 1 << 0,    /* the three numbers that did not fit in the head */
+	IS_WIDE = 1 << 0,    /* the four numbers that did not fit in the head */
 	HAS_THREAD = 1 << 1, /* its index and whether it is new, and if so, who it is */
 	HAS_CPU_WAIT = 1 << 2,
-	HAS_DEPTH = 1 << 3,
-	HAS_ASYNC = 1 << 4,
-	HAS_ROUTE = 1 << 5, /* its size, and then itself */
-	IS_SAMPLED = 1 << 6,
-	TELLS_OF_THREAD = 1 << 7,
+	HAS_ASYNC = 1 << 3,
+	HAS_ROUTE = 1 << 4, /* its size, and then itself */
+	IS_SAMPLED = 1 << 5,
+	TELLS_OF_THREAD = 1 << 6,
 };
 
-/* Of the head, from its lowest bit. */
-#define FLAG_BITS 8
-#define POPULATION_BITS 10
-#define END_BITS 20
-#define DURATION_BITS 26
-
-#define END_SHIFT (FLAG_BITS + POPULATION_BITS)
-#define DURATION_SHIFT (END_SHIFT + END_BITS)
+/* Where each number starts in the head. */
+#define DEPTH_SHIFT 7
+#define POPULATION_SHIFT 10
+#define END_SHIFT 20
+#define DURATION_SHIFT 39
 
 int instance_log_init(struct instance_log *log, struct store *store, struct log_reader *reader)
 {
@@ -93,8 +89,6 @@ static const uint8_t *get_details(struct log_reader *reader, const uint8_t *in, 
 		return NULL;
 	if (head & HAS_CPU_WAIT)
 		instance->net_ns = packed_get(&in);
-	if (head & HAS_DEPTH)
-		instance->depth = (uint32_t)packed_get(&in);
 	if (head & HAS_ASYNC) {
 		instance->async = position->async += (uint64_t)zigzag_decode(packed_get(&in));
 		instance->tells_of_thread = head & TELLS_OF_THREAD;
@@ -116,10 +110,12 @@ static int read_block(struct log_reader *reader, const uint8_t *in, const uint8_
 		memcpy(&head, in, sizeof(head));
 		in += sizeof(head);
 		if (likely(!(head & IS_WIDE))) {
-			instance.population = head >> FLAG_BITS & ((1U << POPULATION_BITS) - 1);
-			reader->position.end_ns += head >> END_SHIFT & ((1U << END_BITS) - 1);
+			instance.depth = (head % (1 << POPULATION_SHIFT)) >> DEPTH_SHIFT;
+			instance.population = (head % (1 << END_SHIFT)) >> POPULATION_SHIFT;
+			reader->position.end_ns += (head % (1ULL << DURATION_SHIFT)) >> END_SHIFT;
 			instance.dur_ns = head >> DURATION_SHIFT;
 		} else {
+			instance.depth = (uint32_t)packed_get(&in);
 			instance.population = (uint32_t)packed_get(&in);
 			reader->position.end_ns += (uint64_t)zigzag_decode(packed_get(&in));
 			instance.dur_ns = packed_get(&in);
@@ -127,8 +123,8 @@ static int read_block(struct log_reader *reader, const uint8_t *in, const uint8_
 		instance.sampled = head & IS_SAMPLED;
 		instance.start_ns = reader->position.end_ns - instance.dur_ns;
 		instance.net_ns = instance.dur_ns;
-		in = get_details(reader, in, head, &instance);
-		if (!in)
+		if (head & (HAS_THREAD | HAS_CPU_WAIT | HAS_ASYNC | HAS_ROUTE) &&
+		    !(in = get_details(reader, in, head, &instance)))
 			return -ENOMEM;
 		instance.thread = &reader->threads[reader->position.thread];
 		reader->take(reader, &instance);
@@ -189,7 +185,7 @@ static bool append_to_file(struct instance_log *log)
 	       writev(log->fd, parts, ARRAY_SIZE(parts)) == (ssize_t)(sizeof(size) + size);
 }
 
-static void empty_block(struct instance_log *log)
+__attribute__((noinline)) static void empty_block(struct instance_log *log)
 {
 	if (log->reader) {
 		log->store->out_of_memory |= read_block(log->reader, log->block, log->end) != 0;
@@ -198,6 +194,12 @@ static void empty_block(struct instance_log *log)
 		close_file(log);
 	}
 	log->end = log->block;
+}
+
+/* Whether the record before was of the same thread, under the same name. */
+static inline bool is_logging(const struct instance_log *log, const struct flow_thread *self)
+{
+	return self->thread.index + 1 == log->position.thread && self->logged;
 }
 
 static uint8_t *put_thread(struct instance_log *log, uint8_t *out, struct flow_thread *self)
@@ -236,13 +238,13 @@ static uint8_t *put_details(struct instance_log *log, uint8_t *out,
 	struct flow_thread *self = container_of(ended->thread, struct flow_thread, thread);
 	const struct tracked_span *async = ended->async;
 
-	if (self->thread.index + 1 != log->position.thread || !self->logged) {
+	if (!is_logging(log, self)) {
 		*head |= HAS_THREAD;
 		out = put_thread(log, out, self);
 	}
-	if (ended_net_ns(ended) != ended->dur_ns) {
+	if (ended->net_ns != ended->dur_ns) {
 		*head |= HAS_CPU_WAIT;
-		out = packed_put(out, ended_net_ns(ended));
+		out = packed_put(out, ended->net_ns);
 	}
 	if (async) {
 		*head |= HAS_ASYNC | (async->sampled ? IS_SAMPLED : 0) |
@@ -252,37 +254,55 @@ static uint8_t *put_details(struct instance_log *log, uint8_t *out,
 		log->position.async = async->serial;
 		return packed_put(out, ended->heard_ns - log->position.end_ns);
 	}
-	if (ended->from_flow)
-		return put_route(out, ended, head);
-	if (self->thread.depth > 1) {
-		*head |= HAS_DEPTH;
-		out = packed_put(out, self->thread.depth - 1);
+	return ended->from_flow || self->nr_round_trips ? put_route(out, ended, head) : out;
+}
+
+static inline void close_record(struct instance_log *log, uint64_t head, uint8_t *end)
+{
+	memcpy(log->end, &head, sizeof(head));
+	log->end = end;
+	if (unlikely(end > log->block + BLOCK_BYTES - MAX_RECORD_BYTES))
+		empty_block(log);
+}
+
+__attribute__((noinline)) static void add_in_full(struct instance_log *log,
+						  const struct ended_instance *ended, uint64_t head,
+						  uint64_t since_ns, uint64_t depth,
+						  uint64_t population)
+{
+	uint8_t *out = log->end + sizeof(head);
+
+	if (head & IS_WIDE) {
+		out = packed_put(packed_put(out, depth), population);
+		out = packed_put(out, zigzag_encode((int64_t)since_ns));
+		out = packed_put(out, ended->dur_ns);
 	}
-	if (self->thread.executor.sampled_ns >= max_u64(ended->start_ns, 1))
-		*head |= IS_SAMPLED;
-	return self->nr_round_trips ? put_route(out, ended, head) : out;
+	out = put_details(log, out, ended, &head);
+	close_record(log, head, out);
 }
 
 void instance_log_add(struct instance_log *log, const struct ended_instance *ended)
 {
+	const struct flow_thread *self = container_of(ended->thread, struct flow_thread, thread);
+	bool is_scope = ended->span && !ended->async;
+	uint64_t depth = is_scope ? self->thread.depth - 1 : 0;
 	uint64_t population =
 		ended->waited_for_work ? 0 : population_number(ended->name, ended->from_flow);
 	uint64_t since_ns = ended->start_ns + ended->dur_ns - log->position.end_ns;
-	uint64_t head =
-		ended->dur_ns << DURATION_SHIFT | since_ns << END_SHIFT | population << FLAG_BITS;
-	uint8_t *out = log->end + sizeof(head);
+	uint64_t head = ended->dur_ns << DURATION_SHIFT | since_ns << END_SHIFT |
+			population << POPULATION_SHIFT | depth << DEPTH_SHIFT;
 
-	if (unlikely(population >> POPULATION_BITS | since_ns >> END_BITS |
-		     ended->dur_ns >> DURATION_BITS)) {
+	if (unlikely(depth >> (POPULATION_SHIFT - DEPTH_SHIFT) |
+		     population >> (END_SHIFT - POPULATION_SHIFT) |
+		     since_ns >> (DURATION_SHIFT - END_SHIFT) |
+		     ended->dur_ns >> (64 - DURATION_SHIFT)))
 		head = IS_WIDE;
-		out = packed_put(out, population);
-		out = packed_put(out, zigzag_encode((int64_t)since_ns));
-		out = packed_put(out, ended->dur_ns);
-	}
+	if (is_scope && self->thread.executor.sampled_ns > ended->start_ns)
+		head |= IS_SAMPLED;
 	log->position.end_ns += since_ns;
-	out = put_details(log, out, ended, &head);
-	memcpy(log->end, &head, sizeof(head));
-	log->end = out;
-	if (unlikely(out > log->block + BLOCK_BYTES - MAX_RECORD_BYTES))
-		empty_block(log);
+	if (is_scope && !(head & IS_WIDE) && is_logging(log, self) &&
+	    ended->net_ns == ended->dur_ns && !self->nr_round_trips)
+		close_record(log, head, log->end + sizeof(head));
+	else
+		add_in_full(log, ended, head, since_ns, depth, population);
 }

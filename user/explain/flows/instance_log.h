@@ -24,7 +24,7 @@ struct logged_instance {
 	bool tells_of_thread; /* as in struct tracked_span */
 	uint64_t start_ns;
 	uint64_t dur_ns;
-	uint64_t net_ns;   /* as ended_net_ns() */
+	uint64_t net_ns;   /* as in struct ended_instance */
 	uint64_t async;	   /* its tracked_span.serial, or 0 */
 	uint64_t heard_ns; /* when the end of that was */
 	const struct logged_thread *thread;

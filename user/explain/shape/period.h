@@ -16,33 +16,13 @@ struct instance_run {
 /* Set @slow_share, as it is in the whole run, and zero the rest. */
 struct period_search {
 	double slow_share;
-	uint64_t count, slow;
-	struct instance_run current, best;
+	uint64_t count; /* the caller adds each instance to this, in order */
+	uint64_t slow;
+	struct instance_run current, best; /* each ends with a slow one */
 };
 
-/* Takes the instances in order. */
-static inline void period_add(struct period_search *search, uint64_t start_ns, uint64_t dur_ns,
-			      bool slow)
-{
-	struct instance_run *run = &search->current;
-
-	search->count++;
-	if (run->score <= 0 && !slow)
-		return;
-	if (run->score <= 0)
-		*run = (struct instance_run){ .before = search->count - 1, .from_ns = start_ns };
-	search->slow += slow;
-	run->count++;
-	run->slow += slow;
-	run->score += slow - search->slow_share;
-	if (!slow)
-		return;
-	run->from_ns = min_u64(run->from_ns, start_ns);
-	run->to_ns = max_u64(run->to_ns, start_ns + dur_ns);
-	if (run->score > search->best.score)
-		search->best = *run;
-}
-
+/* The instance that was counted last is slow. */
+void period_add_slow(struct period_search *search, uint64_t start_ns, uint64_t dur_ns);
 struct tail_period period_found(const struct period_search *search);
 
 #endif /* EXPLAIN_SHAPE_PERIOD_H */
