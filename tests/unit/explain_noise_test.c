@@ -177,6 +177,30 @@ static void a_wait_for_a_thread_in_a_crowd_is_no_second_cause(void **state)
 		json_array_size(json_at(scene_explain(server->scene, NULL, NULL), "others")), 0);
 }
 
+/* Beside a crowd, six requests are a little late, and @nr_naps of those slept. */
+static size_t second_looks_with(int nr_naps)
+{
+	struct actor *server = new_server();
+
+	for (int i = 1; i <= 1000; i++) {
+		serve(server, i % 23 ? 0 : 20000, "hog", NULL, 0);
+		if (i % 150)
+			continue;
+		enter(server, "request");
+		run(server, nr_naps > 0 ? 100 : 700);
+		if (nr_naps-- > 0)
+			block(server, TRACER_WAIT_SLEEP, 2500, NULL, 0);
+		leave(server);
+	}
+	return json_array_size(json_at(scene_explain(server->scene, NULL, NULL), "others"));
+}
+
+static void a_second_cause_must_itself_recur(void **state)
+{
+	assert_int_equal(second_looks_with(2), 0);
+	assert_int_equal(second_looks_with(6), 1);
+}
+
 static json_t *explain_collections(double time)
 {
 	struct scene *scene = event_loop(COUNT, nap);
@@ -328,6 +352,7 @@ int main(void)
 		TEST(threads_that_were_not_seen_yet_are_no_cause),
 		TEST(one_page_fault_accounts_for_nothing),
 		TEST(a_wait_for_a_thread_in_a_crowd_is_no_second_cause),
+		TEST(a_second_cause_must_itself_recur),
 		TEST(a_short_pause_that_no_request_felt_is_no_finding),
 		TEST(a_crowd_does_not_hide_the_programs_own_cause),
 		TEST(nor_one_that_requests_wait_behind),

@@ -247,35 +247,23 @@ static void the_backlog_of_a_wait_for_a_cpu_is_no_overload(void **state)
 	assert_int_equal(json_array_size(causes), 1);
 }
 
-static const char *stack_of_wait;
-
-static void wait_for_other(struct server *server)
+static void enter_monitor(struct server *server)
 {
-	uint64_t id = take(server->loop, server->loop->now, "op=JOIN");
+	uint64_t id = take(server->loop, server->loop->now, "op=PRICE");
 
-	mark(at(server->other, server->loop->now + EXTRA - 1), "done");
-	block_in(server->loop, TRACER_WAIT_IO, stack_of_wait, NULL, EXTRA, server->other);
+	block_in(
+		server->loop, TRACER_WAIT_FUTEX,
+		"pthread_cond_wait\nos::PlatformEvent::park\nObjectMonitor::EnterI\nObjectMonitor::enter\n"
+		"ObjectSynchronizer::enter\nSharedRuntime::a\nSharedRuntime::b\nRuntime1::monitorenter\nShop.readPrice",
+		IN_FUTEX, EXTRA, server->other);
 	reply(server->loop, id);
-}
-
-static void a_wait_with_no_stack_is_known_by_its_waker(void **state)
-{
-	stack_of_wait = NULL;
-	assert_string_equal(json_text(causes_of(serve(wait_for_other, false)), "0/waiting_for"),
-			    "thread");
-	stack_of_wait = "read";
-	assert_contains(json_text(causes_of(serve(wait_for_other, false)), "0/text"),
-			"waiting for I/O");
 }
 
 static void a_runtimes_frames_give_way_to_the_programs(void **state)
 {
-	struct scene *scene;
+	struct scene *scene = serve(enter_monitor, false);
 
-	stack_of_wait =
-		"pthread_cond_wait\nos::PlatformEvent::park\nObjectMonitor::EnterI\nObjectMonitor::enter\n"
-		"ObjectSynchronizer::enter\nSharedRuntime::a\nSharedRuntime::b\nRuntime1::monitorenter\nShop.readPrice";
-	causes_of(scene = serve(wait_for_other, false));
+	causes_of(scene);
 	assert_contains(
 		scene->text,
 		"stack: pthread_cond_wait < … < ObjectMonitor::enter < … < Shop.readPrice\n");
@@ -485,7 +473,6 @@ int main(void)
 		TEST(the_cpu_time_of_a_write_is_told_with_its_wait),
 		TEST(other_cpu_time_stays_a_cause),
 		TEST(work_in_another_process_is_told_as_that),
-		TEST(a_wait_with_no_stack_is_known_by_its_waker),
 		TEST(a_runtimes_frames_give_way_to_the_programs),
 		TEST(the_backlog_of_a_wait_for_a_cpu_is_no_overload),
 		TEST(reclaim_is_told_from_the_fault_that_it_serves),

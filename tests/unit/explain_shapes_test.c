@@ -193,6 +193,20 @@ static void steady_extra_work_is_not_interrupts(void **state)
 	assert_contains(varied->scene->text, "interrupts");
 }
 
+/* The slowest of any even spread take much the same. */
+static void the_end_of_a_smooth_tail_is_not_steady_work(void **state)
+{
+	struct actor *server = new_server();
+
+	for (int i = 0; i < COUNT; i++) {
+		double chance = scene_random(server->scene);
+
+		work(server, "request", 100 + (i % 5 ? 5 * chance : 200 * chance * chance));
+	}
+	scene_explain(server->scene, NULL, NULL);
+	assert_contains(server->scene->text, "interrupts");
+}
+
 static void spans_that_cover_little_give_no_all_clear(void **state)
 {
 	struct actor *runtime = new_server();
@@ -232,6 +246,7 @@ int main(void)
 		TEST(a_slow_majority_is_set_against_the_fast_ones),
 		TEST(when_all_are_slow_a_typical_one_is_taken_apart),
 		TEST(steady_extra_work_is_not_interrupts),
+		TEST(the_end_of_a_smooth_tail_is_not_steady_work),
 		TEST(spans_that_cover_little_give_no_all_clear),
 		TEST(probes_that_went_off_give_no_all_clear),
 	};

@@ -45,6 +45,7 @@ struct subject {
 	uint64_t run_slow_count, run_slow_ns;
 	bool is_main;		   /* its span is the one to describe if nothing is found */
 	bool is_level;		   /* its band is that of a shift or a majority */
+	bool stands_apart;	   /* few instances lie between the typical and the slow ones */
 	bool is_extra;		   /* as band.extra */
 	bool chosen_by_user;	   /* the threshold was */
 	uint64_t sample_period_ns; /* or 0 */

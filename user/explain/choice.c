@@ -106,6 +106,7 @@ static int add_subject(struct analysis *analysis, const struct candidate *candid
 		subject->result.course = *population->course;
 	subject->is_level = band->shape == TAIL_SHAPE_SHIFT || band->shape == TAIL_SHAPE_MAJORITY;
 	subject->is_extra = band->extra;
+	subject->stands_apart = band_stands_apart(ranked, band);
 	if (wall->count)
 		subject->nr_late = histogram_count_above(
 			wall, subject->result.p50_ns +

@@ -92,10 +92,6 @@ static struct blame name_culprit(struct attribution *attribution, const struct s
 		blame_span(&attribution->pass, &blame,
 			   charge->purpose != TAIL_FOR_LOCK || charge->category == TIME_FUTEX);
 	charge->request = blame_request(&attribution->pass, &blame);
-	/* With no stack, all that is known is who ended it. */
-	if (charge->category == TIME_IO && !charge->purpose && !charge->stack.user &&
-	    !charge->stack.kernel && pass_find(&attribution->pass, blame.task.tid))
-		charge->purpose = TAIL_FOR_THREAD;
 	return blame;
 }
 

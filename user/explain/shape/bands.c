@@ -71,6 +71,18 @@ static struct excess excess_between(const struct histogram *wall, uint64_t usual
 	return excess;
 }
 
+bool band_stands_apart(const struct histogram *wall, const struct band *band)
+{
+	uint64_t p50, third_ns;
+
+	if (!wall->count)
+		return false;
+	p50 = histogram_quantile(wall, 0.5);
+	third_ns = sub_or_zero(band->threshold_ns, p50) / 3;
+	return excess_between(wall, 0, p50 + third_ns, p50 + 2 * third_ns).count <
+	       excess_between(wall, 0, p50 + 2 * third_ns, band->ceiling_ns).count / 2;
+}
+
 /* It takes the spread from below the median, where no tail can widen it. */
 static uint64_t find_fence(const struct histogram *wall)
 {

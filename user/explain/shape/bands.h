@@ -45,6 +45,8 @@ uint64_t least_of_slowest(const struct histogram *wall, uint64_t count);
 uint64_t typical_quantile(const struct histogram *wall, const struct band *band, double share);
 /* The slowest 1% may be only a part of those with their trouble. This line is below the others. */
 uint64_t like_the_tail_ns(const struct histogram *wall, const struct band *band);
+/* Whether it is a hump of its own, and not just the end of a smooth tail. */
+bool band_stands_apart(const struct histogram *wall, const struct band *band);
 uint64_t scale_ns(uint64_t ns, double factor);
 
 #endif /* EXPLAIN_SHAPE_BANDS_H */

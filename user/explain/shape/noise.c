@@ -82,7 +82,7 @@ static bool is_steady(const struct subject *subject)
 		alike += ns >= result->slow_ns - extra_ns / 8 &&
 			 ns <= result->slow_ns + extra_ns / 8;
 	}
-	return alike >= 10 && alike >= 0.6 * subject->slow.size;
+	return subject->stands_apart && alike >= 10 && alike >= 0.6 * subject->slow.size;
 }
 
 /* The least extra time on the CPU that is a finding by itself. */
@@ -395,6 +395,8 @@ bool is_accident(const struct subject *subject)
 		return true;
 	while (subject->is_extra && !is_solid(result, cause))
 		cause++;
+	if (subject->is_extra && cause->instances < RECURS && extra_ns < LONE_NS)
+		return true;
 	needed = is_ambient(cause)			   ? AMBIENT_RECURS
 		 : subject->is_extra && extra_ns < LONE_NS ? EXTRA_RECURS
 							   : RECURS;
