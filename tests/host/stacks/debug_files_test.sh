@@ -117,6 +117,16 @@ test_debug_information_that_is_too_large_leaves_the_symbols() {
 	assert_contains "$(profile --debug-dir "$TMP")" ';realigned;in_nap;nap;'
 }
 
+test_debug_information_whose_last_string_has_no_end_is_not_read() {
+	split
+	assert_nameless
+	objcopy --decompress-debug-sections "$TMP/kept/app.debug"
+	objcopy --dump-section .debug_str="$TMP/strings" "$TMP/kept/app.debug"
+	printf unended >>"$TMP/strings"
+	objcopy --update-section .debug_str="$TMP/strings" "$TMP/kept/app.debug"
+	assert_contains "$(profile --debug-dir "$TMP/kept")" ';realigned;in_nap;poll;'
+}
+
 test_a_recording_is_named_later_but_never_from_another_build() {
 	split
 	assert_nameless

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* libdw reads and inflates every section that it knows, so it is shown only those that are needed.
- */
+/* libdw reads and inflates every section that it knows, so it is shown only those it needs. */
 #include "symbols/names/dwarf_file.h"
 
 #include <string.h>
@@ -66,6 +65,28 @@ static bool choose_sections(struct dwarf_file *file, size_t max_bytes, Elf_Scn *
 	return file->bytes;
 }
 
+/* libdw would read past the end of a last string that has no NUL. */
+static bool strings_end(Elf *elf)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header)) {
+		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
+		const Elf_Data *data;
+
+		if (strcmp(name, ".debug_str") != 0 && strcmp(name, ".debug_line_str") != 0)
+			continue;
+		data = elf_getdata(section, NULL);
+		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
 bool dwarf_file_open(struct dwarf_file *file, int fd, size_t max_bytes)
 {
 	Elf_Scn *lines = NULL;
@@ -73,7 +94,7 @@ bool dwarf_file_open(struct dwarf_file *file, int fd, size_t max_bytes)
 	*file = (struct dwarf_file){ 0 };
 	if (!elf_open(&file->file, fd) && choose_sections(file, max_bytes, &lines))
 		file->dwarf = dwarf_begin_elf(file->file.elf, DWARF_C_READ, NULL);
-	if (!file->dwarf) {
+	if (!file->dwarf || !strings_end(file->file.elf)) {
 		dwarf_file_close(file);
 		return false;
 	}
