@@ -64,6 +64,14 @@ start() {
 	[ "$line" = ready ]
 }
 
+# start_redis NAME PORT OPTION...: all run one copy of Debian's.
+start_redis() {
+	[ -e "$TMP/redis-server" ] || cp "$(command -v redis-server)" "$TMP"
+	"$TMP/redis-server" --bind 127.0.0.1 --port "$2" --save '' --dir "$TMP" "${@:3}" >"$TMP/$1.out" &
+	pid[$1]=$!
+	await_line "$TMP/$1.out" 'eady to accept' $!
+}
+
 stop() {
 	kill "${pid[$1]}"
 	wait "${pid[$1]}" || :

@@ -78,11 +78,14 @@ static double split(struct entry_group whole, key_fn key, struct key_args args,
 {
 	/* Keys may be addresses, and the order of the sum must not show in its last digit. */
 	long double positive = 0;
+	bool sorted = true;
 
 	memset(top, 0, max * sizeof(*top));
-	for (size_t i = 0; i < whole.size; i++)
+	for (size_t i = 0; i < whole.size; i++) {
 		whole.entries[i].key = key(whole.entries[i].charge, args);
-	if (whole.size)
+		sorted &= !i || by_key(&whole.entries[i - 1], &whole.entries[i]) < 0;
+	}
+	if (!sorted)
 		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
 	for (size_t i = 0; i < whole.size;) {
 		struct entry_group group = { .entries = &whole.entries[i] };

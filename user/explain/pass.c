@@ -63,8 +63,7 @@ static inline void start_visit(struct pass *pass, struct pass_thread *thread,
 		thread->depth = 0;
 	}
 	for (; pass->begin && thread->depth < depth; thread->depth++)
-		pass->begin(pass, thread, open_name(thread, thread->depth),
-			    open_since_ns(thread, thread->depth));
+		pass->begin(pass, thread);
 	thread->depth = depth;
 }
 

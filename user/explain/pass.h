@@ -36,11 +36,11 @@ struct pass {
 	void (*end)(struct pass *pass, struct pass_thread *thread,
 		    const struct tracer_event *event);
 	/*
-	 * A scope that is not among the open spans yet has begun. A cursor is much quicker without
-	 * begins, so this comes just before the thread's next event; after skimming, for all again.
+	 * The scope at the thread's depth has begun. A cursor is much quicker without begins, so
+	 * this comes just before the thread's next event; and after skimming, for all its scopes
+	 * again.
 	 */
-	void (*begin)(struct pass *pass, struct pass_thread *thread, const char *name,
-		      uint64_t ts_ns);
+	void (*begin)(struct pass *pass, struct pass_thread *thread);
 	/* Before a thread's first event, and after its last. */
 	void (*meet)(struct pass *pass, struct pass_thread *thread);
 	void (*leave)(struct pass *pass, struct pass_thread *thread);

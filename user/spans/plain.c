@@ -21,8 +21,8 @@ static inline uint64_t short_varint(uint64_t word, unsigned int bits)
 }
 
 /* The lengths of the deltas are random, so this has no branch on them to mispredict. */
-static inline bool plain_event_get(const struct sites *sites, const uint8_t *pos,
-				   struct plain_event *event)
+__attribute__((always_inline)) static inline bool
+plain_event_get(const struct sites *sites, const uint8_t *pos, struct plain_event *event)
 {
 	unsigned int head_bits, all_bits;
 	uint64_t word, lasts;
@@ -51,6 +51,26 @@ static inline bool plain_event_get(const struct sites *sites, const uint8_t *pos
 	return event->site;
 }
 
+/* The event of a flow, if nobody wants those. */
+__attribute__((always_inline)) static inline bool unwanted_flow_get(const struct spans *spans,
+								    const uint8_t *pos,
+								    const uint8_t *end,
+								    struct plain_event *event)
+{
+	struct bytes in = { .pos = pos, .end = end };
+	struct packed_event packed;
+
+	if (dispatch_wants(spans->dispatch, TRACER_KIND_FLOW_BEGIN) ||
+	    dispatch_wants(spans->dispatch, TRACER_KIND_FLOW_END))
+		return false;
+	event_get(&in, &packed);
+	*event = (struct plain_event){ sites_find(spans->sites, packed.number), packed.delta_ns,
+				       (size_t)(in.pos - pos) };
+	return !in.bad && event->site && event->delta_ns <= UINT32_MAX &&
+	       (event->site->descriptor.kind == SITE_FLOW_BEGIN ||
+		event->site->descriptor.kind == SITE_FLOW_END);
+}
+
 static inline bool plain_begin(struct span_stack *stack, const struct site *site, uint64_t ns)
 {
 	if (unlikely(stack->depth == stack->capacity))
@@ -60,8 +80,10 @@ static inline bool plain_begin(struct span_stack *stack, const struct site *site
 	return true;
 }
 
-static inline bool closes_plainly(const struct dispatch *dispatch, const struct span_stack *stack,
-				  const struct site *site, uint64_t ns)
+__attribute__((always_inline)) static inline bool closes_plainly(const struct dispatch *dispatch,
+								 const struct span_stack *stack,
+								 const struct site *site,
+								 uint64_t ns)
 {
 	const struct span *open = span_stack_top(stack);
 
@@ -72,9 +94,9 @@ static inline bool closes_plainly(const struct dispatch *dispatch, const struct 
 }
 
 /* Returns what the callback does. The members of @event and @span that never change are set. */
-static inline int plain_end(struct spans *spans, const struct route *route,
-			    struct thread_spans *thread, uint64_t ns, struct tracer_event *event,
-			    struct tracer_span *span)
+__attribute__((always_inline)) static inline int
+plain_end(struct spans *spans, const struct route *route, struct thread_spans *thread, uint64_t ns,
+	  struct tracer_event *event, struct tracer_span *span)
 {
 	struct span_stack *stack = &thread->stack;
 	uint32_t depth = --stack->depth;
@@ -97,8 +119,22 @@ static inline int plain_end(struct spans *spans, const struct route *route,
 	return route->fn ? route->fn(event, route->ctx) : 0;
 }
 
-size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes *events,
-		 uint64_t until_ns, size_t most)
+/* Whether the span of @begin ends with the next event, and is too short for anybody to want. */
+__attribute__((always_inline)) static inline bool is_unwanted_leaf(const struct spans *spans,
+								   const uint8_t *pos,
+								   const struct plain_event *begin,
+								   struct plain_event *end)
+{
+	return plain_event_get(spans->sites, pos + begin->size, end) &&
+	       end->site->plain == PLAIN_END && end->site->pair_key == begin->site->pair_key &&
+	       end->delta_ns <= spans->dispatch->slow_span_ns;
+}
+
+/* If it @skims, short spans go to nobody. It is made twice, so that neither way slows the other. */
+__attribute__((always_inline)) static inline size_t run(struct spans *spans,
+							struct thread_spans *thread,
+							struct bytes *events, uint64_t until_ns,
+							size_t most, bool skims)
 {
 	const struct sites *sites = spans->sites;
 	struct dispatch *dispatch = spans->dispatch;
@@ -116,17 +152,35 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 		      *limit = pos + min_u64(sub_or_zero(bytes_left(events), sizeof(uint64_t) - 1),
 					     2 * most);
 	uint64_t ns = thread->now_ns;
-	struct plain_event event;
+	struct plain_event event, next;
 	bool stop = false;
 	size_t count = 0;
 
-	while (pos < limit && plain_event_get(sites, pos, &event)) {
-		uint64_t next_ns = ns + event.delta_ns;
+	while (pos < limit) {
+		uint64_t next_ns;
 
+		if (unlikely(!plain_event_get(sites, pos, &event))) {
+			if (!unwanted_flow_get(spans, pos, events->end, &event) ||
+			    ns + event.delta_ns > until_ns)
+				break;
+			ns += event.delta_ns;
+			pos += event.size;
+			count++;
+			continue;
+		}
+		next_ns = ns + event.delta_ns;
 		if (next_ns > until_ns)
 			break;
-		if (event.site->plain == PLAIN_END && stack->depth &&
-		    closes_plainly(dispatch, stack, event.site, next_ns)) {
+		if (skims && event.site->plain == PLAIN_BEGIN && pos + event.size < limit &&
+		    is_unwanted_leaf(spans, pos, &event, &next) &&
+		    next_ns + next.delta_ns <= until_ns) {
+			if (stack->depth)
+				span_stack_top(stack)->children_ns += next.delta_ns;
+			next_ns += next.delta_ns;
+			pos += next.size;
+			count++;
+		} else if (event.site->plain == PLAIN_END && stack->depth &&
+			   closes_plainly(dispatch, stack, event.site, next_ns)) {
 			if (unlikely(plain_end(spans, &dispatch->routes[TRACER_KIND_SPAN_END],
 					       thread, next_ns, &end, &span))) {
 				stop = true;
@@ -147,4 +201,12 @@ size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes 
 	if (stop)
 		dispatch_end_poll(dispatch);
 	return count;
+}
+
+size_t plain_run(struct spans *spans, struct thread_spans *thread, struct bytes *events,
+		 uint64_t until_ns, size_t most)
+{
+	if (dispatch_wants(spans->dispatch, TRACER_KIND_SPAN_END))
+		return run(spans, thread, events, until_ns, most, false);
+	return run(spans, thread, events, until_ns, most, true);
 }

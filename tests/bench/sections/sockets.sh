@@ -8,12 +8,8 @@ if ! command -v redis-server >/dev/null; then
 fi
 declare -A port=([Redis]=6401 [other]=6402)
 ulimit -n 20000
-cp "$(command -v redis-server)" "$TMP"
 for name in Redis other; do
-	"$TMP/redis-server" --bind 127.0.0.1 --port "${port[$name]}" --save '' --dir "$TMP" \
-		--maxclients 11000 --tcp-backlog 10000 >"$TMP/$name.out" &
-	pid["$name"]=$!
-	await_line "$TMP/$name.out" 'eady to accept' $!
+	start_redis $name "${port[$name]}" --maxclients 11000 --tcp-backlog 10000
 done
 
 # ask NAME COUNT ARGUMENT...: sets us, to the server's CPU time for a request.

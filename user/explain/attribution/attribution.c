@@ -288,13 +288,14 @@ static inline void note_running(struct attribution *attribution, struct attribut
 	self->off_cpu = false;
 }
 
-static void begin(struct pass *pass, struct pass_thread *thread, const char *name, uint64_t ts_ns)
+static void begin(struct pass *pass, struct pass_thread *thread)
 {
 	struct attributed_thread *self = attributed(thread);
+	uint64_t ts_ns = open_since_ns(thread, thread->depth);
 
 	if (ts_ns > self->charged_ns)
 		note_running(container_of(pass, struct attribution, pass), self, ts_ns);
-	thread_history_begin(&self->history, thread->depth, name);
+	thread_history_begin(&self->history, thread->depth);
 }
 
 static void end(struct pass *pass, struct pass_thread *thread, const struct tracer_event *event)

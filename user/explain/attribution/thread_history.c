@@ -175,7 +175,7 @@ const struct tail_path *blame_span(const struct pass *pass, const struct blame *
 		return NULL;
 	for (uint32_t i = 0; i < nr_open_spans(&history->thread); i++) {
 		/* The pass may not have told of its begin yet. */
-		thread_history_begin(history, i, open_name(&history->thread, i));
+		thread_history_begin(history, i);
 		consider(&choice,
 			 &(struct past_span){ history->paths[i], open_since_ns(&history->thread, i),
 					      UINT64_MAX },

@@ -53,13 +53,12 @@ void thread_history_name(struct thread_history *history);
 void thread_history_switch(struct pass *pass, struct thread_history *history,
 			   const struct tracer_event *event);
 
-static inline void thread_history_begin(struct thread_history *history, uint32_t depth,
-					const char *name)
+static inline void thread_history_begin(struct thread_history *history, uint32_t depth)
 {
 	if (depth < TAIL_MAX_DEPTH)
-		history->paths[depth] =
-			store_path(history->thread.pass->store,
-				   depth ? history->paths[depth - 1] : NULL, name, false);
+		history->paths[depth] = store_path(history->thread.pass->store,
+						   depth ? history->paths[depth - 1] : NULL,
+						   open_name(&history->thread, depth), false);
 }
 
 static inline void thread_history_end(struct thread_history *history,

@@ -253,18 +253,18 @@ static inline void mind_gaps(struct flow_thread *self)
 	hop_set(&self->hop, NULL);
 }
 
-static void begin(struct pass *pass, struct pass_thread *thread, const char *name, uint64_t ts_ns)
+static void begin(struct pass *pass, struct pass_thread *thread)
 {
 	struct flow_thread *self = container_of(thread, struct flow_thread, thread);
 
-	(void)ts_ns;
-	mind_gaps(self);
+	if (self->hop)
+		mind_gaps(self);
 	if (!self->hop || thread->depth > self->hop->base)
 		return;
 	if (self->finished)
 		finish_work(container_of(pass, struct critical_paths, pass), self);
 	else
-		self->hop->span = name;
+		self->hop->span = open_name(thread, thread->depth);
 }
 
 static inline struct ended_instance instance_of(struct pass *pass, struct pass_thread *thread,

@@ -284,7 +284,7 @@ __attribute__((noinline)) static void add_in_full(struct instance_log *log,
 void instance_log_add(struct instance_log *log, const struct ended_instance *ended)
 {
 	const struct flow_thread *self = container_of(ended->thread, struct flow_thread, thread);
-	bool is_scope = ended->span && !ended->async;
+	bool is_scope = !ended->async && !ended->from_flow;
 	uint64_t depth = is_scope ? self->thread.depth - 1 : 0;
 	uint64_t population =
 		ended->waited_for_work ? 0 : population_number(ended->name, ended->from_flow);

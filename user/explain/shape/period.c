@@ -13,18 +13,19 @@
 
 void period_add_slow(struct period_search *search, uint64_t start_ns, uint64_t dur_ns)
 {
-	struct instance_run *run = &search->current;
+	struct instance_run run = search->current;
 
-	if ((double)run->slow <= search->slow_share * (double)(search->count - 1 - run->before))
-		*run = (struct instance_run){ .before = search->count - 1, .from_ns = start_ns };
+	if ((double)run.slow <= search->slow_share * (double)(search->count - 1 - run.before))
+		run = (struct instance_run){ .before = search->count - 1, .from_ns = start_ns };
 	search->slow++;
-	run->slow++;
-	run->count = search->count - run->before;
-	run->score = (double)run->slow - search->slow_share * (double)run->count;
-	run->from_ns = min_u64(run->from_ns, start_ns);
-	run->to_ns = max_u64(run->to_ns, start_ns + dur_ns);
-	if (run->score > search->best.score)
-		search->best = *run;
+	run.slow++;
+	run.count = search->count - run.before;
+	run.score = (double)run.slow - search->slow_share * (double)run.count;
+	run.from_ns = min_u64(run.from_ns, start_ns);
+	run.to_ns = max_u64(run.to_ns, start_ns + dur_ns);
+	search->current = run;
+	if (run.score > search->best.score)
+		search->best = run;
 }
 
 struct tail_period period_found(const struct period_search *search)
