@@ -24,6 +24,8 @@ void instance_take_segments(struct store *store, struct instance *instance,
 {
 	size_t count = MAX_SEGMENTS - builder->next;
 
+	free(instance->segments);
+	instance->nr_segments = 0;
 	instance->segments = calloc(count + 1, sizeof(*instance->segments));
 	if (!instance->segments) {
 		store->out_of_memory = true;

@@ -85,7 +85,6 @@ struct instance {
 	struct tail_timeline *timeline; /* to fill in, or NULL */
 };
 
-/* It has none yet. */
 void instance_take_segments(struct store *store, struct instance *instance,
 			    const struct segment_builder *builder);
 void instance_release(struct instance *instance);

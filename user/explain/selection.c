@@ -44,12 +44,11 @@ static void fill(struct store *store, struct instance *instance,
 	instance->tid = thread->tid;
 	instance->async = logged->async;
 	instance->thread = store_text(store, thread->name, strlen(thread->name));
-	if (logged->async)
-		return;
-	route_cut(&builder, store, logged->route,
-		  (struct segment){ .thread = thread->serial,
-				    .name = store_text_of(store, logged->population >> 1),
-				    .base = logged->depth });
+	if (!logged->async)
+		route_cut(&builder, store, logged->route,
+			  (struct segment){ .thread = thread->serial,
+					    .name = store_text_of(store, logged->population >> 1),
+					    .base = logged->depth });
 	instance_take_segments(store, instance, &builder);
 }
 
