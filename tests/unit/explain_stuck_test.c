@@ -165,6 +165,35 @@ static void a_lock_wait_from_before_the_attach_is_told_with_its_end(void **state
 	assert_int_equal(json_int(json, "stuck/0/blocker/tid"), 11);
 }
 
+static void a_mutex_that_an_event_loop_keeps_parks_a_thread(void **state)
+{
+	for (int polls = 0; polls <= 1; polls++) {
+		struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+		struct actor *loop = waiting_in(scene, 11, polls ? "epoll_wait" : "read");
+		struct actor *woken = waiting_in(scene, 12, MUTEX);
+
+		found_blocked(woken, 0, false, loop);
+		block(at(loop, 1e6), TRACER_WAIT_IO, 1e5, NULL, 0);
+		block(woken, TRACER_WAIT_FUTEX, 2e6, loop, 0);
+		stick(loop, NULL);
+		found_blocked(waiting_in(scene, 10, MUTEX), END, false, loop);
+		assert_int_equal(json_int(scene_explain(scene, NULL, NULL), "stuck_count"),
+				 polls ? 0 : 2);
+	}
+}
+
+static void a_stack_is_shown_without_import_paths_and_parameters(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+
+	found_blocked(
+		waiting_in(scene, 10,
+			   "Table::lock(int)\nexample.com/a/v2/db.(*Pool).Get\nnet/http.serve"),
+		END, false, NULL);
+	scene_explain(scene, NULL, NULL);
+	assert_contains(scene->text, "stack: Table::lock < db.(*Pool).Get < net/http.serve");
+}
+
 static void a_wait_that_a_timer_interrupts_is_one_wait(void **state)
 {
 	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
@@ -286,6 +315,8 @@ int main(void)
 		TEST(a_holder_is_guessed_only_if_there_is_no_other),
 		TEST(stacks_tell_the_stuck_from_the_idle),
 		TEST(a_lock_wait_from_before_the_attach_is_told_with_its_end),
+		TEST(a_mutex_that_an_event_loop_keeps_parks_a_thread),
+		TEST(a_stack_is_shown_without_import_paths_and_parameters),
 		TEST(a_wait_that_a_timer_interrupts_is_one_wait),
 		TEST(a_thread_that_spins_has_the_stack_of_its_last_sample),
 		TEST(a_request_that_waits_for_its_call_is_stuck),

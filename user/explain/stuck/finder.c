@@ -160,20 +160,41 @@ void stuck_finder_start(struct stuck_finder *finder, struct store *store,
 	cursor_subscribe(cursor, &finder->subscriber);
 }
 
+static void note_poll(struct stuck_finder *finder, const struct tracer_event *event,
+		      const char *stack)
+{
+	if (stack_polls(stack) && finder->polled_ns.size < MAX_THREADS &&
+	    map_put(&finder->polled_ns, (uint32_t)event->thread->tid,
+		    (void *)(uintptr_t)max_u64(event->ts_ns, 1)))
+		finder->store->out_of_memory = true;
+}
+
+/* A mutex that is held across the polls of an event loop is a way to park a thread. */
+static bool is_parked(const struct stuck_finder *finder, const struct waiter *waiter, pid_t holder)
+{
+	return !waiter->nr_spans && stack_takes_mutex(&waiter->thread.stack) &&
+	       (uintptr_t)map_get(&finder->polled_ns, (uint32_t)holder) > waiter->since_ns;
+}
+
 /* A thread that was blocked at the attach is put aside when it wakes, and may be found anew. */
 void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_event *event)
 {
 	struct found_thread *found = map_get(&finder->threads, (uint32_t)event->thread->tid);
 	const struct tracer_task *waker = &event->sched->waker;
 
-	if (event->sched->kind == TRACER_SCHED_RESUMED && event->sched->user_stack)
+	if (event->sched->kind == TRACER_SCHED_RESUMED && event->sched->user_stack) {
 		note_try(finder, event);
+		note_poll(finder, event, event->sched->user_stack);
+	}
 	if (!found || found->waiter.over || event->sched->kind != TRACER_SCHED_RESUMED)
 		return;
+	note_poll(finder, event, found->waiter.thread.stack.user);
 	found->waiter.over = true;
 	found->seen_ns = event->ts_ns;
 	if (!waker->tid)
 		return;
+	if (is_parked(finder, &found->waiter, waker->tid))
+		found->waiter.sign = STUCK_NO_SIGN;
 	found->waiter.link = STUCK_WAKER;
 	found->waiter.blocker = (struct stuck_thread){ keep(finder->store, waker->name), waker->pid,
 						       waker->tid, .state = TIME_UNKNOWN };
@@ -392,7 +413,9 @@ static void conclude(const struct search *search, struct found_thread *found)
 		waiter.nr_spans = 0;
 	if (waiter.sign == STUCK_LOCK && !waiter.over && found->inner_owner)
 		owner = owner_of(search, found);
-	if (owner) {
+	if (owner && is_parked(search->finder, &waiter, owner->waiter.thread.tid)) {
+		waiter.sign = STUCK_NO_SIGN;
+	} else if (owner) {
 		waiter.link = STUCK_OWNER;
 		waiter.blocker = owner->waiter.thread;
 		if (owner->waiter.nr_spans)
@@ -428,4 +451,5 @@ void stuck_finder_release(struct stuck_finder *finder)
 	map_for_each(&finder->retries, slot)
 		free(slot->value);
 	map_release(&finder->retries);
+	map_release(&finder->polled_ns);
 }

@@ -24,8 +24,9 @@ struct stuck_opts {
 struct stuck_finder {
 	struct subscriber subscriber;
 	struct store *store;
-	struct map threads; /* by tid */
-	struct map retries; /* by tid: its latest long blocks that timed out, in one place */
+	struct map threads;   /* by tid */
+	struct map retries;   /* by tid: its latest long blocks that timed out, in one place */
+	struct map polled_ns; /* by tid: when its latest long wait in epoll ended */
 	struct found_thread **all;
 	size_t nr_all, capacity;
 };

@@ -86,6 +86,13 @@ bool stack_takes_mutex(const struct tail_stack *stack)
 	return has_any(stack->user, mutexes);
 }
 
+bool stack_polls(const char *user_stack)
+{
+	static const char *const polls[] = { "epoll_wait", "epoll_pwait", NULL };
+
+	return has_any(user_stack, polls);
+}
+
 bool stack_is_stopped(const char *kernel_stack)
 {
 	static const char *const stops[] = { "do_signal_stop", "ptrace_stop", "do_freezer_trap",
