@@ -6,7 +6,7 @@
 /* Of a C++ name, whose templates can fill a screen. */
 #define MAX_NAME_COLUMNS 80
 
-size_t function_name_size(const char *name, size_t size)
+static size_t size_before_parameters(const char *name, size_t size)
 {
 	size_t at = size, depth = 0;
 
@@ -23,14 +23,31 @@ size_t function_name_size(const char *name, size_t size)
 	return size;
 }
 
+/* Of "github.com/a/b/pkg.Func". The standard library's, as "net/http", start with no host. */
+static size_t import_path_size(const char *name, size_t size)
+{
+	const char *last = memrchr(name, '/', min_u64(size, strcspn(name, " ([<")));
+	size_t dot = strcspn(name, "./");
+
+	return last && dot && name[dot] == '.' && name + dot < last ? (size_t)(last + 1 - name) : 0;
+}
+
+size_t shorten_function_name(const char **name, size_t size)
+{
+	size_t skipped = import_path_size(*name, size);
+
+	*name += skipped;
+	return size_before_parameters(*name, size - skipped);
+}
+
 static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
 {
 	struct frame_text room;
 	const char *text = frame_text(frame, &room);
+	size_t size = shorten_function_name(&text, strlen(text));
 	struct buffer safe = { 0 };
 
-	if (text_append_safe(&safe, text, function_name_size(text, strlen(text)),
-			     MAX_NAME_COLUMNS) > 0)
+	if (text_append_safe(&safe, text, size, MAX_NAME_COLUMNS) > 0)
 		phrase_add(phrase, "%.*s", (int)safe.size, (const char *)safe.data);
 	buffer_release(&safe);
 }

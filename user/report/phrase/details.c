@@ -82,9 +82,12 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 	bool crowded, skipping = false;
 
 	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
+		const char *name = stack;
+		int name_size;
+
 		size = strcspn(stack, "\n");
-		snprintf(frames[count++].name, sizeof(frames->name), "%.*s",
-			 (int)function_name_size(stack, size), stack);
+		name_size = (int)shorten_function_name(&name, size);
+		snprintf(frames[count++].name, sizeof(frames->name), "%.*s", name_size, name);
 	}
 	while (first < count && is_plumbing(&frames[first]))
 		first++;
