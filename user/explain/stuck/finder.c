@@ -191,10 +191,12 @@ void stuck_finder_see_switch(struct stuck_finder *finder, const struct tracer_ev
 	note_poll(finder, event, found->waiter.thread.stack.user);
 	found->waiter.over = true;
 	found->seen_ns = event->ts_ns;
+	/* A thread's first wake-up after the attach may go unseen. */
+	if (is_parked(finder, &found->waiter,
+		      found->inner_tid == event->thread->tid ? found->inner_owner : waker->tid))
+		found->waiter.sign = STUCK_NO_SIGN;
 	if (!waker->tid)
 		return;
-	if (is_parked(finder, &found->waiter, waker->tid))
-		found->waiter.sign = STUCK_NO_SIGN;
 	found->waiter.link = STUCK_WAKER;
 	found->waiter.blocker = (struct stuck_thread){ keep(finder->store, waker->name), waker->pid,
 						       waker->tid, .state = TIME_UNKNOWN };
