@@ -467,6 +467,31 @@ static void the_text_leaves_out_a_functions_parameters(void **state)
 		"stack: Table::wait < main.(*T).Get < (anonymous namespace)::run < fn (anonymous)\n");
 }
 
+static void code_that_is_told_of_one_thread_is_its_own(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loops[] = { actor_new(scene, 10, "first"), actor_new(scene, 11, "second") };
+	json_t *cause;
+
+	for (int round = 1; round <= ROUNDS; round++) {
+		struct actor *loop = loops[round / 50 % 5 >= 3];
+		double arrival = round * PERIOD;
+		uint64_t id;
+
+		block(loop, TRACER_WAIT_IO, arrival - loop->now, NULL, 0);
+		id = take(loop, arrival, format("op=GET,peer=10.0.0.1:%d", 4000 + round % 7));
+		if (round % 50 == 25)
+			compute(loop, 20, loop == loops[0] ? "rehash\nmain" : "spin\nmain", NULL);
+		reply(loop, id);
+		for (int i = 0; i < 3; i++)
+			reply(loop, take(loop, arrival, GET));
+	}
+	cause = json_at(causes_of(scene), "0");
+	assert_contains(json_text(cause, "text"), "behind \"first\" (tid 10) for");
+	assert_int_equal(json_int(cause, "code/paths/0/samples"), json_int(cause, "code/samples"));
+	assert_contains(json_text(cause, "text"), "rehash");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -485,6 +510,7 @@ int main(void)
 		TEST(a_request_that_is_meant_to_wait_is_neither_slow_nor_stuck),
 		TEST(the_only_open_transaction_is_a_guess_at_the_holder),
 		TEST(the_text_leaves_out_a_functions_parameters),
+		TEST(code_that_is_told_of_one_thread_is_its_own),
 	};
 
 	return RUN_TESTS(tests);

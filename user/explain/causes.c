@@ -531,8 +531,16 @@ static void describe(const struct comparison *all, const struct comparison *affe
 	cause->nr_clues = find_clues(affected, cause->path, cause->clues);
 	identity.culprit = cause->culprits[0].name;
 	identify_code(all, affected, (struct charge_filter){ is_of_cause, &identity }, cause);
-	if (is_by_chance(all->subject, cause))
-		cause->requests = (struct tail_requests){ 0 };
+	if (!is_by_chance(all->subject, cause))
+		return;
+	cause->requests = (struct tail_requests){ 0 };
+	/* The code is now told as the first thread's, so the others' samples must go. */
+	if (cause->nr_culprits > 1) {
+		identity.request_kind = 0;
+		cause->code = (struct tail_code){ 0 };
+		identify_code(all, affected, (struct charge_filter){ is_of_cause, &identity },
+			      cause);
+	}
 }
 
 static void add_entries(struct entry_group *group, const struct instance *instance, uint32_t index,
