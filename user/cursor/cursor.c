@@ -93,6 +93,11 @@ void cursor_set_sieve(struct tracer_cursor *cursor, const struct sieve *sieve)
 	cursor->decoder.sieve = sieve;
 }
 
+void cursor_allow_slack(struct tracer_cursor *cursor, uint64_t slack_ns)
+{
+	cursor->decoder.merge.slack_ns = cursor->decoder.threads_interact ? 0 : slack_ns;
+}
+
 void cursor_subscribe(struct tracer_cursor *cursor, struct subscriber *subscriber)
 {
 	dispatch_subscribe(&cursor->decoder.dispatch, subscriber);

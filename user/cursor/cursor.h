@@ -42,6 +42,11 @@ void cursor_free_idle_names(struct tracer_cursor *cursor);
 
 /* Before the first poll. See cursor/sieve.h; NULL passes all. */
 void cursor_set_sieve(struct tracer_cursor *cursor, const struct sieve *sieve);
+/*
+ * Lets each thread's events come up to @slack_ns early, unless there are flows, async spans or
+ * fibres. Taking turns at every event costs more than decoding it.
+ */
+void cursor_allow_slack(struct tracer_cursor *cursor, uint64_t slack_ns);
 /* As tracer_cursor_poll(), for a recording. It leaves the events after @until_ns. */
 ssize_t cursor_poll_until(struct tracer_cursor *cursor, uint64_t until_ns);
 /* The time of the event that the next poll starts with; 0 if that is yet to be read. */

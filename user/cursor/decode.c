@@ -161,8 +161,10 @@ static bool context_event_step(struct decoder *decoder, struct thread *thread)
 	if (!context_step(&decoder->spans, &thread->spans, kind, value))
 		return false;
 	/* A fibre takes its spans to other threads, so order matters from the next poll on. */
-	if (kind == CONTEXT_STACK && decoder->merge.unordered) {
+	decoder->threads_interact |= kind == CONTEXT_STACK;
+	if (kind == CONTEXT_STACK && !merge_is_exact(&decoder->merge)) {
 		decoder->merge.unordered = false;
+		decoder->merge.slack_ns = 0;
 		dispatch_end_poll(&decoder->dispatch);
 	}
 	return true;
@@ -349,7 +351,7 @@ static inline bool run(struct decoder *decoder, struct thread *thread, uint64_t 
 {
 	struct dispatch *dispatch = &decoder->dispatch;
 	struct queue *queue = &thread->queue;
-	uint64_t late_before_ns = decoder->merge.unordered ? 0 : decoder->merge.newest_ns;
+	uint64_t late_before_ns = merge_is_exact(&decoder->merge) ? decoder->merge.newest_ns : 0;
 	bool ended = false;
 
 	if (!queue->batch_begun) {
@@ -396,6 +398,9 @@ int decoder_define_site(struct decoder *decoder, struct bytes in)
 	err = err ?: sites_define(&decoder->sites, &decoder->names, number, blob_get(&in));
 	/* An async span moves between threads, so their order matters. */
 	decoder->merge.unordered &= !decoder->sites.has_async;
+	decoder->threads_interact |= decoder->sites.has_async || decoder->sites.has_flows;
+	if (decoder->threads_interact)
+		decoder->merge.slack_ns = 0;
 	return err;
 }
 

@@ -15,6 +15,7 @@ struct decoder {
 	struct sites sites;
 	struct tracer_info info;
 	bool predates_samples; /* version 0.1 wrote it */
+	bool threads_interact; /* there are flows, async spans or fibres */
 	struct stack_reader stacks;
 	const struct sources *sources; /* they are told of new processes */
 	uint64_t nr_async_events;

@@ -46,6 +46,7 @@ struct merge {
 	size_t heap_capacity;
 	size_t queued_bytes;
 	uint64_t newest_ns; /* of the events delivered */
+	uint64_t slack_ns;  /* a queue may run this far ahead of the others */
 	bool unordered;	    /* a queue runs to the end of its batch, whatever the others hold */
 };
 
@@ -66,6 +67,11 @@ void queue_release(struct queue *queue);
 static inline bool merge_is_full(const struct merge *merge)
 {
 	return merge->queued_bytes > MERGE_MAX_QUEUED_BYTES;
+}
+
+static inline bool merge_is_exact(const struct merge *merge)
+{
+	return !merge->unordered && !merge->slack_ns;
 }
 
 static inline bool merge_ready(const struct merge *merge, uint64_t watermark_ns)
@@ -90,7 +96,11 @@ static inline uint64_t merge_run_until(const struct merge *merge, uint64_t water
 
 	if (merge->unordered)
 		return UINT64_MAX;
-	return second ? min_u64(watermark_ns - 1, merge->heap[second]->event_ns) : watermark_ns - 1;
+	if (!second)
+		return watermark_ns - 1;
+	return min_u64(watermark_ns - 1,
+		       min_u64(merge->heap[second]->event_ns, UINT64_MAX - merge->slack_ns) +
+			       merge->slack_ns);
 }
 
 static inline void merge_place(struct merge *merge, size_t slot, struct queue *queue)

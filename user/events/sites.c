@@ -65,6 +65,7 @@ static struct site *site_new(struct sites *sites, struct names *names, const str
 				 : RUN_PAIR_KEY + 1 + key->id;
 	site->first_field = async_nr_head_fields(kind);
 	sites->has_async |= site_is_async(kind);
+	sites->has_flows |= kind == SITE_FLOW_BEGIN || kind == SITE_FLOW_END;
 	sites->bytes += sizeof(*site) + text->size;
 	return site;
 }

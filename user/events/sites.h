@@ -40,6 +40,7 @@ struct sites {
 	struct intern_set pair_keys;
 	size_t bytes;
 	bool has_async;
+	bool has_flows;
 };
 
 /* A definition that is malformed or past a limit is left out, and its events count as lost. */

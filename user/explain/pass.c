@@ -9,6 +9,15 @@
 #include "cursor/cursor.h"
 #include "cursor/decode.h"
 #include "cursor/threads.h"
+#include "explain/interval_index.h"
+
+/* It blurs the edges of a period of slow instances, and nothing else. */
+#define SLACK_NS (100 * NS_PER_US)
+#define MAX_MARGIN_NS (20 * NS_PER_US)
+/* All the margins after instances take up no more than one part in this many of their time. */
+#define MARGIN_PARTS 16
+
+static void set_skimming(struct pass *pass);
 
 const char *pass_store_name(struct pass *pass, uint32_t name_id, const char *name)
 {
@@ -207,7 +216,7 @@ static int on_state(const struct tracer_event *event, void *ctx)
 			span = async_begin(&pass->async, &thread->executor, open,
 					   pass_name(pass, event), decoder->nr_async_events + 1);
 		if (unlikely(pass->skims))
-			pass_skim(pass, false);
+			set_skimming(pass);
 	}
 	if (span)
 		async_change(&pass->async, &thread->executor, span, event, thread->depth);
@@ -232,6 +241,8 @@ static int on_async_end(struct pass *pass, const struct tracer_event *event)
 	pass->tracked = NULL;
 	if (span)
 		async_forget(&pass->async, span);
+	if (pass->is_between)
+		set_skimming(pass);
 	return finish_event(pass, thread);
 }
 
@@ -290,18 +301,49 @@ static void subscribe(struct pass *pass)
 	subscriber->ctx = pass;
 	subscriber->ops = &ops;
 	subscriber->no_end_fields = !pass->fields;
-	subscriber->slower_than_ns = pass->skims ? pass->long_ns : 0;
+	subscriber->slower_than_ns = pass->skims ? pass->margin_ns : 0;
 	cursor_subscribe(pass->cursor, subscriber);
+	cursor_allow_slack(pass->cursor, pass->skims || !pass->selected ? SLACK_NS : 0);
+	pass->async.needs_past = pass->sieve && !pass->skims;
 }
 
-void pass_skim(struct pass *pass, bool skims)
+/* It has to see the end of each async span that is open. */
+static void set_skimming(struct pass *pass)
 {
-	skims &= !pass->async.open.size;
+	bool skims = pass->is_between && !pass->async.open.size;
+
 	if (skims == pass->skims)
 		return;
 	pass->skims = skims;
 	pass->nr_skims++;
 	subscribe(pass);
+}
+
+/*
+ * Returns until when the plan holds. A span that overlaps an instance and ends later is still seen:
+ * either it ends within the margin, or it is long.
+ */
+static uint64_t plan(struct pass *pass, uint64_t now_ns)
+{
+	const struct interval_index *all = pass->selected;
+	uint64_t reach_ns;
+
+	while (pass->nr_started < all->size && all->items[pass->nr_started].from_ns <= now_ns)
+		pass->nr_started++;
+	reach_ns = pass->nr_started ? all->items[pass->nr_started - 1].reach_ns : 0;
+	pass->is_between = !pass->nr_started || sub_or_zero(now_ns, pass->margin_ns) > reach_ns;
+	set_skimming(pass);
+	if (!pass->is_between)
+		return max_u64(now_ns, reach_ns + pass->margin_ns);
+	return pass->nr_started < all->size ? all->items[pass->nr_started].from_ns - 1 : UINT64_MAX;
+}
+
+static uint64_t margin_for(const struct interval_index *all)
+{
+	uint64_t span_ns =
+		all->size ? all->items[all->size - 1].reach_ns - all->items->from_ns : UINT64_MAX;
+
+	return min_u64(MAX_MARGIN_NS, span_ns / MARGIN_PARTS / (all->size + 1) + 1);
 }
 
 int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage stage,
@@ -313,7 +355,7 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage st
 		    .notice_ctx = opts->ctx);
 	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);
 	double share = done_before[stage + 1] - done_before[stage];
-	uint64_t until_ns = pass->plan ? 0 : UINT64_MAX;
+	uint64_t until_ns = pass->selected ? 0 : UINT64_MAX;
 	int err = 0;
 
 	if (!cursor)
@@ -321,6 +363,7 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage st
 	pass->cursor = cursor;
 	pass->info = tracer_cursor_info(cursor);
 	pass->async.store = pass->store;
+	pass->margin_ns = pass->selected ? margin_for(pass->selected) : 0;
 	cursor_set_sieve(cursor, pass->sieve);
 	subscribe(pass);
 	if (pass->start)
@@ -328,8 +371,8 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage st
 	while (!err && !pass->store->out_of_memory && !tracer_cursor_done(cursor)) {
 		ssize_t polled;
 
-		if (pass->plan && cursor_next_ns(cursor) > until_ns)
-			until_ns = pass->plan(pass, cursor_next_ns(cursor));
+		if (pass->selected && cursor_next_ns(cursor) > until_ns)
+			until_ns = plan(pass, cursor_next_ns(cursor));
 		polled = cursor_poll_until(cursor, until_ns);
 		if (polled < 0) {
 			if (error)

@@ -8,6 +8,8 @@
 #include "explain/async/tracker.h"
 #include "spans/stack.h"
 
+struct interval_index;
+
 /* The first member of each pass's own struct for a thread. */
 struct pass_thread {
 	uint64_t serial;
@@ -44,18 +46,20 @@ struct pass {
 	/* Before a thread's first event, and after its last. */
 	void (*meet)(struct pass *pass, struct pass_thread *thread);
 	void (*leave)(struct pass *pass, struct pass_thread *thread);
-	/* May call pass_skim(), for the events from @now_ns to the time that it returns. */
-	uint64_t (*plan)(struct pass *pass, uint64_t now_ns);
 	/* Before the first event, and after the last. */
 	void (*start)(struct pass *pass, struct tracer_cursor *cursor);
 	void (*finish)(struct pass *pass, struct tracer_cursor *cursor);
-	uint64_t long_ns; /* while it skims, it is given the ends of only longer spans */
+	/* Between these instances it skims: it is given no marks, and only long spans. */
+	const struct interval_index *selected;
 	struct async_tracker async;
 	const struct sieve *sieve;
 
 	struct tracer_cursor *cursor;
 	struct subscriber subscriber;
 	const struct tracer_info *info;
+	size_t nr_started;  /* of @selected */
+	uint64_t margin_ns; /* it starts to skim this long after one, and a long span is longer */
+	bool is_between;
 	bool skims;
 	uint32_t nr_skims;
 	struct pass_thread **threads; /* by tracer_thread.index */
@@ -76,8 +80,6 @@ enum pass_stage {
 /* Reads all of the recording. Returns 0 or -errno. */
 int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage stage,
 	     struct tracer_error *error);
-/* It skims only while no async span is open. */
-void pass_skim(struct pass *pass, bool skims);
 /* Tells pass.begin of the scopes that a thread, which is not being visited, has begun by now. */
 void pass_catch_up(struct pass_thread *thread);
 

@@ -169,9 +169,7 @@ static void sift_one(struct log_reader *reader, const struct logged_instance *lo
 	if (!logged->async)
 		return;
 	if (logged->tells_of_thread ||
-	    (intervals_move_window(sifting->selected, &sifting->window, from_ns, to_ns)
-		     ? sifting->window.count
-		     : !!intervals_next(sifting->selected, NULL, from_ns, to_ns)))
+	    intervals_any(sifting->selected, &sifting->window, from_ns, to_ns))
 		sieve_add(sifting->sieve, logged->async - 1);
 }
 

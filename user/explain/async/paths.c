@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/search.h"
 #include "explain/async/walk.h"
+#include "explain/attribution/intervals.h"
 
 struct path_search {
 	struct pass pass;
@@ -34,7 +35,8 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 	if (!span)
 		return;
 	i = partition_point(search->count, at, search->instances[at]->async < span->serial);
-	if (i == search->count || search->instances[i]->async != span->serial)
+	if (i == search->count || search->instances[i]->async != span->serial ||
+	    search->instances[i]->start_ns != span->start_ns)
 		return;
 	builder = segment_builder_of(segments, event->span->start_ns, event->span->dur_ns);
 	cut_async(&builder, pass, span);
@@ -66,12 +68,17 @@ int trace_async_paths(struct analysis *analysis, struct tracer_error *error)
 						.async.keeps = ASYNC_KEEP_PIECES,
 						.async.long_turn_ns = analysis->long_turn_ns,
 						.sieve = analysis->sieve } };
+	struct interval_index all = { 0 }, selected;
 	int err = list_instances(analysis, &search) ? error_no_memory(error) : 0;
 
 	if (!err && search.count) {
 		qsort(search.instances, search.count, sizeof(*search.instances), by_serial);
+		all = intervals_build(analysis);
+		selected = intervals_of_thread(all, WHOLE_INSTANCES);
+		search.pass.selected = &selected;
 		err = pass_run(&search.pass, analysis->opts, PASS_SELECTION, error);
 	}
+	free(all.items);
 	free(search.instances);
 	return err;
 }

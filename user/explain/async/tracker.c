@@ -49,7 +49,7 @@ static void add_turn(struct async_tracker *tracker, struct executor *executor, e
 		     uint64_t from_ns, uint64_t serial)
 {
 	struct turn *turn =
-		turns_add(&executor->turns, from_ns, tracker->count, &tracker->turn_bytes);
+		turns_add(&executor->turns, from_ns, tracker->needs_past, &tracker->turn_bytes);
 
 	if (!turn) {
 		tracker->store->out_of_memory = true;
@@ -281,7 +281,7 @@ struct tracked_span *async_begin(struct async_tracker *tracker, struct executor 
 		tracker->store->out_of_memory = true;
 		return NULL;
 	}
-	tracker->count++;
+	tracker->needs_past = true;
 	/* Member by member, since zeroing it whole takes longer than all the rest. */
 	span->serial = serial;
 	span->id = open->id;

@@ -77,6 +77,8 @@ uint64_t turns_sum_cpu_waits(const struct turns *turns, uint64_t ts_ns)
 	const struct turn *turn = turn_latest(turns), *next;
 	uint64_t through_ns;
 
+	if (!turn)
+		return 0;
 	for (int i = 0; turn && turn->from_ns > ts_ns; i++)
 		turn = i < RECENT_TURNS ? turn_previous(turns, turn)
 					: turn_before(turns, ts_ns + 1);

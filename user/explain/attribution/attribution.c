@@ -12,10 +12,6 @@
 #include "explain/attribution/attribution.h"
 #include "explain/attribution/charging.h"
 
-#define MAX_MARGIN_NS (20 * NS_PER_US)
-/* All the margins after instances take up no more than one part in this many of the trace. */
-#define MARGIN_PARTS 16
-
 static void note_span(struct attribution *attribution, struct instance *instance,
 		      const struct tail_path *path, const struct tracer_event *event)
 {
@@ -245,7 +241,7 @@ static void note_absence(struct attribution *attribution, struct attributed_thre
 	const struct tracer_off_cpu *off = &event->sched->off_cpu;
 	uint64_t from_ns = sub_or_zero(event->ts_ns, off->blocked_ns + off->run_queue_ns);
 
-	if (!intervals_next(attribution->instances, NULL, from_ns, event->ts_ns))
+	if (!intervals_any(attribution->instances, &attribution->window, from_ns, event->ts_ns))
 		return;
 	remember_absence(&self->history, event,
 			 keep(attribution, event->sched->user_stack, 4 * KIB));
@@ -312,7 +308,10 @@ static void note_switch(struct attribution *attribution, struct attributed_threa
 			const struct tracer_event *event)
 {
 	if (event->sched->kind == TRACER_SCHED_RESUMED) {
-		charge_off_cpu(attribution, self, event);
+		if (!self->backlog.queues.size && served_none(self, self->charged_ns, event->ts_ns))
+			self->charged_ns = max_u64(self->charged_ns, event->ts_ns);
+		else
+			charge_off_cpu(attribution, self, event);
 		note_absence(attribution, self, event);
 	} else {
 		charge_until(attribution, self, event->ts_ns);
@@ -369,27 +368,6 @@ static void leave(struct pass *pass, struct pass_thread *thread)
 	backlog_release(&attributed(thread)->backlog);
 }
 
-/*
- * Between the instances, spans are skipped. One that overlaps an instance and ends later is still
- * seen: either it ends within the margin, or it is long.
- */
-static uint64_t plan(struct pass *pass, uint64_t now_ns)
-{
-	struct attribution *attribution = container_of(pass, struct attribution, pass);
-	const struct interval_index *all = &attribution->instances;
-	size_t *started = &attribution->nr_started;
-	bool between;
-
-	while (*started < all->size && all->items[*started].from_ns <= now_ns)
-		++*started;
-	between =
-		!*started || sub_or_zero(now_ns, pass->long_ns) > all->items[*started - 1].reach_ns;
-	pass_skim(pass, between);
-	if (between)
-		return *started < all->size ? all->items[*started].from_ns - 1 : UINT64_MAX;
-	return max_u64(now_ns, all->items[*started - 1].reach_ns + pass->long_ns);
-}
-
 static void finish(struct pass *pass, struct tracer_cursor *cursor)
 {
 	tracer_cursor_open_spans(cursor, note_still_open, pass);
@@ -420,7 +398,6 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 			  .begin = begin,
 			  .meet = meet,
 			  .leave = leave,
-			  .plan = plan,
 			  .finish = finish,
 			  .async.keeps = ASYNC_KEEP_TURNS,
 			  .async.long_turn_ns = analysis->long_turn_ns,
@@ -433,9 +410,7 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		async_instance_prepare(&analysis->store, attribution.instances.items[i].instance);
-	attribution.pass.long_ns = min_u64(
-		MAX_MARGIN_NS, 1 + sub_or_zero(analysis->tail.end_ns, analysis->tail.start_ns) /
-					       MARGIN_PARTS / (attribution.instances.size + 1));
+	attribution.pass.selected = &attribution.instances;
 	err = pass_run(&attribution.pass, analysis->opts, PASS_ATTRIBUTION, error);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)

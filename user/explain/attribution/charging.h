@@ -24,7 +24,6 @@ struct attribution {
 	struct interval_index all;
 	struct interval_index instances;
 	struct interval_window window; /* of those */
-	size_t nr_started;	       /* likewise */
 	struct sample_log samples;     /* only those during some instance */
 	struct preemptions preemptions;
 	uint64_t events;

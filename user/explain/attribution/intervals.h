@@ -4,26 +4,12 @@
 #define EXPLAIN_ATTRIBUTION_INTERVALS_H
 
 #include "explain/analysis.h"
+#include "explain/interval_index.h"
 
 /* Under this serial, which no thread has, each instance is listed whole. */
 #define WHOLE_INSTANCES 0
 /* Under this are a thread's segments in the queues of flows, unless they are drawn. */
 #define QUEUED_FOR(serial) ((serial) | 1ULL << 63)
-
-struct interval {
-	uint64_t thread;
-	uint64_t from_ns;
-	uint64_t to_ns;
-	uint64_t reach_ns; /* the latest end of this interval and those before it on its thread */
-	struct instance *instance;
-	const struct segment *segment;
-};
-
-/* In order of thread, then of start. */
-struct interval_index {
-	struct interval *items;
-	size_t size;
-};
 
 /* The caller frees the items. */
 struct interval_index intervals_build(struct analysis *analysis);
@@ -58,6 +44,15 @@ static inline bool intervals_move_window(struct interval_index intervals,
 	if (to_ns >= window->to_ns)
 		*window = intervals_window_at(intervals, to_ns);
 	return window_holds(window, from_ns, to_ns);
+}
+
+/* Whether any overlaps the stretch. Most stretches that come in order need no search. */
+static inline bool intervals_any(struct interval_index intervals, struct interval_window *window,
+				 uint64_t from_ns, uint64_t to_ns)
+{
+	if (intervals_move_window(intervals, window, from_ns, to_ns) && !window->count)
+		return false;
+	return intervals_next(intervals, NULL, from_ns, to_ns);
 }
 
 #define for_each_interval(interval, intervals, from_ns, to_ns) \
