@@ -296,6 +296,24 @@ static void a_call_belongs_to_the_request_that_connected(void **state)
 		"call GET of #1 40-90 0/10/40, KEYS 10-100 25/20/45, call GET 110-120 0/5/5, ");
 }
 
+static void a_proxy_that_reads_ahead_calls_for_the_oldest_with_that_op(void **state)
+{
+	struct rig *rig = rig_new();
+
+	reads(rig, 20, 1, GET, 10);
+	reads(rig, 21, 2, KEYS, 10);
+	reads(rig, 22, 3, GET, 10);
+	writes(rig, 30, UPSTREAM, KEYS);
+	writes(rig, 31, UPSTREAM + 1, GET);
+	writes(rig, 32, UPSTREAM + 2, GET);
+	polls(rig, 35, 82);
+	reads(rig, 90, UPSTREAM, NONE, 80);
+	reads(rig, 91, UPSTREAM + 1, NIL, 80);
+	reads(rig, 92, UPSTREAM + 2, NIL, 80);
+	assert_gives(rig, "call KEYS of #2 30-90 0/10/50, call GET of #1 31-91 0/11/49, "
+			  "call GET of #3 32-92 0/12/48, ");
+}
+
 static void a_turn_ends_with_its_last_write(void **state)
 {
 	struct rig *rig = rig_new();
@@ -375,6 +393,7 @@ int main(void)
 		TEST(other_blocks_are_part_of_the_run),
 		TEST(a_slow_client_is_told),
 		TEST(a_call_belongs_to_the_request_that_connected),
+		TEST(a_proxy_that_reads_ahead_calls_for_the_oldest_with_that_op),
 		TEST(a_turn_ends_with_its_last_write),
 		TEST(only_a_close_abandons_a_whole_request),
 		TEST(no_request_is_paired_across_a_gap),

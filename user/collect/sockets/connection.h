@@ -15,6 +15,7 @@ struct connection {
 	struct conversation *conversation; /* NULL until its first transfer */
 	struct tls_session *tls;	   /* NULL unless its plain text has been seen */
 	struct request_ref opener;	   /* which was running at connect() */
+	uint32_t last_id_at_connect;	   /* of any request */
 	uint32_t positions[2];		   /* by the kind of record; as ring_transfer.position */
 	bool has_position[2];
 	bool quiet;

@@ -13,6 +13,35 @@ struct request *executor_request(const struct executor *executor)
 	return request && request->running && request->runner == executor->tid ? request : NULL;
 }
 
+void executor_note_read(struct executor *executor, struct request *request)
+{
+	executor->recent[executor->nr_read++ % NR_RECENT_REQUESTS] = request_ref(request);
+}
+
+static bool is_uncalled(const struct request *request)
+{
+	return request && !request->has_connected && !request->has_called &&
+	       !request->exchange->reply_bytes;
+}
+
+struct request *executor_oldest_like(struct executor *executor, const struct request *call,
+				     uint64_t since_ns)
+{
+	uint64_t *first = &executor->first_uncalled;
+
+	*first = max_u64(*first, sub_or_zero(executor->nr_read, NR_RECENT_REQUESTS));
+	for (uint64_t i = *first; i < executor->nr_read; i++) {
+		struct request *request = request_at(executor->recent[i % NR_RECENT_REQUESTS]);
+
+		if (!is_uncalled(request))
+			*first += i == *first;
+		else if (have_same_op(request, call) &&
+			 (request->running || request->put_aside_ns >= since_ns))
+			return request;
+	}
+	return NULL;
+}
+
 static uint32_t awaited_of_peer(const struct request *request)
 {
 	if (request->stalled)

@@ -10,6 +10,8 @@
 #include "abi/ring/sched.h"
 #include "collect/sockets/request.h"
 
+#define NR_RECENT_REQUESTS 128
+
 /* A thread that has used a socket. */
 struct executor {
 	pid_t pid;
@@ -20,6 +22,10 @@ struct executor {
 	uint32_t last_inode; /* of the socket that it read or wrote then */
 	bool polling;
 	bool runs_go;
+	/* A ring of those that it has read. The ones before @first_uncalled can make no first call.
+	 */
+	struct request_ref recent[NR_RECENT_REQUESTS];
+	uint64_t first_uncalled, nr_read;
 };
 
 /* What the functions below act on: the thread of @requests->thread, at @requests->now_ns. */
@@ -39,6 +45,11 @@ struct resumption {
 struct request *executor_request(const struct executor *executor);
 /* How long @request has been kept waiting by the thread that now writes its reply, if known. */
 struct resumption executor_resumption(const struct turn *turn, const struct request *request);
+
+void executor_note_read(struct executor *executor, struct request *request);
+/* Of those that it has had since @since_ns, with the op of @call and no call yet; or NULL. */
+struct request *executor_oldest_like(struct executor *executor, const struct request *call,
+				     uint64_t since_ns);
 
 /* The caller writes the step ASYNC_RUN. */
 void turn_take(const struct turn *turn, struct request *request);

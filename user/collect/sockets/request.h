@@ -29,6 +29,7 @@ struct request {
 	bool running;
 	bool stalled; /* its last write filled the send buffer */
 	pid_t runner; /* the thread that has it, or had it last */
+	bool has_connected, has_called;
 	uint32_t nr_awaited;
 	uint64_t put_aside_ns;
 	uint64_t goroutine_key; /* or 0 */
@@ -81,6 +82,14 @@ void request_put_late_names(struct requests *requests, struct request *request);
 static inline struct request *request_of(const struct exchange *exchange)
 {
 	return exchange ? (struct request *)(uintptr_t)exchange->id : NULL;
+}
+
+static inline bool have_same_op(const struct request *a, const struct request *b)
+{
+	const struct bytes *left = &a->exchange->op, *right = &b->exchange->op;
+
+	return bytes_left(left) && bytes_left(left) == bytes_left(right) &&
+	       !memcmp(left->pos, right->pos, bytes_left(left));
 }
 
 static inline struct request_ref request_ref(struct request *request)

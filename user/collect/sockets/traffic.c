@@ -168,7 +168,9 @@ static int take_change(struct traffic *traffic, const struct turn *turn,
 	connection = get_connection(traffic, record->inode);
 	if (!connection)
 		return -ENOMEM;
-	connection->opener = request_ref(executor_request(turn->executor));
+	connection->opener = request_ref(opener);
+	connection->last_id_at_connect = traffic->requests.last_id;
+	opener->has_connected = true;
 	connection_mark_used(&traffic->connections, connection, &record->header);
 	return 0;
 }

@@ -24,6 +24,7 @@ static void begin_request(struct transfer *transfer, struct request *request)
 	struct resumption arrival = since_arrival(transfer);
 
 	counts->requests++;
+	executor_note_read(transfer->turn.executor, request);
 	counts->unknown_arrivals += !transfer->record->arrived_ns;
 	/* Nothing shows when a thread goes on to the next of a pipeline, until it writes. */
 	if (!transfer->took_new) {
@@ -36,20 +37,59 @@ static void begin_request(struct transfer *transfer, struct request *request)
 			  arrival.age_ns, transfer->nr_new);
 }
 
+static bool precedes(uint32_t id, uint32_t other_id)
+{
+	return (int32_t)(id - other_id) < 0;
+}
+
+/* A proxy may read many requests before it sends any on. Then only the op tells whose a call is. */
+static struct request *find_forwarded(const struct transfer *transfer, const struct request *call)
+{
+	const struct connection *connection = transfer->connection;
+	const struct request *opener = request_at(connection->opener);
+	struct executor *executor = transfer->turn.executor;
+	struct request *oldest;
+
+	if (executor->runs_go)
+		return NULL;
+	/* Only a connect makes it poll in between. */
+	if (!connection->opener.request)
+		return executor_oldest_like(executor, call, executor->polled_ns);
+	oldest = executor_oldest_like(executor, call, 0);
+	if (!oldest || precedes(connection->last_id_at_connect, oldest->id) ||
+	    (opener && !opener->has_called && have_same_op(opener, call) &&
+	     precedes(opener->id, oldest->id)))
+		return NULL;
+	return oldest;
+}
+
 /* An event loop connects in one turn and sends in a later one, after working for others. */
+static struct request *turn_to_caller(struct transfer *transfer, const struct request *call)
+{
+	struct request *opener = request_at(transfer->connection->opener);
+	struct request *forwarded = find_forwarded(transfer, call);
+	const struct turn *turn = &transfer->turn;
+
+	if (forwarded)
+		turn_to(turn, forwarded, executor_resumption(turn, forwarded));
+	else if (opener)
+		turn_to(turn, opener, (struct resumption){ 0 });
+	else if (transfer->connection->opener.request)
+		return NULL;
+	return executor_request(turn->executor);
+}
+
 static void begin_call(struct transfer *transfer, struct request *call)
 {
-	struct request *parent = request_at(transfer->connection->opener);
+	struct request *parent = turn_to_caller(transfer, call);
 
-	if (parent)
-		turn_to(&transfer->turn, parent, (struct resumption){ 0 });
-	else if (!transfer->connection->opener.request)
-		parent = executor_request(transfer->turn.executor);
 	transfer->connection->opener = request_ref(NULL);
 	if (parent && parent->exchange->may_be_over)
 		parent = NULL;
-	if (parent)
+	if (parent) {
 		parent->nr_awaited++;
+		parent->has_called = true;
+	}
 	call->parent = request_ref(parent);
 	call->awaited = true;
 	request_put_begin(transfer->turn.requests, call,
