@@ -92,7 +92,7 @@ static void retire(struct pass *pass, struct pass_thread **slot)
 	if (pass->leave)
 		pass->leave(pass, *slot);
 	async_retire(&pass->async, &(*slot)->executor);
-	if (pass_find(pass, (*slot)->tid) == *slot)
+	if (map_get(&pass->by_tid, (uint32_t)(*slot)->tid) == *slot)
 		map_remove(&pass->by_tid, (uint32_t)(*slot)->tid);
 	free(*slot);
 	*slot = NULL;

@@ -39,8 +39,7 @@ struct pass {
 		    const struct tracer_event *event);
 	/*
 	 * The scope at the thread's depth has begun. A cursor is much quicker without begins, so
-	 * this comes just before the thread's next event; and after skimming, for all its scopes
-	 * again.
+	 * this comes just before the thread's next event. After skimming, it is told of all again.
 	 */
 	void (*begin)(struct pass *pass, struct pass_thread *thread);
 	/* Before a thread's first event, and after its last. */
