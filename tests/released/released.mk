@@ -11,7 +11,7 @@ $(O)/$(RELEASED)/%.o: ALL_CPPFLAGS = -D_GNU_SOURCE -I$(RELEASED)/include -I$(REL
 	$(CPPFLAGS)
 # Nobody can mend what a newer compiler finds there.
 $(O)/$(RELEASED)/%.o: WARNINGS = -w
-$(O)/tidy/$(RELEASED)/%.ok: $(RELEASED)/%
+$(O)/tidy/tests/released/%.ok: tests/released/%
 	@:
 
 $(O)/$(RELEASED)/today/%.o: tests/targets/%.c tests/targets/plugin.h tests/targets/target.h

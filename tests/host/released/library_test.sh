@@ -1,9 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
-# Programs that were written for release 0.1.0, or built with it, work with today's libraries.
+# Programs that were written for a release, or built with it, work with today's libraries.
 . tests/lib/test.sh
 
 RELEASED=tests/released/0.1.0
+LATEST=tests/released/0.2.0
 # A program allocates these, or steps through an array of them, and passes no size.
 FIXED_SIZE='error|trigger|count|field|probe_field|alloc_bucket|off_cpu|task'
 
@@ -43,21 +44,27 @@ interface() {
 test_each_released_symbol_keeps_its_version() {
 	local symbols name
 	symbols=$(nm -D --defined-only "$BUILD/libtracer.so.1")$'\n'
-	for name in $(released_symbols); do
-		assert_contains "${symbols//@@/@}" " T $name@TRACER_1.0"$'\n'
-	done
+	awk -F '[ \t;]+' '/^TRACER/ { version = $1 } /tracer_/ { print $2 "@" version }' \
+		{$RELEASED,$LATEST}/user/libtracer.map >"$TMP/versioned"
+	assert_contains "$(cat "$TMP/versioned")" tracer_cursor_add_target@TRACER_1.1
+	while read -r name; do
+		assert_contains "${symbols//@@/@}" " T $name"$'\n'
+	done <"$TMP/versioned"
 }
 
 test_layouts_types_and_constants_stay_and_structs_only_grow() {
+	local release
 	need clang jq
-	interface $RELEASED ^tracer_ tracer/{consumer,counters,export,probes} >"$TMP/released"
 	interface . ^tracer_ tracer/{consumer,counters,export,probes} >"$TMP/today"
-	assert_contains "$(cat "$TMP/released")" "offset struct tracer_field i64 "
-	# With each member in its place, a struct of another size has grown at its end.
-	awk -v fixed="^tracer_($FIXED_SIZE)\$" 'NR == FNR { today[$0]; next }
-		!($0 in today) && ($1 != "size" || $2 ~ fixed)' "$TMP/today" "$TMP/released" \
-		>"$TMP/changed"
-	assert_eq "$(cat "$TMP/changed")" ""
+	for release in $RELEASED $LATEST; do
+		interface "$release" ^tracer_ tracer/{consumer,counters,export,probes} >"$TMP/released"
+		assert_contains "$(cat "$TMP/released")" "offset struct tracer_field i64 "
+		# With each member in its place, a struct of another size has grown at its end.
+		awk -v fixed="^tracer_($FIXED_SIZE)\$" 'NR == FNR { today[$0]; next }
+			!($0 in today) && ($1 != "size" || $2 ~ fixed)' "$TMP/today" "$TMP/released" \
+			>"$TMP/changed"
+		assert_eq "$(cat "$TMP/changed")" ""
+	done
 }
 
 # A producer that misreads another's buffer may still get every event through, on its slow path.
@@ -81,10 +88,12 @@ test_the_structs_that_producers_share_keep_their_layout() {
 test_released_sources_compile_with_todays_headers() {
 	local flags=(-D_GNU_SOURCE -Iinclude -Wall -Wextra -Wno-unused-parameter -Werror -fsyntax-only)
 	need c++
-	cc "${flags[@]}" $RELEASED/examples/*.c $RELEASED/tests/targets/macros.c
+	cc "${flags[@]}" $RELEASED/examples/*.c $RELEASED/tests/targets/macros.c \
+		$LATEST/tests/targets/async.c
 	c++ -std=c++17 "${flags[@]}" $RELEASED/tests/targets/cxx.cc
+	c++ -std=c++20 "${flags[@]}" -I$LATEST/tests $LATEST/tests/host/build/awaits.cc
 	cc -Iinclude -E -dM include/tracer/probe.h >"$TMP/today"
-	sed -En 's/^#define (TRACER_[A-Z]\w*).*/\1/p' $RELEASED/include/tracer/probe.h |
+	sed -En 's/^#define (TRACER_[A-Z]\w*).*/\1/p' {$RELEASED,$LATEST}/include/tracer/probe.h |
 		while read -r name; do
 			grep -qw "^#define $name" "$TMP/today" || fail "$name is gone"
 		done
@@ -117,6 +126,22 @@ test_a_released_program_watches_another() {
 	build watch_process
 	watch_target "$TMP/watch_process" macros-0.1.0
 	assert_eq "$(grep -c '^request: .* waiting for a CPU' "$TMP/seen")" 1
+}
+
+# With that release's producer, and relinked with today's.
+test_released_async_spans_are_traced() {
+	local flags=(-O1 -w -D_GNU_SOURCE "-I$LATEST/include" "-I$LATEST/user" -pthread) program
+	need_root
+	need jq
+	need_no_sanitizer
+	cc "${flags[@]}" $LATEST/tests/targets/async.c $LATEST/user/probe/{,recorder/}*.c -o "$TMP/own"
+	cc "${flags[@]}" $LATEST/tests/targets/async.c "$BUILD/libtracer-probe.a" -o "$TMP/relinked"
+	for program in own relinked; do
+		echo | "$TRACER" -e none --ndjson -- "$TMP/$program" overlap >"$TMP/events" 2>/dev/null
+		assert_eq "$(jq -sc 'map(select(.name == "request" and .status == "complete") |
+			[.fields.number, .fields.rows, .fields.status, .runs, .ready_ns > 0])' \
+			"$TMP/events")" '[[2,20,202,2,true],[1,10,201,2,true],[0,0,200,2,true]]'
+	done
 }
 
 run_tests

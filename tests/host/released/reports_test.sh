@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
-# The command takes what release 0.1.0 took, and prints what it printed.
+# The command takes what the releases took, and prints what they printed.
 . tests/lib/test.sh
 
 test_released_recordings_give_the_released_reports() {
@@ -19,9 +19,13 @@ test_released_command_lines_parse() {
 	! "$TRACER" --max-size=some --help &>/dev/null || fail "--help hides a refusal"
 }
 
-test_the_copy_of_the_release_is_as_it_was() {
-	assert_eq "$(cd tests/released/0.1.0 && find . -type f | LC_ALL=C sort | xargs sha256sum |
-		sha256sum)" "72689f2e5e1736874d72b5d13b3d484976923175caa852f84dce410ce3e4295b  -"
+checksum() {
+	(cd "tests/released/$1" && find . -type f | LC_ALL=C sort | xargs sha256sum | sha256sum)
+}
+
+test_the_copies_of_the_releases_are_as_they_were() {
+	assert_eq "$(checksum 0.1.0)" "72689f2e5e1736874d72b5d13b3d484976923175caa852f84dce410ce3e4295b  -"
+	assert_eq "$(checksum 0.2.0)" "1a2581c6a0e7504e5aa8c4c2c0f067f40bb79f491c3d8feb4af2c3b0de2da8ff  -"
 }
 
 run_tests
