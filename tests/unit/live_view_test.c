@@ -203,6 +203,20 @@ static void a_request_that_was_ready_names_the_one_that_ran(void **state)
 			"ready for at least 3.99 ms while its thread ran req op=\"KEYS\"");
 }
 
+static void ordinary_runs_do_not_push_out_the_long_one(void **state)
+{
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+	struct actor *loop = actor_new(scene, 10, "loop");
+
+	async_steps(at(loop, 100), "req", 1, TAKE, 0, "op=KEYS");
+	async_steps(at(loop, 5100), "req", 1, ASYNC_END, 0, NULL);
+	for (uint64_t id = 2; id < 200; id++) {
+		async_steps(loop, "req", id, TAKE, loop->now - 100, "op=GET");
+		async_steps(at(loop, loop->now + 100), "req", id, ASYNC_END, 0, NULL);
+	}
+	assert_contains(type(show(scene, NULL, 60), "\n"), "its thread ran req op=\"KEYS\"");
+}
+
 static void an_unknown_sequence_is_no_key_of_its_own(void **state)
 {
 	const char *typed = "\033[1;5qq\033[";
@@ -222,6 +236,7 @@ int main(void)
 		TEST(an_opened_group_shows_its_own_slowest_and_their_causes),
 		TEST(a_poll_in_a_lock_wait_is_not_called_io),
 		TEST(a_request_that_was_ready_names_the_one_that_ran),
+		TEST(ordinary_runs_do_not_push_out_the_long_one),
 		TEST(an_unknown_sequence_is_no_key_of_its_own),
 	};
 

@@ -14,6 +14,8 @@
 #define MAX_VALUE_BYTES 256
 /* A part of less than this fraction of an instance is not worth a line. */
 #define MIN_PART_DIVISOR 10
+/* A run under this is remembered only if it takes twice the usual time. */
+#define LONG_RUN_NS NS_PER_MS
 
 struct stretch {
 	enum stretch_kind kind;
@@ -28,6 +30,7 @@ struct thread_past {
 	uint64_t run_id; /* the async span that it is running, or 0 */
 	uint64_t run_since_ns;
 	uint64_t run_queue_ns; /* in that run */
+	uint64_t usual_run_ns; /* a moving average */
 	uint64_t count;
 	struct stretch stretches[NR_STRETCHES]; /* a ring */
 };
@@ -188,6 +191,15 @@ static const struct async_span *open_async(const struct instances *instances,
 	return async_find(&cursor_decoder(instances->cursor)->spans.async, event->thread->pid, id);
 }
 
+/* Were every run remembered, a busy thread's would soon push out the one that held them up. */
+static bool stands_out(struct thread_past *past, uint64_t ns)
+{
+	uint64_t least_ns = max_u64(min_u64(2 * past->usual_run_ns, LONG_RUN_NS), STRETCH_MIN_NS);
+
+	past->usual_run_ns = (31 * past->usual_run_ns + min_u64(ns, LONG_RUN_NS)) / 32;
+	return ns >= least_ns;
+}
+
 /* The run's span gets its fields when it ends, which may be after those that it held up. */
 static void end_run(struct instances *instances, struct thread_past *past,
 		    const struct tracer_event *event, uint64_t to_ns)
@@ -198,7 +210,7 @@ static void end_run(struct instances *instances, struct thread_past *past,
 	uint64_t id = past->run_id;
 
 	past->run_id = 0;
-	if (ns < STRETCH_MIN_NS)
+	if (!stands_out(past, ns))
 		return;
 	/* Another thread may have taken it over, which this one was not told. */
 	async = open_async(instances, event, id);
