@@ -27,9 +27,9 @@ round() {
 	own=$us
 	sample "$1.own" "$own"
 	attach Redis
-	# It reads the symbols at its first samples, and that is a cost of the start.
-	ask Redis $(($2 / 4)) "${@:3}"
-	sleep 0.2
+	# It reads the symbols at its first samples, and drains more often in its first second.
+	ask Redis $(($2 / 2)) "${@:3}"
+	sleep 0.7
 	before=$(tracer_seconds Redis)
 	ask Redis "${@:2}"
 	sleep 0.1
@@ -45,13 +45,16 @@ has_socket_tracepoints() {
 
 # Each figure is a difference between two runs, so the runs are short and many.
 gets=$(sized 80000)
-ask Redis 2000 eval 'for i = 1, 20000 do end' 0
-busy="for i = 1, $(calc "int(20000 * 200 / $us)") do end"
+turns=20000
+for _ in 1 2 3; do
+	ask Redis 2000 eval "for i = 1, $turns do end" 0
+	turns=$(calc "int($turns * 200 / $us)")
+done
 bare="bare_transfers $BUILD/tests/bench/bare_transfers.bpf.o ${pid[other]}"
 twins='empty_hooks sock_recv_length sock_send_length'
-for _ in $(rounds 21); do
+for _ in $(rounds 15); do
 	round get "$gets" get key
-	round busy "$(sized 4000)" eval "$busy" 0
+	round busy "$(sized 6000)" eval "for i = 1, $turns do end" 0
 	ask other "$gets" get key
 	own=$us
 	sample untraced "$own"
