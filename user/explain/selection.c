@@ -221,7 +221,7 @@ int select_instances(struct analysis *analysis, struct tracer_error *error)
 		const struct tail_explanation *result = &analysis->subjects[i]->result;
 		uint32_t number = population_number(result->name, result->from_flow);
 
-		if (array_reserve(selection.subjects, selection.nr_populations, number + 1))
+		if (array_reserve(selection.subjects, selection.nr_populations, (size_t)number + 1))
 			err = error_no_memory(error);
 		else
 			selection.subjects[number] |= 1U << i;
