@@ -36,7 +36,13 @@ static int by_value(const void *a, const void *b)
 
 double quantile_of(double *values, size_t count, double share)
 {
-	qsort(values, count, sizeof(*values), by_value);
+	size_t sorted = 1;
+
+	/* Most features have one value, and most lists are asked more than once. */
+	while (sorted < count && values[sorted - 1] <= values[sorted])
+		sorted++;
+	if (sorted < count)
+		qsort(values, count, sizeof(*values), by_value);
 	return values[(size_t)fmax(ceil(share * (double)count) - 1, 0)];
 }
 

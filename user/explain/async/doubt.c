@@ -57,15 +57,22 @@ static void acquit(struct instance *instance, const struct tail_request *request
 void doubt_requests_ahead(const struct store *store, struct subject *subject)
 {
 	struct instance *instance;
+	uint64_t last_kind = 0;
+	bool usual = false;
 
 	for (size_t i = 0; (instance = subject_instance(subject, i)); i++) {
 		for (size_t j = 0; j < instance->nr_segments; j++) {
 			const struct segment *segment = &instance->segments[j];
 			const struct tail_request *request = request_find(store, segment->request);
 
-			if (segment->ahead == TAIL_AHEAD_REQUEST && request && request->name &&
-			    !strcmp(request->name, TAIL_SOCKET_REQUEST) &&
-			    !ends_in(request, segment) && is_usual(subject, request, false))
+			if (segment->ahead != TAIL_AHEAD_REQUEST || !request || !request->name ||
+			    strcmp(request->name, TAIL_SOCKET_REQUEST) != 0 ||
+			    ends_in(request, segment))
+				continue;
+			if (request_kind(request) != last_kind)
+				usual = is_usual(subject, request, false);
+			last_kind = request_kind(request);
+			if (usual)
 				acquit(instance, request);
 		}
 	}
