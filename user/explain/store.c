@@ -91,5 +91,6 @@ void store_release(struct store *store)
 	map_for_each(&store->requests, slot)
 		free(slot->value);
 	map_release(&store->requests);
+	map_release(&store->purposes);
 	intern_release(&store->texts);
 }

@@ -15,6 +15,7 @@ struct store {
 	size_t text_bytes;
 	struct map paths;
 	struct map requests; /* see async/requests.h */
+	struct map purposes; /* of blocks, plus one, by all that tells them */
 	/* Set by any part of the analysis, which carries on as best it can until it is seen. */
 	bool out_of_memory;
 };

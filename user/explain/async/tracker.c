@@ -344,7 +344,6 @@ static void end_block(const struct turns *turns, struct turn *block,
 {
 	block->waker = sched->waker.tid;
 	block->on_lock = sched->wait == TRACER_WAIT_FUTEX;
-	block->on_gil = sched->user_stack && waits_for_gil(sched);
 	for (; block->waker && block->on_lock && block - turns->items >= 2; block -= 2) {
 		if (block[-1].kind != TURN_BUSY || !block[-2].on_lock || block[-2].waker ||
 		    turns_length_ns(turns, &block[-1], &block[-1], 0) > MAX_RETRY_NS)
@@ -371,6 +370,7 @@ void async_switch(struct async_tracker *tracker, struct executor *executor,
 	turn = turn_latest(&executor->turns);
 	if (turn && turn->kind == TURN_BLOCKED) {
 		end_block(&executor->turns, turn, sched);
+		turn->on_gil = tracker->keeps == ASYNC_KEEP_PIECES && waits_for_gil(sched);
 		start_turn(tracker, executor, TURN_BUSY, woken_ns, 0);
 	} else if (tracker->keeps == ASYNC_KEEP_SUMS && woken_ns < event->ts_ns) {
 		add_turn(tracker, executor, TURN_BUSY, woken_ns, 0);

@@ -8,6 +8,7 @@
 #include "explain/async/requests.h"
 #include "explain/waits/purpose.h"
 
+#define MAX_PURPOSES 65536
 #define MIN_QUEUED_NS (200 * NS_PER_US)
 #define MAX_RETRY_NS (100 * NS_PER_US) /* between two tries at a lock */
 
@@ -26,11 +27,34 @@ static bool is_lock_wait(const struct thread_history *history, const struct trac
 	       (span && names_lock_wait(span->name));
 }
 
+/* A server blocks in few places, and to search their stacks for each sign is slow. */
+static enum tail_purpose recall_purpose(struct map *known, const struct tracer_sched *sched,
+					const struct tail_path *span)
+{
+	const uint64_t parts[] = { sched->kernel_frames->id, sched->user_frames->id, sched->wait,
+				   !sched->waker.name[0], (uintptr_t)span };
+	uint64_t key = hash_bytes(parts, sizeof(parts));
+	uintptr_t kept = (uintptr_t)map_get(known, key);
+
+	if (!kept) {
+		kept = purpose_of_block(sched, span) + 1;
+		if (known->size < MAX_PURPOSES)
+			(void)map_put(known, key, (void *)kept);
+	}
+	return (enum tail_purpose)(kept - 1);
+}
+
 enum tail_purpose latest_purpose(const struct thread_history *history,
 				 const struct tracer_event *event)
 {
-	return history->on_disk ? TAIL_FOR_DISK
-				: purpose_of_block(event->sched, innermost_span(history));
+	const struct tracer_sched *sched = event->sched;
+
+	if (history->on_disk)
+		return TAIL_FOR_DISK;
+	if (!sched->kernel_frames || !sched->user_frames)
+		return purpose_of_block(sched, innermost_span(history));
+	return recall_purpose(&history->thread.pass->store->purposes, sched,
+			      innermost_span(history));
 }
 
 void remember_absence(struct thread_history *history, const struct tracer_event *event,
