@@ -58,30 +58,15 @@ static int by_key(const void *a, const void *b)
 {
 	const struct entry *left = a, *right = b;
 
-	return (left->key > right->key) - (left->key < right->key);
+	if (left->key != right->key)
+		return left->key < right->key ? -1 : 1;
+	return (left->order > right->order) - (left->order < right->order);
 }
 
 static bool heavier(const struct entry_group *a, const struct entry_group *b)
 {
 	return a->weight != b->weight ? a->weight > b->weight
 				      : b->size && a->entries->order < b->entries->order;
-}
-
-/* Those at the start that have one key. The earliest goes first, to stand for them all. */
-static struct entry_group take_group(struct entry *entries, size_t most)
-{
-	struct entry *earliest = entries, first = *entries;
-	long double weight = 0;
-	size_t size = 0;
-
-	for (; size < most && entries[size].key == first.key; size++) {
-		weight += entries[size].weight;
-		if (entries[size].order < earliest->order)
-			earliest = &entries[size];
-	}
-	*entries = *earliest;
-	*earliest = first;
-	return (struct entry_group){ entries, size, (double)weight };
 }
 
 /*
@@ -93,20 +78,22 @@ static double split(struct entry_group whole, key_fn key, struct key_args args,
 {
 	/* Keys may be addresses, and the order of the sum must not show in its last digit. */
 	long double positive = 0;
-	bool is_one_group = true;
+	bool sorted = true;
 
 	memset(top, 0, max * sizeof(*top));
 	for (size_t i = 0; i < whole.size; i++) {
 		whole.entries[i].key = key(whole.entries[i].charge, args);
-		is_one_group &= whole.entries[i].key == whole.entries->key;
+		sorted &= !i || by_key(&whole.entries[i - 1], &whole.entries[i]) < 0;
 	}
-	if (!is_one_group)
+	if (!sorted)
 		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
 	for (size_t i = 0; i < whole.size;) {
-		struct entry_group group = take_group(whole.entries + i, whole.size - i);
+		struct entry_group group = { .entries = &whole.entries[i] };
 		size_t rank = max;
 
-		i += group.size;
+		for (; i < whole.size && whole.entries[i].key == group.entries->key;
+		     i++, group.size++)
+			group.weight += whole.entries[i].weight;
 		positive += fmax(group.weight, 0);
 		for (; rank && heavier(&group, &top[rank - 1]); rank--)
 			if (rank < max)
