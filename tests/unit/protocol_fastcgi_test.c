@@ -54,6 +54,12 @@ static void client_may_close_at_the_header_of_the_end(void **state)
 		    "1-3 fastcgi GET /users/{id} = 200\n");
 }
 
+static void reply_names_the_protocol_if_the_parameters_did_not(void **state)
+{
+	assert_told(SCRIPT(CLIENT, BEGIN, PARAMS(""), SERVER, STDOUT("\n"), END),
+		    "1-2 fastcgi = 200\n");
+}
+
 static void multiplexing_is_not_followed(void **state)
 {
 	assert_non_null(strstr(play(SCRIPT(CLIENT, BEGIN, GET_USER, CLIENT, BEGIN), true, false),
@@ -67,6 +73,7 @@ int main(void)
 		TEST(body_and_padding_are_passed_over),
 		TEST(status_is_unknown_unless_the_headers_were_seen),
 		TEST(client_may_close_at_the_header_of_the_end),
+		TEST(reply_names_the_protocol_if_the_parameters_did_not),
 		TEST(multiplexing_is_not_followed),
 	};
 

@@ -158,6 +158,7 @@ static enum step on_server_header(struct conversation *conv, const uint8_t *head
 	fastcgi->has_output |= starts_output;
 	if (expect_record(conv, header, starts_output ? MAX_HEADERS : 0))
 		return STEP_LOST;
+	requests_confirm(conv);
 	/* Some clients close the connection without reading that record's content. */
 	if (request_answer(conv) && header[1] == END_REQUEST)
 		side_of(conv)->current->exchange.may_be_over = true;
