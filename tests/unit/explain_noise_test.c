@@ -47,6 +47,7 @@ static void assert_background(json_t *json)
 static void only_long_waits_for_a_cpu_that_recur_are_a_finding(void **state)
 {
 	assert_background(explain_crowded(100, 400, "client"));
+	assert_background(explain_crowded(100, 1500, "client"));
 	assert_background(explain_crowded(100, 4000, "tracer"));
 	assert_string_equal(
 		json_text(explain_crowded(100, 4000, "hog"), "causes/0/culprits/0/name"), "hog");

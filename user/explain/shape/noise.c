@@ -369,6 +369,9 @@ bool is_background(const struct subject *subject)
 	occasions = count_occasions(stalls, size);
 	if (occasions < RECURS || subject->nr_late > result->count / 20)
 		return occasions < RECURS;
+	/* On any shared machine, a few wait out the turn of a neighbour. */
+	if (mean_ns < 2 * TIME_SLICE_NS)
+		return true;
 	/* The slowest may be only the tip of those that were late. */
 	in_all = (double)occasions *
 		 (double)max_u64(slow->seen, sub_or_zero(subject->nr_late, result->nr_slower)) /
