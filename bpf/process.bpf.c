@@ -5,6 +5,7 @@
  * While a thread is preempted inside a tracepoint's or an fentry program, the kernel's guard
  * against recursion skips that program for every other thread on the CPU. So forks are seen under
  * the scheduler's lock, a missed exec or exit is made up for later, and the last drains have twins.
+ * Both twins can be taken up at once, but never a kprobe's program, which is not preempted.
  */
 #include "common.h"
 
@@ -140,7 +141,7 @@ __hidden __noinline int process_missed_exec(struct thread *thread, struct task_s
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	if (!task->mm || BPF_CORE_READ_BITFIELD(task, in_execve))
-		return 0;
+		return tbuf_forget(thread);
 	forget_old_program(thread, task);
 	__builtin_memcpy(thread->name, task->comm, sizeof(thread->name));
 	return ring_send_lifecycle(thread, RING_EXEC, 0, 0);

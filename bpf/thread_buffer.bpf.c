@@ -269,12 +269,13 @@ __hot int tbuf_drain_with(struct thread *thread, struct ring_reading *reading)
 	return drain_with(thread, reading, false);
 }
 
+/* A switch may do the same at any point, so the two are read and written in opposite orders. */
 __hidden int tbuf_forget(struct thread *thread)
 {
-	if (thread->tbuf && !thread->drained_for_good)
+	if (!READ_ONCE(thread->drained_for_good) && READ_ONCE(thread->tbuf))
 		ring_lose_some(thread);
-	thread->drained_for_good = false;
-	thread->tbuf = 0;
+	READ_ONCE(thread->tbuf) = 0;
+	READ_ONCE(thread->drained_for_good) = false;
 	set_behind(thread, false);
 	return 0;
 }

@@ -11,7 +11,17 @@ struct tally {
 	uint64_t foreign_values; /* jobs that have another thread's argument */
 	uint64_t lifecycle[TRACER_FLUSH];
 	uint64_t preemptions;
+	uint64_t long_blocks, lost_stacks;
 };
+
+static void count_switch(struct tally *tally, const struct tracer_sched *sched)
+{
+	tally->preemptions += sched->kind == TRACER_SCHED_PREEMPTED;
+	if (sched->off_cpu.blocked_ns < 2 * NS_PER_MS)
+		return;
+	tally->long_blocks++;
+	tally->lost_stacks += !sched->kernel_stack;
+}
 
 static int count_event(const struct tracer_event *event, void *ctx)
 {
@@ -20,7 +30,7 @@ static int count_event(const struct tracer_event *event, void *ctx)
 	if (event->kind == TRACER_KIND_LIFECYCLE && event->lifecycle->kind < TRACER_FLUSH)
 		tally->lifecycle[event->lifecycle->kind]++;
 	if (event->kind == TRACER_KIND_SCHED)
-		tally->preemptions += event->sched->kind == TRACER_SCHED_PREEMPTED;
+		count_switch(tally, event->sched);
 	if (event->kind != TRACER_KIND_SPAN_END)
 		return 0;
 	tally->incomplete += event->span->status != TRACER_SPAN_COMPLETE;
@@ -84,12 +94,22 @@ static void preempted_forks_and_execs_are_all_followed(void **state)
 	assert_int_equal(tally.lifecycle[TRACER_THREAD_EXIT], TASKS * (count + 1) + 2);
 }
 
+/* The old buffer cannot be read there, which is no sign of a consumer that has fallen behind. */
+static void blocks_in_an_exec_keep_their_stacks(void **state)
+{
+	struct tally tally = run_crowd("forks", in_guest() ? 2 : 12);
+
+	assert_true(tally.long_blocks > 0);
+	assert_int_equal(tally.lost_stacks, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(preempted_probes_arrive_exactly),
 		TEST(preempted_exits_lose_nothing),
 		TEST(preempted_forks_and_execs_are_all_followed),
+		TEST(blocks_in_an_exec_keep_their_stacks),
 	};
 
 	return RUN_TESTS(tests);

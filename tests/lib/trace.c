@@ -2,6 +2,7 @@
 /* Polls a live cursor on a thread of its own, and searches what has arrived. */
 #include "lib/trace.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -9,6 +10,10 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "export/details.h"
+
+#define GAPS_SHOWN 5
 
 struct poller {
 	struct tracer_cursor *cursor;
@@ -27,7 +32,11 @@ static int keep(const struct tracer_event *event, void *ctx)
 	struct poller *poller = trace->poller;
 
 	if (event->kind == TRACER_KIND_LOST) {
-		trace->nr_gaps++;
+		if (trace->nr_gaps++ < GAPS_SHOWN)
+			printf("gap: %s in thread %d, of %" PRId64 " events and %" PRId64
+			       " switches\n",
+			       loss_cause_name(event->loss->cause), event->thread->tid,
+			       (int64_t)event->loss->events, (int64_t)event->loss->sched_events);
 		if (event->loss->events != TRACER_UNKNOWN)
 			trace->lost_events += event->loss->events;
 	}

@@ -29,6 +29,21 @@ static bool is_hook(const struct bpf_program *program, const char *event, enum k
 	return !strncmp(bpf_program__name(program), prefix, (size_t)size);
 }
 
+static bool can_be_preempted(const struct kernel_features *features, enum kernel_hook hook)
+{
+	return hook == HOOK_FENTRY ||
+	       (hook == HOOK_TRACEPOINT && features->preemptible_tracepoints);
+}
+
+static void back_up(const struct kernel_features *features, enum kernel_hook hook,
+		    struct bpf_program *kprobe)
+{
+	if (!features->kprobes || !can_be_preempted(features, hook))
+		return;
+	bpf_program__set_autoload(kprobe, true);
+	bpf_program__set_autoattach(kprobe, false);
+}
+
 static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features *features)
 {
 	struct bpf_program *program;
@@ -41,6 +56,8 @@ static void choose_programs(struct tracer_bpf *bpf, const struct kernel_features
 		    !strncmp(bpf_program__section_name(program), "uprobe", strlen("uprobe")))
 			bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH_TYPE);
 	}
+	back_up(features, features->exec_hook, bpf->progs.exec_kprobe);
+	back_up(features, features->exit_hook, bpf->progs.exit_kprobe);
 }
 
 /*
@@ -166,11 +183,23 @@ int programs_load(struct programs *programs, struct tracer_error *error)
 	return 0;
 }
 
+/* perf_event_open() may be denied, and the twins then have to do. */
+static void attach_backup(struct bpf_program *kprobe, struct bpf_link **link)
+{
+	if (bpf_program__autoload(kprobe) && !*link)
+		*link = bpf_program__attach(kprobe);
+}
+
 int programs_attach(struct programs *programs, struct tracer_error *error)
 {
+	struct tracer_bpf *bpf = programs->bpf;
 	libbpf_print_fn_t usual = quiet_libbpf();
-	int err = tracer_bpf__attach(programs->bpf);
+	int err = tracer_bpf__attach(bpf);
 
+	if (!err) {
+		attach_backup(bpf->progs.exec_kprobe, &bpf->links.exec_kprobe);
+		attach_backup(bpf->progs.exit_kprobe, &bpf->links.exit_kprobe);
+	}
 	libbpf_set_print(usual);
 	return err ? explain_failure(error, err, "attach") : 0;
 }
