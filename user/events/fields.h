@@ -20,4 +20,13 @@ static inline const struct tracer_field *event_field(const struct tracer_event *
 	return NULL;
 }
 
+/* Likewise, and NULL if it is no string. */
+static inline const struct tracer_field *event_text_field(const struct tracer_event *event,
+							  const char *name)
+{
+	const struct tracer_field *field = event_field(event, name);
+
+	return field && field->type == TRACER_FIELD_STR ? field : NULL;
+}
+
 #endif /* EVENTS_FIELDS_H */

@@ -5,6 +5,7 @@
 
 #include "explain/flows/instance_log.h"
 #include "explain/instance.h"
+#include "explain/interval_index.h"
 #include "explain/shape/period.h"
 #include "explain/stuck/stuck.h"
 
@@ -74,7 +75,8 @@ struct analysis {
 	uint64_t nr_async_events;
 	uint64_t long_turn_ns;	 /* as in async/tracker.h */
 	struct instance_log log; /* until the instances are selected */
-	struct sieve *sieve;	 /* passes the async spans that overlap those; or NULL */
+	struct interval_index selected;
+	struct sieve *sieve; /* passes the async spans that overlap those; or NULL */
 };
 
 /* Whether the user's filter of times and threads lets an instance through. */

@@ -12,6 +12,7 @@
 #include "explain/async/requests.h"
 #include "explain/causes.h"
 #include "explain/code/code.h"
+#include "explain/grouping.h"
 #include "explain/waits/purpose.h"
 
 #define MIN_SHARE 0.03
@@ -21,88 +22,15 @@
 #define MIN_CULPRIT_SHARE 0.1
 #define MIN_INFERRED_SHARE 0.1
 #define MIN_KIND_SHARE 0.1
-#define TYPICAL UINT32_MAX
+#define TYPICAL UINT32_MAX /* as entry.instance, which is otherwise one of comparison.slow */
 #define MIXED_KINDS UINT64_MAX
-
-struct entry {
-	const struct charge *charge;
-	uint64_t key;	   /* that the entries are sorted by at the moment */
-	uint32_t instance; /* in comparison.slow, or TYPICAL */
-	uint32_t order;	   /* so that ties fall the same way in every run */
-	double weight;
-};
-
-/* Entries with one key. */
-struct entry_group {
-	struct entry *entries;
-	size_t size;
-	double weight;
-};
 
 /* The kinds of request that are causes of their own. The others are taken together. */
 struct major_kinds {
 	uint64_t kinds[TAIL_MAX_CAUSES];
 };
 
-/* What a key may depend on. */
-struct key_args {
-	uint32_t depth;
-	const struct major_kinds *major;
-};
-
-typedef uint64_t (*key_fn)(const struct charge *charge, struct key_args args);
-
 static const struct key_args no_args;
-
-static int by_key(const void *a, const void *b)
-{
-	const struct entry *left = a, *right = b;
-
-	if (left->key != right->key)
-		return left->key < right->key ? -1 : 1;
-	return (left->order > right->order) - (left->order < right->order);
-}
-
-static bool heavier(const struct entry_group *a, const struct entry_group *b)
-{
-	return a->weight != b->weight ? a->weight > b->weight
-				      : b->size && a->entries->order < b->entries->order;
-}
-
-/*
- * Sorts @whole by a key and leaves its @max heaviest groups in @top. They last until it is sorted
- * again. Returns the sum of all the groups that weigh more than nothing.
- */
-static double split(struct entry_group whole, key_fn key, struct key_args args,
-		    struct entry_group *top, size_t max)
-{
-	/* Keys may be addresses, and the order of the sum must not show in its last digit. */
-	long double positive = 0;
-	bool sorted = true;
-
-	memset(top, 0, max * sizeof(*top));
-	for (size_t i = 0; i < whole.size; i++) {
-		whole.entries[i].key = key(whole.entries[i].charge, args);
-		sorted &= !i || by_key(&whole.entries[i - 1], &whole.entries[i]) < 0;
-	}
-	if (!sorted)
-		qsort(whole.entries, whole.size, sizeof(*whole.entries), by_key);
-	for (size_t i = 0; i < whole.size;) {
-		struct entry_group group = { .entries = &whole.entries[i] };
-		size_t rank = max;
-
-		for (; i < whole.size && whole.entries[i].key == group.entries->key;
-		     i++, group.size++)
-			group.weight += whole.entries[i].weight;
-		positive += fmax(group.weight, 0);
-		for (; rank && heavier(&group, &top[rank - 1]); rank--)
-			if (rank < max)
-				top[rank] = top[rank - 1];
-		if (rank < max)
-			top[rank] = group;
-	}
-	return (double)positive;
-}
 
 static uint64_t path_id(const struct tail_path *path)
 {
@@ -117,7 +45,7 @@ static const struct tail_request *request_of(const struct charge *charge)
 
 static uint64_t request_kind_key(const struct charge *charge, struct key_args args)
 {
-	uint64_t kind = request_of(charge) ? request_kind(charge->request) : 0;
+	uint64_t kind = request_of(charge) ? charge->request->kind : 0;
 	bool major = !args.major;
 
 	for (size_t i = 0; !major && i < ARRAY_SIZE(args.major->kinds); i++)
@@ -243,42 +171,27 @@ static const struct tail_path *innermost(struct entry_group whole, bool of_culpr
 	return path;
 }
 
-/* The groups that weigh more than nothing, in what split() has just sorted. */
-static uint32_t count_groups(struct entry_group whole)
-{
-	uint32_t count = 0;
-	double weight = 0;
-
-	for (size_t i = 0; i < whole.size; i++) {
-		weight += whole.entries[i].weight;
-		if (i + 1 < whole.size && whole.entries[i + 1].key == whole.entries[i].key)
-			continue;
-		count += weight > 0;
-		weight = 0;
-	}
-	return count;
-}
-
 static void name_culprits(struct entry_group whole, struct tail_cause *cause)
 {
 	struct entry_group names[TAIL_MAX_CULPRITS + 1], thread;
-	double total = split(whole, culprit_key, no_args, names, ARRAY_SIZE(names));
+	double total = split(whole, culprit_key, no_args, names, ARRAY_SIZE(names)).weight;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names) && cause->nr_culprits < TAIL_MAX_CULPRITS; i++) {
 		struct tail_culprit *culprit = &cause->culprits[cause->nr_culprits];
+		uint32_t nr_threads;
 
 		if (names[i].weight < MIN_CULPRIT_SHARE * total ||
 		    !names[i].entries->charge->culprit)
 			continue;
 		if (!cause->nr_culprits++ && names[i].weight >= total / 2)
 			cause->culprit_span = innermost(names[i], true);
-		split(names[i], tid_key, no_args, &thread, 1);
+		nr_threads = split(names[i], tid_key, no_args, &thread, 1).count;
 		*culprit = (struct tail_culprit){ .name = names[i].entries->charge->culprit,
 						  .tid = thread.entries->charge->tid,
 						  .nr_threads = 1,
 						  .share = names[i].weight / total };
 		if (thread.weight < 0.9 * names[i].weight)
-			culprit->nr_threads = count_groups(names[i]);
+			culprit->nr_threads = nr_threads;
 	}
 }
 
@@ -322,8 +235,7 @@ static uint64_t name_requests(struct entry_group whole, struct key_args args,
 	split(one, request_key, no_args, &one, 1);
 	requests->heaviest = heaviest = one.entries->charge->request;
 	key = request_kind_key(one.entries->charge, args);
-	split(kind, request_key, no_args, &one, 1);
-	requests->count = count_groups(kind);
+	requests->count = split(kind, request_key, no_args, NULL, 0).count;
 	for (uint32_t i = 0; i < heaviest->nr_fields; i++) {
 		const struct tail_field *field = &heaviest->fields[i];
 
@@ -586,7 +498,7 @@ static void weigh(const struct comparison *comparison, struct entry_group *all)
 static void find_major_kinds(struct entry_group all, struct major_kinds *major)
 {
 	struct entry_group top[TAIL_MAX_CAUSES + 1];
-	double total = split(all, request_kind_key, no_args, top, ARRAY_SIZE(top));
+	double total = split(all, request_kind_key, no_args, top, ARRAY_SIZE(top)).weight;
 	size_t count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(top) && count < ARRAY_SIZE(major->kinds); i++)
@@ -597,7 +509,7 @@ static void find_major_kinds(struct entry_group all, struct major_kinds *major)
 uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max)
 {
 	const struct reservoir *typical = &comparison->subject->typical;
-	struct entry_group all = { 0 }, top[2 * TAIL_MAX_CAUSES];
+	struct entry_group all = { .store = comparison->store }, top[2 * TAIL_MAX_CAUSES];
 	struct major_kinds major = { 0 };
 	const struct key_args args = { .major = &major };
 	struct comparison affected;
@@ -616,7 +528,7 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
 	}
 	weigh(comparison, &all);
 	find_major_kinds(all, &major);
-	total = split(all, cause_key, args, top, ARRAY_SIZE(top));
+	total = split(all, cause_key, args, top, ARRAY_SIZE(top)).weight;
 	for (size_t i = 0; i < ARRAY_SIZE(top) && top[i].size && found < max; i++) {
 		if (top[i].weight < fmax(MIN_SHARE * total, 1))
 			break;

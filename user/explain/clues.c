@@ -75,8 +75,7 @@ static const struct feature *find_feature(const struct instance *instance,
 					  const struct feature *like)
 {
 	for (size_t i = 0; i < instance->nr_features; i++)
-		if (instance->features[i].name == like->name &&
-		    !feature_compare(&instance->features[i], like))
+		if (feature_equals(&instance->features[i], like))
 			return &instance->features[i];
 	return NULL;
 }
@@ -267,11 +266,45 @@ static uint32_t keep_clue(struct tail_clue *clues, uint32_t count, const struct 
 	return count;
 }
 
+/* A feature, and how many of the slow instances have it. */
+struct candidate {
+	const struct feature *like; /* of the thread of most of them, if one thread has most */
+	uint32_t count;
+	uint32_t lead; /* of that thread, in Boyer and Moore's vote */
+};
+
+struct candidates {
+	struct map by_key; /* to an index, plus 1 */
+	struct candidate *items;
+	size_t size, capacity;
+};
+
 static int by_feature(const void *a, const void *b)
 {
-	const struct feature *left = a, *right = b;
+	return feature_compare(((const struct candidate *)a)->like,
+			       ((const struct candidate *)b)->like);
+}
 
-	return feature_compare(left, right) ?: (left->tid > right->tid) - (left->tid < right->tid);
+static void add_candidate(struct store *store, struct candidates *all,
+			  const struct feature *feature)
+{
+	uint64_t key = (uintptr_t)feature->name * MAP_GOLDEN_RATIO ^ (uintptr_t)feature->value;
+	struct candidate *candidate;
+	uintptr_t place;
+
+	while ((place = (uintptr_t)map_get(&all->by_key, key)) &&
+	       !feature_equals(all->items[place - 1].like, feature))
+		key++;
+	candidate = place ? &all->items[place - 1]
+			  : store_push(store, all->items, all->size, all->capacity);
+	if (!candidate)
+		return;
+	if (!place && map_put(&all->by_key, key, (void *)(uintptr_t)all->size))
+		store->out_of_memory = true;
+	if (!candidate->lead)
+		candidate->like = feature;
+	candidate->lead += candidate->like->tid == feature->tid ? 1 : -1;
+	candidate->count++;
 }
 
 /* A thread that blocks for its calls is still in its own span. */
@@ -281,46 +314,44 @@ static bool counts_in(const struct feature *calls, const struct tail_path *path)
 				       !strcmp(calls->name, TAIL_SOCKET_CALL));
 }
 
+static struct candidates list_candidates(const struct comparison *comparison,
+					 const struct tail_path *path)
+{
+	struct candidates all = { 0 };
+
+	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
+		const struct instance *instance = comparison->slow[i];
+
+		for (const struct feature *each = instance->features;
+		     each < instance->features + instance->nr_features; each++)
+			if (each->kind != TAIL_CLUE_COUNTER &&
+			    (each->kind != TAIL_CLUE_CALLS || counts_in(each, path)))
+				add_candidate(comparison->store, &all, each);
+	}
+	map_release(&all.by_key);
+	return all;
+}
+
 uint32_t find_clues(const struct comparison *comparison, const struct tail_path *path,
 		    struct tail_clue clues[TAIL_MAX_CLUES])
 {
-	size_t size = 0, capacity = 0, candidates = 0;
-	struct tail_clue strongest[MAX_FOUND];
-	struct feature *all = NULL;
-	uint32_t found = 0;
+	struct tail_clue strongest[MAX_FOUND], clue;
+	uint32_t found = 0, nr_common = 0;
+	struct candidates all;
 
 	if (comparison->nr_slow < 2 || !comparison->subject->typical.size)
 		return 0;
-	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
-		for (size_t j = 0; j < comparison->slow[i]->nr_features; j++) {
-			const struct feature *feature = &comparison->slow[i]->features[j];
-			struct feature *copy;
-
-			if (feature->kind == TAIL_CLUE_COUNTER ||
-			    (feature->kind == TAIL_CLUE_CALLS && !counts_in(feature, path)))
-				continue;
-			copy = store_push(comparison->store, all, size, capacity);
-			if (copy)
-				*copy = *feature;
-		}
-	}
-	if (!all)
-		return 0;
-	qsort(all, size, sizeof(*all), by_feature);
-	for (size_t i = 0; i < size; i++)
-		candidates += !i || feature_compare(&all[i - 1], &all[i]);
-	for (size_t i = 0, end = 0; i < size; i = end) {
-		struct tail_clue clue;
-
-		while (end < size && !feature_compare(&all[i], &all[end]))
-			end++;
-		/* The middle one has the thread of most of them, if one thread has most. */
-		if ((double)(end - i) >= MIN_SLOW_RATE * comparison->nr_slow &&
-		    test_feature(comparison, &all[(i + end) / 2], candidates, &clue) &&
+	all = list_candidates(comparison, path);
+	for (size_t i = 0; i < all.size; i++)
+		if (all.items[i].count >= MIN_SLOW_RATE * comparison->nr_slow)
+			all.items[nr_common++] = all.items[i];
+	if (nr_common)
+		qsort(all.items, nr_common, sizeof(*all.items), by_feature);
+	for (uint32_t i = 0; i < nr_common; i++)
+		if (test_feature(comparison, all.items[i].like, all.size, &clue) &&
 		    !tells_nothing(&clue))
 			found = keep_clue(strongest, found, &clue);
-	}
-	free(all);
+	free(all.items);
 	found = min_u64(drop_echoes(strongest, found), TAIL_MAX_CLUES);
 	memcpy(clues, strongest, found * sizeof(*clues));
 	return found;

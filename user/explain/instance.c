@@ -187,7 +187,7 @@ void instance_add_feature(struct store *store, struct instance *instance, struct
 	for (size_t i = 0; i < instance->nr_features; i++) {
 		kept = &instance->features[i];
 		of_its_kind += kept->kind == feature.kind;
-		if (kept->name != feature.name || feature_compare(kept, &feature))
+		if (!feature_equals(kept, &feature))
 			continue;
 		kept->number =
 			field ? fmax(kept->number, feature.number) : kept->number + feature.number;

@@ -63,6 +63,8 @@ struct feature {
 };
 
 struct instance {
+	uint64_t ordinal;		 /* as in the log */
+	const struct instance *original; /* see copies.h; or NULL */
 	uint64_t start_ns;
 	uint64_t dur_ns;
 	pid_t pid;
@@ -101,5 +103,13 @@ void instance_add_fields(struct store *store, struct instance *instance, const c
 			 const struct tracer_event *event);
 void instance_add_bar(struct store *store, struct instance *instance, struct tail_bar bar);
 int feature_compare(const struct feature *a, const struct feature *b);
+
+/* Whether that gives 0. */
+static inline bool feature_equals(const struct feature *a, const struct feature *b)
+{
+	return a->name == b->name && a->kind == b->kind && a->value == b->value &&
+	       a->path == b->path && a->is_shape == b->is_shape &&
+	       (a->kind == TAIL_CLUE_OVERLAP || a->owner == b->owner);
+}
 
 #endif /* EXPLAIN_INSTANCE_H */

@@ -11,6 +11,7 @@ struct interval {
 	uint64_t from_ns;
 	uint64_t to_ns;
 	uint64_t reach_ns; /* the latest end of this interval and those before it on its thread */
+	size_t skip; /* how far back the nearest is that ends later; past its thread's, if none */
 	struct instance *instance;
 	const struct segment *segment;
 };

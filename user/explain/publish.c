@@ -194,8 +194,7 @@ static bool typical_matters(const struct tail *tail, const struct subject *subje
 	       (only_crowded || result->typical[0].category != TIME_ON_CPU);
 }
 
-/* Of several explanations of one span, the last has its worst instances and its typical one. */
-static void tell_once(struct tail *tail)
+void tell_once(struct tail *tail)
 {
 	for (size_t i = 0; i < tail->nr_explanations; i++) {
 		struct tail_explanation *result = tail->explanations[i];
@@ -232,5 +231,4 @@ void publish(struct analysis *analysis)
 	for (; tail->nr_explanations < min_u64(count, TAIL_MAX_EXPLANATIONS);
 	     tail->nr_explanations++)
 		tail->explanations[tail->nr_explanations] = list[tail->nr_explanations];
-	tell_once(tail);
 }

@@ -7,5 +7,7 @@
 
 /* Fills in @analysis->tail.explanations. */
 void publish(struct analysis *analysis);
+/* Of several explanations of one span, the last has its worst instances and its typical one. */
+void tell_once(struct tail *tail);
 
 #endif /* EXPLAIN_PUBLISH_H */

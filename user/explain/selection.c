@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "cursor/sieve.h"
 #include "explain/attribution/intervals.h"
+#include "explain/copies.h"
 #include "explain/flows/route.h"
 #include "explain/shape/net.h"
 
@@ -38,6 +39,7 @@ static void fill(struct store *store, struct instance *instance,
 		segment_builder_of(segments, logged->start_ns, logged->dur_ns);
 
 	instance_release(instance);
+	instance->ordinal = logged->ordinal;
 	instance->start_ns = logged->start_ns;
 	instance->dur_ns = logged->dur_ns;
 	instance->pid = thread->pid;
@@ -159,6 +161,34 @@ static void select_one(struct log_reader *reader, const struct logged_instance *
 		consider(&analysis->store, analysis->subjects[__builtin_ctz(mask)], logged);
 }
 
+static void ask_for_timeline(struct instance *instance, struct tail_timeline *timeline)
+{
+	instance->timeline = timeline;
+	timeline->start_ns = instance->start_ns;
+	timeline->dur_ns = instance->dur_ns;
+}
+
+static void ask_for_timelines(struct subject *subject)
+{
+	struct instance *nearest = NULL;
+	uint64_t least_ns = UINT64_MAX;
+
+	for (uint32_t i = 0; i < subject->typical.size; i++) {
+		struct instance *instance = &subject->typical.instances[i];
+		uint64_t off_ns = sub_or_zero(instance->dur_ns, subject->result.typical_ns) +
+				  sub_or_zero(subject->result.typical_ns, instance->dur_ns);
+
+		if (off_ns < least_ns) {
+			least_ns = off_ns;
+			nearest = instance;
+		}
+	}
+	if (nearest)
+		ask_for_timeline(nearest, &subject->result.typical_timeline);
+	if (subject->result.nr_worst)
+		ask_for_timeline(&subject->worst[0], &subject->result.worst_timeline);
+}
+
 static void sift_one(struct log_reader *reader, const struct logged_instance *logged)
 {
 	struct sifting *sifting = container_of(reader, struct sifting, reader);
@@ -197,17 +227,15 @@ static int read_log(struct analysis *analysis, struct log_reader *reader,
 
 static int make_sieve(struct analysis *analysis, struct tracer_error *error)
 {
-	struct interval_index all = intervals_build(analysis);
 	struct sifting sifting = { .reader.take = sift_one,
 				   .sieve = calloc(1, sizeof(*sifting.sieve)),
-				   .selected = intervals_of_thread(all, WHOLE_INSTANCES) };
+				   .selected = analysis->selected };
 	int err;
 
 	analysis->sieve = sifting.sieve;
 	if (sifting.sieve)
 		sifting.sieve->shift = sieve_shift(analysis->nr_async_events);
 	err = sifting.sieve ? read_log(analysis, &sifting.reader, error) : error_no_memory(error);
-	free(all.items);
 	return err;
 }
 
@@ -227,6 +255,10 @@ int select_instances(struct analysis *analysis, struct tracer_error *error)
 			selection.subjects[number] |= 1U << i;
 	}
 	err = err ?: read_log(analysis, &selection.reader, error);
+	for (size_t i = 0; analysis->opts->timelines && i < analysis->nr_subjects; i++)
+		ask_for_timelines(analysis->subjects[i]);
+	find_copies(analysis);
+	analysis->selected = intervals_of_instances(analysis);
 	if (!err && analysis->nr_async_events)
 		err = make_sieve(analysis, error);
 	free(selection.subjects);

@@ -24,34 +24,6 @@
 /* Fewer stalls may well bunch by chance, however many instances each holds up. */
 #define MIN_OCCASIONS 10
 
-static void ask_for_timeline(struct instance *instance, struct tail_timeline *timeline)
-{
-	instance->timeline = timeline;
-	timeline->start_ns = instance->start_ns;
-	timeline->dur_ns = instance->dur_ns;
-}
-
-static void ask_for_timelines(struct subject *subject)
-{
-	struct instance *nearest = NULL;
-	uint64_t least_ns = UINT64_MAX;
-
-	for (uint32_t i = 0; i < subject->typical.size; i++) {
-		struct instance *instance = &subject->typical.instances[i];
-		uint64_t off_ns = sub_or_zero(instance->dur_ns, subject->result.typical_ns) +
-				  sub_or_zero(subject->result.typical_ns, instance->dur_ns);
-
-		if (off_ns < least_ns) {
-			least_ns = off_ns;
-			nearest = instance;
-		}
-	}
-	if (nearest)
-		ask_for_timeline(nearest, &subject->result.typical_timeline);
-	if (subject->result.nr_worst)
-		ask_for_timeline(&subject->worst[0], &subject->result.worst_timeline);
-}
-
 static void add_stages(struct tail_explanation *result, const struct reservoir *set, bool slow)
 {
 	uint64_t totals_ns[TAIL_MAX_STAGES] = { 0 };
@@ -78,10 +50,17 @@ static void add_stages(struct tail_explanation *result, const struct reservoir *
 			totals_ns[i] / set->size;
 }
 
-static void list_worst(struct comparison *comparison, struct subject *subject, bool comparable)
+static bool is_comparable(const struct subject *subject)
+{
+	return subject->typical.size >= MIN_TYPICAL &&
+	       (subject->result.count >= TAIL_MIN_INSTANCES || subject->chosen_by_user);
+}
+
+static void list_worst(struct store *store, struct subject *subject)
 {
 	for (uint32_t i = 0; i < subject->result.nr_worst; i++) {
 		const struct instance *instance = &subject->worst[i];
+		const struct comparison alone = { store, subject, { instance }, 1 };
 		struct tail_instance *worst = &subject->result.worst[i];
 
 		*worst = (struct tail_instance){ .start_ns = instance->start_ns,
@@ -90,10 +69,8 @@ static void list_worst(struct comparison *comparison, struct subject *subject, b
 						 .tid = instance->tid,
 						 .thread = instance->thread,
 						 .request = instance->request };
-		comparison->slow[0] = instance;
-		comparison->nr_slow = 1;
-		worst->has_cause = comparable && instance->dur_ns > subject->fence_ns &&
-				   rank_causes(comparison, &worst->cause, 1);
+		worst->has_cause = is_comparable(subject) && instance->dur_ns > subject->fence_ns &&
+				   rank_causes(&alone, &worst->cause, 1);
 	}
 }
 
@@ -144,14 +121,14 @@ static void conclude(struct analysis *analysis, struct subject *subject)
 	struct store *store = &analysis->store;
 	struct comparison comparison = { .store = store, .subject = subject };
 	struct tail_explanation *result = &subject->result;
-	bool comparable = subject->typical.size >= MIN_TYPICAL &&
-			  (result->count >= TAIL_MIN_INSTANCES || subject->chosen_by_user);
+	bool comparable = is_comparable(subject);
 	double durations[MAX_COMPARED];
 
 	subject->slowed_by_sampling = sampling_makes_slow(subject);
-	list_worst(&comparison, subject, comparable);
-	if (result->net)
+	if (result->net) {
+		list_worst(store, subject);
 		take_cpu_waits_out(subject);
+	}
 	if (has_switches && result->source == TAIL_FROM_EVENTS && !subject->chosen_by_user &&
 	    !subject->is_level)
 		set_unseen_aside(subject);
@@ -187,6 +164,15 @@ static void conclude(struct analysis *analysis, struct subject *subject)
 		result->slow_count = result->slow_kept += result->nr_set_aside;
 		result->nr_set_aside = 0;
 	}
+}
+
+/* What only an explanation that is told needs. The worst are set against whole typical ones. */
+static void add_details(struct store *store, struct tail_explanation *result)
+{
+	struct subject *subject = container_of(result, struct subject, result);
+
+	if (!result->net)
+		list_worst(store, subject);
 	describe_typical(store, subject);
 }
 
@@ -224,21 +210,17 @@ struct tail *tail_explain(const struct tail_opts *opts, struct tracer_error *err
 		goto fail;
 	if (!analysis->nr_subjects && !analysis->stuck.nr_waiters)
 		return &analysis->tail;
-	if (select_instances(analysis, error) || trace_async_paths(analysis, error))
-		goto fail;
-	for (size_t i = 0; opts->timelines && i < analysis->nr_subjects; i++)
-		ask_for_timelines(analysis->subjects[i]);
-	if (attribute_time(analysis, error))
+	if (select_instances(analysis, error) || trace_async_paths(analysis, error) ||
+	    attribute_time(analysis, error))
 		goto fail;
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		conclude(analysis, analysis->subjects[i]);
 		allow_for_excerpts(analysis->subjects[i]);
 	}
-	if (analysis->store.out_of_memory) {
-		error_no_memory(error);
-		goto fail;
-	}
 	publish(analysis);
+	for (size_t i = 0; i < analysis->tail.nr_explanations; i++)
+		add_details(&analysis->store, analysis->tail.explanations[i]);
+	tell_once(&analysis->tail);
 	for (size_t i = 0; i < analysis->tail.nr_explanations; i++)
 		join_sides(analysis->tail.explanations[i]);
 	if (find_parties(&analysis->tail, &analysis->store, opts, error))
@@ -269,6 +251,7 @@ void tail_free(struct tail *tail)
 		free(subject);
 	}
 	instance_log_release(&analysis->log);
+	free(analysis->selected.items);
 	free(analysis->sieve);
 	summary_free(analysis->whole_run);
 	sampled_stacks_release(&analysis->stacks);

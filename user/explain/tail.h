@@ -84,6 +84,7 @@ struct tail_request {
 	uint64_t dur_ns; /* or TRACER_UNKNOWN */
 	struct tail_field fields[TAIL_MAX_FIELDS];
 	uint32_t nr_fields;
+	uint64_t kind; /* equal for those that are one cause: of one op, or the calls to one peer */
 };
 
 /* The async spans of one name and op, or the calls to one peer, that account for most of a cause.

@@ -8,15 +8,9 @@
 /* A span's memory goes to the next with its buffer of fields, unless that is larger. */
 #define MAX_REUSED_FIELD_BYTES 512
 
-/* Two spans whose keys collide cannot be open together: the older is given up. */
-static uint64_t key_of(pid_t pid, uint64_t id)
-{
-	return id ^ (uint64_t)pid * 0xff51afd7ed558ccdULL;
-}
-
 struct async_span *async_find(const struct async_table *table, pid_t pid, uint64_t id)
 {
-	struct async_span *async = map_get(&table->by_key, key_of(pid, id));
+	struct async_span *async = map_get(&table->by_key, async_key(pid, id));
 
 	return async && async->pid == pid && async->verdict == TRACER_SPAN_OPEN ? async : NULL;
 }
@@ -25,7 +19,7 @@ struct async_span *async_in_the_way(const struct async_table *table, pid_t pid, 
 {
 	if (table->used_bytes > SPANS_MAX_BYTES && !TAILQ_EMPTY(&table->open))
 		return TAILQ_FIRST(&table->open);
-	return map_get(&table->by_key, key_of(pid, id));
+	return map_get(&table->by_key, async_key(pid, id));
 }
 
 static struct async_span *take_unused(struct async_table *table)
@@ -60,7 +54,7 @@ struct async_span *async_open(struct async_table *table, pid_t pid, uint64_t id,
 
 	if (!async)
 		return NULL;
-	if (map_put(&table->by_key, key_of(pid, id), async)) {
+	if (map_put(&table->by_key, async_key(pid, id), async)) {
 		TAILQ_INSERT_HEAD(&table->unused, async, link);
 		return NULL;
 	}
@@ -80,7 +74,7 @@ void async_close(struct async_table *table, struct async_span *async)
 		async->verdict == TRACER_SPAN_OPEN ? &table->open : &table->doomed;
 
 	TAILQ_REMOVE(list, async, link);
-	map_remove(&table->by_key, key_of(async->pid, async->id));
+	map_remove(&table->by_key, async_key(async->pid, async->id));
 	table->used_bytes -= sizeof(*async) + async->fields.capacity;
 	if (async->fields.capacity > MAX_REUSED_FIELD_BYTES)
 		buffer_release(&async->fields);
@@ -111,12 +105,12 @@ void async_await_end(struct async_table *table, const struct async_span *async)
 	if (table->awaited.size == MAX_AWAITED)
 		map_release(&table->awaited);
 	/* Without the memory, the span is counted twice. */
-	(void)map_put(&table->awaited, key_of(async->pid, async->id), table);
+	(void)map_put(&table->awaited, async_key(async->pid, async->id), table);
 }
 
 bool async_take_awaited(struct async_table *table, pid_t pid, uint64_t id)
 {
-	return table->awaited.size && map_remove(&table->awaited, key_of(pid, id));
+	return table->awaited.size && map_remove(&table->awaited, async_key(pid, id));
 }
 
 void async_table_init(struct async_table *table)

@@ -87,6 +87,12 @@ struct async_table {
 	bool warned; /* that it was full */
 };
 
+/* Two spans whose keys collide cannot be open together: the older is given up. */
+static inline uint64_t async_key(pid_t pid, uint64_t id)
+{
+	return id ^ (uint64_t)pid * 0xff51afd7ed558ccdULL;
+}
+
 void async_table_init(struct async_table *table);
 void async_table_release(struct async_table *table);
 

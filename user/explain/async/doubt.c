@@ -25,13 +25,12 @@ static bool is_usual(const struct subject *subject, const struct tail_request *r
 		     bool with_host)
 {
 	const struct reservoir *typical = &subject->typical;
-	uint64_t kind = request_kind(request);
 	uint32_t count = 0;
 
 	for (const struct instance *each = typical->instances;
 	     each < typical->instances + typical->size; each++)
 		count += each->request && each->request->name &&
-			 request_kind(each->request) == kind &&
+			 each->request->kind == request->kind &&
 			 (!with_host || same_host(request, each->request));
 	return count > MIN_USUAL_SHARE * typical->size;
 }
@@ -69,9 +68,9 @@ void doubt_requests_ahead(const struct store *store, struct subject *subject)
 			    strcmp(request->name, TAIL_SOCKET_REQUEST) != 0 ||
 			    ends_in(request, segment))
 				continue;
-			if (request_kind(request) != last_kind)
+			if (request->kind != last_kind)
 				usual = is_usual(subject, request, false);
-			last_kind = request_kind(request);
+			last_kind = request->kind;
 			if (usual)
 				acquit(instance, request);
 		}

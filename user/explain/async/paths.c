@@ -7,11 +7,10 @@
 #include "base/error.h"
 #include "base/search.h"
 #include "explain/async/walk.h"
-#include "explain/attribution/intervals.h"
 
 struct path_search {
 	struct pass pass;
-	struct instance **instances; /* by serial; one span may have been selected several times */
+	struct instance **instances; /* by serial; those that are drawn may be there twice */
 	size_t count, capacity;
 };
 
@@ -50,7 +49,7 @@ static int list_instances(struct analysis *analysis, struct path_search *search)
 
 	for (size_t i = 0; i < analysis->nr_subjects; i++) {
 		for (size_t j = 0; (instance = subject_instance(analysis->subjects[i], j)); j++) {
-			if (!instance->async)
+			if (!instance->async || instance->original)
 				continue;
 			if (array_reserve(search->instances, search->capacity, search->count + 1))
 				return -ENOMEM;
@@ -65,20 +64,16 @@ int trace_async_paths(struct analysis *analysis, struct tracer_error *error)
 	struct path_search search = { .pass = { .store = &analysis->store,
 						.thread_bytes = sizeof(struct pass_thread),
 						.visit = visit,
+						.selected = &analysis->selected,
 						.async.keeps = ASYNC_KEEP_PIECES,
 						.async.long_turn_ns = analysis->long_turn_ns,
 						.sieve = analysis->sieve } };
-	struct interval_index all = { 0 }, selected;
 	int err = list_instances(analysis, &search) ? error_no_memory(error) : 0;
 
 	if (!err && search.count) {
 		qsort(search.instances, search.count, sizeof(*search.instances), by_serial);
-		all = intervals_build(analysis);
-		selected = intervals_of_thread(all, WHOLE_INSTANCES);
-		search.pass.selected = &selected;
 		err = pass_run(&search.pass, analysis->opts, PASS_SELECTION, error);
 	}
-	free(all.items);
 	free(search.instances);
 	return err;
 }

@@ -59,6 +59,16 @@ static void drop_field(struct tail_request *request, const char *name)
 			(--request->nr_fields - at) * sizeof(*field));
 }
 
+static uint64_t kind_of(const struct tail_request *request)
+{
+	const struct tail_field *field = tail_request_field(
+		request, strcmp(request->name, TAIL_SOCKET_CALL) ? "op" : "peer");
+	const uint64_t parts[] = { store_number(request->name),
+				   store_number(field ? field->value : NULL) };
+
+	return hash_bytes(parts, sizeof(parts));
+}
+
 void request_add_fields(struct store *store, struct tail_request *request,
 			const struct tracer_field *fields, uint32_t count)
 {
@@ -75,6 +85,7 @@ void request_add_fields(struct store *store, struct tail_request *request,
 								strlen(field->name)),
 						     value, field->type == TRACER_FIELD_STR };
 	}
+	request->kind = kind_of(request);
 }
 
 const struct tail_request *request_of_span(struct store *store, const struct tracer_event *event)
@@ -107,14 +118,6 @@ void request_fill(struct store *store, struct tail_request *request,
 	if (span->role == ASYNC_REQUEST && tail_request_field(request, "pipeline")) {
 		drop_field(request, "op");
 		drop_field(request, "status");
+		request->kind = kind_of(request);
 	}
-}
-
-uint64_t request_kind(const struct tail_request *request)
-{
-	const struct tail_field *field = tail_request_field(
-		request, strcmp(request->name, TAIL_SOCKET_CALL) ? "op" : "peer");
-	const void *parts[] = { request->name, field ? field->value : NULL };
-
-	return hash_bytes(parts, sizeof(parts));
 }

@@ -14,8 +14,6 @@ struct tail_request *request_find(const struct store *store, uint64_t serial);
 /* From its begin or its end. */
 void request_fill(struct store *store, struct tail_request *request,
 		  const struct tracked_span *span, const struct tracer_event *event);
-/* Equal for requests that are one cause: those of one op, and the calls to one peer. */
-uint64_t request_kind(const struct tail_request *request);
 /* A copy of any span that has ended or is open, or NULL if there are too many. */
 const struct tail_request *request_of_span(struct store *store, const struct tracer_event *event);
 void request_add_fields(struct store *store, struct tail_request *request,

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "explain/waits/purpose.h"
-#include "spans/async.h"
 
 #define MAX_PIECES 256
 #define MAX_CHILDREN 256

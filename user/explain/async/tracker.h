@@ -7,9 +7,8 @@
 
 #include "explain/async/turns.h"
 #include "explain/store.h"
+#include "spans/async.h"
 #include "stats/histogram.h"
-
-struct async_span;
 
 enum async_role {
 	ASYNC_OF_PROGRAM, /* it has probes, so all its work is in its runs */
@@ -104,11 +103,6 @@ struct async_tracker {
 	const char *last_name;
 	enum async_role last_role;
 };
-
-static inline uint64_t async_key(pid_t pid, uint64_t id)
-{
-	return id ^ (uint64_t)pid * 0xff51afd7ed558ccdULL;
-}
 
 /* The open span with that id, or NULL. */
 static inline struct tracked_span *async_lookup(const struct async_tracker *tracker, pid_t pid,

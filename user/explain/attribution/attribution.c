@@ -11,6 +11,7 @@
 #include "explain/async/requests.h"
 #include "explain/attribution/attribution.h"
 #include "explain/attribution/charging.h"
+#include "explain/copies.h"
 
 static void note_span(struct attribution *attribution, struct instance *instance,
 		      const struct tail_path *path, const struct tracer_event *event)
@@ -403,11 +404,11 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 			  .async.long_turn_ns = analysis->long_turn_ns,
 			  .sieve = analysis->sieve },
 		.analysis = analysis,
-		.all = intervals_build(analysis),
+		.instances = analysis->selected,
+		.all = intervals_of_segments(analysis),
 	};
 	int err;
 
-	attribution.instances = intervals_of_thread(attribution.all, WHOLE_INSTANCES);
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		async_instance_prepare(&analysis->store, attribution.instances.items[i].instance);
 	attribution.pass.selected = &attribution.instances;
@@ -415,6 +416,7 @@ int attribute_time(struct analysis *analysis, struct tracer_error *error)
 	for (size_t i = 0; i < attribution.instances.size; i++)
 		if (attribution.instances.items[i].instance->sched_missing)
 			doubt_running(attribution.instances.items[i].instance);
+	fill_copies(analysis);
 	for (size_t i = 0; i < analysis->nr_subjects; i++)
 		doubt_requests_ahead(&analysis->store, analysis->subjects[i]);
 	for (size_t i = 0; i < attribution.instances.size; i++)

@@ -15,19 +15,24 @@ static int by_thread_and_start(const void *a, const void *b)
 	return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
 }
 
-static void add_instance(struct store *store, struct interval_index *all, size_t *capacity,
-			 struct instance *instance)
+static void add_whole(struct store *store, struct interval_index *all, size_t *capacity,
+		      struct instance *instance)
 {
 	struct interval *interval = store_push(store, all->items, all->size, *capacity);
 
 	if (interval)
-		*interval = (struct interval){ .thread = WHOLE_INSTANCES,
-					       .from_ns = instance->start_ns,
+		*interval = (struct interval){ .from_ns = instance->start_ns,
 					       .to_ns = instance->start_ns + instance->dur_ns,
 					       .instance = instance };
+}
+
+static void add_segments(struct store *store, struct interval_index *all, size_t *capacity,
+			 struct instance *instance)
+{
 	for (const struct segment *segment = instance->segments;
 	     segment < instance->segments + instance->nr_segments; segment++) {
 		bool queued = segment->queue && !segment->path && !instance->timeline;
+		struct interval *interval;
 
 		if (segment->thread == NO_THREAD)
 			continue;
@@ -43,7 +48,19 @@ static void add_instance(struct store *store, struct interval_index *all, size_t
 	}
 }
 
-struct interval_index intervals_build(struct analysis *analysis)
+static void link_back(struct interval *interval, const struct interval *first)
+{
+	size_t before = (size_t)(interval - first);
+
+	interval->reach_ns = max_u64(interval->to_ns, before ? interval[-1].reach_ns : 0);
+	for (interval->skip = 1;
+	     interval->skip <= before && (interval - interval->skip)->to_ns <= interval->to_ns;)
+		interval->skip += (interval - interval->skip)->skip;
+}
+
+static struct interval_index build(struct analysis *analysis,
+				   void (*add)(struct store *store, struct interval_index *all,
+					       size_t *capacity, struct instance *instance))
 {
 	struct interval_index all = { 0 };
 	struct instance *instance;
@@ -51,55 +68,56 @@ struct interval_index intervals_build(struct analysis *analysis)
 
 	for (size_t i = 0; i < analysis->nr_subjects; i++)
 		for (size_t j = 0; (instance = subject_instance(analysis->subjects[i], j)); j++)
-			add_instance(&analysis->store, &all, &capacity, instance);
+			if (!instance->original)
+				add(&analysis->store, &all, &capacity, instance);
 	if (all.size)
 		qsort(all.items, all.size, sizeof(*all.items), by_thread_and_start);
-	for (size_t i = 0; i < all.size; i++) {
-		struct interval *interval = &all.items[i];
-
-		interval->reach_ns = interval->to_ns;
-		if (i && interval[-1].thread == interval->thread)
-			interval->reach_ns = max_u64(interval->to_ns, interval[-1].reach_ns);
+	for (size_t i = 0, first = 0; i < all.size; i++) {
+		if (all.items[i].thread != all.items[first].thread)
+			first = i;
+		link_back(&all.items[i], &all.items[first]);
 	}
 	return all;
 }
 
-/* How many of the intervals come before one of @thread that starts at @from_ns. */
-static size_t count_before(struct interval_index intervals, uint64_t thread, uint64_t from_ns)
+struct interval_index intervals_of_instances(struct analysis *analysis)
 {
-	const struct interval key = { .thread = thread, .from_ns = from_ns };
+	return build(analysis, add_whole);
+}
 
-	return partition_point(intervals.size, at,
-			       by_thread_and_start(&intervals.items[at], &key) < 0);
+struct interval_index intervals_of_segments(struct analysis *analysis)
+{
+	return build(analysis, add_segments);
 }
 
 struct interval_index intervals_of_thread(struct interval_index all, uint64_t thread)
 {
-	size_t first = count_before(all, thread, 0);
-	size_t size = count_before(all, thread + 1, 0) - first;
+	size_t first = partition_point(all.size, at, all.items[at].thread < thread);
+	size_t size = partition_point(all.size, at, all.items[at].thread <= thread) - first;
 
 	return (struct interval_index){ size ? all.items + first : NULL, size };
+}
+
+static size_t count_before(struct interval_index intervals, uint64_t from_ns)
+{
+	return partition_point(intervals.size, at, intervals.items[at].from_ns < from_ns);
 }
 
 const struct interval *intervals_next(struct interval_index intervals, const struct interval *after,
 				      uint64_t from_ns, uint64_t to_ns)
 {
-	size_t i;
+	size_t end = after ? (size_t)(after - intervals.items) : count_before(intervals, to_ns);
 
-	if (!intervals.size)
-		return NULL;
-	i = after ? (size_t)(after - intervals.items)
-		  : count_before(intervals, intervals.items->thread, to_ns);
-	while (i-- && intervals.items[i].reach_ns > from_ns)
-		if (intervals.items[i].to_ns > from_ns)
-			return &intervals.items[i];
+	for (; end && intervals.items[end - 1].reach_ns > from_ns;
+	     end -= intervals.items[end - 1].skip)
+		if (intervals.items[end - 1].to_ns > from_ns)
+			return &intervals.items[end - 1];
 	return NULL;
 }
 
 struct interval_window intervals_window_at(struct interval_index intervals, uint64_t ts_ns)
 {
-	size_t next =
-		intervals.size ? count_before(intervals, intervals.items->thread, ts_ns + 1) : 0;
+	size_t next = count_before(intervals, ts_ns + 1);
 	struct interval_window window = {
 		.from_ns = ts_ns,
 		.to_ns = next < intervals.size ? intervals.items[next].from_ns : UINT64_MAX,

@@ -6,13 +6,12 @@
 #include "explain/analysis.h"
 #include "explain/interval_index.h"
 
-/* Under this serial, which no thread has, each instance is listed whole. */
-#define WHOLE_INSTANCES 0
 /* Under this are a thread's segments in the queues of flows, unless they are drawn. */
 #define QUEUED_FOR(serial) ((serial) | 1ULL << 63)
 
-/* The caller frees the items. */
-struct interval_index intervals_build(struct analysis *analysis);
+/* The caller frees the items of these two. The second is searched only thread by thread. */
+struct interval_index intervals_of_instances(struct analysis *analysis);
+struct interval_index intervals_of_segments(struct analysis *analysis);
 struct interval_index intervals_of_thread(struct interval_index all, uint64_t thread);
 
 /* The interval before @after, or the last for NULL, that overlaps the stretch. */

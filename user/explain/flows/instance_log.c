@@ -104,7 +104,7 @@ static const uint8_t *get_details(struct log_reader *reader, const uint8_t *in, 
 static int read_block(struct log_reader *reader, const uint8_t *in, const uint8_t *end)
 {
 	while (in < end) {
-		struct logged_instance instance = { 0 };
+		struct logged_instance instance = { .ordinal = reader->nr_taken++ };
 		uint64_t head;
 
 		memcpy(&head, in, sizeof(head));

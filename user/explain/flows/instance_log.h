@@ -22,6 +22,7 @@ struct logged_instance {
 	uint32_t depth;	      /* of the spans around a scope */
 	bool sampled;	      /* a CPU sample may be of work on it */
 	bool tells_of_thread; /* as in struct tracked_span */
+	uint64_t ordinal;     /* how many come before it */
 	uint64_t start_ns;
 	uint64_t dur_ns;
 	uint64_t net_ns;   /* as in struct ended_instance */
@@ -42,6 +43,7 @@ struct log_position {
 struct log_reader {
 	void (*take)(struct log_reader *reader, const struct logged_instance *instance);
 	struct log_position position;
+	uint64_t nr_taken;
 	struct logged_thread *threads;
 	size_t nr_threads;
 };

@@ -2,8 +2,6 @@
 /* Two causes are the same unless something that both name tells them apart. */
 #include "explain/shape/novelty.h"
 
-#include "explain/async/requests.h"
-
 /* A cause with less is easily overlooked: among others, and under a wait for a CPU. */
 #define TOLD_SHARE 0.1
 #define TOLD_SHARE_IN_A_CROWD 0.2
@@ -54,7 +52,7 @@ static bool differ(const struct tail_cause *a, const struct tail_cause *b)
 	if (a->path != b->path || clues_differ(a, b))
 		return true;
 	if (a->requests.heaviest && b->requests.heaviest)
-		return request_kind(a->requests.heaviest) != request_kind(b->requests.heaviest);
+		return a->requests.heaviest->kind != b->requests.heaviest->kind;
 	if (a->code.nr_paths && b->code.nr_paths)
 		return !share_a_function(a->code.paths, b->code.paths);
 	return a->ahead != b->ahead;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "events/fields.h"
 #include "explain/async/requests.h"
 
 #define MAX_CONNECTIONS 4096
@@ -27,15 +28,6 @@ struct search {
 	struct map served;	/* by tid: the last of them that the thread answered */
 	bool too_many;
 };
-
-static const struct tracer_field *text_field(const struct tracer_event *event, const char *name)
-{
-	for (uint32_t i = 0; i < event->nr_fields; i++)
-		if (event->fields[i].type == TRACER_FIELD_STR &&
-		    !strcmp(event->fields[i].name, name))
-			return &event->fields[i];
-	return NULL;
-}
 
 static bool starts(const char *op, const char *words)
 {
@@ -78,7 +70,8 @@ static struct connection *connection_of(struct search *search, const char *peer)
 
 static int on_span_end(const struct tracer_event *event, void *ctx)
 {
-	const struct tracer_field *op = text_field(event, "op"), *peer = text_field(event, "peer");
+	const struct tracer_field *op = event_text_field(event, "op");
+	const struct tracer_field *peer = event_text_field(event, "peer");
 	struct search *search = ctx;
 	struct connection *connection;
 

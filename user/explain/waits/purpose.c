@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "events/fields.h"
 #include "explain/stuck/signs.h"
 
 #define WORD_BREAKS "-_:. /"
@@ -49,16 +50,11 @@ bool waits_for_work(const struct tracer_event *event)
 	static const char *const ops[] = { "BLPOP",  "BRPOP",	  "BRPOPLPUSH", "BLMOVE",
 					   "BLMPOP", "BZMPOP",	  "BZPOPMIN",	"BZPOPMAX",
 					   "XREAD",  "XREADGROUP" };
+	const struct tracer_field *op = event_text_field(event, "op");
 
-	for (const struct tracer_field *field = event->fields;
-	     field < event->fields + event->nr_fields; field++) {
-		if (field->type != TRACER_FIELD_STR || strcmp(field->name, "op") != 0)
-			continue;
-		for (size_t i = 0; i < ARRAY_SIZE(ops); i++)
-			if (field->size == strlen(ops[i]) &&
-			    !memcmp(field->data, ops[i], field->size))
-				return !strncmp(event->name, "socket:", strlen("socket:"));
-	}
+	for (size_t i = 0; op && i < ARRAY_SIZE(ops); i++)
+		if (op->size == strlen(ops[i]) && !memcmp(op->data, ops[i], op->size))
+			return !strncmp(event->name, "socket:", strlen("socket:"));
 	return false;
 }
 

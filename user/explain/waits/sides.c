@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#include "explain/async/requests.h"
-
 /* Of the instances with the time on the CPU, so many must have waited too. */
 #define NEARLY_ALL 0.8
 /* Beyond this many times the other, it is trouble of its own. */
@@ -32,7 +30,7 @@ static bool is_behind_same(const struct tail_cause *cpu, const struct tail_cause
 {
 	return cpu->category == TIME_READY && cpu->meanwhile == TIME_ON_CPU &&
 	       cpu->requests.heaviest && wait->requests.heaviest &&
-	       request_kind(cpu->requests.heaviest) == request_kind(wait->requests.heaviest);
+	       cpu->requests.heaviest->kind == wait->requests.heaviest->kind;
 }
 
 static bool is_cpu_side(const struct tail_cause *cpu, const struct tail_cause *wait)
