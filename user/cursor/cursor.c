@@ -391,3 +391,8 @@ struct tracer_event cursor_end_with_fields(struct tracer_cursor *cursor,
 		async_add_fields(spans, async, &whole);
 	return whole;
 }
+
+void cursor_read_stacks(struct tracer_cursor *cursor)
+{
+	stack_reader_catch_up(&cursor->decoder.stacks);
+}

@@ -62,5 +62,7 @@ const struct decoder *cursor_decoder(const struct tracer_cursor *cursor);
 /* For a subscriber with no_end_fields: a copy of the end that it is given, with the fields. */
 struct tracer_event cursor_end_with_fields(struct tracer_cursor *cursor,
 					   const struct tracer_event *end);
+/* For a subscriber with no_stacks: gives the switch or the sample in hand its stacks. */
+void cursor_read_stacks(struct tracer_cursor *cursor);
 
 #endif /* CURSOR_CURSOR_H */

@@ -15,8 +15,11 @@ void sample_decode(struct spans *spans, struct thread_spans *thread, struct byte
 	sample.cpu = (uint32_t)varint_get(&in);
 	if (!dispatch_consume(spans->dispatch, TRACER_KIND_SAMPLE) || in.bad)
 		return;
-	stack_reader_get(reader, numbers, &sample.kernel_frames, &sample.user_frames);
+	reader->unread = (struct unread_stacks){ numbers, .sample = &sample };
+	if (spans->dispatch->wants_stacks[TRACER_KIND_SAMPLE])
+		stack_reader_catch_up(reader);
 	event = spans_make_event(spans, thread, TRACER_KIND_SAMPLE, spans->names->sample);
 	event.sample = &sample;
 	dispatch_event(spans->dispatch, &event);
+	reader->unread.sample = NULL;
 }

@@ -197,6 +197,18 @@ void stack_reader_describe(struct stack_reader *reader, struct stack_numbers num
 		stack_print(&reader->room->user, sched->user_frames, &sched->user_stack_cut);
 }
 
+void stack_reader_catch_up(struct stack_reader *reader)
+{
+	const struct unread_stacks *unread = &reader->unread;
+
+	if (unread->sched)
+		stack_reader_describe(reader, unread->numbers, unread->sched);
+	else if (unread->sample)
+		stack_reader_get(reader, unread->numbers, &unread->sample->kernel_frames,
+				 &unread->sample->user_frames);
+	reader->unread = (struct unread_stacks){ 0 };
+}
+
 static const char *text_copy(struct read_stack *room, struct bytes text)
 {
 	size_t size = min_u64(bytes_left(&text), TEXT_BYTES - 1);

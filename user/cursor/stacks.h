@@ -8,10 +8,18 @@
 #include "base/error.h"
 #include "format/stack_table.h"
 
+/* Stacks that the event in hand has yet to be given. At most one of the two is set. */
+struct unread_stacks {
+	struct stack_numbers numbers;
+	struct tracer_sched *sched;
+	struct tracer_sample *sample;
+};
+
 /* Zeroed is empty. What it gives is valid until its next call, or the next definition. */
 struct stack_reader {
 	struct stack_table table;
 	struct stack_room *room;
+	struct unread_stacks unread;
 	struct later_names *later_names; /* may be NULL */
 };
 
@@ -26,6 +34,8 @@ void stack_reader_get(struct stack_reader *reader, struct stack_numbers numbers,
 /* Sets all of a block's stacks, as frames and as text. */
 void stack_reader_describe(struct stack_reader *reader, struct stack_numbers numbers,
 			   struct tracer_sched *sched);
+/* Does one of those two for @reader->unread, if there is any. */
+void stack_reader_catch_up(struct stack_reader *reader);
 /* Sets the text alone, from the end of an EVENT_SWITCH_IN as version 0.1 wrote it. */
 void stack_reader_copy_text(struct stack_reader *reader, struct bytes in,
 			    struct tracer_sched *sched);

@@ -79,9 +79,12 @@ void switch_in_decode(struct spans *spans, struct thread_spans *thread, const st
 	if (bytes_left(&in))
 		stack_reader_copy_text(reader, in, &sched);
 	else if (stacks->ns == thread->now_ns)
-		stack_reader_describe(reader, stacks->numbers, &sched);
+		reader->unread = (struct unread_stacks){ stacks->numbers, .sched = &sched };
+	if (reader->unread.sched && spans->dispatch->wants_stacks[TRACER_KIND_SCHED])
+		stack_reader_catch_up(reader);
 	stacks->numbers = (struct stack_numbers){ STACK_NONE, STACK_NONE };
 	deliver(spans, thread, &sched);
+	reader->unread.sched = NULL;
 }
 
 void blocked_thread_decode(struct dispatch *dispatch, uint64_t now_ns, struct bytes in,

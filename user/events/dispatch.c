@@ -36,6 +36,7 @@ static void add_route(struct dispatch *dispatch, const struct subscriber *subscr
 {
 	struct route *route = &dispatch->routes[kind];
 
+	dispatch->wants_stacks[kind] |= !subscriber->no_stacks;
 	if (kind == TRACER_KIND_SPAN_END && !subscriber->no_end_fields)
 		dispatch->end_fields_from_ns =
 			min_u64(dispatch->end_fields_from_ns, subscriber->slower_than_ns);
@@ -51,6 +52,7 @@ static void add_route(struct dispatch *dispatch, const struct subscriber *subscr
 static void set_routes(struct dispatch *dispatch)
 {
 	memset(dispatch->routes, 0, sizeof(dispatch->routes));
+	memset(dispatch->wants_stacks, 0, sizeof(dispatch->wants_stacks));
 	dispatch->slow_span_ns = dispatch->end_fields_from_ns = UINT64_MAX;
 	for_each_subscriber(dispatch, each)
 		for (size_t kind = 0; kind < NR_EVENT_KINDS; kind++)

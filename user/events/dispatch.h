@@ -19,6 +19,7 @@ struct dispatch {
 	/* The end of a longer span has subscribers besides its route: see dispatch_to_all(). */
 	uint64_t slow_span_ns;
 	uint64_t end_fields_from_ns; /* nobody reads the fields at the end of a shorter span */
+	bool wants_stacks[NR_EVENT_KINDS];
 	TAILQ_HEAD(, subscriber) subscribers;
 	struct filter filter;
 

@@ -52,6 +52,7 @@ struct subscriber {
 	void *ctx;
 	bool unfiltered;    /* the cursor's filter does not apply */
 	bool no_end_fields; /* the ends of spans may come without their fields, which saves time */
+	bool no_stacks;	    /* switches and samples may come without: see cursor_read_stacks() */
 	/* If not 0, only the ends of longer spans are wanted, and the others cost it nothing. */
 	uint64_t slower_than_ns;
 	const struct subscriber_ops *ops; /* may be NULL */

@@ -174,28 +174,26 @@ static bool is_own_work(const struct comparison *comparison, const char *name)
 }
 
 static bool test_feature(const struct comparison *comparison, const struct feature *like,
-			 size_t candidates, struct tail_clue *clue)
+			 size_t candidates, struct values *values, struct tail_clue *clue)
 {
-	struct values values;
-
-	*clue = gather(comparison, like, &values);
+	*clue = gather(comparison, like, values);
 	if (!clue->slow_total || !clue->typical_total)
 		return false;
-	clue->typical = quantile_of(values.typical, clue->typical_total, 0.5);
+	clue->typical = quantile_of(values->typical, clue->typical_total, 0.5);
 	switch (like->kind) {
 	case TAIL_CLUE_VALUE:
 	case TAIL_CLUE_OVERLAP:
-		count_hits(clue, &values, 0.5, 1);
+		count_hits(clue, values, 0.5, 1);
 		return is_significant(clue, candidates) &&
 		       (like->kind == TAIL_CLUE_VALUE || !is_own_work(comparison, like->name));
 	case TAIL_CLUE_NUMBER:
-		return (is_unusual(clue, &values, UNUSUAL_FACTOR, 1, 2 * candidates) ||
-			is_unusual(clue, &values, UNUSUAL_FACTOR, -1, 2 * candidates)) &&
+		return (is_unusual(clue, values, UNUSUAL_FACTOR, 1, 2 * candidates) ||
+			is_unusual(clue, values, UNUSUAL_FACTOR, -1, 2 * candidates)) &&
 		       !grows_with_time(comparison->subject, like);
 	case TAIL_CLUE_COUNTER:
-		return is_unusual(clue, &values, UNUSUAL_COUNTER_FACTOR, 1, candidates);
+		return is_unusual(clue, values, UNUSUAL_COUNTER_FACTOR, 1, candidates);
 	default:
-		return is_unusual(clue, &values, UNUSUAL_FACTOR, 1, candidates);
+		return is_unusual(clue, values, UNUSUAL_FACTOR, 1, candidates);
 	}
 }
 
@@ -338,6 +336,7 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 	struct tail_clue strongest[MAX_FOUND], clue;
 	uint32_t found = 0, nr_common = 0;
 	struct candidates all;
+	struct values values;
 
 	if (comparison->nr_slow < 2 || !comparison->subject->typical.size)
 		return 0;
@@ -348,7 +347,7 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 	if (nr_common)
 		qsort(all.items, nr_common, sizeof(*all.items), by_feature);
 	for (uint32_t i = 0; i < nr_common; i++)
-		if (test_feature(comparison, all.items[i].like, all.size, &clue) &&
+		if (test_feature(comparison, all.items[i].like, all.size, &values, &clue) &&
 		    !tells_nothing(&clue))
 			found = keep_clue(strongest, found, &clue);
 	free(all.items);
@@ -365,10 +364,9 @@ static void compare_counter(const struct comparison *comparison, const struct fe
 	struct tail_clue clue;
 	bool moved;
 
-	moved = test_feature(comparison, like, TRACER_MAX_COUNTERS, &clue);
+	moved = test_feature(comparison, like, TRACER_MAX_COUNTERS, &values, &clue);
 	if (!clue.typical_total)
 		return;
-	gather(comparison, like, &values);
 	*counter =
 		(struct tail_counter){ like->name, quantile_of(values.slow, clue.slow_total, 0.5),
 				       clue.typical, false };

@@ -245,6 +245,7 @@ static void on_event(struct critical_paths *paths, const struct pass_thread *thr
 	if (event->kind == TRACER_KIND_LOST) {
 		count_loss(distributions, event);
 	} else if (event->kind == TRACER_KIND_SCHED) {
+		cursor_read_stacks(paths->pass.cursor);
 		stuck_finder_see_switch(&distributions->finder, event);
 	} else if (event->kind == TRACER_KIND_SAMPLE) {
 		tail->coverage.samples++;

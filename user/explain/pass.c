@@ -187,6 +187,10 @@ static int on_switch_or_sample(const struct tracer_event *event, void *ctx)
 	if (unlikely(!thread))
 		return 1;
 	async_catch_up(&pass->async, &thread->executor, thread->stack->sieved_ns);
+	/* They tell whether it waited for the GIL. */
+	if (pass->async.keeps == ASYNC_KEEP_PIECES && !pass->skims &&
+	    event->kind == TRACER_KIND_SCHED && event->sched->wait == TRACER_WAIT_FUTEX)
+		cursor_read_stacks(pass->cursor);
 	if (event->kind == TRACER_KIND_SCHED)
 		async_switch(&pass->async, &thread->executor, event);
 	else
@@ -301,6 +305,7 @@ static void subscribe(struct pass *pass)
 	subscriber->ctx = pass;
 	subscriber->ops = &ops;
 	subscriber->no_end_fields = !pass->fields;
+	subscriber->no_stacks = true;
 	subscriber->slower_than_ns = pass->skims ? pass->margin_ns : 0;
 	cursor_subscribe(pass->cursor, subscriber);
 	cursor_allow_slack(pass->cursor, pass->skims || !pass->selected ? SLACK_NS : 0);

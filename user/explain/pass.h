@@ -31,7 +31,7 @@ struct pass {
 	/* Which of these are visited, besides spans, switches, lifecycle events and loss. */
 	bool samples, flows, marks, states;
 	bool fields; /* the ends of spans have theirs */
-	/* A span that ends is still among the thread's open spans. */
+	/* A span that ends is still among the thread's open spans. Stacks have to be asked for. */
 	void (*visit)(struct pass *pass, struct pass_thread *thread,
 		      const struct tracer_event *event);
 	/* The rest may be NULL. This takes the end of a complete scope, in place of @visit. */

@@ -9,6 +9,7 @@
 
 #include "base/shape.h"
 #include "base/util.h"
+#include "explain/waits/purpose.h"
 
 #define MAX_TEXT_BYTES (32 * MIB)
 #define MAX_PATHS 65536
@@ -78,8 +79,12 @@ const struct tail_path *store_path(struct store *store, const struct tail_path *
 		store->out_of_memory = true;
 		return parent;
 	}
-	*path = (struct tail_path){ parent, name, parent ? parent->depth + 1 : 0, store->paths.size,
-				    flow };
+	*path = (struct tail_path){ parent,
+				    name,
+				    parent ? parent->depth + 1 : 0,
+				    store->paths.size,
+				    flow,
+				    names_lock_wait(name) };
 	return path;
 }
 

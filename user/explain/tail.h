@@ -53,6 +53,7 @@ struct tail_path {
 	uint32_t depth;
 	uint32_t id;
 	bool flow;
+	bool is_lock_wait; /* by its name */
 };
 
 struct tail_stack {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cursor/cursor.h"
 #include "explain/async/doubt.h"
 #include "explain/async/instance.h"
 #include "explain/async/requests.h"
@@ -117,6 +118,10 @@ static bool note_async_end(struct attribution *attribution, const struct tracked
 	struct store *store = attribution->pass.store;
 	bool matters = false;
 
+	/* Every selected span has been asked for. */
+	if (span->work_ns < attribution->pass.async.long_turn_ns &&
+	    !request_find(store, span->serial) && !request_find(store, span->parent))
+		return false;
 	for_each_interval(interval, attribution->instances, span->start_ns, span->end_ns) {
 		struct instance *instance = interval->instance;
 		const struct tail_path *path;
@@ -244,6 +249,7 @@ static void note_absence(struct attribution *attribution, struct attributed_thre
 
 	if (!intervals_any(attribution->instances, &attribution->window, from_ns, event->ts_ns))
 		return;
+	cursor_read_stacks(attribution->pass.cursor);
 	remember_absence(&self->history, event,
 			 keep(attribution, event->sched->user_stack, 4 * KIB));
 	if (!off->blocked_ns)
@@ -259,6 +265,7 @@ static void note_sample(struct attribution *attribution, struct attributed_threa
 	if (self->off_cpu || !intervals_next(attribution->instances, NULL,
 					     sub_or_zero(event->ts_ns, 1), event->ts_ns))
 		return;
+	cursor_read_stacks(attribution->pass.cursor);
 	if (sample_spins(event->sample))
 		self->spinner =
 			(struct spinner){ self->spinner.first_ns ?: event->ts_ns, event->ts_ns };
@@ -337,7 +344,10 @@ static void visit(struct pass *pass, struct pass_thread *thread, const struct tr
 		note_fork(attribution, self, event);
 	} else if (event->kind == TRACER_KIND_SAMPLE) {
 		note_sample(attribution, self, event);
-		stuck_take_sample(&analysis->stuck, pass->store, event, analysis->tail.end_ns);
+		if (stuck_wants_sample(&analysis->stuck, event->ts_ns, analysis->tail.end_ns)) {
+			cursor_read_stacks(pass->cursor);
+			stuck_take_sample(&analysis->stuck, pass->store, event);
+		}
 	} else if (is_async_event(event)) {
 		if (self->spinner.first_ns) {
 			charge_until(attribution, self, event->ts_ns);

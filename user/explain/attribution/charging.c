@@ -2,6 +2,7 @@
 /* Charges each stretch of a thread's time to the instances that it worked for, or held up. */
 #include "explain/attribution/charging.h"
 
+#include "cursor/cursor.h"
 #include "explain/async/requests.h"
 #include "explain/async/socket_waits.h"
 #include "explain/waits/purpose.h"
@@ -201,6 +202,8 @@ static void charge_interval(struct attribution *attribution, struct attributed_t
 	struct blame blame = { 0 };
 	struct charge *kept;
 
+	if (stretch->resumed)
+		cursor_read_stacks(attribution->pass.cursor);
 	if (!charge.path)
 		charge.path =
 			store_path(store, NULL, segment->flow ?: segment->name, segment->flow);

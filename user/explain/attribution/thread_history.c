@@ -24,7 +24,7 @@ static bool is_lock_wait(const struct thread_history *history, const struct trac
 	const struct tail_path *span = history ? innermost_span(history) : NULL;
 
 	return time_categories[time_category_of_wait(sched->wait)].culprit == CULPRIT_LOCK_HOLDER ||
-	       (span && names_lock_wait(span->name));
+	       (span && span->is_lock_wait);
 }
 
 /* A server blocks in few places, and to search their stacks for each sign is slow. */

@@ -42,10 +42,14 @@ static void take_stack(struct stuck_thread *thread, struct store *store,
 	buffer_release(&text);
 }
 
-void stuck_take_sample(struct stuck *stuck, struct store *store, const struct tracer_event *event,
-		       uint64_t end_ns)
+bool stuck_wants_sample(const struct stuck *stuck, uint64_t ts_ns, uint64_t end_ns)
 {
-	for (size_t i = 0; i < stuck->nr_waiters && event->ts_ns + RECENT_NS >= end_ns; i++) {
+	return stuck->nr_waiters && ts_ns + RECENT_NS >= end_ns;
+}
+
+void stuck_take_sample(struct stuck *stuck, struct store *store, const struct tracer_event *event)
+{
+	for (size_t i = 0; i < stuck->nr_waiters; i++) {
 		take_stack(&stuck->waiters[i].thread, store, event);
 		take_stack(&stuck->waiters[i].blocker, store, event);
 	}

@@ -95,7 +95,8 @@ static inline bool waiter_is_moving(const struct waiter *waiter)
 /* The span whose age tells most, or NULL. */
 const struct stuck_span *waiter_span(const struct waiter *waiter);
 /* Gives the threads that are stuck on a CPU the stack of their last sample. */
-void stuck_take_sample(struct stuck *stuck, struct store *store, const struct tracer_event *event,
-		       uint64_t end_ns);
+void stuck_take_sample(struct stuck *stuck, struct store *store, const struct tracer_event *event);
+/* Whether one from @ts_ns is worth giving to that, in a trace that lasts until @end_ns. */
+bool stuck_wants_sample(const struct stuck *stuck, uint64_t ts_ns, uint64_t end_ns);
 
 #endif /* EXPLAIN_STUCK_STUCK_H */

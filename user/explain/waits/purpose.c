@@ -254,7 +254,7 @@ enum tail_purpose purpose_of_block(const struct tracer_sched *sched, const struc
 		return TAIL_FOR_GIL;
 	if (waits_for_gc(sched))
 		return TAIL_FOR_GC;
-	if (span && names_lock_wait(span->name))
+	if (span && span->is_lock_wait)
 		return TAIL_FOR_LOCK;
 	if (sched->wait == TRACER_WAIT_SLEEP || sleeps_in_java(sched))
 		return TAIL_FOR_TIMER;
