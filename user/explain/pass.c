@@ -309,7 +309,8 @@ static void subscribe(struct pass *pass)
 	subscriber->slower_than_ns = pass->skims ? pass->margin_ns : 0;
 	cursor_subscribe(pass->cursor, subscriber);
 	cursor_allow_slack(pass->cursor, pass->skims || !pass->selected ? SLACK_NS : 0);
-	pass->async.needs_past = pass->sieve && !pass->skims;
+	pass->async.needed_from_ns =
+		pass->sieve && !pass->skims ? cursor_newest_ns(pass->cursor) : UINT64_MAX;
 }
 
 /* It has to see the end of each async span that is open. */

@@ -48,7 +48,7 @@ static void add_turn(struct async_tracker *tracker, struct executor *executor, e
 		     uint64_t from_ns, uint64_t serial)
 {
 	struct turn *turn =
-		turns_add(&executor->turns, from_ns, tracker->needs_past, &tracker->turn_bytes);
+		turns_add(&executor->turns, from_ns, tracker->needed_from_ns, &tracker->turn_bytes);
 
 	if (!turn) {
 		tracker->store->out_of_memory = true;
@@ -280,7 +280,7 @@ struct tracked_span *async_begin(struct async_tracker *tracker, struct executor 
 		tracker->store->out_of_memory = true;
 		return NULL;
 	}
-	tracker->needs_past = true;
+	tracker->needed_from_ns = min_u64(tracker->needed_from_ns, open->span.start_ns);
 	/* Member by member, since zeroing it whole takes longer than all the rest. */
 	span->serial = serial;
 	span->id = open->id;

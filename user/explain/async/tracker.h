@@ -96,7 +96,7 @@ struct async_tracker {
 	uint64_t long_turn_ns; /* unless it keeps sums, from which async_long_turn_ns() gives it */
 	struct map open;
 	LIST_HEAD(, tracked_span) unused;
-	bool needs_past; /* more than a few turns of each thread */
+	uint64_t needed_from_ns; /* as for turns_add() */
 	struct histogram work_ns;
 	uint64_t helper_sampled_ns; /* as executor.sampled_ns, of those that have run no span */
 	size_t turn_bytes, piece_bytes;

@@ -14,19 +14,26 @@
 #define MAX_BYTES (32 * MIB)
 #define MAX_AGE_NS (60 * NS_PER_S)
 
-static bool may_grow(const struct turns *turns, uint64_t now_ns, bool needed, size_t used_bytes)
+static bool may_grow(const struct turns *turns, uint64_t now_ns, uint64_t needed_from_ns,
+		     size_t used_bytes)
 {
-	return turns->size < MIN_TURNS ||
-	       (needed && turns->size < MAX_TURNS && used_bytes < MAX_BYTES &&
-		sub_or_zero(now_ns, turns->items[turns->size / 2].from_ns) < MAX_AGE_NS);
+	uint64_t middle_ns;
+
+	if (turns->size < MIN_TURNS)
+		return true;
+	middle_ns = turns->items[turns->size / 2].from_ns;
+	return middle_ns >= needed_from_ns && sub_or_zero(now_ns, middle_ns) < MAX_AGE_NS &&
+	       turns->size < MAX_TURNS && used_bytes < MAX_BYTES;
 }
 
-struct turn *turns_add(struct turns *turns, uint64_t from_ns, bool needed, size_t *used_bytes)
+struct turn *turns_add(struct turns *turns, uint64_t from_ns, uint64_t needed_from_ns,
+		       size_t *used_bytes)
 {
 	size_t before = turns->capacity;
 	struct turn *turn;
 
-	if (turns->size == turns->capacity && !may_grow(turns, from_ns, needed, *used_bytes)) {
+	if (turns->size == turns->capacity &&
+	    !may_grow(turns, from_ns, needed_from_ns, *used_bytes)) {
 		turns->size /= 2;
 		memmove(turns->items, turns->items + before - turns->size,
 			turns->size * sizeof(*turn));

@@ -41,10 +41,11 @@ struct turns {
 };
 
 /*
- * Keeps only a few unless they are @needed, and forgets old ones rather than let @used_bytes, which
- * all threads share, grow large. Gives the new turn, to be filled in; or NULL when out of memory.
+ * Keeps only a few from before @needed_from_ns, and forgets old ones rather than let @used_bytes,
+ * which all threads share, grow large. Gives the new turn, to be filled in; NULL is out of memory.
  */
-struct turn *turns_add(struct turns *turns, uint64_t from_ns, bool needed, size_t *used_bytes);
+struct turn *turns_add(struct turns *turns, uint64_t from_ns, uint64_t needed_from_ns,
+		       size_t *used_bytes);
 void turns_release(struct turns *turns, size_t *used_bytes);
 
 /* The turn that was under way just before @ts_ns, or NULL if that is forgotten. */
