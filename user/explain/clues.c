@@ -71,20 +71,23 @@ static bool is_significant(const struct tail_clue *clue, size_t candidates)
 		       SIGNIFICANCE;
 }
 
+/* Most instances have theirs in the same order, so it starts at @place, where the last one was. */
 static const struct feature *find_feature(const struct instance *instance,
-					  const struct feature *like)
+					  const struct feature *like, size_t *place)
 {
+	if (*place < instance->nr_features && feature_equals(&instance->features[*place], like))
+		return &instance->features[*place];
 	for (size_t i = 0; i < instance->nr_features; i++)
 		if (feature_equals(&instance->features[i], like))
-			return &instance->features[i];
+			return &instance->features[*place = i];
 	return NULL;
 }
 
 /* An overlap is measured against @usual_ns less than the instance took. */
 static double value_in(const struct instance *instance, const struct feature *like,
-		       uint64_t usual_ns)
+		       uint64_t usual_ns, size_t *place)
 {
-	const struct feature *feature = find_feature(instance, like);
+	const struct feature *feature = find_feature(instance, like, place);
 
 	if (!feature)
 		return like->kind == TAIL_CLUE_NUMBER || like->kind == TAIL_CLUE_COUNTER ? NAN : 0;
@@ -105,15 +108,16 @@ static struct tail_clue gather(const struct comparison *comparison, const struct
 				  .value = like->value,
 				  .quoted = like->quoted,
 				  .tid = like->tid };
+	size_t place = 0;
 
 	for (uint32_t i = 0; i < comparison->nr_slow; i++) {
 		values->slow[clue.slow_total] =
-			value_in(comparison->slow[i], like, subject->result.p50_ns);
+			value_in(comparison->slow[i], like, subject->result.p50_ns, &place);
 		clue.slow_total += !isnan(values->slow[clue.slow_total]);
 	}
 	for (uint32_t i = 0; i < subject->typical.size; i++) {
 		values->typical[clue.typical_total] =
-			value_in(&subject->typical.instances[i], like, 0);
+			value_in(&subject->typical.instances[i], like, 0, &place);
 		clue.typical_total += !isnan(values->typical[clue.typical_total]);
 	}
 	return clue;
@@ -150,10 +154,11 @@ static bool grows_with_time(const struct subject *subject, const struct feature 
 {
 	const struct instance *instances = subject->typical.instances;
 	uint32_t pairs = 0, rising = 0;
+	size_t place = 0;
 
 	for (uint32_t i = 0, half = subject->typical.size / 2; i < half; i++) {
-		double step =
-			value_in(&instances[i + half], like, 0) - value_in(&instances[i], like, 0);
+		double step = value_in(&instances[i + half], like, 0, &place) -
+			      value_in(&instances[i], like, 0, &place);
 
 		pairs += !isnan(step);
 		rising +=

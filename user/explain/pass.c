@@ -400,3 +400,25 @@ int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage st
 	tracer_cursor_free(cursor);
 	return !err && pass->store->out_of_memory ? error_no_memory(error) : err;
 }
+
+int pass_read_spans(const struct span_reading *reading, const struct tail_opts *opts,
+		    struct tracer_error *error)
+{
+	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = reading->on_end);
+	TRACER_OPTS(tracer_filter, filter, .tids = reading->tids, .nr_tids = reading->nr_tids);
+	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks, .filter = &filter,
+		    .unordered = reading->nr_tids > 0);
+	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);
+	ssize_t polled = 0;
+
+	if (!cursor)
+		return errno ? -errno : -EIO;
+	while (polled >= 0 && !tracer_cursor_done(cursor))
+		polled = tracer_cursor_poll(cursor, reading->ctx, 0);
+	if (polled >= 0 && reading->on_open)
+		tracer_cursor_open_spans(cursor, reading->on_open, reading->ctx);
+	if (polled < 0 && error)
+		*error = *tracer_cursor_error(cursor);
+	tracer_cursor_free(cursor);
+	return polled < 0 ? (int)polled : 0;
+}

@@ -79,6 +79,18 @@ enum pass_stage {
 /* Reads all of the recording. Returns 0 or -errno. */
 int pass_run(struct pass *pass, const struct tail_opts *opts, enum pass_stage stage,
 	     struct tracer_error *error);
+/* For a reading that needs nothing else of a pass. */
+struct span_reading {
+	tracer_event_fn on_end;
+	tracer_event_fn on_open; /* of those that are open at the end; may be NULL */
+	void *ctx;
+	const pid_t *tids; /* only theirs, and then in no order between them */
+	size_t nr_tids;	   /* 0 for all */
+};
+
+/* Returns 0 or -errno. */
+int pass_read_spans(const struct span_reading *reading, const struct tail_opts *opts,
+		    struct tracer_error *error);
 /* Tells pass.begin of the scopes that a thread, which is not being visited, has begun by now. */
 void pass_catch_up(struct pass_thread *thread);
 

@@ -2,13 +2,13 @@
 /* Follows each connection's statements, for those that open and close a transaction. */
 #include "explain/stuck/transactions.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "events/fields.h"
 #include "explain/async/requests.h"
+#include "explain/pass.h"
 
 #define MAX_CONNECTIONS 4096
 #define MAX_OP_BYTES 256
@@ -172,25 +172,16 @@ static void accuse(struct store *store, struct waiter *victim, const struct conn
 int stuck_find_transaction(struct stuck *stuck, struct store *store, const struct tail_opts *opts,
 			   struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end);
-	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks);
 	struct waiter *victim = stuck->waiters, *end = victim + stuck->nr_waiters;
 	struct search search = { .store = store };
-	struct tracer_cursor *cursor;
-	ssize_t polled = 0;
+	int err;
 
 	while (victim < end && !is_victim(victim))
 		victim++;
 	if (victim == end)
 		return 0;
-	cursor = opts->open(&cursor_opts, opts->ctx, error);
-	if (!cursor)
-		return errno ? -errno : -EIO;
-	while (polled >= 0 && !tracer_cursor_done(cursor))
-		polled = tracer_cursor_poll(cursor, &search, 0);
-	if (polled < 0 && error)
-		*error = *tracer_cursor_error(cursor);
-	tracer_cursor_free(cursor);
+	err = pass_read_spans(&(struct span_reading){ .on_end = on_span_end, .ctx = &search }, opts,
+			      error);
 	for (; victim < end && !search.too_many; victim++) {
 		const struct connection *holder =
 			is_victim(victim) ? only_open(&search, stuck, victim) : NULL;
@@ -202,5 +193,5 @@ int stuck_find_transaction(struct stuck *stuck, struct store *store, const struc
 		free(slot->value);
 	map_release(&search.connections);
 	map_release(&search.served);
-	return polled < 0 ? (int)polled : 0;
+	return err;
 }

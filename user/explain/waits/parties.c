@@ -5,7 +5,6 @@
  */
 #include "explain/waits/parties.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -155,23 +154,10 @@ static int on_span_end(const struct tracer_event *event, void *ctx)
 static int read_spans(struct search *search, const struct tail_opts *opts,
 		      struct tracer_error *error)
 {
-	TRACER_OPTS(tracer_callbacks, callbacks, .span_end = on_span_end);
-	TRACER_OPTS(tracer_filter, filter, .tids = search->tids, .nr_tids = 2 * search->nr_waits);
-	TRACER_OPTS(tracer_cursor_opts, cursor_opts, .callbacks = &callbacks, .filter = &filter,
-		    .unordered = true);
-	struct tracer_cursor *cursor = opts->open(&cursor_opts, opts->ctx, error);
-	ssize_t polled = 0;
+	const struct span_reading reading = { on_span_end, on_span, search, search->tids,
+					      2 * search->nr_waits };
 
-	if (!cursor)
-		return errno ? -errno : -EIO;
-	while (polled >= 0 && !tracer_cursor_done(cursor))
-		polled = tracer_cursor_poll(cursor, search, 0);
-	if (polled >= 0)
-		tracer_cursor_open_spans(cursor, on_span, search);
-	else if (error)
-		*error = *tracer_cursor_error(cursor);
-	tracer_cursor_free(cursor);
-	return polled < 0 ? (int)polled : 0;
+	return pass_read_spans(&reading, opts, error);
 }
 
 static void want(struct search *search, struct tail_wait *wait)
