@@ -114,6 +114,27 @@ static void upgrades_and_tunnels_are_not_followed(void **state)
 		    "1-2 http CONNECT = 200\nunfollowed: a CONNECT tunnel\n");
 }
 
+static void opening_an_event_stream_ends_with_the_head(void **state)
+{
+#define STREAM(type) \
+	"HTTP/1.1 200 OK\r\nContent-Type: " type "\r\nTransfer-Encoding: chunked\r\n\r\n"
+#define EVENT "9\r\ndata: 1\n\n\r\n"
+	assert_told(SCRIPT(C("GET /feed HTTP/1.1\r\n\r\n"),
+			   S(STREAM("Text/Event-Stream; charset=utf-8") EVENT), S(EVENT),
+			   S("0\r\n\r\n"), C("GET / HTTP/1.1\r\n\r\n"), S(OK)),
+		    "1-2 http GET /feed = 200\n5-6 http GET / = 200\n");
+	assert_told(SCRIPT(C("GET /feed HTTP/1.0\r\n\r\n"),
+			   S("HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"),
+			   S("data: 1\n\n")),
+		    "1-2 http GET /feed = 200\n");
+	assert_told(SCRIPT(C("POST /chat HTTP/1.1\r\n\r\n"), S(STREAM("text/event-stream")),
+			   S(EVENT), S("0\r\n\r\n")),
+		    "1-4 http POST /chat = 200\n");
+	assert_told(SCRIPT(C("GET /feed HTTP/1.1\r\n\r\n"), S(STREAM("text/event")), S(EVENT),
+			   S("0\r\n\r\n")),
+		    "1-4 http GET /feed = 200\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -128,6 +149,7 @@ int main(void)
 		TEST(only_a_valid_traceparent_is_kept),
 		TEST(look_alikes_are_not_http),
 		TEST(upgrades_and_tunnels_are_not_followed),
+		TEST(opening_an_event_stream_ends_with_the_head),
 	};
 
 	return RUN_TESTS(tests);

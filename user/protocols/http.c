@@ -9,6 +9,7 @@
 #include "protocols/requests.h"
 
 #define UNTIL_CLOSE UINT64_MAX
+#define EVENT_STREAM "text/event-stream"
 
 enum stage {
 	BETWEEN_MESSAGES,
@@ -23,12 +24,13 @@ struct http {
 	/* The request's target is gathered in its op, which is shown only once it is a shape. */
 	uint16_t target_bytes;
 	bool target_is_whole, target_is_cut;
-	/* Of the one header that matters: in a request traceparent, and in a reply upgrade. */
+	/* Of the one header that matters in a message: see wanted_header(). */
 	struct header {
 		uint8_t name_bytes, value_bytes;
 		bool is_other;
 	} headers[2];
 	uint8_t upgrade_initial;
+	bool opens_event_stream;
 };
 
 DEFINE_PARSER_STATE(struct http)
@@ -153,10 +155,12 @@ static int end_header(http_parser *parser)
 	return side_of(conv)->stage == IN_FIRST_LINE ? end_first_line(parser) : 0;
 }
 
-static const char *wanted_header(const struct conversation *conv)
+static const char *wanted_header(const http_parser *parser)
 {
+	const struct conversation *conv = parser->data;
+
 	if (conv->sender == FROM_SERVER)
-		return "upgrade";
+		return parser->status_code == 101 ? "upgrade" : "content-type";
 	return conv->all->keep_traceparent ? "traceparent" : "";
 }
 
@@ -164,7 +168,7 @@ static int on_header_field(http_parser *parser, const char *text, size_t size)
 {
 	struct conversation *conv = parser->data;
 	struct header *header = &state_of(conv)->headers[conv->sender];
-	const char *wanted = wanted_header(conv);
+	const char *wanted = wanted_header(parser);
 	struct side *side = side_of(conv);
 
 	/* A trailer. */
@@ -180,6 +184,19 @@ static int on_header_field(http_parser *parser, const char *text, size_t size)
 	return 0;
 }
 
+/* A stream that answers a POST is one reply in pieces, whose length its client waits for. */
+static void match_event_stream(struct http *http, const struct request *request, const char *text,
+			       size_t size)
+{
+	struct header *header = &http->headers[FROM_SERVER];
+
+	size = min_u64(size, strlen(EVENT_STREAM) - header->value_bytes);
+	header->is_other = strncasecmp(&EVENT_STREAM[header->value_bytes], text, size) != 0;
+	header->value_bytes += size;
+	http->opens_event_stream = !header->is_other && request->kind == HTTP_GET &&
+				   header->value_bytes == strlen(EVENT_STREAM);
+}
+
 static int on_header_value(http_parser *parser, const char *text, size_t size)
 {
 	struct conversation *conv = parser->data;
@@ -190,9 +207,12 @@ static int on_header_value(http_parser *parser, const char *text, size_t size)
 	if (side->stage == IN_BODY)
 		return 0;
 	side->stage = IN_HEADER_VALUE;
-	if (header->is_other || wanted_header(conv)[header->name_bytes] || !side->current || !size)
+	if (header->is_other || wanted_header(parser)[header->name_bytes] || !side->current ||
+	    !size)
 		return 0;
-	if (conv->sender == FROM_SERVER) {
+	if (conv->sender == FROM_SERVER && parser->status_code != 101) {
+		match_event_stream(http, side->current, text, size);
+	} else if (conv->sender == FROM_SERVER) {
 		http->upgrade_initial = (uint8_t)tolower((unsigned char)*text);
 		header->is_other = true;
 	} else if (header->value_bytes + size > TRACEPARENT_BYTES) {
@@ -230,7 +250,9 @@ static int on_headers_complete(http_parser *parser)
 	if (conv->sender == FROM_SERVER && reply_lacks_body(request, parser))
 		return 1;
 	side->left = parser->flags & F_CHUNKED ? 0 : parser->content_length;
-	if (conv->sender == FROM_SERVER && side->left == UNTIL_CLOSE && request)
+	if (conv->sender == FROM_SERVER && state_of(conv)->opens_event_stream)
+		http_parser_pause(parser, 1);
+	else if (conv->sender == FROM_SERVER && side->left == UNTIL_CLOSE && request)
 		request->exchange.may_be_over = request->expects_more = true;
 	return 0;
 }
@@ -250,6 +272,7 @@ static int on_body(http_parser *parser, const char *text, size_t size)
 
 static int on_message_complete(http_parser *parser)
 {
+	side_of(parser->data)->stage = BETWEEN_MESSAGES;
 	http_parser_pause(parser, 1);
 	return 0;
 }
@@ -283,6 +306,7 @@ static enum step begin_message(struct conversation *conv, http_parser *parser)
 	side_of(conv)->left = 0;
 	if (!is_client) {
 		http->upgrade_initial = 0;
+		http->opens_event_stream = false;
 		request_answer(conv);
 		return STEP_OK;
 	}
@@ -322,10 +346,14 @@ static enum step step(struct conversation *conv)
 	if (!size)
 		return STEP_LOST;
 	reader_take(conv, http_parser_execute(parser, &callbacks, data, size));
+	/* It has paused at the last byte of an event stream's head. The events are nobody's. */
+	if (HTTP_PARSER_ERRNO(parser) == HPE_PAUSED && side->stage == IN_BODY) {
+		http_parser_pause(parser, 0);
+		reader_take(conv, http_parser_execute(parser, &callbacks, "\n", 1));
+		request_end(conv, side->current, EXCHANGE_ENDED);
+	}
 	if (HTTP_PARSER_ERRNO(parser) != HPE_PAUSED)
 		return HTTP_PARSER_ERRNO(parser) ? STEP_LOST : STEP_OK;
-
-	side->stage = BETWEEN_MESSAGES;
 	if (conv->sender == FROM_SERVER)
 		return end_reply(conv, parser);
 	request_sent(conv);
