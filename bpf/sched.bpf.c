@@ -139,7 +139,8 @@ static __always_inline int switch_out(__u64 *ctx, struct thread *thread, struct 
 	record->blocked = blocked;
 	record->has_stack = in_trap;
 	record->syscall = REGS_SYSCALL(regs);
-	record->second_arg = REGS_SECOND_ARG(regs) < 0xffff ? REGS_SECOND_ARG(regs) : 0xffff;
+	record->second_arg = REGS_SECOND_ARG(regs) < 0xff ? REGS_SECOND_ARG(regs) : 0xff;
+	record->user_sp = REGS_SP(regs);
 	record->first_arg = REGS_FIRST_ARG(regs) != 0;
 	/* NOLINTNEXTLINE(clang-analyzer-core.*): the loader makes one of the macro's cases true */
 	record->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The cases. What each expects follows from what it plants, and never from what explain said."""
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from load import (Actor, cpu_quota, disk_neighbour, neighbour, once, paging_out, reconnecting, repeat,
                   slow_reader, slow_sender, steady, stop_signal)
@@ -111,7 +111,7 @@ POSTGRESQL = [
     Case("postgresql-row-lock", "a row lock, whose holder runs a long query",
          BY_ID + repeat(DEBIT, pause=0.02, times=2)
          + repeat(f"{AUDIT}; select count(*) from orders a join orders b using (email)"),
-         cause(LOCK, "balance - ", "balance = (0|.) where id <") + cause(COMPUTES, "join orders")),
+         cause(LOCK, "balance - ", r"balance = \S+ where id <") + cause(COMPUTES, "join orders")),
     Case("postgresql-idle-holder", "a row lock, whose holder is idle in its transaction",
          BY_ID + repeat(DEBIT, pause=0.02, times=2) + repeat("begin", AUDIT, 0.08, "commit"),
          cause(LOCK, "balance - ", "idle|where id <")),
@@ -161,6 +161,17 @@ POSTGRESQL = [
          BY_ID + once("begin", AUDIT, 60, "commit", at=0.3) + once(DEBIT, at=1) * 3,
          cause(LOCK, "balance - ", "idle|where id <")),
 ]
+
+
+def without_probes(name: str) -> Case:
+    """As on a build that has none, where the sockets give the queries."""
+    case = next(case for case in POSTGRESQL if case.name == f"postgresql-{name}")
+    return replace(case, name=f"postgresql-plain-{name}", summary=f"{case.summary}; no probes",
+                   options=("--profile", "none"), held_out=bool(case.planted))
+
+
+POSTGRESQL += [without_probes(name) for name in (
+    "healthy-update", "sleep", "row-lock", "fsync", "two", "advisory", "checkpoint", "pile-up", "stuck")]
 
 ORDER = steady("select email from shop.orders where id = {n}")
 RENAME = "update shop.orders set email = '{n}' where id = 1"

@@ -142,14 +142,15 @@ static void threads_that_were_not_seen_yet_are_no_cause(void **state)
 			    "no_difference");
 }
 
-static json_t *explain_faults(int faults)
+static json_t *explain_faults(int faults, double least_us)
 {
 	struct actor *server = new_server();
 
 	for (int i = 1; i <= COUNT; i++) {
 		enter_counted(server, "request");
 		run(server, 100);
-		at(server, server->now + (i % 100 ? 0 : 60 + 200 * scene_random(server->scene)));
+		at(server,
+		   server->now + (i % 100 ? 0 : least_us + 200 * scene_random(server->scene)));
 		server->counters[SCENE_FAULTS] += i % 100 ? 0 : faults;
 		leave(server);
 	}
@@ -158,8 +159,10 @@ static json_t *explain_faults(int faults)
 
 static void one_page_fault_accounts_for_nothing(void **state)
 {
-	assert_string_equal(json_text(explain_faults(1), "verdict"), "no_difference");
-	assert_contains(json_text(explain_faults(100), "causes/0/text"), "100 more page faults");
+	assert_string_equal(json_text(explain_faults(1, 60), "verdict"), "no_difference");
+	assert_contains(json_text(explain_faults(100, 60), "causes/0/text"),
+			"100 more page faults");
+	assert_null(strstr(json_text(explain_faults(1, 5000), "causes/0/text"), "fault"));
 }
 
 static void a_wait_for_a_thread_in_a_crowd_is_no_second_cause(void **state)

@@ -26,6 +26,7 @@ struct rig {
 	uint32_t positions[NR_SOCKETS][2];
 	/* Of the next record. The last three are then cleared. */
 	uint32_t tid;
+	uint32_t sp;
 	uint64_t goroutine;
 	uint32_t lost_events;
 	uint8_t flags;
@@ -130,7 +131,8 @@ static void blocks(struct rig *rig, uint64_t from_ns, uint64_t to_ns, int syscal
 	struct ring_switch_out out = { .header = { .collector = RING_SCHED,
 						   .kind = RING_SWITCH_OUT },
 				       .syscall = (int16_t)syscall,
-				       .second_arg = (uint16_t)second_arg,
+				       .second_arg = (uint8_t)second_arg,
+				       .user_sp = rig->sp,
 				       .blocked = true };
 	struct ring_switch_in in = { .header = { .collector = RING_SCHED, .kind = RING_SWITCH_IN },
 				     .woken_ns = to_ns };
@@ -263,6 +265,37 @@ static void other_blocks_are_part_of_the_run(void **state)
 	assert_gives(rig, "GET 10-100 50/10/30, ");
 }
 
+static void polls_at(struct rig *rig, uint64_t from_ns, uint64_t to_ns, uint32_t sp)
+{
+	rig->sp = sp;
+	polls(rig, from_ns, to_ns);
+}
+
+static void a_poll_is_for_more_work_where_one_has_led_to_a_request(void **state)
+{
+	const uint32_t loop = 0x9000, handler = 0x8000, other_loop = 0x7000;
+	struct rig *rig = rig_new();
+
+	reads(rig, 5, 1, KEYS, 5);
+	writes(rig, 10, 1, NONE);
+	polls_at(rig, 12, 20, loop);
+	/* The next is there already when the handler is done, and its poll did not lead to that. */
+	for (uint64_t ns = 20; ns < 200; ns += 100) {
+		reads(rig, ns, 1, GET, ns);
+		polls_at(rig, ns + 10, ns + 50, handler);
+		writes(rig, ns + 60, 1, NIL);
+	}
+	reads(rig, 200, 1, GET, 200);
+	polls_at(rig, 210, 250, loop);
+	writes(rig, 260, 1, NIL);
+	polls_at(rig, 270, 300, other_loop);
+	reads(rig, 300, 1, GET, 300);
+	polls_at(rig, 310, 350, other_loop);
+	writes(rig, 360, 1, NIL);
+	assert_gives(rig, "KEYS 5-10 5/0/0, GET 20-80 60/0/0, GET 120-180 60/0/0, "
+			  "GET 200-260 10/0/50, GET 300-360 10/0/50, ");
+}
+
 static void a_slow_client_is_told(void **state)
 {
 	struct rig *rig = rig_new();
@@ -391,6 +424,7 @@ int main(void)
 		TEST(an_op_of_any_length_arrives),
 		TEST(after_a_poll_it_was_waiting),
 		TEST(other_blocks_are_part_of_the_run),
+		TEST(a_poll_is_for_more_work_where_one_has_led_to_a_request),
 		TEST(a_slow_client_is_told),
 		TEST(a_call_belongs_to_the_request_that_connected),
 		TEST(a_proxy_that_reads_ahead_calls_for_the_oldest_with_that_op),

@@ -19,6 +19,7 @@
 #define UNUSUAL_QUANTILE 0.95
 #define UNUSUAL_FACTOR 2
 #define UNUSUAL_COUNTER_FACTOR 1.25
+#define MIN_FAULTS 8
 #define LARGE_MESSAGE_BYTES (16 * 1024)
 #define MAX_FOUND 16 /* before those that only echo others are dropped */
 
@@ -361,6 +362,13 @@ uint32_t find_clues(const struct comparison *comparison, const struct tail_path 
 	return found;
 }
 
+/* Any instance may touch those for the first time. A major fault is a read from a disk. */
+static bool is_a_page_or_two(const struct tail_counter *counter)
+{
+	return strstr(counter->name, "faults") && !strstr(counter->name, "major") &&
+	       counter->slow < counter->typical + MIN_FAULTS;
+}
+
 static void compare_counter(const struct comparison *comparison, const struct feature *like,
 			    struct tail_cause *cause)
 {
@@ -379,7 +387,8 @@ static void compare_counter(const struct comparison *comparison, const struct fe
 	if (clue.slow_total <= 2)
 		moved = counter->slow >
 			UNUSUAL_FACTOR * (quantile_of(values.typical, clue.typical_total, 1) + 1);
-	counter->moved = moved && counter->slow > counter->typical * UNUSUAL_COUNTER_FACTOR;
+	counter->moved = moved && counter->slow > counter->typical * UNUSUAL_COUNTER_FACTOR &&
+			 !is_a_page_or_two(counter);
 	cause->counted_at = like->path;
 	cause->nr_counters++;
 }

@@ -16,11 +16,12 @@ enum ring_sched_kind {
 struct ring_switch_out {
 	struct ring_header header;
 	__s16 syscall;
-	__u16 second_arg; /* or the most that fits: how many descriptors a poll() has */
-	__u8 first_arg;	  /* whether that is nonzero: select() on no descriptors is a sleep */
-	__u8 blocked;
-	__u8 in_iowait;
-	__u8 has_stack; /* it is a struct ring_trap_block */
+	__u8 second_arg;    /* or the most that fits: how many descriptors a poll() has */
+	__u8 first_arg : 1; /* whether that is nonzero: select() on no descriptors is a sleep */
+	__u8 blocked : 1;
+	__u8 in_iowait : 1;
+	__u8 has_stack : 1; /* it is a struct ring_trap_block */
+	__u32 user_sp;	    /* its low half, which tells one place in the program from another */
 };
 
 struct ring_switch_in {

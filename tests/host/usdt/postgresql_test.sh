@@ -154,6 +154,24 @@ test_a_row_lock_and_a_sleep_are_told_apart_and_both_statements_shown() {
 		'postgres: checkpointer'
 }
 
+test_without_its_probes_a_row_lock_is_still_one_and_has_both_statements() {
+	start_server
+	attach "$postmaster" --max-overhead none --profile none
+	ordinary_queries
+	start "$PG_BIN/psql" -XqAt -c begin -c 'update t set n = 1' -c '\echo ready' -f -
+	sql 'update t set n = n + 2' 5>&- &
+	wait_until has_waited 1
+	echo 'commit;' >&5
+	wait $!
+	finish
+	detach
+	# shellcheck disable=SC2016 # of SQL
+	assert_eq "$("$TRACER" explain --json --slower-than 150ms "$TMP/trace" socket:request | jq -c '
+		.causes[0] | [.waiting_for, (.longest_wait | .span, .blocker_last_span).fields.op]')" \
+		'["lock","update t set n = n + $1","update t set n = $1"]'
+	assert_eq "$("$TRACER" report --json "$TMP/trace" | jq -c .loss)" '[]'
+}
+
 test_a_commit_that_waits_for_the_disk_names_the_file() {
 	local options
 	[ "$(stat -fc %T "$TMP")" != tmpfs ] || skip "$TMP is not on a disk"

@@ -13,8 +13,18 @@ struct request *executor_request(const struct executor *executor)
 	return request && request->running && request->runner == executor->tid ? request : NULL;
 }
 
+static bool is_loop_sp(const struct executor *executor, uint32_t sp)
+{
+	for (uint64_t i = 0; i < min_u64(executor->nr_loop_sps, NR_LOOP_SPS); i++)
+		if (executor->loop_sps[i] == sp)
+			return true;
+	return false;
+}
+
 void executor_note_read(struct executor *executor, struct request *request)
 {
+	if (executor->has_polled && !is_loop_sp(executor, executor->poll_sp))
+		executor->loop_sps[executor->nr_loop_sps++ % NR_LOOP_SPS] = executor->poll_sp;
 	executor->recent[executor->nr_read++ % NR_RECENT_REQUESTS] = request_ref(request);
 }
 
@@ -187,15 +197,31 @@ static enum block_kind kind_of_block(const struct executor *executor,
 	}
 }
 
+/* At its first request, a thread has yet to show where it polls for more. PostgreSQL has no loop.
+ */
+static bool is_in_handler(const struct executor *executor, const struct request *request,
+			  uint32_t sp)
+{
+	return request && !request->nr_awaited && !executor->runs_go && !is_loop_sp(executor, sp) &&
+	       (executor->nr_read > 1 || !strcmp(request->exchange->protocol ?: "", "postgresql"));
+}
+
 void turn_see_block(const struct turn *turn, const struct ring_switch_out *record)
 {
-	const struct request *request = executor_request(turn->executor);
-	enum block_kind kind = kind_of_block(turn->executor, record);
-	bool waits_for_peer = kind == BLOCK_ON_DESCRIPTOR && request && !request->nr_awaited &&
-			      (awaited_of_peer(request) || request->exchange->may_be_over);
+	struct executor *executor = turn->executor;
+	const struct request *request = executor_request(executor);
+	enum block_kind kind = kind_of_block(executor, record);
+	bool needs_peer = request && !request->nr_awaited &&
+			  (awaited_of_peer(request) || request->exchange->may_be_over);
 
-	turn->executor->polling = kind == BLOCK_FOR_WORK || waits_for_peer;
-	if (turn->executor->polling)
+	if (kind == BLOCK_FOR_WORK) {
+		executor->has_polled = true;
+		executor->poll_sp = record->user_sp;
+	}
+	executor->polling = kind != BLOCK_OTHER &&
+			    (needs_peer || (kind == BLOCK_FOR_WORK &&
+					    !is_in_handler(executor, request, record->user_sp)));
+	if (executor->polling)
 		turn_away(turn);
 }
 

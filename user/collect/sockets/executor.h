@@ -3,6 +3,9 @@
  * Which request a thread works for. That is the one that it last read or wrote for, until it turns
  * to another connection or waits for its next piece of work. Go moves requests between threads
  * unseen, so there a CPU sample also tells, by its goroutine.
+ *
+ * A handler may poll too, as PostgreSQL does for a lock. So a poll is for the next piece of work
+ * only at a depth of the stack at which one has led to a request.
  */
 #ifndef COLLECT_SOCKETS_EXECUTOR_H
 #define COLLECT_SOCKETS_EXECUTOR_H
@@ -11,6 +14,7 @@
 #include "collect/sockets/request.h"
 
 #define NR_RECENT_REQUESTS 128
+#define NR_LOOP_SPS 4
 
 /* A thread that has used a socket. */
 struct executor {
@@ -22,6 +26,10 @@ struct executor {
 	uint32_t last_inode; /* of the socket that it read or wrote then */
 	bool polling;
 	bool runs_go;
+	bool has_polled; /* since it last replied, at @poll_sp */
+	uint32_t poll_sp;
+	uint32_t loop_sps[NR_LOOP_SPS]; /* a ring of those that led to a request */
+	uint64_t nr_loop_sps;
 	/* A ring of those that it has read. The ones before @first_uncalled can make no first call.
 	 */
 	struct request_ref recent[NR_RECENT_REQUESTS];

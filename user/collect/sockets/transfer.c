@@ -262,6 +262,7 @@ static int take_reply_bytes(struct transfer *transfer)
 	struct request *oldest;
 	int err;
 
+	transfer->turn.executor->has_polled = false;
 	if (running && running->connection != transfer->connection)
 		turn_away(&transfer->turn);
 	err = feed(transfer, FROM_SERVER);

@@ -47,7 +47,7 @@ static int configure(struct collector *self, const struct tracer_attach_opts *op
 	/* A call may hold the read or the write, and would not nest with a span between the two. */
 	foreign_of(self)->may_stand_in = self->env->budget->limit > 0 && !has_functions &&
 					 opts->sockets != TRACER_SOCKETS_NONE;
-	self->env->wants_unannounced |= spans->rules.asked;
+	self->env->wants_unannounced |= spans->rules.asked && spans->rules.size;
 	return err;
 }
 

@@ -16,7 +16,6 @@
 #define JITTER_NS (250 * NS_PER_US)
 #define STEADY_JITTER_NS (150 * NS_PER_US)
 #define JITTER_FACTOR 2
-#define MIN_FAULTS 8
 
 /* What rare instances must take beyond typical: if their cause recurs, if not, and if it is
  * ambient. */
@@ -114,11 +113,9 @@ static uint64_t slow_but_for_wake_ups_ns(const struct tail_explanation *result)
 	return result->slow_ns;
 }
 
-/* A switch is no work, and any instance may touch a page or two for the first time. */
+/* A switch is no work. */
 static bool tells_of_work(const struct tail_counter *counter)
 {
-	if (strstr(counter->name, "faults"))
-		return counter->moved && counter->slow >= counter->typical + MIN_FAULTS;
 	return counter->moved && !tail_counter_is_time(counter->name) &&
 	       !strstr(counter->name, "switches") && !strstr(counter->name, "migrations");
 }

@@ -119,7 +119,7 @@ static void add_file(struct phrase *phrase, const struct tail_cause *cause)
 }
 
 /* page-faults:u becomes "page faults". In a vendor's name, what follows a colon is the event. */
-static struct text_name counter_words(const char *name)
+static struct text_name counter_words(const char *name, double count)
 {
 	struct text_name words = text_safe(name);
 	char *colon = strrchr(words.s, ':');
@@ -128,6 +128,8 @@ static struct text_name counter_words(const char *name)
 		*colon = '\0';
 	for (char *dash = words.s; (dash = strchr(dash, '-'));)
 		*dash = ' ';
+	if (count == 1 && !strcmp(strrchr(words.s, ' ') ?: "", " faults"))
+		words.s[strlen(words.s) - 1] = '\0';
 	return words;
 }
 
@@ -162,7 +164,7 @@ static void add_counters(struct phrase *phrase, const struct tail_cause *cause)
 			continue;
 		phrase_add(phrase, "%s%s more %s", separator,
 			   text_amount(counter->slow - counter->typical).s,
-			   counter_words(counter->name).s);
+			   counter_words(counter->name, counter->slow - counter->typical).s);
 		if (counter == instructions && counter->typical > 0)
 			phrase_add(phrase, " (%s times as many)",
 				   text_amount(counter->slow / counter->typical).s);

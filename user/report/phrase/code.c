@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The code behind a cause, in words. */
+#include <ctype.h>
+
 #include "report/phrase/phrase.h"
 #include "stacktree/frame_text.h"
 
@@ -32,24 +34,56 @@ static size_t import_path_size(const char *name, size_t size)
 	return last && dot && name[dot] == '.' && name + dot < last ? (size_t)(last + 1 - name) : 0;
 }
 
-size_t shorten_function_name(const char **name, size_t size)
+/* Copies a C++ name with "…" for what its templates and inner functions have in brackets. */
+static void fold_brackets(struct buffer *out, const char *name, size_t size)
 {
-	size_t skipped = import_path_size(*name, size);
+	size_t depth = 0, before = 0;
 
-	*name += skipped;
-	return size_before_parameters(*name, size - skipped);
+	for (size_t i = 0; i < size; i++) {
+		bool opens = name[i] == '<' || name[i] == '(';
+
+		if (depth) {
+			depth += opens;
+			depth -= name[i] == '>' || name[i] == ')';
+		} else if (opens && i &&
+			   (isalnum((unsigned char)name[i - 1]) || name[i - 1] == '>') &&
+			   i + 1 < size && !strchr("<=)", name[i + 1])) {
+			before = out->size;
+			buffer_printf(out, "%c…", name[i]);
+			depth = 1;
+		}
+		if (!depth)
+			buffer_append(out, &name[i], 1);
+	}
+	/* The symbol was too long to keep whole. */
+	if (depth)
+		out->size = before;
+}
+
+struct phrase phrase_function(const char *name, size_t size)
+{
+	size_t skipped = import_path_size(name, size);
+	struct buffer folded = { 0 }, safe = { 0 };
+	struct phrase phrase = { "" };
+
+	name += skipped;
+	size = size_before_parameters(name, size - skipped);
+	if (size > MAX_NAME_COLUMNS && memmem(name, size, "::", strlen("::")))
+		fold_brackets(&folded, name, size);
+	if (text_append_safe(&safe, folded.size ? (const char *)folded.data : name,
+			     folded.size ?: size, MAX_NAME_COLUMNS) > 0)
+		phrase_add(&phrase, "%.*s", (int)safe.size, (const char *)safe.data);
+	buffer_release(&folded);
+	buffer_release(&safe);
+	return phrase;
 }
 
 static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
 {
 	struct frame_text room;
 	const char *text = frame_text(frame, &room);
-	size_t size = shorten_function_name(&text, strlen(text));
-	struct buffer safe = { 0 };
 
-	if (text_append_safe(&safe, text, size, MAX_NAME_COLUMNS) > 0)
-		phrase_add(phrase, "%.*s", (int)safe.size, (const char *)safe.data);
-	buffer_release(&safe);
+	phrase_add(phrase, "%s", phrase_function(text, strlen(text)).s);
 }
 
 /* One place is enough: where to look in the program's own source. */

@@ -11,8 +11,16 @@
 #define MIN_NOTE_SHARE 0.1
 
 struct frame {
-	char name[160];
+	char name[400];
 };
+
+static bool starts_with_any(const char *name, const char *const *starts, size_t count)
+{
+	while (count--)
+		if (starts_with(name, starts[count]))
+			return true;
+	return false;
+}
 
 /* Frames that most stacks have at one of their ends, and libc's insides. */
 static bool is_plumbing(const struct frame *frame)
@@ -42,10 +50,8 @@ static bool is_plumbing(const struct frame *frame)
 		"syscall.Syscall",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (starts_with(frame->name, starts[i]))
-			return true;
-	return !strcmp(frame->name, "schedule");
+	return starts_with_any(frame->name, starts, ARRAY_SIZE(starts)) ||
+	       !strcmp(frame->name, "schedule");
 }
 
 /* Addresses, and the insides of runtimes, which would leave no room for the program's functions. */
@@ -68,10 +74,8 @@ static bool is_minor(const struct frame *frame)
 		"java.util.concurrent.ForkJoinPool.",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (starts_with(frame->name, starts[i]))
-			return true;
-	return strstr(frame->name, "+0x");
+	return starts_with_any(frame->name, starts, ARRAY_SIZE(starts)) ||
+	       strstr(frame->name, "+0x");
 }
 
 static struct phrase stack_words(const char *title, const char *stack, size_t max_frames)
@@ -82,12 +86,9 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 	bool crowded, skipping = false;
 
 	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
-		const char *name = stack;
-		int name_size;
-
 		size = strcspn(stack, "\n");
-		name_size = (int)shorten_function_name(&name, size);
-		snprintf(frames[count++].name, sizeof(frames->name), "%.*s", name_size, name);
+		snprintf(frames[count++].name, sizeof(frames->name), "%.*s",
+			 (int)sizeof(frames->name) - 1, phrase_function(stack, size).s);
 	}
 	while (first < count && is_plumbing(&frames[first]))
 		first++;
@@ -104,7 +105,7 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 
 		if (!skip || !skipping)
 			phrase_add(&phrase, "%s %s", i > first ? " <" : "",
-				   skip ? "…" : text_safe(frames[i].name).s);
+				   skip ? "…" : frames[i].name);
 		shown += !skip;
 		skipping = skip;
 	}

@@ -52,9 +52,8 @@ struct phrase phrase_spin_holder(const struct tail_cause *cause);
 size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct phrase *lines);
 /* "A > B at b.c:12 (41 of 52 samples)" */
 struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
-/* Leaves out a Go import path and C++ parameters, which crowd out the name. Returns what is left.
- */
-size_t shorten_function_name(const char **name, size_t size);
+/* Without a Go import path and C++ parameters, which crowd out the name. */
+struct phrase phrase_function(const char *name, size_t size);
 /* "of those, 20 in C and 12 in D" */
 struct phrase phrase_callees(const struct tail_call_path *path);
 /* Why no function is named, and what to do about it. */
