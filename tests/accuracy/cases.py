@@ -167,7 +167,7 @@ def without_probes(name: str) -> Case:
     """As on a build that has none, where the sockets give the queries."""
     case = next(case for case in POSTGRESQL if case.name == f"postgresql-{name}")
     return replace(case, name=f"postgresql-plain-{name}", summary=f"{case.summary}; no probes",
-                   options=("--profile", "none"), held_out=bool(case.planted))
+                   options=("--profile", "none"), held_out=False)
 
 
 POSTGRESQL += [without_probes(name) for name in (

@@ -181,7 +181,7 @@ void async_steps(struct actor *actor, const char *span, uint64_t id, uint32_t st
 
 static uint8_t *put_task(uint8_t *out, const struct actor *task)
 {
-	out = varint_put(varint_put(out, task ? SCRIPT_PID : 0), task ? task->tid : 0);
+	out = varint_put(varint_put(out, task ? task->pid ?: SCRIPT_PID : 0), task ? task->tid : 0);
 	return put_text(out, task ? task->name : "");
 }
 

@@ -32,6 +32,7 @@ struct scene {
 struct actor {
 	struct scene *scene;
 	pid_t tid;
+	pid_t pid; /* as a waker; 0 for SCRIPT_PID */
 	const char *name;
 	double now;
 	uint64_t counters[SCENE_COUNTERS];

@@ -125,6 +125,23 @@ static void a_shift_is_dated(void **state)
 	assert_contains(server->scene->text, "3,300 of 3,300 were slow; before then, 0 of 2,700.");
 }
 
+/* The slowest 1% are three threads on each of seven occasions. */
+static void stalls_that_begin_in_mid_run_are_dated_though_the_slowest_are_few(void **state)
+{
+	struct actor *server = new_server();
+	struct actor *threads[] = { server, actor_new(server->scene, 11, "server"),
+				    actor_new(server->scene, 12, "server") };
+	json_t *json;
+
+	for (int i = 0; i < 700; i++)
+		for (size_t j = 0; j < ARRAY_SIZE(threads); j++)
+			serve(at(threads[j], i * 20000.0),
+			      i >= 400 && i % 10 == 0 ? 4000 + 10 * i : 0);
+	json = scene_explain(server->scene, NULL, NULL);
+	assert_string_equal(json_text(json, "shape"), "tail");
+	assert_int_equal(json_int(json, "period/from/offset_ns"), 8 * NS_PER_S);
+}
+
 static void a_slow_spell_has_both_its_ends_and_a_warm_up_is_no_shift(void **state)
 {
 	struct actor *server = new_server(), *warming = new_server();
@@ -242,6 +259,7 @@ int main(void)
 		TEST(one_long_request_is_named_with_those_that_waited_behind_it),
 		TEST(each_headline_is_about_the_instances_of_its_causes),
 		TEST(a_shift_is_dated),
+		TEST(stalls_that_begin_in_mid_run_are_dated_though_the_slowest_are_few),
 		TEST(a_slow_spell_has_both_its_ends_and_a_warm_up_is_no_shift),
 		TEST(a_slow_majority_is_set_against_the_fast_ones),
 		TEST(when_all_are_slow_a_typical_one_is_taken_apart),

@@ -379,6 +379,39 @@ static void a_request_from_a_socket_shows_its_blockers_last(void **state)
 	assert_contains(scene->text, "was idle");
 }
 
+static void poll_for_process_of(struct server *server, pid_t parent)
+{
+	struct script *script = server->scene->script;
+	struct actor *child =
+		at(actor_new(server->scene, 1000 + server->number, "convert"), server->main->now);
+
+	child->pid = child->tid;
+	script_thread(script, child->tid)->header.pid = (uint32_t)child->tid;
+	SCRIPT_VARINTS(script, child->tid, (uint64_t)(child->now * 1000), EVENT_LIFECYCLE,
+		       TRACER_FORK_CHILD, (uint64_t)parent, 0);
+	block_in(server->main, TRACER_WAIT_IO, "epoll_wait\nspawn", IN_EPOLL, EXTRA, child);
+}
+
+static void poll_for_child(struct server *server)
+{
+	poll_for_process_of(server, SCRIPT_PID);
+}
+
+static void poll_for_stranger(struct server *server)
+{
+	poll_for_process_of(server, SCRIPT_PID + 1);
+}
+
+static void a_poll_that_a_child_ends_is_a_wait_for_that(void **state)
+{
+	struct server server;
+
+	assert_string_equal(json_text(serve(&server, poll_for_child), "causes/0/waiting_for"),
+			    "child");
+	assert_true(
+		json_is_null(json_at(serve(&server, poll_for_stranger), "causes/0/waiting_for")));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -394,6 +427,7 @@ int main(void)
 		TEST(a_wait_behind_a_gc_span_is_for_that),
 		TEST(stacks_tell_what_a_block_was_for),
 		TEST(two_purposes_in_one_span_are_two_causes),
+		TEST(a_poll_that_a_child_ends_is_a_wait_for_that),
 	};
 
 	return RUN_TESTS(tests);

@@ -81,7 +81,7 @@ static void place_in_time(struct subject *subject)
 	const struct tail_period *period = &result->period;
 
 	if (result->source == TAIL_FROM_EVENTS && result->nr_set_aside <= result->slow_count / 10 &&
-	    (subject->is_level || occasions_of(&subject->slow) >= MIN_OCCASIONS))
+	    (subject->is_level || subject->period.occasions >= MIN_OCCASIONS))
 		result->period = period_found(&subject->period);
 	result->period.above_ns = subject->alike_ns;
 	if (result->shape == TAIL_SHAPE_SHIFT && !period->count)

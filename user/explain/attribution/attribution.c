@@ -201,6 +201,8 @@ static void note_flush(struct attribution *attribution, struct attributed_thread
 static void note_fork(struct attribution *attribution, struct attributed_thread *self,
 		      const struct tracer_event *event)
 {
+	if (event->lifecycle->kind == TRACER_FORK_CHILD)
+		self->history.parent = (pid_t)event->lifecycle->value;
 	if (event->lifecycle->kind == TRACER_FORK_PARENT)
 		charge_stretch(
 			attribution, self,

@@ -40,6 +40,14 @@ static struct tail_stack stack_of(struct attribution *attribution, const struct 
 				    stack_advice(attribution, sched), sched->user_stack_cut };
 }
 
+static bool was_woken_by_child(const struct pass_thread *thread, const struct tracer_sched *sched)
+{
+	const struct thread_history *waker =
+		(const struct thread_history *)pass_find(thread->pass, sched->waker.pid);
+
+	return waker && waker->parent == thread->pid;
+}
+
 static void name_purpose(const struct attributed_thread *self, const struct stretch *stretch,
 			 enum time_category category, struct charge *charge)
 {
@@ -48,6 +56,9 @@ static void name_purpose(const struct attributed_thread *self, const struct stre
 	if (!stretch->resumed || time_category_root(category) != TIME_BLOCKED)
 		return;
 	charge->purpose = latest_purpose(&self->history, stretch->resumed);
+	if (!charge->purpose && category == TIME_IO &&
+	    was_woken_by_child(&self->history.thread, stretch->resumed->sched))
+		charge->purpose = TAIL_FOR_CHILD;
 	charge->file = self->history.file;
 }
 

@@ -17,6 +17,10 @@ void period_add_slow(struct period_search *search, uint64_t start_ns, uint64_t d
 
 	if ((double)run.slow <= search->slow_share * (double)(search->count - 1 - run.before))
 		run = (struct instance_run){ .before = search->count - 1, .from_ns = start_ns };
+	if (start_ns >= search->until_ns) {
+		search->occasions++;
+		search->until_ns = start_ns + dur_ns;
+	}
 	search->slow++;
 	run.slow++;
 	run.count = search->count - run.before;

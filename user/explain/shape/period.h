@@ -18,6 +18,8 @@ struct period_search {
 	double slow_share;
 	uint64_t count; /* the caller adds each instance to this, in order */
 	uint64_t slow;
+	uint64_t occasions;		   /* on which they were, since one stall holds up many */
+	uint64_t until_ns;		   /* of the latest of those */
 	struct instance_run current, best; /* each ends with a slow one */
 };
 
