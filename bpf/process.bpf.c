@@ -5,7 +5,7 @@
  * While a thread is preempted inside a tracepoint's or an fentry program, the kernel's guard
  * against recursion skips that program for every other thread on the CPU. So forks are seen under
  * the scheduler's lock, a missed exec or exit is made up for later, and the last drains have twins.
- * Both twins can be taken up at once, but never a kprobe's program, which is not preempted.
+ * Two threads can take up both of those at once, so a kprobe, which is not preempted, backs them.
  */
 #include "common.h"
 

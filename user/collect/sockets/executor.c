@@ -197,8 +197,7 @@ static enum block_kind kind_of_block(const struct executor *executor,
 	}
 }
 
-/* At its first request, a thread has yet to show where it polls for more. PostgreSQL has no loop.
- */
+/* At its first request a thread has yet to show where its loop polls, but PostgreSQL has none. */
 static bool is_in_handler(const struct executor *executor, const struct request *request,
 			  uint32_t sp)
 {
