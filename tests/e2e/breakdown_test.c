@@ -41,9 +41,8 @@ static void the_breakdown_agrees_with_the_kernel(void **state)
 		const int64_t ns[] = { end->span.dur_ns, end->span.on_cpu_ns,
 				       end->off_cpu.run_queue_ns, end->off_cpu.blocked_ns };
 
-		print_message("%s\ntraced wall=%ld on_cpu=%ld run_queue=%ld blocked=%ld\n%s\n",
-			      least->text, ns[WALL], ns[ON_CPU], ns[RUN_QUEUE], ns[BLOCKED],
-			      most->text);
+		printf("%s\ntraced wall=%ld on_cpu=%ld run_queue=%ld blocked=%ld\n%s\n",
+		       least->text, ns[WALL], ns[ON_CPU], ns[RUN_QUEUE], ns[BLOCKED], most->text);
 		/* Each end is within a microsecond of the clock. */
 		assert_in_range(ns[WALL], least->fields[WALL].i64 - 2 * NS_PER_US,
 				most->fields[WALL].i64 + 2 * NS_PER_US);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The stacks of blocks, and of samples in uprobes, in code without frame pointers. */
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/blocks.h"
@@ -18,7 +19,7 @@ static int keep_stacks(const struct tracer_event *event, void *blocks)
 	if (((struct blocks *)blocks)->nr_ended < NR_BLOCKS)
 		return 0;
 	if (stack->flags & TRACER_STACK_CUT || !strstr(stack_text(stack), "<main frameless>")) {
-		print_message("%s\n", stack_text(stack));
+		puts(stack_text(stack));
 		nr_wrong_samples += event->thread->tid == event->thread->pid;
 	}
 	nr_in_kernel += event->sample->kernel_frames && strstr(stack_text(stack), "<in_probes ");

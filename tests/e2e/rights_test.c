@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -67,7 +68,7 @@ static void check_refusal(struct process *cli, int status, const char *cause, co
 	assert_exits(cli, status);
 	assert_string_equal(process_out(cli), "");
 	rest = format("%s", process_err(cli));
-	print_message("%s", rest);
+	puts(rest);
 	assert_contains(strsep(&rest, "\n"), cause);
 	assert_non_null(rest);
 	assert_contains(strsep(&rest, "\n"), remedy);
