@@ -13,4 +13,27 @@ static inline bool name_matches(const char *pattern, const char *name)
 	return !strcmp(pattern, name) || !fnmatch(pattern, name, 0);
 }
 
+static inline bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* These two take a list that ends with NULL. */
+static inline bool starts_with_any(const char *text, const char *const *starts)
+{
+	for (; *starts; starts++)
+		if (starts_with(text, *starts))
+			return true;
+	return false;
+}
+
+/* @text may be NULL. */
+static inline bool has_any(const char *text, const char *const *parts)
+{
+	for (; text && *parts; parts++)
+		if (strstr(text, *parts))
+			return true;
+	return false;
+}
+
 #endif /* BASE_MATCH_H */

@@ -92,6 +92,11 @@ static inline bool filter_admits(const struct analysis *analysis, pid_t tid, uin
 	       narrowing_filter_admits(analysis, tid, start_ns, dur_ns);
 }
 
+static inline struct subject *subject_of(const struct tail_explanation *result)
+{
+	return container_of(result, struct subject, result);
+}
+
 static inline bool is_same_span(const struct tail_explanation *a, const struct tail_explanation *b)
 {
 	return a->name == b->name && a->from_flow == b->from_flow;

@@ -27,11 +27,6 @@ static bool is_crowded_out(const struct tail_explanation *result)
 	return result->nr_causes && result->causes[0].category == TIME_RUN_QUEUE;
 }
 
-static const struct subject *subject_of(const struct tail_explanation *result)
-{
-	return container_of(result, struct subject, result);
-}
-
 static bool is_lone(const struct tail_explanation *result)
 {
 	return result->shape == TAIL_SHAPE_RARE && result->slow_kept < RECURS;

@@ -230,13 +230,12 @@ static int make_sieve(struct analysis *analysis, struct tracer_error *error)
 	struct sifting sifting = { .reader.take = sift_one,
 				   .sieve = calloc(1, sizeof(*sifting.sieve)),
 				   .selected = analysis->selected };
-	int err;
 
 	analysis->sieve = sifting.sieve;
-	if (sifting.sieve)
-		sifting.sieve->shift = sieve_shift(analysis->nr_async_events);
-	err = sifting.sieve ? read_log(analysis, &sifting.reader, error) : error_no_memory(error);
-	return err;
+	if (!sifting.sieve)
+		return error_no_memory(error);
+	sifting.sieve->shift = sieve_shift(analysis->nr_async_events);
+	return read_log(analysis, &sifting.reader, error);
 }
 
 int select_instances(struct analysis *analysis, struct tracer_error *error)

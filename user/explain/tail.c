@@ -169,7 +169,7 @@ static void conclude(struct analysis *analysis, struct subject *subject)
 /* What only an explanation that is told needs. The worst are set against whole typical ones. */
 static void add_details(struct store *store, struct tail_explanation *result)
 {
-	struct subject *subject = container_of(result, struct subject, result);
+	struct subject *subject = subject_of(result);
 
 	if (!result->net)
 		list_worst(store, subject);

@@ -32,8 +32,7 @@ struct blame {
 struct thread_history {
 	struct pass_thread thread;
 	const char *name; /* from the store */
-	pid_t parent; /* of its process, if it is that one's first thread and was seen to be forked
-		       */
+	pid_t parent;	  /* if it was seen to start a forked process */
 	const struct tail_path *paths[TAIL_MAX_DEPTH]; /* of its open spans */
 	struct past_span spans[PAST_LENGTHS][PAST_SPANS];
 	uint8_t next_span[PAST_LENGTHS];

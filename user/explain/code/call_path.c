@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/match.h"
 #include "base/util.h"
 
 #define MAX_STEPS 256
@@ -20,14 +21,6 @@ struct steps {
 	uint32_t count;
 	bool managed; /* a runtime runs the program, so native code is not its own */
 };
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (!strncmp(text, *prefixes, strlen(*prefixes)))
-			return true;
-	return false;
-}
 
 /* A shared library, or a language's own library or runtime. It only steers what is shown. */
 static bool is_library(const struct tracer_frame *frame)

@@ -8,6 +8,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/match.h"
+
 /* Further out, a function with such a name may well hold the lock, and wait for something else. */
 #define INNER_FRAMES 8
 
@@ -46,14 +48,6 @@ static bool names_a_lock(const char *frame)
 			       strncmp(word + size, "_and_", strlen("_and_")) != 0;
 		word += size ?: 1;
 	}
-	return false;
-}
-
-static bool has_any(const char *stack, const char *const *parts)
-{
-	for (; stack && *parts; parts++)
-		if (strstr(stack, *parts))
-			return true;
 	return false;
 }
 

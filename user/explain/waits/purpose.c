@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/match.h"
 #include "base/util.h"
 #include "events/fields.h"
 #include "explain/stuck/signs.h"
@@ -16,14 +17,6 @@
 #define POLL_FRAMES 5
 /* take_gil(), and the function that handles the request to drop it. */
 #define MAX_HIDDEN_GIL_FRAMES 2
-
-static bool has_any(const char *text, const char *const *parts)
-{
-	for (; text && *parts; parts++)
-		if (strstr(text, *parts))
-			return true;
-	return false;
-}
 
 static bool has_word(const char *name, const char *const *words)
 {

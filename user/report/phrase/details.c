@@ -14,14 +14,6 @@ struct frame {
 	char name[400];
 };
 
-static bool starts_with_any(const char *name, const char *const *starts, size_t count)
-{
-	while (count--)
-		if (starts_with(name, starts[count]))
-			return true;
-	return false;
-}
-
 /* Frames that most stacks have at one of their ends, and libc's insides. */
 static bool is_plumbing(const struct frame *frame)
 {
@@ -48,10 +40,10 @@ static bool is_plumbing(const struct frame *frame)
 		"internal/runtime/",
 		"syscall.RawSyscall",
 		"syscall.Syscall",
+		NULL,
 	};
 
-	return starts_with_any(frame->name, starts, ARRAY_SIZE(starts)) ||
-	       !strcmp(frame->name, "schedule");
+	return starts_with_any(frame->name, starts) || !strcmp(frame->name, "schedule");
 }
 
 /* Addresses, and the insides of runtimes, which would leave no room for the program's functions. */
@@ -72,10 +64,10 @@ static bool is_minor(const struct frame *frame)
 		"_complete_monitor_",
 		"java.util.concurrent.locks.Abstract",
 		"java.util.concurrent.ForkJoinPool.",
+		NULL,
 	};
 
-	return starts_with_any(frame->name, starts, ARRAY_SIZE(starts)) ||
-	       strstr(frame->name, "+0x");
+	return starts_with_any(frame->name, starts) || strstr(frame->name, "+0x");
 }
 
 static struct phrase stack_words(const char *title, const char *stack, size_t max_frames)

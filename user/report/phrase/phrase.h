@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "base/match.h"
 #include "base/text.h"
 #include "explain/stuck/stuck.h"
 
@@ -19,11 +20,6 @@ struct phrase {
 
 /* A piece that does not fit is left out whole, so that no character is cut in two. */
 void phrase_add(struct phrase *phrase, const char *fmt, ...) PRINTF_LIKE(2, 3);
-
-static inline bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 struct phrase phrase_subject(const struct tail_explanation *explanation);
 /* What follows the subject and a colon. */
