@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "explain/causes.h"
+#include "explain/compare/causes.h"
 #include "explain/shape/noise.h"
 #include "explain/shape/novelty.h"
 

@@ -3,7 +3,7 @@
 #ifndef EXPLAIN_CODE_POOL_H
 #define EXPLAIN_CODE_POOL_H
 
-#include "explain/clues.h"
+#include "explain/compare/clues.h"
 
 enum pool_side {
 	POOL_SLOW,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/causes.h"
+#include "explain/compare/causes.h"
 #include "explain/shape/bands.h"
 
 /*

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Sums by key in a map. Keys may be addresses, so nothing goes by their order. */
-#include "explain/grouping.h"
+#include "explain/compare/grouping.h"
 
 #include <stdlib.h>
 #include <string.h>

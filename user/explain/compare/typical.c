@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Typical instances are compared with nothing, so that all their time counts as extra. */
-#include "explain/typical.h"
+#include "explain/compare/typical.h"
 
 #include <stdlib.h>
 
-#include "explain/causes.h"
 #include "explain/code/functions.h"
+#include "explain/compare/causes.h"
 
 static bool is_cpu_time_in(const struct charge *charge, const void *path)
 {

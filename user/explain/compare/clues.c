@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "abi/stream.h"
-#include "explain/clues.h"
 #include "explain/code/chance.h"
+#include "explain/compare/clues.h"
 #include "explain/waits/purpose.h"
 
 #define MIN_SLOW_RATE 0.3

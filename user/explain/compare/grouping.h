@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Groups weighted charges by a key, and finds the heaviest groups. */
-#ifndef EXPLAIN_GROUPING_H
-#define EXPLAIN_GROUPING_H
+#ifndef EXPLAIN_COMPARE_GROUPING_H
+#define EXPLAIN_COMPARE_GROUPING_H
 
 #include "explain/instance.h"
 
@@ -42,4 +42,4 @@ struct split_totals {
 struct split_totals split(struct entry_group whole, key_fn key, struct key_args args,
 			  struct entry_group *top, size_t max);
 
-#endif /* EXPLAIN_GROUPING_H */
+#endif /* EXPLAIN_COMPARE_GROUPING_H */

@@ -10,9 +10,9 @@
 
 #include "explain/async/doubt.h"
 #include "explain/async/requests.h"
-#include "explain/causes.h"
 #include "explain/code/code.h"
-#include "explain/grouping.h"
+#include "explain/compare/causes.h"
+#include "explain/compare/grouping.h"
 #include "explain/waits/purpose.h"
 
 #define MIN_SHARE 0.03

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Tells which fields, counters and overlaps set slow instances apart. */
-#ifndef EXPLAIN_CLUES_H
-#define EXPLAIN_CLUES_H
+#ifndef EXPLAIN_COMPARE_CLUES_H
+#define EXPLAIN_COMPARE_CLUES_H
 
 #include "explain/analysis.h"
 
@@ -21,4 +21,4 @@ void compare_counters(const struct comparison *comparison, struct tail_cause *ca
 /* Sorts @values, of which there is at least one. */
 double quantile_of(double *values, size_t count, double share);
 
-#endif /* EXPLAIN_CLUES_H */
+#endif /* EXPLAIN_COMPARE_CLUES_H */

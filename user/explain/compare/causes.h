@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Splits the extra time of slow instances into causes. */
-#ifndef EXPLAIN_CAUSES_H
-#define EXPLAIN_CAUSES_H
+#ifndef EXPLAIN_COMPARE_CAUSES_H
+#define EXPLAIN_COMPARE_CAUSES_H
 
-#include "explain/clues.h"
+#include "explain/compare/clues.h"
 
 /* Returns how many causes it found, at most @max. */
 uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *causes, uint32_t max);
@@ -11,4 +11,4 @@ uint32_t rank_causes(const struct comparison *comparison, struct tail_cause *cau
  */
 bool cause_involves(const struct tail_cause *cause, const char *name);
 
-#endif /* EXPLAIN_CAUSES_H */
+#endif /* EXPLAIN_COMPARE_CAUSES_H */
