@@ -194,6 +194,17 @@ static void a_stack_is_shown_without_import_paths_and_parameters(void **state)
 	assert_contains(scene->text, "stack: Table::lock < db.(*Pool).Get < net/http.serve");
 }
 
+static void a_long_java_name_keeps_its_method(void **state)
+{
+	const char *name = "org.springframework.web.servlet.mvc.method.annotation."
+			   "RequestMappingHandlerAdapter.lock";
+	struct scene *scene = scene_new(TRACER_ORIGIN_BPF);
+
+	found_blocked(waiting_in(scene, 10, name), END, false, NULL);
+	scene_explain(scene, NULL, NULL);
+	assert_contains(scene->text, name);
+}
+
 static void a_long_name_loses_what_its_templates_hold(void **state)
 {
 #define LONG "std::chrono::duration<long, std::ratio<1l, 1000000000l> >, Lock<Mutex>"
@@ -333,6 +344,7 @@ int main(void)
 		TEST(a_lock_wait_from_before_the_attach_is_told_with_its_end),
 		TEST(a_mutex_that_an_event_loop_keeps_parks_a_thread),
 		TEST(a_stack_is_shown_without_import_paths_and_parameters),
+		TEST(a_long_java_name_keeps_its_method),
 		TEST(a_long_name_loses_what_its_templates_hold),
 		TEST(a_wait_that_a_timer_interrupts_is_one_wait),
 		TEST(a_thread_that_spins_has_the_stack_of_its_last_sample),

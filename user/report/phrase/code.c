@@ -60,7 +60,7 @@ static void fold_brackets(struct buffer *out, const char *name, size_t size)
 		out->size = before;
 }
 
-struct phrase phrase_function(const char *name, size_t size)
+struct phrase phrase_function(const char *name, size_t size, size_t max_columns)
 {
 	size_t skipped = import_path_size(name, size);
 	struct buffer folded = { 0 }, safe = { 0 };
@@ -71,7 +71,7 @@ struct phrase phrase_function(const char *name, size_t size)
 	if (size > MAX_NAME_COLUMNS && memmem(name, size, "::", strlen("::")))
 		fold_brackets(&folded, name, size);
 	if (text_append_safe(&safe, folded.size ? (const char *)folded.data : name,
-			     folded.size ?: size, MAX_NAME_COLUMNS) > 0)
+			     folded.size ?: size, max_columns) > 0)
 		phrase_add(&phrase, "%.*s", (int)safe.size, (const char *)safe.data);
 	buffer_release(&folded);
 	buffer_release(&safe);
@@ -83,7 +83,7 @@ static void add_name(struct phrase *phrase, const struct tracer_frame *frame)
 	struct frame_text room;
 	const char *text = frame_text(frame, &room);
 
-	phrase_add(phrase, "%s", phrase_function(text, strlen(text)).s);
+	phrase_add(phrase, "%s", phrase_function(text, strlen(text), MAX_NAME_COLUMNS).s);
 }
 
 /* One place is enough: where to look in the program's own source. */

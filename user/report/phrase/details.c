@@ -8,6 +8,7 @@
 #define MAX_USER_FRAMES 8
 #define MAX_KERNEL_FRAMES 4
 #define MAX_FRAMES 128
+#define MAX_FRAME_COLUMNS 160
 #define MIN_NOTE_SHARE 0.1
 
 struct frame {
@@ -80,7 +81,8 @@ static struct phrase stack_words(const char *title, const char *stack, size_t ma
 	for (size_t size; *stack && count < MAX_FRAMES; stack += size + (stack[size] != '\0')) {
 		size = strcspn(stack, "\n");
 		snprintf(frames[count++].name, sizeof(frames->name), "%.*s",
-			 (int)sizeof(frames->name) - 1, phrase_function(stack, size).s);
+			 (int)sizeof(frames->name) - 1,
+			 phrase_function(stack, size, MAX_FRAME_COLUMNS).s);
 	}
 	while (first < count && is_plumbing(&frames[first]))
 		first++;

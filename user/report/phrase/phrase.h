@@ -49,7 +49,7 @@ size_t phrase_wait(const struct tail *tail, const struct tail_wait *wait, struct
 /* "A > B at b.c:12 (41 of 52 samples)" */
 struct phrase phrase_call_path(const struct tail_code *code, const struct tail_call_path *path);
 /* Without a Go import path and C++ parameters, which crowd out the name. */
-struct phrase phrase_function(const char *name, size_t size);
+struct phrase phrase_function(const char *name, size_t size, size_t max_columns);
 /* "of those, 20 in C and 12 in D" */
 struct phrase phrase_callees(const struct tail_call_path *path);
 /* Why no function is named, and what to do about it. */
