@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* How a pattern that the user gave picks names. */
+/* Matching names: by a pattern that the user gave, or by their parts. */
 #ifndef BASE_MATCH_H
 #define BASE_MATCH_H
 
