@@ -125,6 +125,14 @@ static int raise_to(const struct sighting *sighting, int memory_fd, uint64_t off
 	return pwrite(memory_fd, &count, sizeof(count), address) == sizeof(count) ? 1 : -errno;
 }
 
+/* A thread that exits loses its memory some time before it counts as dead. */
+static bool is_ending(const struct sighting *sighting, int open_err)
+{
+	pid_t live = proc_live_thread(sighting->pid);
+
+	return live <= 0 || (open_err == -ESRCH && live == sighting->tid);
+}
+
 /*
  * Returns how many were raised, or -errno. The descriptor stays with the memory in which the
  * breakpoints were found, even after an exec.
@@ -139,7 +147,7 @@ static int raise_semaphores(const struct collector_env *env, const struct sighti
 		return 0;
 	fd = proc_open_memory(sighting->tid, O_RDWR);
 	if (fd < 0)
-		return proc_live_thread(sighting->pid) > 0 ? fd : 0;
+		return is_ending(sighting, fd) ? 0 : fd;
 	for_each_uprobe(object, each) {
 		const struct uprobe *probe = &each->uprobe;
 		uintptr_t count;
